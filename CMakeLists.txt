@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.22)
+project(tsrun VERSION 0.1.0 LANGUAGES CXX)
+
+option(TSRUN_TESTS "Build the tests" ON)
+option(TSRUN_WERROR "Treat warnings as errors" OFF)
+option(TSRUN_STATIC "Link the C++ runtime, libyaml and zlib statically, for a faster start" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Only the kernels gain from -O3, and they ask for it themselves.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections $<$<BOOL:${TSRUN_WERROR}>:-Werror>)
+add_link_options(-Wl,--gc-sections)
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+
+find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/spirit/home/x3.hpp REQUIRED)
+find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
+if(TSRUN_STATIC)
+  add_link_options(-static-libstdc++ -static-libgcc)
+  list(PREPEND CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
+find_library(YAML_LIBRARY yaml REQUIRED)
+find_library(ZLIB_LIBRARY z REQUIRED)
+
+add_subdirectory(kernels)
+add_subdirectory(src)
+if(TSRUN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

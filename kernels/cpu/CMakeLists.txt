@@ -1,0 +1,1 @@
+add_library(tsrun_cpu_kernels INTERFACE)

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "core/shape.h"
+#include "kernels/cpu/thread_pool.h"
+
+namespace tsrun::cpu {
+
+/// [batch..., m, k] times [batch..., k, n], into a row-major [batch..., m, n]. No size is 0.
+struct MatMulShape {
+  DType dtype = DType::Float32;  ///< float32, float64, int32 or int64.
+  Dims batch;
+  std::int64_t m = 1;
+  std::int64_t n = 1;
+  std::int64_t k = 1;
+  Dims left_strides;   ///< In elements, one per axis; any may be 0 or negative.
+  Dims right_strides;  ///< Likewise.
+};
+
+/// A finished part of the result. Rows are counted through the whole batch.
+struct ResultBlock {
+  std::int64_t first_row;
+  std::int64_t rows;
+  std::int64_t first_column;
+  std::int64_t columns;
+};
+
+/// A matrix product prepared for one shape. Each element is summed in an order that depends on k
+/// alone, so its bits are the same at any m, n, batch, strides or number of threads.
+class MatMul {
+ public:
+  /// Called once for each block, on the thread that made it and while it is still in cache.
+  using BlockDone = std::function<void(const ResultBlock& block, int thread)>;
+
+  virtual ~MatMul() = default;
+
+  /// Promises that every run has this right operand, so that it can be packed once.
+  virtual void keep_right(const void* right) = 0;
+
+  /// `left` and `right` point at element [0, ..., 0]. `done` may be empty.
+  virtual void run(const void* left, const void* right, void* result, const BlockDone& done) = 0;
+};
+
+/// `pool` must outlive the result.
+std::unique_ptr<MatMul> prepare_matmul(const MatMulShape& shape, ThreadPool& pool);
+
+}  // namespace tsrun::cpu

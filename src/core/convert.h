@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tsrun {
+
+/// A tensor as the user wrote it. If it states no dtype, it takes one from where it is used, and
+/// until then holds its elements at full width: bool, int64, uint64, float64 or string.
+struct Literal {
+  Tensor tensor;
+  bool has_dtype = true;
+};
+
+/// `tensor` as `dtype`, provided that no value changes or that both are float types. Otherwise
+/// throws an Error that names the first element that would change.
+Tensor convert(const Tensor& tensor, DType dtype);
+
+/// The same for a literal. Without a dtype of its own, an integer may also round to a float type,
+/// and the strings "nan", "inf" and "-inf" are floats.
+Tensor convert(const Literal& literal, DType dtype);
+
+/// The dtype of a literal that stands alone: float32, int32 (wider if it must be), bool or string.
+DType default_dtype(const Literal& literal);
+
+/// The literal in its default dtype.
+inline Tensor settle(const Literal& literal) { return convert(literal, default_dtype(literal)); }
+
+}  // namespace tsrun

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "core/source.h"
+#include "core/text.h"
+
+namespace tsrun {
+
+/// Why something failed, worded for the user. Built in one expression:
+///     throw Error("no input '", name, "'").at(span).hint("did you mean 'x'?");
+class Error : public std::exception {
+ public:
+  enum class Kind {
+    BadInput,       ///< The command line, a model or a data file is wrong.
+    Missing,        ///< Bad input of one kind: a file or a fetched name does not exist.
+    UnsupportedOp,  ///< Bad input of one kind: the model needs an op that tsrun lacks.
+    Runtime,        ///< The input was accepted, and then running or writing failed.
+  };
+
+  struct Note {
+    std::string message;
+    Span span;
+  };
+
+  template <class... Parts>
+  explicit Error(std::string_view first, const Parts&... rest) : message_(cat(first, rest...)) {}
+
+  /// Sets the place, unless a more exact one is already set.
+  Error& at(const Span& span);
+  /// Names the file, for an error that has no line (in a binary file, say).
+  Error& in_file(std::string_view path);
+  Error& as(Kind kind);
+  /// Says what to do about it. An empty hint is dropped.
+  template <class... Parts>
+  Error& hint(const Parts&... parts) {
+    return add_hint(cat(parts...));
+  }
+  /// Points at a second place.
+  Error& note(std::string message, Span span);
+  /// Puts `context` and a colon before the message.
+  Error& within(std::string_view context);
+  Error& reword(std::string message);
+
+  const char* what() const noexcept override { return message_.c_str(); }
+  const std::string& message() const { return message_; }
+  const std::vector<std::string>& hints() const { return hints_; }
+  const Span& span() const { return span_; }
+  Kind kind() const { return kind_; }
+
+  /// The whole report: place, message, source line, caret, notes and hints.
+  std::string render(bool colour = false) const;
+
+ private:
+  Error& add_hint(std::string text);
+
+  std::string message_;
+  std::string file_;
+  Span span_;
+  Kind kind_ = Kind::BadInput;
+  std::vector<Note> notes_;
+  std::vector<std::string> hints_;
+};
+
+/// Several errors found in one pass. It is also an Error: the first of them.
+class ErrorList : public Error {
+ public:
+  explicit ErrorList(std::vector<Error> errors) : Error(errors.at(0)), all_(std::move(errors)) {}
+  const std::vector<Error>& all() const { return all_; }
+
+ private:
+  std::vector<Error> all_;
+};
+
+/// The errors that `error` stands for: itself, or those of an ErrorList.
+std::vector<Error> errors_in(const Error& error);
+
+}  // namespace tsrun

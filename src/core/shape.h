@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/dtype.h"
+
+namespace tsrun {
+
+/// One integer per axis: sizes, strides, positions or axis numbers.
+using Dims = std::vector<std::int64_t>;
+using Shape = Dims;
+
+/// The product of the sizes. Throws if a size is negative or no memory could hold that many.
+std::int64_t element_count(const Shape& shape);
+
+/// The distance in elements between neighbours along each axis of a row-major array.
+Dims row_major_strides(const Shape& shape);
+
+/// The position along each axis of the element at `index` in row-major order.
+Dims unravel(std::int64_t index, const Shape& shape);
+
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+struct TensorType {
+  DType dtype = DType::Float32;
+  Shape shape;
+
+  std::int64_t rank() const { return static_cast<std::int64_t>(shape.size()); }
+  std::int64_t count() const { return element_count(shape); }
+  std::size_t bytes() const { return static_cast<std::size_t>(count()) * size_of(dtype); }
+  bool operator==(const TensorType&) const = default;
+};
+
+}  // namespace tsrun

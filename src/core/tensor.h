@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/shape.h"
+
+namespace tsrun {
+
+/// A row-major array in host memory. Copies share the elements, so only the code that creates a
+/// tensor writes to it. Elements are aligned to their size, and a bool is the byte 0 or 1.
+class Tensor {
+ public:
+  /// float32[0].
+  Tensor() = default;
+  /// Uninitialised elements.
+  explicit Tensor(TensorType type);
+  /// Elements that something else holds, such as a mapped file; `data` keeps it alive.
+  Tensor(TensorType type, std::shared_ptr<std::byte> data)
+      : type_(std::move(type)), data_(std::move(data)) {}
+
+  static Tensor zeros(TensorType type);
+  static Tensor of_strings(Shape shape, std::vector<std::string> strings);
+
+  template <class T>
+  static Tensor of(Shape shape, const std::vector<T>& elements) {
+    Tensor tensor({dtype_of<T>, std::move(shape)});
+    std::copy_n(elements.begin(), tensor.count(), tensor.elements<T>().begin());
+    return tensor;
+  }
+
+  template <class T>
+  static Tensor scalar(T value) {
+    return of<T>({}, {value});
+  }
+
+  const TensorType& type() const { return type_; }
+  DType dtype() const { return type_.dtype; }
+  const Shape& shape() const { return type_.shape; }
+  std::int64_t rank() const { return type_.rank(); }
+  std::int64_t count() const { return type_.count(); }
+  std::size_t bytes() const { return type_.bytes(); }
+
+  std::byte* data() { return data_.get(); }
+  const std::byte* data() const { return data_.get(); }
+  const std::shared_ptr<std::byte>& storage() const { return data_; }
+
+  template <class T>
+  std::span<T> elements() {
+    return {reinterpret_cast<T*>(data()), static_cast<std::size_t>(count())};
+  }
+  template <class T>
+  std::span<const T> elements() const {
+    return {reinterpret_cast<const T*>(data()), static_cast<std::size_t>(count())};
+  }
+
+  /// An element of any dtype but string.
+  double number_at(std::int64_t index) const;
+  std::string_view string_at(std::int64_t index) const;
+
+  /// The same elements, shared, under a shape with the same count.
+  Tensor reshaped(Shape shape) const { return {{dtype(), std::move(shape)}, data_}; }
+  /// A copy that shares nothing, not even the text of its strings.
+  Tensor clone() const;
+
+ private:
+  TensorType type_{DType::Float32, {0}};
+  std::shared_ptr<std::byte> data_;
+};
+
+/// Whether two tensors have the same type and the same bits.
+bool identical(const Tensor& a, const Tensor& b);
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+}  // namespace tsrun

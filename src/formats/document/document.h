@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.h"
+
+namespace tsrun {
+
+/// A JSON or YAML value that remembers where it was written. Copies are cheap.
+///
+/// The `as_` functions throw an Error at the value's place if it is of another kind. `what` names
+/// the value in that message: "'seed' must be an integer, not a string".
+class Doc {
+ public:
+  enum class Kind : std::uint8_t { Null, Bool, Integer, Float, String, List, Map };
+  struct Entry;
+
+  Kind kind() const;
+  bool is(Kind wanted) const { return kind() == wanted; }
+  Span span() const;
+
+  bool as_bool(std::string_view what) const;
+  std::int64_t as_integer(std::string_view what) const;
+  double as_number(std::string_view what) const;  ///< An integer or a float.
+  const std::string& as_string(std::string_view what) const;
+  std::span<const Doc> as_list(std::string_view what) const;
+  std::span<const Entry> as_map(std::string_view what) const;  ///< In the order written.
+
+  /// Whether this is a YAML scalar written without quotes.
+  bool is_plain() const;
+
+  /// The value under `key`; null if there is none or this is no map.
+  const Doc* find(std::string_view key) const;
+
+  /// One error, with a suggestion, for each key of this map that is not `known`.
+  std::vector<Error> unknown_keys(const std::vector<std::string>& known, std::string_view what) const;
+
+  /// Where the bytes [begin, end) of this string were written, allowing for quotes, escapes and
+  /// folded lines.
+  Span span_within(std::size_t begin, std::size_t end) const;
+};
+
+struct Doc::Entry {
+  Doc key;  ///< Always a string: the keys 1 and true are "1" and "true".
+  Doc value;
+
+  const std::string& name() const { return key.as_string("a key"); }
+};
+
+/// Parses JSON (comments allowed) or YAML (1.2 core schema), told apart by content.
+/// A duplicate key is added to `problems` and the first one kept; without `problems` it is thrown.
+Doc parse_document(const SourcePtr& source, std::vector<Error>* problems = nullptr);
+
+}  // namespace tsrun
