@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "grammar/syntax_error.h"
+
+// The small declarations of a model file. The results point into the text that was parsed.
+
+namespace tsrun::grammar {
+
+/// `float32[N, 4, ?]`. Without brackets it allows any shape.
+struct TypeSyntax {
+  std::string_view dtype;
+  std::optional<std::vector<std::string_view>> dimensions;
+};
+TypeSyntax parse_type(std::string_view text);
+
+/// `dense(x, w, b)`
+struct Heading {
+  std::string_view name;
+  std::vector<std::string_view> parameters;
+};
+Heading parse_heading(std::string_view text);
+
+/// The names in `best, index`. Empty unless `text` is names with commas between or after them.
+std::vector<std::string_view> parse_name_list(std::string_view text);
+
+}  // namespace tsrun::grammar

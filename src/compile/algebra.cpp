@@ -1,0 +1,278 @@
+#include "compile/algebra.h"
+
+#include <limits>
+#include <numeric>
+
+#include "compile/scalar_info.h"
+#include "core/convert.h"
+#include "core/error.h"
+
+namespace tsrun {
+namespace {
+
+Shape part_of(const Shape& shape, std::int64_t begin, std::int64_t end) {
+  return {shape.begin() + begin, shape.begin() + end};
+}
+
+Shape joined(Shape first, const Shape& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// The first two sizes, matched from the last axis, that do not broadcast.
+std::optional<std::pair<std::int64_t, std::int64_t>> find_clash(const Shape& a, const Shape& b) {
+  for (auto x = a.rbegin(), y = b.rbegin(); x != a.rend() && y != b.rend(); ++x, ++y) {
+    if (*x != *y && *x != 1 && *y != 1) return std::pair(*x, *y);
+  }
+  return std::nullopt;
+}
+
+/// What `reduction` gives for no elements.
+Tensor empty_reduction(Reduction reduction, DType dtype) {
+  if (reduction == Reduction::Sum || reduction == Reduction::Product) {
+    return convert(Tensor::scalar(reduction == Reduction::Sum ? 0 : 1), dtype);
+  }
+  const bool is_max = reduction == Reduction::Max;
+  return with_element_type(dtype, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      return Tensor::scalar(is_max ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max());
+    } else {
+      constexpr double infinity = std::numeric_limits<double>::infinity();
+      return convert(Tensor::scalar(is_max ? -infinity : infinity), dtype);
+    }
+  });
+}
+
+/// The dtype in which matmul kernels take `dtype`. Integers wrap, so the low bits come out the same.
+DType matmul_dtype(DType dtype) {
+  if (is_integer(dtype)) return size_of(dtype) == 8 ? DType::Int64 : DType::Int32;
+  return is_half(dtype) ? DType::Float32 : dtype;
+}
+
+}  // namespace
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  if (const auto clash = find_clash(a, b)) {
+    throw Error("cannot broadcast ", a, " with ", b, ": sizes ", clash->first, " and ",
+                clash->second, " differ")
+        .hint("axes are matched from the last one, and each pair must be equal or hold a 1");
+  }
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& other = a.size() >= b.size() ? b : a;
+  for (std::size_t i = 1; i <= other.size(); ++i) {
+    if (*(result.end() - i) == 1) *(result.end() - i) = *(other.end() - i);
+  }
+  return result;
+}
+
+std::string difference(const Shape& a, const Shape& b) {
+  if (a.size() != b.size()) return "their ranks differ";
+  const auto [x, y] = std::ranges::mismatch(a, b);
+  return cat("sizes ", *x, " and ", *y, " differ");
+}
+
+Value scalar_like(Value like, double number) {
+  return like.builder().constant(convert(Tensor::scalar(number), like.dtype()));
+}
+
+Value zeros(Builder& builder, const TensorType& type) {
+  return broadcast_to(builder.constant(Tensor::zeros({type.dtype, {}})), type.shape);
+}
+
+Value iota(Builder& builder, std::int64_t count) { return builder.emit(prim::Iota{count}); }
+
+Value cast(Value x, DType dtype) {
+  return x.dtype() == dtype ? x : x.builder().emit(prim::Map{Scalar::Cast, dtype}, {x});
+}
+
+Value widen(Value x) {
+  if (!is_half(x.dtype())) return x;
+  if (x.constant() != nullptr && x.count() == 1) {
+    return x.builder().constant(convert(*x.constant(), DType::Float32));
+  }
+  return cast(x, DType::Float32);
+}
+
+Value map(Scalar function, std::vector<Value> operands) {
+  const DType dtype = is_comparison(function) ? DType::Bool : operands.back().dtype();
+  Shape shape;
+  for (const Value operand : operands) shape = broadcast_shapes(shape, operand.shape());
+  for (Value& operand : operands) {
+    operand = broadcast_to(function == Scalar::Select ? operand : widen(operand), shape);
+  }
+  const DType computed = is_comparison(function) ? DType::Bool : operands.back().dtype();
+  return cast(operands[0].builder().emit(prim::Map{function, computed}, operands), dtype);
+}
+
+Value select(Value condition, Value if_true, Value if_false) {
+  return map(Scalar::Select, {condition, if_true, if_false});
+}
+
+Value reshape(Value x, Shape shape) {
+  if (element_count(shape) != x.count()) {
+    throw Error("cannot reshape ", x.shape(), " to ", shape, ": they hold ", x.count(), " and ",
+                element_count(shape), " elements");
+  }
+  const Program& program = x.builder().program();
+  const Value stored(x.builder(), program.storage_of(x.id()));
+  if (shape == x.shape()) return x;
+  if (shape == stored.shape()) return stored;
+  return x.builder().emit(prim::Reshape{std::move(shape)}, {stored});
+}
+
+Value expand_dims(Value x, std::int64_t axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  return reshape(x, std::move(shape));
+}
+
+Value transpose(Value x, Dims order) {
+  return std::ranges::is_sorted(order) ? x : x.builder().emit(prim::Transpose{std::move(order)}, {x});
+}
+
+Value swap_last_axes(Value x) {
+  Dims order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::iter_swap(order.end() - 1, order.end() - 2);
+  return transpose(x, std::move(order));
+}
+
+Value broadcast_to(Value x, Shape shape) {
+  const Shape from = x.shape();
+  if (from == shape) return x;
+  const auto stretches = [](std::int64_t size, std::int64_t to) { return size == to || size == 1; };
+  if (from.size() > shape.size() ||
+      !std::equal(from.rbegin(), from.rend(), shape.rbegin(), stretches)) {
+    const auto [size, to] = std::mismatch(from.rbegin(), from.rend(), shape.rbegin(), shape.rend(), stretches);
+    throw Error("cannot broadcast ", from, " to ", shape, ": ",
+                to == shape.rend() ? "it has too many axes"
+                                   : cat("size ", *size, " is neither 1 nor ", *to));
+  }
+  if (element_count(shape) == x.count()) return reshape(x, std::move(shape));
+  return x.builder().emit(prim::Broadcast{std::move(shape)}, {x});
+}
+
+Value slice(Value x, Window window) {
+  for (std::size_t axis = 0; axis < window.size.size(); ++axis) {
+    // A step that is never taken may be huge, and would overflow a stride.
+    if (window.size[axis] <= 1) window.step[axis] = 1;
+  }
+  if (window == Window::whole(x.shape())) return x;
+  return x.builder().emit(prim::Slice{std::move(window)}, {x});
+}
+
+Value slice_axis(Value x, std::int64_t axis, std::int64_t start, std::int64_t size,
+                 std::int64_t step) {
+  Window window = Window::whole(x.shape());
+  window.start[axis] = start;
+  window.step[axis] = step;
+  window.size[axis] = size;
+  return slice(x, std::move(window));
+}
+
+Value assemble(Shape shape, const std::vector<Value>& pieces, const std::vector<Window>& windows) {
+  Builder& builder = pieces[0].builder();
+  if (element_count(shape) == 0) return zeros(builder, {pieces[0].dtype(), shape});
+  prim::Assemble primitive{std::move(shape), {}};
+  std::vector<Value> inputs;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    if (pieces[i].count() == 0) continue;
+    primitive.windows.push_back(windows[i]);
+    inputs.push_back(pieces[i]);
+  }
+  if (primitive.windows.back() == Window::whole(primitive.shape)) return inputs.back();
+  return builder.emit(std::move(primitive), inputs);
+}
+
+Value concat(const std::vector<Value>& pieces, std::int64_t axis) {
+  const Shape first = pieces[0].shape();
+  Shape shape = first;
+  shape[axis] = 0;
+  std::vector<Window> windows;
+  for (const Value piece : pieces) {
+    Shape aligned = piece.shape();
+    if (aligned.size() == first.size()) aligned[axis] = first[axis];
+    if (aligned != first) {
+      throw Error("cannot join ", first, " and ", piece.shape(), " along axis ", axis, ": ",
+                  difference(first, aligned))
+          .hint("all other axes must be equal");
+    }
+    windows.push_back(Window::whole(piece.shape()));
+    windows.back().start[axis] = shape[axis];
+    shape[axis] += piece.size(axis);
+    element_count(shape);  // Throws before the sum can overflow.
+  }
+  return assemble(std::move(shape), pieces, windows);
+}
+
+Value gather(Value table, Value indices, std::int64_t axis, std::int64_t batch_axes) {
+  const Shape shape = table.shape();
+  const Shape batch = part_of(shape, 0, batch_axes);
+  const Shape outer = part_of(shape, batch_axes, axis);
+  const Shape inner = part_of(shape, axis + 1, table.rank());
+  const Shape picks = part_of(indices.shape(), batch_axes, indices.rank());
+  if (const Shape other = part_of(indices.shape(), 0, batch_axes); other != batch) {
+    throw Error("cannot index ", shape, " by ", indices.shape(), ": in the batch axes, ",
+                difference(batch, other));
+  }
+  const Shape result = joined(joined(joined(batch, outer), picks), inner);
+  if (shape[axis] == 0 && element_count(result) > 0) {
+    throw Error("cannot pick from axis ", axis, " of ", shape, ", which is empty");
+  }
+  if (indices.dtype() != DType::Int32) indices = cast(indices, DType::Int64);
+  table = reshape(table, {element_count(batch), element_count(outer), shape[axis], element_count(inner)});
+  indices = reshape(indices, {element_count(batch), element_count(picks)});
+  return reshape(table.builder().emit(prim::Gather{}, {table, indices}), result);
+}
+
+Value reduce(Reduction reduction, Value x, const Dims& axes, bool keep_axes) {
+  Builder& builder = x.builder();
+  Shape kept = x.shape();
+  Shape dropped = kept;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    kept[*axis] = 1;
+    dropped.erase(dropped.begin() + *axis);
+  }
+  const Shape shape = keep_axes ? kept : dropped;
+
+  if (x.count() == 0 && element_count(shape) > 0) {
+    if (gives_position(reduction)) {
+      throw Error("cannot take ", name_of(reduction), " over an empty axis of ", x.shape());
+    }
+    return broadcast_to(builder.constant(empty_reduction(reduction, x.dtype())), shape);
+  }
+  if (x.count() == element_count(shape)) {
+    return gives_position(reduction) ? zeros(builder, {DType::Int64, shape}) : reshape(x, shape);
+  }
+  const Value result = builder.emit(prim::Reduce{reduction, axes}, {widen(x)});
+  return reshape(gives_position(reduction) ? result : cast(result, x.dtype()), shape);
+}
+
+Value matmul(Value a, Value b) {
+  const auto misfit = [&](std::string_view which, std::int64_t x, std::int64_t y) {
+    return Error("cannot multiply ", a.shape(), " by ", b.shape(), ": ", which, " sizes ", x,
+                 " and ", y, " differ");
+  };
+  const std::int64_t m = a.size(-2);
+  const std::int64_t k = a.size(-1);
+  const std::int64_t n = b.size(-1);
+  if (k != b.size(-2)) {
+    throw misfit("inner", k, b.size(-2))
+        .hint(k == n ? "did you mean to transpose the second operand?"
+                     : "the first operand needs as many columns as the second has rows");
+  }
+  const Shape a_batch = part_of(a.shape(), 0, a.rank() - 2);
+  const Shape b_batch = part_of(b.shape(), 0, b.rank() - 2);
+  if (const auto clash = find_clash(a_batch, b_batch)) {
+    throw misfit("batch", clash->first, clash->second);
+  }
+  const Shape batch = broadcast_shapes(a_batch, b_batch);
+  if (k == 0) return zeros(a.builder(), {a.dtype(), joined(batch, {m, n})});
+
+  const DType dtype = matmul_dtype(a.dtype());
+  const Value left = broadcast_to(cast(a, dtype), joined(batch, {m, k}));
+  const Value right = broadcast_to(cast(b, dtype), joined(batch, {k, n}));
+  return cast(a.builder().emit(prim::MatMul{}, {left, right}), a.dtype());
+}
+
+}  // namespace tsrun

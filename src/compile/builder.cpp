@@ -1,0 +1,104 @@
+#include "compile/builder.h"
+
+#include <utility>
+
+namespace tsrun {
+namespace {
+
+/// Covers what tells most instructions apart; equality decides the rest.
+std::size_t hash_of(const Instruction& instruction) {
+  std::size_t hash = instruction.primitive.index();
+  const auto mix = [&](std::size_t part) { hash = (hash ^ part) * 0x9e3779b97f4a7c15U + (hash >> 29); };
+  for (const ValueId input : instruction.inputs) mix(input);
+  for (const std::int64_t size : instruction.type.shape) mix(size);
+  if (const auto* input = instruction.as<prim::Input>()) mix(input->index);
+  if (const auto* slice = instruction.as<prim::Slice>()) {
+    for (const std::int64_t start : slice->window.start) mix(start);
+  }
+  if (const auto* constant = instruction.as<prim::Constant>()) {
+    const Tensor& value = constant->value;
+    mix(std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(value.data()), std::min<std::size_t>(value.bytes(), 256)}));
+  }
+  return hash;
+}
+
+}  // namespace
+
+TensorType Value::type() const { return builder_->program()[id_].type; }
+DType Value::dtype() const { return builder_->program()[id_].type.dtype; }
+std::int64_t Value::rank() const { return builder_->program()[id_].type.rank(); }
+std::int64_t Value::count() const { return builder_->program()[id_].type.count(); }
+
+std::int64_t Value::size(std::int64_t axis) const {
+  return builder_->program()[id_].type.shape.at(axis < 0 ? axis + rank() : axis);
+}
+
+const Tensor* Value::constant() const {
+  const auto* constant = builder_->program()[id_].as<prim::Constant>();
+  return constant != nullptr ? &constant->value : nullptr;
+}
+
+OriginId Builder::begin(Origin origin) {
+  program_.origins.push_back(std::move(origin));
+  return origin_ = static_cast<OriginId>(program_.origins.size()) - 1;
+}
+
+Value Builder::emit(Primitive primitive, const std::vector<Value>& inputs) {
+  Instruction instruction{.primitive = std::move(primitive), .origin = origin_};
+  std::vector<const TensorType*> types;
+  for (const Value input : inputs) {
+    instruction.inputs.push_back(input.id());
+    types.push_back(&program_[input.id()].type);
+  }
+  instruction.type = std::visit([&](const auto& p) { return p.infer(types); }, instruction.primitive);
+  if (instruction.type.count() == 0 && !instruction.is_given()) {
+    instruction.primitive = prim::Constant{Tensor(instruction.type)};
+    instruction.inputs.clear();
+  }
+  return {*this, find_or_add(std::move(instruction))};
+}
+
+Value Builder::constant(Tensor tensor, OriginId origin) {
+  const OriginId current = std::exchange(origin_, origin);
+  const Value value = constant(std::move(tensor));
+  program_.origins[origin].result = value.id();
+  origin_ = current;
+  return value;
+}
+
+ValueId Builder::find_or_add(Instruction instruction) {
+  if (optimize_) {
+    const std::size_t hash = hash_of(instruction);
+    const std::string& device = program_.origins[instruction.origin].device.spec;
+    for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
+      const Instruction& earlier = program_[entry->second];
+      if (earlier.inputs == instruction.inputs && earlier.primitive == instruction.primitive &&
+          program_.origins[earlier.origin].device.spec == device) {
+        return entry->second;
+      }
+    }
+    by_hash_.emplace(hash, program_.size());
+  }
+  program_.instructions.push_back(std::move(instruction));
+  return program_.size() - 1;
+}
+
+Tensor Builder::read(Value value) {
+  if (const Tensor* constant = value.constant()) return *constant;
+  if (const auto known = read_.find(value.id()); known != read_.end()) return known->second;
+
+  Program part = extract(program_, value.id());
+  const bool is_fed = !find_constants(part).back();
+  Tensor result = evaluator_(std::move(part), is_fed);
+  if (is_fed) {
+    read_.emplace(value.id(), result);
+  } else {
+    Instruction& folded = program_.instructions[value.id()];
+    folded.primitive = prim::Constant{result};
+    folded.inputs.clear();
+  }
+  return result;
+}
+
+}  // namespace tsrun

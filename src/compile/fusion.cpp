@@ -1,0 +1,138 @@
+#include "compile/fusion.h"
+
+#include "compile/region_builder.h"
+
+namespace tsrun {
+namespace {
+
+ReduceKernel reduce_kernel(FusionState& state, Kernel& kernel, ValueId value, Region epilogue) {
+  const Instruction& instruction = state.program[value];
+  const auto& reduce = *instruction.as<prim::Reduce>();
+  Layout destination = Layout::row_major(instruction.type.shape);
+  for (const std::int64_t axis : reduce.axes) {
+    destination.strides.insert(destination.strides.begin() + axis, 0);
+  }
+  const ValueId input = instruction.inputs[0];
+  RegionBuilder body(state, kernel, state.program[input].type.shape, std::move(destination));
+  return {reduce.reduction, body.build(input, false), std::move(epilogue)};
+}
+
+/// A product reads its operand in place, through as many views as strides can express.
+MatMulKernel::Operand matmul_operand(FusionState& state, Kernel& kernel, ValueId value) {
+  const Program& program = state.program;
+  const Shape& shape = program[value].type.shape;
+  Space space{shape, {Layout::row_major(shape)}};
+  for (value = program.storage_of(value); state.can_join(value, kernel.output);) {
+    const std::optional<Layout> view = view_layout(program, value);
+    const auto composed = view ? space.through_view(0, program[value].type.shape, *view, 0) : view;
+    if (!composed) break;
+    space.layouts[0] = *composed;
+    kernel.covers.push_back(value);
+    value = program.storage_of(program[value].inputs[0]);
+  }
+  return {state.add_input(kernel, value), space.layouts[0]};
+}
+
+/// Many small products with one right operand are better run as one tall product.
+void fold_batch_into_rows(MatMulKernel& product) {
+  Dims& left = product.left.layout.strides;
+  Dims& right = product.right.layout.strides;
+  while (!product.batch.empty()) {
+    const std::size_t axis = product.batch.size() - 1;
+    if (product.batch[axis] > 1) {
+      if (right[axis] != 0 || (product.m > 1 && left[axis] != left[axis + 1] * product.m)) return;
+      if (product.m == 1) left[axis + 1] = left[axis];
+      product.m *= product.batch[axis];
+    }
+    product.batch.pop_back();
+    left.erase(left.begin() + axis);
+    right.erase(right.begin() + axis);
+  }
+}
+
+MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Region epilogue) {
+  const Instruction& instruction = state.program[value];
+  const Shape& shape = instruction.type.shape;
+  MatMulKernel product{.batch = {shape.begin(), shape.end() - 2},
+                       .m = *(shape.end() - 2),
+                       .n = shape.back(),
+                       .k = state.program[instruction.inputs[0]].type.shape.back(),
+                       .left = matmul_operand(state, kernel, instruction.inputs[0]),
+                       .right = matmul_operand(state, kernel, instruction.inputs[1]),
+                       .epilogue = std::move(epilogue)};
+  fold_batch_into_rows(product);
+  return product;
+}
+
+Kernel gather_kernel(FusionState& state, ValueId value) {
+  const Instruction& instruction = state.program[value];
+  const Shape& table = state.program[instruction.inputs[0]].type.shape;
+  Kernel kernel{.output = value, .covers = {value}};
+  kernel.work = GatherKernel{.table = state.add_input(kernel, instruction.inputs[0]),
+                             .indices = state.add_input(kernel, instruction.inputs[1]),
+                             .dtype = instruction.type.dtype,
+                             .index_dtype = state.program[instruction.inputs[1]].type.dtype,
+                             .batch = table[0],
+                             .outer = table[1],
+                             .rows = table[2],
+                             .picks = instruction.type.shape[2],
+                             .inner = table[3],
+                             .origin = instruction.origin};
+  return kernel;
+}
+
+/// The kernel that computes one piece of a prim::Assemble straight into its window.
+Kernel piece_kernel(FusionState& state, ValueId value, std::size_t piece) {
+  const Instruction& instruction = state.program[value];
+  const Window& window = instruction.as<prim::Assemble>()->windows[piece];
+  Kernel kernel{.output = value, .covers = {value}};
+  RegionBuilder body(state, kernel, window.size, Layout::of_window(window, instruction.type.shape));
+  kernel.work = MapKernel{body.build(instruction.inputs[piece], false)};
+  return kernel;
+}
+
+Kernel fused_kernel(FusionState& state, ValueId value) {
+  const Shape& shape = state.program[value].type.shape;
+  Kernel kernel{.output = value};
+  RegionBuilder builder(state, kernel, shape, Layout::row_major(shape));
+  Region region = builder.build(value, true);
+  const ValueId core = builder.core();
+  if (core < 0) {
+    kernel.work = MapKernel{std::move(region)};
+  } else if (state.program[core].as<prim::Reduce>() != nullptr) {
+    kernel.work = reduce_kernel(state, kernel, core, std::move(region));
+  } else {
+    kernel.work = matmul_kernel(state, kernel, core, std::move(region));
+  }
+  return kernel;
+}
+
+}  // namespace
+
+std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_of,
+                         const FusionOptions& options) {
+  FusionState state{program, device_of, options};
+  for (const ValueId output : program.outputs) state.stored[program.storage_of(output)] = true;
+  for (const ValueId effect : program.effects) state.stored[program.storage_of(effect)] = true;
+
+  // A kernel only ever asks for earlier values, so one backward pass finds them all.
+  std::vector<Kernel> kernels;
+  for (ValueId value = program.size(); value-- > 0;) {
+    const Instruction& instruction = program[value];
+    if (!state.stored[value] || instruction.is_given()) continue;
+    if (instruction.as<prim::Assemble>() != nullptr) {
+      for (std::size_t piece = instruction.inputs.size(); piece-- > 0;) {
+        kernels.push_back(piece_kernel(state, value, piece));
+      }
+    } else if (instruction.as<prim::Gather>() != nullptr) {
+      kernels.push_back(gather_kernel(state, value));
+    } else {
+      kernels.push_back(fused_kernel(state, value));
+    }
+  }
+  std::ranges::reverse(kernels);
+  for (Kernel& kernel : kernels) std::ranges::sort(kernel.covers);
+  return kernels;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,43 @@
+#include "compile/kernel.h"
+
+#include "compile/scalar_info.h"
+#include "core/text.h"
+
+namespace tsrun {
+
+std::vector<std::size_t> ReduceKernel::axes(bool reduced) const {
+  const Dims& strides = body.space.layouts[0].strides;
+  std::vector<std::size_t> found;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if ((strides[axis] == 0) == reduced) found.push_back(axis);
+  }
+  return found;
+}
+
+std::string describe(const Kernel& kernel) {
+  std::vector<std::string> steps;
+  const auto add = [&](std::string_view step) {
+    if (std::ranges::find(steps, step) == steps.end()) steps.emplace_back(step);
+  };
+  const auto add_all = [&](const Region& region) {
+    for (const Term& term : region.terms) {
+      if (term.kind == Term::Kind::Apply) add(info_of(term.function).name);
+      if (term.kind == Term::Kind::Position) add("range");
+    }
+  };
+  std::visit(Overloaded{[&](const MapKernel& map) { add_all(map.body); },
+                        [&](const ReduceKernel& reduce) {
+                          add_all(reduce.body);
+                          add(name_of(reduce.reduction));
+                          add_all(reduce.epilogue);
+                        },
+                        [&](const MatMulKernel& product) {
+                          add("matmul");
+                          add_all(product.epilogue);
+                        },
+                        [&](const GatherKernel&) { add("gather"); }},
+             kernel.work);
+  return steps.empty() ? "copy" : join(steps, "+");
+}
+
+}  // namespace tsrun

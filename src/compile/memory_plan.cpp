@@ -1,0 +1,76 @@
+#include "compile/memory_plan.h"
+
+#include <map>
+
+namespace tsrun {
+namespace {
+
+using Buffer = Schedule::Buffer;
+
+/// Marks the temporaries, and gives for each buffer the last step that reads it.
+std::vector<std::size_t> find_lifetimes(Schedule& schedule) {
+  std::vector<std::size_t> last_read(schedule.buffers.size());
+  for (Buffer& buffer : schedule.buffers) buffer.is_temporary = buffer.given < 0;
+  for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
+    for (const int input : schedule.steps[i].inputs) {
+      last_read[input] = i;
+      Buffer& buffer = schedule.buffers[input];
+      if (buffer.written != schedule.steps[i].phase) buffer.is_temporary = false;
+    }
+  }
+  for (const int result : schedule.results) schedule.buffers[result].is_temporary = false;
+  return last_read;
+}
+
+/// The shared buffers, and which of them are free.
+class Pool {
+ public:
+  /// The smallest free buffer that fits; or else the largest, grown; or else a new one.
+  int take(const Buffer& wanted) {
+    auto& free = free_[{wanted.device, wanted.written}];
+    if (!wanted.is_temporary || free.empty()) {
+      buffers.push_back(wanted);
+      return static_cast<int>(buffers.size()) - 1;
+    }
+    auto found = free.lower_bound(wanted.bytes);
+    if (found == free.end()) --found;
+    const int id = free.extract(found).mapped();
+    buffers[id].bytes = std::max(buffers[id].bytes, wanted.bytes);
+    return id;
+  }
+
+  void release(int id) {
+    const Buffer& buffer = buffers[id];
+    if (buffer.is_temporary) free_[{buffer.device, buffer.written}].emplace(buffer.bytes, id);
+  }
+
+  std::vector<Buffer> buffers;
+
+ private:
+  std::map<std::pair<int, Phase>, std::multimap<std::size_t, int>> free_;
+};
+
+}  // namespace
+
+void share_buffers(Schedule& schedule) {
+  const std::vector<std::size_t> last_read = find_lifetimes(schedule);
+  Pool pool;
+  std::vector<int> shared(schedule.buffers.size(), -1);
+  const auto renumber = [&](int& buffer) {
+    if (shared[buffer] < 0) shared[buffer] = pool.take(schedule.buffers[buffer]);
+    buffer = shared[buffer];
+  };
+  for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
+    Schedule::Step& step = schedule.steps[i];
+    renumber(step.output);  // Before the inputs are released: no kernel works in place.
+    for (int& input : step.inputs) {
+      const bool is_last = last_read[input] == i;
+      renumber(input);
+      if (is_last) pool.release(input);
+    }
+  }
+  for (int& result : schedule.results) renumber(result);
+  schedule.buffers = std::move(pool.buffers);
+}
+
+}  // namespace tsrun

@@ -1,0 +1,33 @@
+#include "compile/primitives.h"
+
+#include "compile/scalar_info.h"
+
+namespace tsrun::prim {
+
+TensorType Transpose::infer(InputTypes in) const {
+  TensorType type{in[0]->dtype, {}};
+  for (const std::int64_t axis : order) type.shape.push_back(in[0]->shape[axis]);
+  return type;
+}
+
+TensorType Gather::infer(InputTypes in) const {
+  TensorType type = *in[0];
+  type.shape[2] = in[1]->shape[1];
+  return type;
+}
+
+TensorType Reduce::infer(InputTypes in) const {
+  TensorType type{gives_position(reduction) ? DType::Int64 : in[0]->dtype, {}};
+  for (std::int64_t axis = 0; axis < in[0]->rank(); ++axis) {
+    if (!std::ranges::binary_search(axes, axis)) type.shape.push_back(in[0]->shape[axis]);
+  }
+  return type;
+}
+
+TensorType MatMul::infer(InputTypes in) const {
+  TensorType type = *in[0];
+  type.shape.back() = in[1]->shape.back();
+  return type;
+}
+
+}  // namespace tsrun::prim

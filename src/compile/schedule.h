@@ -1,0 +1,46 @@
+#pragma once
+
+#include "compile/kernel.h"
+
+namespace tsrun {
+
+/// Devices are numbered by whoever places a program. This one holds feeds, constants and results.
+inline constexpr int host_device = 0;
+
+/// When a step runs.
+enum class Phase : std::uint8_t {
+  Setup,    ///< Once: whatever depends on no feed.
+  Feed,     ///< For each set of feeds: their transfers.
+  Compute,  ///< In each run.
+  Fetch,    ///< When the results are wanted: their transfers.
+};
+
+/// Kernels and transfers in order, and the memory that they use.
+struct Schedule {
+  /// One block of memory. Values whose lifetimes do not overlap share one.
+  struct Buffer {
+    int device = host_device;
+    std::size_t bytes = 0;
+    ValueId given = -1;         ///< The input or constant whose own memory this is, or -1.
+    Phase written = Phase::Setup;
+    bool is_temporary = false;  ///< Nothing after that phase reads it.
+  };
+
+  struct Step {
+    Phase phase;
+    int kernel;  ///< Its place in `kernels`, or -1 for a transfer.
+    ValueId value;
+    std::vector<int> inputs;  ///< Buffers.
+    int output;
+  };
+
+  std::vector<Kernel> kernels;
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;   ///< Sorted by phase.
+  std::vector<int> results;  ///< A host buffer for each output of the program.
+};
+
+Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
+                       const std::vector<int>& device_of);
+
+}  // namespace tsrun

@@ -1,0 +1,149 @@
+#include "graph/check.h"
+
+#include <set>
+
+// Shapes are always concrete, so open dimensions get stand-in sizes. The graph is lowered twice,
+// with different ones, and an error counts only if its cause reads the same both times.
+
+namespace tsrun {
+namespace {
+
+/// Sizes for open dimensions: one for each name, and one for all that have none.
+class StandIns {
+ public:
+  StandIns(const Graph& graph, int trial) : names_(dimension_names(graph)), trial_(trial) {
+    names_.insert(names_.begin(), "");
+  }
+
+  std::int64_t size_of(const std::string& name) const {
+    // Multiples of 48, so that most ways to split an axis work.
+    return 48 * (5 + 2 * (std::ranges::find(names_, name) - names_.begin()) + trial_);
+  }
+
+  std::string name_of(const std::string& size) const {
+    const auto found = std::ranges::find(names_, size, [&](const auto& name) { return cat(size_of(name)); });
+    return found == names_.end() || found->empty() ? "?" : *found;
+  }
+
+ private:
+  std::vector<std::string> names_;
+  int trial_;
+};
+
+std::vector<FeedType> assumed_feeds(const Graph& graph, const Assumptions& known, const StandIns& stand_ins) {
+  std::map<std::string, std::int64_t> sizes = known.dimensions;
+  std::vector<FeedType> feeds;
+  for (const FeedType& feed : known.feeds) {
+    const auto* input = graph[feed.port.node].as<Node::Input>();
+    if (input == nullptr || !input->type.shape) continue;
+    for (std::size_t axis = 0; axis < std::min(input->type.shape->size(), feed.type.shape.size()); ++axis) {
+      const std::string& name = (*input->type.shape)[axis].name;
+      if (!name.empty()) sizes.emplace(name, feed.type.shape[axis]);
+    }
+  }
+  for (const NodeId id : graph.inputs()) {
+    const auto* input = graph[id].as<Node::Input>();
+    if (input == nullptr || !input->type.shape) continue;
+    Shape shape;
+    for (const Dimension& axis : *input->type.shape) {
+      const auto given = sizes.find(axis.name);
+      shape.push_back(axis.size ? *axis.size : given != sizes.end() ? given->second : stand_ins.size_of(axis.name));
+    }
+    feeds.push_back({{id}, {input->type.dtype, std::move(shape)}});
+  }
+  // Later feeds of a port replace earlier ones.
+  feeds.insert(feeds.end(), known.feeds.begin(), known.feeds.end());
+  return feeds;
+}
+
+Builder::Evaluator without_feeds(const HostEvaluator& evaluate) {
+  return [&evaluate](Program part, bool is_fed) {
+    if (is_fed) throw NotKnownYet();
+    return evaluate(std::move(part));
+  };
+}
+
+std::vector<Lowering::Problem> lower_all(const Graph& graph, std::vector<FeedType> feeds,
+                                         const std::vector<NodeId>& nodes, const HostEvaluator& evaluate) {
+  Builder builder(true, without_feeds(evaluate));
+  Lowering lowering(graph, std::move(feeds), builder);
+  for (const NodeId id : nodes) lowering.lower({id});
+  std::vector<Lowering::Problem> problems = lowering.problems();
+  std::erase_if(problems, [](const Lowering::Problem& problem) { return problem.is_missing_feed; });
+  return problems;
+}
+
+/// Cuts off a run of digits, or else one character.
+std::string next_token(std::string_view& text) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  std::string token(text.substr(0, std::max<std::size_t>(digits, 1)));
+  text.remove_prefix(token.size());
+  return token;
+}
+
+/// The message that both trials agree on, with names for the stand-ins in its shapes. Empty if they
+/// differ anywhere else, for then other sizes might fit.
+std::optional<std::string> common_message(std::string_view first, std::string_view second,
+                                          const StandIns& stand_ins) {
+  std::string message;
+  bool in_shape = false;
+  while (!first.empty() && !second.empty()) {
+    const std::string token = next_token(first);
+    const bool agrees = token == next_token(second);
+    if (!agrees && !in_shape) return std::nullopt;
+    message += agrees ? token : stand_ins.name_of(token);
+    in_shape = token == "[" || (in_shape && token != "]");
+  }
+  if (first != second) return std::nullopt;
+  return message;
+}
+
+}  // namespace
+
+std::vector<Error> check_graph(const Graph& graph, const Assumptions& known, const HostEvaluator& evaluate) {
+  std::vector<NodeId> nodes;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].function < 0) nodes.push_back(id);
+  }
+  const StandIns stand_ins(graph, 0);
+  const auto first = lower_all(graph, assumed_feeds(graph, known, stand_ins), nodes, evaluate);
+  std::multimap<NodeId, std::string> second;
+  if (!first.empty()) {
+    const auto feeds = assumed_feeds(graph, known, StandIns(graph, 1));
+    for (const auto& problem : lower_all(graph, feeds, nodes, evaluate)) {
+      second.emplace(problem.node, problem.error.message());
+    }
+  }
+
+  std::vector<Error> errors;
+  std::set<NodeId> reported;
+  for (auto [node, error, is_missing_feed] : first) {
+    for (auto [other, end] = second.equal_range(node); other != end; ++other) {
+      const auto message = common_message(error.message(), other->second, stand_ins);
+      if (message && reported.insert(node).second) errors.push_back(error.reword(*message));
+    }
+  }
+  // The stand-ins hid the defaults of inputs; and a function that nothing calls was not lowered.
+  for (const auto& problem : lower_all(graph, {}, graph.inputs(), evaluate)) {
+    if (reported.insert(problem.node).second) errors.push_back(problem.error);
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* invalid = graph[id].as<Node::Invalid>();
+    if (invalid != nullptr && invalid->error && !reported.contains(id)) errors.push_back(*invalid->error);
+  }
+  return errors;
+}
+
+std::optional<DType> infer_dtype(const Graph& graph, Port port, const HostEvaluator& evaluate) {
+  std::vector<FeedType> feeds = assumed_feeds(graph, {}, StandIns(graph, 0));
+  for (const NodeId id : graph.inputs()) {
+    const auto* input = graph[id].as<Node::Input>();
+    // Any shape may be fed here, and a square matrix suits the most ops.
+    if (input != nullptr && !input->type.shape) feeds.push_back({{id}, {input->type.dtype, {1, 1}}});
+  }
+  Builder builder(true, without_feeds(evaluate));
+  const std::optional<Datum> datum = Lowering(graph, std::move(feeds), builder).lower(port);
+  return datum ? stated_dtype(*datum) : std::nullopt;
+}
+
+}  // namespace tsrun

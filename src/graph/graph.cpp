@@ -1,0 +1,101 @@
+#include "graph/graph.h"
+
+#include <charconv>
+
+namespace tsrun {
+namespace {
+
+bool is_public(const Node& node) { return node.role != Node::Role::Part && node.function < 0; }
+
+}  // namespace
+
+std::string DeclaredType::text() const {
+  if (!shape) return cat(dtype);
+  std::vector<std::string> sizes;
+  for (const Dimension& axis : *shape) {
+    sizes.push_back(axis.size ? cat(*axis.size) : axis.name.empty() ? "?" : axis.name);
+  }
+  return cat(dtype, "[", join(sizes), "]");
+}
+
+NodeId Graph::add(Node node) {
+  const NodeId id = size();
+  if (is_public(node)) {
+    const auto [entry, is_new] = by_name_.emplace(node.name, id);
+    if (!is_new) {
+      throw Error("duplicate name '", node.name, "'")
+          .at(node.span)
+          .note("it is also defined here", nodes_[entry->second].span)
+          .hint("rename one of them");
+    }
+  }
+  if (node.as<Node::Input>() != nullptr) inputs_.push_back(id);
+  nodes_.push_back(std::move(node));
+  return id;
+}
+
+std::optional<Port> Graph::find(const std::string& wanted) const {
+  if (const auto exact = by_name_.find(wanted); exact != by_name_.end()) return Port{exact->second};
+  const std::size_t colon = wanted.rfind(':');
+  if (colon == std::string::npos) return std::nullopt;
+  const auto node = by_name_.find(wanted.substr(0, colon));
+  const char* end = wanted.data() + wanted.size();
+  int result = -1;
+  if (node == by_name_.end() || std::from_chars(&wanted[colon + 1], end, result).ptr != end || result < 0) {
+    return std::nullopt;
+  }
+  return Port{node->second, result};
+}
+
+std::vector<std::string> Graph::names() const {
+  std::vector<std::string> found;
+  for (const Node& node : nodes_) {
+    if (is_public(node)) found.push_back(node.name);
+  }
+  return found;
+}
+
+std::vector<std::string> Graph::unused_names() const {
+  std::vector<bool> used(nodes_.size());
+  for (NodeId id = 0; id < size(); ++id) {
+    for (const NodeId dependency : dependencies_of(*this, id)) used[dependency] = true;
+  }
+  std::vector<std::string> found;
+  for (NodeId id = 0; id < size(); ++id) {
+    const Node& node = nodes_[id];
+    if (!used[id] && is_public(node) && node.role == Node::Role::Named && node.as<Node::Input>() == nullptr) {
+      found.push_back(node.name);
+    }
+  }
+  return found;
+}
+
+std::vector<const Operand*> operands_of(const Node& node) {
+  std::vector<const Operand*> operands;
+  const auto add_all = [&](const std::vector<Operand>& list) {
+    for (const Operand& operand : list) operands.push_back(&operand);
+  };
+  add_all(node.after);
+  std::visit(Overloaded{[&](const Node::Input& input) { operands.push_back(&input.fallback); },
+                        [&](const Node::Define& define) { operands.push_back(&define.value); },
+                        [&](const Node::Unpack& unpack) { operands.push_back(&unpack.list); },
+                        [](const Node::Parameter&) {},
+                        [&](const auto& call) { add_all(call.arguments); }},
+             node.body);
+  return operands;
+}
+
+std::vector<NodeId> dependencies_of(const Graph& graph, NodeId id) {
+  std::vector<NodeId> found;
+  for (const Operand* operand : operands_of(graph[id])) {
+    for_each_part(*operand, [&](const Operand& part) {
+      if (part.kind == Operand::Kind::Port) found.push_back(part.port.node);
+    });
+  }
+  if (const auto* invoke = graph[id].as<Node::Invoke>()) {
+    found.push_back(graph.functions[invoke->function].result);
+  }
+  return found;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,174 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "core/error.h"
+#include "ops/op.h"
+
+// A model as its author wrote it. Shapes are not known yet: lowering works them out.
+
+namespace tsrun {
+
+using NodeId = std::int32_t;
+
+/// A node's value; or, for an op with several results, one of them.
+struct Port {
+  static constexpr int whole = -1;
+
+  NodeId node = -1;
+  int result = whole;
+
+  auto operator<=>(const Port&) const = default;
+};
+
+/// An argument as it is written.
+struct Operand {
+  enum class Kind : std::uint8_t { None, Port, Literal, Dimension, List, Slice, Ellipsis };
+
+  Kind kind = Kind::None;
+  Port port;
+  std::optional<Literal> literal;
+  std::string dimension;
+  std::vector<Operand> items;  ///< Of a list; or start, stop and step.
+  Span span;
+
+  static Operand of(Port port, Span span = {}) { return {.kind = Kind::Port, .port = port, .span = std::move(span)}; }
+  static Operand of(Literal literal, Span span = {}) {
+    return {.kind = Kind::Literal, .literal = std::move(literal), .span = std::move(span)};
+  }
+  static Operand list(std::vector<Operand> items, Span span = {}) {
+    return {.kind = Kind::List, .items = std::move(items), .span = std::move(span)};
+  }
+  // Literals without a dtype.
+  static Operand integer(std::int64_t number) { return of(Literal{Tensor::scalar(number), false}); }
+  static Operand number(double number) { return of(Literal{Tensor::scalar(number), false}); }
+  static Operand flag(bool value) { return of(Literal{Tensor::scalar(value), false}); }
+  static Operand text(std::string_view text) {
+    return of(Literal{Tensor::of_strings({}, {std::string(text)}), false});
+  }
+};
+
+/// One axis of a declared type: a fixed size, a name that the feeds bind, or neither for any size.
+struct Dimension {
+  std::optional<std::int64_t> size;
+  std::string name;
+};
+
+struct DeclaredType {
+  DType dtype = DType::Float32;
+  std::optional<std::vector<Dimension>> shape;  ///< Without one, any rank.
+
+  /// "float32[N, 4]"
+  std::string text() const;
+};
+
+struct Node {
+  /// A placeholder.
+  struct Input {
+    DeclaredType type;
+    Operand fallback;
+  };
+  /// An op, with one argument for each of its parameters.
+  struct Apply {
+    const Op* op;
+    std::vector<Operand> arguments;
+  };
+  /// A call of one of the graph's functions.
+  struct Invoke {
+    int function;
+    std::vector<Operand> arguments;
+  };
+  /// In a function: the caller's argument.
+  struct Parameter {
+    int index;
+  };
+  struct Define {
+    Operand value;
+  };
+  /// One of the `count` names in `a, b: op(...)`.
+  struct Unpack {
+    Operand list;
+    int index;
+    int count;
+  };
+  /// Cannot run. That is an error only once something needs it, unless the reader reported it.
+  struct Invalid {
+    std::optional<Error> error;
+    std::vector<Operand> arguments;
+  };
+
+  enum class Role : std::uint8_t {
+    Named,
+    Constant,  ///< Named; and if it is a literal, it takes its dtype from each use.
+    Part,      ///< Part of the expression of the node whose name it bears.
+  };
+
+  std::variant<Invalid, Input, Apply, Invoke, Parameter, Define, Unpack> body;
+  std::string name;
+  Role role = Role::Named;
+  Span span;
+  DeviceRequest device;
+  std::vector<Operand> after;  ///< What must run first.
+  int function = -1;           ///< The function that it belongs to, if any.
+
+  template <class Body>
+  const Body* as() const {
+    return std::get_if<Body>(&body);
+  }
+};
+
+struct Function {
+  std::string name;
+  std::vector<std::string> parameters;
+  NodeId result = -1;
+  Span span;
+};
+
+class Graph {
+ public:
+  std::string name;
+  std::int64_t seed = 0;
+  std::vector<Function> functions;
+  /// The names that are fetched by default.
+  std::vector<std::string> outputs;
+
+  /// A named node outside any function must have a new name.
+  NodeId add(Node node);
+
+  Node& operator[](NodeId id) { return nodes_[id]; }
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
+
+  /// By exact name, or else as NAME:N.
+  std::optional<Port> find(const std::string& wanted) const;
+  /// Those that `find` knows, in the order written.
+  std::vector<std::string> names() const;
+  const std::vector<NodeId>& inputs() const { return inputs_; }
+
+  /// The named nodes that nothing uses, apart from inputs and constants.
+  std::vector<std::string> unused_names() const;
+
+ private:
+  std::vector<Node> nodes_;
+  std::vector<NodeId> inputs_;
+  std::unordered_map<std::string, NodeId> by_name_;
+};
+
+/// The operands of a node's body and of its `after`.
+std::vector<const Operand*> operands_of(const Node& node);
+
+/// Calls `visit` on `operand` and on everything in it.
+template <class Visit>
+void for_each_part(const Operand& operand, const Visit& visit) {
+  visit(operand);
+  for (const Operand& item : operand.items) for_each_part(item, visit);
+}
+
+/// The nodes that a node names, and the result of the function that it calls.
+std::vector<NodeId> dependencies_of(const Graph& graph, NodeId id);
+
+}  // namespace tsrun

@@ -1,0 +1,157 @@
+#include "ops/call.h"
+
+#include <numeric>
+
+namespace tsrun {
+namespace {
+
+Datum default_argument(const Param::Default& value) {
+  const auto literal = [](Tensor tensor) { return Datum(Literal{std::move(tensor), false}); };
+  return std::visit(
+      Overloaded{[](std::monostate) { return Datum(); },
+                 [&](int number) { return literal(Tensor::scalar<std::int64_t>(number)); },
+                 [&](const char* text) { return literal(Tensor::of_strings({}, {text})); },
+                 [&](auto other) { return literal(Tensor::scalar(other)); }},
+      value);
+}
+
+bool shares_dtype(const Param& param) {
+  return (param.kind == Param::Kind::Tensor || param.kind == Param::Kind::Tensors) && !param.is_apart;
+}
+
+}  // namespace
+
+Call::Call(const Op& op, std::vector<Datum> arguments, Builder& builder)
+    : op_(op), arguments_(std::move(arguments)), builder_(builder) {
+  arguments_.resize(op.params.size());
+  for (std::size_t i = 0; i < arguments_.size(); ++i) {
+    const Param& param = op.params[i];
+    if (!arguments_[i].is(Datum::Kind::None)) continue;
+    if (!param.fallback) throw error(param.name, "needs a value");
+    arguments_[i] = default_argument(*param.fallback);
+  }
+}
+
+std::size_t Call::find(std::string_view name) const {
+  const auto found = std::ranges::find(op_.params, name, &Param::name);
+  if (found == op_.params.end()) throw std::logic_error(cat(op_.name, " has no parameter ", name));
+  return found - op_.params.begin();
+}
+
+DType Call::tensor_dtype(std::size_t index) const {
+  const Param& param = op_.params[index];
+  std::vector<const Datum*> together;
+  std::optional<DType> stated;
+  for (std::size_t i = 0; i < arguments_.size(); ++i) {
+    if (i != index && !(shares_dtype(param) && shares_dtype(op_.params[i]))) continue;
+    together.push_back(&arguments_[i]);
+    if (!stated) stated = stated_dtype(arguments_[i]);
+  }
+  const DType dtype = stated ? *stated : default_dtype(together);
+  if (param.accepts.contains(dtype)) return dtype;
+
+  constexpr std::array usual = {DType::Float32, DType::Int32, DType::Bool};
+  const DType suited = *std::ranges::find_if(usual, param.accepts.contains);
+  if (!stated && is_number(dtype) && is_number(suited)) return suited;
+  Error wrong = error(param.name, "must be ", param.accepts.description, ", not ", dtype);
+  if (dtype != DType::String) wrong.hint("convert it, as in cast(x, ", suited, ")");
+  throw Error(wrong);
+}
+
+Value Call::tensor(std::string_view name) const {
+  return to_value(builder_, datum(name), tensor_dtype(find(name)));
+}
+
+std::vector<Value> Call::tensors(std::string_view name) const {
+  const Datum& list = datum(name);
+  if (!list.is(Datum::Kind::List) || list.items.empty()) {
+    throw error(name, "must be a list of one or more tensors, as in [a, b]");
+  }
+  const DType dtype = tensor_dtype(find(name));
+  std::vector<Value> values;
+  values.reserve(list.items.size());
+  for (const Datum& item : list.items) values.push_back(to_value(builder_, item, dtype));
+  return values;
+}
+
+Dims Call::integers(std::string_view name) const {
+  const Tensor tensor = read_integers(builder_, datum(name));
+  if (tensor.rank() > 1) throw error(name, "must be a list of integers, not of shape ", tensor.shape());
+  const auto elements = tensor.elements<std::int64_t>();
+  return {elements.begin(), elements.end()};
+}
+
+std::int64_t Call::integer(std::string_view name) const {
+  const Dims list = integers(name);
+  if (list.size() != 1) throw error(name, "must be one integer, not ", list);
+  return list[0];
+}
+
+Shape Call::shape(std::string_view name) const {
+  Shape sizes = integers(name);
+  for (const std::int64_t size : sizes) {
+    if (size < 0) throw error(name, "has the negative size ", size);
+  }
+  element_count(sizes);  // Throws if it overflows.
+  return sizes;
+}
+
+Tensor Call::read_scalar(std::string_view name, bool (*accepts)(DType)) const {
+  const Datum& argument = datum(name);
+  const std::optional<Literal> literal = as_literal(argument);
+  Tensor value = literal ? literal->tensor : builder_.read(to_value(builder_, argument));
+  if (value.count() != 1 || !accepts(value.dtype())) {
+    const TensorType type{literal ? default_dtype(*literal) : value.dtype(), value.shape()};
+    throw error(name, "takes one value (", describe(op_.params[find(name)]), "), not ", type);
+  }
+  return value;
+}
+
+double Call::number(std::string_view name) const { return read_scalar(name, is_number).number_at(0); }
+
+bool Call::flag(std::string_view name) const {
+  return read_scalar(name, dtypes::bits.contains).number_at(0) != 0;
+}
+
+std::string Call::text(std::string_view name) const {
+  return std::string(read_scalar(name, [](DType t) { return t == DType::String; }).string_at(0));
+}
+
+std::size_t Call::choice(std::string_view name, const std::vector<std::string>& choices) const {
+  const std::string given = text(name);
+  const auto found = std::ranges::find(choices, lower_case(given), lower_case);
+  if (found != choices.end()) return found - choices.begin();
+  throw error(name, "cannot be '", given, "'").hint(suggestion(given, choices, "it is one of"));
+}
+
+DType Call::dtype(std::string_view name, DTypeSet accepts) const {
+  const DType chosen = all_dtypes[choice(name, dtype_names())];
+  if (!accepts.contains(chosen)) throw error(name, "must be ", accepts.description, ", not ", chosen);
+  return chosen;
+}
+
+std::int64_t Call::axis(std::int64_t rank) const {
+  integer("axis");  // Throws unless there is exactly one.
+  return axes("axis", rank)[0];
+}
+
+Dims Call::axes(std::string_view name, std::int64_t rank) const {
+  if (!has(name)) {
+    Dims all(rank);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  Dims found;
+  for (const std::int64_t given : integers(name)) {
+    if (given < -rank || given >= rank) {
+      throw error(name, "is out of range: there is no axis ", given, " at rank ", rank)
+          .hint(rank == 0 ? "a scalar has no axes" : cat("axes run from ", -rank, " to ", rank - 1));
+    }
+    const std::int64_t counted_axis = given < 0 ? given + rank : given;
+    if (std::ranges::count(found, counted_axis) > 0) throw error(name, "names axis ", counted_axis, " twice");
+    found.push_back(counted_axis);
+  }
+  return found;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "compile/algebra.h"
+#include "core/error.h"
+#include "ops/op.h"
+
+namespace tsrun {
+
+/// The arguments of one use of an op, by parameter name. Each accessor checks its argument, and
+/// throws an Error that points at it.
+class Call {
+ public:
+  /// One argument per parameter; None takes the default.
+  Call(const Op& op, std::vector<Datum> arguments, Builder& builder);
+
+  Builder& builder() const { return builder_; }
+  const Datum& datum(std::string_view name) const { return arguments_[find(name)]; }
+  bool has(std::string_view name) const { return !datum(name).is(Datum::Kind::None); }
+
+  Value tensor(std::string_view name) const;
+  std::vector<Value> tensors(std::string_view name) const;
+
+  /// A list, or a single integer as a list of one.
+  Dims integers(std::string_view name) const;
+  std::int64_t integer(std::string_view name) const;
+  /// Integers that are not negative.
+  Shape shape(std::string_view name) const;
+  double number(std::string_view name) const;
+  bool flag(std::string_view name) const;
+  std::string text(std::string_view name) const;
+  /// The place of the text among `choices`, in any letter case.
+  std::size_t choice(std::string_view name, const std::vector<std::string>& choices) const;
+  DType dtype(std::string_view name, DTypeSet accepts = dtypes::any) const;
+
+  /// The parameter `axis`, for a tensor of that rank, counted from the front.
+  std::int64_t axis(std::int64_t rank) const;
+  /// Distinct axes counted from the front, in the order given. None is all of them.
+  Dims axes(std::string_view name, std::int64_t rank) const;
+
+  /// An error about one argument: "'name' of op ...".
+  template <class... Parts>
+  Error error(std::string_view name, const Parts&... parts) const {
+    return Error("'", name, "' of ", op_.name, " ", parts...).at(datum(name).span);
+  }
+
+ private:
+  std::size_t find(std::string_view name) const;
+  DType tensor_dtype(std::size_t index) const;
+  Tensor read_scalar(std::string_view name, bool (*accepts)(DType)) const;
+
+  const Op& op_;
+  std::vector<Datum> arguments_;
+  Builder& builder_;
+};
+
+}  // namespace tsrun

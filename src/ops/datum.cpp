@@ -1,0 +1,151 @@
+#include "ops/datum.h"
+
+#include "compile/algebra.h"
+#include "core/error.h"
+
+namespace tsrun {
+namespace {
+
+using Kind = Datum::Kind;
+
+/// Calls `visit` on each part of `datum` that is not a list.
+template <class Visit>
+void for_each_leaf(const Datum& datum, const Visit& visit) {
+  if (!datum.is(Kind::List)) return visit(datum);
+  for (const Datum& item : datum.items) for_each_leaf(item, visit);
+}
+
+Error ragged(const Datum& item, const Shape& shape, const Shape& first) {
+  return Error("a list cannot hold items of the shapes ", first, " and ", shape, ": ", difference(first, shape))
+      .at(item.span);
+}
+
+/// The dtype in which literals of both dtypes can be held until they are used.
+DType wider(DType a, DType b, const Span& span) {
+  if (a == b) return a;
+  if (!is_number(a) || !is_number(b)) {
+    const auto noun = [](DType t) { return is_number(t) ? "number" : name_of(t); };
+    throw Error("a list cannot mix a ", noun(a), " with a ", noun(b)).at(span);
+  }
+  return is_float(a) || is_float(b) ? DType::Float64 : DType::UInt64;
+}
+
+Literal stack_literals(const Datum& list, const std::vector<Literal>& items) {
+  if (items.empty()) return {Tensor({DType::Float64, {0}}), false};
+  const Shape& first = items[0].tensor.shape();
+  DType dtype = items[0].tensor.dtype();
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (items[i].tensor.shape() != first) throw ragged(list.items[i], items[i].tensor.shape(), first);
+    dtype = wider(dtype, items[i].tensor.dtype(), list.items[i].span);
+  }
+  Shape shape = first;
+  shape.insert(shape.begin(), static_cast<std::int64_t>(items.size()));
+  Tensor stacked({dtype, std::move(shape)});
+  std::byte* next = stacked.data();
+  for (const Literal& item : items) {
+    const Tensor converted = convert(item, dtype);
+    next = std::copy_n(converted.data(), converted.bytes(), next);
+  }
+  return {dtype == DType::String ? stacked.clone() : stacked, false};
+}
+
+Value literal_value(Builder& builder, const Datum& datum, const Literal& literal, DType dtype) {
+  try {
+    const Tensor tensor = convert(literal, dtype);
+    return datum.origin >= 0 ? builder.constant(tensor, datum.origin) : builder.constant(tensor);
+  } catch (Error& error) {
+    if (is_number(literal.tensor.dtype()) && dtype != DType::String) {
+      error.hint("a literal takes the dtype of the tensor beside it; cast that tensor, as in cast(x, ",
+                 default_dtype(literal), ")");
+    }
+    error.at(datum.span);
+    throw;
+  }
+}
+
+}  // namespace
+
+std::optional<DType> stated_dtype(const Datum& datum) {
+  std::optional<DType> dtype;
+  for_each_leaf(datum, [&](const Datum& leaf) {
+    if (dtype) return;
+    if (leaf.is(Kind::Value)) dtype = leaf.value.dtype();
+    if (leaf.is(Kind::Literal) && leaf.literal->has_dtype) dtype = leaf.literal->tensor.dtype();
+  });
+  return dtype;
+}
+
+DType default_dtype(const std::vector<const Datum*>& data) {
+  std::optional<DType> widest;
+  for (const Datum* datum : data) {
+    for_each_leaf(*datum, [&](const Datum& leaf) {
+      if (!leaf.is(Kind::Literal) || leaf.literal->tensor.count() == 0) return;
+      // The dtypes are numbered so that later ones hold more.
+      const DType dtype = default_dtype(*leaf.literal);
+      widest = std::max(widest.value_or(dtype), dtype);
+    });
+  }
+  return widest.value_or(DType::Float32);
+}
+
+std::optional<Literal> as_literal(const Datum& datum) {
+  if (datum.is(Kind::Literal) && datum.literal->has_dtype) return std::nullopt;
+  if (!datum.is(Kind::List)) return datum.literal;
+  std::vector<Literal> items;
+  items.reserve(datum.items.size());
+  for (const Datum& item : datum.items) {
+    std::optional<Literal> literal = as_literal(item);
+    if (!literal) return std::nullopt;
+    items.push_back(std::move(*literal));
+  }
+  return stack_literals(datum, items);
+}
+
+Value to_value(Builder& builder, const Datum& datum, DType dtype) {
+  if (const auto stated = datum.is(Kind::List) ? std::nullopt : stated_dtype(datum)) {
+    if (*stated != dtype) {
+      throw Error("cannot mix the dtypes ", dtype, " and ", *stated)
+          .at(datum.span)
+          .hint("convert one of them, as in cast(x, ", std::min(std::max(dtype, *stated), DType::Float64), ")");
+    }
+    return datum.is(Kind::Value) ? datum.value : literal_value(builder, datum, *datum.literal, dtype);
+  }
+  if (const auto literal = as_literal(datum)) return literal_value(builder, datum, *literal, dtype);
+  if (!datum.is(Kind::List)) throw Error("expected a tensor, but this has no value").at(datum.span);
+
+  std::vector<Value> rows;
+  Shape first;
+  for (const Datum& item : datum.items) {
+    const Value row = to_value(builder, item, dtype);
+    if (rows.empty()) first = row.shape();
+    if (row.shape() != first) throw ragged(item, row.shape(), first);
+    rows.push_back(expand_dims(row, 0));
+  }
+  return concat(rows, 0);
+}
+
+Value to_value(Builder& builder, const Datum& datum) {
+  const std::optional<DType> stated = stated_dtype(datum);
+  return to_value(builder, datum, stated ? *stated : default_dtype({&datum}));
+}
+
+Tensor read_integers(Builder& builder, const Datum& datum) {
+  if (datum.is(Kind::List)) {
+    // Item by item, so that int32 and int64 may stand side by side.
+    std::vector<Literal> items;
+    items.reserve(datum.items.size());
+    for (const Datum& item : datum.items) items.push_back({read_integers(builder, item), false});
+    return convert(stack_literals(datum, items), DType::Int64);
+  }
+  const Tensor tensor =
+      datum.is(Kind::Literal) ? datum.literal->tensor : builder.read(to_value(builder, datum));
+  if (!is_number(tensor.dtype())) throw Error("expected integers, not ", tensor.dtype()).at(datum.span);
+  try {
+    return convert(tensor, DType::Int64);
+  } catch (Error& error) {
+    error.within("expected integers").at(datum.span);
+    throw;
+  }
+}
+
+}  // namespace tsrun

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "compile/builder.h"
+#include "core/convert.h"
+
+namespace tsrun {
+
+/// What an expression stands for while a graph is lowered: an op's argument, or its result.
+struct Datum {
+  enum class Kind : std::uint8_t {
+    None,
+    Value,
+    Literal,   ///< Not yet emitted, because its dtype may depend on where it is used.
+    List,      ///< `items`; also the several results of an op.
+    Slice,     ///< `items` holds start, stop and step, each None if left out.
+    Ellipsis,
+  };
+
+  // Implicit, so that an op can return a Value or several.
+  Datum() = default;
+  Datum(Value one) : kind(Kind::Value), value(one) {}  // NOLINT(google-explicit-constructor)
+  Datum(const std::vector<Value>& several)             // NOLINT(google-explicit-constructor)
+      : kind(Kind::List), items(several.begin(), several.end()) {}
+  explicit Datum(Literal written) : kind(Kind::Literal), literal(std::move(written)) {}
+
+  bool is(Kind wanted) const { return kind == wanted; }
+
+  Kind kind = Kind::None;
+  Value value;
+  std::optional<Literal> literal;
+  OriginId origin = -1;  ///< The named constant that a literal is, if any.
+  std::vector<Datum> items;
+  Span span;
+};
+
+/// The dtype of the first part of `datum` that has one.
+std::optional<DType> stated_dtype(const Datum& datum);
+
+/// The dtype for data that state none and are used together: float32 if any is a float, and so on.
+DType default_dtype(const std::vector<const Datum*>& data);
+
+/// `datum` as one literal, if it is made of literals without a dtype alone. Throws on a ragged list.
+std::optional<Literal> as_literal(const Datum& datum);
+
+/// `datum` as a tensor: literals take `dtype`, and the items of a list are stacked.
+/// Throws if a part states another dtype or a literal does not fit.
+Value to_value(Builder& builder, const Datum& datum, DType dtype);
+/// The same in the dtype that it has alone.
+Value to_value(Builder& builder, const Datum& datum);
+
+/// The elements of `datum`, which the graph may compute. Throws unless they are whole numbers.
+Tensor read_integers(Builder& builder, const Datum& datum);
+
+}  // namespace tsrun

@@ -1,0 +1,84 @@
+#include <numbers>
+
+#include "ops/library/elementwise.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+using dtypes::floats;
+
+Value relu(Value x) { return maximum(scalar_like(x, 0), x); }
+
+/// max(x, 0) + log1p(exp(-|x|)), which cannot overflow.
+Value softplus(Value x) {
+  const Value is_positive = x > 0;
+  const Value tail = map(Scalar::Log1p, {exp(select(is_positive, -x, x))});
+  return select(is_positive, x + tail, tail);
+}
+
+Value elu(Value x, double alpha) {
+  return select(x > 0, x, map(Scalar::Expm1, {minimum(x, 0)}) * alpha);
+}
+
+Datum gelu(Call& call) {
+  const Value features = call.tensor("features");
+  const Value x = widen(features);
+  const double tanh_scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Value gate = call.flag("approximate")
+                         ? map(Scalar::Tanh, {(x + x * x * x * 0.044715) * tanh_scale})
+                         : map(Scalar::Erf, {x * (1 / std::numbers::sqrt2)});
+  return narrow_like(x * 0.5 * (gate + 1), features);
+}
+
+template <bool logarithm>
+Datum softmax(Call& call) {
+  const Value logits = call.tensor("logits");
+  const Dims axes = {call.has("axis") ? call.axis(logits.rank()) : logits.rank() - 1};
+  if (logits.rank() == 0) throw call.error("logits", "must have an axis, but is a scalar");
+  const Value shifted = widen(logits) - reduce(Reduction::Max, widen(logits), axes, true);
+  const Value weights = exp(shifted);
+  const Value total = reduce(Reduction::Sum, weights, axes, true);
+  return narrow_like(logarithm ? shifted - log(total) : weights / total, logits);
+}
+
+}  // namespace
+
+void add_activation_ops(Registry& ops) {
+  ops.add(unary({"relu"}, "maximum(x, 0).", dtypes::numbers, relu, "features"));
+  ops.add(unary({"relu6"}, "x, limited to the range from 0 to 6.", dtypes::numbers,
+                [](Value x) { return minimum(scalar_like(x, 6), relu(x)); }, "features"));
+  ops.add({.name = "leaky_relu",
+           .doc = "x where it is positive, and alpha * x elsewhere.",
+           .params = {tensor("features", floats), tensor("alpha", floats).otherwise(0.2)},
+           .lower = [](Call& call) {
+             const Value x = call.tensor("features");
+             return select(x > 0, x, x * call.tensor("alpha"));
+           }});
+  ops.add(unary({"elu"}, "x where it is positive, and exp(x) - 1 elsewhere.", floats,
+                [](Value x) { return elu(x, 1); }, "features"));
+  ops.add(unary({"selu"}, "The scaled elu of self-normalising networks.", floats,
+                [](Value x) { return elu(x, 1.6732632423543772) * 1.0507009873554805; }, "features"));
+  ops.add({.name = "gelu",
+           .doc = "x times the normal distribution function of x, or its tanh approximation.",
+           .params = {tensor("features", floats), flag("approximate")},
+           .lower = gelu});
+  ops.add(unary({"sigmoid"}, "1 / (1 + exp(-x)).", floats, Scalar::Sigmoid));
+  ops.add(unary({"log_sigmoid"}, "log(sigmoid(x)), without underflow.", floats,
+                [](Value x) { return -softplus(-x); }));
+  ops.add(unary({"silu", "swish"}, "x * sigmoid(x).", floats,
+                [](Value x) { return x * map(Scalar::Sigmoid, {x}); }, "features"));
+  ops.add(unary({"softplus"}, "log(1 + exp(x)), without overflow.", floats, softplus, "features"));
+  ops.add(unary({"softsign"}, "x / (1 + abs(x)).", floats,
+                [](Value x) { return x / (abs(x) + 1); }, "features"));
+  ops.add({.name = "softmax",
+           .doc = "exp(logits), scaled to sum to 1 along an axis: the last by default.",
+           .params = {tensor("logits", floats), integer("axis").or_none()},
+           .lower = softmax<false>});
+  ops.add({.name = "log_softmax",
+           .doc = "log(softmax(logits)), without underflow.",
+           .params = {tensor("logits", floats), integer("axis").or_none()},
+           .lower = softmax<true>});
+}
+
+}  // namespace tsrun

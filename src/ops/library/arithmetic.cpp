@@ -1,0 +1,99 @@
+#include "ops/library/elementwise.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+using dtypes::floats;
+using dtypes::numbers;
+
+Value true_divide(Value x, Value y) {
+  return is_integer(x.dtype()) ? cast(x, DType::Float32) / cast(y, DType::Float32) : x / y;
+}
+
+Value floor_divide(Value x, Value y) {
+  return is_integer(x.dtype()) ? map(Scalar::FloorDivide, {x, y}) : map(Scalar::Floor, {x / y});
+}
+
+Value truncate_divide(Value x, Value y) {
+  const Value quotient = x / y;
+  if (is_integer(x.dtype())) return quotient;
+  return select(quotient < 0, map(Scalar::Ceil, {quotient}), map(Scalar::Floor, {quotient}));
+}
+
+Value power(Value x, Value y) {
+  const Tensor* exponent = y.constant();
+  const bool squares = exponent != nullptr && y.rank() == 0 && exponent->number_at(0) == 2;
+  return squares && x.builder().optimize() ? x * x : map(Scalar::Power, {x, y});
+}
+
+/// `result`, but 0 wherever `guard` is 0.
+Value zero_where_zero(Value guard, Value result) {
+  return select(equal(guard, 0), scalar_like(result, 0), result);
+}
+
+Datum add_all(Call& call) {
+  const std::vector<Value> inputs = call.tensors("inputs");
+  Value total = widen(inputs[0]);
+  for (std::size_t i = 1; i < inputs.size(); ++i) total = total + widen(inputs[i]);
+  return narrow_like(total, inputs[0]);
+}
+
+}  // namespace
+
+void add_arithmetic_ops(Registry& ops) {
+  ops.add(binary({"add"}, "x + y. Integers wrap around.", numbers, Scalar::Add));
+  ops.add(binary({"subtract", "sub"}, "x - y.", numbers, Scalar::Subtract));
+  ops.add(binary({"multiply", "mul"}, "x * y.", numbers, Scalar::Multiply));
+  ops.add(binary({"divide", "truediv", "realdiv", "real_div"}, "x / y. Integers give float32.",
+                 numbers, true_divide));
+  ops.add(binary({"floordiv", "floor_div"}, "x // y: the quotient, rounded down.", numbers,
+                 floor_divide));
+  ops.add(binary({"floormod", "mod", "floor_mod"}, "x % y, with the sign of y.", numbers,
+                 Scalar::FloorMod));
+  ops.add(binary({"div"}, "x // y for integers and x / y for floats, as in tensor_stream.", numbers,
+                 [](Value x, Value y) { return is_integer(x.dtype()) ? floor_divide(x, y) : x / y; }));
+  ops.add(binary({"truncatediv"}, "The quotient, rounded towards zero.", numbers, truncate_divide));
+  ops.add(binary({"truncatemod"}, "The remainder, with the sign of x.", numbers, Scalar::Remainder));
+  ops.add(binary({"pow"}, "x ** y. A negative integer exponent is an error.", numbers, power));
+  ops.add(binary({"maximum"}, "The larger of x and y, or NaN if either is.", numbers, Scalar::Maximum));
+  ops.add(binary({"minimum"}, "The smaller of x and y, or NaN if either is.", numbers, Scalar::Minimum));
+  ops.add(binary({"squared_difference"}, "(x - y) ** 2.", numbers, [](Value x, Value y) {
+    const Value difference = x - y;
+    return difference * difference;
+  }));
+  ops.add(binary({"divide_no_nan"}, "x / y, but 0 where y is 0.", floats, [](Value x, Value y) {
+    return zero_where_zero(y, x / select(equal(y, 0), scalar_like(y, 1), y));
+  }));
+  ops.add(binary({"multiply_no_nan"}, "x * y, but 0 where y is 0.", floats,
+                 [](Value x, Value y) { return zero_where_zero(y, x * y); }));
+  ops.add(binary({"xdivy"}, "x / y, but 0 where x is 0.", floats,
+                 [](Value x, Value y) { return zero_where_zero(x, x / y); }));
+  ops.add(binary({"xlogy"}, "x * log(y), but 0 where x is 0.", floats,
+                 [](Value x, Value y) { return zero_where_zero(x, x * log(y)); }));
+  ops.add(binary({"xlog1py"}, "x * log1p(y), but 0 where x is 0.", floats,
+                 [](Value x, Value y) { return zero_where_zero(x, x * map(Scalar::Log1p, {y})); }));
+
+  ops.add(unary({"negative", "negate", "neg"}, "-x.", numbers, Scalar::Negate));
+  ops.add(unary({"abs"}, "The magnitude of x.", numbers, Scalar::Abs));
+  ops.add(unary({"sign"}, "-1, 0 or 1. NaN gives 0.", numbers, Scalar::Sign));
+  ops.add(unary({"square"}, "x * x.", numbers, [](Value x) { return x * x; }));
+  ops.add(unary({"reciprocal"}, "1 / x.", floats, [](Value x) { return 1 / x; }));
+
+  ops.add({.name = "add_n",
+           .doc = "The sum of a list of tensors.",
+           .params = {tensors("inputs", numbers)},
+           .lower = add_all});
+  ops.add({.name = "clip_by_value",
+           .aliases = {"clip"},
+           .doc = "t, limited to the range from clip_value_min to clip_value_max.",
+           .params = {tensor("t", numbers), tensor("clip_value_min", numbers),
+                      tensor("clip_value_max", numbers)},
+           .lower = [](Call& call) {
+             const Value t = call.tensor("t");
+             const Value capped = minimum(t, call.tensor("clip_value_max"));
+             return maximum(capped, call.tensor("clip_value_min"));
+           }});
+}
+
+}  // namespace tsrun

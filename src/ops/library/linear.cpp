@@ -1,0 +1,58 @@
+#include "ops/call.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+Datum lower_matmul(Call& call) {
+  const Value a = call.tensor("a");
+  const Value b = call.tensor("b");
+  if (a.rank() == 0 || b.rank() == 0) {
+    throw Error("cannot multiply ", a.shape(), " by ", b.shape(), " as matrices: one is a scalar")
+        .hint("to scale a tensor, write *");
+  }
+  // As in NumPy, a vector stands for one row on the left and one column on the right.
+  const auto as_matrix = [&](Value x, std::int64_t new_axis, std::string_view transposed) {
+    if (x.rank() == 1) return expand_dims(x, new_axis);
+    return call.flag(transposed) ? swap_last_axes(x) : x;
+  };
+  const Value left = as_matrix(a, 0, "transpose_a");
+  const Value right = as_matrix(b, 1, "transpose_b");
+  try {
+    const Value product = matmul(left, right);
+    Shape shape = product.shape();
+    if (a.rank() == 1) shape.erase(shape.end() - 2);
+    if (b.rank() == 1) shape.pop_back();
+    return reshape(product, shape);
+  } catch (Error& error) {
+    if (left.id() != a.id() || right.id() != b.id()) {
+      error.note(cat("the operands were given as ", a.shape(), " and ", b.shape()), {});
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+void add_linear_ops(Registry& ops) {
+  ops.add({.name = "matmul",
+           .aliases = {"mat_mul"},
+           .doc = "a @ b: the product of the matrices in the last two axes. Leading axes broadcast, "
+                  "and a vector is one row on the left or one column on the right.",
+           .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers), flag("transpose_a"),
+                      flag("transpose_b")},
+           .lower = lower_matmul});
+  ops.add({.name = "bias_add",
+           .doc = "Adds a vector along the last axis.",
+           .params = {tensor("value", dtypes::numbers), tensor("bias", dtypes::numbers)},
+           .lower = [](Call& call) {
+             const Value value = call.tensor("value");
+             const Value bias = call.tensor("bias");
+             if (bias.rank() != 1) throw call.error("bias", "must be a vector, not ", bias.shape());
+             return value + broadcast_to(bias, value.shape());
+           }});
+}
+
+}  // namespace tsrun

@@ -1,0 +1,78 @@
+#include <limits>
+
+#include "ops/library/elementwise.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+using dtypes::bits;
+using dtypes::bools;
+using dtypes::ordered;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Datum lower_cast(Call& call) {
+  const DType dtype = call.dtype("dtype", ordered);
+  // A literal is cast from its full width: cast(0.1, float64) is not float32's 0.1.
+  const std::optional<Literal> literal = as_literal(call.datum("x"));
+  if (!literal || literal->tensor.dtype() == DType::String) return cast(call.tensor("x"), dtype);
+  try {
+    return to_value(call.builder(), call.datum("x"), dtype);
+  } catch (const Error&) {
+    // Some value changes, which is what a cast is for. Devices may lack float64, so do it here.
+    const Value wide = call.builder().constant(literal->tensor);
+    return call.builder().constant(call.builder().read(cast(wide, dtype)));
+  }
+}
+
+}  // namespace
+
+void add_logic_ops(Registry& ops) {
+  ops.add(binary({"equal"}, "x == y.", dtypes::any, Scalar::Equal));
+  ops.add(binary({"not_equal"}, "x != y.", dtypes::any, Scalar::NotEqual));
+  ops.add(binary({"less"}, "x < y.", ordered, Scalar::Less));
+  ops.add(binary({"less_equal"}, "x <= y.", ordered, Scalar::LessEqual));
+  ops.add(binary({"greater"}, "x > y.", ordered, [](Value x, Value y) {
+    broadcast_shapes(x.shape(), y.shape());  // So that an error names them in this order.
+    return y < x;
+  }));
+  ops.add(binary({"greater_equal"}, "x >= y.", ordered, [](Value x, Value y) {
+    broadcast_shapes(x.shape(), y.shape());
+    return map(Scalar::LessEqual, {y, x});
+  }));
+  ops.add(unary({"is_nan"}, "Whether x is NaN.", dtypes::floats,
+                [](Value x) { return map(Scalar::NotEqual, {x, x}); }));
+  ops.add(unary({"is_inf"}, "Whether x is inf or -inf.", dtypes::floats,
+                [](Value x) { return equal(abs(x), infinity); }));
+  ops.add(unary({"is_finite"}, "Whether x is neither NaN nor infinite.", dtypes::floats,
+                [](Value x) { return abs(x) < infinity; }));
+
+  ops.add(unary({"logical_not"}, "Not x.", bools, Scalar::Not));
+  ops.add(binary({"logical_and"}, "x and y.", bools, Scalar::And));
+  ops.add(binary({"logical_or"}, "x or y.", bools, Scalar::Or));
+  ops.add(binary({"logical_xor"}, "x or y, but not both.", bools, Scalar::Xor));
+  ops.add(unary({"invert"}, "~x: logical on bool, bitwise on integers.", bits, Scalar::Not));
+  ops.add(binary({"bitwise_and"}, "x & y.", bits, Scalar::And));
+  ops.add(binary({"bitwise_or"}, "x | y.", bits, Scalar::Or));
+  ops.add(binary({"bitwise_xor"}, "x ^ y.", bits, Scalar::Xor));
+  ops.add(binary({"left_shift"}, "The bits of x, y places to the left (0 to the width less one).",
+                 dtypes::integers, Scalar::ShiftLeft));
+  ops.add(binary({"right_shift"}, "The bits of x, y places to the right. The sign is kept.",
+                 dtypes::integers, Scalar::ShiftRight));
+
+  ops.add({.name = "where",
+           .aliases = {"select"},
+           .doc = "x where the condition holds, and y elsewhere. All three broadcast.",
+           .params = {tensor("condition", bools).apart(), tensor("x"), tensor("y")},
+           .lower = [](Call& call) {
+             return map(Scalar::Select, {call.tensor("condition"), call.tensor("x"), call.tensor("y")});
+           }});
+  ops.add({.name = "cast",
+           .doc = "x in another dtype. Float to integer truncates and saturates, and NaN gives 0. "
+                  "Integer to integer wraps around. To bool is x != 0.",
+           .params = {tensor("x", ordered), dtype("dtype")},
+           .lower = lower_cast});
+}
+
+}  // namespace tsrun

@@ -1,0 +1,129 @@
+#include "ops/call.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+/// A fact about a shape, which is known before anything runs.
+Value known(Call& call, Shape shape, const Dims& numbers) {
+  const Literal literal{Tensor::of(std::move(shape), numbers), false};
+  return call.builder().constant(convert(literal, call.dtype("out_type", dtypes::numbers)));
+}
+
+Datum lower_reshape(Call& call) {
+  const Value x = call.tensor("tensor");
+  const Dims given = call.integers("shape");
+  Shape shape = given;
+  const auto open = std::ranges::find(shape, -1);
+  if (open == shape.end()) return reshape(x, call.shape("shape"));
+
+  *open = 1;
+  if (std::ranges::count(shape, -1) > 0) throw call.error("shape", "has more than one -1: ", given);
+  const std::int64_t rest = element_count(shape);
+  if (rest == 0) throw call.error("shape", "has both 0 and -1, so any size would fit: ", given);
+  if (x.count() % rest != 0) {
+    throw Error("cannot reshape ", x.shape(), " to ", given, ": ", x.count(),
+                " elements are no multiple of ", rest);
+  }
+  *open = x.count() / rest;
+  return reshape(x, shape);
+}
+
+Datum lower_transpose(Call& call) {
+  const Value a = call.tensor("a");
+  Dims order = call.axes("perm", a.rank());
+  if (!call.has("perm")) std::ranges::reverse(order);
+  if (std::ssize(order) != a.rank()) {
+    throw call.error("perm", "must name each axis of ", a.shape(), " once, but is ", order);
+  }
+  return transpose(a, order);
+}
+
+Datum squeeze(Call& call) {
+  const Value x = call.tensor("input");
+  const bool all_ones = !call.has("axis") || call.integers("axis").empty();
+  const Dims named = call.axes("axis", x.rank());
+  Shape shape;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    const bool drops = all_ones ? x.size(axis) == 1 : std::ranges::count(named, axis) > 0;
+    if (drops && x.size(axis) != 1) {
+      throw Error("cannot squeeze axis ", axis, " of ", x.shape(), ": its size is ", x.size(axis));
+    }
+    if (!drops) shape.push_back(x.size(axis));
+  }
+  return reshape(x, shape);
+}
+
+Datum reverse(Call& call) {
+  const Value x = call.tensor("tensor");
+  Window window = Window::whole(x.shape());
+  for (const std::int64_t axis : call.axes("axis", x.rank())) {
+    window.start[axis] = x.size(axis) - 1;
+    window.step[axis] = -1;
+  }
+  return slice(x, window);
+}
+
+}  // namespace
+
+void add_shape_ops(Registry& ops) {
+  const Param out_type = dtype("out_type").otherwise("int32");
+  ops.add({.name = "shape",
+           .doc = "The sizes of the axes, as a vector.",
+           .params = {tensor("input"), out_type},
+           .lower = [](Call& call) {
+             const Value x = call.tensor("input");
+             return known(call, {x.rank()}, x.shape());
+           }});
+  ops.add({.name = "size",
+           .doc = "The number of elements.",
+           .params = {tensor("input"), out_type},
+           .lower = [](Call& call) { return known(call, {}, {call.tensor("input").count()}); }});
+  ops.add({.name = "rank",
+           .doc = "The number of axes.",
+           .params = {tensor("input"), out_type},
+           .lower = [](Call& call) { return known(call, {}, {call.tensor("input").rank()}); }});
+  ops.add({.name = "identity",
+           .doc = "The input, unchanged.",
+           .params = {tensor("input")},
+           .lower = [](Call& call) { return call.tensor("input"); }});
+  ops.add({.name = "reshape",
+           .doc = "The same elements under another shape, in which one size may be -1.",
+           .params = {tensor("tensor"), integers("shape")},
+           .lower = lower_reshape});
+  ops.add({.name = "expand_dims",
+           .doc = "Adds an axis of size 1.",
+           .params = {tensor("input"), integer("axis")},
+           .lower = [](Call& call) {
+             const Value x = call.tensor("input");
+             return expand_dims(x, call.axis(x.rank() + 1));
+           }});
+  ops.add({.name = "squeeze",
+           .doc = "Drops the named axes, or all, of size 1.",
+           .params = {tensor("input"), integers("axis").or_none()},
+           .lower = squeeze});
+  ops.add({.name = "transpose",
+           .doc = "Axis i of the result is axis perm[i] of a. By default the axes are reversed.",
+           .params = {tensor("a"), integers("perm").or_none()},
+           .lower = lower_transpose});
+  ops.add({.name = "matrix_transpose",
+           .doc = "Swaps the last two axes.",
+           .params = {tensor("a")},
+           .lower = [](Call& call) {
+             const Value a = call.tensor("a");
+             if (a.rank() < 2) throw call.error("a", "must have two axes or more, not ", a.shape());
+             return swap_last_axes(a);
+           }});
+  ops.add({.name = "broadcast_to",
+           .doc = "Stretches the input to a shape.",
+           .params = {tensor("input"), integers("shape")},
+           .lower = [](Call& call) { return broadcast_to(call.tensor("input"), call.shape("shape")); }});
+  ops.add({.name = "reverse",
+           .doc = "Reverses the order of the elements along some axes.",
+           .params = {tensor("tensor"), integers("axis")},
+           .lower = reverse});
+}
+
+}  // namespace tsrun

@@ -1,0 +1,125 @@
+#include "ops/library/subscript.h"
+
+#include "core/error.h"
+
+namespace tsrun {
+namespace {
+
+using Kind = Subscript::Kind;
+
+bool takes_an_axis(const Subscript& item) {
+  return item.kind != Kind::NewAxis && item.kind != Kind::Ellipsis;
+}
+
+/// Spells out the ellipsis, or the axes left over at the end, as whole ranges.
+void cover_all_axes(std::vector<Subscript>& items, const Shape& shape) {
+  const std::int64_t spare = std::ssize(shape) - std::ranges::count_if(items, takes_an_axis);
+  if (spare < 0) {
+    throw Error("too many indices: ", std::ssize(shape) - spare, " for a tensor of shape ", shape);
+  }
+  if (std::ranges::count(items, Kind::Ellipsis, &Subscript::kind) > 1) {
+    throw Error("an index can hold only one ...");
+  }
+  auto at = std::ranges::find(items, Kind::Ellipsis, &Subscript::kind);
+  if (at != items.end()) at = items.erase(at);
+  items.insert(at, spare, Subscript{});
+}
+
+void select_position(const Subscript& item, const Shape& shape, std::size_t axis, Window& window) {
+  const std::int64_t size = shape[axis];
+  if (*item.start < -size || *item.start >= size) {
+    throw Error("index ", *item.start, " is out of range for axis ", axis, " of ", shape,
+                ", of size ", size)
+        .at(item.span);
+  }
+  window.start[axis] = *item.start < 0 ? *item.start + size : *item.start;
+  window.size[axis] = 1;
+}
+
+void select_range(const Subscript& item, std::int64_t size, std::size_t axis, Window& window) {
+  if (item.step == 0) throw Error("the step of a slice must not be 0").at(item.span);
+  const std::int64_t step = std::clamp(item.step, -size - 1, size + 1);
+  const std::int64_t lowest = step > 0 ? 0 : -1;
+  const std::int64_t highest = lowest + size;
+  const auto clamped = [&](std::optional<std::int64_t> given, std::int64_t otherwise) {
+    return given ? std::clamp(*given < 0 ? *given + size : *given, lowest, highest) : otherwise;
+  };
+  const std::int64_t start = clamped(item.start, step > 0 ? lowest : highest);
+  const std::int64_t stop = clamped(item.stop, step > 0 ? highest : lowest);
+  window.start[axis] = start;
+  window.step[axis] = step;
+  window.size[axis] = divide_up(std::max<std::int64_t>(step > 0 ? stop - start : start - stop, 0), std::abs(step));
+}
+
+/// Counts negative indices from the end. One that is out of range stays, to be reported as written.
+Value from_the_front(Value indices, std::int64_t size) {
+  if (is_unsigned_integer(indices.dtype())) return indices;
+  indices = cast(indices, DType::Int64);
+  const Value shifted = indices + static_cast<double>(size);
+  return select(map(Scalar::And, {indices < 0, shifted > -1}), shifted, indices);
+}
+
+/// Applies tensor indices. NumPy puts their axes in place if they stand together, and else first.
+Value apply_indices(Value x, const Dims& axes, std::vector<Value> indices, bool together) {
+  for (std::size_t i = 0; i < axes.size(); ++i) indices[i] = from_the_front(indices[i], x.size(axes[i]));
+  if (together) return gather_axes(x, indices, axes[0]);
+  Dims order = axes;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) order.push_back(axis);
+  }
+  return gather_axes(transpose(x, order), indices, 0);
+}
+
+/// Whether no range, new axis or ellipsis stands between the positions and tensor indices.
+bool indices_stand_together(const std::vector<Subscript>& items) {
+  const auto picks = [](const Subscript& s) { return s.kind == Kind::Position || s.kind == Kind::Indices; };
+  const auto gap = std::find_if_not(std::ranges::find_if(items, picks), items.end(), picks);
+  return std::none_of(gap, items.end(), picks);
+}
+
+}  // namespace
+
+Value subscript(Value x, std::vector<Subscript> items) {
+  const Shape shape = x.shape();
+  const bool together = indices_stand_together(items);
+  cover_all_axes(items, shape);
+
+  Window window = Window::whole(shape);
+  Shape result;
+  Dims indexed_axes;
+  std::vector<Value> indices;
+  std::size_t axis = 0;
+  for (const Subscript& item : items) {
+    if (item.kind == Kind::Position) select_position(item, shape, axis, window);
+    if (item.kind == Kind::Range) select_range(item, shape[axis], axis, window);
+    if (item.kind == Kind::Indices) {
+      indexed_axes.push_back(std::ssize(result));
+      indices.push_back(item.indices);
+    }
+    if (item.kind != Kind::Position) result.push_back(item.kind == Kind::NewAxis ? 1 : window.size[axis]);
+    if (takes_an_axis(item)) ++axis;
+  }
+  x = reshape(slice(x, window), result);
+  return indices.empty() ? x : apply_indices(x, indexed_axes, std::move(indices), together);
+}
+
+Value gather_axes(Value table, const std::vector<Value>& indices, std::int64_t axis,
+                  std::int64_t batch_axes) {
+  if (indices.size() == 1) return gather(table, indices[0], axis, batch_axes);
+
+  Shape shape = table.shape();
+  Value flat;
+  std::int64_t merged = 1;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    // Looking an index up in 0, 1, 2, ... checks it against its own axis.
+    const std::int64_t size = shape[axis + i];
+    const Value checked = gather(iota(table.builder(), size), indices[i], 0);
+    flat = i == 0 ? checked : flat * static_cast<double>(size) + checked;
+    merged *= size;
+  }
+  shape.erase(shape.begin() + axis + 1, shape.begin() + axis + std::ssize(indices));
+  shape[axis] = merged;
+  return gather(reshape(table, shape), flat, axis, batch_axes);
+}
+
+}  // namespace tsrun

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "compile/algebra.h"
+
+namespace tsrun {
+
+/// One item of a NumPy subscript such as x[0, 1:-1:2, ..., None, rows].
+struct Subscript {
+  enum class Kind : std::uint8_t { Position, Range, NewAxis, Ellipsis, Indices };
+
+  Kind kind = Kind::Range;
+  std::optional<std::int64_t> start;  ///< Also the position.
+  std::optional<std::int64_t> stop;
+  std::int64_t step = 1;
+  Value indices;
+  Span span;
+};
+
+/// x[items], by NumPy's rules.
+Value subscript(Value x, std::vector<Subscript> items);
+
+/// Picks from the `indices.size()` axes of `table` that start at `axis`, with one tensor of
+/// positions for each. Those broadcast together, and their shape replaces the axes.
+Value gather_axes(Value table, const std::vector<Value>& indices, std::int64_t axis,
+                  std::int64_t batch_axes = 0);
+
+}  // namespace tsrun

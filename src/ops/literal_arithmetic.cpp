@@ -1,0 +1,69 @@
+#include "ops/literal_arithmetic.h"
+
+#include <cmath>
+
+namespace tsrun {
+namespace {
+
+std::optional<double> fold_floats(std::string_view op, double a, double b) {
+  if (op == "negative") return -a;
+  if (op == "add") return a + b;
+  if (op == "subtract") return a - b;
+  if (op == "multiply") return a * b;
+  if (op == "divide") return a / b;
+  if (op == "pow") return std::pow(a, b);
+  if (op == "floordiv") return std::floor(a / b);
+  if (op != "floormod") return std::nullopt;
+  const double rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+std::optional<std::int64_t> power(std::int64_t base, std::int64_t exponent) {
+  if (exponent < 0 || exponent >= 64) return std::nullopt;
+  std::int64_t result = 1;
+  for (; exponent > 0; --exponent) {
+    if (__builtin_mul_overflow(result, base, &result)) return std::nullopt;
+  }
+  return result;
+}
+
+std::optional<std::int64_t> fold_integers(std::string_view op, std::int64_t a, std::int64_t b) {
+  std::int64_t result = 0;
+  if (op == "negative" && !__builtin_sub_overflow(0, a, &result)) return result;
+  if (op == "add" && !__builtin_add_overflow(a, b, &result)) return result;
+  if (op == "subtract" && !__builtin_sub_overflow(a, b, &result)) return result;
+  if (op == "multiply" && !__builtin_mul_overflow(a, b, &result)) return result;
+  if (op == "pow") return power(a, b);
+  if (b == 0 || (b == -1 && a == INT64_MIN)) return std::nullopt;
+  const bool rounds_down = a % b != 0 && (a < 0) != (b < 0);
+  if (op == "floordiv") return a / b - (rounds_down ? 1 : 0);
+  if (op == "floormod") return a % b + (rounds_down ? b : 0);
+  return std::nullopt;
+}
+
+template <class T>
+std::optional<Literal> literal_of(std::optional<T> number) {
+  if (!number) return std::nullopt;
+  return Literal{Tensor::scalar(*number), false};
+}
+
+}  // namespace
+
+std::optional<Literal> fold_literals(const Op& op, const std::vector<Datum>& arguments) {
+  const auto is_plain_number = [](const Datum& datum) {
+    if (!datum.is(Datum::Kind::Literal) || datum.literal->has_dtype || datum.literal->tensor.rank() != 0) return false;
+    const DType dtype = datum.literal->tensor.dtype();
+    return dtype == DType::Int64 || dtype == DType::Float64;
+  };
+  if (arguments.empty() || !std::ranges::all_of(arguments, is_plain_number)) return std::nullopt;
+  const Tensor& a = arguments.front().literal->tensor;
+  const Tensor& b = arguments.back().literal->tensor;
+  const auto integer = [](const Tensor& t) { return t.elements<std::int64_t>()[0]; };
+  if (is_float(a.dtype()) || is_float(b.dtype()) || op.name == "divide" ||
+      (op.name == "pow" && integer(b) < 0)) {
+    return literal_of(fold_floats(op.name, a.number_at(0), b.number_at(0)));
+  }
+  return literal_of(fold_integers(op.name, integer(a), integer(b)));
+}
+
+}  // namespace tsrun

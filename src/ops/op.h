@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <variant>
+
+#include "ops/datum.h"
+
+namespace tsrun {
+
+class Call;
+
+struct DTypeSet {
+  bool (*contains)(DType);
+  std::string_view description;
+};
+
+namespace dtypes {
+inline constexpr DTypeSet any = {[](DType) { return true; }, "of any dtype"};
+inline constexpr DTypeSet floats = {is_float, "float"};
+inline constexpr DTypeSet integers = {is_integer, "integer"};
+inline constexpr DTypeSet numbers = {is_number, "integer or float"};
+inline constexpr DTypeSet bools = {[](DType t) { return t == DType::Bool; }, "bool"};
+inline constexpr DTypeSet bits = {[](DType t) { return t == DType::Bool || is_integer(t); },
+                                  "bool or integer"};
+inline constexpr DTypeSet ordered = {[](DType t) { return t != DType::String; },
+                                     "bool, integer or float"};
+}  // namespace dtypes
+
+/// One parameter of an op. Any but text and dtypes may be given something that the graph computes.
+struct Param {
+  enum class Kind : std::uint8_t { Tensor, Tensors, Integer, Integers, Number, Flag, Text, DType, Index };
+  /// The monostate is None.
+  using Default = std::variant<std::monostate, bool, int, double, const char*>;
+
+  std::string_view name;
+  Kind kind;
+  DTypeSet accepts = dtypes::any;
+  /// An op's tensors all have one dtype, except for those marked apart().
+  bool is_apart = false;
+  /// Libraries disagree on where an axis goes, and on the order of a few other arguments.
+  bool is_keyword_only = name == "axis";
+  std::optional<Default> fallback;
+
+  Param apart() const { return with([](Param& p) { p.is_apart = true; }); }
+  Param keyword() const { return with([](Param& p) { p.is_keyword_only = true; }); }
+  Param or_none() const { return otherwise({}); }
+  Param otherwise(Default value) const { return with([&](Param& p) { p.fallback = value; }); }
+
+ private:
+  template <class Change>
+  Param with(const Change& change) const {
+    Param copy = *this;
+    change(copy);
+    return copy;
+  }
+};
+
+namespace params {
+inline Param tensor(std::string_view name, DTypeSet accepts = dtypes::any) {
+  return {name, Param::Kind::Tensor, accepts};
+}
+inline Param tensors(std::string_view name, DTypeSet accepts = dtypes::any) {
+  return {name, Param::Kind::Tensors, accepts};
+}
+inline Param integer(std::string_view name) { return {name, Param::Kind::Integer}; }
+inline Param integers(std::string_view name) { return {name, Param::Kind::Integers}; }
+inline Param number(std::string_view name) { return {name, Param::Kind::Number}; }
+inline Param flag(std::string_view name) { return Param{name, Param::Kind::Flag}.otherwise(false); }
+inline Param text(std::string_view name) { return {name, Param::Kind::Text}; }
+inline Param dtype(std::string_view name) { return {name, Param::Kind::DType}; }
+}  // namespace params
+
+/// Everything about an op. Checking, `tsrun ops` and the manual all derive from this, and since it
+/// is lowered to primitives it needs no kernel.
+struct Op {
+  std::string_view name;
+  std::vector<std::string_view> aliases;
+  std::string_view doc;
+  std::vector<Param> params;
+  std::function<Datum(Call&)> lower;
+  std::string_view group;  ///< Set by the registry.
+
+  /// "matmul(a, b, transpose_a=false, transpose_b=false)"
+  std::string signature() const;
+};
+
+/// What a parameter takes, in words: "float tensor", "list of integers".
+std::string describe(const Param& param);
+
+}  // namespace tsrun

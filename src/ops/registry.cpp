@@ -1,0 +1,55 @@
+#include "ops/registry.h"
+
+#include <stdexcept>
+
+#include "core/text.h"
+
+namespace tsrun {
+
+void Registry::add(Op op) {
+  op.group = group_;
+  const Op& added = ops_.emplace_back(std::move(op));
+  const auto add_name = [&](std::string_view name) {
+    if (!by_name_.emplace(name, &added).second) throw std::logic_error(cat("two ops named ", name));
+  };
+  add_name(added.name);
+  for (const std::string_view alias : added.aliases) add_name(alias);
+}
+
+const Op* Registry::find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+std::vector<std::string> Registry::names() const {
+  std::vector<std::string> sorted;
+  sorted.reserve(by_name_.size());
+  for (const auto& entry : by_name_) sorted.emplace_back(entry.first);
+  std::ranges::sort(sorted);
+  return sorted;
+}
+
+const Registry& registry() {
+  // Never destroyed: taking it apart would only delay the exit.
+  static const Registry* const instance = [] {
+    auto* ops = new Registry;
+    const auto fill = [&](std::string_view group, void (*add_ops)(Registry&)) {
+      ops->group_ = group;
+      add_ops(*ops);
+    };
+    fill("Arithmetic", add_arithmetic_ops);
+    fill("Mathematical functions", add_math_ops);
+    fill("Comparison, logic and casts", add_logic_ops);
+    fill("Activations", add_activation_ops);
+    fill("Reductions", add_reduction_ops);
+    fill("Linear algebra", add_linear_ops);
+    fill("Making tensors", add_creation_ops);
+    fill("Shapes", add_shape_ops);
+    fill("Joining and splitting", add_joining_ops);
+    fill("Indexing", add_indexing_ops);
+    return ops;
+  }();
+  return *instance;
+}
+
+}  // namespace tsrun

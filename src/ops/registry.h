@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "ops/op.h"
+
+namespace tsrun {
+
+class Registry {
+ public:
+  /// Adds `op` to the group that is being filled. Its names must be new.
+  void add(Op op);
+
+  /// By name or alias. Null if there is none.
+  const Op* find(std::string_view name) const;
+  /// For a name that is known to exist.
+  const Op& at(std::string_view name) const { return *by_name_.at(name); }
+
+  /// In the order of their groups.
+  const std::deque<Op>& all() const { return ops_; }
+  /// Names and aliases, sorted.
+  std::vector<std::string> names() const;
+
+ private:
+  friend const Registry& registry();
+
+  std::string_view group_;
+  std::deque<Op> ops_;
+  std::unordered_map<std::string_view, const Op*> by_name_;
+};
+
+/// All of tsrun's ops.
+const Registry& registry();
+
+// One function, and one file in ops/library, for each group.
+void add_arithmetic_ops(Registry& ops);
+void add_math_ops(Registry& ops);
+void add_logic_ops(Registry& ops);
+void add_activation_ops(Registry& ops);
+void add_reduction_ops(Registry& ops);
+void add_linear_ops(Registry& ops);
+void add_creation_ops(Registry& ops);
+void add_shape_ops(Registry& ops);
+void add_joining_ops(Registry& ops);
+void add_indexing_ops(Registry& ops);
+
+}  // namespace tsrun
