@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/source.h"
+
+namespace tsrun {
+
+/// The contents of a file, or a part of them. Copies share the memory.
+struct Bytes {
+  std::shared_ptr<std::byte> data;
+  std::size_t size = 0;
+
+  std::string_view view() const { return {reinterpret_cast<const char*>(data.get()), size}; }
+  /// A part, which must lie within the whole and keeps it alive.
+  Bytes slice(std::size_t offset, std::size_t length) const {
+    return {{data, data.get() + offset}, length};
+  }
+};
+
+/// All of a file, a pipe or, for "-", standard input. Large files are mapped.
+Bytes read_file(const std::string& path);
+
+/// What messages call the file at `path`: "-" is "<stdin>".
+std::string display_name(const std::string& path);
+
+/// Whether `bytes` start like text in an encoding that decode_source() knows.
+bool looks_like_text(std::string_view bytes);
+
+/// Text in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Text without any non-ASCII
+/// UTF-8 character is read as Windows-1252; a mix of the two is an error.
+SourcePtr decode_source(std::string name, std::string_view bytes);
+
+SourcePtr read_source(const std::string& path);
+
+/// The path that `relative` means when it is written inside `file`.
+std::string beside(const std::string& file, const std::string& relative);
+
+/// Writes the parts one after another. A regular file is replaced in one step, keeping its
+/// permissions and the symbolic links to it, so a failure leaves the old one whole. What cannot be
+/// replaced (a device, a pipe, a file in a read-only folder) is written in place. "-" is standard
+/// output.
+void write_file(const std::string& path, const std::vector<std::string_view>& parts);
+
+}  // namespace tsrun

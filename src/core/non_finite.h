@@ -1,0 +1,17 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string_view>
+
+namespace tsrun {
+
+/// The float that "nan", "inf" or "-inf" stands for where a format has no such numbers.
+inline std::optional<double> non_finite_named(std::string_view text) {
+  if (text == "nan") return std::numeric_limits<double>::quiet_NaN();
+  if (text == "inf") return std::numeric_limits<double>::infinity();
+  if (text == "-inf") return -std::numeric_limits<double>::infinity();
+  return std::nullopt;
+}
+
+}  // namespace tsrun
