@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,7 +21,7 @@ class Doc {
   enum class Kind : std::uint8_t { Null, Bool, Integer, Float, String, List, Map };
   struct Entry;
 
-  Kind kind() const;
+  Kind kind() const { return kind_; }
   bool is(Kind wanted) const { return kind() == wanted; }
   Span span() const;
 
@@ -31,18 +32,42 @@ class Doc {
   std::span<const Doc> as_list(std::string_view what) const;
   std::span<const Entry> as_map(std::string_view what) const;  ///< In the order written.
 
-  /// Whether this is a YAML scalar written without quotes.
-  bool is_plain() const;
+  /// The value of an integer too large for as_integer(): 2^63 or more.
+  std::optional<std::uint64_t> large_integer() const;
 
-  /// The value under `key`; null if there is none or this is no map.
+  /// The kind as messages name it: "a string", "null".
+  std::string_view kind_name() const;
+
+  /// Whether this is a YAML scalar written without quotes.
+  bool is_plain() const { return plain_; }
+
+  /// The text of span(), without the cost of making one.
+  std::string_view spelling() const;
+
+  /// The value under `key`; null if there is none or this is no map. Takes linear time.
   const Doc* find(std::string_view key) const;
 
   /// One error, with a suggestion, for each key of this map that is not `known`.
-  std::vector<Error> unknown_keys(const std::vector<std::string>& known, std::string_view what) const;
+  std::vector<Error> unknown_keys(const std::vector<std::string>& known,
+                                  std::string_view what) const;
 
   /// Where the bytes [begin, end) of this string were written, allowing for quotes, escapes and
   /// folded lines.
   Span span_within(std::size_t begin, std::size_t end) const;
+
+ private:
+  friend class DocBuilder;
+  struct Body;
+
+  Error wrong_kind(std::string_view what, std::string_view wanted) const;
+
+  std::shared_ptr<const Body> body_;
+  std::uint64_t bits_ = 0;  ///< Of a bool, an integer or a double.
+  std::uint32_t begin_ = 0;
+  std::uint32_t end_ = 0;
+  Kind kind_ = Kind::Null;
+  bool plain_ = false;
+  bool large_ = false;
 };
 
 struct Doc::Entry {
@@ -53,6 +78,7 @@ struct Doc::Entry {
 };
 
 /// Parses JSON (comments allowed) or YAML (1.2 core schema), told apart by content.
+/// A source with no value in it gives null.
 /// A duplicate key is added to `problems` and the first one kept; without `problems` it is thrown.
 Doc parse_document(const SourcePtr& source, std::vector<Error>* problems = nullptr);
 

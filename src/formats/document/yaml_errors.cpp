@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "formats/document/syntax_errors.h"
+
+namespace tsrun {
+namespace {
+
+constexpr std::size_t npos = std::string_view::npos;
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != npos; }
+
+/// The line that a place is on.
+struct Line {
+  std::string_view text;
+  std::size_t column;
+
+  explicit Line(const Span& place) {
+    const std::string_view all = place.source->text;
+    const std::size_t start = all.substr(0, place.begin).find_last_of("\r\n") + 1;
+    text = all.substr(start, all.find_first_of("\r\n", place.begin) - start);
+    column = place.begin - start;
+  }
+
+  /// Where the value after the line's key or dash starts, if the place is in that value.
+  std::size_t value_start() const {
+    const std::string_view before = text.substr(0, column);
+    const std::size_t indent = before.find_first_not_of(' ');
+    std::size_t mark = before.find(": ");
+    if (mark == npos && indent != npos && before.substr(indent).starts_with("- ")) mark = indent;
+    return mark == npos ? npos : text.find_first_not_of(' ', mark + 1);
+  }
+};
+
+Error unclosed_bracket(const YamlFailure& failure, std::string_view found) {
+  const char closer = contains(failure.context, "sequence") ? ']' : '}';
+  const bool same_line =
+      Line(failure.problem_place).text.data() == Line(failure.context_place).text.data();
+  Error error = Error("expected ',' or '", closer, "', found ", found).at(failure.problem_place);
+  if (same_line && !failure.problem_place.text().empty()) {
+    return error.hint("inside [ ] and { }, brackets and commas are YAML's: quote the expression");
+  }
+  return error.note("this is still open", failure.context_place)
+      .hint("add the missing ',' or '", closer, "'");
+}
+
+std::optional<Error> string_error(const YamlFailure& failure) {
+  if (!contains(failure.context, "quoted scalar")) return std::nullopt;
+  if (contains(failure.problem, "found unexpected")) {
+    return Error("this string is never closed")
+        .at(failure.context_place)
+        .hint("add the closing quote");
+  }
+  return Error("invalid escape in a string")
+      .at(failure.problem_place)
+      .hint(R"(between double quotes a backslash is written \\; or use single quotes)");
+}
+
+Error diagnose(const YamlFailure& failure) {
+  const Span& place = failure.problem_place;
+  const std::string found = place.text().empty() ? "the end" : cat("'", place.text(), "'");
+  if (contains(failure.problem, "control characters")) {
+    return Error("the control character ", found, " is not allowed").at(place).hint("remove it");
+  }
+  if (place.text() == "\t" || contains(failure.problem, "tab character")) {
+    return Error("a tab cannot indent").at(place).hint("indent with spaces");
+  }
+  if (auto error = string_error(failure)) return *error;
+  if (contains(failure.problem, "expected ','")) return unclosed_bracket(failure, found);
+  if (contains(failure.context, "simple key")) {
+    return Error("expected 'key: value' on this line")
+        .at(failure.context_place)
+        .hint("a key needs ':' and a space after it; a value that goes on must be indented more");
+  }
+  // These scanners stop after the character that started them.
+  const bool misread_sign = contains(failure.context, "while scanning");
+  const Span& culprit = misread_sign ? failure.context_place : place;
+  const Line line(culprit);
+  if (culprit.text().empty()) {
+    return Error("the text ends too early").at(place).hint("look for a '[' or '{' left open");
+  }
+  Error unexpected = Error("unexpected '", culprit.text(), "'").at(culprit);
+  if (line.text.substr(line.column).starts_with("//")) {
+    return unexpected.hint("a YAML comment starts with #");
+  }
+  if (contains(failure.context, "flow node")) {
+    return unexpected.hint("a value is missing here; if this is part of one, quote the expression");
+  }
+  if (misread_sign || line.value_start() != npos) return unexpected.hint(quoting_hint(culprit));
+  if (contains(failure.problem, "mapping values")) {
+    return Error("this key continues the value on the line above")
+        .at(place)
+        .hint("indent it like the keys beside it, or add the ':' that the line above lacks");
+  }
+  if (contains(failure.context, "block") && line.text.find_first_not_of(' ') == line.column) {
+    return Error("this line does not line up with the entries before it")
+        .at(place)
+        .note("they start here", failure.context_place)
+        .hint("entries of one map or list need the same indentation, and only a list's have '-'");
+  }
+  return unexpected.hint(quoting_hint(culprit));
+}
+
+}  // namespace
+
+std::string quoting_hint(const Span& place) {
+  constexpr std::string_view advice = "YAML reads this as its own syntax; quote the expression";
+  constexpr std::size_t longest_example = 60;
+  const Line line(place);
+  const std::size_t start = line.value_start();
+  if (start == npos) return std::string(advice);
+  std::string_view value = line.text.substr(start);
+  value = value.substr(0, value.find(" #"));
+  value = value.substr(0, value.find_last_not_of(" \t") + 1);
+  if (value.size() > longest_example || value.find_first_of("{}'\\") != npos) {
+    return std::string(advice);
+  }
+  const char quote = contains(value, "\"") ? '\'' : '"';
+  return cat(advice, ": ", quote, value, quote);
+}
+
+Error yaml_error(const YamlFailure& failure) { return diagnose(failure).within("invalid YAML"); }
+
+}  // namespace tsrun
