@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/file.h"
+
+namespace tsrun {
+
+bool is_gzip(std::string_view bytes);
+Bytes gunzip(const Bytes& file);
+
+/// Unpacks a bare deflate stream that claims to hold `size` bytes.
+Bytes inflate_raw(const Bytes& packed, std::uint64_t size);
+
+/// The CRC-32 of zip and gzip, of the parts one after another.
+std::uint32_t checksum(const std::vector<std::string_view>& parts);
+
+}  // namespace tsrun

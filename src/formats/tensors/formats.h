@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/convert.h"
+#include "formats/tensors/binary.h"
+
+// The recognisers, readers and writers that the table in tensor_files.cpp lists. Their errors
+// leave it to that file to name the path.
+
+namespace tsrun {
+
+struct TensorFile {
+  std::string name;
+  Bytes bytes;
+  /// Settles what {"shape": [2], "data": [1, 2]} is: one tensor, or two with those names.
+  bool one_tensor_wanted = false;
+};
+
+/// A tensor that a file holds. It is read on demand, so one that is not wanted costs nothing and
+/// cannot fail.
+struct StoredTensor {
+  std::optional<std::string> key;  ///< None if the file is no archive.
+  std::function<Literal()> load;
+  Span span;
+};
+
+using StoredTensors = std::vector<StoredTensor>;
+
+bool is_npy(std::string_view bytes);
+Tensor decode_npy(const Bytes& bytes);
+Pieces encode_npy(const Tensor& tensor);
+
+StoredTensors read_npz(const TensorFile& file);
+Pieces write_npz(const std::vector<NamedTensor>& tensors);
+
+bool is_safetensors(std::string_view bytes);
+StoredTensors read_safetensors(const TensorFile& file);
+Pieces write_safetensors(const std::vector<NamedTensor>& tensors);
+
+bool is_idx(std::string_view bytes);
+Tensor decode_idx(const Bytes& bytes);
+
+StoredTensors read_text_tensors(const TensorFile& file);
+
+/// Says that a file is in none of the formats.
+Error unknown_format(const TensorFile& file);
+
+}  // namespace tsrun

@@ -1,0 +1,174 @@
+#include "formats/tensors/tensor_files.h"
+
+#include <array>
+
+#include "formats/tensors/compression.h"
+#include "formats/tensors/formats.h"
+#include "formats/tensors/tensor_text.h"
+#include "formats/tensors/zip.h"
+
+namespace tsrun {
+namespace {
+
+using Tensors = std::vector<NamedTensor>;
+
+struct Format {
+  std::string_view name;
+  // For a format that can be read:
+  bool (*recognises)(std::string_view bytes) = nullptr;
+  StoredTensors (*read)(const TensorFile& file) = nullptr;
+  // For one that can be written:
+  std::string_view extension;
+  Pieces (*write)(const Tensors& tensors) = nullptr;
+  bool holds_one = false;
+};
+
+template <Tensor (*decode)(const Bytes&)>
+StoredTensors read_one(const TensorFile& file) {
+  return {{std::nullopt, [bytes = file.bytes] { return Literal{decode(bytes)}; }}};
+}
+
+template <std::string (*print)(const Tensors&)>
+Pieces write_text(const Tensors& tensors) {
+  Pieces file;
+  file.add(print(tensors));
+  return file;
+}
+
+Pieces write_npy(const Tensors& tensors) { return encode_npy(tensors.front().tensor); }
+
+// The first that recognises a file reads it. safetensors starts with a length, which can look like
+// any other format's signature.
+constexpr std::array<Format, 6> formats = {{
+    {".safetensors", is_safetensors, read_safetensors, ".safetensors", write_safetensors},
+    {".npy", is_npy, read_one<decode_npy>, ".npy", write_npy, true},
+    {".npz", is_zip, read_npz, ".npz", write_npz},
+    {"IDX", is_idx, read_one<decode_idx>},
+    {"JSON, YAML", looks_like_text, read_text_tensors, ".json", write_text<to_json>},
+    {"CSV", nullptr, nullptr, ".csv", write_text<to_csv>},
+}};
+
+StoredTensors list_tensors(TensorFile file) {
+  if (is_gzip(file.bytes.view()) && !is_safetensors(file.bytes.view())) {
+    file.bytes = gunzip(file.bytes);
+  }
+  const std::string_view bytes = file.bytes.view();
+  if (bytes.empty()) throw Error("the file is empty");
+  if (bytes.starts_with("version https://git-lfs")) {
+    throw Error("this is a Git LFS pointer of ", bytes.size(), " bytes, not the file it stands for")
+        .hint("fetch the real file with 'git lfs pull'");
+  }
+  for (const Format& format : formats) {
+    if (format.read != nullptr && format.recognises(bytes)) return format.read(file);
+  }
+  throw unknown_format(file);
+}
+
+/// Calls `use` with the tensors of a file, and names that file in any error about its contents.
+template <class Use>
+auto with_tensors(const std::string& path, bool one_tensor_wanted, const Use& use) {
+  const TensorFile file{display_name(path), read_file(path), one_tensor_wanted};
+  try {
+    return use(list_tensors(file));
+  } catch (Error& error) {
+    error.in_file(file.name);
+    throw;
+  }
+}
+
+Literal load(const StoredTensor& stored) {
+  try {
+    return stored.load();
+  } catch (Error& error) {
+    if (stored.key && !error.span()) error.within(cat("tensor '", *stored.key, "'"));
+    throw;
+  }
+}
+
+const StoredTensor& pick(const StoredTensors& tensors, const std::optional<std::string>& key) {
+  if (tensors.empty()) throw Error("the file holds no tensor");
+  if (!key && tensors.size() == 1) return tensors[0];
+  if (!tensors[0].key) {
+    throw Error("the file holds one tensor without a name, so the key '", *key, "' picks nothing")
+        .hint("leave the key out");
+  }
+  std::vector<std::string> keys;
+  for (const StoredTensor& stored : tensors) {
+    if (stored.key == key) return stored;
+    keys.push_back(*stored.key);
+  }
+  if (key) {
+    throw Error("the file has no tensor '", *key, "'")
+        .hint(suggestion(*key, keys, "its keys are:"));
+  }
+  throw Error("the file holds ", keys.size(), " tensors: ", join_some(keys))
+      .hint(R"(pick one by its key: {"file": ..., "key": )", json_string(keys[0]), "}");
+}
+
+std::string bare_name(const std::string& path) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  return name.substr(0, name.find('.', 1));
+}
+
+const Format& output_format(const std::string& path, std::size_t tensor_count) {
+  const std::string lower = lower_case(path);
+  std::vector<std::string> extensions;
+  for (const Format& format : formats) {
+    if (format.write == nullptr) continue;
+    extensions.emplace_back(format.extension);
+    if (!lower.ends_with(format.extension)) continue;
+    if (!format.holds_one || tensor_count == 1) return format;
+    throw Error("cannot write ", counted(tensor_count, "tensor"), " to '", path, "': a ",
+                format.name, " file holds exactly one")
+        .hint("write .npz or .safetensors, or fetch one tensor");
+  }
+  throw Error("cannot tell which format to write from the name '", path, "'")
+      .hint("end it in one of: ", join(extensions));
+}
+
+}  // namespace
+
+Error unknown_format(const TensorFile& file) {
+  std::vector<std::string> names;
+  for (const Format& format : formats) {
+    if (format.read != nullptr) names.emplace_back(format.name);
+  }
+  const bool is_pickle = file.bytes.view().starts_with('\x80');
+  return Error("this is not a tensor file: its ", counted(file.bytes.size, "byte"),
+               is_pickle ? " look like a Python pickle, which is never loaded" : " match no format")
+      .hint("tensors are read from ", join(names), ", gzipped or not");
+}
+
+std::vector<NamedLiteral> read_tensors(const std::string& path) {
+  return with_tensors(path, false, [&](const StoredTensors& tensors) {
+    std::vector<NamedLiteral> literals;
+    for (const StoredTensor& stored : tensors) {
+      literals.push_back({stored.key.value_or(bare_name(path)), load(stored), stored.span});
+    }
+    return literals;
+  });
+}
+
+Literal read_tensor(const std::string& path, const std::optional<std::string>& key) {
+  return with_tensors(path, !key,
+                      [&](const StoredTensors& tensors) { return load(pick(tensors, key)); });
+}
+
+void write_tensors(const std::string& path, const std::vector<NamedTensor>& tensors) {
+  const Tensors distinct = without_repeats(tensors);
+  const Format& format = output_format(path, distinct.size());
+  Pieces file;
+  try {
+    file = format.write(distinct);
+  } catch (Error& error) {
+    error.in_file(path);
+    throw;
+  }
+  write_file(path, file.views());
+}
+
+void check_tensor_output(const std::string& path, std::size_t tensor_count) {
+  output_format(path, tensor_count);
+}
+
+}  // namespace tsrun

@@ -1,0 +1,93 @@
+#include "core/text.h"
+#include "formats/tensors/tensor_text.h"
+
+namespace tsrun {
+namespace {
+
+using Tensors = std::vector<NamedTensor>;
+
+/// As many as a spreadsheet has. It bounds the header of a tensor without rows.
+constexpr std::int64_t most_empty_columns = 16384;
+
+std::int64_t row_count(const Tensor& tensor) { return tensor.rank() == 0 ? 1 : tensor.shape()[0]; }
+
+Shape row_shape(const Tensor& tensor) {
+  return {tensor.shape().begin() + (tensor.rank() == 0 ? 0 : 1), tensor.shape().end()};
+}
+
+std::string subscripts(std::int64_t index, const Shape& shape) {
+  std::string text;
+  for (const std::int64_t position : unravel(index, shape)) text += cat("[", position, "]");
+  return text;
+}
+
+std::string cell(const Tensor& tensor, std::int64_t index) {
+  return tensor.dtype() == DType::String ? csv_text_cell(tensor.string_at(index))
+                                         : element_text(tensor, index);
+}
+
+bool fit_side_by_side(const Tensors& tensors) {
+  return std::ranges::all_of(tensors, [&](const NamedTensor& named) {
+    const std::int64_t rows = row_count(named.tensor);
+    const std::int64_t columns = element_count(row_shape(named.tensor));
+    return rows == row_count(tensors[0].tensor) && columns > 0 &&
+           (rows > 0 || columns <= most_empty_columns);
+  });
+}
+
+std::string side_by_side(const Tensors& tensors) {
+  std::string out;
+  Dims widths;
+  for (const auto& [name, tensor] : tensors) {
+    const Shape shape = row_shape(tensor);
+    widths.push_back(element_count(shape));
+    for (std::int64_t i = 0; i < widths.back(); ++i) {
+      out.append(csv_text_cell(name + subscripts(i, shape))) += ',';
+    }
+  }
+  out.back() = '\n';
+  for (std::int64_t row = 0; row < row_count(tensors[0].tensor); ++row) {
+    for (std::size_t t = 0; t < tensors.size(); ++t) {
+      for (std::int64_t i = 0; i < widths[t]; ++i) {
+        out.append(cell(tensors[t].tensor, row * widths[t] + i)) += ',';
+      }
+    }
+    out.back() = '\n';
+  }
+  return out;
+}
+
+std::string element_by_element(const Tensors& tensors) {
+  std::string out = "name,index,value\n";
+  for (const auto& [name, tensor] : tensors) {
+    const std::string label = csv_text_cell(name);
+    const std::int64_t count = tensor.count();
+    if (count == 0) out += cat(label, ",,\n");
+    for (std::int64_t i = 0; i < count; ++i) {
+      out += cat(label, ",", subscripts(i, tensor.shape()), ",", cell(tensor, i), "\n");
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string csv_text_cell(std::string_view text) {
+  if (text.empty()) return "\"\"";
+  const std::size_t first = text.find_first_not_of(' ');
+  const bool is_formula =
+      first != std::string_view::npos && text.find_first_of("=+-@\t\r\n") == first;
+  // Some spreadsheets also split at semicolons and tabs.
+  const bool needs_quotes = text.find_first_of(",;\t\"\r\n") != std::string_view::npos ||
+                            text.starts_with(' ') || text.ends_with(' ');
+  std::string out = is_formula ? "'" : "";
+  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
+  return needs_quotes ? cat('"', out, '"') : out;
+}
+
+std::string to_csv(const std::vector<NamedTensor>& tensors) {
+  if (tensors.empty()) return {};
+  return fit_side_by_side(tensors) ? side_by_side(tensors) : element_by_element(tensors);
+}
+
+}  // namespace tsrun

@@ -1,0 +1,99 @@
+#include <unordered_set>
+
+#include "core/non_finite.h"
+#include "core/text.h"
+#include "formats/document/base64.h"
+#include "formats/tensors/tensor_text.h"
+
+namespace tsrun {
+namespace {
+
+/// An empty tensor can have any number of empty rows; beyond this many it is written flat.
+constexpr std::int64_t most_empty_rows = 1'000'000;
+
+void append_element(std::string& out, const Tensor& tensor, std::int64_t index) {
+  const std::string text = element_text(tensor, index);
+  if (tensor.dtype() == DType::String) {
+    out += is_utf8(text) ? json_string(text) : cat(R"({"base64": ")", to_base64(text), "\"}");
+  } else if (non_finite_named(text)) {
+    out += json_string(text);
+  } else {
+    out += text;
+  }
+}
+
+/// Appends the block along `axis` that starts at the element `next`, and moves `next` past it.
+void append_block(std::string& out, const Tensor& tensor, std::int64_t axis, std::int64_t& next) {
+  if (axis == tensor.rank()) return append_element(out, tensor, next++);
+  out += '[';
+  for (std::int64_t i = 0; i < tensor.shape()[axis]; ++i) {
+    if (i > 0) out += ", ";
+    append_block(out, tensor, axis + 1, next);
+  }
+  out += ']';
+}
+
+void append_escaped(std::string& out, unsigned char c) {
+  constexpr std::string_view specials = "\"\\\b\f\n\r\t";
+  constexpr std::string_view letters = "\"\\bfnrt";
+  constexpr std::string_view hex = "0123456789abcdef";
+  if (const std::size_t at = specials.find(static_cast<char>(c)); at != std::string_view::npos) {
+    out += cat('\\', letters[at]);
+  } else if (c < 0x20 || c >= 0x7f) {
+    out += cat("\\u00", hex[c >> 4], hex[c & 15]);
+  } else {
+    out += static_cast<char>(c);
+  }
+}
+
+}  // namespace
+
+std::string json_string(std::string_view text) {
+  std::string out = "\"";
+  while (!text.empty()) {
+    const std::size_t length = utf8_length(text);
+    // These control characters are legal in JSON, but a terminal would act on them.
+    const bool is_c1 = length == 2 && text[0] == '\xc2' && (text[1] & 0xe0) == 0x80;
+    if (length == 1 || is_c1) {
+      append_escaped(out, text[length - 1]);
+    } else {
+      out += length == 0 ? "\ufffd" : text.substr(0, length);
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return out += '"';
+}
+
+void append_json_data(std::string& out, const Tensor& tensor) {
+  const Shape& shape = tensor.shape();
+  const auto zero = std::ranges::find(shape, 0);
+  if (zero != shape.end() && element_count({shape.begin(), zero}) > most_empty_rows) {
+    out += "[]";
+    return;
+  }
+  std::int64_t next = 0;
+  append_block(out, tensor, 0, next);
+}
+
+std::vector<NamedTensor> without_repeats(const std::vector<NamedTensor>& tensors) {
+  std::unordered_set<std::string_view> seen;
+  std::vector<NamedTensor> distinct;
+  for (const NamedTensor& named : tensors) {
+    if (seen.insert(named.name).second) distinct.push_back(named);
+  }
+  return distinct;
+}
+
+std::string to_json(const std::vector<NamedTensor>& tensors) {
+  std::string out = "{";
+  for (const auto& [name, tensor] : without_repeats(tensors)) {
+    out += cat(out.size() > 1 ? ", " : "", json_string(name), R"(: {"dtype": ")", tensor.dtype(),
+               R"(", "shape": )", tensor.shape(), R"(, "data": )");
+    append_json_data(out, tensor);
+    out += '}';
+  }
+  out += "}\n";
+  return out;
+}
+
+}  // namespace tsrun
