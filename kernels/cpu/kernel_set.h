@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/cpu/loops.h"
+
+// The seam between portable code and simd/, which is compiled once for each instruction set.
+
+namespace tsrun::cpu {
+
+/// The product of two blocks: [rows, depth] times [depth, columns]. Strides count elements.
+struct BlockProduct {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+
+  const void* left;
+  std::int64_t left_row_stride;
+  std::int64_t left_depth_stride;
+
+  const void* right;
+  std::int64_t right_depth_stride;
+  std::int64_t right_group_stride;  ///< From one group of columns to the next: see the kernels.
+
+  void* result;
+  std::int64_t result_row_stride;
+  bool adds;  ///< To what `result` holds, in place of overwriting it.
+};
+
+/// Each element of a block's product is one chain of multiply-adds, from zero and in order of
+/// depth, whichever kernel makes it.
+struct MultiplyKernels {
+  using Kernel = void (*)(const BlockProduct& product);
+
+  std::int64_t strip_rows;     ///< How many rows share one pass over the right operand.
+  std::int64_t panel_columns;  ///< How many columns share one pass over the left operand.
+  std::int64_t cache_bytes;    ///< How large a right block stays in the second-level cache.
+
+  /// The right operand comes in groups of `panel_columns` columns that are adjacent in memory.
+  Kernel by_panels;
+  /// There is one row, and each right column is a group that is contiguous along the depth.
+  Kernel by_columns;
+};
+
+/// All that is compiled for one instruction set.
+struct KernelSet {
+  decltype(&cpu::find_map_loop) find_map_loop;
+  decltype(&cpu::find_reduce_loops) find_reduce_loops;
+  decltype(&cpu::copy_box) copy_box;
+  const MultiplyKernels* (*find_multiply_kernels)(DType dtype);
+};
+
+/// Those of current_isa().
+const KernelSet& current_kernels();
+
+namespace baseline {
+extern const KernelSet kernel_set;
+}
+namespace avx2 {
+extern const KernelSet kernel_set;
+}
+namespace avx512 {
+extern const KernelSet kernel_set;
+}
+
+}  // namespace tsrun::cpu

@@ -1,0 +1,17 @@
+#include "kernels/cpu/simd/kernel_set.h"
+
+namespace tsrun::cpu::TSRUN_ISA {
+namespace {
+
+MapLoop find_any_map_loop(Scalar function, DType operand, DType result) {
+  if (function == Scalar::Cast) return find_cast_loop(operand, result);
+  const MapLoop basic = find_basic_loop(function, operand);
+  return basic != nullptr ? basic : find_math_loop(function, operand);
+}
+
+}  // namespace
+
+constinit const KernelSet kernel_set = {find_any_map_loop, find_reduce_loops, copy_box,
+                                        find_multiply_kernels};
+
+}  // namespace tsrun::cpu::TSRUN_ISA

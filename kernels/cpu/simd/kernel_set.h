@@ -1,0 +1,24 @@
+#pragma once
+
+#include "kernels/cpu/kernel_set.h"
+
+// What each source in this folder adds to its instruction set's KernelSet. A `find` returns null
+// for what it does not have.
+
+namespace tsrun::cpu::TSRUN_ISA {
+
+MapLoop find_cast_loop(DType from, DType to);
+/// Arithmetic, rounding, logic, comparison and selection.
+MapLoop find_basic_loop(Scalar function, DType operand);
+/// The transcendental functions of floats.
+MapLoop find_math_loop(Scalar function, DType operand);
+
+const ReduceLoops* find_reduce_loops(Reduction reduction, DType operand);
+
+void copy_box(void* to, const std::int64_t* to_strides, const void* from,
+              const std::int64_t* from_strides, std::span<const std::int64_t> extents,
+              std::size_t element_bytes);
+
+const MultiplyKernels* find_multiply_kernels(DType dtype);
+
+}  // namespace tsrun::cpu::TSRUN_ISA
