@@ -18,7 +18,24 @@ class TreeBuilder {
 
   Expression result() { return pop(); }
 
-  void push(Kind kind, std::string_view token) { stack_.push_back({kind, token, token}); }
+  template <Kind kind>
+  void push(std::string_view token) {
+    stack_.push_back({kind, token, token});
+  }
+
+  /// `head` is the name and the opening parenthesis.
+  void open_call(std::string_view head) {
+    const auto ends_name = [](char c) { return !continues_name(c); };
+    push<Kind::Call>({head.begin(), std::ranges::find_if(head, ends_name)});
+  }
+
+  void open_tuple() { wrap(Kind::List, {}); }
+
+  void open_slice(std::string_view colon) {
+    wrap(Kind::Slice, colon);
+    extend(colon);
+  }
+
   /// Keeps an operator or keyword until its operand has been parsed.
   void push_label(std::string_view token) { labels_.push_back(token); }
 
@@ -118,30 +135,40 @@ class TreeBuilder {
 
 // Actions.
 
-template <class Context>
-TreeBuilder& tree(const Context& context) {
-  return x3::get<TreeBuilder>(context);
-}
+/// Calls a method of the TreeBuilder, with the matched text if it takes that.
+template <auto method>
+struct Action {
+  template <class Context>
+  void operator()(const Context& context, std::string_view token) const {
+    TreeBuilder& tree = x3::get<TreeBuilder>(context);
+    if constexpr (std::is_invocable_v<decltype(method), TreeBuilder&>) {
+      (tree.*method)();
+    } else {
+      (tree.*method)(token);
+    }
+  }
+};
 
-auto push(Kind kind) { return [=](auto& c) { tree(c).push(kind, matched(c)); }; }
-auto push_empty(Kind kind) { return [=](auto& c) { tree(c).push(kind, {}); }; }
-const auto push_label = [](auto& c) { tree(c).push_label(matched(c)); };
-const auto take_label = [](auto& c) { tree(c).take_label(); };
-const auto adopt = [](auto& c) { tree(c).adopt(); };
-const auto extend = [](auto& c) { tree(c).extend(matched(c)); };
-const auto join_chain = [](auto& c) { tree(c).join(); };
-const auto parenthesise = [](auto& c) { tree(c).parenthesise(matched(c)); };
-const auto open_index = [](auto& c) { tree(c).open_index(matched(c)); };
-const auto open_slice = [](auto& c) { tree(c).wrap(Kind::Slice, matched(c)); tree(c).extend(matched(c)); };
-const auto enter = [](auto& c) { tree(c).enter(matched(c)); };
-const auto leave = [](auto& c) { tree(c).leave(); };
+template <Kind kind>
+constexpr Action<&TreeBuilder::push<kind>> push;
+constexpr Action<&TreeBuilder::open_call> open_call;
+constexpr Action<&TreeBuilder::open_index> open_index;
+constexpr Action<&TreeBuilder::open_slice> open_slice;
+constexpr Action<&TreeBuilder::open_tuple> open_tuple;
+constexpr Action<&TreeBuilder::push_label> push_label;
+constexpr Action<&TreeBuilder::take_label> take_label;
+constexpr Action<&TreeBuilder::adopt> adopt;
+constexpr Action<&TreeBuilder::extend> extend;
+constexpr Action<&TreeBuilder::join> join_chain;
+constexpr Action<&TreeBuilder::parenthesise> parenthesise;
+constexpr Action<&TreeBuilder::enter> enter;
+constexpr Action<&TreeBuilder::leave> leave;
 
 // Rules.
 
 using x3::eps;
 using x3::lexeme;
 using x3::lit;
-using x3::raw;
 
 const x3::rule<class ExpressionTag> expression = "a value";
 const x3::rule<class BitOrTag> bit_or = "a value";
@@ -156,48 +183,47 @@ const x3::rule<class SubscriptTag> subscript = "an index or a slice";
 
 template <class Operand, class Operator>
 auto chain(const Operand& operand, const Operator& op) {
-  return operand >> *(raw[op][push_label] > operand > eps[join_chain]);
+  return operand >> *(on(op, push_label) > operand > on(eps, join_chain));
 }
 
 /// Items with commas between or after them, and the closing bracket.
 template <class Item>
 auto items_until(char bracket, const char* expectation, const Item& item) {
-  return -(item[adopt] >> *(',' >> item[adopt]) >> -lit(',')) > named(expectation, raw[lit(bracket)][extend]);
+  return -((on(item, adopt) % ',') >> -lit(',')) > named(expectation, on(bracket, extend));
 }
 
 auto quoted(char quote) {
   const auto inside = *(('\\' >> any_byte) | (any_byte - quote));
-  return raw[lexeme[lit(quote) > inside > named("the closing quote", lit(quote))]];
+  return lexeme[lit(quote) > inside > named("the closing quote", lit(quote))];
 }
 
 const auto exponent = (lit('e') | 'E') >> -(lit('+') | '-') >> +digit;
-const auto number = raw[lexeme[((+digit >> -('.' >> *digit)) | ('.' >> +digit)) >> -exponent]];
-const auto call = (identifier >> '(')[push(Kind::Call)] > items_until(')', "',' or ')'", argument);
-const auto list = raw[lit('[')][push(Kind::List)] > items_until(']', "',' or ']'", expression);
+const auto number = lexeme[((+digit >> -('.' >> *digit)) | ('.' >> +digit)) >> -exponent];
+const auto call = on(identifier >> '(', open_call) > items_until(')', "',' or ')'", argument);
+const auto list = on('[', push<Kind::List>) > items_until(']', "',' or ']'", expression);
 
 // (a) is a; (), (a,) and (a, b) are lists, as shapes are often written.
-const auto open_tuple = [](auto& c) { tree(c).wrap(Kind::List, {}); };
-const auto tuple_rest = lit(',')[open_tuple] > items_until(')', "',' or ')'", expression);
-const auto group = raw[lit('(') > named("a value", lit(')')[push_empty(Kind::List)] |
-                                        (expression > named("')'", ')' | tuple_rest)))][parenthesise];
+const auto tuple_rest = on(',', open_tuple) > items_until(')', "',' or ')'", expression);
+const auto group_rest = on(')', push<Kind::List>) | (expression > named("')'", ')' | tuple_rest));
+const auto group = on(lit('(') > named("a value", group_rest), parenthesise);
 
-const auto atom_def = number[push(Kind::Number)] | call | identifier[push(Kind::Name)] |
-                      quoted('`')[push(Kind::QuotedName)] | quoted('"')[push(Kind::String)] |
-                      quoted('\'')[push(Kind::String)] | list | group;
-const auto argument_def =
-    ((identifier >> '=' >> !lit('='))[push_label] > expression > eps[take_label]) | expression;
+const auto atom_def = on(number, push<Kind::Number>) | call | on(identifier, push<Kind::Name>) |
+                      on(quoted('`'), push<Kind::QuotedName>) |
+                      on(quoted('"') | quoted('\''), push<Kind::String>) | list | group;
+const auto keyword = &(identifier >> '=' >> !lit('=')) >> on(identifier, push_label) >> '=';
+const auto argument_def = (keyword > expression > on(eps, take_label)) | expression;
 
-const auto omitted = eps[push_empty(Kind::Omitted)];
-const auto slice_rest = raw[lit(':')][open_slice] >> (expression | omitted)[adopt] >>
-                        ((':' >> (expression | omitted)) | omitted)[adopt];
-const auto subscript_def = raw[lit("...")][push(Kind::Ellipsis)] |
-                           (&lit(':') >> omitted >> slice_rest) | (expression >> -slice_rest);
-const auto indexed = atom >> *(raw[lit('[')][open_index] > items_until(']', "',' or ']'", subscript));
+const auto omitted = on(eps, push<Kind::Omitted>);
+const auto slice_rest = on(':', open_slice) >> on(expression | omitted, adopt) >>
+                        on((':' >> (expression | omitted)) | omitted, adopt);
+const auto subscript_def = on("...", push<Kind::Ellipsis>) | (&lit(':') >> omitted >> slice_rest) |
+                           (expression >> -slice_rest);
+const auto indexed = atom >> *(on('[', open_index) > items_until(']', "',' or ']'", subscript));
 
 // ** binds tighter than a sign on its left and looser than one on its right: -a ** -b.
-const auto power = indexed >> -(raw[lit("**")][push_label] > unary > eps[join_chain]);
-const auto prefixed = raw[lit('-') | '+' | '~'][push(Kind::Prefix)] > unary > eps[adopt];
-const auto unary_def = raw[eps][enter] >> ((prefixed | power)[leave] | (eps[leave] >> eps(false)));
+const auto power = indexed >> -(on("**", push_label) > unary > on(eps, join_chain));
+const auto prefixed = on(lit('-') | '+' | '~', push<Kind::Prefix>) > unary > on(eps, adopt);
+const auto unary_def = on(eps, enter) >> (on(prefixed | power, leave) | (on(eps, leave) >> eps(false)));
 const auto product_def = chain(unary, lit("//") | '/' | '*' | '%' | '@');
 const auto sum_def = chain(product, lit('+') | '-');
 const auto bit_and_def = chain(sum, lit('&'));

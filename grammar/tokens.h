@@ -35,12 +35,33 @@ constexpr bool continues_name(unsigned char c) { return starts_name(c) || is_dig
 inline constexpr ByteClass<is_any> any_byte;
 inline constexpr ByteClass<is_digit> digit;
 inline constexpr ByteClass<is_blank> blank;
-inline const auto identifier = x3::raw[x3::lexeme[ByteClass<starts_name>() >> *ByteClass<continues_name>()]];
+inline const auto identifier = x3::lexeme[ByteClass<starts_name>() >> *ByteClass<continues_name>()];
 
-/// The text that an `x3::raw` matched, inside its action.
-template <class Context>
-std::string_view matched(const Context& context) {
-  return {x3::_attr(context).begin(), x3::_attr(context).end()};
+/// Calls an action with the text that a parser matched. The grammars use no attributes, which
+/// keeps them quick to compile.
+template <class Subject, class Action>
+struct OnMatch : x3::parser<OnMatch<Subject, Action>> {
+  using attribute_type = x3::unused_type;
+  static constexpr bool has_attribute = false;
+
+  template <class Context, class RuleContext, class Attribute>
+  bool parse(const char*& at, const char* const& end, const Context& context, RuleContext& rule,
+             Attribute& /*attribute*/) const {
+    x3::skip_over(at, end, context);
+    const char* const start = at;
+    if (!subject.parse(at, end, context, rule, x3::unused)) return false;
+    action(context, std::string_view(start, at));
+    return true;
+  }
+
+  Subject subject;
+  Action action;
+};
+
+template <class Subject, class Action>
+auto on(const Subject& subject, const Action& action) {
+  const auto parser = x3::as_parser(subject);
+  return OnMatch<decltype(parser), Action>{{}, parser, action};
 }
 
 /// An error for the first token at or after `at`: "expected <wanted>, but found '...'".

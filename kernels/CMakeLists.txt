@@ -1,4 +1,5 @@
 add_subdirectory(cpu)
+add_subdirectory(opencl)
 
 add_library(tsrun_kernels INTERFACE)
-target_link_libraries(tsrun_kernels INTERFACE tsrun_cpu_kernels)
+target_link_libraries(tsrun_kernels INTERFACE tsrun_cpu_kernels tsrun_opencl_kernels)

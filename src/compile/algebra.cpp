@@ -1,6 +1,5 @@
 #include "compile/algebra.h"
 
-#include <limits>
 #include <numeric>
 
 #include "compile/scalar_info.h"
@@ -25,22 +24,6 @@ std::optional<std::pair<std::int64_t, std::int64_t>> find_clash(const Shape& a, 
     if (*x != *y && *x != 1 && *y != 1) return std::pair(*x, *y);
   }
   return std::nullopt;
-}
-
-/// What `reduction` gives for no elements.
-Tensor empty_reduction(Reduction reduction, DType dtype) {
-  if (reduction == Reduction::Sum || reduction == Reduction::Product) {
-    return convert(Tensor::scalar(reduction == Reduction::Sum ? 0 : 1), dtype);
-  }
-  const bool is_max = reduction == Reduction::Max;
-  return with_element_type(dtype, [&]<class T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      return Tensor::scalar(is_max ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max());
-    } else {
-      constexpr double infinity = std::numeric_limits<double>::infinity();
-      return convert(Tensor::scalar(is_max ? -infinity : infinity), dtype);
-    }
-  });
 }
 
 /// The dtype in which matmul kernels take `dtype`. Integers wrap, so the low bits come out the same.
@@ -239,7 +222,7 @@ Value reduce(Reduction reduction, Value x, const Dims& axes, bool keep_axes) {
     if (gives_position(reduction)) {
       throw Error("cannot take ", name_of(reduction), " over an empty axis of ", x.shape());
     }
-    return broadcast_to(builder.constant(empty_reduction(reduction, x.dtype())), shape);
+    return broadcast_to(builder.constant(identity_of(reduction, x.dtype())), shape);
   }
   if (x.count() == element_count(shape)) {
     return gives_position(reduction) ? zeros(builder, {DType::Int64, shape}) : reshape(x, shape);

@@ -30,7 +30,7 @@ MatMulKernel::Operand matmul_operand(FusionState& state, Kernel& kernel, ValueId
     kernel.covers.push_back(value);
     value = program.storage_of(program[value].inputs[0]);
   }
-  return {state.add_input(kernel, value), space.layouts[0]};
+  return {state.add_input(kernel, value), space.layouts[0], state.is_hoisted(value, kernel.output)};
 }
 
 /// Many small products with one right operand are better run as one tall product.

@@ -14,6 +14,26 @@ std::vector<std::size_t> ReduceKernel::axes(bool reduced) const {
   return found;
 }
 
+bool ReduceKernel::reads_along_reduced_axes() const {
+  const Space& space = body.space;
+  std::size_t fastest = space.extents.size() - 1;
+  std::int64_t largest = 0;
+  for (const Layout& layout : std::span(space.layouts).subspan(1)) {
+    std::int64_t elements = 1;
+    std::optional<std::size_t> nearest;
+    for (std::size_t axis = 0; axis < space.extents.size(); ++axis) {
+      if (layout.strides[axis] == 0) continue;
+      elements *= space.extents[axis];
+      if (!nearest || std::abs(layout.strides[axis]) < std::abs(layout.strides[*nearest])) nearest = axis;
+    }
+    if (nearest && elements > largest) {
+      largest = elements;
+      fastest = *nearest;
+    }
+  }
+  return space.layouts[0].strides[fastest] == 0;
+}
+
 std::string describe(const Kernel& kernel) {
   std::vector<std::string> steps;
   const auto add = [&](std::string_view step) {

@@ -53,6 +53,8 @@ struct ReduceKernel {
 
   /// The axes of the body that are kept, or that are reduced, in order.
   std::vector<std::size_t> axes(bool reduced) const;
+  /// Whether the largest operand is contiguous along a reduced axis rather than along a kept one.
+  bool reads_along_reduced_axes() const;
 };
 
 /// A product of strided operands, then an epilogue that keeps the dtype and whose last axis is the
@@ -61,6 +63,7 @@ struct MatMulKernel {
   struct Operand {
     int input;
     Layout layout;  ///< Over [batch..., m, k] or [batch..., k, n].
+    bool is_reused = false;  ///< The same in each of many runs, and so worth preparing.
   };
 
   Shape batch;
@@ -91,6 +94,14 @@ struct Kernel {
   std::vector<ValueId> inputs;
   ValueId output = 0;           ///< Several kernels in a row may each write a part of it.
   std::vector<ValueId> covers;  ///< The instructions that it computes, in order.
+};
+
+/// Thrown by a device whose kernel met a Fault.
+struct KernelFault {
+  Fault fault = Fault::None;
+  OriginId origin = 0;
+  std::int64_t index = 0;  ///< For IndexOutOfRange: the index, and the size of its axis.
+  std::int64_t size = 0;
 };
 
 /// A short formula for the profile, such as "add, max".

@@ -79,8 +79,7 @@ void RegionBuilder::settle(ValueId value, const Wanted& wanted) {
   // its users did, and if it is not better computed once and for all.
   const ValueId root = kernel_.output;
   const bool is_exclusive = wanted.uses_inside == state_.uses[value];
-  const bool is_hoisted =
-      state_.options.hoist_constants && state_.constant[value] && !state_.constant[root];
+  const bool is_hoisted = state_.is_hoisted(value, root);
   bool joined = false;
   if (instruction.as<prim::Reshape>() != nullptr) {
     joined = try_view(value, wanted, is_exclusive);

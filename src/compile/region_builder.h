@@ -18,6 +18,10 @@ struct FusionState {
 
   /// Whether `value` may be computed inside the kernel that writes `root`.
   bool can_join(ValueId value, ValueId root) const;
+  /// Whether `value` is computed once and for all, while `root` is computed in each run.
+  bool is_hoisted(ValueId value, ValueId root) const {
+    return options.hoist_constants && constant[value] && !constant[root];
+  }
   /// Makes `value` an input of `kernel`, so that another kernel must store it. Gives its number.
   int add_input(Kernel& kernel, ValueId value);
 };

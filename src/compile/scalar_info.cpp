@@ -1,6 +1,9 @@
 #include "compile/scalar_info.h"
 
 #include <array>
+#include <limits>
+
+#include "core/convert.h"
 
 namespace tsrun {
 namespace {
@@ -70,6 +73,21 @@ static_assert(follows_the_enum());
 }  // namespace
 
 const ScalarInfo& info_of(Scalar function) { return table[static_cast<std::size_t>(function)]; }
+
+Tensor identity_of(Reduction reduction, DType dtype) {
+  if (reduction == Reduction::Sum || reduction == Reduction::Product) {
+    return convert(Tensor::scalar(reduction == Reduction::Sum ? 0 : 1), dtype);
+  }
+  const bool is_max = reduction == Reduction::Max || reduction == Reduction::ArgMax;
+  return with_element_type(dtype, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      return Tensor::scalar(is_max ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max());
+    } else {
+      constexpr double infinity = std::numeric_limits<double>::infinity();
+      return convert(Tensor::scalar(is_max ? -infinity : infinity), dtype);
+    }
+  });
+}
 
 std::string_view name_of(Reduction reduction) {
   constexpr std::array names = {"sum", "prod", "max", "min", "argmax", "argmin"};

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/dtype.h"
+#include "core/tensor.h"
 #include "kernels/scalar.h"
 
 namespace tsrun {
@@ -16,6 +16,9 @@ struct ScalarInfo {
 
 const ScalarInfo& info_of(Scalar function);
 std::string_view name_of(Reduction reduction);
+
+/// The scalar that `reduction` starts from, and so what it gives for no elements.
+Tensor identity_of(Reduction reduction, DType dtype);
 
 constexpr bool is_comparison(Scalar f) { return f >= Scalar::Equal && f <= Scalar::LessEqual; }
 

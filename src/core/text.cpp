@@ -62,6 +62,18 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return out;
 }
 
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> pieces(1);
+  for (const char c : text) {
+    if (c == separator) {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += c;
+    }
+  }
+  return pieces;
+}
+
 std::string join_some(const std::vector<std::string>& parts, std::size_t most) {
   if (parts.size() <= most) return join(parts);
   return cat(join({parts.begin(), parts.begin() + most}), " and ", parts.size() - most, " more");

@@ -37,6 +37,9 @@ std::string cat(const Parts&... parts) {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
+/// The pieces between the separators: always one more than there are of those.
+std::vector<std::string> split(std::string_view text, char separator);
+
 /// Like join, but only the first `most`, and then how many more there are.
 std::string join_some(const std::vector<std::string>& parts, std::size_t most = 12);
 

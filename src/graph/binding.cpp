@@ -47,7 +47,7 @@ Error misplaced(const Op& op, std::size_t position, const Operand& value) {
       .hint("it is called as ", op.signature());
 }
 
-std::vector<Operand> bind(const Op& op, std::string_view noun, std::vector<WrittenArgument> written,
+std::vector<Operand> match(const Op& op, std::string_view noun, std::vector<WrittenArgument> written,
                           const Span& call) {
   std::vector<Operand> bound(op.params.size());
   std::vector<bool> given(op.params.size());
@@ -87,7 +87,7 @@ const Param* parameter_for(const Op& op, std::size_t position, std::string_view 
 
 Node::Apply bind_arguments(const Op& op, std::vector<WrittenArgument> written, const Span& call) {
   gather_into_list(op, written);
-  return {&op, bind(op, "op", std::move(written), call)};
+  return {&op, match(op, "op", std::move(written), call)};
 }
 
 Node::Invoke bind_arguments(const Graph& graph, int function, std::vector<WrittenArgument> written,
@@ -96,7 +96,7 @@ Node::Invoke bind_arguments(const Graph& graph, int function, std::vector<Writte
   for (const std::string& name : graph.functions[function].parameters) {
     signature.params.push_back({.name = name, .kind = Param::Kind::Tensor, .is_keyword_only = false});
   }
-  return {function, bind(signature, "function", std::move(written), call)};
+  return {function, match(signature, "function", std::move(written), call)};
 }
 
 Error unsupported_op(const std::string& op, const std::vector<std::string>& known, const Span& span) {

@@ -22,16 +22,30 @@ NodeId Graph::add(Node node) {
   const NodeId id = size();
   if (is_public(node)) {
     const auto [entry, is_new] = by_name_.emplace(node.name, id);
-    if (!is_new) {
-      throw Error("duplicate name '", node.name, "'")
-          .at(node.span)
-          .note("it is also defined here", nodes_[entry->second].span)
-          .hint("rename one of them");
-    }
+    if (!is_new) throw duplicate_name(node, nodes_[entry->second]);
   }
   if (node.as<Node::Input>() != nullptr) inputs_.push_back(id);
   nodes_.push_back(std::move(node));
   return id;
+}
+
+Operand Graph::add_part(NodeId owner, Node::Body body, const Span& span) {
+  const Node& whole = nodes_[owner];
+  const NodeId id = add({std::move(body), whole.name, Node::Role::Part, span, whole.device, whole.after, whole.function});
+  return Operand::of(Port{id}, span);
+}
+
+void Graph::define(NodeId id, Operand value) {
+  Node& last = nodes_.back();
+  const bool is_last_part = value.kind == Operand::Kind::Port && value.port == Port{size() - 1} &&
+                            last.role == Node::Role::Part && value.port.node != id;
+  if (!is_last_part) {
+    nodes_[id].body = Node::Define{std::move(value)};
+    return;
+  }
+  nodes_[id].body = std::move(last.body);
+  nodes_[id].span = last.span;
+  nodes_.pop_back();
 }
 
 std::optional<Port> Graph::find(const std::string& wanted) const {
@@ -68,6 +82,13 @@ std::vector<std::string> Graph::unused_names() const {
     }
   }
   return found;
+}
+
+Error duplicate_name(const Node& second, const Node& first) {
+  return Error("duplicate name '", second.name, "'")
+      .at(second.span)
+      .note("it is also defined here", first.span)
+      .hint("rename one of them");
 }
 
 std::vector<const Operand*> operands_of(const Node& node) {

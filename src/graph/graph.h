@@ -107,7 +107,9 @@ struct Node {
     Part,      ///< Part of the expression of the node whose name it bears.
   };
 
-  std::variant<Invalid, Input, Apply, Invoke, Parameter, Define, Unpack> body;
+  using Body = std::variant<Invalid, Input, Apply, Invoke, Parameter, Define, Unpack>;
+
+  Body body;
   std::string name;
   Role role = Role::Named;
   Span span;
@@ -115,9 +117,9 @@ struct Node {
   std::vector<Operand> after;  ///< What must run first.
   int function = -1;           ///< The function that it belongs to, if any.
 
-  template <class Body>
-  const Body* as() const {
-    return std::get_if<Body>(&body);
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&body);
   }
 };
 
@@ -139,6 +141,11 @@ class Graph {
   /// A named node outside any function must have a new name.
   NodeId add(Node node);
 
+  /// Adds a part of the expression of `owner`, whose name, device and order it shares.
+  Operand add_part(NodeId owner, Node::Body body, const Span& span);
+  /// Makes `value` the value of the node `id`. If that is the part added last, the two become one.
+  void define(NodeId id, Operand value);
+
   Node& operator[](NodeId id) { return nodes_[id]; }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
@@ -157,6 +164,8 @@ class Graph {
   std::vector<NodeId> inputs_;
   std::unordered_map<std::string, NodeId> by_name_;
 };
+
+Error duplicate_name(const Node& second, const Node& first);
 
 /// The operands of a node's body and of its `after`.
 std::vector<const Operand*> operands_of(const Node& node);

@@ -89,6 +89,17 @@ void add_shape_ops(Registry& ops) {
            .doc = "The input, unchanged.",
            .params = {tensor("input")},
            .lower = [](Call& call) { return call.tensor("input"); }});
+  ops.add({.name = "tuple",
+           .aliases = {"identity_n"},
+           .doc = "Several results: the tensors, unchanged. Their dtypes and shapes may differ.",
+           .params = {tensors("tensors")},
+           .lower = [](Call& call) {
+             const Datum& list = call.datum("tensors");
+             if (!list.is(Datum::Kind::List)) throw call.error("tensors", "must be a list");
+             std::vector<Value> results;
+             for (const Datum& item : list.items) results.push_back(to_value(call.builder(), item));
+             return results;
+           }});
   ops.add({.name = "reshape",
            .doc = "The same elements under another shape, in which one size may be -1.",
            .params = {tensor("tensor"), integers("shape")},

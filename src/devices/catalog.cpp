@@ -1,0 +1,45 @@
+#include "devices/catalog.h"
+
+#include <utility>
+
+#include "core/text.h"
+#include "devices/cpu/cpu_device.h"
+#include "devices/opencl/opencl_device.h"
+
+namespace tsrun {
+namespace {
+
+bool is_on_platform(const DeviceInfo& device, const std::string& wanted) {
+  std::string name = lower_case(device.platform);
+  std::ranges::replace(name, ' ', '_');
+  return name.find(wanted) != std::string::npos || (wanted == "pocl" && name.starts_with("portable"));
+}
+
+}  // namespace
+
+DeviceCatalog::DeviceCatalog(DeviceOptions options, Finder find_others)
+    : options_(options), find_others_(find_others != nullptr ? find_others : find_opencl_devices) {
+  devices_.push_back(make_cpu_device(options_));
+}
+
+int DeviceCatalog::size() {
+  if (const Finder find_others = std::exchange(find_others_, nullptr)) {
+    for (auto& device : find_others(options_)) devices_.push_back(std::move(device));
+  }
+  return static_cast<int>(devices_.size());
+}
+
+std::optional<int> DeviceCatalog::find(const DeviceSpec& spec) {
+  using Kind = DeviceSpec::Kind;
+  if (spec.kind == Kind::Cpu && spec.index == 0) return 0;
+  if (spec.kind != Kind::Gpu && spec.kind != Kind::OpenCl) return std::nullopt;
+  std::size_t matches = 0;
+  for (int number = 1; number < size(); ++number) {
+    const DeviceInfo device = devices_[number]->info();
+    const bool suits = spec.kind == Kind::Gpu ? device.is_gpu : is_on_platform(device, spec.platform);
+    if (suits && matches++ == spec.index) return number;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tsrun

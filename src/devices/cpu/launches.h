@@ -1,0 +1,13 @@
+#pragma once
+
+#include "devices/device.h"
+#include "kernels/cpu/thread_pool.h"
+
+namespace tsrun::cpu {
+
+std::unique_ptr<Launch> prepare(const MapKernel& kernel, ThreadPool& pool);
+std::unique_ptr<Launch> prepare(const ReduceKernel& kernel, ThreadPool& pool);
+std::unique_ptr<Launch> prepare(const MatMulKernel& kernel, ThreadPool& pool);
+std::unique_ptr<Launch> prepare(const GatherKernel& kernel, ThreadPool& pool);
+
+}  // namespace tsrun::cpu

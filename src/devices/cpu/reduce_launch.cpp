@@ -1,0 +1,123 @@
+#include "compile/scalar_info.h"
+#include "core/memory.h"
+#include "devices/cpu/launches.h"
+#include "devices/cpu/tile_program.h"
+
+namespace tsrun::cpu {
+namespace {
+
+/// How a reduction is cut up. It depends on the shapes alone, so the order of every sum, and with
+/// it the result's bits, is the same at any number of threads.
+struct Cuts {
+  bool by_columns;  ///< A tile is [reduced..., kept...]. Otherwise it is [kept..., reduced...].
+  Tiling kept;
+  Tiling reduced;
+  std::size_t kept_axis;  ///< Where each group of axes starts in a tile.
+  std::size_t reduced_axis;
+  std::vector<std::size_t> order;  ///< A tile's axes, as axes of the body.
+  std::int64_t tiles_per_chunk;    ///< Chunks of a long reduction run in parallel.
+};
+
+Cuts cut(const ReduceKernel& kernel) {
+  const Space& space = kernel.body.space;
+  const auto kept_axes = kernel.axes(false);
+  const auto reduced_axes = kernel.axes(true);
+  const Shape kept = space.with_axes(kept_axes).extents;
+  const Shape reduced = space.with_axes(reduced_axes).extents;
+  const bool by_columns = !kernel.reads_along_reduced_axes();
+  auto order = by_columns ? reduced_axes : kept_axes;
+  for (const std::size_t axis : by_columns ? kept_axes : reduced_axes) order.push_back(axis);
+
+  if (by_columns) {
+    // A tile takes in the outer kept axes only if it holds whole reductions.
+    const std::int64_t width = std::clamp(tile_points / element_count(reduced), std::min(kept.back(), tile_points), tile_points);
+    const Tiling columns = Tiling::in_order(kept, width);
+    return {true, columns, Tiling::in_order(reduced, tile_points / columns.points()), reduced.size(), 0, order, 256};
+  }
+  const Tiling row = Tiling::in_order(reduced, tile_points);
+  return {false, Tiling::in_order(kept, tile_points / row.points()), row, 0, kept.size(), order, 64};
+}
+
+class ReduceLaunch : public Launch {
+ public:
+  ReduceLaunch(const ReduceKernel& kernel, ThreadPool& pool)
+      : pool_(pool),
+        loops_(*find_reduce_loops(kernel.reduction, kernel.body.dtype())),
+        cuts_(cut(kernel)),
+        body_({kernel.body.space.with_axes(cuts_.order), kernel.body.terms}, cuts_.kept.points() * cuts_.reduced.points()),
+        cost_(body_.cost() * static_cast<double>(kernel.body.space.count())),
+        results_(kernel.epilogue.space.count()),
+        result_bytes_(size_of(gives_position(kernel.reduction) ? DType::Int64 : kernel.body.dtype())),
+        chunks_(divide_up(cuts_.reduced.tile_count(), cuts_.tiles_per_chunk)) {
+    if (chunks_ > 1) partials_ = allocate_bytes(chunks_ * results_ * loops_.state_bytes);
+    if (!kernel.epilogue.is_pass_through()) {
+      epilogue_.emplace(kernel.epilogue, pool);
+      core_ = allocate_bytes(results_ * result_bytes_);
+    }
+  }
+
+  void run(std::span<std::byte* const> inputs, std::byte* output) override {
+    std::byte* results = epilogue_ ? core_.get() : output;
+    FaultTrap trap;
+    share_out(pool_, cuts_.kept.tile_count() * chunks_, cost_, [&](std::int64_t begin, std::int64_t end) {
+      TileRunner runner(body_, inputs, nullptr, trap);
+      for (std::int64_t item = begin; item < end; ++item) reduce_chunk(runner, item / chunks_, item % chunks_, results);
+    });
+    trap.rethrow();
+    if (chunks_ > 1) {
+      for (std::int64_t chunk = 1; chunk < chunks_; ++chunk) loops_.merge(partials_.get(), partial(chunk, 0), results_);
+      loops_.finish(results, partials_.get(), results_);
+    }
+    if (epilogue_) epilogue_->run(inputs, results, output);
+  }
+
+ private:
+  std::byte* partial(std::int64_t chunk, std::int64_t result) const {
+    return partials_.get() + (chunk * results_ + result) * loops_.state_bytes;
+  }
+
+  void reduce_chunk(TileRunner& runner, std::int64_t kept_tile, std::int64_t chunk, std::byte* results) const {
+    constexpr std::size_t widest_state = 16;
+    alignas(64) std::array<std::byte, tile_points * widest_state> own_states;
+    Tile tile;
+    const auto kept = cuts_.kept.place(kept_tile, tile, cuts_.kept_axis);
+    std::byte* states = own_states.data();
+    loops_.start(states, kept.points);
+    const std::int64_t first = chunk * cuts_.tiles_per_chunk;
+    const std::int64_t last = std::min(first + cuts_.tiles_per_chunk, cuts_.reduced.tile_count());
+    for (std::int64_t number = first; number < last; ++number) {
+      const auto reduced = cuts_.reduced.place(number, tile, cuts_.reduced_axis);
+      const std::byte* values = runner.evaluate(tile);
+      if (cuts_.by_columns) {
+        loops_.absorb_columns(states, values, reduced.points, kept.points, reduced.first);
+      } else {
+        loops_.absorb_rows(states, values, kept.points, reduced.points, reduced.first);
+      }
+    }
+    if (chunks_ > 1) {
+      std::copy_n(states, kept.points * loops_.state_bytes, partial(chunk, kept.first));
+    } else {
+      loops_.finish(results + kept.first * result_bytes_, states, kept.points);
+    }
+  }
+
+  ThreadPool& pool_;
+  const ReduceLoops& loops_;
+  Cuts cuts_;
+  TileProgram body_;
+  double cost_;
+  std::int64_t results_;
+  std::size_t result_bytes_;
+  std::int64_t chunks_;
+  DeviceMemory partials_;
+  std::optional<RegionWriter> epilogue_;
+  DeviceMemory core_;  ///< The results, before the epilogue.
+};
+
+}  // namespace
+
+std::unique_ptr<Launch> prepare(const ReduceKernel& kernel, ThreadPool& pool) {
+  return std::make_unique<ReduceLaunch>(kernel, pool);
+}
+
+}  // namespace tsrun::cpu

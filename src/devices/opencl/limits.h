@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tsrun::opencl {
+
+/// What generated kernels must know of their device.
+struct Limits {
+  std::int64_t work_group_size = 256;
+  std::int64_t local_bytes = 32768;
+  std::int64_t compute_units = 1;
+};
+
+}  // namespace tsrun::opencl

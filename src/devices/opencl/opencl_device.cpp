@@ -1,0 +1,117 @@
+#include "devices/opencl/opencl_device.h"
+
+#include "core/text.h"
+#include "devices/opencl/queue.h"
+
+namespace tsrun {
+namespace {
+
+using namespace opencl;
+
+cl_mem as_buffer(std::byte* memory) { return reinterpret_cast<cl_mem>(memory); }
+
+class OpenClLaunch : public Launch {
+ public:
+  OpenClLaunch(Queue& queue, cl_program program, Recipe recipe, std::size_t inputs)
+      : queue_(queue), passes_(std::move(recipe.passes)), bound_(inputs + 1) {
+    for (const Recipe::Pass& pass : passes_) {
+      cl_int status = CL_SUCCESS;
+      kernels_.emplace_back(cl().clCreateKernel(program, pass.name.c_str(), &status));
+      check(status, "make a kernel");
+    }
+    std::size_t next = bound_.size();
+    if (recipe.scratch_bytes > 0) {
+      scratch_ = queue.allocate(recipe.scratch_bytes);
+      set_argument(next++, scratch_.get());
+    }
+    if (!recipe.sites.empty()) {
+      sites_ = std::make_shared<const std::vector<KernelFault>>(std::move(recipe.sites));
+      set_argument(next++, queue.fault_buffer());
+      launch_argument_ = next;
+    }
+  }
+
+  void run(std::span<std::byte* const> inputs, std::byte* output) override {
+    for (std::size_t i = 0; i < bound_.size(); ++i) {
+      std::byte* buffer = i < inputs.size() ? inputs[i] : output;
+      if (bound_[i] != buffer) set_argument(i, as_buffer(bound_[i] = buffer));
+    }
+    if (sites_) set_argument(launch_argument_, queue_.watch(sites_));
+    for (std::size_t i = 0; i < passes_.size(); ++i) queue_.enqueue(kernels_[i].get(), passes_[i], i > 0);
+  }
+
+ private:
+  template <class T>
+  void set_argument(std::size_t index, T value) {
+    for (const auto& kernel : kernels_) {
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle
+      check(cl().clSetKernelArg(kernel.get(), static_cast<cl_uint>(index), sizeof(T), &value), "pass an argument");
+    }
+  }
+
+  Queue& queue_;
+  std::vector<Recipe::Pass> passes_;
+  std::vector<Owned<cl_kernel>> kernels_;
+  std::vector<std::byte*> bound_;  ///< The buffers that the kernels' arguments are set to.
+  Owned<cl_mem> scratch_;
+  std::shared_ptr<const std::vector<KernelFault>> sites_;
+  std::size_t launch_argument_ = 0;
+};
+
+class OpenClDevice : public Device {
+ public:
+  OpenClDevice(FoundDevice found, bool profile) : found_(std::move(found)), profile_(profile) {}
+
+  std::string spec() const override { return found_.info.spec; }
+  DeviceInfo info() const override { return found_.info; }
+
+  std::optional<std::string> refusal(const TensorType& type) const override {
+    if (type.dtype == DType::String) return "it has no strings";
+    if (type.dtype == DType::Float64 && !found_.info.has_float64) return "it has no float64";
+    if (type.bytes() <= found_.largest_buffer) return std::nullopt;
+    return cat(type, " takes ", byte_size(type.bytes()), ", and its largest buffer is ", byte_size(found_.largest_buffer));
+  }
+
+  std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) override {
+    ProgramSource source = write_program(kernels, found_.limits);
+    // Each kernel keeps its program alive.
+    const Owned<cl_program> program = queue().build(source.text, ProgramCache::from_environment());
+    std::vector<std::unique_ptr<Launch>> launches;
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      launches.push_back(std::make_unique<OpenClLaunch>(queue(), program.get(), std::move(source.recipes[i]), kernels[i]->inputs.size()));
+    }
+    return launches;
+  }
+
+  DeviceMemory allocate(std::size_t bytes) override {
+    return {reinterpret_cast<std::byte*>(queue().allocate(bytes).release()),
+            [](std::byte* memory) { Release()(as_buffer(memory)); }};
+  }
+
+  void upload(std::span<const std::byte> from, std::byte* to) override { queue().write(from, as_buffer(to)); }
+  void download(std::byte* from, std::span<std::byte> to) override { queue().read(as_buffer(from), to); }
+  void finish() override { queue().finish(); }
+  std::vector<double> take_timings() override { return queue().take_timings(); }
+
+ private:
+  Queue& queue() {
+    if (!queue_) queue_.emplace(found_, profile_);
+    return *queue_;
+  }
+
+  FoundDevice found_;
+  bool profile_;
+  std::optional<Queue> queue_;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Device>> find_opencl_devices(const DeviceOptions& options) {
+  std::vector<std::unique_ptr<Device>> devices;
+  for (FoundDevice& found : discover_devices()) {
+    devices.push_back(std::make_unique<OpenClDevice>(std::move(found), options.profile));
+  }
+  return devices;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,37 @@
+#include "formats/model.h"
+
+#include "core/file.h"
+#include "formats/native/reader.h"
+#include "formats/tensor_stream/reader.h"
+
+namespace tsrun {
+
+Model read_model(const std::string& path) {
+  const Bytes bytes = read_file(path);
+  if (!looks_like_text(bytes.view())) {
+    throw Error("this is a binary file, not a model in JSON or YAML").in_file(display_name(path));
+  }
+  std::vector<Error> duplicates;
+  Model model = read_model(parse_document(decode_source(display_name(path), bytes.view()), &duplicates));
+  model.problems.insert(model.problems.end(), duplicates.begin(), duplicates.end());
+  sort_by_place(model.problems);
+  return model;
+}
+
+Model read_model(const Doc& doc) {
+  Model model = is_tensor_stream_model(doc) ? read_tensor_stream_model(doc) : read_native_model(doc);
+  model.source = doc.span().source->name;
+  sort_by_place(model.problems);
+  return model;
+}
+
+Model require_valid(Model model) {
+  if (!model.problems.empty()) throw ErrorList(std::move(model.problems));
+  return model;
+}
+
+void sort_by_place(std::vector<Error>& errors) {
+  std::ranges::stable_sort(errors, {}, [](const Error& error) { return error.span().begin; });
+}
+
+}  // namespace tsrun

@@ -1,0 +1,87 @@
+#include "formats/native/names.h"
+
+#include "graph/input_shapes.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+/// "a/b/" to "a/" to "".
+std::string_view outer_scope(std::string_view scope) {
+  scope.remove_suffix(1);
+  return scope.substr(0, scope.rfind('/') + 1);
+}
+
+}  // namespace
+
+NodeId Names::declare(Node node) {
+  if (node.function >= 0 && node.role != Node::Role::Part) {
+    const auto [entry, is_new] = locals_.emplace(std::pair(node.function, node.name), graph_.size());
+    if (!is_new) throw duplicate_name(node, graph_[entry->second]);
+  }
+  return graph_.add(std::move(node));
+}
+
+std::optional<Port> Names::find_in(int function, const std::string& name) const {
+  if (function < 0) return graph_.find(name);
+  const auto found = locals_.find({function, name});
+  if (found == locals_.end()) return std::nullopt;
+  return Port{found->second};
+}
+
+std::optional<Operand> Names::find(const std::string& name, const Place& place) const {
+  // A node that uses its own name means an outer one, if there is one. Otherwise it is a cycle.
+  std::optional<Port> itself;
+  const auto search = [&](int function, std::string_view scope) -> std::optional<Port> {
+    for (;; scope = outer_scope(scope)) {
+      const auto port = find_in(function, cat(scope, name));
+      if (port && port->node != place.node) return port;
+      if (port) itself = port;
+      if (scope.empty()) return std::nullopt;
+    }
+  };
+  const int function = graph_[place.node].function;
+  std::optional<Port> port = search(function, place.scope);
+  if (!port && function >= 0) port = search(-1, "");
+  if (port || itself) return Operand::of(port ? *port : *itself);
+  if (inputs_with_dimension(graph_, name).empty() || name.empty()) return std::nullopt;
+  return Operand{.kind = Operand::Kind::Dimension, .dimension = name};
+}
+
+Error Names::unknown(const std::string& name, const Place& place) const {
+  Error error("unknown name '", name, "'");
+  if (scopes_.contains(name)) {
+    return error.hint("'", name, "' is a scope; its nodes are written in backquotes: `", name, "/NAME`");
+  }
+  std::vector<std::string> candidates = dimension_names(graph_);
+  const auto add = [&](const std::string& full) {
+    if (full == graph_[place.node].name) return;
+    candidates.push_back(full.starts_with(place.scope) ? full.substr(place.scope.size()) : full);
+  };
+  for (const auto& [key, id] : locals_) {
+    if (key.first == graph_[place.node].function) add(key.second);
+  }
+  for (const std::string& full : graph_.names()) {
+    if (full.ends_with("/" + name)) return error.hint("did you mean `", full, "`?");
+    add(full);
+  }
+  if (!closest(name, candidates) && (function_named(name) || registry().find(name) != nullptr)) {
+    return error.hint("'", name, "' can only be called, as in ", name, "(...)");
+  }
+  const std::string hint = suggestion(name, candidates, "the names here are");
+  return error.hint(hint.empty() ? "nothing is defined here; text goes in quotes" : hint);
+}
+
+std::optional<int> Names::function_named(std::string_view name) const {
+  const auto found = std::ranges::find(graph_.functions, name, &Function::name);
+  if (found == graph_.functions.end()) return std::nullopt;
+  return static_cast<int>(found - graph_.functions.begin());
+}
+
+std::vector<std::string> Names::callable_names() const {
+  std::vector<std::string> names = registry().names();
+  for (const Function& function : graph_.functions) names.insert(names.begin(), function.name);
+  return names;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "graph/graph.h"
+
+namespace tsrun {
+
+/// Where an expression stands: in which node, and so in which scope and function.
+struct Place {
+  NodeId node;
+  std::string scope;  ///< Empty, or like "outer/inner/".
+};
+
+/// Finds what a name means in a native model.
+class Names {
+ public:
+  explicit Names(Graph& graph) : graph_(graph) {}
+
+  /// Adds a node to the graph, and its name to its function if it has one.
+  NodeId declare(Node node);
+  void declare_scope(const std::string& name) { scopes_.insert(name); }
+
+  /// Looks in the function, from the scope outwards; then the same in the model; then at dimensions.
+  std::optional<Operand> find(const std::string& name, const Place& place) const;
+  /// The error for a name that `find` does not know.
+  Error unknown(const std::string& name, const Place& place) const;
+
+  std::optional<int> function_named(std::string_view name) const;
+  /// Those of ops and of functions.
+  std::vector<std::string> callable_names() const;
+
+ private:
+  std::optional<Port> find_in(int function, const std::string& name) const;
+
+  Graph& graph_;
+  std::map<std::pair<int, std::string>, NodeId> locals_;
+  std::set<std::string> scopes_;
+};
+
+}  // namespace tsrun

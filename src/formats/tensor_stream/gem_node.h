@@ -1,0 +1,69 @@
+#pragma once
+
+#include "formats/document/document.h"
+#include "graph/graph.h"
+
+namespace tsrun::tensor_stream {
+
+/// An operand with its dtype. The gem mixes dtypes freely, so the reader works them out and casts.
+struct Item {
+  Operand operand;
+  DType dtype = DType::Float32;
+  /// If it is a tuple: the dtypes of its members. The last stands for all that follow.
+  std::vector<DType> members;
+};
+
+using Keywords = std::vector<std::pair<std::string, Operand>>;
+
+/// One node of a tensor_stream file, while it is translated to registry ops.
+class GemNode {
+ public:
+  GemNode(Graph& graph, NodeId id, const Doc& doc, std::vector<Item> inputs);
+
+  Graph& graph() const { return graph_; }
+  NodeId id() const { return id_; }
+
+  const std::vector<Item>& inputs() const { return inputs_; }
+  const Item& input(std::size_t index) const;
+  /// The input, or None if the file leaves it out.
+  Operand optional_input(std::size_t index) const;
+  /// The inputs from `first` up to `last`, cast to the widest of their dtypes.
+  std::vector<Item> promoted(std::size_t first = 0, std::size_t last = SIZE_MAX) const;
+
+  /// Null if it is absent or null.
+  const Doc* attribute(std::string_view name) const;
+  /// As a literal, or else `otherwise`.
+  Operand attribute_or(std::string_view name, Operand otherwise = {}) const;
+  std::optional<DType> dtype_attribute(std::string_view name) const;
+  /// The node's own `data_type`, or else that in its attributes. Right only for some ops.
+  DType declared_dtype(DType otherwise = DType::Float32) const;
+
+  /// Adds a registry op as a part of this node.
+  Operand op(std::string_view name, std::vector<Operand> arguments, Keywords keywords = {}) const;
+  Item cast(const Item& item, DType dtype) const;
+  /// `item`, as float32 if it is no float yet.
+  Item as_float(const Item& item) const;
+  /// `item`, as int64 if it is no integer yet.
+  Operand as_indices(const Item& item) const;
+
+ private:
+  Graph& graph_;
+  NodeId id_;
+  const Doc& doc_;
+  std::vector<Item> inputs_;
+};
+
+/// The value under a key that may be written as a Ruby symbol. Null if it is absent or null.
+const Doc* field(const Doc& map, std::string_view name);
+/// The text of a string, without the colon of a symbol.
+std::string symbol(const Doc& doc, std::string_view what);
+
+std::vector<Operand> operands(const std::vector<Item>& items);
+inline Operand dtype_operand(DType dtype) { return Operand::text(name_of(dtype)); }
+
+/// The value of a `const` node.
+Tensor read_constant(const GemNode& node);
+/// `count` elements as the gem packs them, in old models and in checkpoints.
+Tensor unpack(std::string_view bytes, const TensorType& type);
+
+}  // namespace tsrun::tensor_stream

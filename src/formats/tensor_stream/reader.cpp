@@ -1,0 +1,119 @@
+#include "formats/tensor_stream/reader.h"
+
+#include "formats/tensor_stream/translations.h"
+#include "graph/binding.h"
+
+namespace tsrun {
+namespace {
+
+using namespace tensor_stream;
+
+const Translations& translations() {
+  static const Translations table = [] {
+    Translations all;
+    add_math_translations(all);
+    add_array_translations(all);
+    return all;
+  }();
+  return table;
+}
+
+const Doc& required(const Doc& node, std::string_view name) {
+  if (const Doc* value = field(node, name)) return *value;
+  throw Error("a tensor_stream node needs ':", name, "'").at(node.span());
+}
+
+DeclaredType placeholder_type(const GemNode& node) {
+  DeclaredType type{node.declared_dtype()};
+  const Doc* shape = node.attribute("shape");
+  if (shape == nullptr) return type;
+  type.shape.emplace();
+  for (const Doc& size : shape->as_list("'shape'")) {
+    const bool is_open = size.is(Doc::Kind::Null) || size.as_integer("a size") < 0;
+    type.shape->push_back(is_open ? Dimension() : Dimension{size.as_integer("a size")});
+  }
+  return type;
+}
+
+class GemReader {
+ public:
+  explicit GemReader(Graph& graph) : graph_(graph) {}
+
+  void read(const Doc& doc) {
+    const Doc& op = required(doc, "op");
+    const Doc& name = required(doc, "name");
+    const std::string op_name = symbol(op, "':op'");
+    Node declared{.name = name.is(Doc::Kind::String) ? symbol(name, "") : std::string(name.spelling()), .span = op.span()};
+    if (op_name == "const") declared.role = Node::Role::Constant;
+    if (op_name == "placeholder") declared.body = Node::Input{placeholder_type(GemNode(graph_, -1, doc, {}))};
+    const NodeId id = graph_.add(std::move(declared));
+
+    // Files hold nodes that can never run, so a fault in one is an error only if it is needed.
+    Item item;
+    std::vector<Item> inputs;
+    try {
+      inputs = read_inputs(doc);
+      item = translate(op_name, GemNode(graph_, id, doc, inputs));
+    } catch (Error& error) {
+      graph_[id].body = Node::Invalid{error.at(op.span()), operands(inputs)};
+    }
+    item.operand = Operand::of(Port{id});
+    items_.emplace(graph_[id].name, std::move(item));
+  }
+
+ private:
+  std::vector<Item> read_inputs(const Doc& doc) const {
+    std::vector<Item> inputs;
+    const Doc* names = field(doc, "inputs");
+    for (const Doc& name : names != nullptr ? names->as_list("':inputs'") : std::span<const Doc>()) {
+      if (name.is(Doc::Kind::Null)) {
+        inputs.emplace_back();
+        continue;
+      }
+      const std::string text = name.is(Doc::Kind::String) ? symbol(name, "") : std::string(name.spelling());
+      const auto found = items_.find(text);
+      if (found == items_.end()) {
+        throw Error("its input '", text, "' is not defined before it").at(name.span()).hint(suggestion(text, graph_.names()));
+      }
+      inputs.push_back(found->second);
+      inputs.back().operand.span = name.span();
+    }
+    return inputs;
+  }
+
+  Item translate(const std::string& op, const GemNode& node) {
+    if (const auto* input = graph_[node.id()].as<Node::Input>()) return {.dtype = input->type.dtype};
+    const Translations::Translation* translation = translations().find(op);
+    if (translation == nullptr) throw unsupported_op(op, translations().names(), graph_[node.id()].span);
+    Item item = (*translation)(node);
+    graph_.define(node.id(), item.operand);
+    return item;
+  }
+
+  Graph& graph_;
+  std::unordered_map<std::string, Item> items_;
+};
+
+}  // namespace
+
+bool is_tensor_stream_model(const Doc& doc) {
+  if (!doc.is(Doc::Kind::List)) return false;
+  const std::span<const Doc> nodes = doc.as_list("a model");
+  return !nodes.empty() && (nodes[0].find(":op") != nullptr || nodes[0].find(":name") != nullptr);
+}
+
+Model read_tensor_stream_model(const Doc& doc) {
+  Model model;
+  GemReader reader(model.graph);
+  for (const Doc& node : doc.as_list("a model")) {
+    try {
+      reader.read(node);
+    } catch (const Error& error) {
+      model.problems.push_back(error);
+    }
+  }
+  model.graph.outputs = model.graph.unused_names();
+  return model;
+}
+
+}  // namespace tsrun
