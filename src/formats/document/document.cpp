@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "core/unicode.h"
 #include "formats/document/builder.h"
@@ -43,6 +44,12 @@ bool Doc::as_bool(std::string_view what) const {
 }
 
 std::int64_t Doc::as_integer(std::string_view what) const {
+  if (is(Kind::Float)) {
+    const auto value = std::bit_cast<double>(bits_);
+    if (std::abs(value) < 0x1p53 && std::trunc(value) == value) {
+      return static_cast<std::int64_t>(value);
+    }
+  }
   if (!is(Kind::Integer)) throw wrong_kind(what, "an integer");
   if (large_) throw Error(what, " is too large (the limit is 2^63 - 1)").at(span());
   return static_cast<std::int64_t>(bits_);

@@ -26,8 +26,8 @@ class Doc {
   Span span() const;
 
   bool as_bool(std::string_view what) const;
-  std::int64_t as_integer(std::string_view what) const;
-  double as_number(std::string_view what) const;  ///< An integer or a float.
+  std::int64_t as_integer(std::string_view what) const;  ///< Also a whole float, such as 2.0.
+  double as_number(std::string_view what) const;         ///< An integer or a float.
   const std::string& as_string(std::string_view what) const;
   std::span<const Doc> as_list(std::string_view what) const;
   std::span<const Entry> as_map(std::string_view what) const;  ///< In the order written.

@@ -54,7 +54,7 @@ std::string standardised(std::string_view text) {
         out.replace(at, word, std::string_view("0.000000").substr(0, word));
         length = word;
       }
-      comma = c == ',' && previous != '[' && previous != '{' ? at : npos;
+      comma = c == ',' && previous != '[' && previous != '{' && previous != ',' ? at : npos;
       previous = c;
     }
     at += length;
@@ -102,6 +102,7 @@ class JsonReader {
     return add(builder_.unsigned_integer(value, number_token()));
   }
   bool number_float(double value, const std::string& /*digits*/) {
+    const std::size_t previous_end = last_end_;
     const DocBuilder::Place place = number_token();
     const std::string_view written = original_.substr(place.begin, place.end - place.begin);
     if (written == std::string_view(text_).substr(place.begin, written.size())) {
@@ -114,7 +115,7 @@ class JsonReader {
     if (written == "Infinity" || written == "-Infinity") {
       return add(builder_.floating(std::copysign(Limits::infinity(), value), place));
     }
-    last_end_ = place.begin;
+    last_end_ = previous_end;
     return fail("");
   }
   bool string(std::string& value) { return add(builder_.string(std::move(value), token())); }

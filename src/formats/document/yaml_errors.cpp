@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <optional>
 
 #include "formats/document/syntax_errors.h"
 
@@ -55,6 +55,34 @@ std::optional<Error> string_error(const YamlFailure& failure) {
       .hint(R"(between double quotes a backslash is written \\; or use single quotes)");
 }
 
+/// Finds what copying from a web page or a chat leaves behind.
+std::optional<Error> pasting_error(const Span& place) {
+  constexpr std::string_view no_break_space = "\u00a0";
+  const std::string_view text = place.source->text;
+  const Line line(place);
+  const std::size_t line_start = place.begin - line.column;
+  const auto part = [&](std::size_t begin, std::size_t length) {
+    return Span{place.source, static_cast<std::uint32_t>(begin),
+                static_cast<std::uint32_t>(begin + length)};
+  };
+  if (line.text.starts_with("```")) {
+    return Error("this is a Markdown code fence")
+        .at(part(line_start, 3))
+        .hint("remove the ``` lines around the text");
+  }
+  // A key that lost its space is noticed only on a later line.
+  const std::string_view so_far = text.substr(0, line_start + line.text.size());
+  for (std::size_t at = so_far.find(no_break_space); at != npos;
+       at = so_far.find(no_break_space, at + 1)) {
+    if (at == 0 || text[at - 1] == ':' || text[at - 1] == '-' || text[at - 1] == '\n') {
+      return Error("this is a no-break space")
+          .at(part(at, no_break_space.size()))
+          .hint("replace it, and any others, with ordinary spaces");
+    }
+  }
+  return std::nullopt;
+}
+
 Error diagnose(const YamlFailure& failure) {
   const Span& place = failure.problem_place;
   const std::string found = place.text().empty() ? "the end" : cat("'", place.text(), "'");
@@ -64,6 +92,7 @@ Error diagnose(const YamlFailure& failure) {
   if (place.text() == "\t" || contains(failure.problem, "tab character")) {
     return Error("a tab cannot indent").at(place).hint("indent with spaces");
   }
+  if (auto error = pasting_error(place)) return *error;
   if (auto error = string_error(failure)) return *error;
   if (contains(failure.problem, "expected ','")) return unclosed_bracket(failure, found);
   if (contains(failure.context, "simple key")) {

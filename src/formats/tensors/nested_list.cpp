@@ -130,7 +130,7 @@ bool store_float(const Doc& doc, T& out) {
 template <class T>
 bool store(const Doc& doc, T& out) {
   if constexpr (std::is_same_v<T, float>) {
-    if (read_float32(doc.spelling(), out) && doc.is(Kind::Float)) return true;
+    if (doc.is(Kind::Float) && read_float32(doc.spelling(), out)) return true;
   }
   if (doc.is(Kind::Float)) return store_float(doc, out);
   if (const auto large = doc.large_integer()) return cast_element(*large, out, true);
