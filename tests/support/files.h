@@ -58,4 +58,10 @@ Error error_of(const Action& action) {
   return Error("no error");
 }
 
+/// Checks that the report of `error`, with its place and hints, contains `text`.
+inline void check_says(const Error& error, std::string_view text) {
+  const std::string report = error.render();
+  CHECK_MESSAGE(report.find(text) != std::string::npos, cat("no \"", text, "\" in:\n", report));
+}
+
 }  // namespace tsrun
