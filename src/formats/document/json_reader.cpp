@@ -16,6 +16,8 @@ constexpr std::size_t npos = std::string_view::npos;
 
 bool is_space(char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
 
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 /// The length of the complete comment that `text` starts with, or 0.
 std::size_t comment_length(std::string_view text) {
   if (text.starts_with("//")) return std::min(text.find_first_of("\r\n"), text.size());
@@ -44,7 +46,12 @@ std::string standardised(std::string_view text) {
   for (std::size_t at = 0; at < text.size();) {
     const char c = text[at];
     std::size_t length = 1;
-    if (const std::size_t comment = c == '/' ? comment_length(text.substr(at)) : 0) {
+    if (is_digit(c)) {
+      // Most of a large file is digits.
+      while (at + length < text.size() && is_digit(text[at + length])) ++length;
+      comma = npos;
+      previous = c;
+    } else if (const std::size_t comment = c == '/' ? comment_length(text.substr(at)) : 0) {
       out.replace(at, comment, comment, ' ');
       length = comment;
     } else if (!is_space(c)) {
@@ -143,7 +150,7 @@ class JsonReader {
 
   /// The parser reads one character past a number, unless the text ends there.
   DocBuilder::Place number_token() {
-    const bool ends_text = position_[-1] >= '0' && position_[-1] <= '9' && *position_ == '\0';
+    const bool ends_text = is_digit(position_[-1]) && *position_ == '\0';
     return token_ending_at(consumed() - (ends_text ? 0 : 1));
   }
 

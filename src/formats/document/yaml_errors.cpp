@@ -70,9 +70,11 @@ std::optional<Error> pasting_error(const Span& place) {
         .at(part(line_start, 3))
         .hint("remove the ``` lines around the text");
   }
-  // A key that lost its space is noticed only on a later line.
+  // A key that lost its space is noticed only on the next line.
+  const std::size_t line_above =
+      text.substr(0, line_start == 0 ? 0 : line_start - 1).rfind('\n') + 1;
   const std::string_view so_far = text.substr(0, line_start + line.text.size());
-  for (std::size_t at = so_far.find(no_break_space); at != npos;
+  for (std::size_t at = so_far.find(no_break_space, line_above); at != npos;
        at = so_far.find(no_break_space, at + 1)) {
     if (at == 0 || text[at - 1] == ':' || text[at - 1] == '-' || text[at - 1] == '\n') {
       return Error("this is a no-break space")
