@@ -62,6 +62,7 @@ class BlockedMatMul final : public MatMul {
   }
 
   void run(const void* left, const void* right, void* result, const BlockDone& done) override {
+    if (layout_.is_exchanged) std::swap(left, right);
     const Matrices first = {static_cast<const std::byte*>(left),
                             kept_ ? kept_.get() : static_cast<const std::byte*>(right),
                             static_cast<std::byte*>(result)};
