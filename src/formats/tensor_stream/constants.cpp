@@ -31,7 +31,7 @@ Tensor unpack(std::string_view bytes, const TensorType& type) {
   const DType stored = type.dtype == DType::Float16 ? DType::Float32 : type.dtype == DType::Bool ? DType::UInt8 : type.dtype;
   const TensorType packed{stored, type.shape};
   if (bytes.size() != packed.bytes()) {
-    throw Error(type, " needs ", packed.bytes(), " bytes, but there are ", bytes.size());
+    throw Error("a ", type, " needs ", packed.bytes(), " bytes, but there are ", bytes.size());
   }
   Tensor tensor(packed);
   std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.data());

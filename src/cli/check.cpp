@@ -1,0 +1,59 @@
+#include "graph/check.h"
+
+#include "cli/commands.h"
+#include "cli/setup.h"
+#include "core/file.h"
+#include "testing/cases.h"
+
+namespace tsrun::cli {
+namespace {
+
+/// Adds what is wrong with the form of each case.
+void check_cases(std::span<const Doc> cases, std::vector<Error>& errors) {
+  for (const Doc& doc : cases) {
+    try {
+      read_case(doc);
+    } catch (const Error& error) {
+      for (Error& each : errors_in(error)) errors.push_back(std::move(each));
+    }
+  }
+}
+
+std::vector<Error> check_file(const std::string& path, const Options& options, const std::vector<Feed>& feeds) {
+  const TestSuite suite = is_test_file(path) ? read_suite(path) : TestSuite{path, path};
+  const Model model = read_model(suite.model_path);
+  DeviceCatalog devices;
+  const Assumptions known{Session(model.graph, devices).types_of(feeds), read_dimensions(options, model.graph)};
+  std::vector<Error> errors = check_graph(model.graph, known, [&](Program part) { return run_on_host(std::move(part), devices)[0]; });
+  errors.insert(errors.end(), model.problems.begin(), model.problems.end());
+  if (model.tests) check_cases(one_or_many(*model.tests), errors);
+  sort_by_place(errors);
+  check_cases(suite.cases, errors);
+  return errors;
+}
+
+}  // namespace
+
+int check(const Options& options, const Console& console) {
+  const std::vector<Feed> feeds = read_feeds(options);
+  int code = exit_code::success;
+  for (const std::string& path : options.arguments) {
+    std::vector<Error> errors;
+    try {
+      errors = check_file(path, options, feeds);
+    } catch (const Error& error) {
+      errors = errors_in(error);
+    }
+    const std::string name = printable(display_name(path));
+    if (errors.empty()) {
+      console.out(name + ": ok\n");
+      continue;
+    }
+    console.report(ErrorList(errors), errors.size());
+    console.err(cat(name, ": ", counted(std::ssize(errors), "error"), "\n"));
+    code = exit_code::bad_input;
+  }
+  return code;
+}
+
+}  // namespace tsrun::cli

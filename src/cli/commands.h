@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/console.h"
+#include "cli/options.h"
+
+namespace tsrun::cli {
+
+/// Runs a command line, given without the program's name, and gives its exit code.
+int run_command_line(std::vector<std::string> arguments, const Console& console);
+
+int run(const Options& options, const Console& console);
+int eval(const Options& options, const Console& console);
+int bench(const Options& options, const Console& console);
+int check(const Options& options, const Console& console);
+int test(const Options& options, const Console& console);
+int ops(const Options& options, const Console& console);
+int devices(const Options& options, const Console& console);
+
+}  // namespace tsrun::cli

@@ -1,0 +1,34 @@
+#include "cli/console.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "core/file.h"
+
+namespace tsrun::cli {
+namespace {
+
+bool wants_colour(int descriptor) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  if (no_colour != nullptr && *no_colour != '\0') return false;
+  return isatty(descriptor) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+}  // namespace
+
+Console Console::standard() {
+  return {[](std::string_view text) { write_file("-", {text}); },
+          [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); },
+          wants_colour(STDOUT_FILENO), wants_colour(STDERR_FILENO)};
+}
+
+void Console::report(const Error& error, std::size_t most) const {
+  const std::vector<Error> errors = errors_in(error);
+  for (std::size_t i = 0; i < std::min(errors.size(), most); ++i) err(errors[i].render(colours_err));
+  if (errors.size() > most) err(cat("tsrun: and ", errors.size() - most, " more; `tsrun check` lists them all\n"));
+}
+
+}  // namespace tsrun::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "core/error.h"
+
+namespace tsrun::cli {
+
+/// Standard output, for results, and standard error, for everything else.
+struct Console {
+  std::function<void(std::string_view)> out;
+  std::function<void(std::string_view)> err;
+  bool colours_out = false;
+  bool colours_err = false;
+
+  /// The process's own. A failed write to standard output throws.
+  static Console standard();
+
+  /// Prints an error, or those of an ErrorList up to `most`.
+  void report(const Error& error, std::size_t most = 20) const;
+};
+
+namespace exit_code {
+inline constexpr int success = 0;
+inline constexpr int test_failed = 1;
+inline constexpr int bad_input = 2;
+inline constexpr int run_failed = 3;
+}  // namespace exit_code
+
+}  // namespace tsrun::cli

@@ -1,0 +1,26 @@
+#include "cli/commands.h"
+#include "core/table.h"
+#include "devices/catalog.h"
+#include "formats/json_writer.h"
+
+namespace tsrun::cli {
+
+int devices(const Options& options, const Console& console) {
+  DeviceCatalog catalog;
+  Table table({"spec", "type", "name", ">units", ">memory", "float64", "driver"});
+  std::vector<JsonObject> objects;
+  for (int number = 0; number < catalog.size(); ++number) {
+    const DeviceInfo device = catalog[number].info();
+    const std::string type = device.is_gpu ? "gpu" : "cpu";
+    const std::string platform = device.platform.empty() ? "tsrun" : device.platform;
+    table.add({device.spec, type, device.name, cat(device.compute_units), byte_size(device.memory_bytes),
+               device.has_float64 ? "yes" : "no", cat(platform, " ", device.driver)});
+    objects.push_back(JsonObject().add("spec", device.spec).add("name", device.name).add("type", type)
+                          .add("backend", number == 0 ? "cpu" : "opencl").add("platform", platform).add("driver", device.driver)
+                          .add("compute_units", device.compute_units).add("memory_bytes", device.memory_bytes).add("float64", device.has_float64));
+  }
+  console.out(options.format == "json" ? json_text(objects) + "\n" : table.text());
+  return exit_code::success;
+}
+
+}  // namespace tsrun::cli

@@ -1,0 +1,72 @@
+#include <utility>
+
+#include "cli/commands.h"
+#include "formats/json_writer.h"
+#include "graph/binding.h"
+#include "ops/registry.h"
+
+namespace tsrun::cli {
+namespace {
+
+std::vector<std::string> aliases_of(const Op& op) { return {op.aliases.begin(), op.aliases.end()}; }
+
+JsonObject to_json(const Op& op) {
+  std::vector<JsonObject> params;
+  for (const Param& param : op.params) {
+    params.push_back(JsonObject().add("name", param.name).add("takes", describe(param)).add("required", !param.fallback));
+  }
+  return JsonObject().add("name", op.name).add("aliases", aliases_of(op)).add("group", op.group)
+      .add("signature", op.signature()).add("doc", op.doc).add("parameters", params);
+}
+
+/// Indented, and broken at spaces to fit a terminal.
+std::string wrapped(std::string_view text, std::string_view indent) {
+  constexpr std::size_t width = 80;
+  std::string lines;
+  std::string line;
+  for (const std::string& word : split(text, ' ')) {
+    if (!line.empty() && indent.size() + line.size() + word.size() >= width) lines += cat(indent, std::exchange(line, {}), "\n");
+    line += cat(line.empty() ? "" : " ", word);
+  }
+  return cat(lines, indent, line, "\n");
+}
+
+std::string summary(const Op& op) {
+  return cat(op.doc, op.aliases.empty() ? "" : cat(" Also spelt ", join(aliases_of(op)), "."));
+}
+
+std::string details(const Op& op) {
+  std::string text = cat(op.signature(), "\n\n", wrapped(summary(op), ""), "\n");
+  for (const Param& param : op.params) text += cat("  ", param.name, ": ", describe(param), "\n");
+  return text;
+}
+
+std::string listing() {
+  std::string text;
+  std::string_view group;
+  for (const Op& op : registry().all()) {
+    if (op.group != group) text += cat(group.empty() ? "" : "\n", op.group, "\n");
+    group = op.group;
+    text += cat("  ", op.signature(), "\n", wrapped(summary(op), "      "));
+  }
+  return text;
+}
+
+}  // namespace
+
+int ops(const Options& options, const Console& console) {
+  if (!options.arguments.empty()) {
+    const Op* op = registry().find(options.arguments[0]);
+    if (op == nullptr) throw unsupported_op(options.arguments[0], registry().names(), {});
+    console.out(options.format == "json" ? to_json(*op).text() + "\n" : details(*op));
+  } else if (options.format == "json") {
+    std::vector<JsonObject> all;
+    for (const Op& op : registry().all()) all.push_back(to_json(op));
+    console.out(json_text(all) + "\n");
+  } else {
+    console.out(listing());
+  }
+  return exit_code::success;
+}
+
+}  // namespace tsrun::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tsrun::cli {
+
+/// The command line. Each command takes the part that makes sense for it.
+struct Options {
+  std::vector<std::string> arguments;  ///< Models, paths, an expression or an op.
+
+  std::vector<std::string> feeds;
+  std::vector<std::string> feed_files;
+  bool random_feeds = false;
+  std::vector<std::string> dimensions;
+  std::vector<std::string> fetches;
+  std::vector<std::string> run_first;
+  std::optional<std::int64_t> seed;
+
+  std::string device = "auto";
+  bool log_placement = false;
+  bool strict_placement = false;
+  int threads = 0;
+  bool no_optimize = false;
+
+  bool profile = false;
+  std::string profile_out;
+  std::string format = "text";
+  std::string output;
+
+  std::int64_t runs = 0;
+  bool require_tests = false;
+  bool verbose = false;
+};
+
+}  // namespace tsrun::cli

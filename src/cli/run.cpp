@@ -1,0 +1,55 @@
+#include "cli/commands.h"
+#include "cli/setup.h"
+#include "formats/native/reader.h"
+#include "formats/tensors/tensor_text.h"
+
+namespace tsrun::cli {
+namespace {
+
+std::string listing(const std::vector<NamedTensor>& results) {
+  std::string text;
+  for (const auto& [name, tensor] : results) {
+    const std::string values = to_text(tensor);
+    const bool is_one_line = values.find('\n') == std::string::npos;
+    text += cat(printable(name), ": ", tensor.type(), is_one_line ? " = " : " =\n", values, "\n");
+  }
+  return text;
+}
+
+/// With `bare`, a single result is printed without its name and type.
+int evaluate(Model model, std::vector<Feed> feeds, const Options& options, const Console& console, bool bare) {
+  const bool to_file = !options.output.empty() && options.output != "-";
+  if (to_file) check_tensor_output(options.output, 1);
+  Evaluation evaluation(require_valid(std::move(model)).graph, std::move(feeds), options, console);
+  if (to_file) check_tensor_output(options.output, evaluation.names().size());
+
+  evaluation.plan().compute();
+  std::vector<NamedTensor> results;
+  for (Tensor& tensor : evaluation.plan().fetch()) {
+    results.push_back({evaluation.names()[results.size()], std::move(tensor)});
+  }
+  if (to_file) {
+    write_tensors(options.output, results);
+  } else if (options.format == "text") {
+    console.out(bare && results.size() == 1 ? to_text(results[0].tensor) + "\n" : listing(results));
+  } else {
+    console.out(options.format == "json" ? to_json(results) : to_csv(results));
+  }
+  evaluation.report_profile();
+  return exit_code::success;
+}
+
+}  // namespace
+
+int run(const Options& options, const Console& console) {
+  Model model = require_valid(read_model(options.arguments[0]));
+  return evaluate(std::move(model), read_feeds(options), options, console, false);
+}
+
+int eval(const Options& options, const Console& console) {
+  std::vector<Feed> feeds = read_feeds(options);
+  Model model = read_expression_model(make_source("<expression>", options.arguments[0]), feeds);
+  return evaluate(std::move(model), std::move(feeds), options, console, true);
+}
+
+}  // namespace tsrun::cli

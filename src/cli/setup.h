@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "cli/console.h"
+#include "cli/options.h"
+#include "runtime/session.h"
+
+// From options to what the runtime takes, for the commands that share them.
+
+namespace tsrun::cli {
+
+/// Those of --feeds, then those of --feed.
+std::vector<Feed> read_feeds(const Options& options);
+
+/// Those of --dim. Throws for a name that the graph lacks.
+std::map<std::string, std::int64_t> read_dimensions(const Options& options, const Graph& graph);
+
+DeviceOptions device_options(const Options& options);
+
+/// Logs and warnings go to the console, which must outlive the result.
+SessionOptions session_options(const Options& options, const Console& console);
+
+/// A model that is ready to evaluate as the options say: fed, and with the --run nodes executed.
+class Evaluation {
+ public:
+  Evaluation(Graph graph, std::vector<Feed> feeds, const Options& options, const Console& console, std::int64_t expected_runs = 1);
+
+  Plan& plan() { return *prepared_->plan; }
+  const std::vector<std::string>& names() const { return prepared_->names; }
+
+  /// Prints or writes the profile, if one was asked for.
+  void report_profile();
+
+ private:
+  const Options& options_;
+  const Console& console_;
+  Graph graph_;
+  DeviceCatalog devices_;
+  std::optional<Session> session_;
+  Session::Prepared* prepared_ = nullptr;
+};
+
+}  // namespace tsrun::cli

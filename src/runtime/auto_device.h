@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compile/program.h"
+#include "devices/catalog.h"
+
+namespace tsrun {
+
+struct AutomaticChoice {
+  int device;
+  std::string reason;
+};
+
+/// The CPU or the best GPU, whichever should finish `runs` runs first, counting the time to wake
+/// the GPU. If no GPU could win, none is looked for.
+AutomaticChoice choose_device(const Program& program, DeviceCatalog& devices, std::int64_t runs);
+
+}  // namespace tsrun

@@ -1,0 +1,67 @@
+#include "runtime/feeds.h"
+
+#include <cmath>
+#include <numbers>
+#include <random>
+#include <set>
+
+#include "graph/input_shapes.h"
+
+namespace tsrun {
+namespace {
+
+/// The standard fixes the engine's stream but not that of its distributions, so they are not used.
+Tensor random_tensor(const TensorType& type, const std::string& name, std::uint64_t seed) {
+  std::vector<std::uint32_t> key = {static_cast<std::uint32_t>(seed), static_cast<std::uint32_t>(seed >> 32)};
+  for (const unsigned char c : name) key.push_back(c);
+  std::seed_seq sequence(key.begin(), key.end());
+  std::mt19937_64 engine(sequence);
+
+  if (type.dtype == DType::String) return Tensor::zeros(type);
+  if (!is_float(type.dtype)) {
+    Tensor bits({DType::UInt8, type.shape});
+    for (std::uint8_t& bit : bits.elements<std::uint8_t>()) bit = engine() & 1U;
+    return convert(bits, type.dtype);
+  }
+  Tensor normal({DType::Float32, type.shape});
+  for (float& value : normal.elements<float>()) {
+    const std::uint64_t bits = engine();
+    const float radius = std::sqrt(-2 * std::log(static_cast<float>((bits >> 40) + 1) * 0x1p-24F));
+    value = radius * std::cos(static_cast<float>(bits & 0xffffffU) * 0x1p-23F * std::numbers::pi_v<float>);
+  }
+  return convert(normal, type.dtype);
+}
+
+}  // namespace
+
+Port port_of_feed(const Graph& graph, const Feed& feed) {
+  if (const auto port = graph.find(feed.name)) return *port;
+  std::vector<std::string> inputs;
+  for (const NodeId id : graph.inputs()) inputs.push_back(graph[id].name);
+  const std::string near = suggestion(feed.name, inputs);
+  throw Error("the model has no input or node '", feed.name, "' to feed")
+      .as(Error::Kind::Missing)
+      .at(feed.span)
+      .hint(near.empty() ? suggestion(feed.name, graph.names()) : near)
+      .hint(inputs.empty() ? "it has no inputs" : "its inputs are " + describe_inputs(graph));
+}
+
+std::vector<Feed> random_feeds(const Graph& graph, const std::vector<Feed>& given,
+                               std::map<std::string, std::int64_t> sizes, std::uint64_t seed) {
+  std::set<NodeId> fed;
+  for (const Feed& feed : given) {
+    const NodeId id = port_of_feed(graph, feed).node;
+    fed.insert(id);
+    note_dimensions(graph[id], feed.literal.tensor.shape(), sizes);
+  }
+  std::vector<Feed> feeds;
+  for (const NodeId id : graph.inputs()) {
+    const auto* input = graph[id].as<Node::Input>();
+    if (input == nullptr || fed.contains(id) || input->fallback.kind != Operand::Kind::None) continue;
+    const Shape shape = concrete_shape(input->type, sizes, [](const std::string&) { return 1; });
+    feeds.push_back({graph[id].name, {random_tensor({input->type.dtype, shape}, graph[id].name, seed)}});
+  }
+  return feeds;
+}
+
+}  // namespace tsrun

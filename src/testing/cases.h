@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/session.h"
+#include "formats/model.h"
+
+namespace tsrun {
+
+/// One case of a test file, or of a model's `tests`.
+struct TestCase {
+  struct Step {
+    Fetch node;
+    std::vector<Feed> feeds;  ///< In addition to the case's.
+    std::int64_t times = 1;
+  };
+
+  std::vector<Feed> feeds;
+  std::vector<Step> run;
+  std::vector<Fetch> fetch;
+  std::vector<NamedLiteral> expect;
+  std::vector<Doc> assertions;
+  std::optional<std::string> expect_error;  ///< A piece of the message; empty for any.
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<std::int64_t> seed;
+};
+
+/// Reads a case and the tensor files that it names.
+TestCase read_case(const Doc& doc);
+
+/// Cases and their model.
+struct TestSuite {
+  std::string path;        ///< Of the file that holds the cases.
+  std::string model_path;
+  std::vector<Doc> cases;
+
+  /// Its own name, or else "case 3".
+  std::string name_of(std::size_t index) const;
+};
+
+/// A test file, or a model with any cases that it carries.
+TestSuite read_suite(const std::string& path);
+
+/// `path` if it is a file. In a folder, at any depth and sorted: the test files, and the JSON and
+/// YAML files that may be models with cases.
+std::vector<std::string> find_suites(const std::string& path);
+
+bool is_test_file(const std::string& path);
+
+}  // namespace tsrun

@@ -1,0 +1,75 @@
+#include "testing/compare.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "core/error.h"
+#include "formats/tensors/tensor_text.h"
+
+namespace tsrun {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// How many times its tolerance an element is off. It passes at 1 or less.
+double excess(const Tensor& got, const Tensor& want, std::int64_t i, Tolerance tolerance) {
+  if (got.dtype() == DType::String) return got.string_at(i) == want.string_at(i) ? 0 : infinity;
+  const double a = got.number_at(i);
+  const double b = want.number_at(i);
+  if (!is_float(got.dtype())) {
+    const std::size_t size = size_of(got.dtype());
+    return std::memcmp(got.data() + i * size, want.data() + i * size, size) == 0 ? 0 : 2 + std::abs(a - b);
+  }
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  if (!std::isfinite(a) || !std::isfinite(b)) return infinity;
+  return std::abs(a - b) / (tolerance.atol + tolerance.rtol * std::abs(b));
+}
+
+std::string shown(const Tensor& tensor, std::int64_t index) {
+  const std::string text = element_text(tensor, index);
+  return tensor.dtype() == DType::String ? cat("\"", printable(abridged(text)), "\"") : text;
+}
+
+}  // namespace
+
+Tolerance Tolerance::default_for(DType dtype) {
+  if (dtype == DType::Float16) return {1e-2, 1e-3};
+  if (dtype == DType::BFloat16) return {4e-2, 1e-2};
+  return {1e-4, 1e-5};
+}
+
+std::optional<std::string> compare(const Tensor& got, const Literal& want, Tolerance tolerance) {
+  if (want.has_dtype && want.tensor.dtype() != got.dtype()) {
+    return cat("its dtype is ", got.dtype(), ", not ", want.tensor.dtype());
+  }
+  // Nested lists cannot spell the axes after an empty one.
+  const Shape& shape = want.tensor.shape();
+  const bool is_cut_short = !want.has_dtype && !shape.empty() && shape.back() == 0 && got.rank() > std::ssize(shape) &&
+                            std::equal(shape.begin(), shape.end(), got.shape().begin());
+  if (shape != got.shape() && !is_cut_short) return cat("its shape is ", got.shape(), ", not ", shape);
+
+  Tensor wanted;
+  try {
+    // In the result's own dtype, so that the text which tsrun printed passes at any tolerance.
+    wanted = convert(want, got.dtype());
+  } catch (const Error& error) {
+    return cat("it is ", got.dtype(), ", which the expected value is not: ", error.message());
+  }
+  std::int64_t wrong = 0;
+  std::int64_t worst = 0;
+  double worst_excess = 1;
+  const std::int64_t count = got.count();
+  for (std::int64_t i = 0; i < count; ++i) {
+    const double off = excess(got, wanted, i, tolerance);
+    wrong += off > 1 ? 1 : 0;
+    if (off > worst_excess) std::tie(worst, worst_excess) = std::pair(i, off);
+  }
+  if (wrong == 0) return std::nullopt;
+  const std::string values = cat("got ", shown(got, worst), ", want ", shown(wanted, worst),
+                                 is_float(got.dtype()) ? cat(" (rtol ", tolerance.rtol, ", atol ", tolerance.atol, ")") : "");
+  if (got.rank() == 0) return values;
+  return cat(wrong, " of ", counted(count, "value"), wrong == 1 ? " is" : " are", " off; the worst is at ", unravel(worst, got.shape()), ": ", values);
+}
+
+}  // namespace tsrun
