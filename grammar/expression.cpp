@@ -82,7 +82,8 @@ class TreeBuilder {
 
   void open_index(std::string_view bracket) {
     int indices = 0;
-    for (const Expression* e = &stack_.back(); e->kind == Kind::Index; e = e->children.data()) ++indices;
+    for (const Expression* e = &stack_.back(); e->kind == Kind::Index; e = e->children.data())
+      ++indices;
     if (depth_ + indices >= deepest_nesting) throw too_deep(bracket);
     wrap(Kind::Index, bracket);
   }
@@ -98,8 +99,12 @@ class TreeBuilder {
   }
 
  private:
-  static bool is_bare_chain(const Expression& e) { return e.kind == Kind::Chain && e.token.empty(); }
-  static bool compares(std::string_view op) { return op.find_first_of("<>=") != std::string_view::npos; }
+  static bool is_bare_chain(const Expression& e) {
+    return e.kind == Kind::Chain && e.token.empty();
+  }
+  static bool compares(std::string_view op) {
+    return op.find_first_of("<>=") != std::string_view::npos;
+  }
 
   /// Python would read `a < b & c` as `a < (b & c)`, which nobody means.
   void check_comparison(const Expression& left, const Expression& right) const {
@@ -223,7 +228,8 @@ const auto indexed = atom >> *(on('[', open_index) > items_until(']', "',' or ']
 // ** binds tighter than a sign on its left and looser than one on its right: -a ** -b.
 const auto power = indexed >> -(on("**", push_label) > unary > on(eps, join_chain));
 const auto prefixed = on(lit('-') | '+' | '~', push<Kind::Prefix>) > unary > on(eps, adopt);
-const auto unary_def = on(eps, enter) >> (on(prefixed | power, leave) | (on(eps, leave) >> eps(false)));
+const auto unary_def = on(eps, enter) >>
+                       (on(prefixed | power, leave) | (on(eps, leave) >> eps(false)));
 const auto product_def = chain(unary, lit("//") | '/' | '*' | '%' | '@');
 const auto sum_def = chain(product, lit('+') | '-');
 const auto bit_and_def = chain(sum, lit('&'));
@@ -232,7 +238,8 @@ const auto bit_or_def = chain(bit_xor, lit('|'));
 const auto expression_def = chain(bit_or, lit("==") | "!=" | "<=" | ">=" | '<' | '>');
 
 // NOLINTNEXTLINE(misc-unused-parameters)
-BOOST_SPIRIT_DEFINE(expression, bit_or, bit_xor, bit_and, sum, product, unary, atom, argument, subscript)
+BOOST_SPIRIT_DEFINE(expression, bit_or, bit_xor, bit_and, sum, product, unary, atom, argument,
+                    subscript)
 
 /// Advice for habits from Python and C.
 std::string hint_for(std::string_view token, std::string_view before) {
@@ -240,7 +247,8 @@ std::string hint_for(std::string_view token, std::string_view before) {
       before.ends_with("not ")) {
     return "logic is written with &, | and ~, as in (a > 0) & ~b";
   }
-  if (token == ".") return "ops are plain functions, with no module or method: transpose(x), sum(x)";
+  if (token == ".")
+    return "ops are plain functions, with no module or method: transpose(x), sum(x)";
   if (token == "=") return "equality is written ==";
   if (token == "if" || token == "?") return "choose between values with where(condition, x, y)";
   if (token == ":") return "a name with other characters goes in backquotes: `dense/MatMul:0`";
@@ -255,7 +263,8 @@ Expression parse_expression(std::string_view text) {
     parse_whole(text, named("a value", x3::with<TreeBuilder>(builder)[expression]), "an operator");
   } catch (SyntaxError& error) {
     if (error.hint.empty()) {
-      error.hint = hint_for(text.substr(error.begin, error.end - error.begin), text.substr(0, error.begin));
+      error.hint =
+          hint_for(text.substr(error.begin, error.end - error.begin), text.substr(0, error.begin));
     }
     throw;
   }

@@ -12,17 +12,17 @@ namespace tsrun::grammar {
 struct Expression {
   enum class Kind : std::uint8_t {
     Number,
-    String,      ///< `token` has its quotes and escapes.
+    String,  ///< `token` has its quotes and escapes.
     Name,
     QuotedName,  ///< `token` has its backquotes.
     Call,        ///< `token` is the name; a child's `label` is its keyword, if any.
     Prefix,      ///< `token` is the operator.
     Chain,       ///< Each child's `label` is the operator that joins it to all before it.
     List,
-    Index,       ///< The first child, indexed by the others.
-    Slice,       ///< Three children.
+    Index,  ///< The first child, indexed by the others.
+    Slice,  ///< Three children.
     Ellipsis,
-    Omitted,     ///< A bound that a slice leaves out.
+    Omitted,  ///< A bound that a slice leaves out.
   };
 
   Kind kind = Kind::Omitted;

@@ -68,10 +68,12 @@ auto on(const Subject& subject, const Action& action) {
 inline SyntaxError expected(std::string_view wanted, std::string_view text, const char* at) {
   auto begin = static_cast<std::size_t>(at - text.data());
   while (begin < text.size() && is_blank(text[begin])) ++begin;
-  if (begin == text.size()) return {cat("expected ", wanted, ", but the text ends here"), begin, begin};
+  if (begin == text.size())
+    return {cat("expected ", wanted, ", but the text ends here"), begin, begin};
   std::size_t end = begin + 1;
   while (end < text.size() && continues_name(text[begin]) && continues_name(text[end])) ++end;
-  return {cat("expected ", wanted, ", but found '", text.substr(begin, end - begin), "'"), begin, end};
+  return {cat("expected ", wanted, ", but found '", text.substr(begin, end - begin), "'"), begin,
+          end};
 }
 
 /// Parses all of `text`, skipping blanks. `rest` says what else might have followed.

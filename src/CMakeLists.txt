@@ -6,3 +6,8 @@ target_include_directories(tsrun_library SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${O
 target_link_libraries(tsrun_library
   PUBLIC tsrun_kernels Threads::Threads
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_LIBRARY} ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
+set_source_files_properties(cli/command_line.cpp PROPERTIES
+  COMPILE_DEFINITIONS TSRUN_VERSION="${PROJECT_VERSION}")
+
+add_executable(tsrun cli/main.cpp)
+target_link_libraries(tsrun PRIVATE tsrun_library)

@@ -31,7 +31,8 @@ std::vector<double> time_runs(Plan& plan, std::int64_t runs) {
   const auto is_done = [&] {
     const std::int64_t done = std::ssize(times);
     if (runs > 0) return done == runs;
-    return done == most_default_runs || (done >= fewest_default_runs && watch.milliseconds() >= default_milliseconds);
+    return done == most_default_runs ||
+           (done >= fewest_default_runs && watch.milliseconds() >= default_milliseconds);
   };
   while (!is_done()) times.push_back(time_one_run(plan));
   std::ranges::sort(times);
@@ -41,7 +42,8 @@ std::vector<double> time_runs(Plan& plan, std::int64_t runs) {
 std::string devices_of(const Plan& plan) {
   std::set<std::string> names;
   for (const Schedule::Step& step : plan.schedule().steps) {
-    if (step.kernel >= 0) names.insert(plan.device_name(plan.schedule().buffers[step.output].device));
+    if (step.kernel >= 0)
+      names.insert(plan.device_name(plan.schedule().buffers[step.output].device));
   }
   return names.empty() ? plan.device_name(host_device) : join({names.begin(), names.end()}, "+");
 }
@@ -53,24 +55,38 @@ std::string duration(double milliseconds) {
 }  // namespace
 
 int bench(const Options& options, const Console& console) {
-  constexpr std::int64_t steady_state = 1'000'000;  // So that `auto` does not count waking a device.
+  constexpr std::int64_t steady_state =
+      1'000'000;  // So that `auto` does not count waking a device.
   Model model = require_valid(read_model(options.arguments[0]));
-  Evaluation evaluation(std::move(model.graph), read_feeds(options), options, console, steady_state);
+  Evaluation evaluation(std::move(model.graph), read_feeds(options), options, console,
+                        steady_state);
   Plan& plan = evaluation.plan();
-  const std::int64_t kernels = std::ranges::count_if(plan.schedule().steps, [](const Schedule::Step& step) {
-    return step.phase == Phase::Compute && step.kernel >= 0;
-  });
-  if (kernels == 0) console.err("tsrun: warning: no kernel depends on a feed, so a run has nothing to compute\n");
+  const std::int64_t kernels = std::ranges::count_if(
+      plan.schedule().steps,
+      [](const Schedule::Step& step) { return step.phase == Phase::Compute && step.kernel >= 0; });
+  if (kernels == 0)
+    console.err("tsrun: warning: no kernel depends on a feed, so a run has nothing to compute\n");
 
   const std::vector<double> times = time_runs(plan, options.runs);
   const double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  const double mean = std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
+  const double mean =
+      std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
   if (options.format == "json") {
-    console.out(JsonObject().add("median_ms", median).add("min_ms", times.front()).add("mean_ms", mean).add("max_ms", times.back())
-                    .add("runs", times.size()).add("device", devices_of(plan)).add("kernels", kernels).text() + "\n");
+    console.out(JsonObject()
+                    .add("median_ms", median)
+                    .add("min_ms", times.front())
+                    .add("mean_ms", mean)
+                    .add("max_ms", times.back())
+                    .add("runs", times.size())
+                    .add("device", devices_of(plan))
+                    .add("kernels", kernels)
+                    .text() +
+                "\n");
   } else {
-    console.out(cat("median ", duration(median), " (min ", duration(times.front()), ", mean ", duration(mean), ", max ",
-                    duration(times.back()), "), ", counted(std::ssize(times), "run"), " of ", counted(kernels, "kernel"), " on ", devices_of(plan), "\n"));
+    console.out(cat("median ", duration(median), " (min ", duration(times.front()), ", mean ",
+                    duration(mean), ", max ", duration(times.back()), "), ",
+                    counted(std::ssize(times), "run"), " of ", counted(kernels, "kernel"), " on ",
+                    devices_of(plan), "\n"));
   }
   evaluation.report_profile();
   return exit_code::success;

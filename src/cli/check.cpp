@@ -4,6 +4,7 @@
 #include "cli/setup.h"
 #include "core/file.h"
 #include "testing/cases.h"
+#include "testing/discovery.h"
 
 namespace tsrun::cli {
 namespace {
@@ -19,12 +20,15 @@ void check_cases(std::span<const Doc> cases, std::vector<Error>& errors) {
   }
 }
 
-std::vector<Error> check_file(const std::string& path, const Options& options, const std::vector<Feed>& feeds) {
+std::vector<Error> check_file(const std::string& path, const Options& options,
+                              const std::vector<Feed>& feeds) {
   const TestSuite suite = is_test_file(path) ? read_suite(path) : TestSuite{path, path};
   const Model model = read_model(suite.model_path);
   DeviceCatalog devices;
-  const Assumptions known{Session(model.graph, devices).types_of(feeds), read_dimensions(options, model.graph)};
-  std::vector<Error> errors = check_graph(model.graph, known, [&](Program part) { return run_on_host(std::move(part), devices)[0]; });
+  const Assumptions known{Session(model.graph, devices).types_of(feeds),
+                          read_dimensions(options, model.graph)};
+  std::vector<Error> errors = check_graph(
+      model.graph, known, [&](Program part) { return run_on_host(std::move(part), devices)[0]; });
   errors.insert(errors.end(), model.problems.begin(), model.problems.end());
   if (model.tests) check_cases(one_or_many(*model.tests), errors);
   sort_by_place(errors);

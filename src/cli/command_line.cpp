@@ -9,55 +9,80 @@ namespace tsrun::cli {
 namespace {
 
 /// A repeatable option that takes one value each time, so that it cannot swallow the model's name.
-CLI::Option* add_repeatable(CLI::App& app, const std::string& names, std::vector<std::string>& values,
-                            const std::string& kind, const std::string& help) {
+CLI::Option* add_repeatable(CLI::App& app, const std::string& names,
+                            std::vector<std::string>& values, const std::string& kind,
+                            const std::string& help) {
   const auto append = [&values](const CLI::results_t& given) {
     values = given;
     return true;
   };
-  return app.add_option(names, append, help)->type_name(kind)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  return app.add_option(names, append, help)
+      ->type_name(kind)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
 void add_subject(CLI::App& app, Options& o, const std::string& name, const std::string& help) {
-  app.add_option_function<std::string>(name, [&o](const std::string& value) { o.arguments = {value}; }, help)->type_name("");
+  app.add_option_function<std::string>(
+         name, [&o](const std::string& value) { o.arguments = {value}; }, help)
+      ->type_name("");
 }
 
 void add_format(CLI::App& app, Options& o, const std::vector<std::string>& formats) {
-  app.add_option("--format", o.format, "How to print the results")->type_name(join(formats, "|"))->check(CLI::IsMember(formats).description(""));
+  app.add_option("--format", o.format, "How to print the results")
+      ->type_name(join(formats, "|"))
+      ->check(CLI::IsMember(formats).description(""));
 }
 
 void add_feed_options(CLI::App& app, Options& o) {
   const std::string group = "Feeds";
-  add_repeatable(app, "-i,--feed", o.feeds, "NAME=VALUE", "A JSON tensor, or with NAME=@FILE a tensor file")->group(group);
-  add_repeatable(app, "--feeds", o.feed_files, "FILE", "Many: a JSON or YAML map, .npz or .safetensors")->group(group);
-  add_repeatable(app, "--dim", o.dimensions, "NAME=SIZE", "The size of a dimension that no feed binds")->group(group);
+  add_repeatable(app, "-i,--feed", o.feeds, "NAME=VALUE",
+                 "A JSON tensor, or with NAME=@FILE a tensor file")
+      ->group(group);
+  add_repeatable(app, "--feeds", o.feed_files, "FILE",
+                 "Many: a JSON or YAML map, .npz or .safetensors")
+      ->group(group);
+  add_repeatable(app, "--dim", o.dimensions, "NAME=SIZE",
+                 "The size of a dimension that no feed binds")
+      ->group(group);
 }
 
 void add_device_options(CLI::App& app, Options& o) {
   const std::string group = "Devices";
   app.add_option("-d,--device", o.device, "auto, cpu, gpu[:N], opencl[:N] or opencl:PLATFORM:N")
-      ->type_name("SPEC")->envname("TSRUN_DEVICE")->group(group);
-  app.add_flag("--log-device-placement", o.log_placement, "Say where each node runs, and what moves")->group(group);
-  app.add_flag("--strict-placement", o.strict_placement, "Fail if a node cannot run on its device")->group(group);
+      ->type_name("SPEC")
+      ->envname("TSRUN_DEVICE")
+      ->group(group);
+  app.add_flag("--log-device-placement", o.log_placement,
+               "Say where each node runs, and what moves")
+      ->group(group);
+  app.add_flag("--strict-placement", o.strict_placement, "Fail if a node cannot run on its device")
+      ->group(group);
   app.add_option("--threads", o.threads, "CPU threads (default: all that may be used)")
-      ->type_name("N")->check(CLI::Range(1, 4096).description(""))->group(group);
-  app.add_flag("--no-optimize", o.no_optimize, "Turn off fusion and every other rewrite")->group(group);
+      ->type_name("N")
+      ->check(CLI::Range(1, 4096).description(""))
+      ->group(group);
+  app.add_flag("--no-optimize", o.no_optimize, "Turn off fusion and every other rewrite")
+      ->group(group);
 }
 
 void add_evaluation_options(CLI::App& app, Options& o) {
-  add_repeatable(app, "-f,--fetch", o.fetches, "NAME", "What to compute, in place of the model's outputs");
+  add_repeatable(app, "-f,--fetch", o.fetches, "NAME",
+                 "What to compute, in place of the model's outputs");
   add_repeatable(app, "--run", o.run_first, "NODE", "A node to execute before the fetch");
   app.add_option("--seed", o.seed, "Replaces the model's seed")->type_name("N");
   app.add_flag("--profile", o.profile, "Report each kernel's time on standard error");
-  app.add_option("--profile-out", o.profile_out, "Write that report to a .json file")->type_name("FILE");
+  app.add_option("--profile-out", o.profile_out, "Write that report to a .json file")
+      ->type_name("FILE");
   add_feed_options(app, o);
-  app.add_flag("--random-feeds", o.random_feeds, "Seeded random values for inputs left unfed")->group("Feeds");
+  app.add_flag("--random-feeds", o.random_feeds, "Seeded random values for inputs left unfed")
+      ->group("Feeds");
   add_device_options(app, o);
 }
 
 void add_result_options(CLI::App& app, Options& o) {
   add_format(app, o, {"text", "json", "csv"});
-  app.add_option("-o,--output", o.output, "Write to .json, .csv, .npy, .npz or .safetensors")->type_name("FILE");
+  app.add_option("-o,--output", o.output, "Write to .json, .csv, .npy, .npz or .safetensors")
+      ->type_name("FILE");
   add_evaluation_options(app, o);
 }
 
@@ -101,7 +126,8 @@ constexpr auto commands = std::to_array<Command>({
      "  tsrun test models/mlp.yaml --device opencl --verbose",
      test,
      [](CLI::App& app, Options& o) {
-       app.add_option("PATH", o.arguments, "Models, test files, and folders to search")->type_name("");
+       app.add_option("PATH", o.arguments, "Models, test files, and folders to search")
+           ->type_name("");
        app.add_flag("--require-tests", o.require_tests, "Fail for a model without a case");
        app.add_flag("-v,--verbose", o.verbose, "Also list the cases that pass");
        add_device_options(app, o);
@@ -113,7 +139,8 @@ constexpr auto commands = std::to_array<Command>({
      [](CLI::App& app, Options& o) {
        add_subject(app, o, "MODEL", "A model file, or - for standard input");
        app.add_option("--runs", o.runs, "How many runs to time (default: a second's worth)")
-           ->type_name("N")->check(CLI::Range(1, 100'000'000).description(""));
+           ->type_name("N")
+           ->check(CLI::Range(1, 100'000'000).description(""));
        add_format(app, o, {"text", "json"});
        add_evaluation_options(app, o);
      }},
@@ -128,7 +155,10 @@ constexpr auto commands = std::to_array<Command>({
     {"devices", "List the devices, best OpenCL device first", "",
      "  tsrun devices\n"
      "  tsrun devices --format json",
-     devices, [](CLI::App& app, Options& o) { add_format(app, o, {"text", "json"}); }},
+     devices,
+     [](CLI::App& app, Options& o) {
+       add_format(app, o, {"text", "json"});
+     }},
 });
 
 const Command* find_command(std::string_view name) {
@@ -142,11 +172,14 @@ std::string overview() {
       "Usage: tsrun [run] MODEL [OPTIONS]\n"
       "       tsrun COMMAND [ARGUMENTS] [OPTIONS]\n\nCommands:\n";
   for (const Command& command : commands) {
-    text += cat("  ", command.name, std::string(10 - command.name.size(), ' '), command.summary, "\n");
+    text +=
+        cat("  ", command.name, std::string(10 - command.name.size(), ' '), command.summary, "\n");
   }
   text += "\nExamples:\n";
-  for (const Command& command : commands) text += cat(command.examples.substr(0, command.examples.find('\n')), "\n");
-  return text + "\n`tsrun COMMAND --help` lists a command's options, and `man tsrun` is the manual.\n";
+  for (const Command& command : commands)
+    text += cat(command.examples.substr(0, command.examples.find('\n')), "\n");
+  return text +
+         "\n`tsrun COMMAND --help` lists a command's options, and `man tsrun` is the manual.\n";
 }
 
 /// Removes the command's name from `arguments`. Without one the command is `run`.
@@ -157,10 +190,12 @@ const Command& take_command(std::vector<std::string>& arguments) {
     return *command;
   }
   std::error_code ignored;
-  if (first.find_first_of("./-") != std::string::npos || std::filesystem::exists(first, ignored)) return commands[0];
+  if (first.find_first_of("./-") != std::string::npos || std::filesystem::exists(first, ignored))
+    return commands[0];
   std::vector<std::string> names;
   for (const Command& command : commands) names.emplace_back(command.name);
-  throw Error("'", first, "' is neither a command nor a file").hint(suggestion(first, names, "the commands are"));
+  throw Error("'", first, "' is neither a command nor a file")
+      .hint(suggestion(first, names, "the commands are"));
 }
 
 /// Throws for what CLI11 left over, apart from an expression such as -x, which it took for options.
@@ -174,7 +209,8 @@ void take_leftovers(const CLI::App& app, const Command& command, Options& option
       for (const CLI::Option* option : app.get_options()) {
         for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
       }
-      throw Error("unknown option '", word, "'").hint(suggestion(word.substr(0, word.find('=')), names));
+      throw Error("unknown option '", word, "'")
+          .hint(suggestion(word.substr(0, word.find('=')), names));
     } else {
       throw Error("unexpected argument '", word, "'").hint("quote a value that holds spaces");
     }
@@ -187,7 +223,8 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
     return exit_code::bad_input;
   }
   if (arguments[0] == "help" && arguments.size() > 1) arguments = {arguments[1], "--help"};
-  if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help" || arguments[0] == "--version") {
+  if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help" ||
+      arguments[0] == "--version") {
     console.out(arguments[0] == "--version" ? "tsrun " TSRUN_VERSION "\n" : overview());
     return exit_code::success;
   }
@@ -204,7 +241,8 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
     std::ranges::reverse(arguments);
     app.parse(arguments);
     take_leftovers(app, command, options);
-    if (options.arguments.empty() && !command.subject.empty()) throw Error(command.name, " needs ", command.subject);
+    if (options.arguments.empty() && !command.subject.empty())
+      throw Error(command.name, " needs ", command.subject);
   } catch (const CLI::CallForHelp&) {
     console.out(cat(app.help(), "Examples:\n", command.examples, "\n"));
     return exit_code::success;
@@ -228,7 +266,8 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
   } catch (const std::bad_alloc&) {
     console.report(Error("out of memory"));
   } catch (const std::exception& error) {
-    console.report(Error("internal error: ", error.what()).hint("this is a fault in tsrun; please report it"));
+    console.report(
+        Error("internal error: ", error.what()).hint("this is a fault in tsrun; please report it"));
   }
   return exit_code::run_failed;
 }

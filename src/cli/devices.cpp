@@ -13,11 +13,19 @@ int devices(const Options& options, const Console& console) {
     const DeviceInfo device = catalog[number].info();
     const std::string type = device.is_gpu ? "gpu" : "cpu";
     const std::string platform = device.platform.empty() ? "tsrun" : device.platform;
-    table.add({device.spec, type, device.name, cat(device.compute_units), byte_size(device.memory_bytes),
-               device.has_float64 ? "yes" : "no", cat(platform, " ", device.driver)});
-    objects.push_back(JsonObject().add("spec", device.spec).add("name", device.name).add("type", type)
-                          .add("backend", number == 0 ? "cpu" : "opencl").add("platform", platform).add("driver", device.driver)
-                          .add("compute_units", device.compute_units).add("memory_bytes", device.memory_bytes).add("float64", device.has_float64));
+    table.add({device.spec, type, device.name, cat(device.compute_units),
+               byte_size(device.memory_bytes), device.has_float64 ? "yes" : "no",
+               cat(platform, " ", device.driver)});
+    objects.push_back(JsonObject()
+                          .add("spec", device.spec)
+                          .add("name", device.name)
+                          .add("type", type)
+                          .add("backend", number == 0 ? "cpu" : "opencl")
+                          .add("platform", platform)
+                          .add("driver", device.driver)
+                          .add("compute_units", device.compute_units)
+                          .add("memory_bytes", device.memory_bytes)
+                          .add("float64", device.has_float64));
   }
   console.out(options.format == "json" ? json_text(objects) + "\n" : table.text());
   return exit_code::success;

@@ -13,10 +13,18 @@ std::vector<std::string> aliases_of(const Op& op) { return {op.aliases.begin(), 
 JsonObject to_json(const Op& op) {
   std::vector<JsonObject> params;
   for (const Param& param : op.params) {
-    params.push_back(JsonObject().add("name", param.name).add("takes", describe(param)).add("required", !param.fallback));
+    params.push_back(JsonObject()
+                         .add("name", param.name)
+                         .add("takes", describe(param))
+                         .add("required", !param.fallback));
   }
-  return JsonObject().add("name", op.name).add("aliases", aliases_of(op)).add("group", op.group)
-      .add("signature", op.signature()).add("doc", op.doc).add("parameters", params);
+  return JsonObject()
+      .add("name", op.name)
+      .add("aliases", aliases_of(op))
+      .add("group", op.group)
+      .add("signature", op.signature())
+      .add("doc", op.doc)
+      .add("parameters", params);
 }
 
 /// Indented, and broken at spaces to fit a terminal.
@@ -25,7 +33,8 @@ std::string wrapped(std::string_view text, std::string_view indent) {
   std::string lines;
   std::string line;
   for (const std::string& word : split(text, ' ')) {
-    if (!line.empty() && indent.size() + line.size() + word.size() >= width) lines += cat(indent, std::exchange(line, {}), "\n");
+    if (!line.empty() && indent.size() + line.size() + word.size() >= width)
+      lines += cat(indent, std::exchange(line, {}), "\n");
     line += cat(line.empty() ? "" : " ", word);
   }
   return cat(lines, indent, line, "\n");

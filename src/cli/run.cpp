@@ -17,7 +17,8 @@ std::string listing(const std::vector<NamedTensor>& results) {
 }
 
 /// With `bare`, a single result is printed without its name and type.
-int evaluate(Model model, std::vector<Feed> feeds, const Options& options, const Console& console, bool bare) {
+int evaluate(Model model, std::vector<Feed> feeds, const Options& options, const Console& console,
+             bool bare) {
   const bool to_file = !options.output.empty() && options.output != "-";
   if (to_file) check_tensor_output(options.output, 1);
   Evaluation evaluation(require_valid(std::move(model)).graph, std::move(feeds), options, console);

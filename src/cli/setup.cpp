@@ -39,14 +39,17 @@ Feed read_feed(const std::string& argument) {
   const std::size_t equals = argument.find('=');
   if (equals == std::string::npos || equals == 0 || equals + 1 == argument.size()) {
     throw Error("--feed takes NAME=VALUE or NAME=@FILE, not '", argument, "'")
-        .hint(exists(argument) ? cat("to feed all of a file's tensors, write --feeds ", argument) : "");
+        .hint(exists(argument) ? cat("to feed all of a file's tensors, write --feeds ", argument)
+                               : "");
   }
   const std::string name = argument.substr(0, equals);
   const std::string value = argument.substr(equals + 1);
   if (value.starts_with('@')) return {name, read_feed_file(name, value.substr(1))};
   const Doc doc = parse_document(make_source("<feed>", value));
-  if (doc.is_plain() && doc.is(Doc::Kind::String) && value.find('.') != std::string::npos && exists(value)) {
-    throw Error("'", value, "' is a file, but a feed without @ is a value").hint("write -i ", name, "=@", value);
+  if (doc.is_plain() && doc.is(Doc::Kind::String) && value.find('.') != std::string::npos &&
+      exists(value)) {
+    throw Error("'", value, "' is a file, but a feed without @ is a value")
+        .hint("write -i ", name, "=@", value);
   }
   return {name, read_literal(doc)};
 }
@@ -67,14 +70,15 @@ std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
 std::vector<Feed> read_feeds(const Options& options) {
   std::vector<Feed> feeds;
   for (const std::string& path : options.feed_files) {
-    for (Feed& feed : read_tensors(path.starts_with('@') && !exists(path) ? path.substr(1) : path)) feeds.push_back(std::move(feed));
+    for (Feed& feed : read_tensors(path.starts_with('@') && !exists(path) ? path.substr(1) : path))
+      feeds.push_back(std::move(feed));
   }
   for (const std::string& argument : options.feeds) feeds.push_back(read_feed(argument));
   return feeds;
 }
 
-std::map<std::string, std::int64_t> read_dimensions(const Options& options, const Graph& graph) {
-  std::map<std::string, std::int64_t> sizes;
+DimensionSizes read_dimensions(const Options& options, const Graph& graph) {
+  DimensionSizes sizes;
   for (const std::string& argument : options.dimensions) {
     const std::vector<std::string> parts = split(argument, '=');
     const std::string& text = parts.back();
@@ -86,7 +90,8 @@ std::map<std::string, std::int64_t> read_dimensions(const Options& options, cons
     const std::vector<std::string> names = dimension_names(graph);
     if (parts[0] != "?" && std::ranges::count(names, parts[0]) == 0) {
       throw Error("the model has no dimension '", parts[0], "'")
-          .hint(names.empty() ? "its inputs name none; --dim '?=8' sets the unnamed ones" : suggestion(parts[0], names, "its dimensions are"));
+          .hint(names.empty() ? "its inputs name none; --dim '?=8' sets the unnamed ones"
+                              : suggestion(parts[0], names, "its dimensions are"));
     }
     sizes[parts[0] == "?" ? "" : parts[0]] = size;
   }
@@ -98,25 +103,34 @@ DeviceOptions device_options(const Options& options) {
 }
 
 SessionOptions session_options(const Options& options, const Console& console) {
-  SessionOptions session{.placement = {options.device, options.strict_placement}, .optimize = !options.no_optimize};
-  session.on_absent_device = [&console, warned = std::make_shared<std::set<std::string>>()](const DeviceRequest& request) {
-    if (!warned->insert(request.spec).second) return;
-    console.err(cat(request.span ? place_of(request.span) : "tsrun", ": warning: there is no device '", printable(request.spec),
-                    "' on this machine; its nodes run on the default device\n"));
-  };
-  if (options.log_placement) session.on_new_plan = [&console](const Plan& plan) { console.err(placement_log(plan)); };
+  SessionOptions session{.placement = {options.device, options.strict_placement},
+                         .optimize = !options.no_optimize};
+  session.on_absent_device =
+      [&console, warned = std::make_shared<std::set<std::string>>()](const DeviceRequest& request) {
+        if (!warned->insert(request.spec).second) return;
+        console.err(cat(request.span ? place_of(request.span) : "tsrun",
+                        ": warning: there is no device '", printable(request.spec),
+                        "' on this machine; its nodes run on the default device\n"));
+      };
+  if (options.log_placement)
+    session.on_new_plan = [&console](const Plan& plan) { console.err(placement_log(plan)); };
   return session;
 }
 
-Evaluation::Evaluation(Graph graph, std::vector<Feed> feeds, const Options& options, const Console& console, std::int64_t expected_runs)
-    : options_(options), console_(console), graph_(std::move(graph)), devices_(device_options(options)) {
+Evaluation::Evaluation(Graph graph, std::vector<Feed> feeds, const Options& options,
+                       const Console& console, std::int64_t expected_runs)
+    : options_(options),
+      console_(console),
+      graph_(std::move(graph)),
+      devices_(device_options(options)) {
   if (!options.profile_out.empty() && !lower_case(options.profile_out).ends_with(".json")) {
     throw Error("a profile is written as .json").in_file(options.profile_out);
   }
   graph_.seed = options.seed.value_or(graph_.seed);
   const auto sizes = read_dimensions(options, graph_);
   if (options.random_feeds) {
-    for (Feed& feed : random_feeds(graph_, feeds, sizes, graph_.seed)) feeds.push_back(std::move(feed));
+    for (Feed& feed : random_feeds(graph_, feeds, sizes, graph_.seed))
+      feeds.push_back(std::move(feed));
   }
   const std::vector<Fetch> fetches = choose_fetches(options, graph_);
   SessionOptions session = session_options(options, console);

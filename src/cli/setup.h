@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "cli/console.h"
 #include "cli/options.h"
 #include "runtime/session.h"
@@ -14,7 +12,7 @@ namespace tsrun::cli {
 std::vector<Feed> read_feeds(const Options& options);
 
 /// Those of --dim. Throws for a name that the graph lacks.
-std::map<std::string, std::int64_t> read_dimensions(const Options& options, const Graph& graph);
+DimensionSizes read_dimensions(const Options& options, const Graph& graph);
 
 DeviceOptions device_options(const Options& options);
 
@@ -24,7 +22,8 @@ SessionOptions session_options(const Options& options, const Console& console);
 /// A model that is ready to evaluate as the options say: fed, and with the --run nodes executed.
 class Evaluation {
  public:
-  Evaluation(Graph graph, std::vector<Feed> feeds, const Options& options, const Console& console, std::int64_t expected_runs = 1);
+  Evaluation(Graph graph, std::vector<Feed> feeds, const Options& options, const Console& console,
+             std::int64_t expected_runs = 1);
 
   Plan& plan() { return *prepared_->plan; }
   const std::vector<std::string>& names() const { return prepared_->names; }

@@ -12,7 +12,10 @@ namespace {
 class TestRun {
  public:
   TestRun(const Options& options, const Console& console)
-      : options_(options), console_(console), devices_(device_options(options)), session_(session_options(options, console)) {
+      : options_(options),
+        console_(console),
+        devices_(device_options(options)),
+        session_(session_options(options, console)) {
     require_device(options.device, devices_);
   }
 
@@ -22,21 +25,27 @@ class TestRun {
       if (suite.cases.empty()) return;
       tested_models_.insert(std::filesystem::weakly_canonical(suite.model_path));
       SuiteRunner runner(suite, devices_, session_);
-      for (std::size_t i = 0; i < suite.cases.size(); ++i) record(cat(path, ": ", suite.name_of(i)), runner.run(i));
+      for (std::size_t i = 0; i < suite.cases.size(); ++i)
+        record(cat(path, ": ", suite.name_of(i)), runner.run(i));
     } catch (const Error& error) {
       record(path, errors_in(error));
     }
   }
 
   void require_case(const std::string& path) {
-    if (is_test_file(path) || tested_models_.contains(std::filesystem::weakly_canonical(path))) return;
-    record(path, {Error("the model has no case").in_file(path).hint("add `tests` to it, or write a NAME.test.json")});
+    if (is_test_file(path) || tested_models_.contains(std::filesystem::weakly_canonical(path)))
+      return;
+    record(path, {Error("the model has no case")
+                      .in_file(path)
+                      .hint("add `tests` to it, or write a NAME.test.json")});
   }
 
   int finish() const {
     if (passed_ + failed_ == 0) {
       throw Error("no case was found in ", join_some(options_.arguments))
-          .hint("cases stand under `tests` in a model, or in a file named NAME.test.json or NAME.test.yaml");
+          .hint(
+              "cases stand under `tests` in a model, or in a file named NAME.test.json or "
+              "NAME.test.yaml");
     }
     console_.out(cat(passed_, " passed, ", failed_, " failed\n"));
     return failed_ == 0 ? exit_code::success : exit_code::test_failed;

@@ -26,7 +26,8 @@ std::optional<std::pair<std::int64_t, std::int64_t>> find_clash(const Shape& a, 
   return std::nullopt;
 }
 
-/// The dtype in which matmul kernels take `dtype`. Integers wrap, so the low bits come out the same.
+/// The dtype in which matmul kernels take `dtype`. Integers wrap, so the low bits come out the
+/// same.
 DType matmul_dtype(DType dtype) {
   if (is_integer(dtype)) return size_of(dtype) == 8 ? DType::Int64 : DType::Int32;
   return is_half(dtype) ? DType::Float32 : dtype;
@@ -110,7 +111,8 @@ Value expand_dims(Value x, std::int64_t axis) {
 }
 
 Value transpose(Value x, Dims order) {
-  return std::ranges::is_sorted(order) ? x : x.builder().emit(prim::Transpose{std::move(order)}, {x});
+  return std::ranges::is_sorted(order) ? x
+                                       : x.builder().emit(prim::Transpose{std::move(order)}, {x});
 }
 
 Value swap_last_axes(Value x) {
@@ -126,7 +128,8 @@ Value broadcast_to(Value x, Shape shape) {
   const auto stretches = [](std::int64_t size, std::int64_t to) { return size == to || size == 1; };
   if (from.size() > shape.size() ||
       !std::equal(from.rbegin(), from.rend(), shape.rbegin(), stretches)) {
-    const auto [size, to] = std::mismatch(from.rbegin(), from.rend(), shape.rbegin(), shape.rend(), stretches);
+    const auto [size, to] =
+        std::mismatch(from.rbegin(), from.rend(), shape.rbegin(), shape.rend(), stretches);
     throw Error("cannot broadcast ", from, " to ", shape, ": ",
                 to == shape.rend() ? "it has too many axes"
                                    : cat("size ", *size, " is neither 1 nor ", *to));
@@ -203,7 +206,8 @@ Value gather(Value table, Value indices, std::int64_t axis, std::int64_t batch_a
     throw Error("cannot pick from axis ", axis, " of ", shape, ", which is empty");
   }
   if (indices.dtype() != DType::Int32) indices = cast(indices, DType::Int64);
-  table = reshape(table, {element_count(batch), element_count(outer), shape[axis], element_count(inner)});
+  table = reshape(table,
+                  {element_count(batch), element_count(outer), shape[axis], element_count(inner)});
   indices = reshape(indices, {element_count(batch), element_count(picks)});
   return reshape(table.builder().emit(prim::Gather{}, {table, indices}), result);
 }

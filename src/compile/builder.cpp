@@ -8,7 +8,9 @@ namespace {
 /// Covers what tells most instructions apart; equality decides the rest.
 std::size_t hash_of(const Instruction& instruction) {
   std::size_t hash = instruction.primitive.index();
-  const auto mix = [&](std::size_t part) { hash = (hash ^ part) * 0x9e3779b97f4a7c15U + (hash >> 29); };
+  const auto mix = [&](std::size_t part) {
+    hash = (hash ^ part) * 0x9e3779b97f4a7c15U + (hash >> 29);
+  };
   for (const ValueId input : instruction.inputs) mix(input);
   for (const std::int64_t size : instruction.type.shape) mix(size);
   if (const auto* input = instruction.as<prim::Input>()) mix(input->index);
@@ -51,7 +53,8 @@ Value Builder::emit(Primitive primitive, const std::vector<Value>& inputs) {
     instruction.inputs.push_back(input.id());
     types.push_back(&program_[input.id()].type);
   }
-  instruction.type = std::visit([&](const auto& p) { return p.infer(types); }, instruction.primitive);
+  instruction.type =
+      std::visit([&](const auto& p) { return p.infer(types); }, instruction.primitive);
   if (instruction.type.count() == 0 && !instruction.is_given()) {
     instruction.primitive = prim::Constant{Tensor(instruction.type)};
     instruction.inputs.clear();

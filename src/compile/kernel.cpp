@@ -24,7 +24,8 @@ bool ReduceKernel::reads_along_reduced_axes() const {
     for (std::size_t axis = 0; axis < space.extents.size(); ++axis) {
       if (layout.strides[axis] == 0) continue;
       elements *= space.extents[axis];
-      if (!nearest || std::abs(layout.strides[axis]) < std::abs(layout.strides[*nearest])) nearest = axis;
+      if (!nearest || std::abs(layout.strides[axis]) < std::abs(layout.strides[*nearest]))
+        nearest = axis;
     }
     if (nearest && elements > largest) {
       largest = elements;

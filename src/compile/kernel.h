@@ -12,8 +12,8 @@ namespace tsrun {
 /// One scalar step of a Region.
 struct Term {
   enum class Kind : std::uint8_t {
-    Load,      ///< An element of the kernel's input `operand`, found through `layout`.
-    Core,      ///< In an epilogue: the element that the reduction or product gave, through `layout`.
+    Load,  ///< An element of the kernel's input `operand`, found through `layout`.
+    Core,  ///< In an epilogue: the element that the reduction or product gave, through `layout`.
     Position,  ///< The int64 position that `layout` gives.
     Literal,   ///< A number whose bytes start `bits`.
     Apply,     ///< `function` of earlier terms.
@@ -62,7 +62,7 @@ struct ReduceKernel {
 struct MatMulKernel {
   struct Operand {
     int input;
-    Layout layout;  ///< Over [batch..., m, k] or [batch..., k, n].
+    Layout layout;           ///< Over [batch..., m, k] or [batch..., k, n].
     bool is_reused = false;  ///< The same in each of many runs, and so worth preparing.
   };
 

@@ -33,7 +33,8 @@ std::optional<Layout> compose(const Shape& extents, const Layout& outer, const S
 /// How many steps of `stride` reach the next axis of a view, if that divides `extent`. Else 0.
 std::int64_t steps_to_carry(std::int64_t extent, std::int64_t stride, const Shape& view) {
   std::int64_t boundary = 1;
-  for (auto size = view.rbegin(); size != view.rend() && boundary <= stride; ++size) boundary *= *size;
+  for (auto size = view.rbegin(); size != view.rend() && boundary <= stride; ++size)
+    boundary *= *size;
   if (stride == 0 || boundary % stride != 0) return 0;
   const std::int64_t steps = boundary / stride;
   return steps > 1 && steps < extent && extent % steps == 0 ? steps : 0;
@@ -102,7 +103,8 @@ Space Space::with_axes(const std::vector<std::size_t>& order) const {
     return picked;
   };
   Space result{pick(extents), {}};
-  for (const Layout& layout : layouts) result.layouts.push_back({layout.offset, pick(layout.strides)});
+  for (const Layout& layout : layouts)
+    result.layouts.push_back({layout.offset, pick(layout.strides)});
   return result;
 }
 

@@ -23,8 +23,9 @@ std::vector<int> count_uses(const Program& program) {
 std::vector<bool> find_constants(const Program& program) {
   std::vector<bool> constant(program.size());
   for (ValueId id = 0; id < program.size(); ++id) {
-    constant[id] = program[id].as<prim::Input>() == nullptr &&
-                   std::ranges::all_of(program[id].inputs, [&](ValueId in) { return constant[in]; });
+    constant[id] =
+        program[id].as<prim::Input>() == nullptr &&
+        std::ranges::all_of(program[id].inputs, [&](ValueId in) { return constant[in]; });
   }
   return constant;
 }

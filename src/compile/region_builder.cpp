@@ -137,7 +137,8 @@ bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
   // number is the exception: devices keep it out of their loops.
   const auto points = static_cast<double>(space_.count());
   const auto count = static_cast<double>(instruction.type.count());
-  const double repeats = count == 1 ? 0 : points * static_cast<double>(wanted.requests.size()) - count;
+  const double repeats =
+      count == 1 ? 0 : points * static_cast<double>(wanted.requests.size()) - count;
   const double waste = waste_ + std::max(repeats, 0.0) * info_of(map->function).cost;
   if (waste > std::max(free_waste, free_waste_per_point * points)) return false;
   waste_ = waste;

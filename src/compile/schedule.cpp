@@ -35,9 +35,10 @@ class Scheduler {
       if (schedule_.buffers[buffer].device == device) return buffer;
     }
     // Two devices exchange a value through the host.
-    const int from = device == host_device ? copies_[value][0] : buffer_on(host_device, value, phase);
-    if (program_[value].as<prim::Input>() != nullptr) phase = Phase::Feed;
-    if (constant_[value]) phase = Phase::Setup;
+    const int from =
+        device == host_device ? copies_[value][0] : buffer_on(host_device, value, phase);
+    if (program_[value].as<prim::Input>() != nullptr) phase = Phase::Load;
+    if (constant_[value] && phase != Phase::Fetch) phase = Phase::Setup;
     const int to = add_buffer(device, value, phase);
     schedule_.steps.push_back({phase, -1, value, {from}, to});
     return to;
@@ -63,9 +64,11 @@ Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
                        const std::vector<int>& device_of) {
   Schedule schedule{.kernels = std::move(kernels)};
   Scheduler scheduler(program, device_of, schedule);
-  for (std::size_t i = 0; i < schedule.kernels.size(); ++i) scheduler.add_kernel(static_cast<int>(i));
+  for (std::size_t i = 0; i < schedule.kernels.size(); ++i)
+    scheduler.add_kernel(static_cast<int>(i));
   for (const ValueId output : program.outputs) {
-    schedule.results.push_back(scheduler.buffer_on(host_device, program.storage_of(output), Phase::Fetch));
+    schedule.results.push_back(
+        scheduler.buffer_on(host_device, program.storage_of(output), Phase::Fetch));
   }
   std::ranges::stable_sort(schedule.steps, {}, &Schedule::Step::phase);
   share_buffers(schedule);

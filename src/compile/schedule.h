@@ -10,7 +10,7 @@ inline constexpr int host_device = 0;
 /// When a step runs.
 enum class Phase : std::uint8_t {
   Setup,    ///< Once: whatever depends on no feed.
-  Feed,     ///< For each set of feeds: their transfers.
+  Load,     ///< For each set of feeds: their transfers.
   Compute,  ///< In each run.
   Fetch,    ///< When the results are wanted: their transfers.
 };
@@ -21,7 +21,7 @@ struct Schedule {
   struct Buffer {
     int device = host_device;
     std::size_t bytes = 0;
-    ValueId given = -1;         ///< The input or constant whose own memory this is, or -1.
+    ValueId given = -1;  ///< The input or constant whose own memory this is, or -1.
     Phase written = Phase::Setup;
     bool is_temporary = false;  ///< Nothing after that phase reads it.
   };

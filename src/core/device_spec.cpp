@@ -28,7 +28,8 @@ std::optional<DeviceSpec> parse_part(std::vector<std::string> fields) {
   if (type == "opencl" && fields.size() <= 2) {
     return DeviceSpec{Kind::OpenCl, index, fields.size() == 2 ? fields[1] : ""};
   }
-  if (type == "ruby" && (fields.size() == 1 || fields[1] == "cpu")) return DeviceSpec{Kind::Cpu, index};
+  if (type == "ruby" && (fields.size() == 1 || fields[1] == "cpu"))
+    return DeviceSpec{Kind::Cpu, index};
   if (fields.size() > 1) return std::nullopt;
   if (type == "cpu") return DeviceSpec{Kind::Cpu, index};
   if (type == "gpu") return DeviceSpec{Kind::Gpu, index};
@@ -46,8 +47,10 @@ DeviceSpec parse_device_spec(std::string_view text, const Span& where) {
   }
   throw Error("'", text, "' is no device name")
       .at(where)
-      .hint(lower.starts_with("cuda") ? "did you mean 'gpu'?" : suggestion(lower, {"auto", "cpu", "gpu", "opencl"}))
-      .hint("write auto, cpu, gpu[:N], opencl[:N] or opencl:PLATFORM:N; `tsrun devices` lists them");
+      .hint(lower.starts_with("cuda") ? "did you mean 'gpu'?"
+                                      : suggestion(lower, {"auto", "cpu", "gpu", "opencl"}))
+      .hint(
+          "write auto, cpu, gpu[:N], opencl[:N] or opencl:PLATFORM:N; `tsrun devices` lists them");
 }
 
 }  // namespace tsrun

@@ -80,6 +80,7 @@ inline constexpr DType dtype_of = [] {
 
 /// Bytes per element.
 constexpr std::size_t size_of(DType dtype) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a string element is a pointer
   return with_element_type(dtype, []<class T>(T) { return sizeof(T); });
 }
 

@@ -60,9 +60,9 @@ std::string Error::render(bool colour) const {
   };
   // With both, the span is where the file was named.
   const std::string subject = span_ && !file_.empty() ? file_ + ": " : "";
-  std::string out = cat(heading(span_, file_.empty() ? "tsrun" : file_), " ",
-                        paint("error:", red, colour), " ", printable(subject + message_), "\n",
-                        quote_source(span_, colour));
+  std::string out =
+      cat(heading(span_, file_.empty() ? "tsrun" : file_), " ", paint("error:", red, colour), " ",
+          printable(subject + message_), "\n", quote_source(span_, colour));
   for (const Note& note : notes_) {
     out += cat(note.span ? heading(note.span, "") : " ", " ", paint("note:", cyan, colour), " ",
                printable(note.message), "\n", quote_source(note.span, colour));

@@ -22,7 +22,8 @@ std::int64_t element_count(const Shape& shape) {
 
 Dims row_major_strides(const Shape& shape) {
   Dims strides(shape.size(), 1);
-  for (std::size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  for (std::size_t axis = shape.size(); axis-- > 1;)
+    strides[axis - 1] = strides[axis] * shape[axis];
   return strides;
 }
 

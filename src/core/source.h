@@ -26,7 +26,9 @@ struct Span {
   std::uint32_t end = 0;
 
   explicit operator bool() const { return source != nullptr; }
-  std::string_view text() const { return std::string_view(source->text).substr(begin, end - begin); }
+  std::string_view text() const {
+    return std::string_view(source->text).substr(begin, end - begin);
+  }
 };
 
 /// "file:line:column", counted from 1 and in characters.

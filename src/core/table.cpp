@@ -20,7 +20,8 @@ void Table::add(const std::vector<std::string>& cells) {
 std::string Table::text() const {
   std::vector<std::size_t> widths(to_the_right_.size());
   for (const auto& row : rows_) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], character_count(row[i]));
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], character_count(row[i]));
   }
   std::string text;
   for (const auto& row : rows_) {

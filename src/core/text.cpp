@@ -85,8 +85,9 @@ std::string counted(std::int64_t count, std::string_view noun) {
 
 std::string fixed(double number, int decimals) {
   std::array<char, 400> buffer{};
-  return {buffer.data(),
-          std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::fixed, decimals).ptr};
+  return {
+      buffer.data(),
+      std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::fixed, decimals).ptr};
 }
 
 std::string byte_size(std::size_t bytes) {

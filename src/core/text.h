@@ -13,9 +13,9 @@
 namespace tsrun {
 
 void append(std::string& out, std::string_view text);
-void append(std::string& out, double number);          ///< The shortest text that reads back.
-void append(std::string& out, DType dtype);            ///< float32
-void append(std::string& out, const Dims& dims);       ///< [2, 3]
+void append(std::string& out, double number);           ///< The shortest text that reads back.
+void append(std::string& out, DType dtype);             ///< float32
+void append(std::string& out, const Dims& dims);        ///< [2, 3]
 void append(std::string& out, const TensorType& type);  ///< float32[2, 3]
 
 template <std::integral T>
@@ -65,7 +65,8 @@ std::size_t character_count(std::string_view text);
 std::string printable(std::string_view text);
 
 /// The candidate that `word` is most likely a misspelling of.
-std::optional<std::string> closest(std::string_view word, const std::vector<std::string>& candidates);
+std::optional<std::string> closest(std::string_view word,
+                                   const std::vector<std::string>& candidates);
 
 /// A hint for an unknown `word`: "did you mean 'x'?", or else `list_intro` and the candidates.
 /// Empty if there is no near candidate and no `list_intro`.

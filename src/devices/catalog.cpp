@@ -12,7 +12,8 @@ namespace {
 bool is_on_platform(const DeviceInfo& device, const std::string& wanted) {
   std::string name = lower_case(device.platform);
   std::ranges::replace(name, ' ', '_');
-  return name.find(wanted) != std::string::npos || (wanted == "pocl" && name.starts_with("portable"));
+  return name.find(wanted) != std::string::npos ||
+         (wanted == "pocl" && name.starts_with("portable"));
 }
 
 }  // namespace
@@ -36,7 +37,8 @@ std::optional<int> DeviceCatalog::find(const DeviceSpec& spec) {
   std::size_t matches = 0;
   for (int number = 1; number < size(); ++number) {
     const DeviceInfo device = devices_[number]->info();
-    const bool suits = spec.kind == Kind::Gpu ? device.is_gpu : is_on_platform(device, spec.platform);
+    const bool suits =
+        spec.kind == Kind::Gpu ? device.is_gpu : is_on_platform(device, spec.platform);
     if (suits && matches++ == spec.index) return number;
   }
   return std::nullopt;

@@ -57,6 +57,8 @@ class Device {
   virtual void upload(std::span<const std::byte> from, std::byte* to) = 0;
   virtual void download(std::byte* from, std::span<std::byte> to) = 0;
   virtual void finish() = 0;
+  /// After a failure: waits, and forgets the faults and timings of the work so far.
+  virtual void abandon() = 0;
 
   /// When profiling: the milliseconds of each launch and transfer since the last call, in order
   /// and by the device's own clock.

@@ -16,7 +16,9 @@ void gather_into_list(const Op& op, std::vector<WrittenArgument>& written) {
   if (end - written.begin() < 2) return;
   // concat([a, b], 0) is a misplaced axis, not a list of two.
   const Operand& last = (end - 1)->value;
-  if (written[0].value.kind == Operand::Kind::List && last.literal && last.literal->tensor.rank() == 0) return;
+  if (written[0].value.kind == Operand::Kind::List && last.literal &&
+      last.literal->tensor.rank() == 0)
+    return;
   Operand list = Operand::list({}, written[0].value.span);
   for (auto argument = written.begin(); argument != end; ++argument) {
     list.items.push_back(std::move(argument->value));
@@ -47,8 +49,8 @@ Error misplaced(const Op& op, std::size_t position, const Operand& value) {
       .hint("it is called as ", op.signature());
 }
 
-std::vector<Operand> match(const Op& op, std::string_view noun, std::vector<WrittenArgument> written,
-                          const Span& call) {
+std::vector<Operand> match(const Op& op, std::string_view noun,
+                           std::vector<WrittenArgument> written, const Span& call) {
   std::vector<Operand> bound(op.params.size());
   std::vector<bool> given(op.params.size());
   std::vector<Error> errors;
@@ -56,13 +58,15 @@ std::vector<Operand> match(const Op& op, std::string_view noun, std::vector<Writ
     WrittenArgument& argument = written[i];
     const Param* param = parameter_for(op, i, argument.keyword);
     if (is_positional(argument) && i > 0 && !is_positional(written[i - 1])) {
-      errors.push_back(Error("an argument without a name cannot follow one with a name").at(argument.value.span));
+      errors.push_back(Error("an argument without a name cannot follow one with a name")
+                           .at(argument.value.span));
     } else if (param == nullptr && !is_positional(argument)) {
       errors.push_back(unknown_keyword(op, noun, argument));
     } else if (param == nullptr) {
       if (i == positional_limit(op)) errors.push_back(misplaced(op, i, argument.value));
     } else if (const std::size_t index = param - op.params.data(); given[index]) {
-      errors.push_back(Error("'", param->name, "' of ", op.name, " is given twice").at(argument.keyword_span));
+      errors.push_back(
+          Error("'", param->name, "' of ", op.name, " is given twice").at(argument.keyword_span));
     } else {
       given[index] = true;
       bound[index] = std::move(argument.value);
@@ -70,7 +74,8 @@ std::vector<Operand> match(const Op& op, std::string_view noun, std::vector<Writ
   }
   for (std::size_t i = 0; i < bound.size() && errors.empty(); ++i) {
     if (given[i] || op.params[i].fallback) continue;
-    errors.push_back(Error(op.name, " needs '", op.params[i].name, "'").hint("it is called as ", op.signature()));
+    errors.push_back(Error(op.name, " needs '", op.params[i].name, "'")
+                         .hint("it is called as ", op.signature()));
   }
   for (Error& error : errors) error.at(call);
   if (!errors.empty()) throw ErrorList(std::move(errors));
@@ -94,12 +99,14 @@ Node::Invoke bind_arguments(const Graph& graph, int function, std::vector<Writte
                             const Span& call) {
   Op signature{.name = graph.functions[function].name};
   for (const std::string& name : graph.functions[function].parameters) {
-    signature.params.push_back({.name = name, .kind = Param::Kind::Tensor, .is_keyword_only = false});
+    signature.params.push_back(
+        {.name = name, .kind = Param::Kind::Tensor, .is_keyword_only = false});
   }
   return {function, match(signature, "function", std::move(written), call)};
 }
 
-Error unsupported_op(const std::string& op, const std::vector<std::string>& known, const Span& span) {
+Error unsupported_op(const std::string& op, const std::vector<std::string>& known,
+                     const Span& span) {
   const std::string near = suggestion(op, known);
   return Error("unsupported op '", op, "'")
       .as(Error::Kind::UnsupportedOp)

@@ -21,6 +21,7 @@ Node::Invoke bind_arguments(const Graph& graph, int function, std::vector<Writte
                             const Span& call);
 
 /// The error for a node whose op is not in `known`.
-Error unsupported_op(const std::string& op, const std::vector<std::string>& known, const Span& span);
+Error unsupported_op(const std::string& op, const std::vector<std::string>& known,
+                     const Span& span);
 
 }  // namespace tsrun

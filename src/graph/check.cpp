@@ -21,7 +21,8 @@ class StandIns {
   }
 
   std::string name_of(const std::string& size) const {
-    const auto found = std::ranges::find(names_, size, [&](const auto& name) { return cat(size_of(name)); });
+    const auto found =
+        std::ranges::find(names_, size, [&](const auto& name) { return cat(size_of(name)); });
     return found == names_.end() || found->empty() ? "?" : *found;
   }
 
@@ -30,26 +31,17 @@ class StandIns {
   int trial_;
 };
 
-std::vector<FeedType> assumed_feeds(const Graph& graph, const Assumptions& known, const StandIns& stand_ins) {
-  std::map<std::string, std::int64_t> sizes = known.dimensions;
+std::vector<FeedType> assumed_feeds(const Graph& graph, const Assumptions& known,
+                                    const StandIns& stand_ins) {
+  DimensionSizes sizes = known.dimensions;
+  for (const FeedType& feed : known.feeds)
+    note_dimensions(graph[feed.port.node], feed.type.shape, sizes);
+  const auto stand_in = [&](const std::string& name) { return stand_ins.size_of(name); };
   std::vector<FeedType> feeds;
-  for (const FeedType& feed : known.feeds) {
-    const auto* input = graph[feed.port.node].as<Node::Input>();
-    if (input == nullptr || !input->type.shape) continue;
-    for (std::size_t axis = 0; axis < std::min(input->type.shape->size(), feed.type.shape.size()); ++axis) {
-      const std::string& name = (*input->type.shape)[axis].name;
-      if (!name.empty()) sizes.emplace(name, feed.type.shape[axis]);
-    }
-  }
   for (const NodeId id : graph.inputs()) {
     const auto* input = graph[id].as<Node::Input>();
     if (input == nullptr || !input->type.shape) continue;
-    Shape shape;
-    for (const Dimension& axis : *input->type.shape) {
-      const auto given = sizes.find(axis.name);
-      shape.push_back(axis.size ? *axis.size : given != sizes.end() ? given->second : stand_ins.size_of(axis.name));
-    }
-    feeds.push_back({{id}, {input->type.dtype, std::move(shape)}});
+    feeds.push_back({{id}, {input->type.dtype, concrete_shape(input->type, sizes, stand_in)}});
   }
   // Later feeds of a port replace earlier ones.
   feeds.insert(feeds.end(), known.feeds.begin(), known.feeds.end());
@@ -64,7 +56,8 @@ Builder::Evaluator without_feeds(const HostEvaluator& evaluate) {
 }
 
 std::vector<Lowering::Problem> lower_all(const Graph& graph, std::vector<FeedType> feeds,
-                                         const std::vector<NodeId>& nodes, const HostEvaluator& evaluate) {
+                                         const std::vector<NodeId>& nodes,
+                                         const HostEvaluator& evaluate) {
   Builder builder(true, without_feeds(evaluate));
   Lowering lowering(graph, std::move(feeds), builder);
   for (const NodeId id : nodes) lowering.lower({id});
@@ -100,7 +93,8 @@ std::optional<std::string> common_message(std::string_view first, std::string_vi
 
 }  // namespace
 
-std::vector<Error> check_graph(const Graph& graph, const Assumptions& known, const HostEvaluator& evaluate) {
+std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
+                               const HostEvaluator& evaluate) {
   std::vector<NodeId> nodes;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].function < 0) nodes.push_back(id);
@@ -129,7 +123,8 @@ std::vector<Error> check_graph(const Graph& graph, const Assumptions& known, con
   }
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto* invalid = graph[id].as<Node::Invalid>();
-    if (invalid != nullptr && invalid->error && !reported.contains(id)) errors.push_back(*invalid->error);
+    if (invalid != nullptr && invalid->error && !reported.contains(id))
+      errors.push_back(*invalid->error);
   }
   return errors;
 }
@@ -139,7 +134,8 @@ std::optional<DType> infer_dtype(const Graph& graph, Port port, const HostEvalua
   for (const NodeId id : graph.inputs()) {
     const auto* input = graph[id].as<Node::Input>();
     // Any shape may be fed here, and a square matrix suits the most ops.
-    if (input != nullptr && !input->type.shape) feeds.push_back({{id}, {input->type.dtype, {1, 1}}});
+    if (input != nullptr && !input->type.shape)
+      feeds.push_back({{id}, {input->type.dtype, {1, 1}}});
   }
   Builder builder(true, without_feeds(evaluate));
   const std::optional<Datum> datum = Lowering(graph, std::move(feeds), builder).lower(port);

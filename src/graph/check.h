@@ -7,7 +7,7 @@ namespace tsrun {
 /// What is known about a graph's feeds before it runs.
 struct Assumptions {
   std::vector<FeedType> feeds;
-  std::map<std::string, std::int64_t> dimensions;
+  DimensionSizes dimensions;
 };
 
 /// Runs a small program on the host.
@@ -15,7 +15,8 @@ using HostEvaluator = std::function<Tensor(Program)>;
 
 /// Lowers every node without running the model, and gives the errors that hold whatever sizes the
 /// open dimensions take. What depends on a feed's values or on an unknown rank is passed over.
-std::vector<Error> check_graph(const Graph& graph, const Assumptions& known, const HostEvaluator& evaluate);
+std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
+                               const HostEvaluator& evaluate);
 
 /// The dtype that `port` has when nothing but inputs is fed, if that can be told.
 std::optional<DType> infer_dtype(const Graph& graph, Port port, const HostEvaluator& evaluate);

@@ -14,7 +14,9 @@ Error describe_cycle(const Graph& graph, std::span<const Visit> path) {
     return node.function < 0 ? node.name : graph.functions[node.function].name + "()";
   };
   const Node& first = graph[path.front().node];
-  const auto in_first_function = [&](const Visit& v) { return graph[v.node].function == first.function; };
+  const auto in_first_function = [&](const Visit& v) {
+    return graph[v.node].function == first.function;
+  };
   const auto is_call = [&](const Visit& visit) {
     const auto* invoke = graph[visit.node].as<Node::Invoke>();
     return invoke != nullptr && invoke->function == first.function;
@@ -31,11 +33,13 @@ Error describe_cycle(const Graph& graph, std::span<const Visit> path) {
   constexpr std::size_t longest_shown = 20;
   if (names.size() > longest_shown) {
     const std::string gap = cat("(", names.size() - longest_shown, " more)");
-    names.insert(names.erase(names.begin() + longest_shown / 2, names.end() - longest_shown / 2), gap);
+    names.insert(names.erase(names.begin() + longest_shown / 2, names.end() - longest_shown / 2),
+                 gap);
   }
   return Error("cycle: ", join(names, " -> "))
       .at(first.span)
-      .hint(recurses ? "a function may not call itself" : "each of these needs the value of the next");
+      .hint(recurses ? "a function may not call itself"
+                     : "each of these needs the value of the next");
 }
 
 }  // namespace

@@ -31,7 +31,8 @@ NodeId Graph::add(Node node) {
 
 Operand Graph::add_part(NodeId owner, Node::Body body, const Span& span) {
   const Node& whole = nodes_[owner];
-  const NodeId id = add({std::move(body), whole.name, Node::Role::Part, span, whole.device, whole.after, whole.function});
+  const NodeId id = add({std::move(body), whole.name, Node::Role::Part, span, whole.device,
+                         whole.after, whole.function});
   return Operand::of(Port{id}, span);
 }
 
@@ -55,7 +56,8 @@ std::optional<Port> Graph::find(const std::string& wanted) const {
   const auto node = by_name_.find(wanted.substr(0, colon));
   const char* end = wanted.data() + wanted.size();
   int result = -1;
-  if (node == by_name_.end() || std::from_chars(&wanted[colon + 1], end, result).ptr != end || result < 0) {
+  if (node == by_name_.end() || std::from_chars(&wanted[colon + 1], end, result).ptr != end ||
+      result < 0) {
     return std::nullopt;
   }
   return Port{node->second, result};
@@ -77,7 +79,8 @@ std::vector<std::string> Graph::unused_names() const {
   std::vector<std::string> found;
   for (NodeId id = 0; id < size(); ++id) {
     const Node& node = nodes_[id];
-    if (!used[id] && is_public(node) && node.role == Node::Role::Named && node.as<Node::Input>() == nullptr) {
+    if (!used[id] && is_public(node) && node.role == Node::Role::Named &&
+        node.as<Node::Input>() == nullptr) {
       found.push_back(node.name);
     }
   }
@@ -97,12 +100,12 @@ std::vector<const Operand*> operands_of(const Node& node) {
     for (const Operand& operand : list) operands.push_back(&operand);
   };
   add_all(node.after);
-  std::visit(Overloaded{[&](const Node::Input& input) { operands.push_back(&input.fallback); },
-                        [&](const Node::Define& define) { operands.push_back(&define.value); },
-                        [&](const Node::Unpack& unpack) { operands.push_back(&unpack.list); },
-                        [](const Node::Parameter&) {},
-                        [&](const auto& call) { add_all(call.arguments); }},
-             node.body);
+  std::visit(
+      Overloaded{[&](const Node::Input& input) { operands.push_back(&input.fallback); },
+                 [&](const Node::Define& define) { operands.push_back(&define.value); },
+                 [&](const Node::Unpack& unpack) { operands.push_back(&unpack.list); },
+                 [](const Node::Parameter&) {}, [&](const auto& call) { add_all(call.arguments); }},
+      node.body);
   return operands;
 }
 

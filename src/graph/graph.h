@@ -36,7 +36,9 @@ struct Operand {
   std::vector<Operand> items;  ///< Of a list; or start, stop and step.
   Span span;
 
-  static Operand of(Port port, Span span = {}) { return {.kind = Kind::Port, .port = port, .span = std::move(span)}; }
+  static Operand of(Port port, Span span = {}) {
+    return {.kind = Kind::Port, .port = port, .span = std::move(span)};
+  }
   static Operand of(Literal literal, Span span = {}) {
     return {.kind = Kind::Literal, .literal = std::move(literal), .span = std::move(span)};
   }

@@ -22,6 +22,16 @@ class DimensionBindings {
   std::map<std::string, Binding> bound_;
 };
 
+/// Sizes by dimension name. The empty name stands for all dimensions that have none.
+using DimensionSizes = std::map<std::string, std::int64_t>;
+
+/// Adds the sizes that `shape` gives to the dimensions of `input`, unless they are there already.
+void note_dimensions(const Node& input, const Shape& shape, DimensionSizes& sizes);
+
+/// A shape that suits `type`. `otherwise` gives the size of a dimension that `sizes` lacks.
+Shape concrete_shape(const DeclaredType& type, const DimensionSizes& sizes,
+                     const std::function<std::int64_t(const std::string&)>& otherwise);
+
 /// The inputs whose type names `dimension`.
 std::vector<NodeId> inputs_with_dimension(const Graph& graph, const std::string& dimension);
 

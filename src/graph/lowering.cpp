@@ -102,7 +102,8 @@ void Lowering::report(Site site, Error error) {
   const Node& node = graph_[site.node];
   error.at(node.span);
   const bool is_input = node.as<Node::Input>() != nullptr;
-  if (!is_input) error.within(cat("node '", site.frame == 0 ? node.name : frames_[site.frame].name, "'"));
+  if (!is_input)
+    error.within(cat("node '", site.frame == 0 ? node.name : frames_[site.frame].name, "'"));
   for (int frame = site.frame; frame > 0; frame = frames_[frame].caller) {
     const Node& call = graph_[frames_[frame].call];
     const std::string& function = graph_.functions[call.as<Node::Invoke>()->function].name;
@@ -129,8 +130,8 @@ Datum Lowering::compute(Site site, const Slot& slot) {
       Overloaded{[&](const Node::Input& input) { return default_input(site, input); },
                  [&](const Node::Apply& call) { return apply(site, call); },
                  [&](const Node::Define& define) { return evaluate(site.frame, define.value); },
-                 [&](const Node::Unpack& one) { return unpack(site, one); },
-                 invoke, parameter, invalid},
+                 [&](const Node::Unpack& one) { return unpack(site, one); }, invoke, parameter,
+                 invalid},
       graph_[site.node].body);
 }
 
@@ -152,7 +153,8 @@ Datum Lowering::unpack(Site site, const Node::Unpack& unpack) {
   Datum list = evaluate(site.frame, unpack.list);
   const bool is_list = list.is(Datum::Kind::List);
   if (is_list && std::ssize(list.items) == unpack.count) return std::move(list.items[unpack.index]);
-  throw Error(counted(unpack.count, "name"), " for ", counted(is_list ? std::ssize(list.items) : 1, "result"))
+  throw Error(counted(unpack.count, "name"), " for ",
+              counted(is_list ? std::ssize(list.items) : 1, "result"))
       .hint(is_list ? "" : "unstack(x) gives one result for each row of a tensor");
 }
 
@@ -195,7 +197,9 @@ OriginId Lowering::begin(Site site) {
   const Frame& frame = frames_[site.frame];
   const auto* apply = node.as<Node::Apply>();
   const bool is_moved = site.frame > 0 && !node.device.spec.empty();
-  return builder_.begin({.node = site.frame == 0 ? node.name : is_moved ? cat(frame.name, "/", node.name) : frame.name,
+  return builder_.begin({.node = site.frame == 0 ? node.name
+                                 : is_moved      ? cat(frame.name, "/", node.name)
+                                                 : frame.name,
                          .op = std::string(apply != nullptr ? apply->op->name : ""),
                          .span = node.span,
                          .device = node.device.spec.empty() ? frame.device : node.device});
@@ -229,7 +233,8 @@ Datum Lowering::datum_of(int frame, Port port) {
   const bool is_list = datum->is(Datum::Kind::List);
   if (port.result == Port::whole || (port.result == 0 && !is_list)) return *datum;
   if (is_list && port.result < std::ssize(datum->items)) return datum->items[port.result];
-  throw Error("'", graph_[port.node].name, "' has ", counted(is_list ? std::ssize(datum->items) : 1, "result"),
+  throw Error("'", graph_[port.node].name, "' has ",
+              counted(is_list ? std::ssize(datum->items) : 1, "result"),
               ", so there is no :", port.result)
       .as(Error::Kind::Missing);
 }
@@ -239,7 +244,8 @@ Datum Lowering::fed_value(std::size_t feed) {
   if (is_new) {
     const auto& [port, type] = feeds_[feed];
     try {
-      if (graph_[port.node].as<Node::Input>() != nullptr) dimensions_.bind(graph_[port.node], type.shape);
+      if (graph_[port.node].as<Node::Input>() != nullptr)
+        dimensions_.bind(graph_[port.node], type.shape);
       const OriginId origin = begin({0, port.node});
       entry->second = builder_.emit(prim::Input{feed, type});
       builder_.program().origins[origin].result = entry->second->id();
@@ -257,11 +263,13 @@ std::optional<std::size_t> Lowering::feed_for(Port port) const {
   return found->second;
 }
 
-/// The port that an operand needs. For a dimension that is an input that names it: a fed one if any.
+/// The port that an operand needs. For a dimension that is an input that names it: a fed one if
+/// any.
 Port Lowering::source_of(const Operand& operand) const {
   if (operand.kind != Operand::Kind::Dimension) return operand.port;
   const std::vector<NodeId> inputs = inputs_with_dimension(graph_, operand.dimension);
-  const auto fed = std::ranges::find_if(inputs, [&](NodeId id) { return feed_for({id}).has_value(); });
+  const auto fed =
+      std::ranges::find_if(inputs, [&](NodeId id) { return feed_for({id}).has_value(); });
   return {fed != inputs.end() ? *fed : inputs.at(0)};
 }
 

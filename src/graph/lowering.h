@@ -52,7 +52,9 @@ class Lowering {
     bool operator==(const Site&) const = default;
   };
   struct SiteHash {
-    std::size_t operator()(Site site) const { return (static_cast<std::size_t>(site.frame) << 32) + site.node; }
+    std::size_t operator()(Site site) const {
+      return (static_cast<std::size_t>(site.frame) << 32) + site.node;
+    }
   };
   struct Slot {
     bool is_finished = false;
@@ -77,7 +79,9 @@ class Lowering {
   Datum evaluate(int frame, const Operand& operand);
   Datum datum_of(int frame, Port port);
   Datum fed_value(std::size_t feed);
-  Site site_of(int frame, NodeId node) const { return {graph_[node].function < 0 ? 0 : frame, node}; }
+  Site site_of(int frame, NodeId node) const {
+    return {graph_[node].function < 0 ? 0 : frame, node};
+  }
   std::optional<std::size_t> feed_for(Port port) const;
   Port source_of(const Operand& operand) const;
 

@@ -16,7 +16,8 @@ Datum default_argument(const Param::Default& value) {
 }
 
 bool shares_dtype(const Param& param) {
-  return (param.kind == Param::Kind::Tensor || param.kind == Param::Kind::Tensors) && !param.is_apart;
+  return (param.kind == Param::Kind::Tensor || param.kind == Param::Kind::Tensors) &&
+         !param.is_apart;
 }
 
 }  // namespace
@@ -76,7 +77,8 @@ std::vector<Value> Call::tensors(std::string_view name) const {
 
 Dims Call::integers(std::string_view name) const {
   const Tensor tensor = read_integers(builder_, datum(name));
-  if (tensor.rank() > 1) throw error(name, "must be a list of integers, not of shape ", tensor.shape());
+  if (tensor.rank() > 1)
+    throw error(name, "must be a list of integers, not of shape ", tensor.shape());
   const auto elements = tensor.elements<std::int64_t>();
   return {elements.begin(), elements.end()};
 }
@@ -107,7 +109,9 @@ Tensor Call::read_scalar(std::string_view name, bool (*accepts)(DType)) const {
   return value;
 }
 
-double Call::number(std::string_view name) const { return read_scalar(name, is_number).number_at(0); }
+double Call::number(std::string_view name) const {
+  return read_scalar(name, is_number).number_at(0);
+}
 
 bool Call::flag(std::string_view name) const {
   return read_scalar(name, dtypes::bits.contains).number_at(0) != 0;
@@ -126,7 +130,8 @@ std::size_t Call::choice(std::string_view name, const std::vector<std::string>& 
 
 DType Call::dtype(std::string_view name, DTypeSet accepts) const {
   const DType chosen = all_dtypes[choice(name, dtype_names())];
-  if (!accepts.contains(chosen)) throw error(name, "must be ", accepts.description, ", not ", chosen);
+  if (!accepts.contains(chosen))
+    throw error(name, "must be ", accepts.description, ", not ", chosen);
   return chosen;
 }
 
@@ -145,10 +150,12 @@ Dims Call::axes(std::string_view name, std::int64_t rank) const {
   for (const std::int64_t given : integers(name)) {
     if (given < -rank || given >= rank) {
       throw error(name, "is out of range: there is no axis ", given, " at rank ", rank)
-          .hint(rank == 0 ? "a scalar has no axes" : cat("axes run from ", -rank, " to ", rank - 1));
+          .hint(rank == 0 ? "a scalar has no axes"
+                          : cat("axes run from ", -rank, " to ", rank - 1));
     }
     const std::int64_t counted_axis = given < 0 ? given + rank : given;
-    if (std::ranges::count(found, counted_axis) > 0) throw error(name, "names axis ", counted_axis, " twice");
+    if (std::ranges::count(found, counted_axis) > 0)
+      throw error(name, "names axis ", counted_axis, " twice");
     found.push_back(counted_axis);
   }
   return found;

@@ -16,7 +16,8 @@ void for_each_leaf(const Datum& datum, const Visit& visit) {
 }
 
 Error ragged(const Datum& item, const Shape& shape, const Shape& first) {
-  return Error("a list cannot hold items of the shapes ", first, " and ", shape, ": ", difference(first, shape))
+  return Error("a list cannot hold items of the shapes ", first, " and ", shape, ": ",
+               difference(first, shape))
       .at(item.span);
 }
 
@@ -35,7 +36,8 @@ Literal stack_literals(const Datum& list, const std::vector<Literal>& items) {
   const Shape& first = items[0].tensor.shape();
   DType dtype = items[0].tensor.dtype();
   for (std::size_t i = 0; i < items.size(); ++i) {
-    if (items[i].tensor.shape() != first) throw ragged(list.items[i], items[i].tensor.shape(), first);
+    if (items[i].tensor.shape() != first)
+      throw ragged(list.items[i], items[i].tensor.shape(), first);
     dtype = wider(dtype, items[i].tensor.dtype(), list.items[i].span);
   }
   Shape shape = first;
@@ -55,8 +57,9 @@ Value literal_value(Builder& builder, const Datum& datum, const Literal& literal
     return datum.origin >= 0 ? builder.constant(tensor, datum.origin) : builder.constant(tensor);
   } catch (Error& error) {
     if (is_number(literal.tensor.dtype()) && dtype != DType::String) {
-      error.hint("a literal takes the dtype of the tensor beside it; cast that tensor, as in cast(x, ",
-                 default_dtype(literal), ")");
+      error.hint(
+          "a literal takes the dtype of the tensor beside it; cast that tensor, as in cast(x, ",
+          default_dtype(literal), ")");
     }
     error.at(datum.span);
     throw;
@@ -106,9 +109,11 @@ Value to_value(Builder& builder, const Datum& datum, DType dtype) {
     if (*stated != dtype) {
       throw Error("cannot mix the dtypes ", dtype, " and ", *stated)
           .at(datum.span)
-          .hint("convert one of them, as in cast(x, ", std::min(std::max(dtype, *stated), DType::Float64), ")");
+          .hint("convert one of them, as in cast(x, ",
+                std::min(std::max(dtype, *stated), DType::Float64), ")");
     }
-    return datum.is(Kind::Value) ? datum.value : literal_value(builder, datum, *datum.literal, dtype);
+    return datum.is(Kind::Value) ? datum.value
+                                 : literal_value(builder, datum, *datum.literal, dtype);
   }
   if (const auto literal = as_literal(datum)) return literal_value(builder, datum, *literal, dtype);
   if (!datum.is(Kind::List)) throw Error("expected a tensor, but this has no value").at(datum.span);
@@ -139,7 +144,8 @@ Tensor read_integers(Builder& builder, const Datum& datum) {
   }
   const Tensor tensor =
       datum.is(Kind::Literal) ? datum.literal->tensor : builder.read(to_value(builder, datum));
-  if (!is_number(tensor.dtype())) throw Error("expected integers, not ", tensor.dtype()).at(datum.span);
+  if (!is_number(tensor.dtype()))
+    throw Error("expected integers, not ", tensor.dtype()).at(datum.span);
   try {
     return convert(tensor, DType::Int64);
   } catch (Error& error) {

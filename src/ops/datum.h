@@ -12,9 +12,9 @@ struct Datum {
   enum class Kind : std::uint8_t {
     None,
     Value,
-    Literal,   ///< Not yet emitted, because its dtype may depend on where it is used.
-    List,      ///< `items`; also the several results of an op.
-    Slice,     ///< `items` holds start, stop and step, each None if left out.
+    Literal,  ///< Not yet emitted, because its dtype may depend on where it is used.
+    List,     ///< `items`; also the several results of an op.
+    Slice,    ///< `items` holds start, stop and step, each None if left out.
     Ellipsis,
   };
 
@@ -41,7 +41,8 @@ std::optional<DType> stated_dtype(const Datum& datum);
 /// The dtype for data that state none and are used together: float32 if any is a float, and so on.
 DType default_dtype(const std::vector<const Datum*>& data);
 
-/// `datum` as one literal, if it is made of literals without a dtype alone. Throws on a ragged list.
+/// `datum` as one literal, if it is made of literals without a dtype alone. Throws on a ragged
+/// list.
 std::optional<Literal> as_literal(const Datum& datum);
 
 /// `datum` as a tensor: literals take `dtype`, and the items of a list are stacked.

@@ -51,7 +51,9 @@ std::optional<Literal> literal_of(std::optional<T> number) {
 
 std::optional<Literal> fold_literals(const Op& op, const std::vector<Datum>& arguments) {
   const auto is_plain_number = [](const Datum& datum) {
-    if (!datum.is(Datum::Kind::Literal) || datum.literal->has_dtype || datum.literal->tensor.rank() != 0) return false;
+    if (!datum.is(Datum::Kind::Literal) || datum.literal->has_dtype ||
+        datum.literal->tensor.rank() != 0)
+      return false;
     const DType dtype = datum.literal->tensor.dtype();
     return dtype == DType::Int64 || dtype == DType::Float64;
   };

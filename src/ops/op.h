@@ -29,7 +29,17 @@ inline constexpr DTypeSet ordered = {[](DType t) { return t != DType::String; },
 
 /// One parameter of an op. Any but text and dtypes may be given something that the graph computes.
 struct Param {
-  enum class Kind : std::uint8_t { Tensor, Tensors, Integer, Integers, Number, Flag, Text, DType, Index };
+  enum class Kind : std::uint8_t {
+    Tensor,
+    Tensors,
+    Integer,
+    Integers,
+    Number,
+    Flag,
+    Text,
+    DType,
+    Index
+  };
   /// The monostate is None.
   using Default = std::variant<std::monostate, bool, int, double, const char*>;
 
@@ -42,10 +52,16 @@ struct Param {
   bool is_keyword_only = name == "axis";
   std::optional<Default> fallback;
 
-  Param apart() const { return with([](Param& p) { p.is_apart = true; }); }
-  Param keyword() const { return with([](Param& p) { p.is_keyword_only = true; }); }
+  Param apart() const {
+    return with([](Param& p) { p.is_apart = true; });
+  }
+  Param keyword() const {
+    return with([](Param& p) { p.is_keyword_only = true; });
+  }
   Param or_none() const { return otherwise({}); }
-  Param otherwise(Default value) const { return with([&](Param& p) { p.fallback = value; }); }
+  Param otherwise(Default value) const {
+    return with([&](Param& p) { p.fallback = value; });
+  }
 
  private:
   template <class Change>

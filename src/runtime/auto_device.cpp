@@ -37,17 +37,20 @@ Work measure(const Program& program) {
     } else if (const auto* map = instruction.as<prim::Map>()) {
       work.additions += count * (info_of(map->function).cost + 1);
     } else if (instruction.as<prim::MatMul>() != nullptr) {
-      work.flops += 2 * count * static_cast<double>(program[instruction.inputs[0]].type.shape.back());
+      work.flops +=
+          2 * count * static_cast<double>(program[instruction.inputs[0]].type.shape.back());
       work.launches += 1;
     } else if (instruction.as<prim::Reduce>() != nullptr) {
       work.additions += 2 * static_cast<double>(program[instruction.inputs[0]].type.count());
       work.launches += 1;
-    } else if (instruction.as<prim::Assemble>() != nullptr || instruction.as<prim::Gather>() != nullptr) {
+    } else if (instruction.as<prim::Assemble>() != nullptr ||
+               instruction.as<prim::Gather>() != nullptr) {
       work.additions += 4 * count;
       work.launches += 1;
     }
   }
-  for (const ValueId output : program.outputs) work.transferred_bytes += static_cast<double>(program[output].type.bytes());
+  for (const ValueId output : program.outputs)
+    work.transferred_bytes += static_cast<double>(program[output].type.bytes());
   return work;
 }
 
@@ -56,18 +59,24 @@ Work measure(const Program& program) {
 AutomaticChoice choose_device(const Program& program, DeviceCatalog& devices, std::int64_t runs) {
   const Work work = measure(program);
   const auto times = static_cast<double>(runs);
-  const double gpu_seconds = gpu_waking_seconds + work.transferred_bytes / transfer_bytes_per_second +
-                             times * (work.flops / gpu_flops + work.additions / gpu_additions + work.launches * gpu_launch_seconds);
-  double cpu_seconds = times * (work.flops / cpu_flops_per_thread + work.additions / cpu_additions_per_thread);
+  const double gpu_seconds = gpu_waking_seconds +
+                             work.transferred_bytes / transfer_bytes_per_second +
+                             times * (work.flops / gpu_flops + work.additions / gpu_additions +
+                                      work.launches * gpu_launch_seconds);
+  double cpu_seconds =
+      times * (work.flops / cpu_flops_per_thread + work.additions / cpu_additions_per_thread);
   if (cpu_seconds > gpu_seconds) cpu_seconds /= devices[host_device].info().compute_units;
-  if (cpu_seconds <= gpu_seconds) return {host_device, "the work is too little to pay for waking a GPU"};
+  if (cpu_seconds <= gpu_seconds)
+    return {host_device, "the work is too little to pay for waking a GPU"};
 
   const std::optional<int> gpu = devices.find({DeviceSpec::Kind::Gpu});
   if (!gpu) return {host_device, "there is no GPU"};
   if (devices[*gpu].refusal({DType::UInt8, {static_cast<std::int64_t>(work.largest_bytes)}})) {
-    return {host_device, cat("a tensor of ", byte_size(work.largest_bytes), " is too large for the GPU")};
+    return {host_device,
+            cat("a tensor of ", byte_size(work.largest_bytes), " is too large for the GPU")};
   }
-  return {*gpu, cat("it should take about ", fixed(gpu_seconds, 1), " s, and the CPU ", fixed(cpu_seconds, 1), " s")};
+  return {*gpu, cat("it should take about ", fixed(gpu_seconds, 1), " s, and the CPU ",
+                    fixed(cpu_seconds, 1), " s")};
 }
 
 }  // namespace tsrun

@@ -5,14 +5,13 @@
 #include <random>
 #include <set>
 
-#include "graph/input_shapes.h"
-
 namespace tsrun {
 namespace {
 
 /// The standard fixes the engine's stream but not that of its distributions, so they are not used.
 Tensor random_tensor(const TensorType& type, const std::string& name, std::uint64_t seed) {
-  std::vector<std::uint32_t> key = {static_cast<std::uint32_t>(seed), static_cast<std::uint32_t>(seed >> 32)};
+  std::vector<std::uint32_t> key = {static_cast<std::uint32_t>(seed),
+                                    static_cast<std::uint32_t>(seed >> 32)};
   for (const unsigned char c : name) key.push_back(c);
   std::seed_seq sequence(key.begin(), key.end());
   std::mt19937_64 engine(sequence);
@@ -27,7 +26,8 @@ Tensor random_tensor(const TensorType& type, const std::string& name, std::uint6
   for (float& value : normal.elements<float>()) {
     const std::uint64_t bits = engine();
     const float radius = std::sqrt(-2 * std::log(static_cast<float>((bits >> 40) + 1) * 0x1p-24F));
-    value = radius * std::cos(static_cast<float>(bits & 0xffffffU) * 0x1p-23F * std::numbers::pi_v<float>);
+    value = radius *
+            std::cos(static_cast<float>(bits & 0xffffffU) * 0x1p-23F * std::numbers::pi_v<float>);
   }
   return convert(normal, type.dtype);
 }
@@ -47,7 +47,7 @@ Port port_of_feed(const Graph& graph, const Feed& feed) {
 }
 
 std::vector<Feed> random_feeds(const Graph& graph, const std::vector<Feed>& given,
-                               std::map<std::string, std::int64_t> sizes, std::uint64_t seed) {
+                               DimensionSizes sizes, std::uint64_t seed) {
   std::set<NodeId> fed;
   for (const Feed& feed : given) {
     const NodeId id = port_of_feed(graph, feed).node;
@@ -57,9 +57,11 @@ std::vector<Feed> random_feeds(const Graph& graph, const std::vector<Feed>& give
   std::vector<Feed> feeds;
   for (const NodeId id : graph.inputs()) {
     const auto* input = graph[id].as<Node::Input>();
-    if (input == nullptr || fed.contains(id) || input->fallback.kind != Operand::Kind::None) continue;
+    if (input == nullptr || fed.contains(id) || input->fallback.kind != Operand::Kind::None)
+      continue;
     const Shape shape = concrete_shape(input->type, sizes, [](const std::string&) { return 1; });
-    feeds.push_back({graph[id].name, {random_tensor({input->type.dtype, shape}, graph[id].name, seed)}});
+    feeds.push_back(
+        {graph[id].name, {random_tensor({input->type.dtype, shape}, graph[id].name, seed)}});
   }
   return feeds;
 }

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <map>
-
 #include "formats/tensors/tensor_files.h"
-#include "graph/graph.h"
+#include "graph/input_shapes.h"
 
 namespace tsrun {
 
@@ -15,8 +13,8 @@ Port port_of_feed(const Graph& graph, const Feed& feed);
 
 /// Seeded values for the inputs that have neither a feed nor a default: floats from the standard
 /// normal distribution, and 0 or 1 for integers and bools, which is a valid index almost anywhere.
-/// A dimension takes its size from `sizes`, else from the feeds, else is 1. `?` names the unnamed.
+/// A dimension takes its size from `sizes`, else from the feeds, else is 1.
 std::vector<Feed> random_feeds(const Graph& graph, const std::vector<Feed>& given,
-                               std::map<std::string, std::int64_t> sizes, std::uint64_t seed);
+                               DimensionSizes sizes, std::uint64_t seed);
 
 }  // namespace tsrun

@@ -21,7 +21,10 @@ Error absent_device(const std::string& spec, DeviceCatalog& devices) {
 class Placer {
  public:
   Placer(const Program& program, DeviceCatalog& devices, const PlacementOptions& options)
-      : program_(program), devices_(devices), options_(options), placement_(Placement::on_host(program)) {}
+      : program_(program),
+        devices_(devices),
+        options_(options),
+        placement_(Placement::on_host(program)) {}
 
   Placement run() {
     for (std::size_t origin = 0; origin < program_.origins.size(); ++origin) {
@@ -57,7 +60,9 @@ class Placer {
     if (spec.kind == DeviceSpec::Kind::Auto) return {automatic(), ""};
     if (const auto found = devices_.find(spec)) return {*found, ""};
     if (options_.strict) {
-      throw absent_device(request.spec, devices_).at(request.span).hint("without --strict-placement the node would move");
+      throw absent_device(request.spec, devices_)
+          .at(request.span)
+          .hint("without --strict-placement the node would move");
     }
     placement_.absent.push_back(request);
     return {default_device(), cat("asked for ", request.spec, ", which this machine lacks")};
@@ -83,7 +88,8 @@ class Placer {
       const Origin& origin = program_.origin_of(value);
       const bool was_asked_for = !origin.device.spec.empty() || device != automatic_;
       if (options_.strict && was_asked_for && !program_[program_.storage_of(value)].is_given()) {
-        throw Error("node '", origin.node, "' cannot run on ", devices_[device].spec(), ": ", *reason)
+        throw Error("node '", origin.node, "' cannot run on ", devices_[device].spec(), ": ",
+                    *reason)
             .at(origin.span)
             .hint("without --strict-placement it would move to the CPU");
       }
@@ -108,7 +114,8 @@ class Placer {
 }  // namespace
 
 Placement Placement::on_host(const Program& program) {
-  return {std::vector(program.origins.size(), host_device), std::vector<std::string>(program.origins.size())};
+  return {std::vector(program.origins.size(), host_device),
+          std::vector<std::string>(program.origins.size())};
 }
 
 std::optional<int> require_device(const std::string& spec, DeviceCatalog& devices) {

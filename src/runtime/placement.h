@@ -14,8 +14,8 @@ struct PlacementOptions {
 /// Where each origin of a program runs.
 struct Placement {
   std::vector<int> device_of;
-  std::vector<std::string> reason;  ///< Why it left the device that it asked for, if it did.
-  std::string automatic_choice;     ///< Why `auto` chose as it did, if it was asked.
+  std::vector<std::string> reason;    ///< Why it left the device that it asked for, if it did.
+  std::string automatic_choice;       ///< Why `auto` chose as it did, if it was asked.
   std::vector<DeviceRequest> absent;  ///< The devices named in the model that are not here.
 
   /// Everything on the CPU.

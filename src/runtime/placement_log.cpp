@@ -19,9 +19,11 @@ std::string node_lines(const Plan& plan) {
     const Origin& origin = program.origins[id];
     if (last[origin.node] != &origin) continue;
     const bool computes = !origin.op.empty() && origin.op != "constant" && origin.result >= 0;
-    const bool is_folded = computes && (uses[program.storage_of(origin.result)] == 0 || program[origin.result].as<prim::Constant>() != nullptr);
+    const bool is_folded = computes && (uses[program.storage_of(origin.result)] == 0 ||
+                                        program[origin.result].as<prim::Constant>() != nullptr);
     const int device = plan.placement().device_of[id];
-    const std::string reason = is_folded && device != host_device ? "folded on the host" : plan.placement().reason[id];
+    const std::string reason =
+        is_folded && device != host_device ? "folded on the host" : plan.placement().reason[id];
     text += cat(printable(origin.node), " : ", plan.device_name(is_folded ? host_device : device),
                 reason.empty() ? "" : cat(" (", printable(reason), ")"), "\n");
   }
@@ -36,11 +38,14 @@ std::string placement_log(const Plan& plan) {
   for (const Schedule::Step& step : schedule.steps) {
     if (step.kernel >= 0) continue;
     const TensorType& type = plan.program()[step.value].type;
-    text += cat(step.phase == Phase::Fetch || is_result(schedule, step) ? "fetch " : "transfer ", printable(plan.program().origin_of(step.value).node), " ",
+    text += cat(step.phase == Phase::Fetch ? "fetch " : "transfer ",
+                printable(plan.program().origin_of(step.value).node), " ",
                 plan.device_name(schedule.buffers[step.inputs[0]].device), " -> ",
-                plan.device_name(schedule.buffers[step.output].device), " (", type, ", ", byte_size(type.bytes()), ")\n");
+                plan.device_name(schedule.buffers[step.output].device), " (", type, ", ",
+                byte_size(type.bytes()), ")\n");
   }
-  if (!plan.placement().automatic_choice.empty()) text += cat("auto: ", plan.placement().automatic_choice, "\n");
+  if (!plan.placement().automatic_choice.empty())
+    text += cat("auto: ", plan.placement().automatic_choice, "\n");
   return text;
 }
 

@@ -10,7 +10,8 @@ namespace {
 Error explain(const KernelFault& fault, const Origin& origin) {
   Error error("integer division by zero");
   if (fault.fault == Fault::NegativeExponent) {
-    error.reword("an integer cannot be raised to a negative power").hint("cast the base to a float");
+    error.reword("an integer cannot be raised to a negative power")
+        .hint("cast the base to a float");
   } else if (fault.fault == Fault::IndexOutOfRange) {
     error.reword(cat("index ", fault.index, " is out of range for an axis of size ", fault.size));
   }
@@ -19,11 +20,13 @@ Error explain(const KernelFault& fault, const Origin& origin) {
 
 }  // namespace
 
-Plan::Plan(Program program, Placement placement, DeviceCatalog& devices, const FusionOptions& options)
+Plan::Plan(Program program, Placement placement, DeviceCatalog& devices,
+           const FusionOptions& options)
     : program_(std::move(program)),
       placement_(std::move(placement)),
       devices_(devices),
-      schedule_(make_schedule(program_, fuse(program_, placement_.device_of, options), placement_.device_of)),
+      schedule_(make_schedule(program_, fuse(program_, placement_.device_of, options),
+                              placement_.device_of)),
       launches_(schedule_.kernels.size()),
       memory_(schedule_.buffers.size()),
       timings_(schedule_.steps.size()) {
@@ -63,12 +66,14 @@ void Plan::allocate(int buffer) {
 /// The device that does a step: for a transfer, the end that is not the host.
 int Plan::worker_of(const Schedule::Step& step) const {
   const int device = schedule_.buffers[step.output].device;
-  return step.kernel < 0 && device == host_device ? schedule_.buffers[step.inputs[0]].device : device;
+  return step.kernel < 0 && device == host_device ? schedule_.buffers[step.inputs[0]].device
+                                                  : device;
 }
 
 void Plan::feed(const FeedSource& source) {
   for (const int buffer : fed_buffers_) {
-    memory_[buffer] = source(program_[schedule_.buffers[buffer].given].as<prim::Input>()->index).storage();
+    memory_[buffer] =
+        source(program_[schedule_.buffers[buffer].given].as<prim::Input>()->index).storage();
   }
   if (!is_set_up_) {
     run_phase(Phase::Setup);
@@ -79,13 +84,14 @@ void Plan::feed(const FeedSource& source) {
       if (buffer.is_temporary && buffer.written == Phase::Setup) memory_[i].reset();
     }
   }
-  run_phase(Phase::Feed);
+  run_phase(Phase::Load);
 }
 
 void Plan::compute() {
   // A result that the caller still holds keeps its memory.
   for (const int result : schedule_.results) {
-    if (schedule_.buffers[result].written >= Phase::Compute && memory_[result].use_count() > 1) allocate(result);
+    if (schedule_.buffers[result].written >= Phase::Compute && memory_[result].use_count() > 1)
+      allocate(result);
   }
   run_phase(Phase::Compute);
 }
@@ -160,7 +166,14 @@ void Plan::collect_timings(std::size_t begin, std::size_t end) {
   }
 }
 
-std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices, const Plan::FeedSource& source) {
+void Plan::forget_timings(Phase phase) {
+  for (std::size_t index = 0; index < timings_.size(); ++index) {
+    if (schedule_.steps[index].phase == phase) timings_[index] = {};
+  }
+}
+
+std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices,
+                                const Plan::FeedSource& source) {
   Placement placement = Placement::on_host(program);
   return Plan(std::move(program), std::move(placement), devices, {}).run(source);
 }

@@ -42,6 +42,7 @@ class Plan {
 
   /// For each step, if the devices are profiling.
   const std::vector<Timing>& timings() const { return timings_; }
+  void forget_timings(Phase phase);
 
  private:
   void compile();
@@ -65,6 +66,7 @@ class Plan {
 };
 
 /// Runs a program once, on the CPU.
-std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices, const Plan::FeedSource& source = {});
+std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices,
+                                const Plan::FeedSource& source = {});
 
 }  // namespace tsrun

@@ -27,7 +27,8 @@ class NodeFinder {
     };
     for (const ValueId value : kernel.covers) {
       add(program_.origin_of(value));
-      for (auto [entry, end] = by_result_.equal_range(value); entry != end; ++entry) add(*entry->second);
+      for (auto [entry, end] = by_result_.equal_range(value); entry != end; ++entry)
+        add(*entry->second);
     }
     return nodes;
   }
@@ -50,7 +51,9 @@ Profile profile_of(const Plan& plan) {
   const Program& program = plan.program();
   const Schedule& schedule = plan.schedule();
   const NodeFinder finder(program);
-  const auto device_of = [&](int buffer) { return plan.device_name(schedule.buffers[buffer].device); };
+  const auto device_of = [&](int buffer) {
+    return plan.device_name(schedule.buffers[buffer].device);
+  };
   Profile profile;
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
     const Schedule::Step& step = schedule.steps[i];
@@ -59,10 +62,12 @@ Profile profile_of(const Plan& plan) {
     const double each = total / static_cast<double>(calls);
     const TensorType& type = program[step.value].type;
     if (step.kernel < 0) {
-      profile.transfers.push_back({program.origin_of(step.value).node, device_of(step.inputs[0]), device_of(step.output), type, each});
+      profile.transfers.push_back({program.origin_of(step.value).node, device_of(step.inputs[0]),
+                                   device_of(step.output), type, each});
     } else {
       const Kernel& kernel = schedule.kernels[step.kernel];
-      profile.kernels.push_back({cat("k", step.kernel), finder.nodes_of(kernel), describe(kernel), type, device_of(step.output), each, calls});
+      profile.kernels.push_back({cat("k", step.kernel), finder.nodes_of(kernel), describe(kernel),
+                                 type, device_of(step.output), each, calls});
     }
   }
   std::ranges::stable_sort(profile.kernels, std::greater<>(), &Profile::KernelTime::milliseconds);
@@ -73,32 +78,46 @@ std::string to_text(const Profile& profile) {
   const double total = total_of(profile.kernels);
   Table kernels({">time ms", ">share", "kernel", "device", "op", "shape", "nodes"});
   for (const auto& kernel : profile.kernels) {
-    kernels.add({fixed(kernel.milliseconds, 3), fixed(total > 0 ? 100 * kernel.milliseconds / total : 0, 1) + "%", kernel.name,
+    kernels.add({fixed(kernel.milliseconds, 3),
+                 fixed(total > 0 ? 100 * kernel.milliseconds / total : 0, 1) + "%", kernel.name,
                  kernel.device, kernel.op, cat(kernel.type), join_some(kernel.nodes, 8)});
   }
-  std::string text = cat("profile: ", counted(std::ssize(profile.kernels), "kernel"), " in ", fixed(total, 3), " ms\n",
-                         profile.kernels.empty() ? "" : kernels.text());
+  std::string text = cat("profile: ", counted(std::ssize(profile.kernels), "kernel"), " in ",
+                         fixed(total, 3), " ms\n", profile.kernels.empty() ? "" : kernels.text());
   if (profile.transfers.empty()) return text;
 
   Table transfers({">time ms", ">size", "from", "to", "shape", "node"});
   for (const auto& transfer : profile.transfers) {
-    transfers.add({fixed(transfer.milliseconds, 3), byte_size(transfer.type.bytes()), transfer.from, transfer.to, cat(transfer.type), transfer.node});
+    transfers.add({fixed(transfer.milliseconds, 3), byte_size(transfer.type.bytes()), transfer.from,
+                   transfer.to, cat(transfer.type), transfer.node});
   }
-  return cat(text, counted(std::ssize(profile.transfers), "transfer"), " in ", fixed(total_of(profile.transfers), 3), " ms\n", transfers.text());
+  return cat(text, counted(std::ssize(profile.transfers), "transfer"), " in ",
+             fixed(total_of(profile.transfers), 3), " ms\n", transfers.text());
 }
 
 std::string to_json(const Profile& profile) {
   const double total = total_of(profile.kernels);
   std::vector<JsonObject> kernels;
   for (const auto& kernel : profile.kernels) {
-    kernels.push_back(JsonObject().add("name", kernel.name).add("nodes", kernel.nodes).add("op", kernel.op)
-                          .add("dtype", name_of(kernel.type.dtype)).add("shape", kernel.type.shape).add("device", kernel.device)
-                          .add("time_ms", kernel.milliseconds).add("share", total > 0 ? kernel.milliseconds / total : 0.0).add("calls", kernel.calls));
+    kernels.push_back(JsonObject()
+                          .add("name", kernel.name)
+                          .add("nodes", kernel.nodes)
+                          .add("op", kernel.op)
+                          .add("dtype", name_of(kernel.type.dtype))
+                          .add("shape", kernel.type.shape)
+                          .add("device", kernel.device)
+                          .add("time_ms", kernel.milliseconds)
+                          .add("share", total > 0 ? kernel.milliseconds / total : 0.0)
+                          .add("calls", kernel.calls));
   }
   std::vector<JsonObject> transfers;
   for (const auto& transfer : profile.transfers) {
-    transfers.push_back(JsonObject().add("node", transfer.node).add("from", transfer.from).add("to", transfer.to)
-                            .add("bytes", transfer.type.bytes()).add("time_ms", transfer.milliseconds));
+    transfers.push_back(JsonObject()
+                            .add("node", transfer.node)
+                            .add("from", transfer.from)
+                            .add("to", transfer.to)
+                            .add("bytes", transfer.type.bytes())
+                            .add("time_ms", transfer.milliseconds));
   }
   return JsonObject().add("kernels", kernels).add("transfers", transfers).text() + "\n";
 }

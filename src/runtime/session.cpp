@@ -10,7 +10,8 @@ constexpr std::size_t most_cached_plans = 16;
 /// Converts each feed when it is first needed, so that those which are not needed are ignored.
 class FeedConverter {
  public:
-  FeedConverter(const Graph& graph, const std::vector<Feed>& feeds, const std::vector<FeedType>& types)
+  FeedConverter(const Graph& graph, const std::vector<Feed>& feeds,
+                const std::vector<FeedType>& types)
       : graph_(graph), feeds_(feeds), types_(types), converted_(feeds.size()) {}
 
   Tensor operator()(std::size_t index) {
@@ -19,7 +20,8 @@ class FeedConverter {
     try {
       return *(converted_[index] = convert(feeds_[index].literal, type.dtype));
     } catch (Error& error) {
-      error.within(cat("the feed for '", feeds_[index].name, "' must be ", type.dtype)).at(graph_[port.node].span);
+      error.within(cat("the feed for '", feeds_[index].name, "' must be ", type.dtype))
+          .at(graph_[port.node].span);
       error.hint("a feed is converted only if no value changes, or from one float type to another");
       throw;
     }
@@ -32,7 +34,8 @@ class FeedConverter {
   std::vector<std::optional<Tensor>> converted_;
 };
 
-void add_outputs(const Fetch& fetch, const Datum& datum, Builder& builder, std::vector<std::string>& names) {
+void add_outputs(const Fetch& fetch, const Datum& datum, Builder& builder,
+                 std::vector<std::string>& names) {
   const auto add = [&](std::string name, const Datum& one) {
     if (one.is(Datum::Kind::None) || std::ranges::find(names, name) != names.end()) return;
     const ValueId value = to_value(builder, one).id();
@@ -49,7 +52,8 @@ void add_outputs(const Fetch& fetch, const Datum& datum, Builder& builder, std::
 std::vector<Fetch> default_fetches(const Graph& graph) {
   std::vector<Fetch> fetches;
   fetches.reserve(graph.outputs.size());
-  for (const std::string& name : graph.outputs) fetches.push_back({.name = name, .all_results = true});
+  for (const std::string& name : graph.outputs)
+    fetches.push_back({.name = name, .all_results = true});
   return fetches;
 }
 
@@ -58,22 +62,28 @@ Session::Session(const Graph& graph, DeviceCatalog& devices, SessionOptions opti
   require_device(options_.placement.device, devices_);
 }
 
-std::vector<NamedTensor> Session::run(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches) {
+std::vector<NamedTensor> Session::run(const std::vector<Feed>& feeds,
+                                      const std::vector<Fetch>& fetches) {
   const auto& [plan, names] = prepare(feeds, fetches);
   plan->compute();
   std::vector<NamedTensor> results;
-  for (Tensor& tensor : plan->fetch()) results.push_back({names[results.size()], std::move(tensor)});
+  for (Tensor& tensor : plan->fetch())
+    results.push_back({names[results.size()], std::move(tensor)});
   return results;
 }
 
-Session::Prepared& Session::prepare(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches) {
+Session::Prepared& Session::prepare(const std::vector<Feed>& feeds,
+                                    const std::vector<Fetch>& fetches) {
   const std::vector<FeedType> types = types_of(feeds);
   FeedConverter converter(graph_, feeds, types);
   const Plan::FeedSource source = std::ref(converter);
   // A guard is valid only if those before it held, so they are tried in order.
-  const auto holds = [&](const Guard& guard) { return identical(guard.plan->run(source)[0], guard.expected); };
+  const auto holds = [&](const Guard& guard) {
+    return identical(guard.plan->run(source)[0], guard.expected);
+  };
   const auto found = std::ranges::find_if(cache_, [&](const Entry& entry) {
-    return entry.feeds == types && entry.fetches == fetches && std::ranges::all_of(entry.guards, holds);
+    return entry.feeds == types && entry.fetches == fetches &&
+           std::ranges::all_of(entry.guards, holds);
   });
   if (found != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, found);
@@ -106,7 +116,8 @@ DType Session::feed_dtype(Port port, const Literal& value) {
   if (const auto* input = graph_[port.node].as<Node::Input>()) return input->type.dtype;
   const auto [entry, is_new] = inferred_dtypes_.try_emplace(port);
   if (is_new) {
-    entry->second = infer_dtype(graph_, port, [&](Program part) { return run_on_host(std::move(part), devices_)[0]; });
+    entry->second = infer_dtype(
+        graph_, port, [&](Program part) { return run_on_host(std::move(part), devices_)[0]; });
   }
   return entry->second.value_or(default_dtype(value));
 }
@@ -119,11 +130,13 @@ Port Session::port_of(const Fetch& fetch) const {
       .hint(suggestion(fetch.name, graph_.names(), "its names are"));
 }
 
-Session::Entry Session::make_entry(std::vector<FeedType> feeds, const std::vector<Fetch>& fetches, const Plan::FeedSource& source) {
+Session::Entry Session::make_entry(std::vector<FeedType> feeds, const std::vector<Fetch>& fetches,
+                                   const Plan::FeedSource& source) {
   Entry entry{std::move(feeds), fetches};
   Builder builder(options_.optimize, [&](Program part, bool is_fed) {
     Placement placement = Placement::on_host(part);
-    auto plan = std::make_unique<Plan>(std::move(part), std::move(placement), devices_, FusionOptions{.fuse = options_.optimize});
+    auto plan = std::make_unique<Plan>(std::move(part), std::move(placement), devices_,
+                                       FusionOptions{.fuse = options_.optimize});
     Tensor value = plan->run(source)[0];
     if (is_fed) entry.guards.push_back({std::move(plan), value});
     return value;
@@ -133,7 +146,8 @@ Session::Entry Session::make_entry(std::vector<FeedType> feeds, const std::vecto
   std::vector<Error> errors;
   for (const Fetch& fetch : fetches) {
     try {
-      if (const auto datum = lowering.lower(port_of(fetch))) add_outputs(fetch, *datum, builder, entry.prepared.names);
+      if (const auto datum = lowering.lower(port_of(fetch)))
+        add_outputs(fetch, *datum, builder, entry.prepared.names);
     } catch (const Error& error) {
       errors.push_back(error);
     }
@@ -146,7 +160,8 @@ Session::Entry Session::make_entry(std::vector<FeedType> feeds, const std::vecto
     if (options_.on_absent_device) options_.on_absent_device(request);
   }
   const FusionOptions fusion{options_.optimize, options_.placement.expected_runs > 1};
-  entry.prepared.plan = std::make_unique<Plan>(std::move(builder.program()), std::move(placement), devices_, fusion);
+  entry.prepared.plan =
+      std::make_unique<Plan>(std::move(builder.program()), std::move(placement), devices_, fusion);
   return entry;
 }
 

@@ -23,7 +23,9 @@ struct Fetch {
   /// If the node has several results, take them all as NAME:0, NAME:1, ... and not just the first.
   bool all_results = false;
 
-  bool operator==(const Fetch& other) const { return name == other.name && all_results == other.all_results; }
+  bool operator==(const Fetch& other) const {
+    return name == other.name && all_results == other.all_results;
+  }
 };
 
 /// The model's outputs.
@@ -52,7 +54,8 @@ class Session {
   std::size_t cached_plans() const { return cache_.size(); }
 
  private:
-  /// A value that lowering read from the feeds, such as a shape. The plan holds only for that value.
+  /// A value that lowering read from the feeds, such as a shape. The plan holds only for that
+  /// value.
   struct Guard {
     std::unique_ptr<Plan> plan;
     Tensor expected;
@@ -66,7 +69,8 @@ class Session {
 
   DType feed_dtype(Port port, const Literal& value);
   Port port_of(const Fetch& fetch) const;
-  Entry make_entry(std::vector<FeedType> feeds, const std::vector<Fetch>& fetches, const Plan::FeedSource& source);
+  Entry make_entry(std::vector<FeedType> feeds, const std::vector<Fetch>& fetches,
+                   const Plan::FeedSource& source);
 
   const Graph& graph_;
   DeviceCatalog& devices_;

@@ -1,32 +1,31 @@
 #include "testing/cases.h"
 
-#include <filesystem>
-
 #include "core/file.h"
 #include "formats/tensors/tensor_doc.h"
+#include "testing/discovery.h"
 
 namespace tsrun {
 namespace {
 
-namespace fs = std::filesystem;
-
-void require_known_keys(const Doc& doc, const std::vector<std::string>& known, std::string_view what) {
+void require_known_keys(const Doc& doc, const std::vector<std::string>& known,
+                        std::string_view what) {
   doc.as_map(what);
-  if (auto errors = doc.unknown_keys(known, what); !errors.empty()) throw ErrorList(std::move(errors));
+  if (auto errors = doc.unknown_keys(known, what); !errors.empty())
+    throw ErrorList(std::move(errors));
 }
 
 /// The items under `key`: of a list, or a single one, or none.
 std::span<const Doc> items_of(const Doc& doc, std::string_view key) {
   const Doc* value = doc.find(key);
-  if (value == nullptr || value->is(Doc::Kind::Null)) return {};
-  return value->is(Doc::Kind::List) ? value->as_list(key) : std::span(value, 1);
+  return value != nullptr ? one_or_many(*value) : std::span<const Doc>();
 }
 
 /// A map of tensors, or the name of a file that holds one.
 std::vector<NamedLiteral> named_tensors(const Doc& doc, std::string_view key) {
   const Doc* value = doc.find(key);
   if (value == nullptr || value->is(Doc::Kind::Null)) return {};
-  if (value->is(Doc::Kind::String)) return read_tensors(beside(value->span().source->name, value->as_string(key)));
+  if (value->is(Doc::Kind::String))
+    return read_tensors(beside(value->span().source->name, value->as_string(key)));
   std::vector<NamedLiteral> tensors;
   for (const Doc::Entry& entry : value->as_map(cat("'", key, "'"))) {
     tensors.push_back({entry.name(), read_literal(entry.value), entry.key.span()});
@@ -41,8 +40,10 @@ TestCase::Step read_step(const Doc& doc) {
   require_known_keys(doc, {"node", "feeds", "times"}, "an entry of 'run'");
   if (doc.find("node") == nullptr) throw Error("an entry of 'run' needs a 'node'").at(doc.span());
   const Doc* times = doc.find("times");
-  if (times != nullptr && times->as_integer("'times'") < 0) throw Error("'times' must not be negative").at(times->span());
-  return {read_fetch(*doc.find("node")), named_tensors(doc, "feeds"), times != nullptr ? times->as_integer("'times'") : 1};
+  if (times != nullptr && times->as_integer("'times'") < 0)
+    throw Error("'times' must not be negative").at(times->span());
+  return {read_fetch(*doc.find("node")), named_tensors(doc, "feeds"),
+          times != nullptr ? times->as_integer("'times'") : 1};
 }
 
 std::optional<double> read_tolerance(const Doc& doc, std::string_view key) {
@@ -53,15 +54,13 @@ std::optional<double> read_tolerance(const Doc& doc, std::string_view key) {
   return tolerance;
 }
 
-bool has_ending(const std::string& path, std::string_view infix) {
-  const std::string name = lower_case(path);
-  return std::ranges::any_of(std::array{".json", ".yaml", ".yml"}, [&](const char* end) { return name.ends_with(cat(infix, end)); });
-}
-
 }  // namespace
 
 TestCase read_case(const Doc& doc) {
-  require_known_keys(doc, {"name", "feeds", "run", "fetch", "expect", "assert", "expect_error", "rtol", "atol", "seed"}, "a case");
+  require_known_keys(
+      doc,
+      {"name", "feeds", "run", "fetch", "expect", "assert", "expect_error", "rtol", "atol", "seed"},
+      "a case");
   TestCase test{.feeds = named_tensors(doc, "feeds"),
                 .expect = named_tensors(doc, "expect"),
                 .rtol = read_tolerance(doc, "rtol"),
@@ -86,8 +85,6 @@ std::string TestSuite::name_of(std::size_t index) const {
   return name->is(Doc::Kind::String) ? name->as_string("'name'") : std::string(name->spelling());
 }
 
-bool is_test_file(const std::string& path) { return has_ending(path, ".test"); }
-
 TestSuite read_suite(const std::string& path) {
   const Bytes bytes = read_file(path);
   TestSuite suite{path, path};
@@ -95,7 +92,8 @@ TestSuite read_suite(const std::string& path) {
   // A duplicate key in a model is reported with the model's other problems.
   std::vector<Error> duplicates;
   const Doc doc = parse_document(decode_source(display_name(path), bytes.view()), &duplicates);
-  const bool holds_only_cases = is_test_file(path) || (doc.find("cases") != nullptr && doc.find("model") != nullptr);
+  const bool holds_only_cases =
+      is_test_file(path) || (doc.find("cases") != nullptr && doc.find("model") != nullptr);
   if (holds_only_cases) {
     if (!duplicates.empty()) throw ErrorList(std::move(duplicates));
     require_known_keys(doc, {"model", "cases", "$schema"}, "a test file");
@@ -108,31 +106,6 @@ TestSuite read_suite(const std::string& path) {
     suite.cases.assign(cases.begin(), cases.end());
   }
   return suite;
-}
-
-std::vector<std::string> find_suites(const std::string& path) {
-  std::error_code error;
-  if (!fs::is_directory(path, error)) {
-    if (!fs::exists(path, error)) read_file(path);  // Throws, with a near name as a hint.
-    return {path};
-  }
-  std::vector<std::string> found;
-  for (auto entry = fs::recursive_directory_iterator(path, error); !error && entry != fs::end(entry); entry.increment(error)) {
-    const std::string file = entry->path().string();
-    std::error_code ignored;
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_regular_file(ignored) && has_ending(file, "")) {
-      // Folders hold other documents too, which need not even parse.
-      const Bytes bytes = is_test_file(file) ? Bytes() : read_file(file);
-      const SourcePtr source = looks_like_text(bytes.view()) ? decode_source(file, bytes.view()) : make_source(file, "");
-      const auto mentions = [&](std::string_view word) { return source->text.find(word) != std::string::npos; };
-      if (is_test_file(file) || (mentions("nodes") && mentions("tests"))) found.push_back(file);
-    }
-  }
-  if (error) throw Error("cannot search the folder: ", error.message()).in_file(path);
-  std::ranges::sort(found);
-  return found;
 }
 
 }  // namespace tsrun

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/session.h"
 #include "formats/model.h"
+#include "runtime/session.h"
 
 namespace tsrun {
 
@@ -29,7 +29,7 @@ TestCase read_case(const Doc& doc);
 
 /// Cases and their model.
 struct TestSuite {
-  std::string path;        ///< Of the file that holds the cases.
+  std::string path;  ///< Of the file that holds the cases.
   std::string model_path;
   std::vector<Doc> cases;
 
@@ -39,11 +39,5 @@ struct TestSuite {
 
 /// A test file, or a model with any cases that it carries.
 TestSuite read_suite(const std::string& path);
-
-/// `path` if it is a file. In a folder, at any depth and sorted: the test files, and the JSON and
-/// YAML files that may be models with cases.
-std::vector<std::string> find_suites(const std::string& path);
-
-bool is_test_file(const std::string& path);
 
 }  // namespace tsrun

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/error.h"
+#include "core/unicode.h"
 #include "formats/tensors/tensor_text.h"
 
 namespace tsrun {
@@ -19,7 +20,9 @@ double excess(const Tensor& got, const Tensor& want, std::int64_t i, Tolerance t
   const double b = want.number_at(i);
   if (!is_float(got.dtype())) {
     const std::size_t size = size_of(got.dtype());
-    return std::memcmp(got.data() + i * size, want.data() + i * size, size) == 0 ? 0 : 2 + std::abs(a - b);
+    return std::memcmp(got.data() + i * size, want.data() + i * size, size) == 0
+               ? 0
+               : 2 + std::abs(a - b);
   }
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
   if (!std::isfinite(a) || !std::isfinite(b)) return infinity;
@@ -45,9 +48,11 @@ std::optional<std::string> compare(const Tensor& got, const Literal& want, Toler
   }
   // Nested lists cannot spell the axes after an empty one.
   const Shape& shape = want.tensor.shape();
-  const bool is_cut_short = !want.has_dtype && !shape.empty() && shape.back() == 0 && got.rank() > std::ssize(shape) &&
+  const bool is_cut_short = !want.has_dtype && !shape.empty() && shape.back() == 0 &&
+                            got.rank() > std::ssize(shape) &&
                             std::equal(shape.begin(), shape.end(), got.shape().begin());
-  if (shape != got.shape() && !is_cut_short) return cat("its shape is ", got.shape(), ", not ", shape);
+  if (shape != got.shape() && !is_cut_short)
+    return cat("its shape is ", got.shape(), ", not ", shape);
 
   Tensor wanted;
   try {
@@ -66,10 +71,12 @@ std::optional<std::string> compare(const Tensor& got, const Literal& want, Toler
     if (off > worst_excess) std::tie(worst, worst_excess) = std::pair(i, off);
   }
   if (wrong == 0) return std::nullopt;
-  const std::string values = cat("got ", shown(got, worst), ", want ", shown(wanted, worst),
-                                 is_float(got.dtype()) ? cat(" (rtol ", tolerance.rtol, ", atol ", tolerance.atol, ")") : "");
+  const std::string values = cat(
+      "got ", shown(got, worst), ", want ", shown(wanted, worst),
+      is_float(got.dtype()) ? cat(" (rtol ", tolerance.rtol, ", atol ", tolerance.atol, ")") : "");
   if (got.rank() == 0) return values;
-  return cat(wrong, " of ", counted(count, "value"), wrong == 1 ? " is" : " are", " off; the worst is at ", unravel(worst, got.shape()), ": ", values);
+  return cat(wrong, " of ", counted(count, "value"), wrong == 1 ? " is" : " are",
+             " off; the worst is at ", unravel(worst, got.shape()), ": ", values);
 }
 
 }  // namespace tsrun

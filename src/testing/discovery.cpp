@@ -15,7 +15,9 @@ constexpr std::array document_extensions = {".json", ".yaml", ".yml"};
 
 bool has_ending(const std::string& path, std::string_view before_extension) {
   const std::string name = lower_case(path);
-  return std::ranges::any_of(document_extensions, [&](const char* extension) { return name.ends_with(cat(before_extension, extension)); });
+  return std::ranges::any_of(document_extensions, [&](const char* extension) {
+    return name.ends_with(cat(before_extension, extension));
+  });
 }
 
 void add_once(std::vector<std::string>& paths, const fs::path& path) {
@@ -33,7 +35,9 @@ void classify_document(const std::string& path, FoundFiles& found) {
     if (doc.find("nodes") != nullptr || is_tensor_stream_model(doc)) add_once(found.models, path);
     if (doc.find("nodes") != nullptr && doc.find("tests") != nullptr) add_once(found.suites, path);
   } catch (const Error&) {
-    const auto mentions = [&](std::string_view word) { return bytes.view().find(word) != std::string_view::npos; };
+    const auto mentions = [&](std::string_view word) {
+      return bytes.view().find(word) != std::string_view::npos;
+    };
     if (mentions("nodes") && mentions("tests")) add_once(found.suites, path);
   }
 }
@@ -41,7 +45,8 @@ void classify_document(const std::string& path, FoundFiles& found) {
 std::vector<std::string> documents_in(const std::string& folder) {
   std::vector<std::string> files;
   std::error_code error;
-  for (auto entry = fs::recursive_directory_iterator(folder, error); !error && entry != fs::end(entry); entry.increment(error)) {
+  for (auto entry = fs::recursive_directory_iterator(folder, error);
+       !error && entry != fs::end(entry); entry.increment(error)) {
     std::error_code ignored;
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();

@@ -11,10 +11,12 @@ const Tensor* find_result(const std::vector<NamedTensor>& results, const std::st
   return found == results.end() ? nullptr : &found->tensor;
 }
 
-std::optional<std::string> check_expectation(const TestCase& test, const NamedLiteral& want, const Tensor* got) {
+std::optional<std::string> check_expectation(const TestCase& test, const NamedLiteral& want,
+                                             const Tensor* got) {
   if (got == nullptr) return "it has no value";
   const Tolerance usual = Tolerance::default_for(got->dtype());
-  return compare(*got, want.literal, {test.rtol.value_or(usual.rtol), test.atol.value_or(usual.atol)});
+  return compare(*got, want.literal,
+                 {test.rtol.value_or(usual.rtol), test.atol.value_or(usual.atol)});
 }
 
 std::optional<std::string> check_assertion(const Tensor* got) {
@@ -23,14 +25,16 @@ std::optional<std::string> check_assertion(const Tensor* got) {
   const auto first = std::ranges::find(holds, false);
   if (first == holds.end()) return std::nullopt;
   if (got->rank() == 0) return "the assertion is false";
-  return cat("the assertion is false for ", std::ranges::count(holds, false), " of ", holds.size(), " values, first at ",
-             unravel(first - holds.begin(), got->shape()));
+  return cat("the assertion is false for ", std::ranges::count(holds, false), " of ", holds.size(),
+             " values, first at ", unravel(first - holds.begin(), got->shape()));
 }
 
 /// A plain `true` stands for a refusal of the input, not for a test that is itself broken.
 bool is_expected(const std::vector<Error>& errors, const std::string& piece) {
   if (!piece.empty()) {
-    return std::ranges::any_of(errors, [&](const Error& error) { return error.message().find(piece) != std::string::npos; });
+    return std::ranges::any_of(errors, [&](const Error& error) {
+      return error.message().find(piece) != std::string::npos;
+    });
   }
   return std::ranges::none_of(errors, [](const Error& error) {
     return error.kind() == Error::Kind::Missing || error.kind() == Error::Kind::UnsupportedOp;
@@ -46,13 +50,15 @@ std::vector<Error> SuiteRunner::run(std::size_t index) {
     test = read_case(doc);
     std::vector<Error> failures = execute(test);
     if (!test.expect_error) return failures;
-    return {Error("an error was expected, but there was none").at(doc.find("expect_error")->span())};
+    return {
+        Error("an error was expected, but there was none").at(doc.find("expect_error")->span())};
   } catch (const Error& error) {
     std::vector<Error> errors = errors_in(error);
     if (!test.expect_error) return errors;
     if (is_expected(errors, *test.expect_error)) return {};
-    errors.front().note(test.expect_error->empty() ? "a missing file, name or op does not count as the expected error"
-                                                   : "this is not the expected error",
+    errors.front().note(test.expect_error->empty()
+                            ? "a missing file, name or op does not count as the expected error"
+                            : "this is not the expected error",
                         doc.find("expect_error")->span());
     return errors;
   }
@@ -67,7 +73,8 @@ std::vector<Error> SuiteRunner::execute(const TestCase& test) {
   for (const NamedLiteral& want : test.expect) fetches.push_back({want.name, want.span});
   const std::size_t first_assertion = fetches.size();
   try {
-    for (const Doc& assertion : test.assertions) fetches.push_back({add_expression(graph, assertion)});
+    for (const Doc& assertion : test.assertions)
+      fetches.push_back({add_expression(graph, assertion)});
   } catch (const Error& error) {
     return errors_in(error);
   }
@@ -88,7 +95,8 @@ std::vector<Error> SuiteRunner::execute(const TestCase& test) {
     }
   }
   for (std::size_t i = 0; i < test.assertions.size(); ++i) {
-    if (const auto failure = check_assertion(find_result(results, fetches[first_assertion + i].name))) {
+    if (const auto failure =
+            check_assertion(find_result(results, fetches[first_assertion + i].name))) {
       failures.push_back(Error(*failure).at(test.assertions[i].span()));
     }
   }

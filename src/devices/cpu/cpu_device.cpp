@@ -45,19 +45,23 @@ class CpuDevice : public Device {
   std::string spec() const override { return "cpu"; }
 
   DeviceInfo info() const override {
-    return {.spec = spec(),
-            .name = processor_name(),
-            .driver = std::string(cpu::current_isa()),
-            .memory_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
-            .compute_units = options_.threads > 0 ? options_.threads : cpu::available_threads()};
+    return {
+        .spec = spec(),
+        .name = processor_name(),
+        .driver = std::string(cpu::current_isa()),
+        .memory_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+        .compute_units = options_.threads > 0 ? options_.threads : cpu::available_threads()};
   }
 
-  std::optional<std::string> refusal(const TensorType& /*type*/) const override { return std::nullopt; }
+  std::optional<std::string> refusal(const TensorType& /*type*/) const override {
+    return std::nullopt;
+  }
 
   std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) override {
     std::vector<std::unique_ptr<Launch>> launches;
     for (const Kernel* kernel : kernels) {
-      auto launch = std::visit([&](const auto& work) { return cpu::prepare(work, pool_); }, kernel->work);
+      auto launch =
+          std::visit([&](const auto& work) { return cpu::prepare(work, pool_); }, kernel->work);
       if (options_.profile) launch = std::make_unique<TimedLaunch>(std::move(launch), timings_);
       launches.push_back(std::move(launch));
     }
@@ -65,9 +69,14 @@ class CpuDevice : public Device {
   }
 
   DeviceMemory allocate(std::size_t bytes) override { return allocate_bytes(bytes); }
-  void upload(std::span<const std::byte> from, std::byte* to) override { std::ranges::copy(from, to); }
-  void download(std::byte* from, std::span<std::byte> to) override { std::copy_n(from, to.size(), to.data()); }
+  void upload(std::span<const std::byte> from, std::byte* to) override {
+    std::ranges::copy(from, to);
+  }
+  void download(std::byte* from, std::span<std::byte> to) override {
+    std::copy_n(from, to.size(), to.data());
+  }
   void finish() override {}
+  void abandon() override { timings_.clear(); }
   std::vector<double> take_timings() override { return std::exchange(timings_, {}); }
 
  private:

@@ -52,9 +52,11 @@ class GatherLaunch : public Launch {
       const std::int64_t slab = row / kernel_.picks;
       const std::byte* table = rows.table + slab * kernel_.rows * bytes;
       const Index* index = indices + slab / kernel_.outer * kernel_.picks + row % kernel_.picks;
-      for (const std::int64_t end = std::min(rows.end, (slab + 1) * kernel_.picks); row < end; ++row, ++index) {
+      for (const std::int64_t end = std::min(rows.end, (slab + 1) * kernel_.picks); row < end;
+           ++row, ++index) {
         if (*index < 0 || *index >= kernel_.rows) {
-          return rows.trap.record({Fault::IndexOutOfRange, kernel_.origin, *index, kernel_.rows}, row);
+          return rows.trap.record({Fault::IndexOutOfRange, kernel_.origin, *index, kernel_.rows},
+                                  row);
         }
         std::memcpy(rows.output + row * bytes, table + *index * bytes, bytes);
       }

@@ -14,8 +14,9 @@ class MatMulLaunch : public Launch {
         right_(kernel.right),
         element_bytes_(static_cast<std::int64_t>(size_of(kernel.epilogue.dtype()))),
         extents_(kernel.epilogue.space.extents),
-        product_(prepare_matmul({kernel.epilogue.dtype(), kernel.batch, kernel.m, kernel.n, kernel.k,
-                                 left_.layout.strides, right_.layout.strides}, pool)) {
+        product_(prepare_matmul({kernel.epilogue.dtype(), kernel.batch, kernel.m, kernel.n,
+                                 kernel.k, left_.layout.strides, right_.layout.strides},
+                                pool)) {
     if (kernel.epilogue.is_pass_through()) return;
     epilogue_.emplace(kernel.epilogue, std::min(tile_points, kernel.epilogue.space.count()));
     on_block_ = [this](const ResultBlock& block, int /*thread*/) { finish_block(block); };
@@ -47,7 +48,8 @@ class MatMulLaunch : public Launch {
         tile.extents[axis] = 1;
       }
       if (last > 0) {
-        rows = std::min({tile_points / width, end_row - row, extents_[last - 1] - tile.start[last - 1]});
+        rows = std::min(
+            {tile_points / width, end_row - row, extents_[last - 1] - tile.start[last - 1]});
         tile.extents[last - 1] = rows;
       }
       for (std::int64_t column = block.first_column; column < end_column; column += width) {

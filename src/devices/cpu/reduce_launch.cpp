@@ -30,12 +30,20 @@ Cuts cut(const ReduceKernel& kernel) {
 
   if (by_columns) {
     // A tile takes in the outer kept axes only if it holds whole reductions.
-    const std::int64_t width = std::clamp(tile_points / element_count(reduced), std::min(kept.back(), tile_points), tile_points);
+    const std::int64_t width = std::clamp(tile_points / element_count(reduced),
+                                          std::min(kept.back(), tile_points), tile_points);
     const Tiling columns = Tiling::in_order(kept, width);
-    return {true, columns, Tiling::in_order(reduced, tile_points / columns.points()), reduced.size(), 0, order, 256};
+    return {true,
+            columns,
+            Tiling::in_order(reduced, tile_points / columns.points()),
+            reduced.size(),
+            0,
+            order,
+            256};
   }
   const Tiling row = Tiling::in_order(reduced, tile_points);
-  return {false, Tiling::in_order(kept, tile_points / row.points()), row, 0, kept.size(), order, 64};
+  return {false, Tiling::in_order(kept, tile_points / row.points()), row, 0, kept.size(), order,
+          64};
 }
 
 class ReduceLaunch : public Launch {
@@ -44,10 +52,12 @@ class ReduceLaunch : public Launch {
       : pool_(pool),
         loops_(*find_reduce_loops(kernel.reduction, kernel.body.dtype())),
         cuts_(cut(kernel)),
-        body_({kernel.body.space.with_axes(cuts_.order), kernel.body.terms}, cuts_.kept.points() * cuts_.reduced.points()),
+        body_({kernel.body.space.with_axes(cuts_.order), kernel.body.terms},
+              cuts_.kept.points() * cuts_.reduced.points()),
         cost_(body_.cost() * static_cast<double>(kernel.body.space.count())),
         results_(kernel.epilogue.space.count()),
-        result_bytes_(size_of(gives_position(kernel.reduction) ? DType::Int64 : kernel.body.dtype())),
+        result_bytes_(
+            size_of(gives_position(kernel.reduction) ? DType::Int64 : kernel.body.dtype())),
         chunks_(divide_up(cuts_.reduced.tile_count(), cuts_.tiles_per_chunk)) {
     if (chunks_ > 1) partials_ = allocate_bytes(chunks_ * results_ * loops_.state_bytes);
     if (!kernel.epilogue.is_pass_through()) {
@@ -59,13 +69,16 @@ class ReduceLaunch : public Launch {
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
     std::byte* results = epilogue_ ? core_.get() : output;
     FaultTrap trap;
-    share_out(pool_, cuts_.kept.tile_count() * chunks_, cost_, [&](std::int64_t begin, std::int64_t end) {
-      TileRunner runner(body_, inputs, nullptr, trap);
-      for (std::int64_t item = begin; item < end; ++item) reduce_chunk(runner, item / chunks_, item % chunks_, results);
-    });
+    share_out(pool_, cuts_.kept.tile_count() * chunks_, cost_,
+              [&](std::int64_t begin, std::int64_t end) {
+                TileRunner runner(body_, inputs, nullptr, trap);
+                for (std::int64_t item = begin; item < end; ++item)
+                  reduce_chunk(runner, item / chunks_, item % chunks_, results);
+              });
     trap.rethrow();
     if (chunks_ > 1) {
-      for (std::int64_t chunk = 1; chunk < chunks_; ++chunk) loops_.merge(partials_.get(), partial(chunk, 0), results_);
+      for (std::int64_t chunk = 1; chunk < chunks_; ++chunk)
+        loops_.merge(partials_.get(), partial(chunk, 0), results_);
       loops_.finish(results, partials_.get(), results_);
     }
     if (epilogue_) epilogue_->run(inputs, results, output);
@@ -76,7 +89,8 @@ class ReduceLaunch : public Launch {
     return partials_.get() + (chunk * results_ + result) * loops_.state_bytes;
   }
 
-  void reduce_chunk(TileRunner& runner, std::int64_t kept_tile, std::int64_t chunk, std::byte* results) const {
+  void reduce_chunk(TileRunner& runner, std::int64_t kept_tile, std::int64_t chunk,
+                    std::byte* results) const {
     constexpr std::size_t widest_state = 16;
     alignas(64) std::array<std::byte, tile_points * widest_state> own_states;
     Tile tile;

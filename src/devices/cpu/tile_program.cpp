@@ -13,7 +13,9 @@ using Kind = Term::Kind;
 constexpr std::size_t cache_line = 64;
 constexpr std::int64_t nothing_copied = std::numeric_limits<std::int64_t>::min();
 
-std::size_t round_to_lines(std::size_t bytes) { return (bytes + cache_line - 1) / cache_line * cache_line; }
+std::size_t round_to_lines(std::size_t bytes) {
+  return (bytes + cache_line - 1) / cache_line * cache_line;
+}
 
 std::byte* thread_scratch(std::size_t bytes) {
   struct alignas(cache_line) Line {
@@ -37,7 +39,8 @@ std::vector<bool> find_uniform_terms(const Region& region) {
     if (term.kind == Kind::Apply || term.kind == Kind::Literal) {
       uniform.push_back(std::ranges::all_of(term.arguments, [&](int i) { return uniform[i]; }));
     } else {
-      uniform.push_back(term.kind == Kind::Load && std::ranges::count(strides, 0) == std::ssize(strides));
+      uniform.push_back(term.kind == Kind::Load &&
+                        std::ranges::count(strides, 0) == std::ssize(strides));
     }
   }
   return uniform;
@@ -51,7 +54,8 @@ void splat(std::byte* to, const void* element, std::int64_t count, std::size_t e
 
 }  // namespace
 
-TileProgram::TileProgram(const Region& region, std::int64_t points) : space_(region.space), points_(points) {
+TileProgram::TileProgram(const Region& region, std::int64_t points)
+    : space_(region.space), points_(points) {
   const std::vector<Term>& terms = region.terms;
   const std::vector<bool> uniform = find_uniform_terms(region);
   std::vector<std::size_t> last_use(terms.size());
@@ -62,11 +66,14 @@ TileProgram::TileProgram(const Region& region, std::int64_t points) : space_(reg
   }
 
   // Uniform terms and loads keep their registers, as their contents can serve the next tile too.
-  const auto is_temporary = [&](std::size_t i) { return terms[i].kind == Kind::Apply && !uniform[i]; };
+  const auto is_temporary = [&](std::size_t i) {
+    return terms[i].kind == Kind::Apply && !uniform[i];
+  };
   std::vector<std::size_t> free_registers;
   for (std::size_t i = 0; i < terms.size(); ++i) {
     const Term& term = terms[i];
-    Step step{term.kind, size_of(term.dtype), register_bytes_, nullptr, {}, term.operand, term.layout, term.bits, term.origin};
+    Step step{term.kind,    size_of(term.dtype), register_bytes_, nullptr,    {},
+              term.operand, term.layout,         term.bits,       term.origin};
     if (is_temporary(i) && !free_registers.empty()) {
       step.register_offset = free_registers.back();
       free_registers.pop_back();
@@ -91,8 +98,13 @@ TileProgram::TileProgram(const Region& region, std::int64_t points) : space_(reg
   cost_ += 2;
 }
 
-TileRunner::TileRunner(const TileProgram& program, std::span<std::byte* const> inputs, const std::byte* core, FaultTrap& trap)
-    : program_(program), inputs_(inputs), core_(core), trap_(trap), rank_(program.space_.extents.size()) {
+TileRunner::TileRunner(const TileProgram& program, std::span<std::byte* const> inputs,
+                       const std::byte* core, FaultTrap& trap)
+    : program_(program),
+      inputs_(inputs),
+      core_(core),
+      trap_(trap),
+      rank_(program.space_.extents.size()) {
   const std::size_t state_bytes = round_to_lines(program.steps_.size() * sizeof(State));
   std::byte* scratch = thread_scratch(state_bytes + program.register_bytes_);
   states_ = reinterpret_cast<State*>(scratch);
@@ -111,13 +123,15 @@ void TileRunner::run_uniform(int index) {
     splat(target, &step.bits, program_.points_, step.element_bytes);
   } else {
     const std::int64_t offset = program_.space_.layouts[step.layout].offset;
-    splat(target, source_of(step) + offset * step.element_bytes, program_.points_, step.element_bytes);
+    splat(target, source_of(step) + offset * step.element_bytes, program_.points_,
+          step.element_bytes);
   }
   states_[index].values = target;
 }
 
 void TileRunner::adopt_shape(const Tile& tile) {
-  if (points_ != 0 && std::equal(extents_.begin(), extents_.begin() + rank_, tile.extents.begin())) return;
+  if (points_ != 0 && std::equal(extents_.begin(), extents_.begin() + rank_, tile.extents.begin()))
+    return;
   points_ = 1;
   for (std::size_t axis = rank_; axis-- > 0; points_ *= extents_[axis]) {
     extents_[axis] = tile.extents[axis];
@@ -150,13 +164,16 @@ void TileRunner::store(const Tile& tile, std::byte* output) {
   std::byte* to = output + offset_of(layout, tile) * static_cast<std::int64_t>(element_bytes);
   // A loop must not write what it reads, as the epilogue of a product would.
   const std::byte* values = run(tile, is_contiguous(layout) && output != core_ ? to : nullptr);
-  if (values != to) copy_box(to, layout.strides.data(), values, strides_.data(), {extents_.data(), rank_}, element_bytes);
+  if (values != to)
+    copy_box(to, layout.strides.data(), values, strides_.data(), {extents_.data(), rank_},
+             element_bytes);
 }
 
 void TileRunner::apply(int index, std::int64_t points, std::byte* destination) {
   const Step& step = program_.steps_[index];
   const auto& [a, b, c] = step.arguments;
-  const Fault fault = step.loop(destination, states_[a].values, states_[b].values, states_[c].values, points);
+  const Fault fault =
+      step.loop(destination, states_[a].values, states_[b].values, states_[c].values, points);
   if (fault != Fault::None) trap_.record({fault, step.origin}, index);
   states_[index].values = destination;
 }
@@ -173,7 +190,8 @@ void TileRunner::load(int index, const Tile& tile, std::byte* destination) {
   }
   std::byte* to = destination != nullptr ? destination : registers_ + step.register_offset;
   if (destination != nullptr || state.copied_from != offset) {
-    copy_box(to, strides_.data(), from, layout.strides.data(), {extents_.data(), rank_}, step.element_bytes);
+    copy_box(to, strides_.data(), from, layout.strides.data(), {extents_.data(), rank_},
+             step.element_bytes);
   }
   state = {to, destination != nullptr ? nothing_copied : offset};
 }
@@ -187,14 +205,16 @@ void TileRunner::count_positions(int index, const Tile& tile) {
   for (std::size_t axis = rank_; axis-- > 0;) {
     const std::int64_t block = strides_[axis];
     const std::int64_t stride = layout.strides[axis];
-    for (std::int64_t i = block, end = block * extents_[axis]; i < end; ++i) positions[i] = positions[i - block] + stride;
+    for (std::int64_t i = block, end = block * extents_[axis]; i < end; ++i)
+      positions[i] = positions[i - block] + stride;
   }
   states_[index].values = registers_ + step.register_offset;
 }
 
 std::int64_t TileRunner::offset_of(const Layout& layout, const Tile& tile) const {
   std::int64_t offset = layout.offset;
-  for (std::size_t axis = 0; axis < rank_; ++axis) offset += tile.start[axis] * layout.strides[axis];
+  for (std::size_t axis = 0; axis < rank_; ++axis)
+    offset += tile.start[axis] * layout.strides[axis];
   return offset;
 }
 
@@ -211,7 +231,8 @@ RegionWriter::RegionWriter(const Region& region, ThreadPool& pool)
       program_(region, tiling_.points()),
       cost_(program_.cost() * static_cast<double>(region.space.count())) {}
 
-void RegionWriter::run(std::span<std::byte* const> inputs, const std::byte* core, std::byte* output) const {
+void RegionWriter::run(std::span<std::byte* const> inputs, const std::byte* core,
+                       std::byte* output) const {
   FaultTrap trap;
   share_out(pool_, tiling_.tile_count(), cost_, [&](std::int64_t begin, std::int64_t end) {
     TileRunner runner(program_, inputs, core, trap);

@@ -27,7 +27,8 @@ void grow(Shape& tile, const Shape& extents, std::int64_t points) {
 }  // namespace
 
 Tiling::Tiling(Shape extents, Shape tile) : extents_(std::move(extents)), tile_(std::move(tile)) {
-  for (std::size_t axis = 0; axis < tile_.size(); ++axis) tiles_along_.push_back(divide_up(extents_[axis], tile_[axis]));
+  for (std::size_t axis = 0; axis < tile_.size(); ++axis)
+    tiles_along_.push_back(divide_up(extents_[axis], tile_[axis]));
   tile_count_ = element_count(tiles_along_);
   points_ = element_count(tile_);
 }
@@ -42,7 +43,8 @@ Tiling Tiling::for_loads(const Space& space) {
   constexpr std::int64_t side = 32;
   Shape tile(space.extents.size(), 1);
   if (const auto axis = transposed_axis(space)) {
-    tile[*axis] = std::min(space.extents[*axis], tile_points / std::min(space.extents.back(), side));
+    tile[*axis] =
+        std::min(space.extents[*axis], tile_points / std::min(space.extents.back(), side));
   }
   grow(tile, space.extents, tile_points);
   return {space.extents, std::move(tile)};

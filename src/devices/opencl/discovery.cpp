@@ -28,25 +28,30 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
   const auto compute_units = static_cast<int>(property<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS));
   const bool rounds_correctly = (property<cl_device_fp_config>(id, CL_DEVICE_SINGLE_FP_CONFIG) &
                                  CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
-  return {.platform = platform,
-          .id = id,
-          .info = {.name = text(CL_DEVICE_NAME),
-                   .is_gpu = (property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
-                   .platform = query_text(cl().clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-                   .driver = text(CL_DRIVER_VERSION),
-                   .memory_bytes = property<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
-                   .compute_units = compute_units,
-                   .has_float64 = property<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0},
-          .limits = {static_cast<std::int64_t>(property<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
-                     static_cast<std::int64_t>(property<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE)), compute_units},
-          .largest_buffer = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-          // Otherwise a quotient may be 2.5 ulp off, and floor(x / y) a whole unit.
-          .build_options = cat("-cl-std=CL1.2 -w", rounds_correctly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "")};
+  return {
+      .platform = platform,
+      .id = id,
+      .info = {.name = text(CL_DEVICE_NAME),
+               .is_gpu = (property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
+               .platform = query_text(cl().clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+               .driver = text(CL_DRIVER_VERSION),
+               .memory_bytes = property<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
+               .compute_units = compute_units,
+               .has_float64 = property<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0},
+      .limits = {static_cast<std::int64_t>(
+                     property<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+                 static_cast<std::int64_t>(property<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE)),
+                 compute_units},
+      .largest_buffer = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+      // Otherwise a quotient may be 2.5 ulp off, and floor(x / y) a whole unit.
+      .build_options = cat("-cl-std=CL1.2 -w",
+                           rounds_correctly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "")};
 }
 
 std::pair<int, std::uint64_t> merit(const FoundDevice& device) {
   const bool is_discrete = property<cl_bool>(device.id, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
-  const bool is_cpu = (property<cl_device_type>(device.id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+  const bool is_cpu =
+      (property<cl_device_type>(device.id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
   const int kind = device.info.is_gpu ? (is_discrete ? 3 : 2) : (is_cpu ? 0 : 1);
   const std::uint64_t clock = property<cl_uint>(device.id, CL_DEVICE_MAX_CLOCK_FREQUENCY);
   return {kind, clock * device.info.compute_units};

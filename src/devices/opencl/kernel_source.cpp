@@ -8,7 +8,9 @@
 namespace tsrun::opencl {
 namespace {
 
-std::string with_name(std::string_view text, std::string_view name) { return join(split(text, '$'), name); }
+std::string with_name(std::string_view text, std::string_view name) {
+  return join(split(text, '$'), name);
+}
 
 std::string with_macros(const KernelWriter::Macros& macros, std::string_view text) {
   std::string before;
@@ -21,12 +23,14 @@ std::string with_macros(const KernelWriter::Macros& macros, std::string_view tex
 }
 
 std::string prelude(const std::set<DType>& dtypes) {
-  std::string text = dtypes.contains(DType::Float64) ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
+  std::string text =
+      dtypes.contains(DType::Float64) ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
   text += kernel_source("scalar");
   for (const DType dtype : dtypes) {
     const std::string names = cat(dtype, ", ", type_name(dtype));
     if (dtype == DType::Bool) text += cat("BOOL_FUNCTIONS(", names, ")\n");
-    if (is_integer(dtype)) text += cat("INTEGER_FUNCTIONS(", names, size_of(dtype) == 8 ? ", ulong)\n" : ", uint)\n");
+    if (is_integer(dtype))
+      text += cat("INTEGER_FUNCTIONS(", names, size_of(dtype) == 8 ? ", ulong)\n" : ", uint)\n");
     if (is_float(dtype) && !is_half(dtype)) text += cat("FLOAT_FUNCTIONS(", names, ")\n");
   }
   return text;
@@ -55,7 +59,8 @@ KernelWriter::KernelWriter(const Kernel& kernel, const Limits& limits) : limits_
 }
 
 std::int64_t KernelWriter::group_size() const {
-  return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::min<std::int64_t>(limits_.work_group_size, 256))));
+  return static_cast<std::int64_t>(std::bit_floor(
+      static_cast<std::uint64_t>(std::min<std::int64_t>(limits_.work_group_size, 256))));
 }
 
 void KernelWriter::reaches(const Space& space) {
@@ -69,7 +74,8 @@ void KernelWriter::reaches(const Space& space) {
   }
 }
 
-std::string KernelWriter::add_function(std::string_view result, std::string_view name, std::string_view parameters, std::string_view body) {
+std::string KernelWriter::add_function(std::string_view result, std::string_view name,
+                                       std::string_view parameters, std::string_view body) {
   body_ += cat("static ", result, " $_", name, "(PARAMETERS, ", parameters, ") {\n", body, "}\n");
   return cat("$_", name, "(ARGUMENTS, ");
 }
@@ -79,15 +85,19 @@ std::string KernelWriter::add_store(const Region& region) {
   set_output(region.dtype());
   const auto core = std::ranges::find(region.terms, Term::Kind::Core, &Term::kind);
   const Shape& extents = region.space.extents;
-  return add_function("void", "store", cat("INDEX i", core != region.terms.end() ? cat(", ", type_name(core->dtype), " core") : ""),
-                      cat(coordinates(extents, first_axes(extents.size()), "i"), terms(region, needs_),
-                          "  out[", offset(region.space.layouts[0]), "] = value;\n"));
+  return add_function(
+      "void", "store",
+      cat("INDEX i", core != region.terms.end() ? cat(", ", type_name(core->dtype), " core") : ""),
+      cat(coordinates(extents, first_axes(extents.size()), "i"), terms(region, needs_), "  out[",
+          offset(region.space.layouts[0]), "] = value;\n"));
 }
 
-void KernelWriter::add_pass(std::string_view source, const Macros& macros, std::int64_t groups, std::int64_t group_size) {
+void KernelWriter::add_pass(std::string_view source, const Macros& macros, std::int64_t groups,
+                            std::int64_t group_size) {
   const std::string name = cat("$_", source, recipe_.passes.size());
   body_ += with_macros({{"NAME", name}}, with_macros(macros, kernel_source(source)));
-  recipe_.passes.push_back({name, static_cast<std::size_t>(groups * group_size), static_cast<std::size_t>(group_size)});
+  recipe_.passes.push_back(
+      {name, static_cast<std::size_t>(groups * group_size), static_cast<std::size_t>(group_size)});
 }
 
 std::string KernelWriter::text() const {
@@ -107,7 +117,10 @@ std::string KernelWriter::text() const {
     add("int", "launch");
   }
   const bool is_wide = reach_ > INT32_MAX;
-  return with_macros({{"INDEX", is_wide ? "ulong" : "uint"}, {"PARAMETERS", join(parameters)}, {"ARGUMENTS", join(arguments)}}, body_);
+  return with_macros({{"INDEX", is_wide ? "ulong" : "uint"},
+                      {"PARAMETERS", join(parameters)},
+                      {"ARGUMENTS", join(arguments)}},
+                     body_);
 }
 
 Recipe KernelWriter::recipe(std::string_view name) const {
@@ -119,7 +132,8 @@ Recipe KernelWriter::recipe(std::string_view name) const {
 
 void write(const MapKernel& kernel, KernelWriter& writer) {
   const std::int64_t count = kernel.body.space.count();
-  writer.add_pass("map", {{"COUNT", cat(count)}, {"STORE(i)", writer.add_store(kernel.body) + "i)"}},
+  writer.add_pass("map",
+                  {{"COUNT", cat(count)}, {"STORE(i)", writer.add_store(kernel.body) + "i)"}},
                   divide_up(count, writer.group_size()), writer.group_size());
 }
 
@@ -134,8 +148,13 @@ void write(const GatherKernel& kernel, KernelWriter& writer) {
   needs.dtypes.insert(kernel.dtype);
   needs.sites.push_back({Fault::IndexOutOfRange, kernel.origin, 0, kernel.rows});
   writer.add_pass("gather",
-                  {{"TABLE", cat("in", kernel.table)}, {"INDICES", cat("in", kernel.indices)}, {"COUNT", cat(count)},
-                   {"OUTER", cat(kernel.outer)}, {"ROWS", cat(kernel.rows)}, {"PICKS", cat(kernel.picks)}, {"INNER", cat(kernel.inner)}},
+                  {{"TABLE", cat("in", kernel.table)},
+                   {"INDICES", cat("in", kernel.indices)},
+                   {"COUNT", cat(count)},
+                   {"OUTER", cat(kernel.outer)},
+                   {"ROWS", cat(kernel.rows)},
+                   {"PICKS", cat(kernel.picks)},
+                   {"INNER", cat(kernel.inner)}},
                   divide_up(count, writer.group_size()), writer.group_size());
 }
 

@@ -9,7 +9,8 @@
 namespace tsrun::opencl {
 
 /// How to launch a Kernel. Each pass takes the kernel's inputs and its output; then a scratch
-/// buffer if `scratch_bytes` is not 0; then the fault buffer and a launch number if there are sites.
+/// buffer if `scratch_bytes` is not 0; then the fault buffer and a launch number if there are
+/// sites.
 struct Recipe {
   struct Pass {
     std::string name;
@@ -48,10 +49,12 @@ class KernelWriter {
   void reaches(const Space& space);
 
   /// Adds a function that sees the kernel's arguments. Gives the start of a call: "f(ARGUMENTS, ".
-  std::string add_function(std::string_view result, std::string_view name, std::string_view parameters, std::string_view body);
+  std::string add_function(std::string_view result, std::string_view name,
+                           std::string_view parameters, std::string_view body);
   /// Adds the function (i) or, for an epilogue, (i, core) that computes point i and stores it.
   std::string add_store(const Region& region);
-  void add_pass(std::string_view source, const Macros& macros, std::int64_t groups, std::int64_t group_size);
+  void add_pass(std::string_view source, const Macros& macros, std::int64_t groups,
+                std::int64_t group_size);
 
   void set_output(DType dtype) { output_ = dtype; }
   void set_scratch(std::size_t bytes) { recipe_.scratch_bytes = bytes; }

@@ -37,7 +37,8 @@ class OpenClLaunch : public Launch {
       if (bound_[i] != buffer) set_argument(i, as_buffer(bound_[i] = buffer));
     }
     if (sites_) set_argument(launch_argument_, queue_.watch(sites_));
-    for (std::size_t i = 0; i < passes_.size(); ++i) queue_.enqueue(kernels_[i].get(), passes_[i], i > 0);
+    for (std::size_t i = 0; i < passes_.size(); ++i)
+      queue_.enqueue(kernels_[i].get(), passes_[i], i > 0);
   }
 
  private:
@@ -45,7 +46,8 @@ class OpenClLaunch : public Launch {
   void set_argument(std::size_t index, T value) {
     for (const auto& kernel : kernels_) {
       // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle
-      check(cl().clSetKernelArg(kernel.get(), static_cast<cl_uint>(index), sizeof(T), &value), "pass an argument");
+      check(cl().clSetKernelArg(kernel.get(), static_cast<cl_uint>(index), sizeof(T), &value),
+            "pass an argument");
     }
   }
 
@@ -69,16 +71,19 @@ class OpenClDevice : public Device {
     if (type.dtype == DType::String) return "it has no strings";
     if (type.dtype == DType::Float64 && !found_.info.has_float64) return "it has no float64";
     if (type.bytes() <= found_.largest_buffer) return std::nullopt;
-    return cat(type, " takes ", byte_size(type.bytes()), ", and its largest buffer is ", byte_size(found_.largest_buffer));
+    return cat(type, " takes ", byte_size(type.bytes()), ", and its largest buffer is ",
+               byte_size(found_.largest_buffer));
   }
 
   std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) override {
+    if (kernels.empty()) return {};
     ProgramSource source = write_program(kernels, found_.limits);
     // Each kernel keeps its program alive.
     const Owned<cl_program> program = queue().build(source.text, ProgramCache::from_environment());
     std::vector<std::unique_ptr<Launch>> launches;
     for (std::size_t i = 0; i < kernels.size(); ++i) {
-      launches.push_back(std::make_unique<OpenClLaunch>(queue(), program.get(), std::move(source.recipes[i]), kernels[i]->inputs.size()));
+      launches.push_back(std::make_unique<OpenClLaunch>(
+          queue(), program.get(), std::move(source.recipes[i]), kernels[i]->inputs.size()));
     }
     return launches;
   }
@@ -88,9 +93,14 @@ class OpenClDevice : public Device {
             [](std::byte* memory) { Release()(as_buffer(memory)); }};
   }
 
-  void upload(std::span<const std::byte> from, std::byte* to) override { queue().write(from, as_buffer(to)); }
-  void download(std::byte* from, std::span<std::byte> to) override { queue().read(as_buffer(from), to); }
+  void upload(std::span<const std::byte> from, std::byte* to) override {
+    queue().write(from, as_buffer(to));
+  }
+  void download(std::byte* from, std::span<std::byte> to) override {
+    queue().read(as_buffer(from), to);
+  }
   void finish() override { queue().finish(); }
+  void abandon() override { queue().abandon(); }
   std::vector<double> take_timings() override { return queue().take_timings(); }
 
  private:

@@ -62,7 +62,8 @@ void ProgramCache::store(std::string_view key, std::string_view binary) const {
 void ProgramCache::trim() const {
   std::vector<std::tuple<fs::file_time_type, std::size_t, fs::path>> entries;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-    if (entry.path().extension() == extension) entries.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
+    if (entry.path().extension() == extension)
+      entries.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
   }
   std::ranges::sort(entries, std::greater<>());
   std::size_t kept = 0;

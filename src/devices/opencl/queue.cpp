@@ -9,20 +9,26 @@ namespace {
 
 std::string binary_of(cl_program program) {
   std::size_t size = 0;
-  if (cl().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) != CL_SUCCESS) return {};
+  if (cl().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) !=
+      CL_SUCCESS)
+    return {};
   std::string binary(size, '\0');
   char* data = binary.data();
-  if (cl().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof data, &data, nullptr) != CL_SUCCESS) return {};
+  if (cl().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof data, &data, nullptr) !=
+      CL_SUCCESS)
+    return {};
   return binary;
 }
 
 double milliseconds_of(cl_event event) {
   const auto time = [&](cl_profiling_info which) {
     cl_ulong nanoseconds = 0;
-    check(cl().clGetEventProfilingInfo(event, which, sizeof nanoseconds, &nanoseconds, nullptr), "time a kernel");
+    check(cl().clGetEventProfilingInfo(event, which, sizeof nanoseconds, &nanoseconds, nullptr),
+          "time a kernel");
     return nanoseconds;
   };
-  return static_cast<double>(time(CL_PROFILING_COMMAND_END) - time(CL_PROFILING_COMMAND_START)) / 1e6;
+  return static_cast<double>(time(CL_PROFILING_COMMAND_END) - time(CL_PROFILING_COMMAND_START)) /
+         1e6;
 }
 
 }  // namespace
@@ -33,7 +39,8 @@ Queue::Queue(const FoundDevice& device, bool profile) : device_(device), profile
   cl_int status = CL_SUCCESS;
   context_.reset(cl().clCreateContext(properties.data(), 1, &device.id, nullptr, nullptr, &status));
   check(status, cat("open ", device.info.spec));
-  queue_.reset(cl().clCreateCommandQueue(context_.get(), device.id, profile ? CL_QUEUE_PROFILING_ENABLE : 0, &status));
+  queue_.reset(cl().clCreateCommandQueue(context_.get(), device.id,
+                                         profile ? CL_QUEUE_PROFILING_ENABLE : 0, &status));
   check(status, cat("make a queue on ", device.info.spec));
 }
 
@@ -41,12 +48,14 @@ Queue::~Queue() { cl().clFinish(queue_.get()); }
 
 Owned<cl_program> Queue::build(const std::string& source, const ProgramCache& cache) {
   const DeviceInfo& info = device_.info;
-  const std::string key = cat(info.platform, "\n", info.name, "\n", info.driver, "\n", device_.build_options, "\n", source);
+  const std::string key = cat(info.platform, "\n", info.name, "\n", info.driver, "\n",
+                              device_.build_options, "\n", source);
   if (const auto binary = cache.load(key)) {
     if (auto program = from_binary(*binary)) return program;
   }
   auto program = from_source(source);
-  if (const std::string binary = cache.is_on() ? binary_of(program.get()) : ""; !binary.empty()) cache.store(key, binary);
+  if (const std::string binary = cache.is_on() ? binary_of(program.get()) : ""; !binary.empty())
+    cache.store(key, binary);
   return program;
 }
 
@@ -54,9 +63,11 @@ Owned<cl_program> Queue::from_binary(const std::string& binary) {
   const std::size_t size = binary.size();
   const auto* data = reinterpret_cast<const unsigned char*>(binary.data());
   cl_int status = CL_SUCCESS;
-  Owned<cl_program> program(cl().clCreateProgramWithBinary(context_.get(), 1, &device_.id, &size, &data, nullptr, &status));
+  Owned<cl_program> program(cl().clCreateProgramWithBinary(context_.get(), 1, &device_.id, &size,
+                                                           &data, nullptr, &status));
   if (status == CL_SUCCESS) {
-    status = cl().clBuildProgram(program.get(), 1, &device_.id, device_.build_options.c_str(), nullptr, nullptr);
+    status = cl().clBuildProgram(program.get(), 1, &device_.id, device_.build_options.c_str(),
+                                 nullptr, nullptr);
   }
   return status == CL_SUCCESS ? std::move(program) : nullptr;
 }
@@ -64,13 +75,17 @@ Owned<cl_program> Queue::from_binary(const std::string& binary) {
 Owned<cl_program> Queue::from_source(const std::string& source) {
   const char* text = source.c_str();
   cl_int status = CL_SUCCESS;
-  Owned<cl_program> program(cl().clCreateProgramWithSource(context_.get(), 1, &text, nullptr, &status));
+  Owned<cl_program> program(
+      cl().clCreateProgramWithSource(context_.get(), 1, &text, nullptr, &status));
   check(status, "take a program");
-  status = cl().clBuildProgram(program.get(), 1, &device_.id, device_.build_options.c_str(), nullptr, nullptr);
+  status = cl().clBuildProgram(program.get(), 1, &device_.id, device_.build_options.c_str(),
+                               nullptr, nullptr);
   try {
     check(status, cat("compile kernels for ", device_.info.spec));
   } catch (Error& error) {
-    auto log = split(query_text(cl().clGetProgramBuildInfo, program.get(), device_.id, CL_PROGRAM_BUILD_LOG), '\n');
+    auto log = split(
+        query_text(cl().clGetProgramBuildInfo, program.get(), device_.id, CL_PROGRAM_BUILD_LOG),
+        '\n');
     log.resize(std::min<std::size_t>(log.size(), 12));
     for (std::string& line : log) error.note(std::move(line), {});
     throw;
@@ -81,7 +96,8 @@ Owned<cl_program> Queue::from_source(const std::string& source) {
 Owned<cl_mem> Queue::allocate(std::size_t bytes) {
   cl_int status = CL_SUCCESS;
   // OpenCL has no empty buffers.
-  Owned<cl_mem> buffer(cl().clCreateBuffer(context_.get(), CL_MEM_READ_WRITE, std::max<std::size_t>(bytes, 1), nullptr, &status));
+  Owned<cl_mem> buffer(cl().clCreateBuffer(context_.get(), CL_MEM_READ_WRITE,
+                                           std::max<std::size_t>(bytes, 1), nullptr, &status));
   check(status, cat("allocate ", byte_size(bytes), " on ", device_.info.spec));
   return buffer;
 }
@@ -95,26 +111,35 @@ void Queue::submit(std::string_view action, bool continues, const Enqueue& enque
 
 void Queue::write(std::span<const std::byte> from, cl_mem to) {
   submit("copy to the device", false, [&](cl_event* event) {
-    return cl().clEnqueueWriteBuffer(queue_.get(), to, CL_TRUE, 0, from.size(), from.data(), 0, nullptr, event);
+    return cl().clEnqueueWriteBuffer(queue_.get(), to, CL_TRUE, 0, from.size(), from.data(), 0,
+                                     nullptr, event);
   });
 }
 
 void Queue::read(cl_mem from, std::span<std::byte> to) {
   submit("copy from the device", false, [&](cl_event* event) {
-    return cl().clEnqueueReadBuffer(queue_.get(), from, CL_TRUE, 0, to.size(), to.data(), 0, nullptr, event);
+    return cl().clEnqueueReadBuffer(queue_.get(), from, CL_TRUE, 0, to.size(), to.data(), 0,
+                                    nullptr, event);
   });
   throw_fault();
 }
 
 void Queue::enqueue(cl_kernel kernel, const Recipe::Pass& pass, bool continues) {
   submit("launch a kernel", continues, [&](cl_event* event) {
-    return cl().clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &pass.global_size, &pass.local_size, 0, nullptr, event);
+    return cl().clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &pass.global_size,
+                                       &pass.local_size, 0, nullptr, event);
   });
 }
 
 void Queue::finish() {
   check(cl().clFinish(queue_.get()), "run a kernel");
   throw_fault();
+}
+
+void Queue::abandon() {
+  cl().clFinish(queue_.get());
+  timed_.clear();
+  if (!std::exchange(watched_, {}).empty()) clear_faults();
 }
 
 cl_mem Queue::fault_buffer() {
@@ -127,7 +152,9 @@ cl_mem Queue::fault_buffer() {
 
 void Queue::clear_faults() {
   const FaultRecord none;
-  check(cl().clEnqueueWriteBuffer(queue_.get(), faults_.get(), CL_TRUE, 0, sizeof none, &none, 0, nullptr, nullptr), "copy to the device");
+  check(cl().clEnqueueWriteBuffer(queue_.get(), faults_.get(), CL_TRUE, 0, sizeof none, &none, 0,
+                                  nullptr, nullptr),
+        "copy to the device");
 }
 
 cl_int Queue::watch(std::shared_ptr<const std::vector<KernelFault>> sites) {
@@ -139,7 +166,9 @@ void Queue::throw_fault() {
   const auto watched = std::exchange(watched_, {});
   if (watched.empty()) return;
   FaultRecord record;
-  check(cl().clEnqueueReadBuffer(queue_.get(), faults_.get(), CL_TRUE, 0, sizeof record, &record, 0, nullptr, nullptr), "copy from the device");
+  check(cl().clEnqueueReadBuffer(queue_.get(), faults_.get(), CL_TRUE, 0, sizeof record, &record, 0,
+                                 nullptr, nullptr),
+        "copy from the device");
   if (record.launch == 0) return;
   clear_faults();
   KernelFault fault = watched.at(record.launch - 1)->at(record.site);

@@ -22,6 +22,7 @@ class Queue {
   /// `continues` says that it is timed together with the pass before it.
   void enqueue(cl_kernel kernel, const Recipe::Pass& pass, bool continues);
   void finish();
+  void abandon();
 
   cl_mem fault_buffer();
   /// The number under which a launch reports a fault at one of `sites`.

@@ -18,7 +18,8 @@ std::string cast(std::string x, DType from, DType to) {
   if (is_half(to)) return cat("to_", to, "((float)", x, ")");
   if (to == DType::Bool) return cat(x, " != 0");
   // Not all drivers turn NaN into 0, though the standard says so.
-  if (is_float(from) && is_integer(to)) return cat("isnan(", x, ") ? 0 : convert_", type_name(to), "_sat(", x, ")");
+  if (is_float(from) && is_integer(to))
+    return cat("isnan(", x, ") ? 0 : convert_", type_name(to), "_sat(", x, ")");
   return cat("(", type_name(to), ")", x);
 }
 
@@ -33,7 +34,8 @@ std::string apply(const Region& region, const Term& term) {
   for (const int argument : term.arguments) arguments.push_back(cat("t", argument));
   const DType operand = region.terms[term.arguments.back()].dtype;
   if (term.function == Scalar::Cast) return cast(arguments[0], operand, term.dtype);
-  if (term.function == Scalar::Select) return cat(arguments[0], " ? ", arguments[1], " : ", arguments[2]);
+  if (term.function == Scalar::Select)
+    return cat(arguments[0], " ? ", arguments[1], " : ", arguments[2]);
   const std::string_view name = info_of(term.function).name;
   return cat(name, is_built_in(term.function) ? "" : cat("_", operand), "(", join(arguments), ")");
 }
@@ -48,7 +50,8 @@ std::string guard(const Region& region, const Term& term, Needs& needs) {
   const Term& second = region.terms[term.arguments[1]];
   if (divides && second.kind == Kind::Literal && second.bits != 0) return {};
   needs.sites.push_back({divides ? Fault::DivisionByZero : Fault::NegativeExponent, term.origin});
-  return cat("  if (t", term.arguments[1], divides ? " == 0" : " < 0", ") report(faults, launch, ", needs.sites.size() - 1, ", 0);\n");
+  return cat("  if (t", term.arguments[1], divides ? " == 0" : " < 0", ") report(faults, launch, ",
+             needs.sites.size() - 1, ", 0);\n");
 }
 
 std::string expression(const Region& region, const Term& term, Needs& needs) {
@@ -79,7 +82,8 @@ std::string literal(DType dtype, std::uint64_t bits) {
   return cat("(", type_name(dtype), ")", bits, "UL");
 }
 
-std::string coordinates(const Shape& extents, const std::vector<std::size_t>& axes, std::string_view position) {
+std::string coordinates(const Shape& extents, const std::vector<std::size_t>& axes,
+                        std::string_view position) {
   std::string text;
   std::int64_t stride = 1;
   for (std::size_t i = axes.size(); i-- > 0; stride *= extents[axes[i]]) {
@@ -105,9 +109,11 @@ std::string terms(const Region& region, Needs& needs) {
     const Term& term = region.terms[i];
     needs.dtypes.insert(term.dtype);
     text += guard(region, term, needs);
-    text += cat("  const ", type_name(term.dtype), " t", i, " = ", expression(region, term, needs), ";\n");
+    text += cat("  const ", type_name(term.dtype), " t", i, " = ", expression(region, term, needs),
+                ";\n");
   }
-  return cat(text, "  const ", type_name(region.dtype()), " value = t", region.terms.size() - 1, ";\n");
+  return cat(text, "  const ", type_name(region.dtype()), " value = t", region.terms.size() - 1,
+             ";\n");
 }
 
 std::vector<std::size_t> first_axes(std::size_t rank) {

@@ -22,7 +22,8 @@ struct Needs {
 
 /// Statements that name the coordinates of `axes` c0, c1, ... (by axis), given the variable
 /// `position` that counts through them in row-major order.
-std::string coordinates(const Shape& extents, const std::vector<std::size_t>& axes, std::string_view position);
+std::string coordinates(const Shape& extents, const std::vector<std::size_t>& axes,
+                        std::string_view position);
 
 /// An expression for where `layout` leads from those coordinates.
 std::string offset(const Layout& layout);

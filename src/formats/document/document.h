@@ -77,6 +77,12 @@ struct Doc::Entry {
   const std::string& name() const { return key.as_string("a key"); }
 };
 
+/// The items of a list; nothing for null; and otherwise `doc` itself.
+inline std::span<const Doc> one_or_many(const Doc& doc) {
+  if (doc.is(Doc::Kind::List)) return doc.as_list("a list");
+  return {&doc, doc.is(Doc::Kind::Null) ? 0U : 1U};
+}
+
 /// Parses JSON (comments allowed) or YAML (1.2 core schema), told apart by content.
 /// A source with no value in it gives null.
 /// A duplicate key is added to `problems` and the first one kept; without `problems` it is thrown.

@@ -13,11 +13,23 @@ using Kind = grammar::Expression::Kind;
 
 std::string_view op_for(std::string_view symbol) {
   using Row = std::pair<std::string_view, std::string_view>;
-  constexpr auto table = std::to_array<Row>({
-      {"+", "add"}, {"-", "subtract"}, {"*", "multiply"}, {"/", "divide"}, {"//", "floordiv"},
-      {"%", "floormod"}, {"**", "pow"}, {"@", "matmul"}, {"&", "bitwise_and"}, {"|", "bitwise_or"},
-      {"^", "bitwise_xor"}, {"==", "equal"}, {"!=", "not_equal"}, {"<", "less"},
-      {"<=", "less_equal"}, {">", "greater"}, {">=", "greater_equal"}});
+  constexpr auto table = std::to_array<Row>({{"+", "add"},
+                                             {"-", "subtract"},
+                                             {"*", "multiply"},
+                                             {"/", "divide"},
+                                             {"//", "floordiv"},
+                                             {"%", "floormod"},
+                                             {"**", "pow"},
+                                             {"@", "matmul"},
+                                             {"&", "bitwise_and"},
+                                             {"|", "bitwise_or"},
+                                             {"^", "bitwise_xor"},
+                                             {"==", "equal"},
+                                             {"!=", "not_equal"},
+                                             {"<", "less"},
+                                             {"<=", "less_equal"},
+                                             {">", "greater"},
+                                             {">=", "greater_equal"}});
   return std::ranges::find(table, symbol, &Row::first)->second;
 }
 
@@ -36,7 +48,8 @@ Operand number(std::string_view text) {
   }
   if (auto operand = parse_as<std::int64_t>(text)) return *operand;
   if (auto operand = parse_as<std::uint64_t>(text)) return *operand;
-  throw Error("the integer ", text, " does not fit in 64 bits").hint("write ", text, ".0 for a float");
+  throw Error("the integer ", text, " does not fit in 64 bits")
+      .hint("write ", text, ".0 for a float");
 }
 
 /// Names that mean something unless the model gives them another meaning.
@@ -65,8 +78,10 @@ Operand ExpressionReader::fail(const Error& error) {
   return graph_.add_part(place_.node, Node::Invalid{}, error.span());
 }
 
-Operand ExpressionReader::translate(const WrittenText& text, const Expression& expression, const Param* param) {
-  const bool skips_span = text.is_slow_to_locate() && expression.whole.size() < 32 && expression.kind != Kind::Name;
+Operand ExpressionReader::translate(const WrittenText& text, const Expression& expression,
+                                    const Param* param) {
+  const bool skips_span =
+      text.is_slow_to_locate() && expression.whole.size() < 32 && expression.kind != Kind::Name;
   const Span span = skips_span ? Span() : text.span_of(expression.whole);
   try {
     Operand operand = translate_bare(text, expression, param);
@@ -77,13 +92,16 @@ Operand ExpressionReader::translate(const WrittenText& text, const Expression& e
   }
 }
 
-Operand ExpressionReader::translate_bare(const WrittenText& text, const Expression& expression, const Param* param) {
+Operand ExpressionReader::translate_bare(const WrittenText& text, const Expression& expression,
+                                         const Param* param) {
   const std::span<const Expression> children = expression.children;
   switch (expression.kind) {
     case Kind::Number: return number(expression.token);
     case Kind::String: return Operand::text(grammar::unquote(expression.token));
-    case Kind::Name: return name(std::string(expression.token), text.span_of(expression.token), param);
-    case Kind::QuotedName: return name(grammar::unquote(expression.token), text.span_of(expression.token), nullptr);
+    case Kind::Name:
+      return name(std::string(expression.token), text.span_of(expression.token), param);
+    case Kind::QuotedName:
+      return name(grammar::unquote(expression.token), text.span_of(expression.token), nullptr);
     case Kind::Prefix: return prefixed(text, expression);
     case Kind::Chain: return chain(text, expression);
     case Kind::List: return Operand::list(translate_all(text, children));
@@ -91,21 +109,26 @@ Operand ExpressionReader::translate_bare(const WrittenText& text, const Expressi
     case Kind::Ellipsis: return {.kind = Operand::Kind::Ellipsis};
     case Kind::Omitted: return {};
     case Kind::Index:
-      return apply("index", {translate(text, children[0]), Operand::list(translate_all(text, children.subspan(1)))},
-                   text.span_of(expression.whole));
+      return apply(
+          "index",
+          {translate(text, children[0]), Operand::list(translate_all(text, children.subspan(1)))},
+          text.span_of(expression.whole));
     case Kind::Call: break;
   }
   return call(std::string(expression.token), text.span_of(expression.token), [&](const Op* op) {
     std::vector<WrittenArgument> arguments;
     for (const Expression& child : children) {
-      const Param* wanted = op != nullptr ? parameter_for(*op, arguments.size(), child.label) : nullptr;
-      arguments.push_back({std::string(child.label), text.span_of(child.label), translate(text, child, wanted)});
+      const Param* wanted =
+          op != nullptr ? parameter_for(*op, arguments.size(), child.label) : nullptr;
+      arguments.push_back(
+          {std::string(child.label), text.span_of(child.label), translate(text, child, wanted)});
     }
     return arguments;
   });
 }
 
-std::vector<Operand> ExpressionReader::translate_all(const WrittenText& text, std::span<const Expression> expressions) {
+std::vector<Operand> ExpressionReader::translate_all(const WrittenText& text,
+                                                     std::span<const Expression> expressions) {
   std::vector<Operand> operands;
   operands.reserve(expressions.size());
   for (const Expression& expression : expressions) operands.push_back(translate(text, expression));
@@ -129,30 +152,35 @@ Operand ExpressionReader::prefixed(const WrittenText& text, const Expression& ex
   if (expression.token == "+") return translate(text, inner);
   // One literal, so that the lowest int64 can be written.
   if (expression.token == "-" && inner.kind == Kind::Number) return number(cat("-", inner.token));
-  return apply(expression.token == "-" ? "negative" : "invert", {translate(text, inner)}, text.span_of(expression.token));
+  return apply(expression.token == "-" ? "negative" : "invert", {translate(text, inner)},
+               text.span_of(expression.token));
 }
 
 Operand ExpressionReader::chain(const WrittenText& text, const Expression& expression) {
   const Expression& first = expression.children[0];
   Operand result = translate(text, first);
   for (const Expression& next : std::span(expression.children).subspan(1)) {
-    result = apply(op_for(next.label), {std::move(result), translate(text, next)}, text.span_of(next.label));
+    result = apply(op_for(next.label), {std::move(result), translate(text, next)},
+                   text.span_of(next.label));
     result.span = text.span_of({first.whole.data(), next.whole.data() + next.whole.size()});
   }
   return result;
 }
 
-Operand ExpressionReader::apply(std::string_view op, std::vector<Operand> arguments, const Span& span) {
+Operand ExpressionReader::apply(std::string_view op, std::vector<Operand> arguments,
+                                const Span& span) {
   const Op& found = registry().at(op);
   arguments.resize(found.params.size());
   return graph_.add_part(place_.node, Node::Apply{&found, std::move(arguments)}, span);
 }
 
-Operand ExpressionReader::call(const std::string& name, const Span& span, const ArgumentReader& read_arguments) {
+Operand ExpressionReader::call(const std::string& name, const Span& span,
+                               const ArgumentReader& read_arguments) {
   try {
     // The model's own functions come first, so that a new op never changes what a model means.
     if (const auto function = names_.function_named(name)) {
-      return graph_.add_part(place_.node, bind_arguments(graph_, *function, read_arguments(nullptr), span), span);
+      return graph_.add_part(
+          place_.node, bind_arguments(graph_, *function, read_arguments(nullptr), span), span);
     }
     if (const Op* op = registry().find(name)) {
       return graph_.add_part(place_.node, bind_arguments(*op, read_arguments(op), span), span);
@@ -163,7 +191,8 @@ Operand ExpressionReader::call(const std::string& name, const Span& span, const 
   // Nobody knows what the arguments of an unsupported op should look like.
   const std::size_t known_problems = problems_.size();
   Node::Invalid invalid{unsupported_op(name, names_.callable_names(), span)};
-  for (WrittenArgument& argument : read_arguments(nullptr)) invalid.arguments.push_back(std::move(argument.value));
+  for (WrittenArgument& argument : read_arguments(nullptr))
+    invalid.arguments.push_back(std::move(argument.value));
   problems_.erase(problems_.begin() + known_problems, problems_.end());
   return graph_.add_part(place_.node, std::move(invalid), span);
 }

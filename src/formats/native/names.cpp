@@ -16,7 +16,8 @@ std::string_view outer_scope(std::string_view scope) {
 
 NodeId Names::declare(Node node) {
   if (node.function >= 0 && node.role != Node::Role::Part) {
-    const auto [entry, is_new] = locals_.emplace(std::pair(node.function, node.name), graph_.size());
+    const auto [entry, is_new] =
+        locals_.emplace(std::pair(node.function, node.name), graph_.size());
     if (!is_new) throw duplicate_name(node, graph_[entry->second]);
   }
   return graph_.add(std::move(node));
@@ -51,7 +52,8 @@ std::optional<Operand> Names::find(const std::string& name, const Place& place) 
 Error Names::unknown(const std::string& name, const Place& place) const {
   Error error("unknown name '", name, "'");
   if (scopes_.contains(name)) {
-    return error.hint("'", name, "' is a scope; its nodes are written in backquotes: `", name, "/NAME`");
+    return error.hint("'", name, "' is a scope; its nodes are written in backquotes: `", name,
+                      "/NAME`");
   }
   std::vector<std::string> candidates = dimension_names(graph_);
   const auto add = [&](const std::string& full) {

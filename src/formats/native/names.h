@@ -22,7 +22,8 @@ class Names {
   NodeId declare(Node node);
   void declare_scope(const std::string& name) { scopes_.insert(name); }
 
-  /// Looks in the function, from the scope outwards; then the same in the model; then at dimensions.
+  /// Looks in the function, from the scope outwards; then the same in the model; then at
+  /// dimensions.
   std::optional<Operand> find(const std::string& name, const Place& place) const;
   /// The error for a name that `find` does not know.
   Error unknown(const std::string& name, const Place& place) const;

@@ -25,7 +25,8 @@ Dimension read_dimension(std::string_view token, const Span& span) {
 }  // namespace
 
 bool is_long_form(const Doc& doc) {
-  return doc.is(Doc::Kind::Map) && (doc.find("op") != nullptr || doc.find("expr") != nullptr || !is_tensor_map(doc));
+  return doc.is(Doc::Kind::Map) &&
+         (doc.find("op") != nullptr || doc.find("expr") != nullptr || !is_tensor_map(doc));
 }
 
 DeclaredType read_type(const Doc& doc) {
@@ -48,7 +49,9 @@ DeclaredType read_type(const Doc& doc) {
 
 Operand NodeForms::value(const Doc& doc, bool is_constant) {
   if (doc.is(Doc::Kind::Null)) {
-    throw Error("this has no value").at(doc.span()).hint("write an expression or a tensor after the colon");
+    throw Error("this has no value")
+        .at(doc.span())
+        .hint("write an expression or a tensor after the colon");
   }
   if (doc.is(Doc::Kind::String)) return expressions_.read(WrittenText(doc, "an expression"));
   if (is_long_form(doc)) return long_form(doc, is_constant);
@@ -65,7 +68,8 @@ Operand NodeForms::reference(const Doc& doc, const Param* param) {
 
 Operand NodeForms::argument(const Doc& doc, const Param* param) {
   if (doc.is(Doc::Kind::Null)) return {.span = doc.span()};
-  const bool is_text = param != nullptr && (param->kind == Param::Kind::Text || param->kind == Param::Kind::DType);
+  const bool is_text =
+      param != nullptr && (param->kind == Param::Kind::Text || param->kind == Param::Kind::DType);
   if (is_text || !holds_expressions(doc)) return Operand::of(read_literal(doc), doc.span());
   if (doc.is(Doc::Kind::String)) return reference(doc, param);
   Operand list = Operand::list({}, doc.span());
@@ -76,33 +80,41 @@ Operand NodeForms::argument(const Doc& doc, const Param* param) {
 Operand NodeForms::long_form(const Doc& doc, bool is_constant) {
   const Doc* op = doc.find("op");
   const Doc* expr = doc.find("expr");
-  const std::vector<Error> unknown = doc.unknown_keys({"name", "op", "inputs", "attrs", "expr", "device", "after"}, "a node");
+  const std::vector<Error> unknown =
+      doc.unknown_keys({"name", "op", "inputs", "attrs", "expr", "device", "after"}, "a node");
   if (!unknown.empty()) throw ErrorList(unknown);
   if ((op == nullptr) == (expr == nullptr)) {
-    throw Error("a node needs either 'op' or 'expr'").at(doc.span()).hint("as in {op: add, inputs: [a, b]} or {expr: a + b}");
+    throw Error("a node needs either 'op' or 'expr'")
+        .at(doc.span())
+        .hint("as in {op: add, inputs: [a, b]} or {expr: a + b}");
   }
   const Doc* inputs = doc.find("inputs");
   const Doc* attrs = doc.find("attrs");
   if (expr != nullptr) {
     if (inputs == nullptr && attrs == nullptr) return value(*expr, is_constant);
-    throw Error("'inputs' and 'attrs' go with 'op', not with 'expr'").at((inputs != nullptr ? inputs : attrs)->span());
+    throw Error("'inputs' and 'attrs' go with 'op', not with 'expr'")
+        .at((inputs != nullptr ? inputs : attrs)->span());
   }
 
   return expressions_.call(op->as_string("'op'"), op->span(), [&](const Op* found) {
     std::vector<WrittenArgument> arguments;
     const auto add = [&](const std::string& keyword, const Span& span, const Doc& value) {
-      const Param* param = found != nullptr ? parameter_for(*found, arguments.size(), keyword) : nullptr;
+      const Param* param =
+          found != nullptr ? parameter_for(*found, arguments.size(), keyword) : nullptr;
       arguments.push_back({keyword, span, argument(value, param)});
     };
-    for (const Doc& input : inputs != nullptr ? inputs->as_list("'inputs'") : std::span<const Doc>()) {
+    for (const Doc& input :
+         inputs != nullptr ? inputs->as_list("'inputs'") : std::span<const Doc>()) {
       add({}, {}, input);
     }
     // One tensor for a list of them is a list of one.
-    const bool takes_list = found != nullptr && !found->params.empty() && found->params[0].kind == Param::Kind::Tensors;
+    const bool takes_list =
+        found != nullptr && !found->params.empty() && found->params[0].kind == Param::Kind::Tensors;
     if (takes_list && arguments.size() == 1 && arguments[0].value.kind != Operand::Kind::List) {
       arguments[0].value = Operand::list({arguments[0].value}, inputs->span());
     }
-    for (const auto& entry : attrs != nullptr ? attrs->as_map("'attrs'") : std::span<const Doc::Entry>()) {
+    for (const auto& entry :
+         attrs != nullptr ? attrs->as_map("'attrs'") : std::span<const Doc::Entry>()) {
       add(entry.name(), entry.key.span(), entry.value);
     }
     return arguments;

@@ -17,7 +17,9 @@ class NativeReader {
   explicit NativeReader(Model& model) : model_(model), graph_(model.graph), names_(model.graph) {}
 
   void read(const Doc& doc) {
-    report(doc.unknown_keys({"tsrun", "name", "seed", "inputs", "constants", "functions", "nodes", "outputs", "tests", "$schema"}, "a model"));
+    report(doc.unknown_keys({"tsrun", "name", "seed", "inputs", "constants", "functions", "nodes",
+                             "outputs", "tests", "$schema"},
+                            "a model"));
     section(doc, "name", [&](const Doc& name) { graph_.name = name.as_string("'name'"); });
     section(doc, "seed", [&](const Doc& seed) { graph_.seed = seed.as_integer("'seed'"); });
     section(doc, "tests", [&](const Doc& tests) { model_.tests = tests; });
@@ -71,15 +73,9 @@ class NativeReader {
   template <class Read>
   void each_entry(const Doc& doc, std::string_view key, const Read& read_entry) {
     section(doc, key, [&](const Doc& map) {
-      for (const Doc::Entry& entry : map.as_map(cat("'", key, "'"))) attempt([&] { read_entry(entry); });
+      for (const Doc::Entry& entry : map.as_map(cat("'", key, "'")))
+        attempt([&] { read_entry(entry); });
     });
-  }
-
-  static std::vector<const Doc*> one_or_many(const Doc& doc) {
-    if (!doc.is(Doc::Kind::List)) return {&doc};
-    std::vector<const Doc*> items;
-    for (const Doc& item : doc.as_list("a list")) items.push_back(&item);
-    return items;
   }
 
   /// Adds the `device` and `after` of a long form or a scope.
@@ -90,13 +86,20 @@ class NativeReader {
       context.device = request;
     });
     section(doc, "after", [&](const Doc& after) {
-      for (const Doc* name : one_or_many(after)) context.after.emplace_back(name, context.scope);
+      for (const Doc& name : one_or_many(after)) context.after.emplace_back(&name, context.scope);
     });
     return context;
   }
 
-  NodeId declare(const std::string& name, const Span& span, const Context& context, Node::Body body = {}) {
-    return names_.declare({std::move(body), context.scope + name, context.role, span, context.device, {}, context.function});
+  NodeId declare(const std::string& name, const Span& span, const Context& context,
+                 Node::Body body = {}) {
+    return names_.declare({std::move(body),
+                           context.scope + name,
+                           context.role,
+                           span,
+                           context.device,
+                           {},
+                           context.function});
   }
 
   void declare_input(const Doc::Entry& entry) {
@@ -105,12 +108,15 @@ class NativeReader {
     Node::Body body;
     attempt([&] {
       const Doc* type = doc.is(Doc::Kind::Map) ? doc.find("type") : &doc;
-      if (doc.is(Doc::Kind::Map)) report(doc.unknown_keys({"type", "default", "device"}, "an input"));
-      if (type == nullptr) throw Error("an input needs a 'type', such as float32[N, 4]").at(doc.span());
+      if (doc.is(Doc::Kind::Map))
+        report(doc.unknown_keys({"type", "default", "device"}, "an input"));
+      if (type == nullptr)
+        throw Error("an input needs a 'type', such as float32[N, 4]").at(doc.span());
       body = Node::Input{read_type(*type)};
     });
     const NodeId id = declare(entry.name(), entry.key.span(), context, std::move(body));
-    if (const Doc* fallback = doc.find("default"); fallback != nullptr && graph_[id].as<Node::Input>() != nullptr) {
+    if (const Doc* fallback = doc.find("default");
+        fallback != nullptr && graph_[id].as<Node::Input>() != nullptr) {
       pending_.push_back({id, fallback, context});
     }
   }
@@ -120,36 +126,45 @@ class NativeReader {
     const grammar::Heading heading = text.parse(grammar::parse_heading);
     const std::string name(heading.name);
     if (const auto earlier = names_.function_named(name)) {
-      throw Error("duplicate function '", name, "'").at(entry.key.span()).note("it is also defined here", graph_.functions[*earlier].span);
+      throw Error("duplicate function '", name, "'")
+          .at(entry.key.span())
+          .note("it is also defined here", graph_.functions[*earlier].span);
     }
     const Context context{.function = static_cast<int>(graph_.functions.size())};
-    const NodeId result = declare(name, entry.key.span(), {.role = Node::Role::Part, .function = context.function});
-    graph_.functions.push_back({name, {heading.parameters.begin(), heading.parameters.end()}, result, entry.key.span()});
+    const NodeId result =
+        declare(name, entry.key.span(), {.role = Node::Role::Part, .function = context.function});
+    graph_.functions.push_back(
+        {name, {heading.parameters.begin(), heading.parameters.end()}, result, entry.key.span()});
     for (int i = 0; const std::string_view parameter : heading.parameters) {
       declare(std::string(parameter), text.span_of(parameter), context, Node::Parameter{i++});
     }
 
     const Doc& body = entry.value;
     const Doc* returns = body.find("returns");
-    if (returns == nullptr && body.find("nodes") == nullptr) return pending_.push_back({result, &body, context});
+    if (returns == nullptr && body.find("nodes") == nullptr)
+      return pending_.push_back({result, &body, context});
     report(body.unknown_keys({"nodes", "returns"}, "a function"));
     section(body, "nodes", [&](const Doc& nodes) { declare_nodes(nodes, context); });
-    if (returns == nullptr) throw Error("a function with 'nodes' needs 'returns'").at(entry.key.span());
+    if (returns == nullptr)
+      throw Error("a function with 'nodes' needs 'returns'").at(entry.key.span());
     pending_.push_back({result, returns, context});
   }
 
   void declare_nodes(const Doc& nodes, const Context& context) {
     if (nodes.is(Doc::Kind::List)) {
-      for (const Doc& node : nodes.as_list("'nodes'")) attempt([&] { declare_listed(node, context); });
+      for (const Doc& node : nodes.as_list("'nodes'"))
+        attempt([&] { declare_listed(node, context); });
       return;
     }
     for (const Doc::Entry& entry : nodes.as_map("'nodes'")) {
       attempt([&] {
         if (entry.value.find("name") != nullptr) {
-          report({Error("a node in a map takes its name from its key").at(entry.value.find("name")->span())});
+          report({Error("a node in a map takes its name from its key")
+                      .at(entry.value.find("name")->span())});
         }
         const auto results = grammar::parse_name_list(entry.name());
-        if (results.empty()) return declare_node(entry.name(), entry.key.span(), entry.value, context);
+        if (results.empty())
+          return declare_node(entry.name(), entry.key.span(), entry.value, context);
         declare_results(entry, results, context);
       });
     }
@@ -157,12 +172,15 @@ class NativeReader {
 
   void declare_listed(const Doc& node, const Context& context) {
     const Doc* name = node.find("name");
-    if (name == nullptr) throw Error("each node in a list must be a map with a 'name'").at(node.span());
-    const std::string text = name->is(Doc::Kind::Integer) ? std::string(name->spelling()) : name->as_string("'name'");
+    if (name == nullptr)
+      throw Error("each node in a list must be a map with a 'name'").at(node.span());
+    const std::string text =
+        name->is(Doc::Kind::Integer) ? std::string(name->spelling()) : name->as_string("'name'");
     declare_node(text, name->span(), node, context);
   }
 
-  void declare_node(const std::string& name, const Span& span, const Doc& value, const Context& outer) {
+  void declare_node(const std::string& name, const Span& span, const Doc& value,
+                    const Context& outer) {
     Context context = extended(outer, value);
     if (const Doc* nodes = value.find("nodes")) {
       report(value.unknown_keys({"name", "nodes", "device", "after"}, "a scope"));
@@ -174,7 +192,8 @@ class NativeReader {
   }
 
   /// `best, index: top_k(x)`
-  void declare_results(const Doc::Entry& entry, const std::vector<std::string_view>& results, const Context& outer) {
+  void declare_results(const Doc::Entry& entry, const std::vector<std::string_view>& results,
+                       const Context& outer) {
     const Context context = extended(outer, entry.value);
     Context whole = context;
     whole.role = Node::Role::Part;
@@ -198,20 +217,24 @@ class NativeReader {
     const bool is_input = graph_[id].as<Node::Input>() != nullptr;
     NodeForms forms(graph_, names_, {id, pending.context.scope}, model_.problems);
     if (!is_input) {
-      return graph_.define(id, forms.value(*pending.value, pending.context.role == Node::Role::Constant));
+      return graph_.define(
+          id, forms.value(*pending.value, pending.context.role == Node::Role::Constant));
     }
     const bool is_text = graph_[id].as<Node::Input>()->type.dtype == DType::String;
-    Operand fallback = is_text ? Operand::of(read_literal(*pending.value)) : forms.value(*pending.value, true);
+    Operand fallback =
+        is_text ? Operand::of(read_literal(*pending.value)) : forms.value(*pending.value, true);
     std::get<Node::Input>(graph_[id].body).fallback = std::move(fallback);
   }
 
   void read_outputs(const Doc& outputs) {
     graph_.outputs.clear();
-    for (const Doc* output : one_or_many(outputs)) {
-      const std::string& name = output->as_string("an output");
+    for (const Doc& output : one_or_many(outputs)) {
+      const std::string& name = output.as_string("an output");
       graph_.outputs.push_back(name);
       if (graph_.find(name)) continue;
-      report({Error("unknown name '", name, "' in 'outputs'").at(output->span()).hint(suggestion(name, graph_.names(), "the names are"))});
+      report({Error("unknown name '", name, "' in 'outputs'")
+                  .at(output.span())
+                  .hint(suggestion(name, graph_.names(), "the names are"))});
     }
   }
 
@@ -224,25 +247,33 @@ class NativeReader {
 void check_outline(const Doc& doc) {
   constexpr std::string_view smallest = R"(the smallest model is {"nodes": {"y": "1 + 2"}})";
   if (!doc.is(Doc::Kind::Map)) {
-    throw Error(doc.is(Doc::Kind::Null) ? "the model is empty" : cat("a model must be a map, not ", doc.kind_name()))
+    throw Error(doc.is(Doc::Kind::Null) ? "the model is empty"
+                                        : cat("a model must be a map, not ", doc.kind_name()))
         .at(doc.span())
         .hint(smallest);
   }
-  if (const Doc* version = doc.find("tsrun"); version != nullptr && version->as_integer("'tsrun'") != format_version) {
-    throw Error("this model has format version ", version->spelling(), ", but this tsrun reads version ", format_version)
+  if (const Doc* version = doc.find("tsrun");
+      version != nullptr && version->as_integer("'tsrun'") != format_version) {
+    throw Error("this model has format version ", version->spelling(),
+                ", but this tsrun reads version ", format_version)
         .at(version->span())
         .hint("a later version needs a later tsrun");
   }
   if (doc.find("nodes") != nullptr) return;
-  if (doc.find("cases") != nullptr) throw Error("this is a test file, not a model").at(doc.span()).hint("run it with `tsrun test`");
+  if (doc.find("cases") != nullptr)
+    throw Error("this is a test file, not a model").at(doc.span()).hint("run it with `tsrun test`");
   for (const Doc::Entry& entry : doc.as_map("a model")) {
-    if (closest(entry.name(), {"nodes"})) throw Error("unknown key '", entry.name(), "' in a model").at(entry.key.span()).hint("did you mean 'nodes'?");
+    if (closest(entry.name(), {"nodes"}))
+      throw Error("unknown key '", entry.name(), "' in a model")
+          .at(entry.key.span())
+          .hint("did you mean 'nodes'?");
   }
   throw Error("a model needs 'nodes'").at(doc.span()).hint(smallest);
 }
 
 /// Adds a node for an expression outside any file's `nodes`.
-void add_named_expression(Graph& graph, const std::string& name, const WrittenText& text, std::vector<Error>& problems) {
+void add_named_expression(Graph& graph, const std::string& name, const WrittenText& text,
+                          std::vector<Error>& problems) {
   Names names(graph);
   const NodeId id = graph.add({.name = name, .span = text.span_of(text.text())});
   graph.define(id, ExpressionReader(graph, names, {id}, problems).read(text));
@@ -263,13 +294,16 @@ Model read_native_model(const Doc& doc) {
   return model;
 }
 
-Model read_expression_model(const SourcePtr& expression, const std::vector<std::pair<std::string, Literal>>& inputs) {
+Model read_expression_model(const SourcePtr& expression, const std::vector<NamedLiteral>& inputs) {
   Model model{.source = expression->name};
-  for (const auto& [name, literal] : inputs) {
-    if (!model.graph.find(name)) model.graph.add({Node::Input{{default_dtype(literal)}}, name});
+  // Of two inputs with one name, the later counts.
+  for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
+    if (!model.graph.find(input->name))
+      model.graph.add({Node::Input{{default_dtype(input->literal)}}, input->name});
   }
   model.graph.outputs = {unused_name(model.graph, "result")};
-  add_named_expression(model.graph, model.graph.outputs[0], WrittenText(expression), model.problems);
+  add_named_expression(model.graph, model.graph.outputs[0], WrittenText(expression),
+                       model.problems);
   return model;
 }
 

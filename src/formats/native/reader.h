@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/model.h"
+#include "formats/tensors/tensor_files.h"
 
 namespace tsrun {
 
@@ -8,7 +9,7 @@ namespace tsrun {
 Model read_native_model(const Doc& doc);
 
 /// A model whose one node, `result`, is an expression over `inputs`.
-Model read_expression_model(const SourcePtr& expression, const std::vector<std::pair<std::string, Literal>>& inputs);
+Model read_expression_model(const SourcePtr& expression, const std::vector<NamedLiteral>& inputs);
 
 /// Adds an expression over the nodes of `graph`, under a name of its own. Gives that name.
 std::string add_expression(Graph& graph, const Doc& expression);

@@ -25,7 +25,9 @@ class WrittenText {
     try {
       return grammar(text_);
     } catch (const grammar::SyntaxError& error) {
-      throw Error(error.message).at(span_of(text_.substr(error.begin, error.end - error.begin))).hint(error.hint);
+      throw Error(error.message)
+          .at(span_of(text_.substr(error.begin, error.end - error.begin)))
+          .hint(error.hint);
     }
   }
 

@@ -19,7 +19,8 @@ Tensor unpack_strings(std::string_view text, const Shape& shape) {
     strings.emplace_back(item.is(Doc::Kind::String) ? item.as_string("a string") : item.spelling());
   }
   if (std::ssize(strings) != element_count(shape)) {
-    throw Error("the shape ", shape, " needs ", element_count(shape), " strings, but there are ", strings.size());
+    throw Error("the shape ", shape, " needs ", element_count(shape), " strings, but there are ",
+                strings.size());
   }
   return Tensor::of_strings(shape, std::move(strings));
 }
@@ -28,7 +29,9 @@ Tensor unpack_strings(std::string_view text, const Shape& shape) {
 
 Tensor unpack(std::string_view bytes, const TensorType& type) {
   if (type.dtype == DType::String) return unpack_strings(bytes, type.shape);
-  const DType stored = type.dtype == DType::Float16 ? DType::Float32 : type.dtype == DType::Bool ? DType::UInt8 : type.dtype;
+  const DType stored = type.dtype == DType::Float16 ? DType::Float32
+                       : type.dtype == DType::Bool  ? DType::UInt8
+                                                    : type.dtype;
   const TensorType packed{stored, type.shape};
   if (bytes.size() != packed.bytes()) {
     throw Error("a ", type, " needs ", packed.bytes(), " bytes, but there are ", bytes.size());
@@ -43,7 +46,8 @@ Tensor read_constant(const GemNode& node) {
   // The gem writes the scalar false as no value at all.
   if (value == nullptr) return Tensor::zeros({node.declared_dtype(DType::Bool), {}});
   try {
-    const Shape shape = value->is(Doc::Kind::String) ? read_shape(node.attribute("shape")) : Shape();
+    const Shape shape =
+        value->is(Doc::Kind::String) ? read_shape(node.attribute("shape")) : Shape();
     if (!shape.empty()) return unpack(value->as_string("'value'"), {node.declared_dtype(), shape});
     const Literal literal = read_literal(*value);
     const DType dtype = node.declared_dtype(default_dtype(literal));

@@ -15,12 +15,15 @@ std::optional<DType> read_dtype(const Doc* doc) {
   if (name == "int") return DType::Int32;
   if (name == "boolean") return DType::Bool;
   if (const auto dtype = dtype_named(name)) return dtype;
-  throw Error("unknown data type '", name, "'").at(doc->span()).hint(suggestion(name, dtype_names()));
+  throw Error("unknown data type '", name, "'")
+      .at(doc->span())
+      .hint(suggestion(name, dtype_names()));
 }
 
 /// Float beats integer, and wide beats narrow.
 DType promote(DType a, DType b) {
-  if (!is_integer(a) || !is_integer(b) || is_signed_integer(a) == is_signed_integer(b)) return std::max(a, b);
+  if (!is_integer(a) || !is_integer(b) || is_signed_integer(a) == is_signed_integer(b))
+    return std::max(a, b);
   const DType with_sign = std::min(a, b);
   const DType without = std::max(a, b);
   if (size_of(with_sign) > size_of(without)) return with_sign;
@@ -52,7 +55,8 @@ GemNode::GemNode(Graph& graph, NodeId id, const Doc& doc, std::vector<Item> inpu
 
 const Item& GemNode::input(std::size_t index) const {
   if (index < inputs_.size()) return inputs_[index];
-  throw Error("it has ", counted(std::ssize(inputs_), "input"), ", but its op needs ", index + 1, " or more");
+  throw Error("it has ", counted(std::ssize(inputs_), "input"), ", but its op needs ", index + 1,
+              " or more");
 }
 
 Operand GemNode::optional_input(std::size_t index) const {
@@ -76,23 +80,28 @@ const Doc* GemNode::attribute(std::string_view name) const {
 Operand GemNode::attribute_or(std::string_view name, Operand otherwise) const {
   const Doc* doc = attribute(name);
   if (doc == nullptr) return otherwise;
-  Operand operand = doc->is(Doc::Kind::String) ? Operand::text(symbol(*doc, name)) : Operand::of(read_literal(*doc));
+  Operand operand = doc->is(Doc::Kind::String) ? Operand::text(symbol(*doc, name))
+                                               : Operand::of(read_literal(*doc));
   operand.span = doc->span();
   return operand;
 }
 
-std::optional<DType> GemNode::dtype_attribute(std::string_view name) const { return read_dtype(attribute(name)); }
+std::optional<DType> GemNode::dtype_attribute(std::string_view name) const {
+  return read_dtype(attribute(name));
+}
 
 DType GemNode::declared_dtype(DType otherwise) const {
   if (const auto own = read_dtype(field(doc_, "data_type"))) return *own;
   return dtype_attribute("data_type").value_or(otherwise);
 }
 
-Operand GemNode::op(std::string_view name, std::vector<Operand> arguments, Keywords keywords) const {
+Operand GemNode::op(std::string_view name, std::vector<Operand> arguments,
+                    Keywords keywords) const {
   std::vector<WrittenArgument> written;
   written.reserve(arguments.size() + keywords.size());
   for (Operand& argument : arguments) written.push_back({.value = std::move(argument)});
-  for (auto& [keyword, value] : keywords) written.push_back({.keyword = keyword, .value = std::move(value)});
+  for (auto& [keyword, value] : keywords)
+    written.push_back({.keyword = keyword, .value = std::move(value)});
   const Span span = graph_[id_].span;
   return graph_.add_part(id_, bind_arguments(registry().at(name), std::move(written), span), span);
 }
@@ -102,7 +111,9 @@ Item GemNode::cast(const Item& item, DType dtype) const {
   return {op("cast", {item.operand, dtype_operand(dtype)}), dtype};
 }
 
-Item GemNode::as_float(const Item& item) const { return is_float(item.dtype) ? item : cast(item, DType::Float32); }
+Item GemNode::as_float(const Item& item) const {
+  return is_float(item.dtype) ? item : cast(item, DType::Float32);
+}
 
 Operand GemNode::as_indices(const Item& item) const {
   return is_integer(item.dtype) ? item.operand : cast(item, DType::Int64).operand;

@@ -20,11 +20,14 @@ Translation on_floats(std::string_view op) {
 }
 
 Translation to_bool(std::string_view op) {
-  return [=](const GemNode& node) { return Item{node.op(op, operands(node.promoted(0, 2))), DType::Bool}; };
+  return [=](const GemNode& node) {
+    return Item{node.op(op, operands(node.promoted(0, 2))), DType::Bool};
+  };
 }
 
 Item reduce(const GemNode& node, std::string_view op, const Item& x) {
-  const Keywords keywords = {{"axis", node.optional_input(1)}, {"keepdims", node.attribute_or("keepdims")}};
+  const Keywords keywords = {{"axis", node.optional_input(1)},
+                             {"keepdims", node.attribute_or("keepdims")}};
   return {node.op(op, {x.operand}, keywords), x.dtype};
 }
 
@@ -38,7 +41,8 @@ Item mean(const GemNode& node) {
   // TensorFlow truncates the mean of integers.
   const Item wide = node.cast(x, DType::Int64);
   const Item count = reduce(node, "reduce_sum", {node.op("ones_like", {wide.operand})});
-  const Operand quotient = node.op("truncatediv", {reduce(node, "reduce_sum", wide).operand, count.operand});
+  const Operand quotient =
+      node.op("truncatediv", {reduce(node, "reduce_sum", wide).operand, count.operand});
   return node.cast({quotient, DType::Int64}, x.dtype);
 }
 
@@ -68,7 +72,8 @@ Item mat_mul(const GemNode& node) {
 Item select(const GemNode& node) {
   const Operand condition = node.cast(node.input(0), DType::Bool).operand;
   const std::vector<Item> choices = node.promoted(1, 3);
-  const Operand missing = node.op("subtract", {node.op("rank", {choices[0].operand}), node.op("rank", {condition})});
+  const Operand missing =
+      node.op("subtract", {node.op("rank", {choices[0].operand}), node.op("rank", {condition})});
   const Operand count = Operand::list({node.op("maximum", {missing, Operand::integer(0)})});
   const Operand ones = node.op("fill", {count, Operand::integer(1)});
   const Operand shape = node.op("concat", {Operand::list({node.op("shape", {condition}), ones})});
@@ -79,28 +84,32 @@ Item select(const GemNode& node) {
 }  // namespace
 
 void add_math_translations(Translations& table) {
-  for (const std::string_view op : {"abs", "negate", "neg", "sign", "square", "relu6", "floor", "ceil", "round"}) {
+  for (const std::string_view op :
+       {"abs", "negate", "neg", "sign", "square", "relu6", "floor", "ceil", "round"}) {
     table.add({op}, same_dtype(op, 1));
   }
-  for (const std::string_view op : {"sqrt", "rsqrt", "reciprocal", "exp", "log", "log1p", "sin", "cos", "tan",
-                                    "sec", "asin", "acos", "atan", "tanh", "sigmoid"}) {
+  for (const std::string_view op :
+       {"sqrt", "rsqrt", "reciprocal", "exp", "log", "log1p", "sin", "cos", "tan", "sec", "asin",
+        "acos", "atan", "tanh", "sigmoid"}) {
     table.add({op}, on_floats(op));
   }
-  for (const std::string_view op : {"add", "sub", "mul", "div", "pow", "squared_difference", "floor_div", "mod",
-                                    "floor_mod", "bias_add"}) {
+  for (const std::string_view op : {"add", "sub", "mul", "div", "pow", "squared_difference",
+                                    "floor_div", "mod", "floor_mod", "bias_add"}) {
     table.add({op}, same_dtype(op, 2));
   }
   table.add({"real_div"}, same_dtype("div", 2));
   table.add({"max", "maximum"}, same_dtype("maximum", 2));
   table.add({"min", "minimum"}, same_dtype("minimum", 2));
-  for (const std::string_view op : {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "logical_and"}) {
+  for (const std::string_view op :
+       {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "logical_and"}) {
     table.add({op}, to_bool(op));
   }
   table.add({"add_n"}, [](const GemNode& node) {
     const std::vector<Item> inputs = node.promoted();
     return Item{node.op("add_n", {Operand::list(operands(inputs))}), inputs[0].dtype};
   });
-  table.add({"cast"}, [](const GemNode& node) { return node.cast(node.input(0), node.declared_dtype()); });
+  table.add({"cast"},
+            [](const GemNode& node) { return node.cast(node.input(0), node.declared_dtype()); });
   table.add({"where", "select"}, select);
   table.add({"mat_mul"}, mat_mul);
   table.add({"sum"}, reduction("reduce_sum"));

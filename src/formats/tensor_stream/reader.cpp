@@ -43,9 +43,12 @@ class GemReader {
     const Doc& op = required(doc, "op");
     const Doc& name = required(doc, "name");
     const std::string op_name = symbol(op, "':op'");
-    Node declared{.name = name.is(Doc::Kind::String) ? symbol(name, "") : std::string(name.spelling()), .span = op.span()};
+    Node declared{
+        .name = name.is(Doc::Kind::String) ? symbol(name, "") : std::string(name.spelling()),
+        .span = op.span()};
     if (op_name == "const") declared.role = Node::Role::Constant;
-    if (op_name == "placeholder") declared.body = Node::Input{placeholder_type(GemNode(graph_, -1, doc, {}))};
+    if (op_name == "placeholder")
+      declared.body = Node::Input{placeholder_type(GemNode(graph_, -1, doc, {}))};
     const NodeId id = graph_.add(std::move(declared));
 
     // Files hold nodes that can never run, so a fault in one is an error only if it is needed.
@@ -65,15 +68,19 @@ class GemReader {
   std::vector<Item> read_inputs(const Doc& doc) const {
     std::vector<Item> inputs;
     const Doc* names = field(doc, "inputs");
-    for (const Doc& name : names != nullptr ? names->as_list("':inputs'") : std::span<const Doc>()) {
+    for (const Doc& name :
+         names != nullptr ? names->as_list("':inputs'") : std::span<const Doc>()) {
       if (name.is(Doc::Kind::Null)) {
         inputs.emplace_back();
         continue;
       }
-      const std::string text = name.is(Doc::Kind::String) ? symbol(name, "") : std::string(name.spelling());
+      const std::string text =
+          name.is(Doc::Kind::String) ? symbol(name, "") : std::string(name.spelling());
       const auto found = items_.find(text);
       if (found == items_.end()) {
-        throw Error("its input '", text, "' is not defined before it").at(name.span()).hint(suggestion(text, graph_.names()));
+        throw Error("its input '", text, "' is not defined before it")
+            .at(name.span())
+            .hint(suggestion(text, graph_.names()));
       }
       inputs.push_back(found->second);
       inputs.back().operand.span = name.span();
@@ -82,9 +89,11 @@ class GemReader {
   }
 
   Item translate(const std::string& op, const GemNode& node) {
-    if (const auto* input = graph_[node.id()].as<Node::Input>()) return {.dtype = input->type.dtype};
+    if (const auto* input = graph_[node.id()].as<Node::Input>())
+      return {.dtype = input->type.dtype};
     const Translations::Translation* translation = translations().find(op);
-    if (translation == nullptr) throw unsupported_op(op, translations().names(), graph_[node.id()].span);
+    if (translation == nullptr)
+      throw unsupported_op(op, translations().names(), graph_[node.id()].span);
     Item item = (*translation)(node);
     graph_.define(node.id(), item.operand);
     return item;

@@ -46,8 +46,9 @@ Datum softmax(Call& call) {
 
 void add_activation_ops(Registry& ops) {
   ops.add(unary({"relu"}, "maximum(x, 0).", dtypes::numbers, relu, "features"));
-  ops.add(unary({"relu6"}, "x, limited to the range from 0 to 6.", dtypes::numbers,
-                [](Value x) { return minimum(scalar_like(x, 6), relu(x)); }, "features"));
+  ops.add(unary(
+      {"relu6"}, "x, limited to the range from 0 to 6.", dtypes::numbers,
+      [](Value x) { return minimum(scalar_like(x, 6), relu(x)); }, "features"));
   ops.add({.name = "leaky_relu",
            .doc = "x where it is positive, and alpha * x elsewhere.",
            .params = {tensor("features", floats), tensor("alpha", floats).otherwise(0.2)},
@@ -55,10 +56,12 @@ void add_activation_ops(Registry& ops) {
              const Value x = call.tensor("features");
              return select(x > 0, x, x * call.tensor("alpha"));
            }});
-  ops.add(unary({"elu"}, "x where it is positive, and exp(x) - 1 elsewhere.", floats,
-                [](Value x) { return elu(x, 1); }, "features"));
-  ops.add(unary({"selu"}, "The scaled elu of self-normalising networks.", floats,
-                [](Value x) { return elu(x, 1.6732632423543772) * 1.0507009873554805; }, "features"));
+  ops.add(unary(
+      {"elu"}, "x where it is positive, and exp(x) - 1 elsewhere.", floats,
+      [](Value x) { return elu(x, 1); }, "features"));
+  ops.add(unary(
+      {"selu"}, "The scaled elu of self-normalising networks.", floats,
+      [](Value x) { return elu(x, 1.6732632423543772) * 1.0507009873554805; }, "features"));
   ops.add({.name = "gelu",
            .doc = "x times the normal distribution function of x, or its tanh approximation.",
            .params = {tensor("features", floats), flag("approximate")},
@@ -66,11 +69,13 @@ void add_activation_ops(Registry& ops) {
   ops.add(unary({"sigmoid"}, "1 / (1 + exp(-x)).", floats, Scalar::Sigmoid));
   ops.add(unary({"log_sigmoid"}, "log(sigmoid(x)), without underflow.", floats,
                 [](Value x) { return -softplus(-x); }));
-  ops.add(unary({"silu", "swish"}, "x * sigmoid(x).", floats,
-                [](Value x) { return x * map(Scalar::Sigmoid, {x}); }, "features"));
+  ops.add(unary(
+      {"silu", "swish"}, "x * sigmoid(x).", floats,
+      [](Value x) { return x * map(Scalar::Sigmoid, {x}); }, "features"));
   ops.add(unary({"softplus"}, "log(1 + exp(x)), without overflow.", floats, softplus, "features"));
-  ops.add(unary({"softsign"}, "x / (1 + abs(x)).", floats,
-                [](Value x) { return x / (abs(x) + 1); }, "features"));
+  ops.add(unary(
+      {"softsign"}, "x / (1 + abs(x)).", floats, [](Value x) { return x / (abs(x) + 1); },
+      "features"));
   ops.add({.name = "softmax",
            .doc = "exp(logits), scaled to sum to 1 along an axis: the last by default.",
            .params = {tensor("logits", floats), integer("axis").or_none()},

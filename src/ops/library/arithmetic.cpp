@@ -51,13 +51,17 @@ void add_arithmetic_ops(Registry& ops) {
                  floor_divide));
   ops.add(binary({"floormod", "mod", "floor_mod"}, "x % y, with the sign of y.", numbers,
                  Scalar::FloorMod));
-  ops.add(binary({"div"}, "x // y for integers and x / y for floats, as in tensor_stream.", numbers,
-                 [](Value x, Value y) { return is_integer(x.dtype()) ? floor_divide(x, y) : x / y; }));
+  ops.add(
+      binary({"div"}, "x // y for integers and x / y for floats, as in tensor_stream.", numbers,
+             [](Value x, Value y) { return is_integer(x.dtype()) ? floor_divide(x, y) : x / y; }));
   ops.add(binary({"truncatediv"}, "The quotient, rounded towards zero.", numbers, truncate_divide));
-  ops.add(binary({"truncatemod"}, "The remainder, with the sign of x.", numbers, Scalar::Remainder));
+  ops.add(
+      binary({"truncatemod"}, "The remainder, with the sign of x.", numbers, Scalar::Remainder));
   ops.add(binary({"pow"}, "x ** y. A negative integer exponent is an error.", numbers, power));
-  ops.add(binary({"maximum"}, "The larger of x and y, or NaN if either is.", numbers, Scalar::Maximum));
-  ops.add(binary({"minimum"}, "The smaller of x and y, or NaN if either is.", numbers, Scalar::Minimum));
+  ops.add(
+      binary({"maximum"}, "The larger of x and y, or NaN if either is.", numbers, Scalar::Maximum));
+  ops.add(binary({"minimum"}, "The smaller of x and y, or NaN if either is.", numbers,
+                 Scalar::Minimum));
   ops.add(binary({"squared_difference"}, "(x - y) ** 2.", numbers, [](Value x, Value y) {
     const Value difference = x - y;
     return difference * difference;

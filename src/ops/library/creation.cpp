@@ -17,7 +17,9 @@ Op filled(std::string_view name, std::string_view doc, Filler fill) {
   return {.name = name,
           .doc = doc,
           .params = {integers("shape"), dtype("dtype").otherwise("float32")},
-          .lower = [=](Call& call) { return fill(call.builder(), {call.dtype("dtype"), call.shape("shape")}); }};
+          .lower = [=](Call& call) {
+            return fill(call.builder(), {call.dtype("dtype"), call.shape("shape")});
+          }};
 }
 
 Op filled_like(std::string_view name, std::string_view doc, Filler fill) {
@@ -32,8 +34,9 @@ Op filled_like(std::string_view name, std::string_view doc, Filler fill) {
 }
 
 Datum constant(Call& call) {
-  const Value value = call.has("dtype") ? to_value(call.builder(), call.datum("value"), call.dtype("dtype"))
-                                        : call.tensor("value");
+  const Value value = call.has("dtype")
+                          ? to_value(call.builder(), call.datum("value"), call.dtype("dtype"))
+                          : call.tensor("value");
   if (!call.has("shape")) return value;
   const Shape shape = call.shape("shape");
   return value.count() == 1 ? broadcast_to(reshape(value, {}), shape) : reshape(value, shape);
@@ -44,12 +47,17 @@ std::int64_t range_length(const Tensor& start, const Tensor& limit, const Tensor
   constexpr double too_many = 0x1p62;
   if (is_float(start.dtype())) {
     // In the bounds' own precision, or float32's 0.3 / 0.1 would come out just over 3.
-    const auto rounded = [&](double x) { return start.dtype() == DType::Float64 ? x : static_cast<float>(x); };
-    const double steps = rounded(rounded(limit.number_at(0) - start.number_at(0)) / delta.number_at(0));
+    const auto rounded = [&](double x) {
+      return start.dtype() == DType::Float64 ? x : static_cast<float>(x);
+    };
+    const double steps =
+        rounded(rounded(limit.number_at(0) - start.number_at(0)) / delta.number_at(0));
     if (!std::isfinite(steps)) throw Error("the bounds of range must be finite");
     return static_cast<std::int64_t>(std::clamp(std::ceil(steps), 0.0, too_many));
   }
-  const auto exact = [](const Tensor& t) { return convert(t, DType::Int64).elements<std::int64_t>()[0]; };
+  const auto exact = [](const Tensor& t) {
+    return convert(t, DType::Int64).elements<std::int64_t>()[0];
+  };
   const bool ascends = exact(delta) > 0;
   const std::int64_t low = exact(ascends ? start : limit);
   const std::int64_t high = exact(ascends ? limit : start);
@@ -75,7 +83,8 @@ Datum range(Call& call) {
   const Value start = call.has("limit") ? bound("start") : scalar_like(limit, 0);
   const Value delta = bound("delta");
   if (builder.read(delta).number_at(0) == 0) throw call.error("delta", "must not be 0");
-  const std::int64_t length = range_length(builder.read(start), builder.read(limit), builder.read(delta));
+  const std::int64_t length =
+      range_length(builder.read(start), builder.read(limit), builder.read(delta));
   const Value steps = cast(iota(builder, length), widen(start).dtype());
   return narrow_like(widen(start) + steps * widen(delta), start);
 }
@@ -115,19 +124,21 @@ void add_creation_ops(Registry& ops) {
   ops.add(filled("ones", "A tensor of ones.", ones));
   ops.add(filled_like("zeros_like", "Zeros in the shape of the input.", zeros));
   ops.add(filled_like("ones_like", "Ones in the shape of the input.", ones));
-  ops.add({.name = "fill",
-           .doc = "A tensor that holds one value everywhere.",
-           .params = {integers("dims"), tensor("value")},
-           .lower = [](Call& call) { return broadcast_to(call.tensor("value"), call.shape("dims")); }});
+  ops.add(
+      {.name = "fill",
+       .doc = "A tensor that holds one value everywhere.",
+       .params = {integers("dims"), tensor("value")},
+       .lower = [](Call& call) { return broadcast_to(call.tensor("value"), call.shape("dims")); }});
   ops.add({.name = "range",
            .doc = "start, start + delta, ... up to but without the limit. range(n) counts from 0.",
            .params = {tensor("start", dtypes::numbers), tensor("limit", dtypes::numbers).or_none(),
                       tensor("delta", dtypes::numbers).otherwise(1), dtype("dtype").or_none()},
            .lower = range});
-  ops.add({.name = "linspace",
-           .doc = "num evenly spaced numbers from start to stop, both included.",
-           .params = {tensor("start", dtypes::floats), tensor("stop", dtypes::floats), integer("num")},
-           .lower = linspace});
+  ops.add(
+      {.name = "linspace",
+       .doc = "num evenly spaced numbers from start to stop, both included.",
+       .params = {tensor("start", dtypes::floats), tensor("stop", dtypes::floats), integer("num")},
+       .lower = linspace});
   ops.add({.name = "eye",
            .doc = "An identity matrix, or a batch of them.",
            .params = {integer("num_rows"), integer("num_columns").or_none(),

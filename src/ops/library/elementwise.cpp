@@ -21,7 +21,9 @@ Op unary(Names names, std::string_view doc, DTypeSet accepts, Scalar function) {
 
 Op binary(Names names, std::string_view doc, DTypeSet accepts, Scalar function) {
   return named(std::move(names), doc, {tensor("x", accepts), tensor("y", accepts)},
-               [=](Call& call) { return map(function, {call.tensor("x"), call.tensor("y")}); });
+               [=](Call& call) {
+                 return map(function, {call.tensor("x"), call.tensor("y")});
+               });
 }
 
 Op unary(Names names, std::string_view doc, DTypeSet accepts, Value (*formula)(Value),
@@ -33,11 +35,12 @@ Op unary(Names names, std::string_view doc, DTypeSet accepts, Value (*formula)(V
 }
 
 Op binary(Names names, std::string_view doc, DTypeSet accepts, Value (*formula)(Value, Value)) {
-  return named(std::move(names), doc, {tensor("x", accepts), tensor("y", accepts)}, [=](Call& call) {
-    const Value x = call.tensor("x");
-    const Value y = call.tensor("y");
-    return narrow_like(formula(widen(x), widen(y)), x);
-  });
+  return named(std::move(names), doc, {tensor("x", accepts), tensor("y", accepts)},
+               [=](Call& call) {
+                 const Value x = call.tensor("x");
+                 const Value y = call.tensor("y");
+                 return narrow_like(formula(widen(x), widen(y)), x);
+               });
 }
 
 }  // namespace tsrun

@@ -11,7 +11,8 @@ using Kind = Subscript::Kind;
 std::optional<std::int64_t> slice_bound(Builder& builder, const Datum& bound) {
   if (bound.is(Datum::Kind::None)) return std::nullopt;
   const Tensor value = read_integers(builder, bound);
-  if (value.rank() != 0) throw Error("the bounds of a slice must be single integers").at(bound.span);
+  if (value.rank() != 0)
+    throw Error("the bounds of a slice must be single integers").at(bound.span);
   return value.elements<std::int64_t>()[0];
 }
 
@@ -26,7 +27,8 @@ Subscript to_subscript(Builder& builder, const Datum& item) {
             .span = item.span};
   }
   const bool is_empty_list = item.is(Datum::Kind::List) && item.items.empty();
-  const Value indices = is_empty_list ? to_value(builder, item, DType::Int32) : to_value(builder, item);
+  const Value indices =
+      is_empty_list ? to_value(builder, item, DType::Int32) : to_value(builder, item);
   if (!is_integer(indices.dtype())) {
     throw Error("an index must be an integer, not ", indices.dtype()).at(item.span);
   }
@@ -86,7 +88,9 @@ Datum strided_slice(Call& call) {
   }
   std::vector<Subscript> items;
   for (std::size_t i = 0; i < begin.size(); ++i) {
-    const auto masked = [&](std::string_view mask) { return i < 63 && (call.integer(mask) >> i & 1) != 0; };
+    const auto masked = [&](std::string_view mask) {
+      return i < 63 && (call.integer(mask) >> i & 1) != 0;
+    };
     Subscript item{.start = begin[i], .stop = end[i], .step = strides[i]};
     if (masked("ellipsis_mask")) {
       item.kind = Kind::Ellipsis;
@@ -108,7 +112,8 @@ std::int64_t batch_axes(Call& call, std::int64_t most) {
   const std::int64_t count = given < 0 ? given + call.tensor("indices").rank() : given;
   if (count < 0 || count > most) {
     throw call.error("batch_dims", "is ", given, ", which does not suit params ",
-                     call.tensor("params").shape(), " and indices ", call.tensor("indices").shape());
+                     call.tensor("params").shape(), " and indices ",
+                     call.tensor("indices").shape());
   }
   return count;
 }
@@ -129,12 +134,14 @@ Datum gather_nd(Call& call) {
   const std::int64_t batch = batch_axes(call, std::min(table.rank(), indices.rank() - 1));
   const std::int64_t depth = indices.size(-1);
   if (depth > table.rank() - batch) {
-    throw call.error("indices", "has points of ", depth, " coordinates, too many for ", table.shape());
+    throw call.error("indices", "has points of ", depth, " coordinates, too many for ",
+                     table.shape());
   }
   Shape points = indices.shape();
   points.pop_back();
   if (depth == 0) {
-    return gather(expand_dims(table, batch), zeros(call.builder(), {DType::Int32, points}), batch, batch);
+    return gather(expand_dims(table, batch), zeros(call.builder(), {DType::Int32, points}), batch,
+                  batch);
   }
   std::vector<Value> coordinates;
   for (std::int64_t i = 0; i < depth; ++i) {
@@ -152,26 +159,32 @@ void add_indexing_ops(Registry& ops) {
            .doc = "x[key], as in NumPy: integers, slices, None, ... and integer tensors.",
            .params = {tensor("x"), {"key", Param::Kind::Index}},
            .lower = index});
-  ops.add({.name = "slice",
-           .doc = "A block of size[i] elements from begin[i] on each axis. A size of -1 goes to the end.",
-           .params = {tensor("input_"), integers("begin"), integers("size")},
-           .lower = lower_slice});
+  ops.add(
+      {.name = "slice",
+       .doc =
+           "A block of size[i] elements from begin[i] on each axis. A size of -1 goes to the end.",
+       .params = {tensor("input_"), integers("begin"), integers("size")},
+       .lower = lower_slice});
   ops.add({.name = "strided_slice",
-           .doc = "begin[i]:end[i]:strides[i] on each axis. Bit i of a mask leaves out that bound, or "
-                  "makes item i an ellipsis, a new axis or a single position.",
-           .params = {tensor("input_"), integers("begin"), integers("end"), integers("strides").or_none(),
-                      mask("begin_mask"), mask("end_mask"), mask("ellipsis_mask"),
-                      mask("new_axis_mask"), mask("shrink_axis_mask")},
+           .doc =
+               "begin[i]:end[i]:strides[i] on each axis. Bit i of a mask leaves out that bound, or "
+               "makes item i an ellipsis, a new axis or a single position.",
+           .params = {tensor("input_"), integers("begin"), integers("end"),
+                      integers("strides").or_none(), mask("begin_mask"), mask("end_mask"),
+                      mask("ellipsis_mask"), mask("new_axis_mask"), mask("shrink_axis_mask")},
            .lower = strided_slice});
   ops.add({.name = "gather",
            .doc = "Picks the positions `indices` along an axis: by default the first after the "
                   "batch_dims that both share. A negative index is out of range.",
-           .params = {tensor("params"), indices, integer("axis").or_none(), integer("batch_dims").otherwise(0)},
+           .params = {tensor("params"), indices, integer("axis").or_none(),
+                      integer("batch_dims").otherwise(0)},
            .lower = lower_gather});
-  ops.add({.name = "gather_nd",
-           .doc = "Picks the elements or slices whose coordinates lie along the last axis of `indices`.",
-           .params = {tensor("params"), indices, integer("batch_dims").otherwise(0)},
-           .lower = gather_nd});
+  ops.add(
+      {.name = "gather_nd",
+       .doc =
+           "Picks the elements or slices whose coordinates lie along the last axis of `indices`.",
+       .params = {tensor("params"), indices, integer("batch_dims").otherwise(0)},
+       .lower = gather_nd});
 }
 
 }  // namespace tsrun

@@ -17,7 +17,8 @@ Datum stack(Call& call) {
   const std::int64_t axis = call.axis(values[0].rank() + 1);
   for (Value& value : values) {
     if (value.shape() != first) {
-      throw Error("cannot stack ", first, " and ", value.shape(), ": ", difference(first, value.shape()));
+      throw Error("cannot stack ", first, " and ", value.shape(), ": ",
+                  difference(first, value.shape()));
     }
     value = expand_dims(value, axis);
   }
@@ -36,13 +37,13 @@ std::vector<Value> cut(Value x, std::int64_t axis, const Dims& sizes) {
 
 Dims equal_sizes(Value x, std::int64_t axis, std::int64_t parts) {
   if (parts <= 0 || parts > most_parts || x.size(axis) % parts != 0) {
-    throw Error("cannot split axis ", axis, " of ", x.shape(), ", of size ", x.size(axis), ", into ",
-                parts, " equal parts");
+    throw Error("cannot split axis ", axis, " of ", x.shape(), ", of size ", x.size(axis),
+                ", into ", parts, " equal parts");
   }
   return Dims(parts, x.size(axis) / parts);
 }
 
-Datum split(Call& call) {
+Datum lower_split(Call& call) {
   constexpr std::string_view splits = "num_or_size_splits";
   const Value x = call.tensor("value");
   const std::int64_t axis = call.axis(x.rank());
@@ -51,8 +52,10 @@ Datum split(Call& call) {
   }
   Dims sizes = call.integers(splits);
   std::int64_t rest = x.size(axis);
-  for (const std::int64_t size : sizes) rest -= std::clamp<std::int64_t>(size, 0, std::max<std::int64_t>(rest + 1, 0));
-  if (const auto open = std::ranges::find(sizes, -1); open != sizes.end()) *open = std::exchange(rest, 0);
+  for (const std::int64_t size : sizes)
+    rest -= std::clamp<std::int64_t>(size, 0, std::max<std::int64_t>(rest + 1, 0));
+  if (const auto open = std::ranges::find(sizes, -1); open != sizes.end())
+    *open = std::exchange(rest, 0);
   if (rest != 0 || std::ranges::any_of(sizes, [](std::int64_t size) { return size < 0; })) {
     throw Error("cannot split axis ", axis, " of ", x.shape(), ", of size ", x.size(axis),
                 ", into the sizes ", call.integers(splits));
@@ -78,7 +81,8 @@ Datum tile(Call& call) {
   const Value x = call.tensor("input");
   const Shape multiples = call.shape("multiples");
   if (std::ssize(multiples) != x.rank()) {
-    throw call.error("multiples", "needs one entry for each axis of ", x.shape(), ", but is ", multiples);
+    throw call.error("multiples", "needs one entry for each axis of ", x.shape(), ", but is ",
+                     multiples);
   }
   Shape spaced;
   Shape repeated;
@@ -93,7 +97,8 @@ Datum tile(Call& call) {
 }
 
 /// Pads one axis with its mirror image, less the `skip` elements at the edge.
-Value mirror(Value x, std::int64_t axis, std::int64_t before, std::int64_t after, std::int64_t skip) {
+Value mirror(Value x, std::int64_t axis, std::int64_t before, std::int64_t after,
+             std::int64_t skip) {
   const std::int64_t size = x.size(axis);
   if (before == 0 && after == 0) return x;
   if (std::max(before, after) > size - skip) {
@@ -101,7 +106,8 @@ Value mirror(Value x, std::int64_t axis, std::int64_t before, std::int64_t after
                 x.shape(), ": it has only ", std::max<std::int64_t>(size - skip, 0));
   }
   return concat({slice_axis(x, axis, before - 1 + skip, before, -1), x,
-                 slice_axis(x, axis, size - 1 - skip, after, -1)}, axis);
+                 slice_axis(x, axis, size - 1 - skip, after, -1)},
+                axis);
 }
 
 Datum pad(Call& call) {
@@ -128,8 +134,9 @@ Datum pad(Call& call) {
     if (mode != 0) x = mirror(x, axis, before, after, mode == 1 ? 1 : 0);
   }
   if (mode != 0) return x;
-  const Value border = call.has("constant_values") ? broadcast_to(call.tensor("constant_values"), shape)
-                                                   : zeros(call.builder(), {x.dtype(), shape});
+  const Value border = call.has("constant_values")
+                           ? broadcast_to(call.tensor("constant_values"), shape)
+                           : zeros(call.builder(), {x.dtype(), shape});
   return assemble(shape, {border, x}, {Window::whole(shape), inside});
 }
 
@@ -148,10 +155,11 @@ void add_joining_ops(Registry& ops) {
            .doc = "Joins tensors of one shape along a new axis.",
            .params = {tensors("values"), integer("axis").otherwise(0)},
            .lower = stack});
-  ops.add({.name = "split",
-           .doc = "Several results: that many equal parts, or parts of those sizes (one may be -1).",
-           .params = {tensor("value"), integers("num_or_size_splits"), integer("axis").otherwise(0)},
-           .lower = split});
+  ops.add(
+      {.name = "split",
+       .doc = "Several results: that many equal parts, or parts of those sizes (one may be -1).",
+       .params = {tensor("value"), integers("num_or_size_splits"), integer("axis").otherwise(0)},
+       .lower = lower_split});
   ops.add({.name = "unstack",
            .aliases = {"unpack"},
            .doc = "Several results: one for each position along an axis, which is dropped.",
@@ -162,8 +170,9 @@ void add_joining_ops(Registry& ops) {
            .params = {tensor("input"), integers("multiples")},
            .lower = tile});
   ops.add({.name = "pad",
-           .doc = "Adds [before, after] elements along each axis: constant_values (zeros by default), "
-                  "or a mirror image without the edge (mode REFLECT) or with it (SYMMETRIC).",
+           .doc =
+               "Adds [before, after] elements along each axis: constant_values (zeros by default), "
+               "or a mirror image without the edge (mode REFLECT) or with it (SYMMETRIC).",
            .params = {tensor("tensor"), integers("paddings"), text("mode").otherwise("CONSTANT"),
                       tensor("constant_values").or_none()},
            .lower = pad});

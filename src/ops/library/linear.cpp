@@ -39,10 +39,11 @@ Datum lower_matmul(Call& call) {
 void add_linear_ops(Registry& ops) {
   ops.add({.name = "matmul",
            .aliases = {"mat_mul"},
-           .doc = "a @ b: the product of the matrices in the last two axes. Leading axes broadcast, "
-                  "and a vector is one row on the left or one column on the right.",
-           .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers), flag("transpose_a"),
-                      flag("transpose_b")},
+           .doc =
+               "a @ b: the product of the matrices in the last two axes. Leading axes broadcast, "
+               "and a vector is one row on the left or one column on the right.",
+           .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers),
+                      flag("transpose_a"), flag("transpose_b")},
            .lower = lower_matmul});
   ops.add({.name = "bias_add",
            .doc = "Adds a vector along the last axis.",

@@ -41,8 +41,9 @@ void add_logic_ops(Registry& ops) {
     broadcast_shapes(x.shape(), y.shape());
     return map(Scalar::LessEqual, {y, x});
   }));
-  ops.add(unary({"is_nan"}, "Whether x is NaN.", dtypes::floats,
-                [](Value x) { return map(Scalar::NotEqual, {x, x}); }));
+  ops.add(unary({"is_nan"}, "Whether x is NaN.", dtypes::floats, [](Value x) {
+    return map(Scalar::NotEqual, {x, x});
+  }));
   ops.add(unary({"is_inf"}, "Whether x is inf or -inf.", dtypes::floats,
                 [](Value x) { return equal(abs(x), infinity); }));
   ops.add(unary({"is_finite"}, "Whether x is neither NaN nor infinite.", dtypes::floats,
@@ -61,13 +62,14 @@ void add_logic_ops(Registry& ops) {
   ops.add(binary({"right_shift"}, "The bits of x, y places to the right. The sign is kept.",
                  dtypes::integers, Scalar::ShiftRight));
 
-  ops.add({.name = "where",
-           .aliases = {"select"},
-           .doc = "x where the condition holds, and y elsewhere. All three broadcast.",
-           .params = {tensor("condition", bools).apart(), tensor("x"), tensor("y")},
-           .lower = [](Call& call) {
-             return map(Scalar::Select, {call.tensor("condition"), call.tensor("x"), call.tensor("y")});
-           }});
+  ops.add(
+      {.name = "where",
+       .aliases = {"select"},
+       .doc = "x where the condition holds, and y elsewhere. All three broadcast.",
+       .params = {tensor("condition", bools).apart(), tensor("x"), tensor("y")},
+       .lower = [](Call& call) {
+         return map(Scalar::Select, {call.tensor("condition"), call.tensor("x"), call.tensor("y")});
+       }});
   ops.add({.name = "cast",
            .doc = "x in another dtype. Float to integer truncates and saturates, and NaN gives 0. "
                   "Integer to integer wraps around. To bool is x != 0.",

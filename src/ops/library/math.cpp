@@ -34,7 +34,9 @@ void add_math_ops(Registry& ops) {
   ops.add({.name = "atan2",
            .doc = "The angle of the point (x, y), from -pi to pi.",
            .params = {params::tensor("y", floats), params::tensor("x", floats)},
-           .lower = [](Call& call) { return map(Scalar::Atan2, {call.tensor("y"), call.tensor("x")}); }});
+           .lower = [](Call& call) {
+             return map(Scalar::Atan2, {call.tensor("y"), call.tensor("x")});
+           }});
   ops.add(unary({"sinh"}, "The hyperbolic sine.", floats, Scalar::Sinh));
   ops.add(unary({"cosh"}, "The hyperbolic cosine.", floats, Scalar::Cosh));
   ops.add(unary({"tanh"}, "The hyperbolic tangent.", floats, Scalar::Tanh));

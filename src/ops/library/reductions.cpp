@@ -19,12 +19,16 @@ Op reduction(std::string_view name, std::vector<std::string_view> aliases, std::
     const Value result = narrow_like(reducer(widen(x), axes), x);
     Shape shape = result.shape();
     if (!call.flag("keepdims")) {
-      for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
+      for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
+        shape.erase(shape.begin() + *axis);
     }
     return reshape(result, shape);
   };
-  return {name, std::move(aliases), doc,
-          {tensor("input_tensor", accepts), integers("axis").or_none(), flag("keepdims")}, lower};
+  return {name,
+          std::move(aliases),
+          doc,
+          {tensor("input_tensor", accepts), integers("axis").or_none(), flag("keepdims")},
+          lower};
 }
 
 template <Reduction kind>
@@ -51,8 +55,8 @@ Value variance(Value x, const Dims& axes) {
 Value log_sum_exp(Value x, const Dims& axes) {
   const Value largest = plain<Reduction::Max>(x, axes);
   // Subtracting an infinite maximum would give NaN.
-  const Value shift = select(abs(largest) < std::numeric_limits<double>::infinity(), largest,
-                             scalar_like(x, 0));
+  const Value shift =
+      select(abs(largest) < std::numeric_limits<double>::infinity(), largest, scalar_like(x, 0));
   return log(plain<Reduction::Sum>(exp(x - shift), axes)) + shift;
 }
 
@@ -61,9 +65,12 @@ Op position(std::string_view name, std::string_view alias, std::string_view doc,
     const Value x = call.tensor("input");
     Dims axes = call.has("axis") ? call.axes("axis", x.rank()) : Dims(x.rank() > 0 ? 1 : 0, 0);
     std::ranges::sort(axes);
-    return cast(reduce(kind, x, axes, call.flag("keepdims")), call.dtype("output_type", dtypes::integers));
+    return cast(reduce(kind, x, axes, call.flag("keepdims")),
+                call.dtype("output_type", dtypes::integers));
   };
-  return {name, {alias}, doc,
+  return {name,
+          {alias},
+          doc,
           {tensor("input", dtypes::ordered), integers("axis").or_none(),
            dtype("output_type").otherwise("int64"), flag("keepdims")},
           lower};
@@ -75,28 +82,35 @@ void add_reduction_ops(Registry& ops) {
   using dtypes::bools;
   using dtypes::floats;
   using dtypes::ordered;
-  ops.add(reduction("reduce_sum", {"sum"},
-                    "The sum over some axes, or all. Bools are counted as int32; other dtypes stay.",
-                    ordered, counting<Reduction::Sum>));
+  ops.add(
+      reduction("reduce_sum", {"sum"},
+                "The sum over some axes, or all. Bools are counted as int32; other dtypes stay.",
+                ordered, counting<Reduction::Sum>));
   ops.add(reduction("reduce_prod", {"prod"}, "The product over some axes, or all.", ordered,
                     counting<Reduction::Product>));
   ops.add(reduction("reduce_mean", {"mean"},
-                    "The mean over some axes, or all. Integers and bools give float32.", ordered, mean));
+                    "The mean over some axes, or all. Integers and bools give float32.", ordered,
+                    mean));
   ops.add(reduction("reduce_max", {"max"}, "The largest element, or NaN if there is one.", ordered,
                     plain<Reduction::Max>));
   ops.add(reduction("reduce_min", {"min"}, "The smallest element, or NaN if there is one.", ordered,
                     plain<Reduction::Min>));
-  ops.add(reduction("reduce_all", {"all"}, "Whether all elements are true.", bools, plain<Reduction::Min>));
-  ops.add(reduction("reduce_any", {"any"}, "Whether any element is true.", bools, plain<Reduction::Max>));
-  ops.add(reduction("reduce_variance", {}, "The mean squared deviation from the mean.", floats, variance));
+  ops.add(reduction("reduce_all", {"all"}, "Whether all elements are true.", bools,
+                    plain<Reduction::Min>));
+  ops.add(reduction("reduce_any", {"any"}, "Whether any element is true.", bools,
+                    plain<Reduction::Max>));
+  ops.add(reduction("reduce_variance", {}, "The mean squared deviation from the mean.", floats,
+                    variance));
   ops.add(reduction("reduce_std", {}, "The square root of the variance.", floats,
                     [](Value x, const Dims& axes) { return sqrt(variance(x, axes)); }));
-  ops.add(reduction("reduce_logsumexp", {}, "log(sum(exp(x))), without overflow.", floats, log_sum_exp));
+  ops.add(reduction("reduce_logsumexp", {}, "log(sum(exp(x))), without overflow.", floats,
+                    log_sum_exp));
   ops.add(position("argmax", "arg_max",
                    "The position of the first largest element (or first NaN) along an axis: the "
                    "first by default. Over several axes it counts in row-major order.",
                    Reduction::ArgMax));
-  ops.add(position("argmin", "arg_min", "Like argmax, for the smallest element.", Reduction::ArgMin));
+  ops.add(
+      position("argmin", "arg_min", "Like argmax, for the smallest element.", Reduction::ArgMin));
 }
 
 }  // namespace tsrun

@@ -130,7 +130,9 @@ void add_shape_ops(Registry& ops) {
   ops.add({.name = "broadcast_to",
            .doc = "Stretches the input to a shape.",
            .params = {tensor("input"), integers("shape")},
-           .lower = [](Call& call) { return broadcast_to(call.tensor("input"), call.shape("shape")); }});
+           .lower = [](Call& call) {
+             return broadcast_to(call.tensor("input"), call.shape("shape"));
+           }});
   ops.add({.name = "reverse",
            .doc = "Reverses the order of the elements along some axes.",
            .params = {tensor("tensor"), integers("axis")},

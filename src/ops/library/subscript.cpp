@@ -48,7 +48,8 @@ void select_range(const Subscript& item, std::int64_t size, std::size_t axis, Wi
   const std::int64_t stop = clamped(item.stop, step > 0 ? highest : lowest);
   window.start[axis] = start;
   window.step[axis] = step;
-  window.size[axis] = divide_up(std::max<std::int64_t>(step > 0 ? stop - start : start - stop, 0), std::abs(step));
+  window.size[axis] =
+      divide_up(std::max<std::int64_t>(step > 0 ? stop - start : start - stop, 0), std::abs(step));
 }
 
 /// Counts negative indices from the end. One that is out of range stays, to be reported as written.
@@ -56,12 +57,13 @@ Value from_the_front(Value indices, std::int64_t size) {
   if (is_unsigned_integer(indices.dtype())) return indices;
   indices = cast(indices, DType::Int64);
   const Value shifted = indices + static_cast<double>(size);
-  return select(map(Scalar::And, {indices < 0, shifted > -1}), shifted, indices);
+  return select(map(Scalar::And, {indices<0, shifted> - 1}), shifted, indices);
 }
 
 /// Applies tensor indices. NumPy puts their axes in place if they stand together, and else first.
 Value apply_indices(Value x, const Dims& axes, std::vector<Value> indices, bool together) {
-  for (std::size_t i = 0; i < axes.size(); ++i) indices[i] = from_the_front(indices[i], x.size(axes[i]));
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    indices[i] = from_the_front(indices[i], x.size(axes[i]));
   if (together) return gather_axes(x, indices, axes[0]);
   Dims order = axes;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
@@ -72,7 +74,9 @@ Value apply_indices(Value x, const Dims& axes, std::vector<Value> indices, bool 
 
 /// Whether no range, new axis or ellipsis stands between the positions and tensor indices.
 bool indices_stand_together(const std::vector<Subscript>& items) {
-  const auto picks = [](const Subscript& s) { return s.kind == Kind::Position || s.kind == Kind::Indices; };
+  const auto picks = [](const Subscript& s) {
+    return s.kind == Kind::Position || s.kind == Kind::Indices;
+  };
   const auto gap = std::find_if_not(std::ranges::find_if(items, picks), items.end(), picks);
   return std::none_of(gap, items.end(), picks);
 }
@@ -96,7 +100,8 @@ Value subscript(Value x, std::vector<Subscript> items) {
       indexed_axes.push_back(std::ssize(result));
       indices.push_back(item.indices);
     }
-    if (item.kind != Kind::Position) result.push_back(item.kind == Kind::NewAxis ? 1 : window.size[axis]);
+    if (item.kind != Kind::Position)
+      result.push_back(item.kind == Kind::NewAxis ? 1 : window.size[axis]);
     if (takes_an_axis(item)) ++axis;
   }
   x = reshape(slice(x, window), result);
