@@ -28,19 +28,18 @@ struct BlockProduct {
   bool adds;  ///< To what `result` holds, in place of overwriting it.
 };
 
-/// Each element of a block's product is one chain of multiply-adds, from zero and in order of
-/// depth, whichever kernel makes it.
+/// Both kernels sum in chains of multiply-adds, each from zero and in order of depth.
 struct MultiplyKernels {
-  using Kernel = void (*)(const BlockProduct& product);
-
   std::int64_t strip_rows;     ///< How many rows share one pass over the right operand.
   std::int64_t panel_columns;  ///< How many columns share one pass over the left operand.
   std::int64_t cache_bytes;    ///< How large a right block stays in the second-level cache.
 
   /// The right operand comes in groups of `panel_columns` columns that are adjacent in memory.
-  Kernel by_panels;
+  /// The whole depth is one chain.
+  void (*by_panels)(const BlockProduct& product);
   /// There is one row, and each right column is a group that is contiguous along the depth.
-  Kernel by_columns;
+  /// Chains of `chain_depth` are added in order, and their sum overwrites the result.
+  void (*by_columns)(const BlockProduct& product, std::int64_t chain_depth);
 };
 
 /// All that is compiled for one instruction set.

@@ -47,6 +47,7 @@ class BlockedMatMul final : public MatMul {
     std::erase_if(distinct.batch, [](const auto& axis) { return axis.right_stride == 0; });
     const std::int64_t matrix_size = layout_.k * padded(layout_.n);
     kept_ = allocate_bytes(distinct.matrices() * matrix_size * bytes_);
+    plan_ = plan_matmul(layout_, kernels_, bytes_, true, pool_);
     for (std::int64_t index = 0; index < distinct.matrices(); ++index) {
       const std::byte* from =
           static_cast<const std::byte*>(right) + offsets_of(distinct, index).right;
@@ -58,7 +59,6 @@ class BlockedMatMul final : public MatMul {
       axis.right_stride = stride;
       stride *= axis.size;
     }
-    plan_ = plan_matmul(layout_, kernels_, bytes_, true, pool_);
   }
 
   void run(const void* left, const void* right, void* result, const BlockDone& done) override {
@@ -94,7 +94,8 @@ class BlockedMatMul final : public MatMul {
   }
 
   Range depth_block(std::int64_t first) const {
-    return {first, std::min(plan_.block_depth, layout_.k - first)};
+    const bool kernel_cuts_depth = plan_.right_access == RightAccess::Columns;
+    return {first, std::min(kernel_cuts_depth ? layout_.k : plan_.block_depth, layout_.k - first)};
   }
 
   const std::byte* element(const std::byte* matrix, const MatMulLayout::Strides& strides,
@@ -106,14 +107,15 @@ class BlockedMatMul final : public MatMul {
   void pack_right(std::byte* to, const std::byte* matrix, Range columns, Range depth) const {
     const auto [depth_stride, column_stride] = layout_.right;
     const std::int64_t panel_size = depth.count * panel_width_;
-    const std::array to_strides = {panel_size, panel_width_, std::int64_t{1}};
-    const std::array from_strides = {panel_width_ * column_stride, depth_stride, column_stride};
+    // With depth as the outer axis, a row-major matrix is read in order.
+    const std::array to_strides = {panel_width_, panel_size, std::int64_t{1}};
+    const std::array from_strides = {depth_stride, panel_width_ * column_stride, column_stride};
     const auto copy_panels = [&](std::int64_t first, std::int64_t count, std::int64_t width) {
       if (count == 0 || width == 0) return;
       const std::byte* from = element(matrix, layout_.right, columns, depth);
       copy_box(to + first * panel_size * bytes_, to_strides.data(),
-               from + first * from_strides[0] * bytes_, from_strides.data(),
-               std::array{count, depth.count, width}, bytes_);
+               from + first * from_strides[1] * bytes_, from_strides.data(),
+               std::array{depth.count, count, width}, bytes_);
     };
     const std::int64_t whole_panels = columns.count / panel_width_;
     copy_panels(0, whole_panels, panel_width_);
@@ -178,8 +180,6 @@ class BlockedMatMul final : public MatMul {
   /// Makes the task's part of the result matrix at `index` in the batch.
   void multiply(const Matrices& first, std::int64_t index, const Task& task) const {
     const Offsets offsets = offsets_of(layout_, index);
-    const auto kernel =
-        plan_.right_access == RightAccess::Columns ? kernels_.by_columns : kernels_.by_panels;
     BlockProduct product;
     product.columns = task.columns.count;
     product.result_row_stride = layout_.n;
@@ -192,7 +192,8 @@ class BlockedMatMul final : public MatMul {
         product.rows = std::min(plan_.band_rows, task.rows.end() - row);
         product.result = first.result + (batch_row * layout_.n + task.columns.first) * bytes_;
         set_left(product, first.left + offsets.left, task, {row, product.rows}, depth);
-        kernel(product);
+        plan_.right_access == RightAccess::Columns ? kernels_.by_columns(product, plan_.block_depth)
+                                                   : kernels_.by_panels(product);
         if (task.done != nullptr && depth.end() == layout_.k) {
           report(*task.done, {batch_row, product.rows}, task.columns, task.thread);
         }

@@ -42,54 +42,109 @@ struct Corner {
   T* result;
 };
 
-/// Makes a tile of `Rows` by `Vectors`. If it `IsRagged`, its last vector has only `last_lanes`.
-template <class T, int Rows, int Vectors, bool IsRagged>
-[[gnu::always_inline]] inline void multiply_tile(const BlockProduct& product, const Corner<T>& at,
-                                                 int last_lanes = 0) {
-  const FirstLanes<T> ragged(last_lanes);
-  const auto load_vector = [&](const T* from, int v) {
-    return IsRagged && v == Vectors - 1 ? ragged.load(from) : load(from);
-  };
-  const std::int64_t result_stride = product.result_row_stride;
-  Vector<T> sums[Rows][Vectors];
-#pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r) {
-#pragma GCC unroll 8
-    for (int v = 0; v < Vectors; ++v) {
-      sums[r][v] = Vector<T>{};
-      __builtin_prefetch(at.result + r * result_stride + v * lanes<T>);
-    }
-  }
+/// A tile of sums. If it `IsRagged`, its last vector has only some lanes.
+template <class T, int Rows, int Vectors, bool IsRagged = false>
+class Tile {
+ public:
+  explicit Tile(int last_lanes = 0) : ragged_(last_lanes) {}
 
-  const T* left = at.left;
-  const T* right = at.right;
-  for (std::int64_t rest = product.depth; rest > 0; --rest) {
+  /// Adds the outer product of a left column and a right row.
+  [[gnu::always_inline]] void add(const T* left, std::int64_t row_stride, const T* right,
+                                  std::int64_t panel_stride) {
     Vector<T> row[Vectors];
 #pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v) {
-      const T* panel = right + v / panel_vectors<T> * product.right_group_stride;
-      row[v] = load_vector(panel + v % panel_vectors<T> * lanes<T>, v);
+      row[v] = load_vector(
+          right + v / panel_vectors<T> * panel_stride + v % panel_vectors<T> * lanes<T>, v);
     }
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
-      const Vector<T> factor = splat(left[r * product.left_row_stride]);
+      const Vector<T> factor = splat(left[r * row_stride]);
 #pragma GCC unroll 8
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(factor, row[v], sums[r][v]);
+      for (int v = 0; v < Vectors; ++v) sums_[r][v] = multiply_add(factor, row[v], sums_[r][v]);
     }
-    left += product.left_depth_stride;
-    right += product.right_depth_stride;
   }
 
-  const bool adds = product.adds;
-#pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r) {
-#pragma GCC unroll 8
-    for (int v = 0; v < Vectors; ++v) {
-      T* to = at.result + r * result_stride + v * lanes<T>;
-      const Vector<T> sum = adds ? load_vector(to, v) + sums[r][v] : sums[r][v];
-      IsRagged&& v == Vectors - 1 ? ragged.store(to, sum) : store(to, sum);
+  /// Sums over the depth at any strides.
+  [[gnu::always_inline]] void add_all(const BlockProduct& product, const Corner<T>& at) {
+    for (std::int64_t d = 0; d < product.depth; ++d) {
+      add(at.left + d * product.left_depth_stride, product.left_row_stride,
+          at.right + d * product.right_depth_stride, product.right_group_stride);
     }
   }
+
+  /// The same for contiguous left rows and one packed panel, where large products spend their time.
+  /// Constant strides and unrolling leave little but loads and multiply-adds.
+  [[gnu::always_inline]] void add_all_packed(const BlockProduct& product, const Corner<T>& at) {
+    const T* left = at.left;
+    const T* const end = at.right + product.depth * panel_columns<T>;
+#pragma GCC unroll 4
+    for (const T* right = at.right; right != end; right += panel_columns<T>) {
+      add(left++, product.left_row_stride, right, 0);
+    }
+  }
+
+  [[gnu::always_inline]] void write(const BlockProduct& product, T* result) const {
+    const bool adds = product.adds;
+    const std::int64_t stride = product.result_row_stride;
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+#pragma GCC unroll 8
+      for (int v = 0; v < Vectors; ++v) {
+        T* to = result + r * stride + v * lanes<T>;
+        const Vector<T> sum = adds ? load_vector(to, v) + sums_[r][v] : sums_[r][v];
+        is_ragged(v) ? ragged_.store(to, sum) : store(to, sum);
+      }
+    }
+  }
+
+ private:
+  static constexpr bool is_ragged(int v) { return IsRagged && v == Vectors - 1; }
+  Vector<T> load_vector(const T* from, int v) const {
+    return is_ragged(v) ? ragged_.load(from) : load(from);
+  }
+
+  FirstLanes<T> ragged_;
+  Vector<T> sums_[Rows][Vectors] = {};
+};
+
+/// Asks for what is needed after the strip's tile number `index`: its results, and its share of
+/// the left rows of the next strip.
+template <class T>
+[[gnu::always_inline]] inline void prefetch_for_tile(const BlockProduct& product,
+                                                     const Corner<T>& at, std::int64_t index) {
+  constexpr int line = 64 / sizeof(T);
+  for (int r = 0; r < strip_rows<T>; ++r) {
+    const T* row = at.result + r * product.result_row_stride;
+    for (int c = 0; c < panel_columns<T>; c += line) __builtin_prefetch(row + c + line - 1);
+  }
+  for (std::int64_t r = index; r < strip_rows<T>; r += product.columns / panel_columns<T>) {
+    const T* next_left = at.left + (strip_rows<T> + r) * product.left_row_stride;
+    for (std::int64_t d = 0; d < product.depth; d += line) __builtin_prefetch(next_left + d, 0, 2);
+  }
+}
+
+/// Makes whole tiles while `columns` last, moving `at` along. Returns how many columns are left.
+template <class T, int Rows, int Vectors>
+[[gnu::always_inline]] inline std::int64_t multiply_tiles(const BlockProduct& product,
+                                                          Corner<T>& at, std::int64_t columns) {
+  const bool is_packed = std::is_floating_point_v<T> && Rows == strip_rows<T> &&
+                         product.left_depth_stride == 1 &&
+                         product.right_depth_stride == panel_columns<T>;
+  for (std::int64_t index = 0; columns >= Vectors * lanes<T>;
+       ++index, columns -= Vectors * lanes<T>) {
+    Tile<T, Rows, Vectors> tile;
+    if (is_packed) {
+      prefetch_for_tile(product, at, index);
+      tile.add_all_packed(product, at);
+    } else {
+      tile.add_all(product, at);
+    }
+    tile.write(product, at.result);
+    at.right += Vectors / panel_vectors<T> * product.right_group_stride;
+    at.result += Vectors * lanes<T>;
+  }
+  return columns;
 }
 
 /// Makes the tile of the last `columns`, which are fewer than a panel.
@@ -99,19 +154,9 @@ void multiply_edge(const BlockProduct& product, const Corner<T>& at, int columns
   if constexpr (Vectors > 1) {
     if (last_lanes <= 0) return multiply_edge<T, Rows, Vectors - 1>(product, at, columns);
   }
-  multiply_tile<T, Rows, Vectors, true>(product, at, last_lanes);
-}
-
-/// Makes whole tiles while `columns` last, moving `at` along. Returns how many columns are left.
-template <class T, int Rows, int Vectors>
-[[gnu::always_inline]] inline std::int64_t multiply_tiles(const BlockProduct& product,
-                                                          Corner<T>& at, std::int64_t columns) {
-  for (; columns >= Vectors * lanes<T>; columns -= Vectors * lanes<T>) {
-    multiply_tile<T, Rows, Vectors, false>(product, at);
-    at.right += Vectors / panel_vectors<T> * product.right_group_stride;
-    at.result += Vectors * lanes<T>;
-  }
-  return columns;
+  Tile<T, Rows, Vectors, true> tile(last_lanes);
+  tile.add_all(product, at);
+  tile.write(product, at.result);
 }
 
 /// Makes a strip of `rows`, which are at most `Rows`.
@@ -139,40 +184,65 @@ void multiply_by_panels(const BlockProduct& product) {
   }
 }
 
-/// The product of the one left row and the `count` right columns from `first`, a column to a lane.
+/// The one left row, and a right column for each lane.
 template <class T>
-Vector<T> multiply_columns(const BlockProduct& product, std::int64_t first, int count) {
-  const T* columns[lanes<T>];  // Spare lanes repeat the last column.
-  for (int i = 0; i < lanes<T>; ++i) {
-    const std::int64_t column = first + minimum(i, count - 1);
-    columns[i] = static_cast<const T*>(product.right) + column * product.right_group_stride;
-  }
-  const auto factor = [&](std::int64_t d) {
-    return splat(static_cast<const T*>(product.left)[d * product.left_depth_stride]);
-  };
-  Vector<T> sum{};
-  std::int64_t d = 0;
-  for (; d + group_lanes<T> <= product.depth; d += group_lanes<T>) {
+struct ColumnProducts {
+  const T* left;
+  std::int64_t left_stride;
+  const T* columns[lanes<T>];
+
+  /// Adds the products of one group of depths, from `d` on.
+  [[gnu::always_inline]] Vector<T> add_group(Vector<T> sum, std::int64_t d) const {
     Vector<T> rows[group_lanes<T>];
     load_transposed<T>(rows, [&](int i) { return columns[i] + d; });
-    for (int i = 0; i < group_lanes<T>; ++i) sum = multiply_add(factor(d + i), rows[i], sum);
+    for (int i = 0; i < group_lanes<T>; ++i)
+      sum = multiply_add(splat(left[(d + i) * left_stride]), rows[i], sum);
+    return sum;
   }
-  for (; d < product.depth; ++d) {
-    Vector<T> row{};
-    for (int i = 0; i < lanes<T>; ++i) row[i] = columns[i][d];
-    sum = multiply_add(factor(d), row, sum);
+
+  [[gnu::noinline]] Vector<T> add_range(Vector<T> sum, std::int64_t d, std::int64_t end) const {
+    for (; d + group_lanes<T> <= end; d += group_lanes<T>) sum = add_group(sum, d);
+    for (; d < end; ++d) {
+      Vector<T> row{};
+      for (int i = 0; i < lanes<T>; ++i) row[i] = columns[i][d];
+      sum = multiply_add(splat(left[d * left_stride]), row, sum);
+    }
+    return sum;
   }
-  return sum;
-}
+
+  /// Runs two chains at a time, since one alone would wait for itself.
+  Vector<T> total(std::int64_t depth, std::int64_t chain_depth) const {
+    Vector<T> all{};
+    for (std::int64_t first = 0; first < depth; first += 2 * chain_depth) {
+      const std::int64_t second = minimum(first + chain_depth, depth);
+      const std::int64_t end = minimum(second + chain_depth, depth);
+      Vector<T> first_sum{};
+      Vector<T> second_sum{};
+      std::int64_t d = 0;
+      for (; second + d + group_lanes<T> <= end; d += group_lanes<T>) {
+        first_sum = add_group(first_sum, first + d);
+        second_sum = add_group(second_sum, second + d);
+      }
+      first_sum = add_range(first_sum, first + d, second);
+      all = first == 0 ? first_sum : all + first_sum;
+      if (second < end) all += add_range(second_sum, second + d, end);
+    }
+    return all;
+  }
+};
 
 template <class T>
-void multiply_by_columns(const BlockProduct& product) {
+void multiply_by_columns(const BlockProduct& product, std::int64_t chain_depth) {
+  ColumnProducts<T> products = {static_cast<const T*>(product.left), product.left_depth_stride};
   for (std::int64_t first = 0; first < product.columns; first += lanes<T>) {
     const int count = minimum<std::int64_t>(product.columns - first, lanes<T>);
-    const Vector<T> sum = multiply_columns<T>(product, first, count);
-    const FirstLanes<T> used(count);
-    T* to = static_cast<T*>(product.result) + first;
-    used.store(to, product.adds ? used.load(to) + sum : sum);
+    for (int i = 0; i < lanes<T>; ++i) {
+      const std::int64_t column = first + minimum(i, count - 1);  // Spare lanes repeat the last.
+      products.columns[i] =
+          static_cast<const T*>(product.right) + column * product.right_group_stride;
+    }
+    FirstLanes<T>(count).store(static_cast<T*>(product.result) + first,
+                               products.total(product.depth, chain_depth));
   }
 }
 
