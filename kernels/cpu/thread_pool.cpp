@@ -88,7 +88,7 @@ int available_threads() {
 
 /// A worker reads the job only while it holds one of its tasks, and a job lasts until all its tasks
 /// are done. So the caller never waits for a worker that is slow to start or wake.
-struct ThreadPool::State {
+struct ThreadPool::State {  // NOLINT(*.Padding): the counters have their own cache lines
   struct Job {
     std::int64_t count = 0;
     const void* task = nullptr;

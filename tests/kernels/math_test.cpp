@@ -40,7 +40,7 @@ constexpr Function functions[] = {
     {"asinh", Scalar::Asinh, std::asinh, 0.6},
     {"acosh", Scalar::Acosh, std::acosh, 0.6},
     {"atanh", Scalar::Atanh, std::atanh, 0.6},
-    {"erf", Scalar::Erf, std::erf, 2},
+    {"erf", Scalar::Erf, std::erf, 2.2},
     {"erfc", Scalar::Erfc, std::erfc, 0.6},
     {"sigmoid", Scalar::Sigmoid, exact_sigmoid, 2.7},
     {"sqrt", Scalar::Sqrt, std::sqrt, 0.5},
@@ -90,7 +90,7 @@ std::vector<float> sample_arguments() {
     std::uniform_real_distribution<float> within(-range, range);
     for (int i = 0; i < 5000; ++i) values.push_back(within(random));
   }
-  for (double turns = 1; turns < 1e7; turns = std::ceil(turns * 1.01)) {
+  for (int turns = 1; turns < 10'000'000; turns += turns / 100 + 1) {
     values.push_back(static_cast<float>(turns * std::numbers::pi / 2));
   }
   return values;

@@ -36,7 +36,8 @@ struct States {
   void merge(const States& later) { loops.merge(memory.data(), later.memory.data(), count); }
 
   std::vector<Exact> results() const {
-    return gives_position(reduction) ? finish<std::int64_t>() : finish<T>();
+    if (gives_position(reduction)) return finish<std::int64_t>();
+    return finish<T>();
   }
 
   template <class Result>

@@ -11,6 +11,10 @@ template <class T>
 constexpr bool is_half_type = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
 template <class From, class To>
+constexpr bool keeps_low_bits = (std::is_integral_v<From> && is_integer(dtype_of<To>) &&
+                                 sizeof(To) <= sizeof(From));
+
+template <class From, class To>
 To convert(From x) {
   return static_cast<To>(x);  // NOLINT(bugprone-signed-char-misuse): int8 is a number
 }
@@ -104,11 +108,9 @@ constexpr MapLoop half_cast_loop() {
 
 template <class From, class To>
 constexpr MapLoop cast_loop() {
-  constexpr bool keeps_low_bits = std::is_integral_v<From> && std::is_integral_v<To> &&
-                                  !std::is_same_v<To, bool> && sizeof(To) <= sizeof(From);
   if constexpr (std::is_same_v<From, StringRef> || std::is_same_v<To, StringRef>) {
     return nullptr;
-  } else if constexpr (std::is_same_v<From, To> || keeps_low_bits) {
+  } else if constexpr (std::is_same_v<From, To> || keeps_low_bits<From, To>) {
     return unary_loop<BitsOf<From>, convert<BitsOf<From>, BitsOf<To>>>;
   } else if constexpr (is_half_type<From> || is_half_type<To>) {
     return half_cast_loop<From, To>();

@@ -79,7 +79,9 @@ FITS = [
         is_float32=True,
     ),
     Fit("wide_exp2", lambda r: math.expm1(r * math.log(2)) / r, None, -0.5, 0.5, 7, False),
-    Fit("wide_log2", over_root(lambda z: 2 * math.atanh(z) / math.log(2)), None, 0, 0.0295, 5, False),
+    Fit(
+        "wide_log2", over_root(lambda z: 2 * math.atanh(z) / math.log(2)), None, 0, 0.0295, 5, False
+    ),
     Fit("wide_sin", over_root(math.sin), None, 0, 2.4675, 5, False),
     Fit("wide_atan2", over_root(math.atan), None, 0, 1, 10, False),
     Fit("erfc", erfc_scaled, None, 0.16, 1, 11, False),
