@@ -14,7 +14,8 @@ namespace tsrun::cpu {
 
 /// out[i] = f(a[i], b[i], c[i]) for i < count; operands that f lacks are ignored. `out` overlaps
 /// no operand. An element's result depends on neither its position nor its neighbours.
-using MapLoop = Fault (*)(void* out, const void* a, const void* b, const void* c, std::size_t count);
+using MapLoop = Fault (*)(void* out, const void* a, const void* b, const void* c,
+                          std::size_t count);
 
 /// Null if `function` does not take `operand`. For Select, `operand` is the dtype of the choices.
 /// `result` matters only to Cast.

@@ -131,10 +131,10 @@ TEST_CASE("float32 pow and atan2 keep within their error bounds, special cases i
     const float y = 150 * unit(random) / std::log2(std::abs(x));
     pairs.add(x, x < 0 ? std::round(y) : y);
   }
-  check_error(
-      Scalar::Power, pairs, [](double x, double y) { return std::pow(x, y); }, 0.6);
-  check_error(
-      Scalar::Atan2, pairs, [](double y, double x) { return std::atan2(y, x); }, 0.6);
+  const auto exact_pow = [](double x, double y) { return std::pow(x, y); };
+  const auto exact_atan2 = [](double y, double x) { return std::atan2(y, x); };
+  check_error(Scalar::Power, pairs, exact_pow, 0.6);
+  check_error(Scalar::Atan2, pairs, exact_atan2, 0.6);
 }
 
 TEST_CASE("results that people know by heart are exact") {

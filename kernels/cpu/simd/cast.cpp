@@ -11,8 +11,9 @@ template <class T>
 constexpr bool is_half_type = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
 template <class From, class To>
-constexpr bool keeps_low_bits = (std::is_integral_v<From> && is_integer(dtype_of<To>) &&
-                                 sizeof(To) <= sizeof(From));
+constexpr bool keeps_low_bits() {
+  return std::is_integral_v<From> && is_integer(dtype_of<To>) && sizeof(To) <= sizeof(From);
+}
 
 template <class From, class To>
 To convert(From x) {
@@ -110,7 +111,7 @@ template <class From, class To>
 constexpr MapLoop cast_loop() {
   if constexpr (std::is_same_v<From, StringRef> || std::is_same_v<To, StringRef>) {
     return nullptr;
-  } else if constexpr (std::is_same_v<From, To> || keeps_low_bits<From, To>) {
+  } else if constexpr (std::is_same_v<From, To> || keeps_low_bits<From, To>()) {
     return unary_loop<BitsOf<From>, convert<BitsOf<From>, BitsOf<To>>>;
   } else if constexpr (is_half_type<From> || is_half_type<To>) {
     return half_cast_loop<From, To>();

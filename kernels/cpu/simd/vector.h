@@ -165,13 +165,15 @@ inline Doubles widen(HalfFloats x) {
 
 inline HalfFloats narrow(Doubles x) { return __builtin_convertvector(x, HalfFloats); }
 
+template <auto Source, class V, int... I>
+inline auto shuffle_lanes(V a, V b, std::integer_sequence<int, I...>) {
+  return __builtin_shufflevector(a, b, Source(I)...);
+}
+
 /// Lane i of the result is lane `Source(i)` of `a` followed by `b`.
 template <int Count, auto Source, class V>
 inline auto shuffle(V a, V b) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) {
-    return __builtin_shufflevector(a, b, Source(I)...);
-  }
-  (std::make_integer_sequence<int, Count>{});
+  return shuffle_lanes<Source>(a, b, std::make_integer_sequence<int, Count>{});
 }
 
 template <int First>
