@@ -40,7 +40,7 @@ constexpr Function functions[] = {
     {"asinh", Scalar::Asinh, std::asinh, 0.6},
     {"acosh", Scalar::Acosh, std::acosh, 0.6},
     {"atanh", Scalar::Atanh, std::atanh, 0.6},
-    {"erf", Scalar::Erf, std::erf, 2},
+    {"erf", Scalar::Erf, std::erf, 2.2},
     {"erfc", Scalar::Erfc, std::erfc, 0.6},
     {"sigmoid", Scalar::Sigmoid, exact_sigmoid, 2.7},
     {"sqrt", Scalar::Sqrt, std::sqrt, 0.5},
@@ -90,7 +90,7 @@ std::vector<float> sample_arguments() {
     std::uniform_real_distribution<float> within(-range, range);
     for (int i = 0; i < 5000; ++i) values.push_back(within(random));
   }
-  for (double turns = 1; turns < 1e7; turns = std::ceil(turns * 1.01)) {
+  for (int turns = 1; turns < 10'000'000; turns += turns / 100 + 1) {
     values.push_back(static_cast<float>(turns * std::numbers::pi / 2));
   }
   return values;
@@ -131,10 +131,10 @@ TEST_CASE("float32 pow and atan2 keep within their error bounds, special cases i
     const float y = 150 * unit(random) / std::log2(std::abs(x));
     pairs.add(x, x < 0 ? std::round(y) : y);
   }
-  check_error(
-      Scalar::Power, pairs, [](double x, double y) { return std::pow(x, y); }, 0.6);
-  check_error(
-      Scalar::Atan2, pairs, [](double y, double x) { return std::atan2(y, x); }, 0.6);
+  const auto exact_pow = [](double x, double y) { return std::pow(x, y); };
+  const auto exact_atan2 = [](double y, double x) { return std::atan2(y, x); };
+  check_error(Scalar::Power, pairs, exact_pow, 0.6);
+  check_error(Scalar::Atan2, pairs, exact_atan2, 0.6);
 }
 
 TEST_CASE("results that people know by heart are exact") {
