@@ -40,6 +40,7 @@ find_library(ZLIB_LIBRARY z REQUIRED)
 
 add_subdirectory(kernels)
 add_subdirectory(src)
+add_subdirectory(man)
 if(TSRUN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -114,7 +114,7 @@ class TreeBuilder {
       if (compares(op)) {
         throw error_at(right.label, "comparisons cannot be chained", "write (a < b) & (b < c)");
       }
-      if (op == "&" || op == "|" || op == "^") {
+      if (op == "&" || op == "|") {
         throw error_at(op, cat("a comparison beside '", op, "' needs parentheses"),
                        cat("write (a < b) ", op, " (c < d)"));
       }
@@ -177,7 +177,7 @@ using x3::lit;
 
 const x3::rule<class ExpressionTag> expression = "a value";
 const x3::rule<class BitOrTag> bit_or = "a value";
-const x3::rule<class BitXorTag> bit_xor = "a value";
+
 const x3::rule<class BitAndTag> bit_and = "a value";
 const x3::rule<class SumTag> sum = "a value";
 const x3::rule<class ProductTag> product = "a value";
@@ -233,13 +233,12 @@ const auto unary_def = on(eps, enter) >>
 const auto product_def = chain(unary, lit("//") | '/' | '*' | '%' | '@');
 const auto sum_def = chain(product, lit('+') | '-');
 const auto bit_and_def = chain(sum, lit('&'));
-const auto bit_xor_def = chain(bit_and, lit('^'));
-const auto bit_or_def = chain(bit_xor, lit('|'));
+
+const auto bit_or_def = chain(bit_and, lit('|'));
 const auto expression_def = chain(bit_or, lit("==") | "!=" | "<=" | ">=" | '<' | '>');
 
 // NOLINTNEXTLINE(misc-unused-parameters)
-BOOST_SPIRIT_DEFINE(expression, bit_or, bit_xor, bit_and, sum, product, unary, atom, argument,
-                    subscript)
+BOOST_SPIRIT_DEFINE(expression, bit_or, bit_and, sum, product, unary, atom, argument, subscript)
 
 /// Advice for habits from Python and C.
 std::string hint_for(std::string_view token, std::string_view before) {
@@ -249,6 +248,7 @@ std::string hint_for(std::string_view token, std::string_view before) {
   }
   if (token == ".")
     return "ops are plain functions, with no module or method: transpose(x), sum(x)";
+  if (token == "^") return "a power is written **, and exclusive or bitwise_xor(x, y)";
   if (token == "=") return "equality is written ==";
   if (token == "if" || token == "?") return "choose between values with where(condition, x, y)";
   if (token == ":") return "a name with other characters goes in backquotes: `dense/MatMul:0`";

@@ -34,8 +34,11 @@ constexpr bool continues_name(unsigned char c) { return starts_name(c) || is_dig
 
 inline constexpr ByteClass<is_any> any_byte;
 inline constexpr ByteClass<is_digit> digit;
-inline constexpr ByteClass<is_blank> blank;
-inline const auto identifier = x3::lexeme[ByteClass<starts_name>() >> *ByteClass<continues_name>()];
+// Text that is pasted from a web page often holds no-break spaces.
+inline const auto no_break_space = x3::lit("\xc2\xa0");
+inline const auto blank = ByteClass<is_blank>() | no_break_space;
+inline const auto identifier =
+    x3::lexeme[ByteClass<starts_name>() >> *(ByteClass<continues_name>() - no_break_space)];
 
 /// Calls an action with the text that a parser matched. The grammars use no attributes, which
 /// keeps them quick to compile.

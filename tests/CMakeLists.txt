@@ -2,9 +2,18 @@ find_package(doctest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tsrun_tests ${sources})
+add_dependencies(tsrun_tests tsrun)
 target_link_libraries(tsrun_tests PRIVATE tsrun_library doctest::doctest)
-target_compile_definitions(tsrun_tests PRIVATE TSRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(tsrun_tests PRIVATE
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  TSRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TSRUN_BINARY_DIR="${PROJECT_BINARY_DIR}")
 # Optimising test code costs more time than it saves.
 target_compile_options(tsrun_tests PRIVATE -O0)
 
-add_test(NAME tests COMMAND tsrun_tests)
+# One process for each file, so that they run in parallel.
+list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
+foreach(source ${sources})
+  file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR} ${source})
+  add_test(NAME ${name} COMMAND tsrun_tests --source-file=*tests/${name})
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endforeach()

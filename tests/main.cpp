@@ -1,2 +1,12 @@
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
+
+#include <cstdlib>
+
+int main(int argc, char** argv) {
+  // The tests neither read nor fill the user's caches, and ignore the user's choice of device.
+  setenv("TSRUN_CACHE_DIR", "", 1);
+  setenv("POCL_CACHE_DIR", TSRUN_BINARY_DIR "/pocl-cache", 0);
+  unsetenv("TSRUN_DEVICE");
+  return doctest::Context(argc, argv).run();
+}

@@ -58,8 +58,8 @@ int bench(const Options& options, const Console& console) {
   constexpr std::int64_t steady_state =
       1'000'000;  // So that `auto` does not count waking a device.
   Model model = require_valid(read_model(options.arguments[0]));
-  Evaluation evaluation(std::move(model.graph), read_feeds(options), options, console,
-                        steady_state);
+  std::vector<Feed> feeds = read_feeds(options, &model.graph);
+  Evaluation evaluation(std::move(model.graph), std::move(feeds), options, console, steady_state);
   Plan& plan = evaluation.plan();
   const std::int64_t kernels = std::ranges::count_if(
       plan.schedule().steps,

@@ -3,17 +3,25 @@
 #include "cli/commands.h"
 #include "cli/setup.h"
 #include "core/file.h"
+#include "formats/native/reader.h"
 #include "testing/cases.h"
 #include "testing/discovery.h"
 
 namespace tsrun::cli {
 namespace {
 
-/// Adds what is wrong with the form of each case.
-void check_cases(std::span<const Doc> cases, std::vector<Error>& errors) {
+/// Adds what is wrong with the form of each case, and with the names in it.
+void check_cases(std::span<const Doc> cases, const Graph& model, std::vector<Error>& errors) {
   for (const Doc& doc : cases) {
     try {
-      read_case(doc);
+      const TestCase test = read_case(doc);
+      if (test.expect_error) continue;
+      Graph graph = model;
+      for (const Feed& feed : test.feeds) port_of_feed(graph, feed);
+      for (const TestCase::Step& step : test.run) port_of_fetch(graph, step.node);
+      for (const Fetch& fetch : test.fetch) port_of_fetch(graph, fetch);
+      for (const NamedLiteral& want : test.expect) port_of_fetch(graph, {want.name, want.span});
+      for (const Doc& assertion : test.assertions) add_expression(graph, assertion);
     } catch (const Error& error) {
       for (Error& each : errors_in(error)) errors.push_back(std::move(each));
     }
@@ -30,9 +38,9 @@ std::vector<Error> check_file(const std::string& path, const Options& options,
   std::vector<Error> errors = check_graph(
       model.graph, known, [&](Program part) { return run_on_host(std::move(part), devices)[0]; });
   errors.insert(errors.end(), model.problems.begin(), model.problems.end());
-  if (model.tests) check_cases(one_or_many(*model.tests), errors);
+  if (model.tests) check_cases(one_or_many(*model.tests), model.graph, errors);
   sort_by_place(errors);
-  check_cases(suite.cases, errors);
+  check_cases(suite.cases, model.graph, errors);
   return errors;
 }
 

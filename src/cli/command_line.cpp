@@ -99,7 +99,7 @@ constexpr auto commands = std::to_array<Command>({
     {"run", "Evaluate a model and print its results", "a model",
      "  tsrun models/matmul.json --log-device-placement\n"
      "  tsrun run models/mlp.yaml -i 'x=[[1, 2, 3, 4]]' -f probs --format json\n"
-     "  tsrun run models/mlp.yaml --random-feeds --dim N=64 --profile -o probs.npy",
+     "  tsrun run models/mlp.yaml --random-feeds --dim N=64 --profile -o results.npz",
      run,
      [](CLI::App& app, Options& o) {
        add_subject(app, o, "MODEL", "A model file, or - for standard input");

@@ -44,7 +44,8 @@ int evaluate(Model model, std::vector<Feed> feeds, const Options& options, const
 
 int run(const Options& options, const Console& console) {
   Model model = require_valid(read_model(options.arguments[0]));
-  return evaluate(std::move(model), read_feeds(options), options, console, false);
+  std::vector<Feed> feeds = read_feeds(options, &model.graph);
+  return evaluate(std::move(model), std::move(feeds), options, console, false);
 }
 
 int eval(const Options& options, const Console& console) {

@@ -35,7 +35,13 @@ Literal read_feed_file(const std::string& name, const std::string& path) {
   }
 }
 
-Feed read_feed(const std::string& argument) {
+bool is_string_input(const Graph* graph, const std::string& name) {
+  const std::optional<Port> port = graph != nullptr ? graph->find(name) : std::nullopt;
+  const auto* input = port ? (*graph)[port->node].as<Node::Input>() : nullptr;
+  return input != nullptr && input->type.dtype == DType::String;
+}
+
+Feed read_feed(const std::string& argument, const Graph* graph) {
   const std::size_t equals = argument.find('=');
   if (equals == std::string::npos || equals == 0 || equals + 1 == argument.size()) {
     throw Error("--feed takes NAME=VALUE or NAME=@FILE, not '", argument, "'")
@@ -45,13 +51,29 @@ Feed read_feed(const std::string& argument) {
   const std::string name = argument.substr(0, equals);
   const std::string value = argument.substr(equals + 1);
   if (value.starts_with('@')) return {name, read_feed_file(name, value.substr(1))};
+  const Literal as_text{Tensor::of_strings({}, {value})};
+  if (is_string_input(graph, name) && value.find_first_of("[{\"") != 0) return {name, as_text};
   const Doc doc = parse_document(make_source("<feed>", value));
-  if (doc.is_plain() && doc.is(Doc::Kind::String) && value.find('.') != std::string::npos &&
-      exists(value)) {
+  const bool is_bare_text = doc.is_plain() && doc.is(Doc::Kind::String);
+  if (is_bare_text && value.find('.') != std::string::npos && exists(value)) {
     throw Error("'", value, "' is a file, but a feed without @ is a value")
         .hint("write -i ", name, "=@", value);
   }
-  return {name, read_literal(doc)};
+  // YAML would cut bare text short at a #.
+  return {name, is_bare_text && doc.spelling() != value ? as_text : read_literal(doc)};
+}
+
+void check_against_feeds(const DimensionSizes& sizes, const Graph& graph,
+                         const std::vector<Feed>& feeds) {
+  if (sizes.empty()) return;
+  DimensionSizes fed;
+  for (const Feed& feed : feeds)
+    note_dimensions(graph[port_of_feed(graph, feed).node], feed.literal.tensor.shape(), fed);
+  for (const auto& [name, size] : fed) {
+    if (sizes.contains(name) && sizes.at(name) != size) {
+      throw Error("--dim sets ", name, " to ", sizes.at(name), ", but the feeds make it ", size);
+    }
+  }
 }
 
 std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
@@ -67,13 +89,13 @@ std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
 
 }  // namespace
 
-std::vector<Feed> read_feeds(const Options& options) {
+std::vector<Feed> read_feeds(const Options& options, const Graph* graph) {
   std::vector<Feed> feeds;
   for (const std::string& path : options.feed_files) {
     for (Feed& feed : read_tensors(path.starts_with('@') && !exists(path) ? path.substr(1) : path))
       feeds.push_back(std::move(feed));
   }
-  for (const std::string& argument : options.feeds) feeds.push_back(read_feed(argument));
+  for (const std::string& argument : options.feeds) feeds.push_back(read_feed(argument, graph));
   return feeds;
 }
 
@@ -128,6 +150,7 @@ Evaluation::Evaluation(Graph graph, std::vector<Feed> feeds, const Options& opti
   }
   graph_.seed = options.seed.value_or(graph_.seed);
   const auto sizes = read_dimensions(options, graph_);
+  check_against_feeds(sizes, graph_, feeds);
   if (options.random_feeds) {
     for (Feed& feed : random_feeds(graph_, feeds, sizes, graph_.seed))
       feeds.push_back(std::move(feed));

@@ -8,8 +8,8 @@
 
 namespace tsrun::cli {
 
-/// Those of --feeds, then those of --feed.
-std::vector<Feed> read_feeds(const Options& options);
+/// Those of --feeds, then those of --feed. A string input of `graph` takes bare text as it is.
+std::vector<Feed> read_feeds(const Options& options, const Graph* graph = nullptr);
 
 /// Those of --dim. Throws for a name that the graph lacks.
 DimensionSizes read_dimensions(const Options& options, const Graph& graph);

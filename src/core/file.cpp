@@ -208,7 +208,9 @@ void write_file(const std::string& path, const std::vector<std::string_view>& pa
   std::string cause = reason(failure);
   if (failure == ENOENT) cause = cat("there is no folder '", folder_of(path).string(), "'");
   if (failure == EISDIR) cause = "it is a folder";
-  throw Error("cannot write '", path, "': ", cause).as(Error::Kind::Runtime);
+  throw Error("cannot write ", path == "-" ? "to standard output" : cat("'", path, "'"), ": ",
+              cause)
+      .as(Error::Kind::Runtime);
 }
 
 }  // namespace tsrun

@@ -11,18 +11,15 @@ Model read_model(const std::string& path) {
   if (!looks_like_text(bytes.view())) {
     throw Error("this is a binary file, not a model in JSON or YAML").in_file(display_name(path));
   }
-  std::vector<Error> duplicates;
-  Model model =
-      read_model(parse_document(decode_source(display_name(path), bytes.view()), &duplicates));
-  model.problems.insert(model.problems.end(), duplicates.begin(), duplicates.end());
-  sort_by_place(model.problems);
-  return model;
+  return read_model(decode_source(display_name(path), bytes.view()));
 }
 
-Model read_model(const Doc& doc) {
+Model read_model(const SourcePtr& source) {
+  std::vector<Error> duplicates;
+  const Doc doc = parse_document(source, &duplicates);
   Model model =
       is_tensor_stream_model(doc) ? read_tensor_stream_model(doc) : read_native_model(doc);
-  model.source = doc.span().source->name;
+  model.problems.insert(model.problems.end(), duplicates.begin(), duplicates.end());
   sort_by_place(model.problems);
   return model;
 }

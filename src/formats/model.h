@@ -7,7 +7,6 @@ namespace tsrun {
 
 struct Model {
   Graph graph;
-  std::string source;        ///< What messages call its file.
   std::optional<Doc> tests;  ///< The cases that it carries.
   /// All that the reader found wrong. The nodes at fault are invalid; the others can be checked.
   std::vector<Error> problems;
@@ -16,7 +15,7 @@ struct Model {
 /// Reads a model in any format, which is told by its content. "-" is standard input.
 /// Throws only if nothing can be made of the file.
 Model read_model(const std::string& path);
-Model read_model(const Doc& doc);
+Model read_model(const SourcePtr& source);
 
 /// `model`, or else its problems as an ErrorList.
 Model require_valid(Model model);

@@ -42,7 +42,10 @@ Error misplaced(const Op& op, std::size_t position, const Operand& value) {
   if (position == limit && limit < op.params.size()) {
     return Error("'", op.params[limit].name, "' of ", op.name, " must be given by name")
         .at(value.span)
-        .hint("write ", op.params[limit].name, "=...; it is called as ", op.signature());
+        .hint("write ", op.params[limit].name, "=...; it is called as ", op.signature())
+        .hint(op.name == "reduce_max" || op.name == "reduce_min"
+                  ? "to compare two tensors, use maximum or minimum"
+                  : "");
   }
   return Error("too many arguments: ", op.name, " takes ", limit, " without a name")
       .at(value.span)

@@ -2,8 +2,9 @@
 
 #include <set>
 
-// Shapes are always concrete, so open dimensions get stand-in sizes. The graph is lowered twice,
-// with different ones, and an error counts only if its cause reads the same both times.
+// Shapes are always concrete, so open dimensions get stand-in sizes. The graph is lowered with two
+// sets of large ones, and an error counts only if its cause reads the same both times, and if the
+// node does not work with sizes of 1 either, as a slice that stops early may.
 
 namespace tsrun {
 namespace {
@@ -66,6 +67,20 @@ std::vector<Lowering::Problem> lower_all(const Graph& graph, std::vector<FeedTyp
   return problems;
 }
 
+/// Removes the problems of the nodes that work when every open dimension is 1.
+void forgive_at_size_one(const Graph& graph, Assumptions known, const HostEvaluator& evaluate,
+                         std::vector<Lowering::Problem>& problems) {
+  known.dimensions.emplace("", 1);
+  for (const FeedType& feed : known.feeds)
+    note_dimensions(graph[feed.port.node], feed.type.shape, known.dimensions);
+  for (const std::string& name : dimension_names(graph)) known.dimensions.emplace(name, 1);
+  Builder builder(true, without_feeds(evaluate));
+  Lowering lowering(graph, assumed_feeds(graph, known, StandIns(graph, 0)), builder);
+  std::erase_if(problems, [&](const Lowering::Problem& problem) {
+    return lowering.lower({problem.owner}).has_value();
+  });
+}
+
 /// Cuts off a run of digits, or else one character.
 std::string next_token(std::string_view& text) {
   const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
@@ -100,9 +115,10 @@ std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
     if (graph[id].function < 0) nodes.push_back(id);
   }
   const StandIns stand_ins(graph, 0);
-  const auto first = lower_all(graph, assumed_feeds(graph, known, stand_ins), nodes, evaluate);
+  auto first = lower_all(graph, assumed_feeds(graph, known, stand_ins), nodes, evaluate);
   std::multimap<NodeId, std::string> second;
   if (!first.empty()) {
+    forgive_at_size_one(graph, known, evaluate, first);
     const auto feeds = assumed_feeds(graph, known, StandIns(graph, 1));
     for (const auto& problem : lower_all(graph, feeds, nodes, evaluate)) {
       second.emplace(problem.node, problem.error.message());
@@ -111,7 +127,7 @@ std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
 
   std::vector<Error> errors;
   std::set<NodeId> reported;
-  for (auto [node, error, is_missing_feed] : first) {
+  for (auto [node, owner, error, is_missing_feed] : first) {
     for (auto [other, end] = second.equal_range(node); other != end; ++other) {
       const auto message = common_message(error.message(), other->second, stand_ins);
       if (message && reported.insert(node).second) errors.push_back(error.reword(*message));

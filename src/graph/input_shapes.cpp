@@ -21,7 +21,7 @@ void DimensionBindings::bind(const Node& input, const Shape& shape) {
   };
   if (shape.size() != type.shape->size()) {
     throw misfit("their ranks differ")
-        .hint(shape.size() + 1 == type.shape->size()
+        .hint(shape.size() + 1 == type.shape->size() && !shape.empty() && shape[0] > 0
                   ? "a single sample needs one more pair of brackets"
                   : "");
   }

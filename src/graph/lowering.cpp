@@ -12,7 +12,8 @@ Port first_if_whole(Port port) { return {port.node, std::max(port.result, 0)}; }
 Error missing_feed(const Graph& graph, const Node& node) {
   return Error("input '", node.name, "' has no feed")
       .at(node.span)
-      .hint("give it one with -i ", node.name, "=VALUE or -i ", node.name, "=@FILE")
+      .hint("give it one with -i ", node.name, "=VALUE or -i ", node.name,
+            "=@FILE, or in a case under `feeds`")
       .hint("the model's inputs are ", describe_inputs(graph));
 }
 
@@ -35,7 +36,7 @@ std::optional<Datum> Lowering::lower(Port port) {
   try {
     return datum_of(0, port);
   } catch (Error& error) {
-    problems_.push_back({port.node, error.at(graph_[port.node].span)});
+    problems_.push_back({port.node, port.node, error.at(graph_[port.node].span)});
   } catch (const Skipped&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
   }
   return std::nullopt;
@@ -104,12 +105,14 @@ void Lowering::report(Site site, Error error) {
   const bool is_input = node.as<Node::Input>() != nullptr;
   if (!is_input)
     error.within(cat("node '", site.frame == 0 ? node.name : frames_[site.frame].name, "'"));
+  NodeId owner = site.node;
   for (int frame = site.frame; frame > 0; frame = frames_[frame].caller) {
+    owner = frames_[frame].call;
     const Node& call = graph_[frames_[frame].call];
     const std::string& function = graph_.functions[call.as<Node::Invoke>()->function].name;
     error.note(cat("in ", function, "(), which is called here"), call.span);
   }
-  problems_.push_back({site.node, std::move(error)});
+  problems_.push_back({site.node, owner, std::move(error)});
 }
 
 // One node.
@@ -139,7 +142,9 @@ Datum Lowering::apply(Site site, const Node::Apply& apply) {
   std::vector<Datum> arguments;
   arguments.reserve(apply.arguments.size());
   for (const Operand& operand : apply.arguments) arguments.push_back(evaluate(site.frame, operand));
-  if (graph_[site.node].role != Node::Role::Named) {
+  // A named node that works on named constants is computed where it is placed.
+  const auto is_named = [](const Datum& argument) { return argument.origin >= 0; };
+  if (graph_[site.node].role != Node::Role::Named || std::ranges::none_of(arguments, is_named)) {
     if (auto folded = fold_literals(*apply.op, arguments)) return Datum(std::move(*folded));
   }
   const OriginId origin = begin(site);
@@ -161,7 +166,7 @@ Datum Lowering::unpack(Site site, const Node::Unpack& unpack) {
 Datum Lowering::default_input(Site site, const Node::Input& input) {
   const Node& node = graph_[site.node];
   if (input.fallback.kind == Operand::Kind::None) {
-    problems_.push_back({site.node, missing_feed(graph_, node), true});
+    problems_.push_back({site.node, site.node, missing_feed(graph_, node), true});
     throw Skipped();
   }
   const Datum fallback = evaluate(site.frame, input.fallback);
@@ -175,7 +180,8 @@ Datum Lowering::default_input(Site site, const Node::Input& input) {
 Datum Lowering::settle(Site site, Datum datum) {
   const Node& node = graph_[site.node];
   const bool has_origin = node.as<Node::Apply>() != nullptr && !datum.is(Datum::Kind::Literal);
-  if (node.role == Node::Role::Part || has_origin) return datum;
+  if (node.role == Node::Role::Part || node.as<Node::Parameter>() != nullptr || has_origin)
+    return datum;
 
   const OriginId origin = begin(site);
   const auto* define = node.as<Node::Define>();
@@ -240,9 +246,10 @@ Datum Lowering::datum_of(int frame, Port port) {
 }
 
 Datum Lowering::fed_value(std::size_t feed) {
+  if (feeds_[feed].literal) return Datum(Literal{*feeds_[feed].literal, false});
   const auto [entry, is_new] = fed_values_.try_emplace(feed);
   if (is_new) {
-    const auto& [port, type] = feeds_[feed];
+    const auto& [port, type, literal] = feeds_[feed];
     try {
       if (graph_[port.node].as<Node::Input>() != nullptr)
         dimensions_.bind(graph_[port.node], type.shape);

@@ -12,8 +12,14 @@ namespace tsrun {
 struct FeedType {
   Port port;
   TensorType type;
+  /// For a constant that takes its dtype from each use: the value, which stands in its place.
+  std::optional<Tensor> literal;
 
-  bool operator==(const FeedType&) const = default;
+  bool operator==(const FeedType& other) const {
+    const bool same_literal =
+        literal && other.literal ? identical(*literal, *other.literal) : !literal && !other.literal;
+    return port == other.port && type == other.type && same_literal;
+  }
 };
 
 /// Thrown by a Builder's evaluator for a value that cannot be had yet. Whatever needs the value is
@@ -26,6 +32,7 @@ class Lowering {
  public:
   struct Problem {
     NodeId node;
+    NodeId owner;  ///< The node itself, or outside any function the call that led to it.
     Error error;
     bool is_missing_feed = false;
   };

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "core/error.h"
+
 namespace tsrun {
 namespace {
 
@@ -18,22 +20,26 @@ std::optional<double> fold_floats(std::string_view op, double a, double b) {
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-std::optional<std::int64_t> power(std::int64_t base, std::int64_t exponent) {
-  if (exponent < 0 || exponent >= 64) return std::nullopt;
+std::int64_t power(std::int64_t base, std::int64_t exponent, bool& overflows) {
+  // Beyond 64, only the parity of the exponent can still matter.
+  if (exponent > 64) exponent = 64 + exponent % 2;
   std::int64_t result = 1;
-  for (; exponent > 0; --exponent) {
-    if (__builtin_mul_overflow(result, base, &result)) return std::nullopt;
-  }
+  for (; exponent > 0; --exponent)
+    overflows = __builtin_mul_overflow(result, base, &result) || overflows;
   return result;
 }
 
 std::optional<std::int64_t> fold_integers(std::string_view op, std::int64_t a, std::int64_t b) {
-  std::int64_t result = 0;
-  if (op == "negative" && !__builtin_sub_overflow(0, a, &result)) return result;
-  if (op == "add" && !__builtin_add_overflow(a, b, &result)) return result;
-  if (op == "subtract" && !__builtin_sub_overflow(a, b, &result)) return result;
-  if (op == "multiply" && !__builtin_mul_overflow(a, b, &result)) return result;
-  if (op == "pow") return power(a, b);
+  std::optional<std::int64_t> result;
+  bool overflows = false;
+  if (op == "negative") overflows = __builtin_sub_overflow(0, a, &result.emplace());
+  if (op == "add") overflows = __builtin_add_overflow(a, b, &result.emplace());
+  if (op == "subtract") overflows = __builtin_sub_overflow(a, b, &result.emplace());
+  if (op == "multiply") overflows = __builtin_mul_overflow(a, b, &result.emplace());
+  if (op == "pow") result = power(a, b, overflows);
+  if (overflows)
+    throw Error("the result does not fit in int64").hint("write one operand as a float, as in 2.0");
+  if (result) return result;
   if (b == 0 || (b == -1 && a == INT64_MIN)) return std::nullopt;
   const bool rounds_down = a % b != 0 && (a < 0) != (b < 0);
   if (op == "floordiv") return a / b - (rounds_down ? 1 : 0);

@@ -60,7 +60,10 @@ Profile profile_of(const Plan& plan) {
     const auto [total, calls] = plan.timings()[i];
     if (calls == 0) continue;
     const double each = total / static_cast<double>(calls);
-    const TensorType& type = program[step.value].type;
+    // Primitives work on shapes of their own, so prefer the one that the user's op gave.
+    const ValueId result = program.origin_of(step.value).result;
+    const TensorType& type =
+        program[result >= 0 && program.storage_of(result) == step.value ? result : step.value].type;
     if (step.kernel < 0) {
       profile.transfers.push_back({program.origin_of(step.value).node, device_of(step.inputs[0]),
                                    device_of(step.output), type, each});

@@ -16,7 +16,7 @@ class FeedConverter {
 
   Tensor operator()(std::size_t index) {
     if (converted_[index]) return *converted_[index];
-    const auto& [port, type] = types_[index];
+    const auto& [port, type, literal] = types_[index];
     try {
       return *(converted_[index] = convert(feeds_[index].literal, type.dtype));
     } catch (Error& error) {
@@ -55,6 +55,14 @@ std::vector<Fetch> default_fetches(const Graph& graph) {
   for (const std::string& name : graph.outputs)
     fetches.push_back({.name = name, .all_results = true});
   return fetches;
+}
+
+Port port_of_fetch(const Graph& graph, const Fetch& fetch) {
+  if (const auto port = graph.find(fetch.name)) return *port;
+  throw Error("the model has no node '", fetch.name, "' to fetch")
+      .as(Error::Kind::Missing)
+      .at(fetch.span)
+      .hint(suggestion(fetch.name, graph.names(), "its names are"));
 }
 
 Session::Session(const Graph& graph, DeviceCatalog& devices, SessionOptions options)
@@ -102,8 +110,7 @@ std::vector<FeedType> Session::types_of(const std::vector<Feed>& feeds) {
   std::vector<Error> errors;
   for (const Feed& feed : feeds) {
     try {
-      const Port port = port_of_feed(graph_, feed);
-      types.push_back({port, {feed_dtype(port, feed.literal), feed.literal.tensor.shape()}});
+      types.push_back(type_of(port_of_feed(graph_, feed), feed.literal));
     } catch (const Error& error) {
       errors.push_back(error);
     }
@@ -112,22 +119,19 @@ std::vector<FeedType> Session::types_of(const std::vector<Feed>& feeds) {
   return types;
 }
 
-DType Session::feed_dtype(Port port, const Literal& value) {
-  if (const auto* input = graph_[port.node].as<Node::Input>()) return input->type.dtype;
+FeedType Session::type_of(Port port, const Literal& value) {
+  const Shape& shape = value.tensor.shape();
+  if (const auto* input = graph_[port.node].as<Node::Input>())
+    return {port, {input->type.dtype, shape}};
   const auto [entry, is_new] = inferred_dtypes_.try_emplace(port);
   if (is_new) {
     entry->second = infer_dtype(
         graph_, port, [&](Program part) { return run_on_host(std::move(part), devices_)[0]; });
   }
-  return entry->second.value_or(default_dtype(value));
-}
-
-Port Session::port_of(const Fetch& fetch) const {
-  if (const auto port = graph_.find(fetch.name)) return *port;
-  throw Error("the model has no node '", fetch.name, "' to fetch")
-      .as(Error::Kind::Missing)
-      .at(fetch.span)
-      .hint(suggestion(fetch.name, graph_.names(), "its names are"));
+  FeedType type{port, {entry->second.value_or(default_dtype(value)), shape}};
+  if (!entry->second && !value.has_dtype && graph_[port.node].role == Node::Role::Constant)
+    type.literal = value.tensor;
+  return type;
 }
 
 Session::Entry Session::make_entry(std::vector<FeedType> feeds, const std::vector<Fetch>& fetches,
@@ -146,7 +150,7 @@ Session::Entry Session::make_entry(std::vector<FeedType> feeds, const std::vecto
   std::vector<Error> errors;
   for (const Fetch& fetch : fetches) {
     try {
-      if (const auto datum = lowering.lower(port_of(fetch)))
+      if (const auto datum = lowering.lower(port_of_fetch(graph_, fetch)))
         add_outputs(fetch, *datum, builder, entry.prepared.names);
     } catch (const Error& error) {
       errors.push_back(error);

@@ -28,6 +28,9 @@ struct Fetch {
   }
 };
 
+/// Throws, with a near name as a hint, if the model has no such node.
+Port port_of_fetch(const Graph& graph, const Fetch& fetch);
+
 /// The model's outputs.
 std::vector<Fetch> default_fetches(const Graph& graph);
 
@@ -67,8 +70,8 @@ class Session {
     Prepared prepared;
   };
 
-  DType feed_dtype(Port port, const Literal& value);
-  Port port_of(const Fetch& fetch) const;
+  FeedType type_of(Port port, const Literal& value);
+
   Entry make_entry(std::vector<FeedType> feeds, const std::vector<Fetch>& fetches,
                    const Plan::FeedSource& source);
 

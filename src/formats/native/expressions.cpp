@@ -23,7 +23,7 @@ std::string_view op_for(std::string_view symbol) {
                                              {"@", "matmul"},
                                              {"&", "bitwise_and"},
                                              {"|", "bitwise_or"},
-                                             {"^", "bitwise_xor"},
+
                                              {"==", "equal"},
                                              {"!=", "not_equal"},
                                              {"<", "less"},

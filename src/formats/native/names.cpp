@@ -51,6 +51,9 @@ std::optional<Operand> Names::find(const std::string& name, const Place& place) 
 
 Error Names::unknown(const std::string& name, const Place& place) const {
   Error error("unknown name '", name, "'");
+  // Each search reads all names, so a model with thousands of mistakes gets only so many.
+  constexpr int most_searches = 100;
+  if (++searches_ > most_searches) return error;
   if (scopes_.contains(name)) {
     return error.hint("'", name, "' is a scope; its nodes are written in backquotes: `", name,
                       "/NAME`");
@@ -64,14 +67,16 @@ Error Names::unknown(const std::string& name, const Place& place) const {
     if (key.first == graph_[place.node].function) add(key.second);
   }
   for (const std::string& full : graph_.names()) {
-    if (full.ends_with("/" + name)) return error.hint("did you mean `", full, "`?");
+    const bool is_piece =
+        full.ends_with("/" + name) || full.ends_with("-" + name) || full.starts_with(name + "-");
+    if (is_piece) return error.hint("did you mean `", full, "`, with the backquotes?");
     add(full);
   }
   if (!closest(name, candidates) && (function_named(name) || registry().find(name) != nullptr)) {
     return error.hint("'", name, "' can only be called, as in ", name, "(...)");
   }
   const std::string hint = suggestion(name, candidates, "the names here are");
-  return error.hint(hint.empty() ? "nothing is defined here; text goes in quotes" : hint);
+  return error.hint(hint.empty() ? "the model defines no other name" : hint);
 }
 
 std::optional<int> Names::function_named(std::string_view name) const {

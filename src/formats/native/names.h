@@ -38,6 +38,7 @@ class Names {
   Graph& graph_;
   std::map<std::pair<int, std::string>, NodeId> locals_;
   std::set<std::string> scopes_;
+  mutable int searches_ = 0;
 };
 
 }  // namespace tsrun

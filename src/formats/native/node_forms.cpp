@@ -13,6 +13,12 @@ bool holds_expressions(const Doc& doc) {
   return std::ranges::any_of(doc.as_list("a list"), holds_expressions);
 }
 
+std::string dtype_hint(std::string_view name) {
+  if (name == "float" || name == "int") return cat("did you mean '", name, "32'?");
+  if (name == "double") return "did you mean 'float64'?";
+  return suggestion(name, dtype_names(), "the dtypes are");
+}
+
 Dimension read_dimension(std::string_view token, const Span& span) {
   if (token == "?" || token == "-1" || token == "None") return {};
   std::int64_t size = 0;
@@ -36,7 +42,7 @@ DeclaredType read_type(const Doc& doc) {
   if (!dtype) {
     throw Error("unknown dtype '", syntax.dtype, "'")
         .at(text.span_of(syntax.dtype))
-        .hint(suggestion(syntax.dtype, dtype_names(), "the dtypes are"));
+        .hint(dtype_hint(syntax.dtype));
   }
   DeclaredType type{*dtype};
   if (!syntax.dimensions) return type;
@@ -80,11 +86,12 @@ Operand NodeForms::argument(const Doc& doc, const Param* param) {
 Operand NodeForms::long_form(const Doc& doc, bool is_constant) {
   const Doc* op = doc.find("op");
   const Doc* expr = doc.find("expr");
-  const std::vector<Error> unknown =
+  std::vector<Error> unknown =
       doc.unknown_keys({"name", "op", "inputs", "attrs", "expr", "device", "after"}, "a node");
+  if (op != nullptr && !unknown.empty()) unknown.back().hint("an op's attributes go under 'attrs'");
   if (!unknown.empty()) throw ErrorList(unknown);
   if ((op == nullptr) == (expr == nullptr)) {
-    throw Error("a node needs either 'op' or 'expr'")
+    throw Error("a node needs exactly one of 'op' and 'expr'")
         .at(doc.span())
         .hint("as in {op: add, inputs: [a, b]} or {expr: a + b}");
   }

@@ -295,7 +295,7 @@ Model read_native_model(const Doc& doc) {
 }
 
 Model read_expression_model(const SourcePtr& expression, const std::vector<NamedLiteral>& inputs) {
-  Model model{.source = expression->name};
+  Model model;
   // Of two inputs with one name, the later counts.
   for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
     if (!model.graph.find(input->name))

@@ -7,8 +7,18 @@ using namespace params;
 using dtypes::floats;
 using dtypes::numbers;
 
-Value true_divide(Value x, Value y) {
-  return is_integer(x.dtype()) ? cast(x, DType::Float32) / cast(y, DType::Float32) : x / y;
+Datum true_divide(Call& call) {
+  const auto stated =
+      stated_dtype(call.datum("x")) ? stated_dtype(call.datum("x")) : stated_dtype(call.datum("y"));
+  const auto operand = [&](std::string_view name) {
+    // The quotient of integers is a float, so a literal need not fit the integer dtype.
+    if (stated && is_integer(*stated) && !stated_dtype(call.datum(name))) {
+      return to_value(call.builder(), call.datum(name), DType::Float32);
+    }
+    const Value value = call.tensor(name);
+    return is_integer(value.dtype()) ? cast(value, DType::Float32) : value;
+  };
+  return map(Scalar::Divide, {operand("x"), operand("y")});
 }
 
 Value floor_divide(Value x, Value y) {
@@ -45,8 +55,11 @@ void add_arithmetic_ops(Registry& ops) {
   ops.add(binary({"add"}, "x + y. Integers wrap around.", numbers, Scalar::Add));
   ops.add(binary({"subtract", "sub"}, "x - y.", numbers, Scalar::Subtract));
   ops.add(binary({"multiply", "mul"}, "x * y.", numbers, Scalar::Multiply));
-  ops.add(binary({"divide", "truediv", "realdiv", "real_div"}, "x / y. Integers give float32.",
-                 numbers, true_divide));
+  ops.add({.name = "divide",
+           .aliases = {"truediv", "realdiv", "real_div"},
+           .doc = "x / y. Integers give float32.",
+           .params = {tensor("x", numbers), tensor("y", numbers)},
+           .lower = true_divide});
   ops.add(binary({"floordiv", "floor_div"}, "x // y: the quotient, rounded down.", numbers,
                  floor_divide));
   ops.add(binary({"floormod", "mod", "floor_mod"}, "x % y, with the sign of y.", numbers,

@@ -13,6 +13,10 @@ Datum lower_matmul(Call& call) {
     throw Error("cannot multiply ", a.shape(), " by ", b.shape(), " as matrices: one is a scalar")
         .hint("to scale a tensor, write *");
   }
+  if (a.rank() == 1 && a.shape() == b.shape()) {
+    // A reduction splits a long sum among threads, which a product never does.
+    return cast(reduce(Reduction::Sum, widen(a) * widen(b), {0}), a.dtype());
+  }
   // As in NumPy, a vector stands for one row on the left and one column on the right.
   const auto as_matrix = [&](Value x, std::int64_t new_axis, std::string_view transposed) {
     if (x.rank() == 1) return expand_dims(x, new_axis);

@@ -56,7 +56,8 @@ void add_logic_ops(Registry& ops) {
   ops.add(unary({"invert"}, "~x: logical on bool, bitwise on integers.", bits, Scalar::Not));
   ops.add(binary({"bitwise_and"}, "x & y.", bits, Scalar::And));
   ops.add(binary({"bitwise_or"}, "x | y.", bits, Scalar::Or));
-  ops.add(binary({"bitwise_xor"}, "x ^ y.", bits, Scalar::Xor));
+  ops.add(binary({"bitwise_xor"}, "The bits that are set in x or y, but not in both.", bits,
+                 Scalar::Xor));
   ops.add(binary({"left_shift"}, "The bits of x, y places to the left (0 to the width less one).",
                  dtypes::integers, Scalar::ShiftLeft));
   ops.add(binary({"right_shift"}, "The bits of x, y places to the right. The sign is kept.",

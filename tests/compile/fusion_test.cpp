@@ -1,0 +1,88 @@
+#include <doctest/doctest.h>
+
+#include "tests/support/evaluate.h"
+
+using namespace tsrun;
+
+namespace {
+
+const std::string inputs = R"(
+inputs:
+  a: float32[64, 96]
+  b: float32[64, 96]
+  c: float32[64, 96]
+  w: float32[96, 80]
+  row: float32[96]
+  p: float32[]
+  q: float32[]
+)";
+
+std::vector<std::string> kernels_of(const std::string& nodes, const std::string& device = "cpu",
+                                    bool optimize = true) {
+  Loaded model(cat(inputs, "nodes:\n  ", nodes), device, optimize);
+  std::vector<std::string> formulas;
+  for (const Kernel& kernel : model.plan().schedule().kernels) formulas.push_back(describe(kernel));
+  return formulas;
+}
+
+using Formulas = std::vector<std::string>;
+
+}  // namespace
+
+TEST_CASE("elementwise runs and reductions are one kernel on both back ends") {
+  for (const std::string& device : back_ends) {
+    CHECK(kernels_of("y: sigmoid(a*p)*sigmoid(b*q)+c", device) == Formulas{"multiply+sigmoid+add"});
+    CHECK(kernels_of("y: reduce_max(a+2, axis=1)", device) == Formulas{"add+max"});
+    CHECK(kernels_of("y: relu(a @ w + row[:80])", device) == Formulas{"matmul+add+maximum"});
+  }
+}
+
+TEST_CASE("views, broadcasts and epilogues join the kernel beside them") {
+  CHECK(kernels_of("y: transpose(a + row)[::-2] * 2").size() == 1);
+  CHECK(kernels_of("y: reshape(a + row, [-1]) * reshape(b, [-1])").size() == 1);
+  CHECK(kernels_of("y: tile(row, [64]) + reshape(a, [-1])").size() == 1);
+  CHECK(kernels_of("y: sqrt(mean(square(a - b), axis=0))").size() == 1);
+  CHECK(kernels_of("y: matmul(a, b[::-1], transpose_a=true)") == Formulas{"matmul"});
+  CHECK(kernels_of("y: concat([exp(a), -b])") == Formulas{"exp", "negate"});
+  CHECK(kernels_of("y: reshape(a, [96, 64])").empty());
+}
+
+TEST_CASE("nothing costly is computed twice") {
+  CHECK(kernels_of("y: exp(a) + exp(a)\n  z: sum(exp(a))") == Formulas{"exp", "add", "sum"});
+  CHECK(kernels_of("y: erf(reshape(a, [-1, 1])) * row") == Formulas{"erf", "multiply"});
+}
+
+TEST_CASE("without optimisation each primitive is a kernel") {
+  CHECK(kernels_of("y: exp(a) + exp(a)", "cpu", false) == Formulas{"exp", "exp", "add"});
+  CHECK(kernels_of("y: max(a + 2, axis=1)", "cpu", false) == Formulas{"copy", "add", "max"});
+}
+
+TEST_CASE("a kernel's arguments stay within what any device allows") {
+  std::string model = "inputs:\n";
+  std::vector<std::string> names;
+  std::string feeds;
+  for (int i = 0; i < 300; ++i) {
+    names.push_back(cat("x", i));
+    model += cat("  x", i, ": int32[2]\n");
+    feeds += cat("x", i, ": [1, ", i, "]\n");
+  }
+  Loaded loaded(cat(model, "nodes:\n  y: add_n([", join(names), "])"), "opencl");
+  CHECK(loaded.fetch("y", feeds) == "int32[2] [300, 44850]");
+  for (const Kernel& kernel : loaded.plan().schedule().kernels) CHECK(kernel.inputs.size() < 100);
+}
+
+TEST_CASE("temporaries share memory") {
+  std::string nodes = "nodes:\n  h0: a\n";
+  for (int i = 1; i <= 20; ++i) nodes += cat("  h", i, ": softmax(h", i - 1, ")\n");
+  Loaded model(inputs + nodes);
+  std::size_t bytes = 0;
+  for (const auto& buffer : model.plan().schedule().buffers)
+    bytes += buffer.given < 0 ? buffer.bytes : 0;
+  CHECK(bytes <= 5 * sizeof(float) * 64 * 96);
+}
+
+TEST_CASE("a chain of 100,000 nodes needs no deep stack") {
+  std::string model = "inputs: {x0: 'int32[]'}\nnodes:\n";
+  for (int i = 100'000; i > 0; --i) model += cat("  x", i, ": x", i - 1, " + 1\n");
+  CHECK(Loaded(model).fetch("x100000", "x0: 5") == "int32[] 100005");
+}

@@ -1,0 +1,124 @@
+#include <doctest/doctest.h>
+
+#include "devices/opencl/program_cache.h"
+#include "testing/compare.h"
+#include "tests/support/command.h"
+#include "tests/support/evaluate.h"
+#include "tests/support/files.h"
+
+using namespace tsrun;
+
+TEST_CASE("each tile size of the OpenCL product agrees with the CPU, at ragged edges") {
+  const std::string text = R"(
+inputs:
+  a: float32[300, 77]
+  b: float32[77, 290]
+  batch: float32[3, 70, 41]
+  long: float32[5, 9000]
+nodes:
+  large: relu(a @ b + b[0])
+  transposed: matmul(b, a[::-1], transpose_a=true, transpose_b=true)
+  medium: matmul(batch[:, :60], batch[:, :50], transpose_b=true)
+  small: batch[:, :20, :33] @ a[:33, :19]
+  tiny: a[:5, :3] @ b[:3, :7]
+  vector: a @ b[:, 0]
+  split: matmul(long, long, transpose_b=true) / 100
+  wide: cast(a, float64) @ cast(b, float64)
+  whole: cast(a * 99999, int32) @ cast(b * 99999, int32)
+)";
+  Loaded cpu(text, "cpu");
+  const auto feeds = random_feeds(cpu.graph(), {}, {}, 3);
+  const auto want = cpu.run(feeds);
+  const auto got = Loaded(text, "opencl").run(feeds);
+  for (std::size_t i = 0; i < want.size(); ++i) {
+    INFO(want[i].name);
+    CHECK(compare(got[i].tensor, {want[i].tensor}, {1e-5, 3e-5}).value_or("") == "");
+  }
+}
+
+TEST_CASE("a device with tiny work-groups gives the same results") {
+  const Outcome outcome = shell(
+      "POCL_MAX_WORK_GROUP_SIZE=4 tsrun eval -d opencl:pocl 'sum(reshape(range(900), [30, 30]) @ "
+      "ones([30, 30], int32))'");
+  CHECK(outcome.out == "12136500\n");
+}
+
+TEST_CASE("faults are reported alike on both back ends, and leave the device usable") {
+  for (const std::string& device : back_ends) {
+    Loaded model(
+        "inputs: {i: 'int32[2]'}\nnodes:\n  a: 6 // i\n  b: gather([5, 6, 7], i)\n  c: 2 ** i",
+        device);
+    const Error zero = error_of([&] { model.fetch("a", "i: [1, 0]"); });
+    CHECK(zero.kind() == Error::Kind::Runtime);
+    check_says(zero, "model.yaml:3:8: error: node 'a': integer division by zero");
+    check_says(error_of([&] { model.fetch("b", "i: [1, 3]"); }),
+               "node 'b': index 3 is out of range for an axis of size 3");
+    check_says(error_of([&] { model.fetch("b", "i: [-1, 0]"); }), "index -1 is out of range");
+    check_says(error_of([&] { model.fetch("c", "i: [1, -1]"); }), "negative power");
+    CHECK(model.fetch("a", "i: [1, 2]") == "int32[2] [6, 3]");
+  }
+}
+
+TEST_CASE("compiled programs are cached on disk, and a damaged entry only costs time") {
+  const TempDir cache;
+  const std::string command =
+      cat("TSRUN_CACHE_DIR=", cache.path(), " tsrun eval -d opencl '[1, 2] * 21'");
+  const auto identity_of_entries = [&] {
+    return shell(cat("stat -c %i.%s ", cache.path(), "/*")).out;
+  };
+  CHECK(shell(command).out == "[21, 42]\n");
+  const std::string first = identity_of_entries();
+  CHECK(std::ranges::count(first, '\n') == 1);
+  CHECK(shell(command).out == "[21, 42]\n");
+  CHECK(identity_of_entries() == first);
+
+  shell(cat("truncate -s -100 ", cache.path(), "/*"));
+  const std::string damaged = identity_of_entries();
+  CHECK(shell(command).out == "[21, 42]\n");
+  CHECK(identity_of_entries() != damaged);
+  CHECK(shell("TSRUN_CACHE_DIR=/dev/null/no tsrun eval -d opencl '[1, 2] * 21'").out ==
+        "[21, 42]\n");
+}
+
+TEST_CASE("the cache drops what was used longest ago") {
+  const TempDir folder;
+  const opencl::ProgramCache cache(folder.path(), 2500);
+  const std::string binary(1000, 'x');
+  cache.store("first", binary);
+  cache.store("second", binary);
+  shell(cat("touch -d yesterday ", folder.path(), "/*"));
+  CHECK(cache.load("first") == binary);
+  cache.store("third", binary);
+  CHECK(cache.load("first") == binary);
+  CHECK(!cache.load("second"));
+}
+
+TEST_CASE("without a driver the CPU works as before") {
+  const TempDir no_drivers;
+  const std::string tsrun =
+      cat("unset OCL_ICD_FILENAMES; OCL_ICD_VENDORS=", no_drivers.path(), " tsrun ");
+  check_contains(shell(tsrun + "models/matmul.json").out, "[49.0, 64.0]");
+  CHECK(std::ranges::count(shell(tsrun + "devices").out, '\n') == 2);
+  const Outcome named = shell(tsrun + "eval 1 -d opencl");
+  CHECK(named.code == 2);
+  check_contains(named.err, "no OpenCL driver was found");
+}
+
+TEST_CASE("a small job loads no OpenCL library") {
+  check_contains(shell("LD_DEBUG=files tsrun devices").err, "libOpenCL");
+  CHECK(shell("LD_DEBUG=files tsrun models/mlp.yaml --random-feeds").err.find("libOpenCL") ==
+        std::string::npos);
+}
+
+TEST_CASE("one graph can span two OpenCL devices") {
+  const TempDir folder;
+  const std::string model = folder.write("model.yaml", R"(
+nodes:
+  a: {expr: range(3) * 2, device: 'opencl:pocl:0'}
+  b: {expr: a + 1, device: 'opencl:pocl:1'}
+)");
+  const Outcome outcome = shell(
+      cat("POCL_DEVICES='pthread basic' tsrun --strict-placement --log-device-placement ", model));
+  CHECK(outcome.out == "b: int32[3] = [1, 3, 5]\n");
+  check_contains(outcome.err, " -> cpu (int32[3], 12 B)\ntransfer a cpu -> opencl:");
+}
