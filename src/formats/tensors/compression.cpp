@@ -116,6 +116,23 @@ Bytes inflate_raw(const Bytes& packed, std::uint64_t size) {
   return inflater.output();
 }
 
+std::optional<Bytes> inflate_zlib(std::string_view packed, std::size_t limit) {
+  Inflater inflater(MAX_WBITS, packed, limit);
+  if (inflater.unpack(std::min(limit, most_unpacked))) return inflater.output();
+  if (limit > most_unpacked) throw too_large();
+  return std::nullopt;
+}
+
+std::string deflate_zlib(std::string_view bytes) {
+  uLongf size = compressBound(bytes.size());
+  std::string packed(size, '\0');
+  const int status = compress(reinterpret_cast<Bytef*>(packed.data()), &size,
+                              reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  if (status != Z_OK) throw std::bad_alloc();
+  packed.resize(size);
+  return packed;
+}
+
 std::uint32_t checksum(const std::vector<std::string_view>& parts) {
   uLong crc = 0;
   for (const std::string_view part : parts) {
