@@ -3,7 +3,7 @@ project(tsrun VERSION 0.1.0 LANGUAGES CXX)
 
 option(TSRUN_TESTS "Build the tests" ON)
 option(TSRUN_WERROR "Treat warnings as errors" OFF)
-option(TSRUN_STATIC "Link the C++ runtime, libyaml and zlib statically, for a faster start" ON)
+option(TSRUN_STATIC "Link the C++ runtime and the libraries statically, for a faster start" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -37,6 +37,8 @@ if(TSRUN_STATIC)
 endif()
 find_library(YAML_LIBRARY yaml REQUIRED)
 find_library(ZLIB_LIBRARY z REQUIRED)
+find_library(PNG_LIBRARY png REQUIRED)
+find_library(JPEG_LIBRARY jpeg REQUIRED)
 
 add_subdirectory(kernels)
 add_subdirectory(src)

@@ -5,7 +5,8 @@ add_library(tsrun_library STATIC ${sources})
 target_include_directories(tsrun_library SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR})
 target_link_libraries(tsrun_library
   PUBLIC tsrun_kernels Threads::Threads
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_LIBRARY} ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY}
+          ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
 set_source_files_properties(cli/command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS TSRUN_VERSION="${PROJECT_VERSION}")
 

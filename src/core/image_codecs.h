@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <csetjmp>
+#include <cstdio>
+
+#include "core/error.h"
+#include "core/tensor.h"
+
+// What image.cpp needs from png.cpp and jpeg.cpp, and what those two share.
+
+namespace tsrun {
+
+Shape png_shape(std::string_view bytes, int channels);
+Shape jpeg_shape(std::string_view bytes, int channels);
+
+/// `type` has the shape that the functions above give.
+Tensor decode_png(std::string_view bytes, const TensorType& type);
+Tensor decode_jpeg(std::string_view bytes, const TensorType& type);
+
+/// Turns the failures of libpng and libjpeg, whose handlers must not return, into Errors. An
+/// exception could not be relied on to pass through their C code.
+class CodecGuard {
+ public:
+  explicit CodecGuard(std::string_view subject) : subject_(subject) {}
+
+  /// A failure jumps out of `calls`, which must therefore hold nothing with a destructor.
+  template <class Calls>
+  void run(const Calls& calls) {
+    if (setjmp(jump_) != 0) throw failure();
+    calls();
+  }
+
+  [[noreturn]] void fail(const char* cause) {
+    std::snprintf(cause_.data(), cause_.size(), "%s", cause);
+    std::longjmp(jump_, 1);
+  }
+
+  [[noreturn]] void fail_at_end() {
+    is_truncated_ = true;
+    fail("the file is truncated");
+  }
+
+ private:
+  Error failure() const {
+    return Error(subject_, ": ", cause_.data())
+        .hint(is_truncated_ ? "was a download or a copy cut short?" : "");
+  }
+
+  std::string_view subject_;
+  std::jmp_buf jump_{};
+  std::array<char, 256> cause_{};
+  bool is_truncated_ = false;
+};
+
+}  // namespace tsrun
