@@ -1,0 +1,209 @@
+#include "formats/csv/layout.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "core/error.h"
+#include "formats/csv/spelling.h"
+#include "formats/csv/splitter.h"
+
+namespace tsrun::csv {
+namespace {
+
+using Rows = std::span<const Row>;
+
+// The sample is `most_rows` long, or shorter if the rows are wide.
+constexpr std::size_t most_rows = 200;
+constexpr std::size_t fewest_rows = 24;
+constexpr std::size_t enough_bytes = std::size_t{32} << 10;
+
+struct Sample {
+  char separator = ',';
+  std::vector<Row> rows;
+  bool is_full = false;
+};
+
+Sample take_sample(std::string_view text, char separator) {
+  Sample sample{separator};
+  Splitter splitter(separator);
+  std::int64_t line = 1;
+  for (std::size_t at = 0; at < text.size() && !sample.is_full; line += splitter.lines()) {
+    const std::size_t size = splitter.split(text.substr(at));
+    if (size == 0) break;
+    try {
+      splitter.mend_encoding(text.substr(at, size));
+    } catch (const Error&) {
+      // The reader reports it, when it comes to this line.
+    }
+    at += size;
+    if (splitter.is_blank()) continue;
+    sample.rows.push_back({line, {splitter.cells().begin(), splitter.cells().end()}});
+    sample.is_full = sample.rows.size() >= (at > enough_bytes ? fewest_rows : most_rows);
+  }
+  return sample;
+}
+
+std::size_t cell_count(const Row& row) { return row.cells.size(); }
+std::size_t used_count(const Row& row) { return used_width(row.cells); }
+
+/// The most frequent width, and of several the one seen last, since titles come first.
+std::size_t usual(Rows rows, std::size_t (*width_of)(const Row&)) {
+  std::map<std::size_t, int> votes;
+  std::size_t best = 0;
+  for (const Row& row : rows) {
+    const std::size_t width = width_of(row);
+    const int count = ++votes[width];
+    if (count >= votes[best]) best = width;
+  }
+  return best;
+}
+
+/// The right separator gives many rows of several cells, and many numbers in them.
+std::int64_t score(Rows rows) {
+  if (usual(rows, cell_count) < 2) return 0;
+  std::int64_t points = 0;
+  for (const Row& row : rows) {
+    if (row.cells.size() > 1) points += 1 + std::ranges::count_if(row.cells, is_number);
+  }
+  return points;
+}
+
+/// Excel's first line "sep=;". Returns 0 without one.
+char declared_separator(std::string_view text) {
+  std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  if (line.size() == 7 && line.starts_with('"') && line.ends_with('"')) line = line.substr(1, 5);
+  const bool declares = line.size() >= 5 && lower_case(line.substr(0, 4)) == "sep=" &&
+                        line.find_first_not_of(line[4], 4) == std::string_view::npos;
+  return declares ? line[4] : '\0';
+}
+
+Sample best_sample(std::string_view text, char usual_separator) {
+  Sample best = take_sample(text, usual_separator);
+  std::int64_t best_score = 0;
+  // A tie goes to the first: commas are often inside cells, and tabs seldom.
+  for (const char separator : {'\t', ';', ',', '|'}) {
+    if (text.find(separator) == std::string_view::npos) continue;
+    Sample sample = take_sample(text, separator);
+    const std::int64_t points = score(sample.rows);
+    if (points <= best_score) continue;
+    best = std::move(sample);
+    best_score = points;
+  }
+  return best;
+}
+
+/// The first of the row's values, if there are several and they count up by one.
+std::optional<std::int64_t> counts_from(const Row& row) {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  for (const std::string& cell : row.cells) {
+    std::int32_t number = 0;
+    if (!is_value(cell)) continue;
+    if (!read_plain(cell, number) || (count > 0 && number != first + count)) return std::nullopt;
+    if (count++ == 0) first = number;
+  }
+  return count > 1 ? std::optional(first) : std::nullopt;
+}
+
+/// Whether the first of `rows` names columns.
+bool starts_with_names(Rows rows) {
+  const std::vector<std::string>& cells = rows[0].cells;
+  const std::int64_t values = std::ranges::count_if(cells, is_value);
+  const bool has_text = std::ranges::any_of(cells, is_text);
+  if (values == 0) return has_text;
+  std::int64_t text_above_values = 0;
+  for (std::size_t i = 0; rows.size() > 1 && i < std::min(cells.size(), cell_count(rows[1])); ++i) {
+    if (is_text(cells[i]) && is_value(rows[1].cells[i])) ++text_above_values;
+  }
+  // Columns are also named by years, and by positions: pandas writes ",0,1,2".
+  const std::optional<std::int64_t> first = counts_from(rows[0]);
+  if (first == 0) return cells[0].empty() || text_above_values > 0;
+  return (has_text && first >= 1900 && first <= 2100) || text_above_values > values;
+}
+
+/// The row of names that stands right above the data, if that is not the first of `rows`.
+const Row* later_header(Rows rows, std::size_t width) {
+  if (starts_with_names(rows.last(1))) return nullptr;
+  for (std::size_t i = 1; i + 1 < rows.size(); ++i) {
+    if (used_count(rows[i]) < width) continue;
+    if (!starts_with_names(rows.subspan(i))) break;
+    if (!starts_with_names(rows.subspan(i + 1))) return &rows[i];
+  }
+  return nullptr;
+}
+
+/// A title must differ from the table in form. Otherwise a bad first row would pass for the header
+/// and be lost without a word.
+bool starts_with_title(Rows rows, std::size_t width) {
+  const Row& row = rows[0];
+  const auto first = std::ranges::find_if_not(row.cells, &std::string::empty);
+  if (first == row.cells.end()) return later_header(rows, width) != nullptr;
+  if (rows.size() < 2 || !is_text(*first)) return false;
+  const bool is_comment = first->starts_with('#');
+  const bool is_narrow = used_count(row) < width;
+  if (is_narrow && (is_comment || used_count(row) == 1)) return true;
+  const Row* header = later_header(rows, width);
+  if (header == nullptr) return false;
+  const bool stands_apart = header->line > header[-1].line + 1 || used_count(header[-1]) == 0;
+  return is_comment || is_narrow || stands_apart || cell_count(row) != cell_count(*header);
+}
+
+/// Whether a name stands above lines such as 1,5 and 2, as a spreadsheet saves one column.
+bool fits_decimal_commas(Rows rows) {
+  const auto is_one_number = [](const Row& row) { return is_number(join(row.cells, ",")); };
+  const auto is_split = [](const Row& row) { return row.cells.size() > 1; };
+  const auto data = std::ranges::find_if(rows, is_one_number);
+  return data != rows.begin() && !is_split(data[-1]) && std::any_of(data, rows.end(), is_split) &&
+         std::all_of(data, rows.end(), is_one_number);
+}
+
+std::vector<std::string> names_in(const Row& row, std::size_t width) {
+  std::vector<std::string> names(width);
+  for (std::size_t i = 0; i < width; ++i) names[i] = trimmed(row.cells[i]);
+  // NumPy writes its header as a comment.
+  if (names[0].starts_with("# ")) names[0].erase(0, 2);
+  return names;
+}
+
+Layout layout_of(const Sample& sample) {
+  Layout layout{.separator = sample.separator, .is_final = sample.is_full};
+  Rows rows = sample.rows;
+  if (rows.empty()) return layout;
+  const std::size_t usual_width = usual(rows, used_count);
+  while (starts_with_title(rows, usual_width)) rows = rows.subspan(1);
+
+  // An empty last cell is a column only if some row fills it.
+  const std::size_t widest = used_count(*std::ranges::max_element(rows, {}, used_count));
+  layout.width = std::clamp<std::size_t>(widest, 1, rows[0].cells.size());
+  layout.first_line = rows[0].line;
+  if (starts_with_names(rows)) {
+    layout.header = names_in(rows[0], layout.width);
+    ++layout.first_line;
+    rows = rows.subspan(1);
+  }
+  layout.sample.assign(rows.begin(), rows.end());
+  return layout;
+}
+
+}  // namespace
+
+Layout find_layout(std::string_view text, char usual_separator) {
+  if (const char declared = declared_separator(text)) {
+    // The line end stays, so that lines keep their numbers.
+    Layout layout = layout_of(take_sample(text.substr(text.find_first_of("\r\n")), declared));
+    layout.first_line = std::max<std::int64_t>(layout.first_line, 2);
+    return layout;
+  }
+  const Sample sample = best_sample(text, usual_separator);
+  if (sample.separator != ',' || !fits_decimal_commas(sample.rows)) return layout_of(sample);
+  // Unlike a semicolon, a tab does not vouch for the comma in 1,234.
+  Layout layout = layout_of(take_sample(text, '\t'));
+  layout.is_ambiguous =
+      !layout.sample.empty() && std::ranges::all_of(layout.sample, [](const Row& row) {
+        return row.cells[0].find(',') != std::string::npos;
+      });
+  return layout;
+}
+
+}  // namespace tsrun::csv

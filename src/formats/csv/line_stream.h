@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace tsrun::csv {
+
+/// No line or record may be longer. It bounds the memory that a stream can take.
+inline constexpr std::size_t longest_record = std::size_t{64} << 20;
+
+/// The lines of a file, a pipe or, for "-", standard input, as they arrive. It unpacks gzip, drops
+/// a byte-order mark, and turns UTF-16 and UTF-32 into UTF-8.
+class LineStream {
+ public:
+  explicit LineStream(const std::string& path);
+  ~LineStream();
+
+  /// Appends one or more whole lines, each with its line end, and waits only for the first.
+  /// Returns false if there are no more.
+  bool read(std::string& out);
+
+  /// Whether read() would return without waiting.
+  bool is_ready();
+
+ private:
+  class File;
+  class Unpacker;
+
+  void advance();
+  void decode();
+
+  std::unique_ptr<File> file_;
+  std::unique_ptr<Unpacker> unpacker_;
+  std::string bytes_;            ///< Not decoded yet.
+  std::string text_;             ///< Decoded, and not handed over yet.
+  std::size_t whole_lines_ = 0;  ///< The length of those at the start of `text_`.
+  std::string wide_mark_;        ///< That of UTF-16 or UTF-32, which is as long as a code unit.
+  bool knows_encoding_ = false;
+  bool has_ended_ = false;
+};
+
+}  // namespace tsrun::csv
