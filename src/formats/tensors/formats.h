@@ -42,6 +42,10 @@ Pieces write_safetensors(const std::vector<NamedTensor>& tensors);
 bool is_idx(std::string_view bytes);
 Tensor decode_idx(const Bytes& bytes);
 
+/// Floats in [0, 1] and integers in [0, 255] keep their level; others are stretched from black to
+/// white. NaN is black. Leading axes of size 1 are dropped.
+std::string to_png(const Tensor& tensor);
+
 StoredTensors read_text_tensors(const TensorFile& file);
 
 /// Says that a file is in none of the formats.

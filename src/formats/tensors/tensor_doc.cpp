@@ -2,6 +2,7 @@
 
 #include "core/file.h"
 #include "core/unicode.h"
+#include "formats/csv/columns.h"
 #include "formats/tensors/binary.h"
 #include "formats/tensors/nested_list.h"
 #include "formats/tensors/tensor_files.h"
@@ -96,7 +97,9 @@ Literal read_referenced(const Doc& map, const Doc& file) {
   const std::optional<DType> dtype = stated_dtype(map);
   try {
     const FileNesting nesting;
-    Literal literal = read_tensor(path, key);
+    // What a cell holds depends on the dtype: 007 may be a string.
+    Literal literal = is_csv_path(path) ? read_columns(path, key.value_or(""), "", dtype)
+                                        : read_tensor(path, key);
     const Doc* shape = map.find("shape");
     if (shape != nullptr && read_shape(*shape) != literal.tensor.shape()) {
       throw Error("'", path, "' has shape ", literal.tensor.shape(), ", not ", read_shape(*shape))

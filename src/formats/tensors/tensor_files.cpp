@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "core/image.h"
+#include "formats/csv/columns.h"
 #include "formats/tensors/compression.h"
 #include "formats/tensors/formats.h"
 #include "formats/tensors/tensor_text.h"
@@ -37,13 +39,25 @@ Pieces write_text(const Tensors& tensors) {
 
 Pieces write_npy(const Tensors& tensors) { return encode_npy(tensors.front().tensor); }
 
+template <ImageFormat format>
+bool is_image(std::string_view bytes) {
+  return image_format(bytes) == format;
+}
+
+Tensor decode_pixels(const Bytes& bytes) { return decode_image(bytes.view()); }
+
+std::string first_to_png(const Tensors& tensors) { return to_png(tensors.front().tensor); }
+
 // The first that recognises a file reads it. safetensors starts with a length, which can look like
 // any other format's signature.
-constexpr std::array<Format, 6> formats = {{
+constexpr std::array<Format, 8> formats = {{
     {".safetensors", is_safetensors, read_safetensors, ".safetensors", write_safetensors},
     {".npy", is_npy, read_one<decode_npy>, ".npy", write_npy, true},
     {".npz", is_zip, read_npz, ".npz", write_npz},
     {"IDX", is_idx, read_one<decode_idx>},
+    {"PNG", is_image<ImageFormat::Png>, read_one<decode_pixels>, ".png", write_text<first_to_png>,
+     true},
+    {"JPEG", is_image<ImageFormat::Jpeg>, read_one<decode_pixels>},
     {"JSON, YAML", looks_like_text, read_text_tensors, ".json", write_text<to_json>},
     {"CSV", nullptr, nullptr, ".csv", write_text<to_csv>},
 }};
@@ -58,6 +72,7 @@ StoredTensors list_tensors(TensorFile file) {
     throw Error("this is a Git LFS pointer of ", bytes.size(), " bytes, not the file it stands for")
         .hint("fetch the real file with 'git lfs pull'");
   }
+  if (!is_safetensors(bytes)) refuse_other_images(bytes);
   for (const Format& format : formats) {
     if (format.read != nullptr && format.recognises(bytes)) return format.read(file);
   }
@@ -133,6 +148,7 @@ Error unknown_format(const TensorFile& file) {
   for (const Format& format : formats) {
     if (format.read != nullptr) names.emplace_back(format.name);
   }
+  names.emplace_back("and CSV if it is named .csv or .tsv");
   const bool is_pickle = file.bytes.view().starts_with('\x80');
   return Error("this is not a tensor file: its ", counted(file.bytes.size, "byte"),
                is_pickle ? " look like a Python pickle, which is never loaded" : " match no format")
@@ -140,6 +156,7 @@ Error unknown_format(const TensorFile& file) {
 }
 
 std::vector<NamedLiteral> read_tensors(const std::string& path) {
+  if (is_csv_path(path)) return {{bare_name(path), read_tensor(path)}};
   return with_tensors(path, false, [&](const StoredTensors& tensors) {
     std::vector<NamedLiteral> literals;
     for (const StoredTensor& stored : tensors) {
@@ -150,6 +167,7 @@ std::vector<NamedLiteral> read_tensors(const std::string& path) {
 }
 
 Literal read_tensor(const std::string& path, const std::optional<std::string>& key) {
+  if (is_csv_path(path)) return read_columns(path, key.value_or(""), "", std::nullopt);
   return with_tensors(path, !key,
                       [&](const StoredTensors& tensors) { return load(pick(tensors, key)); });
 }

@@ -7,7 +7,8 @@
 #include "core/convert.h"
 #include "core/source.h"
 
-// Files of tensors. Reading goes by content, gzipped or not; writing goes by the extension.
+// Files of tensors. Reading goes by content, gzipped or not, except that CSV goes by the extension,
+// as all writing does.
 
 namespace tsrun {
 
@@ -22,10 +23,11 @@ struct NamedLiteral {
 std::vector<NamedLiteral> read_tensors(const std::string& path);
 
 /// The tensor in a .npy, IDX, JSON or YAML file, or one from an archive: that under `key`, or the
-/// only one.
+/// only one. An image gives uint8 [height, width, channels]. For CSV, `key` selects columns.
 Literal read_tensor(const std::string& path, const std::optional<std::string>& key = {});
 
-/// Writes .json, .csv, .npy, .npz or .safetensors. Of tensors with one name, the first is written.
+/// Writes .json, .csv, .npy, .npz, .safetensors or .png. Of tensors with one name, the first is
+/// written.
 void write_tensors(const std::string& path, const std::vector<NamedTensor>& tensors);
 
 /// Throws the errors of usage that write_tensors() would, so that they can come before a long run.

@@ -1,0 +1,160 @@
+#include "core/image.h"
+
+#include <cmath>
+
+#include "formats/document/base64.h"
+#include "formats/tensors/compression.h"
+#include "formats/tensors/tensor_files.h"
+#include "tests/support/files.h"
+#include "tests/support/tensors.h"
+
+namespace tsrun {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// Two pixels of RGB (200, 100, 50).
+constexpr std::string_view progressive_jpeg =
+    "/9j/4AAQSkZJRgABAQAAAQABAAD/2wBDAAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"
+    "AQEBAQEBAQEBAQEBAQEBAQEBAQH/2wBDAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"
+    "AQEBAQEBAQEBAQEBAQEBAQEBAQH/wgARCAABAAIDASIAAhEBAxEB/8QAFQABAQAAAAAAAAAAAAAAAAAAAAX/xAAUAQEA"
+    "AAAAAAAAAAAAAAAAAAAI/9oADAMBAAIQAxAAAAGeCu2P/8QAFBABAAAAAAAAAAAAAAAAAAAAAP/aAAgBAQABBQJ//8QA"
+    "FBEBAAAAAAAAAAAAAAAAAAAAAP/aAAgBAwEBPwF//8QAFBEBAAAAAAAAAAAAAAAAAAAAAP/aAAgBAgEBPwF//8QAFBAB"
+    "AAAAAAAAAAAAAAAAAAAAAP/aAAgBAQAGPwJ//8QAFBABAAAAAAAAAAAAAAAAAAAAAP/aAAgBAQABPyF//9oADAMBAAIA"
+    "AwAAABAD/8QAFBEBAAAAAAAAAAAAAAAAAAAAAP/aAAgBAwEBPxB//8QAFBEBAAAAAAAAAAAAAAAAAAAAAP/aAAgBAgEB"
+    "PxB//8QAFBABAAAAAAAAAAAAAAAAAAAAAP/aAAgBAQABPxB//9k=";
+/// Two pixels of CMYK (0, 102, 255, 51).
+constexpr std::string_view cmyk_jpeg =
+    "/9j/7gAOQWRvYmUAZAAAAAAA/9sAQwABAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"
+    "AQEBAQEBAQEBAQEBAQEBAQEB/8AAFAgAAQACBEMRAE0RAFkRAEsRAP/EABYAAQEBAAAAAAAAAAAAAAAAAAoIC//EABQQ"
+    "AQAAAAAAAAAAAAAAAAAAAAD/2gAOBEMATQBZAEsAAD8Afwshn/kwP//Z";
+
+std::string big_endian(std::uint32_t value) {
+  value = __builtin_bswap32(value);
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+std::string chunk(std::string_view type, std::string_view data) {
+  return cat(big_endian(data.size()), type, data, big_endian(checksum({type, data})));
+}
+
+struct Png {
+  std::uint32_t width = 1;
+  std::uint32_t height = 1;
+  char depth = 8;
+  char colour_type = 0;
+  char interlace = 0;
+  std::string_view rows;  ///< Each starts with the byte of its filter.
+  std::string chunks;
+
+  std::string file() const {
+    const std::string header =
+        cat(big_endian(width), big_endian(height), depth, colour_type, "\0\0"sv, interlace);
+    return cat("\x89PNG\r\n\x1a\n", chunk("IHDR", header), chunks,
+               chunk("IDAT", deflate_zlib(rows)), chunk("IEND", ""));
+  }
+};
+
+std::string decoded(std::string_view file, int channels = 0, DType dtype = DType::UInt8) {
+  const Tensor image = decode_image(file, channels, dtype);
+  CHECK(image_shape(file, channels) == image.shape());
+  return summary(image);
+}
+
+TEST_CASE("PNG channels and depths are converted") {
+  const Png rgb{.colour_type = 2, .rows = "\0\xc8\x64\x32"sv};
+  CHECK(decoded(rgb.file()) == "uint8[1, 1, 3] [[[200, 100, 50]]]");
+  CHECK(decoded(rgb.file(), 1) == "uint8[1, 1, 1] [[[124]]]");
+  CHECK(decoded(rgb.file(), 2) == "uint8[1, 1, 2] [[[124, 255]]]");
+  CHECK(decoded(rgb.file(), 4, DType::UInt16) ==
+        "uint16[1, 1, 4] [[[51400, 25700, 12850, 65535]]]");
+  Png with_gamma = rgb;
+  with_gamma.chunks = chunk("gAMA", big_endian(45455));
+  CHECK(decoded(with_gamma.file(), 1) == decoded(rgb.file(), 1));
+
+  const std::string deep = Png{.depth = 16, .rows = "\0\x12\xff"sv}.file();
+  CHECK(decoded(deep, 0, DType::UInt16) == "uint16[1, 1, 1] [[[4863]]]");
+  CHECK(decoded(deep, 3) == "uint8[1, 1, 3] [[[18, 18, 18]]]");
+  CHECK(decoded(Png{.width = 3, .depth = 2, .rows = "\0\x1c"sv}.file(), 2) ==
+        "uint8[1, 3, 2] [[[0, 255], [85, 255], [255, 255]]]");
+  CHECK(decoded(Png{.width = 2, .height = 2, .interlace = 1, .rows = "\0\1\0\2\0\3\4"sv}.file()) ==
+        "uint8[2, 2, 1] [[[1], [2]], [[3], [4]]]");
+}
+
+TEST_CASE("a palette gives RGB, and RGBA if it has transparency") {
+  Png png{.width = 2, .depth = 1, .colour_type = 3, .rows = "\0\x40"sv};
+  png.chunks = chunk("PLTE", "\1\2\3\4\5\6");
+  CHECK(decoded(png.file()) == "uint8[1, 2, 3] [[[1, 2, 3], [4, 5, 6]]]");
+  png.chunks += chunk("tRNS", "\7");
+  CHECK(decoded(png.file()) == "uint8[1, 2, 4] [[[1, 2, 3, 7], [4, 5, 6, 255]]]");
+  CHECK(decoded(png.file(), 3) == "uint8[1, 2, 3] [[[1, 2, 3], [4, 5, 6]]]");
+}
+
+TEST_CASE("JPEG is decoded to any channels") {
+  const std::string rgb = *from_base64(progressive_jpeg);
+  CHECK(decoded(rgb) == "uint8[1, 2, 3] [[[200, 100, 50], [200, 100, 50]]]");
+  CHECK(decoded(rgb, 2, DType::UInt16) == "uint16[1, 2, 2] [[[31868, 65535], [31868, 65535]]]");
+  const std::string cmyk = *from_base64(cmyk_jpeg);
+  CHECK(decoded(cmyk) == "uint8[1, 2, 3] [[[204, 122, 0], [204, 122, 0]]]");
+  CHECK(decoded(cmyk, 4) == "uint8[1, 2, 4] [[[204, 122, 0, 255], [204, 122, 0, 255]]]");
+  CHECK(decoded(cmyk, 1) == "uint8[1, 2, 1] [[[133], [133]]]");
+}
+
+TEST_CASE("a damaged image is an error") {
+  const std::string png = Png{.rows = "\0\7"sv}.file();
+  for (const std::string& whole : {png, *from_base64(progressive_jpeg), *from_base64(cmyk_jpeg)}) {
+    for (std::size_t size = 4; size < whole.size(); ++size) {
+      check_says(error_of([&] { decode_image(whole.substr(0, size)); }), "truncated");
+    }
+  }
+  for (std::size_t at = 0; at < png.size(); ++at) {
+    std::string changed = png;
+    changed[at] = static_cast<char>(changed[at] ^ 1);
+    CHECK_THROWS_AS(decode_image(changed), Error);
+  }
+  std::string short_scan = *from_base64(cmyk_jpeg);
+  short_scan.erase(short_scan.size() - 6, 4);
+  check_says(error_of([&] { decode_image(short_scan); }), "premature end");
+
+  check_says(error_of([] { image_shape(Png{.width = 1 << 30, .height = 9}.file(), 0); }),
+             "more than the limit of 8");
+  check_says(error_of([] { decode_image(Png{.width = 90000, .height = 90000}.file()); }),
+             "truncated");
+  check_says(error_of([&] { decode_image(png, 5); }), "1 to 4 channels");
+  check_says(error_of([&] { decode_image(png, 0, DType::Float32); }), "uint8 or uint16");
+}
+
+TEST_CASE("encode_png keeps every sample") {
+  const std::vector<std::uint16_t> samples = {1, 258, 65535, 0, 9, 700, 3, 4};
+  for (const std::int64_t channels : {1, 2, 3, 4}) {
+    const Tensor deep = Tensor::of<std::uint16_t>({2, 1, channels}, samples);
+    CHECK(identical(decode_image(encode_png(deep, 9), 0, DType::UInt16), deep));
+  }
+  const Tensor grey = Tensor::of<std::uint8_t>({1, 2}, {3, 250});
+  CHECK(decoded(encode_png(grey, 0)) == "uint8[1, 2, 1] [[[3], [250]]]");
+  check_says(error_of([&] { encode_png(grey, 10); }), "from -1 to 9");
+  check_says(error_of([] { encode_png(Tensor({DType::UInt8, {0, 2}})); }), "[0, 2]");
+}
+
+TEST_CASE("tensors are written as pictures, and images are read as tensors") {
+  const TempDir dir;
+  const auto levels = [&](const Tensor& tensor) {
+    write_tensors(dir.path("a.png"), {{"a", tensor}});
+    const Tensor image = read_tensor(dir.path("a.png")).tensor;
+    return summary(image.reshaped({image.count()}));
+  };
+  CHECK(levels(Tensor::of<float>({1, 1, 1, 3}, {0.2F, 0.4F, NAN})) == "uint8[3] [51, 102, 0]");
+  CHECK(levels(Tensor::of<double>({2, 2}, {-1, 0, 4, INFINITY})) == "uint8[4] [0, 51, 255, 255]");
+  CHECK(levels(Tensor::of<std::int32_t>({1, 2}, {1, 200})) == "uint8[2] [1, 200]");
+  CHECK(levels(Tensor::of<std::int32_t>({1, 3}, {0, 200, 1000})) == "uint8[3] [0, 51, 255]");
+  CHECK(levels(Tensor::of<bool>({2, 1}, {true, false})) == "uint8[2] [255, 0]");
+  check_says(error_of([&] { levels(Tensor::zeros({DType::Float32, {3, 8, 8}})); }), "transpose");
+
+  CHECK(read_tensors(dir.write("photo", *from_base64(cmyk_jpeg)))[0].literal.tensor.shape() ==
+        Shape{1, 2, 3});
+  check_says(error_of([&] { read_tensor(dir.write("b.png", "GIF89a")); }), "in the GIF format");
+  check_says(error_of([] { decode_image("RIFF1234WEBP"); }), "in the WebP format");
+}
+
+}  // namespace
+}  // namespace tsrun
