@@ -56,6 +56,8 @@ enum class Scalar : std::uint8_t {
   FloorDivide,
   ShiftLeft,
   ShiftRight,
+  /// (key, counter) to random bits, all uint64: Threefry-2x32 with 20 rounds, low words first.
+  RandomBits,
 
   // Logical on bool, bitwise on integers.
   Not,

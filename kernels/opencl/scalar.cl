@@ -25,6 +25,21 @@ static ushort to_bfloat16(float x) {
   return x != x ? (bits >> 16) | 0x40 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
 }
 
+static ulong random_bits_uint64(ulong key, ulong counter) {
+  const uint rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
+  const uint keys[] = {(uint)key, (uint)(key >> 32), (uint)key ^ (uint)(key >> 32) ^ 0x1bd11bdaU};
+  uint x = (uint)counter + keys[0];
+  uint y = (uint)(counter >> 32) + keys[1];
+  _Pragma("unroll") for (uint n = 1; n <= 20; ++n) {
+    x += y;
+    y = rotate(y, rotations[(n - 1) % 8]) ^ x;
+    if (n % 4 != 0) continue;
+    x += keys[n / 4 % 3];
+    y += keys[(n / 4 + 1) % 3] + n / 4;
+  }
+  return upsample(y, x);
+}
+
 #define UNARY(name, N, T, result) \
   static T name##_##N(T x) { return result; }
 #define BINARY(name, N, T, result) \

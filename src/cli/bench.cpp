@@ -42,10 +42,19 @@ std::vector<double> time_runs(Plan& plan, std::int64_t runs) {
 std::string devices_of(const Plan& plan) {
   std::set<std::string> names;
   for (const Schedule::Step& step : plan.schedule().steps) {
-    if (step.kernel >= 0)
+    if (step.kind == Schedule::Step::Kind::Launch)
       names.insert(plan.device_name(plan.schedule().buffers[step.output].device));
   }
   return names.empty() ? plan.device_name(host_device) : join({names.begin(), names.end()}, "+");
+}
+
+/// Those that a run may launch. One in a loop counts once.
+std::int64_t count_kernels(const Plan& plan) {
+  std::int64_t count = std::ranges::count_if(plan.schedule().steps, [](const Schedule::Step& step) {
+    return step.phase == Phase::Compute && step.kind == Schedule::Step::Kind::Launch;
+  });
+  for (const Plan* body : plan.bodies()) count += count_kernels(*body);
+  return count;
 }
 
 std::string duration(double milliseconds) {
@@ -61,9 +70,7 @@ int bench(const Options& options, const Console& console) {
   std::vector<Feed> feeds = read_feeds(options, &model.graph);
   Evaluation evaluation(std::move(model.graph), std::move(feeds), options, console, steady_state);
   Plan& plan = evaluation.plan();
-  const std::int64_t kernels = std::ranges::count_if(
-      plan.schedule().steps,
-      [](const Schedule::Step& step) { return step.phase == Phase::Compute && step.kernel >= 0; });
+  const std::int64_t kernels = count_kernels(plan);
   if (kernels == 0)
     console.err("tsrun: warning: no kernel depends on a feed, so a run has nothing to compute\n");
 
@@ -88,7 +95,7 @@ int bench(const Options& options, const Console& console) {
                     counted(std::ssize(times), "run"), " of ", counted(kernels, "kernel"), " on ",
                     devices_of(plan), "\n"));
   }
-  evaluation.report_profile();
+  report_profile(evaluation.plan(), options, console);
   return exit_code::success;
 }
 

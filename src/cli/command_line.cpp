@@ -65,6 +65,12 @@ void add_device_options(CLI::App& app, Options& o) {
       ->group(group);
 }
 
+void add_checkpoint_options(CLI::App& app, Options& o, bool saves) {
+  app.add_option("--restore", o.restore, "Take the variables from a checkpoint")->type_name("FILE");
+  if (saves)
+    app.add_option("--save", o.save, "Write the variables to a checkpoint")->type_name("FILE");
+}
+
 void add_evaluation_options(CLI::App& app, Options& o) {
   add_repeatable(app, "-f,--fetch", o.fetches, "NAME",
                  "What to compute, in place of the model's outputs");
@@ -81,9 +87,40 @@ void add_evaluation_options(CLI::App& app, Options& o) {
 
 void add_result_options(CLI::App& app, Options& o) {
   add_format(app, o, {"text", "json", "csv"});
-  app.add_option("-o,--output", o.output, "Write to .json, .csv, .npy, .npz or .safetensors")
+  app.add_option("-o,--output", o.output, "Write to .json, .csv, .npy, .npz, .safetensors or .png")
       ->type_name("FILE");
+  add_checkpoint_options(app, o, true);
   add_evaluation_options(app, o);
+}
+
+void add_training_options(CLI::App& app, Options& o) {
+  const auto add_count = [&](const std::string& name, std::int64_t& value,
+                             const std::string& help) {
+    app.add_option(name, value, help)
+        ->type_name("N")
+        ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 40).description(""))
+        ->group("Training");
+  };
+  app.add_option("--step", o.step, "The node to run for each batch (default: the one that trains)")
+      ->type_name("NODE")
+      ->group("Training");
+  add_repeatable(app, "--data", o.data, "NAME=@FILE",
+                 "Rows to cut into batches; for CSV, NAME=@FILE:COLUMNS")
+      ->group("Training");
+  add_count("--epochs", o.epochs, "Passes over the data in all, also when resuming (default: 1)");
+  add_count("--batch-size", o.batch_size, "Rows for each step (default: 32)");
+  add_count("--max-steps", o.most_steps, "Stop after this many steps in all");
+  app.add_flag("--no-shuffle", o.no_shuffle, "Take the rows in their order")->group("Training");
+  add_repeatable(app, "--eval-data", o.eval_data, "NAME=@FILE",
+                 "Held-out rows, evaluated after each epoch")
+      ->group("Training");
+  add_repeatable(app, "--eval-feed", o.eval_feeds, "NAME=VALUE",
+                 "Replaces a feed during that evaluation")
+      ->group("Training");
+  app.add_option("--metrics", o.metrics, "Write each epoch's metrics as JSON Lines")
+      ->type_name("FILE")
+      ->group("Training");
+  add_count("--save-every", o.save_every, "Also save after every N steps");
 }
 
 struct Command {
@@ -112,6 +149,18 @@ constexpr auto commands = std::to_array<Command>({
      [](CLI::App& app, Options& o) {
        add_subject(app, o, "EXPR", "An expression, in which feeds are names");
        add_result_options(app, o);
+     }},
+    {"train", "Run a step node over data, with metrics and checkpoints", "a model",
+     "  tsrun train models/linear_regression.yaml --data x=@models/line.csv --data "
+     "y=@models/line.csv --epochs 50\n"
+     "  tsrun train models/word_embeddings.yaml --epochs 200 --save words.safetensors",
+     train,
+     [](CLI::App& app, Options& o) {
+       add_subject(app, o, "MODEL", "A model file, or - for standard input");
+       add_format(app, o, {"text", "json"});
+       add_checkpoint_options(app, o, true);
+       add_training_options(app, o);
+       add_evaluation_options(app, o);
      }},
     {"check", "Find all that is wrong in models, without running them", "a model",
      "  tsrun check models/mlp.yaml models/matmul.json\n"
@@ -142,6 +191,7 @@ constexpr auto commands = std::to_array<Command>({
            ->type_name("N")
            ->check(CLI::Range(1, 100'000'000).description(""));
        add_format(app, o, {"text", "json"});
+       add_checkpoint_options(app, o, false);
        add_evaluation_options(app, o);
      }},
     {"ops", "List the ops, or describe one", "",
@@ -193,6 +243,7 @@ const Command& take_command(std::vector<std::string>& arguments) {
   if (first.find_first_of("./-") != std::string::npos || std::filesystem::exists(first, ignored))
     return commands[0];
   std::vector<std::string> names;
+  names.reserve(commands.size());
   for (const Command& command : commands) names.emplace_back(command.name);
   throw Error("'", first, "' is neither a command nor a file")
       .hint(suggestion(first, names, "the commands are"));

@@ -11,6 +11,7 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
 int run(const Options& options, const Console& console);
 int eval(const Options& options, const Console& console);
 int bench(const Options& options, const Console& console);
+int train(const Options& options, const Console& console);
 int check(const Options& options, const Console& console);
 int test(const Options& options, const Console& console);
 int ops(const Options& options, const Console& console);

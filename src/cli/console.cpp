@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include <sys/ioctl.h>
 #include "core/file.h"
 
 namespace tsrun::cli {
@@ -17,12 +18,18 @@ bool wants_colour(int descriptor) {
   return isatty(descriptor) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
+int columns_of(int descriptor) {
+  winsize size{};
+  if (isatty(descriptor) == 0) return 0;
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
 }  // namespace
 
 Console Console::standard() {
   return {[](std::string_view text) { write_file("-", {text}); },
           [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); },
-          wants_colour(STDOUT_FILENO), wants_colour(STDERR_FILENO)};
+          wants_colour(STDOUT_FILENO), wants_colour(STDERR_FILENO), columns_of(STDERR_FILENO)};
 }
 
 void Console::report(const Error& error, std::size_t most) const {

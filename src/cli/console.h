@@ -13,6 +13,8 @@ struct Console {
   std::function<void(std::string_view)> err;
   bool colours_out = false;
   bool colours_err = false;
+  /// The width of the terminal that standard error is, or 0 if it is none.
+  int err_columns = 0;
 
   /// The process's own. A failed write to standard output throws.
   static Console standard();
@@ -26,6 +28,7 @@ inline constexpr int success = 0;
 inline constexpr int test_failed = 1;
 inline constexpr int bad_input = 2;
 inline constexpr int run_failed = 3;
+inline constexpr int after_signal = 128;  ///< Plus its number, as shells report it.
 }  // namespace exit_code
 
 }  // namespace tsrun::cli

@@ -18,6 +18,8 @@ struct Options {
   std::vector<std::string> fetches;
   std::vector<std::string> run_first;
   std::optional<std::int64_t> seed;
+  std::string restore;
+  std::string save;
 
   std::string device = "auto";
   bool log_placement = false;
@@ -29,6 +31,17 @@ struct Options {
   std::string profile_out;
   std::string format = "text";
   std::string output;
+
+  std::string step;
+  std::vector<std::string> data;
+  std::vector<std::string> eval_data;
+  std::vector<std::string> eval_feeds;
+  std::int64_t epochs = 1;
+  std::int64_t batch_size = 0;  ///< 0 is the default.
+  std::int64_t save_every = 0;
+  std::int64_t most_steps = 0;
+  bool no_shuffle = false;
+  std::string metrics;
 
   std::int64_t runs = 0;
   bool require_tests = false;

@@ -24,11 +24,7 @@ int evaluate(Model model, std::vector<Feed> feeds, const Options& options, const
   Evaluation evaluation(require_valid(std::move(model)).graph, std::move(feeds), options, console);
   if (to_file) check_tensor_output(options.output, evaluation.names().size());
 
-  evaluation.plan().compute();
-  std::vector<NamedTensor> results;
-  for (Tensor& tensor : evaluation.plan().fetch()) {
-    results.push_back({evaluation.names()[results.size()], std::move(tensor)});
-  }
+  const std::vector<NamedTensor> results = evaluation.complete();
   if (to_file) {
     write_tensors(options.output, results);
   } else if (options.format == "text") {
@@ -36,7 +32,7 @@ int evaluate(Model model, std::vector<Feed> feeds, const Options& options, const
   } else {
     console.out(options.format == "json" ? to_json(results) : to_csv(results));
   }
-  evaluation.report_profile();
+  report_profile(evaluation.plan(), options, console);
   return exit_code::success;
 }
 

@@ -1,15 +1,13 @@
 #pragma once
 
 #include "cli/console.h"
+#include "cli/feed_options.h"
 #include "cli/options.h"
 #include "runtime/session.h"
 
 // From options to what the runtime takes, for the commands that share them.
 
 namespace tsrun::cli {
-
-/// Those of --feeds, then those of --feed. A string input of `graph` takes bare text as it is.
-std::vector<Feed> read_feeds(const Options& options, const Graph* graph = nullptr);
 
 /// Those of --dim. Throws for a name that the graph lacks.
 DimensionSizes read_dimensions(const Options& options, const Graph& graph);
@@ -18,6 +16,15 @@ DeviceOptions device_options(const Options& options);
 
 /// Logs and warnings go to the console, which must outlive the result.
 SessionOptions session_options(const Options& options, const Console& console);
+
+/// Adds the feeds that --random-feeds asks for, and checks --dim.
+void complete_feeds(const Options& options, const Graph& graph, std::vector<Feed>& feeds);
+
+/// Throws for a path that --save or --profile-out could not write, before any work is lost.
+void check_output_paths(const Options& options);
+
+/// Prints or writes the profile, if one was asked for.
+void report_profile(const Plan& plan, const Options& options, const Console& console);
 
 /// A model that is ready to evaluate as the options say: fed, and with the --run nodes executed.
 class Evaluation {
@@ -28,13 +35,14 @@ class Evaluation {
   Plan& plan() { return *prepared_->plan; }
   const std::vector<std::string>& names() const { return prepared_->names; }
 
-  /// Prints or writes the profile, if one was asked for.
-  void report_profile();
+  /// Runs it, and writes the checkpoint if one was asked for.
+  std::vector<NamedTensor> complete();
 
  private:
   const Options& options_;
-  const Console& console_;
+
   Graph graph_;
+  std::vector<Feed> feeds_;
   DeviceCatalog devices_;
   std::optional<Session> session_;
   Session::Prepared* prepared_ = nullptr;

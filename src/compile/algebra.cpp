@@ -9,15 +9,6 @@
 namespace tsrun {
 namespace {
 
-Shape part_of(const Shape& shape, std::int64_t begin, std::int64_t end) {
-  return {shape.begin() + begin, shape.begin() + end};
-}
-
-Shape joined(Shape first, const Shape& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 /// The first two sizes, matched from the last axis, that do not broadcast.
 std::optional<std::pair<std::int64_t, std::int64_t>> find_clash(const Shape& a, const Shape& b) {
   for (auto x = a.rbegin(), y = b.rbegin(); x != a.rend() && y != b.rend(); ++x, ++y) {
@@ -34,6 +25,21 @@ DType matmul_dtype(DType dtype) {
 }
 
 }  // namespace
+
+Shape part_of(const Shape& shape, std::int64_t begin, std::int64_t end) {
+  return {shape.begin() + begin, shape.begin() + end};
+}
+
+Shape joined(Shape first, const Shape& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Dims axis_range(std::int64_t first, std::int64_t end) {
+  Dims axes(std::max<std::int64_t>(end - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
   if (const auto clash = find_clash(a, b)) {
@@ -64,6 +70,12 @@ Value zeros(Builder& builder, const TensorType& type) {
 }
 
 Value iota(Builder& builder, std::int64_t count) { return builder.emit(prim::Iota{count}); }
+
+Value iota_along(Builder& builder, const Shape& shape, std::int64_t axis) {
+  Shape line(shape.size(), 1);
+  line[axis] = shape[axis];
+  return reshape(iota(builder, shape[axis]), std::move(line));
+}
 
 Value cast(Value x, DType dtype) {
   return x.dtype() == dtype ? x : x.builder().emit(prim::Map{Scalar::Cast, dtype}, {x});
@@ -115,11 +127,27 @@ Value transpose(Value x, Dims order) {
                                        : x.builder().emit(prim::Transpose{std::move(order)}, {x});
 }
 
-Value swap_last_axes(Value x) {
-  Dims order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::iter_swap(order.end() - 1, order.end() - 2);
+Value swap_last_axes(Value x) { return move_axis(x, x.rank() - 1, x.rank() - 2); }
+
+Value move_axis(Value x, std::int64_t from, std::int64_t to) {
+  Dims order = axis_range(0, x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
   return transpose(x, std::move(order));
+}
+
+Value flip(Value x, std::int64_t axis) {
+  return x.size(axis) < 2 ? x : slice_axis(x, axis, x.size(axis) - 1, x.size(axis), -1);
+}
+
+Value embed(Value x, const Window& window, const Shape& shape, Value background) {
+  if (window == Window::whole(shape)) return x;
+  return assemble(shape, {broadcast_to(background, shape), x}, {Window::whole(shape), window});
+}
+
+Value choose(Value flag, Value if_true, Value if_false) {
+  if (if_true.id() == if_false.id()) return if_true;
+  return flag.builder().emit(prim::Choose{}, {flag, if_true, if_false});
 }
 
 Value broadcast_to(Value x, Shape shape) {
@@ -189,27 +217,6 @@ Value concat(const std::vector<Value>& pieces, std::int64_t axis) {
     element_count(shape);  // Throws before the sum can overflow.
   }
   return assemble(std::move(shape), pieces, windows);
-}
-
-Value gather(Value table, Value indices, std::int64_t axis, std::int64_t batch_axes) {
-  const Shape shape = table.shape();
-  const Shape batch = part_of(shape, 0, batch_axes);
-  const Shape outer = part_of(shape, batch_axes, axis);
-  const Shape inner = part_of(shape, axis + 1, table.rank());
-  const Shape picks = part_of(indices.shape(), batch_axes, indices.rank());
-  if (const Shape other = part_of(indices.shape(), 0, batch_axes); other != batch) {
-    throw Error("cannot index ", shape, " by ", indices.shape(), ": in the batch axes, ",
-                difference(batch, other));
-  }
-  const Shape result = joined(joined(joined(batch, outer), picks), inner);
-  if (shape[axis] == 0 && element_count(result) > 0) {
-    throw Error("cannot pick from axis ", axis, " of ", shape, ", which is empty");
-  }
-  if (indices.dtype() != DType::Int32) indices = cast(indices, DType::Int64);
-  table = reshape(table,
-                  {element_count(batch), element_count(outer), shape[axis], element_count(inner)});
-  indices = reshape(indices, {element_count(batch), element_count(picks)});
-  return reshape(table.builder().emit(prim::Gather{}, {table, indices}), result);
 }
 
 Value reduce(Reduction reduction, Value x, const Dims& axes, bool keep_axes) {

@@ -7,6 +7,10 @@
 
 namespace tsrun {
 
+/// The sizes from `begin` up to `end`.
+Shape part_of(const Shape& shape, std::int64_t begin, std::int64_t end);
+Shape joined(Shape first, const Shape& second);
+
 /// The shape that both stretch to.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
@@ -19,6 +23,9 @@ Value scalar_like(Value like, double number);
 Value zeros(Builder& builder, const TensorType& type);
 /// The int64 vector 0, 1, ..., count - 1.
 Value iota(Builder& builder, std::int64_t count);
+/// 0, 1, ... along one axis of a tensor of that shape, as int64 with size 1 on the others.
+Value iota_along(Builder& builder, const Shape& shape, std::int64_t axis);
+inline Value zeros_like(Value x) { return zeros(x.builder(), x.type()); }
 
 Value cast(Value x, DType dtype);
 /// `x` as float32 if it is a 16-bit float, so that a longer formula rounds only once.
@@ -30,6 +37,11 @@ Value reshape(Value x, Shape shape);
 Value expand_dims(Value x, std::int64_t axis);
 Value transpose(Value x, Dims order);
 Value swap_last_axes(Value x);
+/// Takes out the axis `from`, and puts it in as the axis `to`.
+Value move_axis(Value x, std::int64_t from, std::int64_t to);
+Value flip(Value x, std::int64_t axis);
+/// `x` in that window of a tensor of `shape`, which holds the scalar `background` elsewhere.
+Value embed(Value x, const Window& window, const Shape& shape, Value background);
 Value broadcast_to(Value x, Shape shape);
 Value slice(Value x, Window window);
 Value slice_axis(Value x, std::int64_t axis, std::int64_t start, std::int64_t size,
@@ -40,10 +52,31 @@ Value concat(const std::vector<Value>& pieces, std::int64_t axis);
 /// Replaces `axis` of `table` by the axes of `indices`, past the `batch_axes` that both start with.
 Value gather(Value table, Value indices, std::int64_t axis, std::int64_t batch_axes = 0);
 
+/// The reverse of gather(): `table`, with `updates` combined into those places or put there.
+Value scatter(Value table, Value indices, Value updates, std::optional<Reduction> combine,
+              std::int64_t axis = 0, std::int64_t batch_axes = 0);
+
+/// The running reduction along an axis. If `exclusive`, an element is not part of its own result.
+Value accumulate(Reduction reduction, Value x, std::int64_t axis, bool exclusive = false,
+                 bool reverse = false);
+/// The int64 positions of the first `count` elements along the last axis, once it is sorted.
+Value sorted_positions(Value x, std::int64_t count, bool descending);
+
 /// `axes` are sorted.
 Value reduce(Reduction reduction, Value x, const Dims& axes, bool keep_axes = false);
+inline Value sum(Value x, const Dims& axes, bool keep_axes = false) {
+  return reduce(Reduction::Sum, x, axes, keep_axes);
+}
+/// first, first + 1, ..., end - 1.
+Dims axis_range(std::int64_t first, std::int64_t end);
 /// Of rank 2 or more each; the leading axes broadcast.
 Value matmul(Value a, Value b);
+
+/// See prim::Mark.
+inline Value watch(Value x) { return x.builder().emit(prim::Mark{}, {x}); }
+inline Value stop_gradient(Value x) { return x.builder().emit(prim::Mark{true}, {x}); }
+/// See prim::Choose. The two must have one type.
+Value choose(Value flag, Value if_true, Value if_false);
 
 inline Value operator-(Value x) { return map(Scalar::Negate, {x}); }
 inline Value operator+(Value a, Value b) { return map(Scalar::Add, {a, b}); }
@@ -59,6 +92,12 @@ inline Value operator<(Value a, double b) { return a < scalar_like(a, b); }
 inline Value operator>(Value a, double b) { return scalar_like(a, b) < a; }
 inline Value operator-(double a, Value b) { return scalar_like(b, a) - b; }
 inline Value operator/(double a, Value b) { return scalar_like(b, a) / b; }
+inline Value operator<=(Value a, Value b) { return map(Scalar::LessEqual, {a, b}); }
+inline Value operator&(Value a, Value b) { return map(Scalar::And, {a, b}); }
+inline Value operator|(Value a, Value b) { return map(Scalar::Or, {a, b}); }
+inline Value operator!(Value x) { return map(Scalar::Not, {x}); }
+/// `x` where `mask` holds, and 0 elsewhere.
+inline Value masked(Value mask, Value x) { return select(mask, x, scalar_like(x, 0)); }
 inline Value equal(Value a, Value b) { return map(Scalar::Equal, {a, b}); }
 inline Value equal(Value a, double b) { return equal(a, scalar_like(a, b)); }
 inline Value maximum(Value a, Value b) { return map(Scalar::Maximum, {a, b}); }

@@ -25,6 +25,18 @@ std::size_t hash_of(const Instruction& instruction) {
   return hash;
 }
 
+bool has_placeholder(const Program& program) {
+  return std::ranges::any_of(program.instructions, [](const Instruction& instruction) {
+    return instruction.as<prim::Placeholder>() != nullptr;
+  });
+}
+
+bool is_costly(const Instruction& instruction) {
+  return instruction.as<prim::MatMul>() != nullptr || instruction.as<prim::Sort>() != nullptr ||
+         instruction.as<prim::Choose>() != nullptr || instruction.as<prim::Host>() != nullptr ||
+         instruction.as<prim::Result>() != nullptr;
+}
+
 }  // namespace
 
 TensorType Value::type() const { return builder_->program()[id_].type; }
@@ -55,7 +67,8 @@ Value Builder::emit(Primitive primitive, const std::vector<Value>& inputs) {
   }
   instruction.type =
       std::visit([&](const auto& p) { return p.infer(types); }, instruction.primitive);
-  if (instruction.type.count() == 0 && !instruction.is_given()) {
+  if (instruction.type.count() == 0 && !instruction.is_given() &&
+      instruction.as<prim::Placeholder>() == nullptr) {
     instruction.primitive = prim::Constant{Tensor(instruction.type)};
     instruction.inputs.clear();
   }
@@ -71,7 +84,9 @@ Value Builder::constant(Tensor tensor, OriginId origin) {
 }
 
 ValueId Builder::find_or_add(Instruction instruction) {
-  if (optimize_) {
+  const bool is_unique =
+      instruction.as<prim::Mark>() != nullptr || instruction.as<prim::Placeholder>() != nullptr;
+  if (optimize_ && !is_unique) {
     const std::size_t hash = hash_of(instruction);
     const std::string& device = program_.origins[instruction.origin].device.spec;
     for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
@@ -87,14 +102,59 @@ ValueId Builder::find_or_add(Instruction instruction) {
   return program_.size() - 1;
 }
 
+std::optional<prim::Input> Builder::carried_input(ValueId id) const {
+  if (!carried_.contains(id)) return std::nullopt;
+  return prim::Input{prim::Input::Source::Carried, static_cast<std::size_t>(id), program_[id].type};
+}
+
+/// The last costly values on the ways to `id`. The cheap steps after them may be done twice.
+std::vector<ValueId> Builder::costly_sources(ValueId id) const {
+  std::vector<ValueId> found;
+  std::unordered_set<ValueId> seen;
+  for (std::vector<ValueId> stack = {id}; !stack.empty();) {
+    const ValueId next = stack.back();
+    stack.pop_back();
+    const Instruction& instruction = program_[next];
+    if (!seen.insert(next).second || carried_.contains(next) || instruction.is_given()) continue;
+    if (is_costly(instruction) || worth_carrying_.contains(next)) {
+      found.push_back(next);
+      if (is_costly(instruction)) continue;
+    }
+    stack.insert(stack.end(), instruction.inputs.begin(),
+                 instruction.inputs.begin() + instruction.eager_inputs());
+  }
+  return found;
+}
+
+bool Builder::is_constant(Value value) const {
+  return find_constants(
+             extract(program_, {value.id()}, [&](ValueId id) { return carried_input(id); }))
+      .back();
+}
+
 Tensor Builder::read(Value value) {
   if (const Tensor* constant = value.constant()) return *constant;
   if (const auto known = read_.find(value.id()); known != read_.end()) return known->second;
 
-  Program part = extract(program_, value.id());
-  const bool is_fed = !find_constants(part).back();
+  std::vector<ValueId> wanted = carries ? costly_sources(value.id()) : std::vector<ValueId>();
+  wanted.insert(wanted.begin(), value.id());
+  Program part = extract(program_, wanted, [&](ValueId id) { return carried_input(id); });
+  const std::vector<bool> constant = find_constants(part);
+  const bool is_fed = !constant.back();
+  if (has_placeholder(part) || (is_fed && refuses_fed_reads)) throw NotFixed();
+  for (std::size_t i = 1; i < wanted.size(); ++i) {
+    const ValueId source = part.outputs[i];
+    if (!constant[source])
+      part.kept.push_back({source, part[source].origin, static_cast<std::size_t>(wanted[i])});
+  }
+  part.outputs.resize(1);
+  const std::vector<Kept> kept = part.kept;
+
   Tensor result = evaluator_(std::move(part), is_fed);
-  if (is_fed) {
+  for (const Kept& one : kept) carried_.insert(static_cast<ValueId>(one.key));
+  // A float keeps its instruction, since a gradient may yet pass through it. A loop has more
+  // results.
+  if (is_fed || is_float(result.dtype()) || program_[value.id()].as<prim::Loop>() != nullptr) {
     read_.emplace(value.id(), result);
   } else {
     Instruction& folded = program_.instructions[value.id()];
@@ -102,6 +162,14 @@ Tensor Builder::read(Value value) {
     folded.inputs.clear();
   }
   return result;
+}
+
+Program Builder::finish() {
+  for (const ValueId id : carried_) {
+    program_.instructions[id].primitive = *carried_input(id);
+    program_.instructions[id].inputs.clear();
+  }
+  return std::move(program_);
 }
 
 }  // namespace tsrun

@@ -3,6 +3,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include <unordered_set>
 #include "compile/program.h"
 
 namespace tsrun {
@@ -35,10 +36,19 @@ class Value {
   ValueId id_ = -1;
 };
 
+/// Thrown by Builder::read() for a value that differs from one trip of a loop to the next, or that
+/// stands in a branch which may not be taken. The loop is then unrolled, or the branch decided.
+struct NotFixed {};
+
+/// Thrown by a Builder's evaluator for a value that cannot be had yet. Whatever needs the value is
+/// left out, and that is no error.
+struct NotKnownYet {};
+
 /// Appends instructions to a Program. algebra.h has the functions that ops call.
 class Builder {
  public:
-  /// Runs a one-output program on the host. The flag says that the result depends on a feed.
+  /// Runs a one-output program. The flag says that the result depends on a feed. What the program
+  /// keeps must be supplied to later ones, as the carried input with the same key.
   using Evaluator = std::function<Tensor(Program part, bool is_fed)>;
 
   Builder(bool optimize, Evaluator evaluator)
@@ -52,6 +62,9 @@ class Builder {
 
   /// What is emitted from now on comes from this new origin.
   OriginId begin(Origin origin);
+  OriginId origin() const { return origin_; }
+  /// Goes back to an earlier origin.
+  void resume(OriginId origin) { origin_ = origin; }
 
   Value emit(Primitive primitive, const std::vector<Value>& inputs = {});
   Value constant(Tensor tensor) { return emit(prim::Constant{std::move(tensor)}); }
@@ -60,9 +73,22 @@ class Builder {
 
   /// The elements of `value`, now: for a shape, an axis or a bound that the graph computes.
   Tensor read(Value value);
+  /// Whether `value` is the same in every run and in every trip of a loop.
+  bool is_constant(Value value) const;
+  /// Asks that a read which computes `value` hand it on, so that it is not computed again.
+  void carry(Value value) { worth_carrying_.insert(value.id()); }
+  /// While it is set, read() refuses what depends on a feed.
+  bool refuses_fed_reads = false;
+  /// Off, a read hands nothing on to later programs.
+  bool carries = true;
+
+  /// The program, in which inputs stand for what reads have carried.
+  Program finish();
 
  private:
   ValueId find_or_add(Instruction instruction);
+  std::optional<prim::Input> carried_input(ValueId id) const;
+  std::vector<ValueId> costly_sources(ValueId id) const;
 
   bool optimize_;
   Evaluator evaluator_;
@@ -70,6 +96,8 @@ class Builder {
   OriginId origin_ = -1;
   std::unordered_multimap<std::size_t, ValueId> by_hash_;
   std::unordered_map<ValueId, Tensor> read_;
+  std::unordered_set<ValueId> worth_carrying_;
+  std::unordered_set<ValueId> carried_;
 };
 
 }  // namespace tsrun

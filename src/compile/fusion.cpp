@@ -64,20 +64,70 @@ MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Re
   return product;
 }
 
-Kernel gather_kernel(FusionState& state, ValueId value) {
-  const Instruction& instruction = state.program[value];
+GatherKernel gather_kernel(FusionState& state, Kernel& kernel) {
+  const Instruction& instruction = state.program[kernel.output];
   const Shape& table = state.program[instruction.inputs[0]].type.shape;
+  const TensorType& indices = state.program[instruction.inputs[1]].type;
+  return {.table = state.add_input(kernel, instruction.inputs[0]),
+          .indices = state.add_input(kernel, instruction.inputs[1]),
+          .dtype = instruction.type.dtype,
+          .index_dtype = indices.dtype,
+          .batch = table[0],
+          .outer = table[1],
+          .rows = table[2],
+          .picks = indices.shape[1],
+          .inner = table[3],
+          .origin = instruction.origin};
+}
+
+/// The kernel of a primitive that takes part in no fusion. Empty for any other.
+std::optional<Kernel> lone_kernel(FusionState& state, ValueId value) {
+  const Instruction& instruction = state.program[value];
+  if (instruction.inputs.empty()) return std::nullopt;
+  const auto& [dtype, shape] = state.program[instruction.inputs[0]].type;
   Kernel kernel{.output = value, .covers = {value}};
-  kernel.work = GatherKernel{.table = state.add_input(kernel, instruction.inputs[0]),
-                             .indices = state.add_input(kernel, instruction.inputs[1]),
-                             .dtype = instruction.type.dtype,
-                             .index_dtype = state.program[instruction.inputs[1]].type.dtype,
-                             .batch = table[0],
-                             .outer = table[1],
-                             .rows = table[2],
-                             .picks = instruction.type.shape[2],
-                             .inner = table[3],
-                             .origin = instruction.origin};
+  if (instruction.as<prim::Gather>() != nullptr) {
+    kernel.work = gather_kernel(state, kernel);
+  } else if (const auto* scatter = instruction.as<prim::Scatter>()) {
+    kernel.work = ScatterKernel{gather_kernel(state, kernel),
+                                state.add_input(kernel, instruction.inputs[2]), scatter->combine};
+  } else if (const auto* fold = instruction.as<prim::Fold>()) {
+    kernel.work = FoldKernel{fold->sliding, instruction.type};
+  } else if (const auto* running = instruction.as<prim::Accumulate>()) {
+    kernel.work = AccumulateKernel{running->reduction, dtype, shape[0], shape[1], shape[2]};
+  } else if (const auto* sort = instruction.as<prim::Sort>()) {
+    kernel.work = SortKernel{dtype, shape[0], shape[1], sort->count, sort->descending};
+  } else {
+    return std::nullopt;
+  }
+  state.add_input(kernel, instruction.inputs[0]);
+  return kernel;
+}
+
+bool is_control(const Instruction& instruction) {
+  return instruction.as<prim::Group>() != nullptr || instruction.as<prim::Host>() != nullptr ||
+         instruction.as<prim::Loop>() != nullptr || instruction.as<prim::Result>() != nullptr;
+}
+
+/// Its inputs are the instruction's own, in order.
+Kernel control_kernel(FusionState& state, ValueId value) {
+  const Instruction& instruction = state.program[value];
+  Kernel kernel{.output = value, .covers = {value}};
+  for (const ValueId input : instruction.inputs) kernel.inputs.push_back(state.store(input));
+  if (instruction.eager_inputs() < instruction.inputs.size())
+    kernel.condition = {kernel.inputs[0], true};
+  return kernel;
+}
+
+/// The kernel that computes one side of a prim::Choose into its result, if that side is chosen.
+Kernel side_kernel(FusionState& state, ValueId value, bool side) {
+  const Instruction& instruction = state.program[value];
+  const Shape& shape = instruction.type.shape;
+  Kernel kernel{.condition = {{state.store(instruction.inputs[0]), side}},
+                .output = value,
+                .covers = {value}};
+  RegionBuilder body(state, kernel, shape, Layout::row_major(shape));
+  kernel.work = MapKernel{body.build(instruction.inputs[side ? 1 : 2], false)};
   return kernel;
 }
 
@@ -112,8 +162,7 @@ Kernel fused_kernel(FusionState& state, ValueId value) {
 std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_of,
                          const FusionOptions& options) {
   FusionState state{program, device_of, options};
-  for (const ValueId output : program.outputs) state.stored[program.storage_of(output)] = true;
-  for (const ValueId effect : program.effects) state.stored[program.storage_of(effect)] = true;
+  for (const ValueId root : program.roots()) state.store(root);
 
   // A kernel only ever asks for earlier values, so one backward pass finds them all.
   std::vector<Kernel> kernels;
@@ -124,8 +173,12 @@ std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_
       for (std::size_t piece = instruction.inputs.size(); piece-- > 0;) {
         kernels.push_back(piece_kernel(state, value, piece));
       }
-    } else if (instruction.as<prim::Gather>() != nullptr) {
-      kernels.push_back(gather_kernel(state, value));
+    } else if (instruction.as<prim::Choose>() != nullptr) {
+      for (const bool side : {false, true}) kernels.push_back(side_kernel(state, value, side));
+    } else if (is_control(instruction)) {
+      kernels.push_back(control_kernel(state, value));
+    } else if (std::optional<Kernel> lone = lone_kernel(state, value)) {
+      kernels.push_back(std::move(*lone));
     } else {
       kernels.push_back(fused_kernel(state, value));
     }

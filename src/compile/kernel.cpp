@@ -46,18 +46,23 @@ std::string describe(const Kernel& kernel) {
       if (term.kind == Term::Kind::Position) add("range");
     }
   };
-  std::visit(Overloaded{[&](const MapKernel& map) { add_all(map.body); },
-                        [&](const ReduceKernel& reduce) {
-                          add_all(reduce.body);
-                          add(name_of(reduce.reduction));
-                          add_all(reduce.epilogue);
-                        },
-                        [&](const MatMulKernel& product) {
-                          add("matmul");
-                          add_all(product.epilogue);
-                        },
-                        [&](const GatherKernel&) { add("gather"); }},
-             kernel.work);
+  std::visit(
+      Overloaded{
+          [&](const MapKernel& map) { add_all(map.body); },
+          [&](const ReduceKernel& reduce) {
+            add_all(reduce.body);
+            add(name_of(reduce.reduction));
+            add_all(reduce.epilogue);
+          },
+          [&](const MatMulKernel& product) {
+            add("matmul");
+            add_all(product.epilogue);
+          },
+          [&](const GatherKernel&) { add("gather"); },
+          [&](const ScatterKernel&) { add("scatter"); }, [&](const FoldKernel&) { add("fold"); },
+          [&](const AccumulateKernel& running) { add(cat("cum", name_of(running.reduction))); },
+          [&](const SortKernel&) { add("sort"); }},
+      *kernel.work);
   return steps.empty() ? "copy" : join(steps, "+");
 }
 

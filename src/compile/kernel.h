@@ -89,8 +89,48 @@ struct GatherKernel {
   OriginId origin;
 };
 
+/// prim::Scatter: it writes where `gather` would read.
+struct ScatterKernel {
+  GatherKernel gather;
+  int updates;
+  std::optional<Reduction> combine;
+};
+
+// These have one input.
+
+struct FoldKernel {
+  Sliding sliding;
+  TensorType result;
+};
+
+struct AccumulateKernel {
+  Reduction reduction;
+  DType dtype;
+  std::int64_t outer;
+  std::int64_t length;
+  std::int64_t inner;
+};
+
+struct SortKernel {
+  DType dtype;
+  std::int64_t rows;
+  std::int64_t length;
+  std::int64_t count;
+  bool descending;
+};
+
 struct Kernel {
-  std::variant<MapKernel, ReduceKernel, MatMulKernel, GatherKernel> work;
+  using Work = std::variant<MapKernel, ReduceKernel, MatMulKernel, GatherKernel, ScatterKernel,
+                            FoldKernel, AccumulateKernel, SortKernel>;
+  /// A bool scalar, and the value that it must have for the kernel to run.
+  struct Condition {
+    ValueId flag;
+    bool wanted;
+  };
+
+  /// Empty for what the plan does itself: a group, a host call, a loop or its result.
+  std::optional<Work> work;
+  std::optional<Condition> condition;
   std::vector<ValueId> inputs;
   ValueId output = 0;           ///< Several kernels in a row may each write a part of it.
   std::vector<ValueId> covers;  ///< The instructions that it computes, in order.

@@ -60,6 +60,16 @@ std::optional<Layout> view_layout(const Program& program, ValueId value) {
     for (const std::int64_t axis : transpose->order) layout.strides.push_back(strides[axis]);
     return layout;
   }
+  if (const auto* unfold = view.as<prim::Unfold>()) {
+    const Dims strides = row_major_strides(from);
+    Layout layout{0, {strides.front()}};
+    for (const Dims& steps : {unfold->sliding.strides, unfold->sliding.dilations}) {
+      for (std::size_t axis = 0; axis < steps.size(); ++axis)
+        layout.strides.push_back(steps[axis] * strides[axis + 1]);
+    }
+    layout.strides.push_back(1);
+    return layout;
+  }
   if (view.as<prim::Broadcast>() != nullptr) {
     Layout layout = Layout::row_major(from);
     for (std::size_t axis = 0; axis < from.size(); ++axis) {

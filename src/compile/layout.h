@@ -18,7 +18,7 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-/// For a transpose, broadcast or slice: where each of its elements lies in its input.
+/// For any view but a reshape: where each of its elements lies in its input.
 std::optional<Layout> view_layout(const Program& program, ValueId value);
 
 /// A box to loop over, and where its points lie in some tensors.

@@ -12,13 +12,19 @@ std::vector<std::size_t> find_lifetimes(Schedule& schedule) {
   std::vector<std::size_t> last_read(schedule.buffers.size());
   for (Buffer& buffer : schedule.buffers) buffer.is_temporary = buffer.given < 0;
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
-    for (const int input : schedule.steps[i].inputs) {
+    const Schedule::Step& step = schedule.steps[i];
+    const auto read = [&](int input) {
       last_read[input] = i;
       Buffer& buffer = schedule.buffers[input];
-      if (buffer.written != schedule.steps[i].phase) buffer.is_temporary = false;
-    }
+      // A lazy step runs later than its place in the order says.
+      if (buffer.written != step.phase || step.is_lazy) buffer.is_temporary = false;
+    };
+    std::ranges::for_each(step.inputs, read);
+    if (step.flag >= 0) read(step.flag);
+    if (step.is_lazy) schedule.buffers[step.output].is_temporary = false;
   }
   for (const int result : schedule.results) schedule.buffers[result].is_temporary = false;
+  for (const int kept : schedule.kept) schedule.buffers[kept].is_temporary = false;
   return last_read;
 }
 
@@ -53,7 +59,7 @@ class Pool {
 }  // namespace
 
 void share_buffers(Schedule& schedule) {
-  const std::vector<std::size_t> last_read = find_lifetimes(schedule);
+  std::vector<std::size_t> last_read = find_lifetimes(schedule);
   Pool pool;
   std::vector<int> shared(schedule.buffers.size(), -1);
   const auto renumber = [&](int& buffer) {
@@ -63,13 +69,18 @@ void share_buffers(Schedule& schedule) {
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
     Schedule::Step& step = schedule.steps[i];
     renumber(step.output);  // Before the inputs are released: no kernel works in place.
-    for (int& input : step.inputs) {
+    const auto read = [&](int& input) {
+      // A step may name one buffer twice, and must release it once.
       const bool is_last = last_read[input] == i;
+      if (is_last) last_read[input] = schedule.steps.size();
       renumber(input);
       if (is_last) pool.release(input);
-    }
+    };
+    std::ranges::for_each(step.inputs, read);
+    if (step.flag >= 0) read(step.flag);
   }
-  for (int& result : schedule.results) renumber(result);
+  std::ranges::for_each(schedule.results, renumber);
+  std::ranges::for_each(schedule.kept, renumber);
   schedule.buffers = std::move(pool.buffers);
 }
 

@@ -2,7 +2,20 @@
 
 #include "compile/scalar_info.h"
 
-namespace tsrun::prim {
+namespace tsrun {
+
+Shape Sliding::unfolded(const Shape& shape) const {
+  Shape result = {shape.front()};
+  for (std::size_t axis = 0; axis < rank(); ++axis) {
+    const std::int64_t room = shape[axis + 1] - reach(axis);
+    result.push_back(room < 0 ? 0 : room / strides[axis] + 1);
+  }
+  result.insert(result.end(), size.begin(), size.end());
+  result.push_back(shape.back());
+  return result;
+}
+
+namespace prim {
 
 TensorType Transpose::infer(InputTypes in) const {
   TensorType type{in[0]->dtype, {}};
@@ -30,4 +43,5 @@ TensorType MatMul::infer(InputTypes in) const {
   return type;
 }
 
-}  // namespace tsrun::prim
+}  // namespace prim
+}  // namespace tsrun

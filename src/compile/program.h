@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "compile/primitives.h"
 #include "core/source.h"
 
@@ -23,7 +24,8 @@ struct Origin {
   std::string op;
   Span span;
   DeviceRequest device;
-  ValueId result = -1;  ///< What it lowered to, which an earlier origin may have made. Or -1.
+  ValueId result = -1;       ///< What it lowered to, which an earlier origin may have made. Or -1.
+  bool is_repeated = false;  ///< It stands in the body of a loop.
 };
 
 struct Instruction {
@@ -38,6 +40,17 @@ struct Instruction {
   }
   /// Whether its value is a tensor in host memory before anything runs.
   bool is_given() const { return as<prim::Input>() != nullptr || as<prim::Constant>() != nullptr; }
+  /// Whether it only shows its one input in another arrangement.
+  bool is_view() const;
+  /// How many of its inputs it always needs. It needs the others only under a condition.
+  std::size_t eager_inputs() const;
+};
+
+/// A result that stays on a device: the new value of a variable, say.
+struct Kept {
+  ValueId value;
+  OriginId home;    ///< It goes to the device of this origin.
+  std::size_t key;  ///< Tells whoever runs the program which one this is.
 };
 
 /// Primitives over concrete shapes, each after its inputs.
@@ -45,6 +58,7 @@ struct Program {
   std::vector<Instruction> instructions;
   std::vector<Origin> origins;
   std::vector<ValueId> outputs;
+  std::vector<Kept> kept;
   std::vector<ValueId> effects;  ///< Computed like outputs, but not handed back.
 
   const Instruction& operator[](ValueId id) const { return instructions[id]; }
@@ -53,6 +67,8 @@ struct Program {
 
   /// The value whose memory `id` shares: a reshape has none of its own.
   ValueId storage_of(ValueId id) const;
+  /// The outputs, what is kept, and the effects.
+  std::vector<ValueId> roots() const;
 };
 
 /// How often the outputs, and what they need, use each value. 0 marks a dead one.
@@ -61,7 +77,14 @@ std::vector<int> count_uses(const Program& program);
 /// For each value, whether it is the same in every run.
 std::vector<bool> find_constants(const Program& program);
 
-/// A program that computes only `value`, in time proportional to its own size.
-Program extract(const Program& program, ValueId value);
+/// Says, for an instruction, which input stands in for it, if any.
+using Cut = std::function<std::optional<prim::Input>(ValueId)>;
+
+/// The part of `program` that computes `outputs` from what `cut` replaces, in time proportional to
+/// its own size.
+Program extract(const Program& program, const std::vector<ValueId>& outputs, const Cut& cut);
+
+/// Makes the users of each prim::Mark use its input.
+void remove_marks(Program& program);
 
 }  // namespace tsrun

@@ -30,9 +30,14 @@ bool FusionState::can_join(ValueId value, ValueId root) const {
          device_of[program[value].origin] == device_of[program[root].origin];
 }
 
-int FusionState::add_input(Kernel& kernel, ValueId value) {
+ValueId FusionState::store(ValueId value) {
   value = program.storage_of(value);
   stored[value] = true;
+  return value;
+}
+
+int FusionState::add_input(Kernel& kernel, ValueId value) {
+  value = store(value);
   const auto found = std::ranges::find(kernel.inputs, value);
   if (found != kernel.inputs.end()) return static_cast<int>(found - kernel.inputs.begin());
   kernel.inputs.push_back(value);

@@ -22,6 +22,8 @@ struct FusionState {
   bool is_hoisted(ValueId value, ValueId root) const {
     return options.hoist_constants && constant[value] && !constant[root];
   }
+  /// Asks for a kernel that writes `value` to memory. Gives the value that owns that memory.
+  ValueId store(ValueId value);
   /// Makes `value` an input of `kernel`, so that another kernel must store it. Gives its number.
   int add_input(Kernel& kernel, ValueId value);
 };

@@ -51,6 +51,7 @@ constexpr auto table = std::to_array<ScalarInfo>({
     {FloorDivide, "floor_divide", 2, 16},
     {ShiftLeft, "shift_left", 2, 1},
     {ShiftRight, "shift_right", 2, 1},
+    {RandomBits, "random_bits", 2, 32},
     {Not, "not", 1, 1},
     {And, "and", 2, 1},
     {Or, "or", 2, 1},

@@ -27,17 +27,28 @@ struct Schedule {
   };
 
   struct Step {
+    enum class Kind : std::uint8_t { Launch, Transfer, Control };
+
+    Kind kind;
     Phase phase;
     int kernel;  ///< Its place in `kernels`, or -1 for a transfer.
     ValueId value;
     std::vector<int> inputs;  ///< Buffers.
     int output;
+    int flag = -1;  ///< The host buffer of its kernel's condition, if there is one.
+
+    /// It runs only when a step that runs needs it, as those of an untaken branch do not.
+    bool is_lazy = false;
+    /// The lazy steps that it needs: first those for its flag, and then those for its inputs.
+    std::vector<int> needs;
+    std::size_t flag_needs = 0;
   };
 
   std::vector<Kernel> kernels;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;   ///< Sorted by phase.
   std::vector<int> results;  ///< A host buffer for each output of the program.
+  std::vector<int> kept;     ///< A buffer for each value that the program keeps.
 };
 
 Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,

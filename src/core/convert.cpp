@@ -106,6 +106,7 @@ DType narrowest_integer(const Tensor& tensor) {
 Tensor convert(const Tensor& tensor, DType dtype) { return convert_values(tensor, dtype, false); }
 
 Tensor convert(const Literal& literal, DType dtype) {
+  if (literal.encoded && dtype == DType::String) return *literal.encoded;
   if (!literal.has_dtype && literal.tensor.dtype() == DType::String && is_float(dtype)) {
     return convert(floats_named_by(literal.tensor, dtype), dtype);
   }

@@ -9,6 +9,8 @@ namespace tsrun {
 struct Literal {
   Tensor tensor;
   bool has_dtype = true;
+  /// For the pixels of an image file: its bytes as one string, which is what a string input takes.
+  std::shared_ptr<const Tensor> encoded;
 };
 
 /// `tensor` as `dtype`, provided that no value changes or that both are float types. Otherwise

@@ -29,6 +29,12 @@ struct DeviceOptions {
 /// A block of a device's memory. On the CPU it points at the bytes; elsewhere it is a handle.
 using DeviceMemory = std::shared_ptr<std::byte>;
 
+/// A place in a DeviceMemory.
+struct Address {
+  std::byte* memory;
+  std::size_t offset = 0;
+};
+
 /// A compiled kernel. It must not outlive its device.
 class Launch {
  public:
@@ -56,6 +62,8 @@ class Device {
   virtual DeviceMemory allocate(std::size_t bytes) = 0;
   virtual void upload(std::span<const std::byte> from, std::byte* to) = 0;
   virtual void download(std::byte* from, std::span<std::byte> to) = 0;
+  /// Within the device. It is not timed.
+  virtual void copy(Address from, Address to, std::size_t bytes) = 0;
   virtual void finish() = 0;
   /// After a failure: waits, and forgets the faults and timings of the work so far.
   virtual void abandon() = 0;

@@ -1,12 +1,21 @@
 #include "formats/model.h"
 
+#include <filesystem>
+
 #include "core/file.h"
 #include "formats/native/reader.h"
+#include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensor_stream/reader.h"
 
 namespace tsrun {
 
 Model read_model(const std::string& path) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    const tensor_stream::SaverFolder folder = tensor_stream::open_saver_folder(path);
+    Model model = read_model(folder.model);
+    model.graph.checkpoint = folder.checkpoint.value_or("");
+    return model;
+  }
   const Bytes bytes = read_file(path);
   if (!looks_like_text(bytes.view())) {
     throw Error("this is a binary file, not a model in JSON or YAML").in_file(display_name(path));

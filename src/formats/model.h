@@ -12,7 +12,8 @@ struct Model {
   std::vector<Error> problems;
 };
 
-/// Reads a model in any format, which is told by its content. "-" is standard input.
+/// Reads a model in any format, which is told by its content. "-" is standard input, and a
+/// folder is one that tensor_stream's saver wrote.
 /// Throws only if nothing can be made of the file.
 Model read_model(const std::string& path);
 Model read_model(const SourcePtr& source);

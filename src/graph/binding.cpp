@@ -9,22 +9,25 @@ std::size_t positional_limit(const Op& op) {
   return std::ranges::find_if(op.params, &Param::is_keyword_only) - op.params.begin();
 }
 
-/// Turns concat(a, b) into concat([a, b]).
+/// Turns concat(a, b) into concat([a, b]), where the list is the last thing to go by position.
 void gather_into_list(const Op& op, std::vector<WrittenArgument>& written) {
-  if (op.params.empty() || op.params[0].kind != Param::Kind::Tensors) return;
+  const auto limit = static_cast<std::ptrdiff_t>(positional_limit(op));
+  if (limit == 0 || op.params[limit - 1].kind != Param::Kind::Tensors ||
+      (limit > 1 && op.params[limit - 2].kind != Param::Kind::Text)) {
+    return;
+  }
   const auto end = std::ranges::find_if_not(written, is_positional);
-  if (end - written.begin() < 2) return;
+  if (end - written.begin() <= limit) return;
+  const auto first = written.begin() + limit - 1;
   // concat([a, b], 0) is a misplaced axis, not a list of two.
   const Operand& last = (end - 1)->value;
-  if (written[0].value.kind == Operand::Kind::List && last.literal &&
-      last.literal->tensor.rank() == 0)
+  if (first->value.kind == Operand::Kind::List && last.literal && last.literal->tensor.rank() == 0)
     return;
-  Operand list = Operand::list({}, written[0].value.span);
-  for (auto argument = written.begin(); argument != end; ++argument) {
+  Operand list = Operand::list({}, first->value.span);
+  for (auto argument = first; argument != end; ++argument)
     list.items.push_back(std::move(argument->value));
-  }
-  written.erase(written.begin() + 1, end);
-  written[0].value = std::move(list);
+  first->value = std::move(list);
+  written.erase(first + 1, end);
 }
 
 Error unknown_keyword(const Op& op, std::string_view noun, const WrittenArgument& argument) {
@@ -89,7 +92,9 @@ std::vector<Operand> match(const Op& op, std::string_view noun,
 
 const Param* parameter_for(const Op& op, std::size_t position, std::string_view keyword) {
   if (keyword.empty()) return position < positional_limit(op) ? &op.params[position] : nullptr;
-  const auto found = std::ranges::find(op.params, keyword, &Param::name);
+  const auto found = std::ranges::find_if(op.params, [&](const Param& param) {
+    return param.name == keyword || param.alias == keyword;
+  });
   return found == op.params.end() ? nullptr : &*found;
 }
 

@@ -15,7 +15,7 @@ struct WrittenArgument {
 const Param* parameter_for(const Op& op, std::size_t position, std::string_view keyword);
 
 /// Matches arguments to parameters by Python's rules, and throws an ErrorList of all that is wrong.
-/// Where an op starts with a list of tensors, they may also be written one by one.
+/// Where an op takes just one list of tensors, they may also be written one by one.
 Node::Apply bind_arguments(const Op& op, std::vector<WrittenArgument> written, const Span& call);
 Node::Invoke bind_arguments(const Graph& graph, int function, std::vector<WrittenArgument> written,
                             const Span& call);

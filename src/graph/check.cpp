@@ -1,6 +1,7 @@
 #include "graph/check.h"
 
 #include <set>
+#include "graph/analysis.h"
 
 // Shapes are always concrete, so open dimensions get stand-in sizes. The graph is lowered with two
 // sets of large ones, and an error counts only if its cause reads the same both times, and if the
@@ -111,8 +112,10 @@ std::optional<std::string> common_message(std::string_view first, std::string_vi
 std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
                                const HostEvaluator& evaluate) {
   std::vector<NodeId> nodes;
+  // A branch that is never taken may be ill-shaped, so branches are left to their conditionals.
+  const std::vector<bool> is_conditional = find_conditional_nodes(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].function < 0) nodes.push_back(id);
+    if (graph[id].function < 0 && !is_conditional[id]) nodes.push_back(id);
   }
   const StandIns stand_ins(graph, 0);
   auto first = lower_all(graph, assumed_feeds(graph, known, stand_ins), nodes, evaluate);
@@ -143,6 +146,14 @@ std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
       errors.push_back(*invalid->error);
   }
   return errors;
+}
+
+std::optional<TensorType> infer_type(const Graph& graph, std::vector<FeedType> feeds, Port port,
+                                     const HostEvaluator& evaluate) {
+  Builder builder(true, without_feeds(evaluate));
+  const std::optional<Datum> datum = Lowering(graph, std::move(feeds), builder).lower(port);
+  if (!datum || !datum->is(Datum::Kind::Value)) return std::nullopt;
+  return datum->value.type();
 }
 
 std::optional<DType> infer_dtype(const Graph& graph, Port port, const HostEvaluator& evaluate) {

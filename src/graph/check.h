@@ -18,6 +18,10 @@ using HostEvaluator = std::function<Tensor(Program)>;
 std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
                                const HostEvaluator& evaluate);
 
+/// The type that `port` has with these feeds, if it is one tensor and that can be told.
+std::optional<TensorType> infer_type(const Graph& graph, std::vector<FeedType> feeds, Port port,
+                                     const HostEvaluator& evaluate);
+
 /// The dtype that `port` has when nothing but inputs is fed, if that can be told.
 std::optional<DType> infer_dtype(const Graph& graph, Port port, const HostEvaluator& evaluate);
 

@@ -18,8 +18,8 @@ Error describe_cycle(const Graph& graph, std::span<const Visit> path) {
     return graph[v.node].function == first.function;
   };
   const auto is_call = [&](const Visit& visit) {
-    const auto* invoke = graph[visit.node].as<Node::Invoke>();
-    return invoke != nullptr && invoke->function == first.function;
+    return first.function >= 0 && std::ranges::count(dependencies_of(graph, visit.node),
+                                                     graph.functions[first.function].result) > 0;
   };
   const bool recurses = std::ranges::any_of(path, is_call);
   const bool is_local = !recurses && std::ranges::all_of(path, in_first_function);

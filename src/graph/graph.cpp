@@ -31,21 +31,25 @@ NodeId Graph::add(Node node) {
 
 Operand Graph::add_part(NodeId owner, Node::Body body, const Span& span) {
   const Node& whole = nodes_[owner];
+  const Node& last = nodes_.back();
+  const int part = (last.name == whole.name && last.function == whole.function ? last.part : 0) + 1;
   const NodeId id = add({std::move(body), whole.name, Node::Role::Part, span, whole.device,
-                         whole.after, whole.function});
+                         whole.after, whole.function, part});
   return Operand::of(Port{id}, span);
 }
 
 void Graph::define(NodeId id, Operand value) {
   Node& last = nodes_.back();
   const bool is_last_part = value.kind == Operand::Kind::Port && value.port == Port{size() - 1} &&
-                            last.role == Node::Role::Part && value.port.node != id;
+                            last.role == Node::Role::Part && value.port.node != id &&
+                            last.as<Node::Variable>() == nullptr;
   if (!is_last_part) {
     nodes_[id].body = Node::Define{std::move(value)};
     return;
   }
   nodes_[id].body = std::move(last.body);
   nodes_[id].span = last.span;
+  nodes_[id].part = last.part;
   nodes_.pop_back();
 }
 
@@ -71,22 +75,6 @@ std::vector<std::string> Graph::names() const {
   return found;
 }
 
-std::vector<std::string> Graph::unused_names() const {
-  std::vector<bool> used(nodes_.size());
-  for (NodeId id = 0; id < size(); ++id) {
-    for (const NodeId dependency : dependencies_of(*this, id)) used[dependency] = true;
-  }
-  std::vector<std::string> found;
-  for (NodeId id = 0; id < size(); ++id) {
-    const Node& node = nodes_[id];
-    if (!used[id] && is_public(node) && node.role == Node::Role::Named &&
-        node.as<Node::Input>() == nullptr) {
-      found.push_back(node.name);
-    }
-  }
-  return found;
-}
-
 Error duplicate_name(const Node& second, const Node& first) {
   return Error("duplicate name '", second.name, "'")
       .at(second.span)
@@ -94,26 +82,45 @@ Error duplicate_name(const Node& second, const Node& first) {
       .hint("rename one of them");
 }
 
-std::vector<const Operand*> operands_of(const Node& node) {
+std::vector<const Operand*> operands_of(const Node& node, Operands which) {
   std::vector<const Operand*> operands;
   const auto add_all = [&](const std::vector<Operand>& list) {
     for (const Operand& operand : list) operands.push_back(&operand);
   };
+  const auto add_arguments = [&](const Node::Apply& call) {
+    for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+      if (which == Operands::All || call.op->params[i].kind != Param::Kind::Callee)
+        operands.push_back(&call.arguments[i]);
+    }
+  };
   add_all(node.after);
-  std::visit(
-      Overloaded{[&](const Node::Input& input) { operands.push_back(&input.fallback); },
-                 [&](const Node::Define& define) { operands.push_back(&define.value); },
-                 [&](const Node::Unpack& unpack) { operands.push_back(&unpack.list); },
-                 [](const Node::Parameter&) {}, [&](const auto& call) { add_all(call.arguments); }},
-      node.body);
+  std::visit(Overloaded{[&](const Node::Input& input) { operands.push_back(&input.fallback); },
+                        [&](const Node::Define& define) { operands.push_back(&define.value); },
+                        [&](const Node::Unpack& unpack) { operands.push_back(&unpack.list); },
+                        [](const Node::Parameter&) {}, [](const Node::Variable&) {}, add_arguments,
+                        [&](const auto& call) { add_all(call.arguments); }},
+             node.body);
   return operands;
 }
 
-std::vector<NodeId> dependencies_of(const Graph& graph, NodeId id) {
+std::vector<NodeId> nodes_in(const Operand& operand) {
   std::vector<NodeId> found;
-  for (const Operand* operand : operands_of(graph[id])) {
+  for_each_part(operand, [&](const Operand& part) {
+    if (part.kind == Operand::Kind::Port) found.push_back(part.port.node);
+  });
+  return found;
+}
+
+std::vector<NodeId> dependencies_of(const Graph& graph, NodeId id, Operands which) {
+  std::vector<NodeId> found;
+  std::vector<const Operand*> operands = operands_of(graph[id], which);
+  if (const auto* variable = graph[id].as<Node::Variable>())
+    operands.push_back(&graph.variables[variable->index].initial);
+  for (const Operand* operand : operands) {
     for_each_part(*operand, [&](const Operand& part) {
       if (part.kind == Operand::Kind::Port) found.push_back(part.port.node);
+      if (part.kind == Operand::Kind::Function)
+        found.push_back(graph.functions[part.function].result);
     });
   }
   if (const auto* invoke = graph[id].as<Node::Invoke>()) {

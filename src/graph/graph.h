@@ -22,17 +22,27 @@ struct Port {
   NodeId node = -1;
   int result = whole;
 
-  auto operator<=>(const Port&) const = default;
+  auto operator<=>(const Port&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 /// An argument as it is written.
 struct Operand {
-  enum class Kind : std::uint8_t { None, Port, Literal, Dimension, List, Slice, Ellipsis };
+  enum class Kind : std::uint8_t {
+    None,
+    Port,
+    Literal,
+    Dimension,
+    Function,
+    List,
+    Slice,
+    Ellipsis
+  };
 
   Kind kind = Kind::None;
   Port port;
   std::optional<Literal> literal;
   std::string dimension;
+  int function = -1;
   std::vector<Operand> items;  ///< Of a list; or start, stop and step.
   Span span;
 
@@ -97,6 +107,10 @@ struct Node {
     int index;
     int count;
   };
+  /// One of the graph's variables. Whatever uses it reads it.
+  struct Variable {
+    int index;
+  };
   /// Cannot run. That is an error only once something needs it, unless the reader reported it.
   struct Invalid {
     std::optional<Error> error;
@@ -109,7 +123,7 @@ struct Node {
     Part,      ///< Part of the expression of the node whose name it bears.
   };
 
-  using Body = std::variant<Invalid, Input, Apply, Invoke, Parameter, Define, Unpack>;
+  using Body = std::variant<Invalid, Input, Apply, Invoke, Parameter, Define, Unpack, Variable>;
 
   Body body;
   std::string name;
@@ -118,6 +132,8 @@ struct Node {
   DeviceRequest device;
   std::vector<Operand> after;  ///< What must run first.
   int function = -1;           ///< The function that it belongs to, if any.
+  int part = 0;                ///< Tells the parts of one expression apart.
+  bool is_watched = false;     ///< A gradient is taken with respect to it.
 
   template <class Kind>
   const Kind* as() const {
@@ -132,11 +148,27 @@ struct Function {
   Span span;
 };
 
+struct Variable {
+  std::string name;
+  NodeId node = -1;  ///< A Node::Variable that stands for it.
+  Operand initial;
+  bool is_trainable = true;
+  /// As in imported graphs, where a node must assign it. `initial` then only tells its usual type.
+  bool starts_unset = false;
+  std::optional<DType> dtype;
+};
+
 class Graph {
  public:
   std::string name;
   std::int64_t seed = 0;
   std::vector<Function> functions;
+  std::vector<Variable> variables;
+  /// A file with values for the variables, which comes with the model.
+  std::string checkpoint;
+  /// As in tensor_stream: nodes run in the order in which they are needed, and each sees all
+  /// assignments so far.
+  bool runs_in_sequence = false;
   /// The names that are fetched by default.
   std::vector<std::string> outputs;
 
@@ -158,9 +190,6 @@ class Graph {
   std::vector<std::string> names() const;
   const std::vector<NodeId>& inputs() const { return inputs_; }
 
-  /// The named nodes that nothing uses, apart from inputs and constants.
-  std::vector<std::string> unused_names() const;
-
  private:
   std::vector<Node> nodes_;
   std::vector<NodeId> inputs_;
@@ -169,8 +198,13 @@ class Graph {
 
 Error duplicate_name(const Node& second, const Node& first);
 
+enum class Operands : std::uint8_t {
+  All,
+  Eager,  ///< Without the callees, which their op may never run.
+};
+
 /// The operands of a node's body and of its `after`.
-std::vector<const Operand*> operands_of(const Node& node);
+std::vector<const Operand*> operands_of(const Node& node, Operands which = Operands::All);
 
 /// Calls `visit` on `operand` and on everything in it.
 template <class Visit>
@@ -179,7 +213,9 @@ void for_each_part(const Operand& operand, const Visit& visit) {
   for (const Operand& item : operand.items) for_each_part(item, visit);
 }
 
-/// The nodes that a node names, and the result of the function that it calls.
-std::vector<NodeId> dependencies_of(const Graph& graph, NodeId id);
+std::vector<NodeId> nodes_in(const Operand& operand);
+
+/// The nodes that a node names, and the results of the functions that it calls.
+std::vector<NodeId> dependencies_of(const Graph& graph, NodeId id, Operands which = Operands::All);
 
 }  // namespace tsrun

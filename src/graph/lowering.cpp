@@ -1,7 +1,8 @@
+// Walking the graph. The stack is explicit because a chain of nodes can be a million long.
+
 #include "graph/lowering.h"
 
-#include "ops/call.h"
-#include "ops/literal_arithmetic.h"
+#include "graph/op_context.h"
 
 namespace tsrun {
 namespace {
@@ -9,47 +10,60 @@ namespace {
 /// NAME and NAME:0 are the same feed.
 Port first_if_whole(Port port) { return {port.node, std::max(port.result, 0)}; }
 
-Error missing_feed(const Graph& graph, const Node& node) {
-  return Error("input '", node.name, "' has no feed")
-      .at(node.span)
-      .hint("give it one with -i ", node.name, "=VALUE or -i ", node.name,
-            "=@FILE, or in a case under `feeds`")
-      .hint("the model's inputs are ", describe_inputs(graph));
-}
-
-/// Calls `visit` on each tensor that `datum` computes.
-template <class Visit>
-void for_each_value(const Datum& datum, const Visit& visit) {
-  if (datum.is(Datum::Kind::Value)) visit(datum.value);
-  for (const Datum& item : datum.items) for_each_value(item, visit);
-}
-
 }  // namespace
 
-Lowering::Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& builder)
-    : graph_(graph), feeds_(std::move(feeds)), builder_(builder) {
+Lowering::Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& builder,
+                   Environment environment)
+    : graph_(graph),
+      feeds_(std::move(feeds)),
+      builder_(builder),
+      environment_(std::move(environment)) {
   for (std::size_t i = 0; i < feeds_.size(); ++i) feed_by_port_[first_if_whole(feeds_[i].port)] = i;
 }
 
 std::optional<Datum> Lowering::lower(Port port) {
-  if (!feed_for(port)) run({0, port.node});
+  if (!feed_for(port)) run({{0, port.node}});
   try {
-    return datum_of(0, port);
+    Effects effects;
+    Datum datum = datum_of(0, port, effects);
+    read_variables(datum, effects);
+    wanted_effects_.push_back(std::move(effects));
+    return datum;
   } catch (Error& error) {
     problems_.push_back({port.node, port.node, error.at(graph_[port.node].span)});
-  } catch (const Skipped&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
+  } catch (const Skipped&) {      // NOLINT(bugprone-empty-catch): its cause is among the problems
+  } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
   }
   return std::nullopt;
 }
 
-// Walking the graph. The stack is explicit because a chain of nodes can be a million long.
+std::optional<Value> Lowering::lower_variable(int variable) {
+  const NodeId node = graph_.variables[variable].node;
+  run({{0, node}});
+  const std::optional<Datum>& datum = slots_.at({0, node}).datum;
+  return datum ? state_.variables()[datum->number].start : std::nullopt;
+}
 
-void Lowering::run(Site root) {
-  for (std::vector<Site> stack = {root}; !stack.empty();) {
+void Lowering::commit() {
+  Effects all;
+  for (const Effects& effects : wanted_effects_) state_.merge(all, effects);
+  Program& program = builder_.program();
+  if (all.token) program.effects.push_back(all.token->id());
+  if (!all.writes) return;
+  for (const auto& [number, write] : *all.writes) {
+    const State::Variable& variable = state_.variables()[number];
+    program.kept.push_back({state_.write_at(write).value.id(), variable.origin, variable.key});
+  }
+}
+
+void Lowering::run(std::vector<Site> stack) {
+  std::ranges::reverse(stack);
+  while (!stack.empty()) {
     const Site site = stack.back();
     const auto [entry, is_new] = slots_.try_emplace(site);
     Slot& slot = entry->second;
     if (is_new) {
+      started_.push_back(site);
       const std::size_t first = stack.size();
       push_needs(site, slot, stack);
       std::reverse(stack.begin() + first, stack.end());
@@ -60,38 +74,72 @@ void Lowering::run(Site root) {
   }
 }
 
+void Lowering::push_ports(int frame, const Operand& operand, std::vector<Site>& stack) const {
+  for_each_part(operand, [&](const Operand& part) {
+    const Port port = source_of(part);
+    if (port.node >= 0 && !feed_for(port)) stack.push_back(site_of(frame, port.node));
+  });
+}
+
 void Lowering::push_needs(Site site, Slot& slot, std::vector<Site>& stack) {
-  const auto push = [&](int frame, const Operand& operand) {
-    for_each_part(operand, [&](const Operand& part) {
-      const Port port = source_of(part);
-      if (port.node >= 0 && !feed_for(port)) stack.push_back(site_of(frame, port.node));
-    });
-  };
   const Node& node = graph_[site.node];
   const Frame& frame = frames_[site.frame];
   if (const auto* invoke = node.as<Node::Invoke>()) {
     // The arguments are lowered when the body asks for them, so unused ones never run.
-    for (const Operand& first : node.after) push(site.frame, first);
-    slot.callee = static_cast<int>(frames_.size());
-    frames_.push_back({site.frame, site.node, site.frame == 0 ? node.name : frame.name,
-                       node.device.spec.empty() ? frame.device : node.device});
+    for (const Operand& first : node.after) push_ports(site.frame, first, stack);
+    slot.callee = open_frame(site, invoke->function);
     stack.push_back({slot.callee, graph_.functions[invoke->function].result});
   } else if (const auto* parameter = node.as<Node::Parameter>()) {
-    push(frame.caller, graph_[frame.call].as<Node::Invoke>()->arguments[parameter->index]);
+    if (!frame.arguments)
+      push_ports(frame.caller, graph_[frame.call].as<Node::Invoke>()->arguments[parameter->index],
+                 stack);
+  } else if (const auto* variable = node.as<Node::Variable>()) {
+    if (environment_.purpose != Environment::Purpose::Run)
+      push_ports(0, graph_.variables[variable->index].initial, stack);
   } else {
-    for (const Operand* operand : operands_of(node)) push(site.frame, *operand);
+    for (const Operand* operand : operands_of(node, Operands::Eager))
+      push_ports(site.frame, *operand, stack);
   }
+}
+
+int Lowering::open_frame(Site call, int function) {
+  const Node& node = graph_[call.node];
+  const Frame& caller = frames_[call.frame];
+  frames_.push_back({.caller = call.frame,
+                     .call = call.node,
+                     .function = function,
+                     .name = call.frame == 0 ? node.name : caller.name,
+                     .device = node.device.spec.empty() ? caller.device : node.device,
+                     .path = extend_path(caller.path, cat(node.name, "#", node.part, "/",
+                                                          graph_.functions[function].name)),
+                     .trip = caller.trip});
+  return static_cast<int>(frames_.size()) - 1;
+}
+
+/// What has happened before a node, apart from its operands.
+Effects Lowering::effects_before(Site site) {
+  const Node& node = graph_[site.node];
+  Frame& frame = frames_[site.frame];
+  if (!frame.effects) frame.effects = effects_before({frame.caller, frame.call});
+  Effects effects = *frame.effects;
+  state_.merge(effects, sequence_);
+  if (ambient_ && node.role == Node::Role::Part && site.frame == ambient_->first.frame &&
+      node.name == graph_[ambient_->first.node].name) {
+    state_.merge(effects, ambient_->second);
+  }
+  for (const Operand& first : node.after)
+    require_all(evaluate(site.frame, first, effects), effects);
+  return effects;
 }
 
 void Lowering::finish(Site site, Slot& slot) {
   slot.is_finished = true;
-  const Node& node = graph_[site.node];
   try {
-    for (const Operand& first : node.after) {
-      for_each_value(evaluate(site.frame, first),
-                     [&](Value value) { builder_.program().effects.push_back(value.id()); });
-    }
-    slot.datum = settle(site, compute(site, slot));
+    slot.effects = effects_before(site);
+    Datum datum = compute(site, slot);
+    slot.datum = watched(site, settle(site, std::move(datum), slot.effects));
+    if (graph_[site.node].role != Node::Role::Part) state_.publish(slot.effects, site.frame);
+    if (graph_.runs_in_sequence) sequence_.writes = slot.effects.writes;
   } catch (Error& error) {
     report(site, std::move(error));
   } catch (const Skipped&) {      // NOLINT(bugprone-empty-catch): the slot stays empty
@@ -102,166 +150,19 @@ void Lowering::finish(Site site, Slot& slot) {
 void Lowering::report(Site site, Error error) {
   const Node& node = graph_[site.node];
   error.at(node.span);
-  const bool is_input = node.as<Node::Input>() != nullptr;
-  if (!is_input)
+  // What failed while it ran, or while a variable got its value, names its own place.
+  const bool is_named = node.as<Node::Input>() != nullptr || node.as<Node::Variable>() != nullptr ||
+                        error.message().starts_with("node '");
+  if (!is_named)
     error.within(cat("node '", site.frame == 0 ? node.name : frames_[site.frame].name, "'"));
   NodeId owner = site.node;
   for (int frame = site.frame; frame > 0; frame = frames_[frame].caller) {
     owner = frames_[frame].call;
-    const Node& call = graph_[frames_[frame].call];
-    const std::string& function = graph_.functions[call.as<Node::Invoke>()->function].name;
-    error.note(cat("in ", function, "(), which is called here"), call.span);
+    error.note(
+        cat("in ", graph_.functions[frames_[frame].function].name, "(), which is called here"),
+        graph_[owner].span);
   }
   problems_.push_back({site.node, owner, std::move(error)});
-}
-
-// One node.
-
-Datum Lowering::compute(Site site, const Slot& slot) {
-  const Frame& frame = frames_[site.frame];
-  const auto invoke = [&](const Node::Invoke& call) {
-    return datum_of(slot.callee, {graph_.functions[call.function].result});
-  };
-  const auto parameter = [&](const Node::Parameter& wanted) {
-    return evaluate(frame.caller, graph_[frame.call].as<Node::Invoke>()->arguments[wanted.index]);
-  };
-  const auto invalid = [](const Node::Invalid& node) -> Datum {
-    if (node.error) throw Error(*node.error);
-    throw Skipped();
-  };
-  return std::visit(
-      Overloaded{[&](const Node::Input& input) { return default_input(site, input); },
-                 [&](const Node::Apply& call) { return apply(site, call); },
-                 [&](const Node::Define& define) { return evaluate(site.frame, define.value); },
-                 [&](const Node::Unpack& one) { return unpack(site, one); }, invoke, parameter,
-                 invalid},
-      graph_[site.node].body);
-}
-
-Datum Lowering::apply(Site site, const Node::Apply& apply) {
-  std::vector<Datum> arguments;
-  arguments.reserve(apply.arguments.size());
-  for (const Operand& operand : apply.arguments) arguments.push_back(evaluate(site.frame, operand));
-  // A named node that works on named constants is computed where it is placed.
-  const auto is_named = [](const Datum& argument) { return argument.origin >= 0; };
-  if (graph_[site.node].role != Node::Role::Named || std::ranges::none_of(arguments, is_named)) {
-    if (auto folded = fold_literals(*apply.op, arguments)) return Datum(std::move(*folded));
-  }
-  const OriginId origin = begin(site);
-  Call call(*apply.op, std::move(arguments), builder_);
-  Datum result = apply.op->lower(call);
-  if (result.is(Datum::Kind::Value)) builder_.program().origins[origin].result = result.value.id();
-  return result;
-}
-
-Datum Lowering::unpack(Site site, const Node::Unpack& unpack) {
-  Datum list = evaluate(site.frame, unpack.list);
-  const bool is_list = list.is(Datum::Kind::List);
-  if (is_list && std::ssize(list.items) == unpack.count) return std::move(list.items[unpack.index]);
-  throw Error(counted(unpack.count, "name"), " for ",
-              counted(is_list ? std::ssize(list.items) : 1, "result"))
-      .hint(is_list ? "" : "unstack(x) gives one result for each row of a tensor");
-}
-
-Datum Lowering::default_input(Site site, const Node::Input& input) {
-  const Node& node = graph_[site.node];
-  if (input.fallback.kind == Operand::Kind::None) {
-    problems_.push_back({site.node, site.node, missing_feed(graph_, node), true});
-    throw Skipped();
-  }
-  const Datum fallback = evaluate(site.frame, input.fallback);
-  begin(site);
-  const Value value = to_value(builder_, fallback, input.type.dtype);
-  dimensions_.bind(node, value.shape());
-  return value;
-}
-
-/// Gives a named node an origin, for logs and profiles, and a dtype if it is still a literal.
-Datum Lowering::settle(Site site, Datum datum) {
-  const Node& node = graph_[site.node];
-  const bool has_origin = node.as<Node::Apply>() != nullptr && !datum.is(Datum::Kind::Literal);
-  if (node.role == Node::Role::Part || node.as<Node::Parameter>() != nullptr || has_origin)
-    return datum;
-
-  const OriginId origin = begin(site);
-  const auto* define = node.as<Node::Define>();
-  const bool is_written_list = define != nullptr && define->value.kind == Operand::Kind::List;
-  if (is_written_list || datum.is(Datum::Kind::Literal)) {
-    if (node.role == Node::Role::Constant && !stated_dtype(datum)) {
-      datum = Datum(*as_literal(datum));
-      datum.origin = origin;
-    } else {
-      datum = to_value(builder_, datum);
-    }
-  }
-  if (datum.is(Datum::Kind::Value)) builder_.program().origins[origin].result = datum.value.id();
-  return datum;
-}
-
-OriginId Lowering::begin(Site site) {
-  const Node& node = graph_[site.node];
-  const Frame& frame = frames_[site.frame];
-  const auto* apply = node.as<Node::Apply>();
-  const bool is_moved = site.frame > 0 && !node.device.spec.empty();
-  return builder_.begin({.node = site.frame == 0 ? node.name
-                                 : is_moved      ? cat(frame.name, "/", node.name)
-                                                 : frame.name,
-                         .op = std::string(apply != nullptr ? apply->op->name : ""),
-                         .span = node.span,
-                         .device = node.device.spec.empty() ? frame.device : node.device});
-}
-
-// Operands.
-
-Datum Lowering::evaluate(int frame, const Operand& operand) {
-  Datum datum;
-  switch (operand.kind) {
-    case Operand::Kind::None: break;
-    case Operand::Kind::Port: datum = datum_of(frame, operand.port); break;
-    case Operand::Kind::Literal: datum = Datum(*operand.literal); break;
-    case Operand::Kind::Dimension:
-      datum_of(0, source_of(operand));  // Binds it.
-      datum = Datum(Literal{Tensor::scalar(dimensions_.size_of(operand.dimension)), false});
-      break;
-    case Operand::Kind::List: datum.kind = Datum::Kind::List; break;
-    case Operand::Kind::Slice: datum.kind = Datum::Kind::Slice; break;
-    case Operand::Kind::Ellipsis: datum.kind = Datum::Kind::Ellipsis; break;
-  }
-  for (const Operand& item : operand.items) datum.items.push_back(evaluate(frame, item));
-  datum.span = operand.span;
-  return datum;
-}
-
-Datum Lowering::datum_of(int frame, Port port) {
-  if (const auto feed = feed_for(port)) return fed_value(*feed);
-  const std::optional<Datum>& datum = slots_.at(site_of(frame, port.node)).datum;
-  if (!datum) throw Skipped();
-  const bool is_list = datum->is(Datum::Kind::List);
-  if (port.result == Port::whole || (port.result == 0 && !is_list)) return *datum;
-  if (is_list && port.result < std::ssize(datum->items)) return datum->items[port.result];
-  throw Error("'", graph_[port.node].name, "' has ",
-              counted(is_list ? std::ssize(datum->items) : 1, "result"),
-              ", so there is no :", port.result)
-      .as(Error::Kind::Missing);
-}
-
-Datum Lowering::fed_value(std::size_t feed) {
-  if (feeds_[feed].literal) return Datum(Literal{*feeds_[feed].literal, false});
-  const auto [entry, is_new] = fed_values_.try_emplace(feed);
-  if (is_new) {
-    const auto& [port, type, literal] = feeds_[feed];
-    try {
-      if (graph_[port.node].as<Node::Input>() != nullptr)
-        dimensions_.bind(graph_[port.node], type.shape);
-      const OriginId origin = begin({0, port.node});
-      entry->second = builder_.emit(prim::Input{feed, type});
-      builder_.program().origins[origin].result = entry->second->id();
-    } catch (Error& error) {
-      report({0, port.node}, std::move(error));
-    }
-  }
-  if (!entry->second) throw Skipped();
-  return *entry->second;
 }
 
 std::optional<std::size_t> Lowering::feed_for(Port port) const {

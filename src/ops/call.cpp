@@ -1,7 +1,5 @@
 #include "ops/call.h"
 
-#include <numeric>
-
 namespace tsrun {
 namespace {
 
@@ -22,8 +20,8 @@ bool shares_dtype(const Param& param) {
 
 }  // namespace
 
-Call::Call(const Op& op, std::vector<Datum> arguments, Builder& builder)
-    : op_(op), arguments_(std::move(arguments)), builder_(builder) {
+Call::Call(const Op& op, std::vector<Datum> arguments, Builder& builder, Context& context)
+    : op_(op), arguments_(std::move(arguments)), builder_(builder), context_(context) {
   arguments_.resize(op.params.size());
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
     const Param& param = op.params[i];
@@ -51,11 +49,13 @@ DType Call::tensor_dtype(std::size_t index) const {
   const DType dtype = stated ? *stated : default_dtype(together);
   if (param.accepts.contains(dtype)) return dtype;
 
-  constexpr std::array usual = {DType::Float32, DType::Int32, DType::Bool};
+  constexpr std::array usual = {DType::Float32, DType::Int32, DType::Bool, DType::UInt8,
+                                DType::String};
   const DType suited = *std::ranges::find_if(usual, param.accepts.contains);
   if (!stated && is_number(dtype) && is_number(suited)) return suited;
   Error wrong = error(param.name, "must be ", param.accepts.description, ", not ", dtype);
-  if (dtype != DType::String) wrong.hint("convert it, as in cast(x, ", suited, ")");
+  if (dtype != DType::String && suited != DType::String)
+    wrong.hint("convert it, as in cast(x, ", suited, ")");
   throw Error(wrong);
 }
 
@@ -73,6 +73,32 @@ std::vector<Value> Call::tensors(std::string_view name) const {
   values.reserve(list.items.size());
   for (const Datum& item : list.items) values.push_back(to_value(builder_, item, dtype));
   return values;
+}
+
+Value Call::number_as(std::string_view name, DType dtype) const {
+  const std::optional<DType> stated = stated_dtype(datum(name));
+  if (stated == DType::String) throw error(name, "must be a number, not string");
+  return cast(to_value(builder_, datum(name), stated.value_or(dtype)), dtype);
+}
+
+std::vector<int> Call::variables(std::string_view name) const {
+  std::vector<int> found;
+  for (const Datum& item : items_of(datum(name))) {
+    if (!item.is(Datum::Kind::Variable)) {
+      throw Error("'", name, "' of ", op_.name, " must be a variable")
+          .at(item.span)
+          .hint(
+              "variables are declared under `variables`; one that is fed or frozen is a plain "
+              "value");
+    }
+    found.push_back(item.number);
+  }
+  return found;
+}
+
+int Call::variable(std::string_view name) const {
+  if (datum(name).is(Datum::Kind::List)) throw error(name, "must be one variable, not a list");
+  return variables(name)[0];
 }
 
 Dims Call::integers(std::string_view name) const {
@@ -141,11 +167,7 @@ std::int64_t Call::axis(std::int64_t rank) const {
 }
 
 Dims Call::axes(std::string_view name, std::int64_t rank) const {
-  if (!has(name)) {
-    Dims all(rank);
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
+  if (!has(name)) return axis_range(0, rank);
   Dims found;
   for (const std::int64_t given : integers(name)) {
     if (given < -rank || given >= rank) {
@@ -158,6 +180,12 @@ Dims Call::axes(std::string_view name, std::int64_t rank) const {
       throw error(name, "names axis ", counted_axis, " twice");
     found.push_back(counted_axis);
   }
+  return found;
+}
+
+Dims Call::sorted_axes(std::string_view name, std::int64_t rank) const {
+  Dims found = axes(name, rank);
+  std::ranges::sort(found);
   return found;
 }
 

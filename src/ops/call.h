@@ -2,6 +2,7 @@
 
 #include "compile/algebra.h"
 #include "core/error.h"
+#include "ops/context.h"
 #include "ops/op.h"
 
 namespace tsrun {
@@ -11,14 +12,21 @@ namespace tsrun {
 class Call {
  public:
   /// One argument per parameter; None takes the default.
-  Call(const Op& op, std::vector<Datum> arguments, Builder& builder);
+  Call(const Op& op, std::vector<Datum> arguments, Builder& builder, Context& context);
 
   Builder& builder() const { return builder_; }
+  Context& context() const { return context_; }
   const Datum& datum(std::string_view name) const { return arguments_[find(name)]; }
   bool has(std::string_view name) const { return !datum(name).is(Datum::Kind::None); }
 
   Value tensor(std::string_view name) const;
   std::vector<Value> tensors(std::string_view name) const;
+  /// In that dtype, which a literal takes and any other number is cast to.
+  Value number_as(std::string_view name, DType dtype) const;
+  /// The number of a variable in the context's State.
+  int variable(std::string_view name) const;
+  /// The same for a list, or for a single one as a list of one.
+  std::vector<int> variables(std::string_view name) const;
 
   /// A list, or a single integer as a list of one.
   Dims integers(std::string_view name) const;
@@ -36,6 +44,7 @@ class Call {
   std::int64_t axis(std::int64_t rank) const;
   /// Distinct axes counted from the front, in the order given. None is all of them.
   Dims axes(std::string_view name, std::int64_t rank) const;
+  Dims sorted_axes(std::string_view name, std::int64_t rank) const;
 
   /// An error about one argument: "'name' of op ...".
   template <class... Parts>
@@ -51,6 +60,7 @@ class Call {
   const Op& op_;
   std::vector<Datum> arguments_;
   Builder& builder_;
+  Context& context_;
 };
 
 }  // namespace tsrun

@@ -16,6 +16,9 @@ struct Datum {
     List,     ///< `items`; also the several results of an op.
     Slice,    ///< `items` holds start, stop and step, each None if left out.
     Ellipsis,
+    Variable,  ///< The variable of that `number`, not yet read.
+    Callee,    ///< A function, or an expression not yet lowered. If that is a list, it has `items`.
+
   };
 
   // Implicit, so that an op can return a Value or several.
@@ -25,15 +28,28 @@ struct Datum {
       : kind(Kind::List), items(several.begin(), several.end()) {}
   explicit Datum(Literal written) : kind(Kind::Literal), literal(std::move(written)) {}
 
+  static Datum of_variable(int variable) {
+    Datum datum;
+    datum.kind = Kind::Variable;
+    datum.number = variable;
+    return datum;
+  }
+
   bool is(Kind wanted) const { return kind == wanted; }
 
   Kind kind = Kind::None;
   Value value;
   std::optional<Literal> literal;
   OriginId origin = -1;  ///< The named constant that a literal is, if any.
+  int number = -1;
   std::vector<Datum> items;
   Span span;
 };
+
+/// The items of a list, or else `datum` alone.
+inline std::span<const Datum> items_of(const Datum& datum) {
+  return datum.is(Datum::Kind::List) ? std::span(datum.items) : std::span(&datum, 1);
+}
 
 /// The dtype of the first part of `datum` that has one.
 std::optional<DType> stated_dtype(const Datum& datum);

@@ -36,6 +36,9 @@ std::string describe(const Param& param) {
     case Param::Kind::Flag: return "true or false";
     case Param::Kind::Text: return "text";
     case Param::Kind::DType: return "dtype";
+    case Param::Kind::Variable: return "variable, or list of them";
+    case Param::Kind::Sources: return "node or variable, or list of them";
+    case Param::Kind::Callee: return "function or expression, run only if needed";
     case Param::Kind::Index: break;
   }
   return "list of integers, slices, tensors, None and ...";

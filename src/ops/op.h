@@ -38,7 +38,10 @@ struct Param {
     Flag,
     Text,
     DType,
-    Index
+    Index,
+    Variable,  ///< Or a list of them.
+    Sources,   ///< Tensors or variables, with respect to which a gradient is taken.
+    Callee,    ///< A function or an expression, which the op lowers when it wants to.
   };
   /// The monostate is None.
   using Default = std::variant<std::monostate, bool, int, double, const char*>;
@@ -51,12 +54,18 @@ struct Param {
   /// Libraries disagree on where an axis goes, and on the order of a few other arguments.
   bool is_keyword_only = name == "axis";
   std::optional<Default> fallback;
+  std::string_view alias;
+
+  bool takes_variables() const { return kind == Kind::Variable || kind == Kind::Sources; }
 
   Param apart() const {
     return with([](Param& p) { p.is_apart = true; });
   }
   Param keyword() const {
     return with([](Param& p) { p.is_keyword_only = true; });
+  }
+  Param also(std::string_view other_name) const {
+    return with([&](Param& p) { p.alias = other_name; });
   }
   Param or_none() const { return otherwise({}); }
   Param otherwise(Default value) const {
@@ -85,6 +94,8 @@ inline Param number(std::string_view name) { return {name, Param::Kind::Number};
 inline Param flag(std::string_view name) { return Param{name, Param::Kind::Flag}.otherwise(false); }
 inline Param text(std::string_view name) { return {name, Param::Kind::Text}; }
 inline Param dtype(std::string_view name) { return {name, Param::Kind::DType}; }
+inline Param variable(std::string_view name) { return {name, Param::Kind::Variable}; }
+inline Param callee(std::string_view name) { return {name, Param::Kind::Callee}; }
 }  // namespace params
 
 /// Everything about an op. Checking, `tsrun ops` and the manual all derive from this, and since it
@@ -95,6 +106,7 @@ struct Op {
   std::string_view doc;
   std::vector<Param> params;
   std::function<Datum(Call&)> lower;
+  bool assigns = false;    ///< It changes variables or files, and so is never run by default.
   std::string_view group;  ///< Set by the registry.
 
   /// "matmul(a, b, transpose_a=false, transpose_b=false)"

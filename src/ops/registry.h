@@ -33,16 +33,31 @@ class Registry {
 /// All of tsrun's ops.
 const Registry& registry();
 
-// One function, and one file in ops/library, for each group.
+// One function for each file of ops in ops/library.
 void add_arithmetic_ops(Registry& ops);
 void add_math_ops(Registry& ops);
 void add_logic_ops(Registry& ops);
 void add_activation_ops(Registry& ops);
 void add_reduction_ops(Registry& ops);
 void add_linear_ops(Registry& ops);
+void add_einsum_ops(Registry& ops);
 void add_creation_ops(Registry& ops);
 void add_shape_ops(Registry& ops);
 void add_joining_ops(Registry& ops);
 void add_indexing_ops(Registry& ops);
+void add_scattering_ops(Registry& ops);
+void add_selection_ops(Registry& ops);
+void add_ordering_ops(Registry& ops);
+void add_convolution_ops(Registry& ops);
+void add_layer_ops(Registry& ops);
+void add_loss_ops(Registry& ops);
+void add_random_ops(Registry& ops);
+void add_image_ops(Registry& ops);
+void add_variable_ops(Registry& ops);
+void add_gradient_ops(Registry& ops);
+void add_optimizer_ops(Registry& ops);
+void add_conditional_ops(Registry& ops);
+void add_loop_ops(Registry& ops);
+void add_check_ops(Registry& ops);
 
 }  // namespace tsrun

@@ -15,6 +15,7 @@ constexpr double gpu_additions = 1e12;
 constexpr double gpu_waking_seconds = 0.7;  // Loading the driver, making a context, compiling.
 constexpr double gpu_launch_seconds = 5e-6;
 constexpr double transfer_bytes_per_second = 6e9;
+constexpr std::int64_t assumed_trips = 10;  // Of a loop that stops by itself.
 
 struct Work {
   double flops = 0;      ///< In matrix products.
@@ -34,6 +35,8 @@ Work measure(const Program& program) {
     work.largest_bytes = std::max(work.largest_bytes, instruction.type.bytes());
     if (instruction.is_given()) {
       work.transferred_bytes += static_cast<double>(instruction.type.bytes());
+    } else if (instruction.as<prim::Mark>() != nullptr) {
+      continue;
     } else if (const auto* map = instruction.as<prim::Map>()) {
       work.additions += count * (info_of(map->function).cost + 1);
     } else if (instruction.as<prim::MatMul>() != nullptr) {
@@ -43,8 +46,16 @@ Work measure(const Program& program) {
     } else if (instruction.as<prim::Reduce>() != nullptr) {
       work.additions += 2 * static_cast<double>(program[instruction.inputs[0]].type.count());
       work.launches += 1;
-    } else if (instruction.as<prim::Assemble>() != nullptr ||
-               instruction.as<prim::Gather>() != nullptr) {
+    } else if (const auto* loop = instruction.as<prim::Loop>()) {
+      const Work trip = measure(*loop->body);
+      const auto trips = static_cast<double>(loop->stops ? assumed_trips : loop->trips);
+      work.flops += trips * trip.flops;
+      work.additions += trips * trip.additions;
+      work.launches += trips * (trip.launches + 4);
+    } else if (instruction.as<prim::Sort>() != nullptr) {
+      work.additions += 64 * static_cast<double>(program[instruction.inputs[0]].type.count());
+      work.launches += 4;
+    } else if (!instruction.is_view() && !instruction.inputs.empty()) {
       work.additions += 4 * count;
       work.launches += 1;
     }

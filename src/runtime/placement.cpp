@@ -24,7 +24,10 @@ class Placer {
       : program_(program),
         devices_(devices),
         options_(options),
-        placement_(Placement::on_host(program)) {}
+        placement_(Placement::on_host(program)) {
+    placement_.is_all_on_host = false;
+    placement_.is_strict = options.strict;
+  }
 
   Placement run() {
     for (std::size_t origin = 0; origin < program_.origins.size(); ++origin) {
@@ -42,8 +45,10 @@ class Placer {
 
   int automatic() {
     if (!automatic_) {
-      const AutomaticChoice choice = choose_device(program_, devices_, options_.expected_runs);
-      automatic_ = choice.device;
+      const AutomaticChoice choice =
+          options_.awake ? AutomaticChoice{*options_.awake, "that GPU is already in use"}
+                         : choose_device(program_, devices_, options_.expected_runs);
+      automatic_ = placement_.automatic_device = choice.device;
       placement_.automatic_choice = choice.reason;
     }
     return *automatic_;
@@ -82,7 +87,9 @@ class Placer {
     std::map<std::string, std::string> moved;
     for (ValueId value = 0; value < program_.size(); ++value) {
       const int device = placement_.device_of[program_[value].origin];
-      if (uses[value] == 0 || device == host_device) continue;
+      const bool runs_anywhere = program_[value].as<prim::Host>() != nullptr ||
+                                 program_[value].as<prim::Group>() != nullptr;
+      if (uses[value] == 0 || device == host_device || runs_anywhere) continue;
       const auto reason = refusal(value, device);
       if (!reason) continue;
       const Origin& origin = program_.origin_of(value);
@@ -114,8 +121,9 @@ class Placer {
 }  // namespace
 
 Placement Placement::on_host(const Program& program) {
-  return {std::vector(program.origins.size(), host_device),
-          std::vector<std::string>(program.origins.size())};
+  return {.device_of = std::vector(program.origins.size(), host_device),
+          .reason = std::vector<std::string>(program.origins.size()),
+          .is_all_on_host = true};
 }
 
 std::optional<int> require_device(const std::string& spec, DeviceCatalog& devices) {
@@ -127,6 +135,15 @@ std::optional<int> require_device(const std::string& spec, DeviceCatalog& device
 
 Placement place(const Program& program, DeviceCatalog& devices, const PlacementOptions& options) {
   return Placer(program, devices, options).run();
+}
+
+Placement place_body(const Program& body, const Placement& outer, const std::string& device,
+                     DeviceCatalog& devices) {
+  if (outer.is_all_on_host) return Placement::on_host(body);
+  Placement placement = place(body, devices, {device, outer.is_strict});
+  // The last origin is the loop's own. Its values stay where the outer plan put them.
+  placement.device_of.back() = *require_device(device, devices);
+  return placement;
 }
 
 }  // namespace tsrun

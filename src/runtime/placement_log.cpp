@@ -19,24 +19,27 @@ std::string node_lines(const Plan& plan) {
     const Origin& origin = program.origins[id];
     if (last[origin.node] != &origin) continue;
     const bool computes = !origin.op.empty() && origin.op != "constant" && origin.result >= 0;
-    const bool is_folded = computes && (uses[program.storage_of(origin.result)] == 0 ||
-                                        program[origin.result].as<prim::Constant>() != nullptr);
-    const int device = plan.placement().device_of[id];
-    const std::string reason =
-        is_folded && device != host_device ? "folded on the host" : plan.placement().reason[id];
+    const bool is_folded = computes && !origin.is_repeated &&
+                           (uses[program.storage_of(origin.result)] == 0 ||
+                            program[origin.result].as<prim::Constant>() != nullptr);
+    const bool is_host_call =
+        computes && program[program.storage_of(origin.result)].as<prim::Host>() != nullptr;
+    const int device = is_host_call ? host_device : plan.placement().device_of[id];
+    const std::string reason = is_folded && device != host_device ? "folded on the host"
+                               : device != plan.placement().device_of[id]
+                                   ? "only the host can do it"
+                                   : plan.placement().reason[id];
     text += cat(printable(origin.node), " : ", plan.device_name(is_folded ? host_device : device),
                 reason.empty() ? "" : cat(" (", printable(reason), ")"), "\n");
   }
   return text;
 }
 
-}  // namespace
-
-std::string placement_log(const Plan& plan) {
+std::string transfer_lines(const Plan& plan) {
   const Schedule& schedule = plan.schedule();
-  std::string text = node_lines(plan);
+  std::string text;
   for (const Schedule::Step& step : schedule.steps) {
-    if (step.kernel >= 0) continue;
+    if (step.kind != Schedule::Step::Kind::Transfer) continue;
     const TensorType& type = plan.program()[step.value].type;
     text += cat(step.phase == Phase::Fetch ? "fetch " : "transfer ",
                 printable(plan.program().origin_of(step.value).node), " ",
@@ -44,6 +47,14 @@ std::string placement_log(const Plan& plan) {
                 plan.device_name(schedule.buffers[step.output].device), " (", type, ", ",
                 byte_size(type.bytes()), ")\n");
   }
+  for (const Plan* body : plan.bodies()) text += transfer_lines(*body);
+  return text;
+}
+
+}  // namespace
+
+std::string placement_log(const Plan& plan) {
+  std::string text = node_lines(plan) + transfer_lines(plan);
   if (!plan.placement().automatic_choice.empty())
     text += cat("auto: ", plan.placement().automatic_choice, "\n");
   return text;

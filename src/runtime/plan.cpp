@@ -1,11 +1,14 @@
 #include "runtime/plan.h"
 
-#include <map>
+#include <cstring>
 
 #include "core/error.h"
+#include "runtime/loop_runner.h"
 
 namespace tsrun {
 namespace {
+
+using Step = Schedule::Step;
 
 Error explain(const KernelFault& fault, const Origin& origin) {
   Error error("integer division by zero");
@@ -18,36 +21,40 @@ Error explain(const KernelFault& fault, const Origin& origin) {
   return error.within(cat("node '", origin.node, "'")).at(origin.span).as(Error::Kind::Runtime);
 }
 
+Program without_marks(Program program) {
+  remove_marks(program);
+  return program;
+}
+
 }  // namespace
 
 Plan::Plan(Program program, Placement placement, DeviceCatalog& devices,
            const FusionOptions& options)
-    : program_(std::move(program)),
+    : program_(without_marks(std::move(program))),
       placement_(std::move(placement)),
       devices_(devices),
       schedule_(make_schedule(program_, fuse(program_, placement_.device_of, options),
                               placement_.device_of)),
       launches_(schedule_.kernels.size()),
       memory_(schedule_.buffers.size()),
+
+      last_run_(schedule_.steps.size(), -1),
       timings_(schedule_.steps.size()) {
-  compile();
-  for (int buffer = 0; buffer < std::ssize(memory_); ++buffer) {
-    const ValueId given = schedule_.buffers[buffer].given;
-    if (given < 0) {
-      allocate(buffer);
-    } else if (const auto* constant = program_[given].as<prim::Constant>()) {
-      memory_[buffer] = constant->value.storage();
-    } else {
-      fed_buffers_.push_back(buffer);
-    }
-  }
+  compile(options.fuse);
+  allocate();
 }
 
-void Plan::compile() {
+Plan::~Plan() = default;
+
+void Plan::compile(bool fuse) {
   std::map<int, std::vector<const Kernel*>> by_device;
-  for (const Schedule::Step& step : schedule_.steps) {
+  for (const Step& step : schedule_.steps) {
     auto& kernels = by_device[worker_of(step)];
-    if (step.kernel >= 0) kernels.push_back(&schedule_.kernels[step.kernel]);
+    if (step.kind == Step::Kind::Launch) kernels.push_back(&schedule_.kernels[step.kernel]);
+    if (step.kind == Step::Kind::Control && program_[step.value].as<prim::Loop>() != nullptr) {
+      loops_[step.value] = std::make_unique<LoopRunner>(*this, step.value, devices_, fuse,
+                                                        step.phase == Phase::Setup);
+    }
   }
   for (const auto& [device, kernels] : by_device) {
     devices_in_use_.push_back(device);
@@ -58,22 +65,36 @@ void Plan::compile() {
   }
 }
 
-void Plan::allocate(int buffer) {
-  const Schedule::Buffer& wanted = schedule_.buffers[buffer];
-  memory_[buffer] = devices_[wanted.device].allocate(wanted.bytes);
+void Plan::allocate() {
+  std::vector<bool> is_handed(memory_.size());
+  for (const int buffer : schedule_.results) is_handed[buffer] = true;
+  for (const int buffer : schedule_.kept) is_handed[buffer] = true;
+  for (int buffer = 0; buffer < std::ssize(memory_); ++buffer) {
+    const Schedule::Buffer& wanted = schedule_.buffers[buffer];
+    if (wanted.given < 0 && is_handed[buffer]) {
+      handed_.push_back({buffer, {devices_[wanted.device], wanted.bytes}});
+    } else if (wanted.given < 0) {
+      memory_[buffer] = devices_[wanted.device].allocate(wanted.bytes);
+    } else if (const auto* constant = program_[wanted.given].as<prim::Constant>()) {
+      memory_[buffer] = constant->value.storage();
+    } else {
+      fed_buffers_.push_back(buffer);
+    }
+  }
 }
 
 /// The device that does a step: for a transfer, the end that is not the host.
-int Plan::worker_of(const Schedule::Step& step) const {
+int Plan::worker_of(const Step& step) const {
   const int device = schedule_.buffers[step.output].device;
-  return step.kernel < 0 && device == host_device ? schedule_.buffers[step.inputs[0]].device
-                                                  : device;
+  return step.kind == Step::Kind::Transfer && device == host_device
+             ? schedule_.buffers[step.inputs[0]].device
+             : device;
 }
 
-void Plan::feed(const FeedSource& source) {
+void Plan::feed(const InputSource& source) {
   for (const int buffer : fed_buffers_) {
-    memory_[buffer] =
-        source(program_[schedule_.buffers[buffer].given].as<prim::Input>()->index).storage();
+    const Schedule::Buffer& wanted = schedule_.buffers[buffer];
+    memory_[buffer] = source(*program_[wanted.given].as<prim::Input>(), wanted.device);
   }
   if (!is_set_up_) {
     run_phase(Phase::Setup);
@@ -88,11 +109,19 @@ void Plan::feed(const FeedSource& source) {
 }
 
 void Plan::compute() {
-  // A result that the caller still holds keeps its memory.
-  for (const int result : schedule_.results) {
-    if (schedule_.buffers[result].written >= Phase::Compute && memory_[result].use_count() > 1)
-      allocate(result);
+  forget_texts();
+  compute_trip();
+}
+
+void Plan::forget_texts() {
+  std::erase_if(texts_, [](const auto& text) { return text.first != Phase::Setup; });
+  for (const auto& [value, loop] : loops_) {
+    if (!loop->is_constant()) loop->body().forget_texts();
   }
+}
+
+void Plan::compute_trip() {
+  ++evaluation_;
   run_phase(Phase::Compute);
 }
 
@@ -108,43 +137,95 @@ std::vector<Tensor> Plan::fetch() {
   run_phase(Phase::Fetch);
   finish();
   std::vector<Tensor> results;
+  results.reserve(program_.outputs.size());
   for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
-    const Tensor result(program_[program_.outputs[i]].type, memory_[schedule_.results[i]]);
+    results.emplace_back(program_[program_.outputs[i]].type, memory_[schedule_.results[i]]);
     // Strings point into the feeds and constants, which a result must be able to outlive.
-    results.push_back(result.dtype() == DType::String ? result.clone() : result);
+    if (results[i].dtype() == DType::String) results[i] = results[i].clone();
   }
   return results;
 }
 
-std::vector<Tensor> Plan::run(const FeedSource& source) {
+Stored Plan::kept(std::size_t index) const {
+  const int buffer = schedule_.kept[index];
+  return {schedule_.buffers[buffer].device, memory_[buffer]};
+}
+
+std::vector<Tensor> Plan::run(const InputSource& source) {
   feed(source);
   compute();
   return fetch();
 }
 
-void Plan::run_phase(Phase phase) {
-  const auto steps = std::ranges::equal_range(schedule_.steps, phase, {}, &Schedule::Step::phase);
-  const std::size_t begin = steps.begin() - schedule_.steps.begin();
-  const std::size_t end = begin + steps.size();
-  try {
-    for (std::size_t index = begin; index < end; ++index) run_step(index);
-  } catch (const KernelFault& fault) {
-    // Leave nothing behind for the next plan: no queued work, no second fault and no timing.
-    for (const int device : devices_in_use_) devices_[device].abandon();
-    throw explain(fault, program_.origins[fault.origin]);
-  }
-  if (devices_.options().profile) collect_timings(begin, end);
+std::vector<const Plan*> Plan::bodies() const {
+  std::vector<const Plan*> plans;
+  plans.reserve(loops_.size());
+  for (const auto& [value, loop] : loops_) plans.push_back(&loop->body());
+  return plans;
 }
 
-void Plan::run_step(std::size_t index) {
-  const Schedule::Step& step = schedule_.steps[index];
-  std::byte* output = memory_[step.output].get();
-  if (step.kernel >= 0) {
-    arguments_.clear();
-    for (const int input : step.inputs) arguments_.push_back(memory_[input].get());
-    return launches_[step.kernel]->run(arguments_, output);
+void Plan::run_phase(Phase phase) {
+  // A result that somebody still holds keeps its memory.
+  for (auto& [buffer, recycler] : handed_) {
+    if (schedule_.buffers[buffer].written != phase) continue;
+    memory_[buffer].reset();
+    memory_[buffer] = recycler.next();
   }
+  const std::span steps(std::ranges::lower_bound(schedule_.steps, phase, {}, &Step::phase),
+                        std::ranges::upper_bound(schedule_.steps, phase, {}, &Step::phase));
+  // Leave nothing behind for the next plan: no queued work, no second fault and no timing.
+  const auto abandon = [&] {
+    for (const int device : devices_in_use_) devices_[device].abandon();
+    untimed_.clear();
+  };
+  try {
+    for (const Step& step : steps) {
+      const auto index = static_cast<int>(&step - schedule_.steps.data());
+      if (!step.is_lazy) step.flag < 0 ? run_step(index) : run_with_needs(index);
+    }
+  } catch (const KernelFault& fault) {
+    abandon();
+    throw explain(fault, program_.origins[fault.origin]);
+  } catch (const Error&) {
+    abandon();
+    throw;
+  }
+  collect_timings();
+}
+
+/// Runs a step if its condition holds, after the lazy steps that it needs.
+void Plan::run_with_needs(int index) {
+  waiting_.assign({{index, 0}});
+  while (!waiting_.empty()) {
+    const auto [current, met] = waiting_.back();
+    const Step& step = schedule_.steps[current];
+    const bool is_skipped =
+        step.flag >= 0 && met == step.flag_needs &&
+        (*memory_[step.flag] != std::byte{0}) != schedule_.kernels[step.kernel].condition->wanted;
+    if (!is_skipped && met < step.needs.size()) {
+      ++waiting_.back().second;
+      if (last_run_[step.needs[met]] != evaluation_) waiting_.emplace_back(step.needs[met], 0);
+      continue;
+    }
+    if (!is_skipped) run_step(current);
+    last_run_[current] = evaluation_;
+    waiting_.pop_back();
+  }
+}
+
+void Plan::run_step(int index) {
+  const Step& step = schedule_.steps[index];
+  if (step.kind == Step::Kind::Control) return control(step);
+  if (devices_.options().profile) untimed_.push_back(index);
+  if (step.kind == Step::Kind::Transfer) return transfer(step);
+  arguments_.clear();
+  for (const int input : step.inputs) arguments_.push_back(memory_[input].get());
+  launches_[step.kernel]->run(arguments_, memory_[step.output].get());
+}
+
+void Plan::transfer(const Step& step) {
   std::byte* input = memory_[step.inputs[0]].get();
+  std::byte* output = memory_[step.output].get();
   const std::size_t bytes = program_[step.value].type.bytes();
   Device& device = devices_[worker_of(step)];
   if (schedule_.buffers[step.output].device == host_device) {
@@ -154,28 +235,65 @@ void Plan::run_step(std::size_t index) {
   }
 }
 
-void Plan::collect_timings(std::size_t begin, std::size_t end) {
+void Plan::control(const Step& step) {
+  const Instruction& instruction = program_[step.value];
+  std::byte* output = memory_[step.output].get();
+  if (const auto* host = instruction.as<prim::Host>()) {
+    call_host(step, *host->call);
+  } else if (const auto* result = instruction.as<prim::Result>()) {
+    loops_.at(instruction.inputs[0])->copy_result(*result, output);
+  } else if (instruction.as<prim::Loop>() != nullptr) {
+    // Faults and timings must reach the plan that caused them.
+    for (const int device : devices_in_use_) devices_[device].finish();
+    collect_timings();
+    std::vector<DeviceMemory> inputs;
+    inputs.reserve(step.inputs.size());
+    for (const int input : step.inputs) inputs.push_back(memory_[input]);
+    const std::int64_t trips = loops_.at(step.value)->run(std::move(inputs));
+    std::memcpy(output, &trips, sizeof trips);
+  }
+}
+
+void Plan::call_host(const Step& step, const HostCall& call) {
+  std::vector<Tensor> inputs;
+  for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+    inputs.emplace_back(program_[program_[step.value].inputs[i]].type, memory_[step.inputs[i]]);
+  }
+  try {
+    const Tensor result = call.run(inputs);
+    std::copy_n(result.data(), result.bytes(), memory_[step.output].get());
+    if (result.dtype() == DType::String) texts_.emplace_back(step.phase, result);
+  } catch (Error& error) {
+    const Origin& origin = program_.origin_of(step.value);
+    error.within(cat("node '", origin.node, "'")).at(origin.span);
+    throw;
+  }
+}
+
+void Plan::collect_timings() {
+  if (untimed_.empty()) return;
   for (const int device : devices_in_use_) {
     const std::vector<double> measured = devices_[device].take_timings();
     std::size_t next = 0;
-    for (std::size_t index = begin; index < end; ++index) {
+    for (const int index : untimed_) {
       if (worker_of(schedule_.steps[index]) != device) continue;
       timings_[index].milliseconds += measured.at(next++);
       ++timings_[index].calls;
     }
   }
+  untimed_.clear();
 }
 
 void Plan::forget_timings(Phase phase) {
   for (std::size_t index = 0; index < timings_.size(); ++index) {
     if (schedule_.steps[index].phase == phase) timings_[index] = {};
   }
+  for (const auto& [value, loop] : loops_) loop->body().forget_timings(phase);
 }
 
-std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices,
-                                const Plan::FeedSource& source) {
+std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices) {
   Placement placement = Placement::on_host(program);
-  return Plan(std::move(program), std::move(placement), devices, {}).run(source);
+  return Plan(std::move(program), std::move(placement), devices, {}).run({});
 }
 
 }  // namespace tsrun

@@ -1,18 +1,28 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "compile/fusion.h"
 #include "compile/schedule.h"
 #include "runtime/placement.h"
+#include "runtime/recycler.h"
 
 namespace tsrun {
+
+class LoopRunner;
+
+/// The elements of a tensor, wherever they are. Nothing writes to them while they are held.
+struct Stored {
+  int device = host_device;
+  DeviceMemory memory;
+};
 
 /// A program that is fused, compiled and given memory. Running it is a walk over flat arrays.
 class Plan {
  public:
-  /// Gives the feed of that number, in its input's dtype.
-  using FeedSource = std::function<Tensor(std::size_t index)>;
+  /// Gives the memory of an input on that device.
+  using InputSource = std::function<DeviceMemory(const prim::Input&, int device)>;
 
   struct Timing {
     double milliseconds = 0;
@@ -20,36 +30,55 @@ class Plan {
   };
 
   Plan(Program program, Placement placement, DeviceCatalog& devices, const FusionOptions& options);
+  ~Plan();
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  /// Puts the feeds where they are needed. The first call also computes the constants.
-  void feed(const FeedSource& source);
+  /// Puts the inputs where they are needed. The first call also computes the constants.
+  void feed(const InputSource& source);
   /// Starts one evaluation.
   void compute();
   /// Waits for the devices.
   void finish();
   /// The outputs of the last evaluation. Later ones leave them alone.
   std::vector<Tensor> fetch();
+  /// The same for a value that the program keeps on a device.
+  Stored kept(std::size_t index) const;
 
-  /// All of the above, once.
-  std::vector<Tensor> run(const FeedSource& source);
+  /// Feeds, computes and fetches.
+  std::vector<Tensor> run(const InputSource& source);
+
+  /// Like compute(), but for one trip of a loop: strings that earlier trips made stay alive.
+  void compute_trip();
 
   const Program& program() const { return program_; }
   const Placement& placement() const { return placement_; }
   const Schedule& schedule() const { return schedule_; }
   std::string device_name(int device) const { return devices_[device].spec(); }
+  /// The plans of the bodies of its loops.
+  std::vector<const Plan*> bodies() const;
 
   /// For each step, if the devices are profiling.
   const std::vector<Timing>& timings() const { return timings_; }
   void forget_timings(Phase phase);
 
  private:
-  void compile();
-  void allocate(int buffer);
+  /// A buffer whose contents outlive a run.
+  struct Handed {
+    int buffer;
+    Recycler recycler;
+  };
+
+  void compile(bool fuse);
+  void allocate();
   void run_phase(Phase phase);
-  void run_step(std::size_t index);
-  void collect_timings(std::size_t begin, std::size_t end);
+  void run_with_needs(int index);
+  void run_step(int index);
+  void transfer(const Schedule::Step& step);
+  void control(const Schedule::Step& step);
+  void call_host(const Schedule::Step& step, const HostCall& call);
+  void forget_texts();
+  void collect_timings();
   int worker_of(const Schedule::Step& step) const;
 
   Program program_;
@@ -58,15 +87,24 @@ class Plan {
   Schedule schedule_;
   std::vector<int> devices_in_use_;
   std::vector<std::unique_ptr<Launch>> launches_;  ///< For each kernel.
-  std::vector<DeviceMemory> memory_;               ///< For each buffer.
+  std::map<ValueId, std::unique_ptr<LoopRunner>> loops_;
+  std::vector<DeviceMemory> memory_;  ///< For each buffer.
   std::vector<int> fed_buffers_;
+  std::vector<Handed> handed_;
   std::vector<std::byte*> arguments_;
+  std::vector<std::pair<Phase, Tensor>> texts_;  ///< Keeps alive the strings that host calls made.
+
+  std::int64_t evaluation_ = 0;
+  std::vector<std::int64_t> last_run_;  ///< For each lazy step, the evaluation that last ran it.
+  std::vector<std::pair<int, std::size_t>>
+      waiting_;  ///< Steps, and how many of their needs are met.
+
   std::vector<Timing> timings_;
+  std::vector<int> untimed_;  ///< The steps whose times the devices still hold.
   bool is_set_up_ = false;
 };
 
-/// Runs a program once, on the CPU.
-std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices,
-                                const Plan::FeedSource& source = {});
+/// Runs a program without inputs once, on the CPU.
+std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices);
 
 }  // namespace tsrun

@@ -45,16 +45,13 @@ double total_of(const std::vector<Row>& rows) {
   return total;
 }
 
-}  // namespace
-
-Profile profile_of(const Plan& plan) {
+void add_steps(const Plan& plan, const std::string& prefix, Profile& profile) {
   const Program& program = plan.program();
   const Schedule& schedule = plan.schedule();
   const NodeFinder finder(program);
   const auto device_of = [&](int buffer) {
     return plan.device_name(schedule.buffers[buffer].device);
   };
-  Profile profile;
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
     const Schedule::Step& step = schedule.steps[i];
     const auto [total, calls] = plan.timings()[i];
@@ -64,15 +61,24 @@ Profile profile_of(const Plan& plan) {
     const ValueId result = program.origin_of(step.value).result;
     const TensorType& type =
         program[result >= 0 && program.storage_of(result) == step.value ? result : step.value].type;
-    if (step.kernel < 0) {
+    if (step.kind == Schedule::Step::Kind::Transfer) {
       profile.transfers.push_back({program.origin_of(step.value).node, device_of(step.inputs[0]),
                                    device_of(step.output), type, each});
     } else {
       const Kernel& kernel = schedule.kernels[step.kernel];
-      profile.kernels.push_back({cat("k", step.kernel), finder.nodes_of(kernel), describe(kernel),
-                                 type, device_of(step.output), each, calls});
+      profile.kernels.push_back({cat(prefix, "k", step.kernel), finder.nodes_of(kernel),
+                                 describe(kernel), type, device_of(step.output), each, calls});
     }
   }
+  for (int number = 0; const Plan* body : plan.bodies())
+    add_steps(*body, cat(prefix, "loop", number++, "/"), profile);
+}
+
+}  // namespace
+
+Profile profile_of(const Plan& plan) {
+  Profile profile;
+  add_steps(plan, "", profile);
   std::ranges::stable_sort(profile.kernels, std::greater<>(), &Profile::KernelTime::milliseconds);
   return profile;
 }

@@ -1,38 +1,29 @@
 #include "runtime/session.h"
 
+#include <cstring>
+
+#include <utility>
 #include "graph/check.h"
+#include "runtime/services.h"
 
 namespace tsrun {
 namespace {
 
 constexpr std::size_t most_cached_plans = 16;
 
-/// Converts each feed when it is first needed, so that those which are not needed are ignored.
-class FeedConverter {
- public:
-  FeedConverter(const Graph& graph, const std::vector<Feed>& feeds,
-                const std::vector<FeedType>& types)
-      : graph_(graph), feeds_(feeds), types_(types), converted_(feeds.size()) {}
+void throw_problems(const Lowering& lowering, std::vector<Error> errors = {}) {
+  for (const Lowering::Problem& problem : lowering.problems()) errors.push_back(problem.error);
+  if (!errors.empty()) throw ErrorList(std::move(errors));
+}
 
-  Tensor operator()(std::size_t index) {
-    if (converted_[index]) return *converted_[index];
-    const auto& [port, type, literal] = types_[index];
-    try {
-      return *(converted_[index] = convert(feeds_[index].literal, type.dtype));
-    } catch (Error& error) {
-      error.within(cat("the feed for '", feeds_[index].name, "' must be ", type.dtype))
-          .at(graph_[port.node].span);
-      error.hint("a feed is converted only if no value changes, or from one float type to another");
-      throw;
-    }
-  }
-
- private:
-  const Graph& graph_;
-  const std::vector<Feed>& feeds_;
-  const std::vector<FeedType>& types_;
-  std::vector<std::optional<Tensor>> converted_;
-};
+/// Shape arithmetic on a few feeds is not worth a device.
+bool is_light(const Program& part) {
+  return part.kept.empty() &&
+         std::ranges::none_of(part.instructions, [](const Instruction& instruction) {
+           const auto* input = instruction.as<prim::Input>();
+           return input != nullptr && input->is_resident();
+         });
+}
 
 void add_outputs(const Fetch& fetch, const Datum& datum, Builder& builder,
                  std::vector<std::string>& names) {
@@ -65,44 +56,131 @@ Port port_of_fetch(const Graph& graph, const Fetch& fetch) {
       .hint(suggestion(fetch.name, graph.names(), "its names are"));
 }
 
+/// The inputs of one run, and the guards that it has computed so far.
+class Session::Run {
+ public:
+  Run(Session& session, const std::vector<Feed>& feeds)
+      : types(session.types_of(feeds)),
+        session_(session),
+        feeds_(feeds),
+        converted_(feeds.size()) {}
+
+  DeviceMemory operator()(const prim::Input& input, int device) {
+    switch (input.source) {
+      case prim::Input::Source::Feed: return feed(input.index).storage();
+      case prim::Input::Source::Variable: return session_.variables_.memory_on(device, input.index);
+      case prim::Input::Source::Carried:
+        return bring_to(device, carried_.at(input.index), input.type.bytes(), session_.devices_);
+      case prim::Input::Source::Step: break;
+    }
+    DeviceMemory step = session_.step_memory_.next();
+    std::memcpy(step.get(), &session_.step_, sizeof session_.step_);
+    return step;
+  }
+
+  void add_guard(const std::shared_ptr<Plan>& plan) {
+    guards.push_back({plan, plan->run(std::ref(*this))[0]});
+    for (std::size_t i = 0; const Kept& kept : plan->program().kept)
+      carried_[kept.key] = plan->kept(i++);
+  }
+
+  /// Lowering is deterministic, so entries whose earlier guards agree have the same next one. It is
+  /// computed once.
+  bool satisfies(const std::vector<Guard>& wanted) {
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (i == guards.size()) add_guard(wanted[i].plan);
+      if (!identical(guards[i].value, wanted[i].value)) return false;
+    }
+    return true;
+  }
+
+  std::vector<FeedType> types;
+  std::vector<Guard> guards;
+
+ private:
+  /// A feed is converted when it is first needed, so that those which are not needed are ignored.
+  const Tensor& feed(std::size_t index) {
+    if (converted_[index]) return *converted_[index];
+    const auto& [port, type, literal] = types[index];
+    try {
+      return *(converted_[index] = convert(feeds_[index].literal, type.dtype));
+    } catch (Error& error) {
+      error.within(cat("the feed for '", feeds_[index].name, "' must be ", type.dtype))
+          .at(session_.graph_[port.node].span);
+      error.hint("a feed is converted only if no value changes, or from one float type to another");
+      throw;
+    }
+  }
+
+  Session& session_;
+  const std::vector<Feed>& feeds_;
+  std::vector<std::optional<Tensor>> converted_;
+  std::map<std::size_t, Stored> carried_;
+};
+
 Session::Session(const Graph& graph, DeviceCatalog& devices, SessionOptions options)
-    : graph_(graph), devices_(devices), options_(std::move(options)) {
+    : graph_(graph),
+      devices_(devices),
+      options_(std::move(options)),
+      variables_(graph, devices),
+      seed_(graph.seed),
+      step_memory_(devices[host_device], sizeof step_) {
   require_device(options_.placement.device, devices_);
+  if (const std::string& path = options_.restore.empty() ? graph.checkpoint : options_.restore;
+      !path.empty()) {
+    Checkpoint checkpoint = read_checkpoint(path);
+    restored_counters_ = checkpoint.counters;
+    if (restored_counters_.contains("step")) step_ = restored_counters_["step"];
+    if (restored_counters_.contains("seed")) seed_ = restored_counters_["seed"];
+    variables_.restore(std::move(checkpoint));
+  }
+  seed_ = options_.seed.value_or(seed_);
 }
 
 std::vector<NamedTensor> Session::run(const std::vector<Feed>& feeds,
                                       const std::vector<Fetch>& fetches) {
-  const auto& [plan, names] = prepare(feeds, fetches);
-  plan->compute();
-  std::vector<NamedTensor> results;
-  for (Tensor& tensor : plan->fetch())
-    results.push_back({names[results.size()], std::move(tensor)});
-  return results;
+  prepare(feeds, fetches);
+  return complete();
 }
 
 Session::Prepared& Session::prepare(const std::vector<Feed>& feeds,
                                     const std::vector<Fetch>& fetches) {
-  const std::vector<FeedType> types = types_of(feeds);
-  FeedConverter converter(graph_, feeds, types);
-  const Plan::FeedSource source = std::ref(converter);
-  // A guard is valid only if those before it held, so they are tried in order.
-  const auto holds = [&](const Guard& guard) {
-    return identical(guard.plan->run(source)[0], guard.expected);
-  };
+  if (std::exchange(is_cache_stale_, false)) cache_.clear();
+  Run run(*this, feeds);
   const auto found = std::ranges::find_if(cache_, [&](const Entry& entry) {
-    return entry.feeds == types && entry.fetches == fetches &&
-           std::ranges::all_of(entry.guards, holds);
+    return entry.feeds == run.types && entry.fetches == fetches && run.satisfies(entry.guards);
   });
   if (found != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, found);
   } else {
     if (cache_.size() == most_cached_plans) cache_.pop_back();
-    cache_.push_front(make_entry(types, fetches, source));
+    cache_.push_front(make_entry(run, fetches));
     if (options_.on_new_plan) options_.on_new_plan(*cache_.front().prepared.plan);
   }
   Prepared& prepared = cache_.front().prepared;
-  prepared.plan->feed(source);
+  prepared.plan->feed(std::ref(run));
   return prepared;
+}
+
+std::vector<NamedTensor> Session::complete() {
+  const auto& [plan, names] = cache_.front().prepared;
+  plan->compute();
+  std::vector<NamedTensor> results;
+  results.reserve(names.size());
+  for (Tensor& tensor : plan->fetch())
+    results.push_back({names[results.size()], std::move(tensor)});
+  for (std::size_t i = 0; const Kept& kept : plan->program().kept) {
+    // Plans are made for the types that the variables had.
+    if (variables_.assign(kept.key, plan->program()[kept.value].type, plan->kept(i++)))
+      is_cache_stale_ = true;
+  }
+  ++step_;
+  return results;
+}
+
+std::vector<NamedTensor> Session::variables(const std::vector<Feed>& feeds) {
+  Run run(*this, feeds);
+  return variables_.values(initialiser_for(run));
 }
 
 std::vector<FeedType> Session::types_of(const std::vector<Feed>& feeds) {
@@ -121,8 +199,10 @@ std::vector<FeedType> Session::types_of(const std::vector<Feed>& feeds) {
 
 FeedType Session::type_of(Port port, const Literal& value) {
   const Shape& shape = value.tensor.shape();
-  if (const auto* input = graph_[port.node].as<Node::Input>())
-    return {port, {input->type.dtype, shape}};
+  if (const auto* input = graph_[port.node].as<Node::Input>()) {
+    const bool takes_bytes = value.encoded && input->type.dtype == DType::String;
+    return {port, {input->type.dtype, takes_bytes ? Shape() : shape}};
+  }
   const auto [entry, is_new] = inferred_dtypes_.try_emplace(port);
   if (is_new) {
     entry->second = infer_dtype(
@@ -134,19 +214,68 @@ FeedType Session::type_of(Port port, const Literal& value) {
   return type;
 }
 
-Session::Entry Session::make_entry(std::vector<FeedType> feeds, const std::vector<Fetch>& fetches,
-                                   const Plan::FeedSource& source) {
-  Entry entry{std::move(feeds), fetches};
+/// Initial values are computed on the CPU, so they are the same wherever the model runs.
+VariableStore::Initialiser Session::initialiser_for(Run& run) {
+  return [this, &run](int variable) -> std::optional<VariableStore::Initial> {
+    const auto compute = [this, &run](Program program, bool /*is_fed*/ = true) {
+      Placement placement = Placement::on_host(program);
+      return Plan(std::move(program), std::move(placement), devices_, {options_.optimize})
+          .run(std::ref(run))[0];
+    };
+    const auto builder = std::make_shared<Builder>(options_.optimize, compute);
+    builder->carries = false;
+    Lowering lowering(graph_, run.types, *builder,
+                      {Environment::Purpose::Initialise, seed_, make_services(options_.print, {})});
+    const std::optional<Value> value = lowering.lower_variable(variable);
+    if (!value && graph_.variables[variable].starts_unset) return std::nullopt;
+    throw_problems(lowering);
+    builder->program().outputs = {value->id()};
+    return {{value->type(), [=] { return compute(builder->finish()); }}};
+  };
+}
+
+Environment Session::environment_for(Run& run) {
+  Environment environment{Environment::Purpose::Run, seed_,
+                          make_services(options_.print, options_.writable)};
+  environment.declared_variable = [this, &run](int variable) {
+    return variables_.declared(variable, initialiser_for(run));
+  };
+  environment.own_variable = std::bind_front(&VariableStore::own, &variables_);
+  // What a file held is part of the plan, which so serves only once.
+  environment.services.load = [this, load = environment.services.load](const auto&... arguments) {
+    is_cache_stale_ = true;
+    return load(arguments...);
+  };
+  return environment;
+}
+
+std::unique_ptr<Plan> Session::make_plan(Program program) {
+  Placement placement = place(program, devices_, options_.placement);
+  if (placement.automatic_device != host_device)
+    options_.placement.awake = placement.automatic_device;
+  for (const DeviceRequest& request : placement.absent) {
+    if (options_.on_absent_device) options_.on_absent_device(request);
+  }
+  const FusionOptions fusion{options_.optimize, options_.placement.expected_runs > 1};
+  return std::make_unique<Plan>(std::move(program), std::move(placement), devices_, fusion);
+}
+
+Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) {
+  std::size_t reads = 0;
   Builder builder(options_.optimize, [&](Program part, bool is_fed) {
-    Placement placement = Placement::on_host(part);
-    auto plan = std::make_unique<Plan>(std::move(part), std::move(placement), devices_,
-                                       FusionOptions{.fuse = options_.optimize});
-    Tensor value = plan->run(source)[0];
-    if (is_fed) entry.guards.push_back({std::move(plan), value});
-    return value;
+    if (is_fed && reads < run.guards.size()) return run.guards[reads++].value;
+    Placement on_host = Placement::on_host(part);
+    const std::shared_ptr<Plan> plan =
+        is_light(part) ? std::make_unique<Plan>(std::move(part), std::move(on_host), devices_,
+                                                FusionOptions{options_.optimize})
+                       : make_plan(std::move(part));
+    if (!is_fed) return plan->run({})[0];
+    run.add_guard(plan);
+    return run.guards[reads++].value;
   });
 
-  Lowering lowering(graph_, entry.feeds, builder);
+  Entry entry{run.types, fetches};
+  Lowering lowering(graph_, run.types, builder, environment_for(run));
   std::vector<Error> errors;
   for (const Fetch& fetch : fetches) {
     try {
@@ -156,16 +285,10 @@ Session::Entry Session::make_entry(std::vector<FeedType> feeds, const std::vecto
       errors.push_back(error);
     }
   }
-  for (const Lowering::Problem& problem : lowering.problems()) errors.push_back(problem.error);
-  if (!errors.empty()) throw ErrorList(std::move(errors));
-
-  Placement placement = place(builder.program(), devices_, options_.placement);
-  for (const DeviceRequest& request : placement.absent) {
-    if (options_.on_absent_device) options_.on_absent_device(request);
-  }
-  const FusionOptions fusion{options_.optimize, options_.placement.expected_runs > 1};
-  entry.prepared.plan =
-      std::make_unique<Plan>(std::move(builder.program()), std::move(placement), devices_, fusion);
+  throw_problems(lowering, std::move(errors));
+  lowering.commit();
+  entry.guards = run.guards;
+  entry.prepared.plan = make_plan(builder.finish());
   return entry;
 }
 

@@ -2,15 +2,25 @@
 
 #include <list>
 
+#include <set>
 #include "graph/lowering.h"
 #include "runtime/feeds.h"
 #include "runtime/plan.h"
+#include "runtime/variables.h"
 
 namespace tsrun {
 
 struct SessionOptions {
   PlacementOptions placement;
   bool optimize = true;
+  /// Replaces the seed of the checkpoint, which replaces the model's.
+  std::optional<std::int64_t> seed;
+  /// A checkpoint to take the variables from.
+  std::string restore;
+  /// The paths to which the model's own ops may write.
+  std::set<std::string> writable;
+  /// Takes what the model prints.
+  std::function<void(std::string_view)> print;
   /// Hears of each device that the model names and this machine lacks.
   std::function<void(const DeviceRequest&)> on_absent_device;
   /// Sees each new plan before it first runs.
@@ -49,7 +59,21 @@ class Session {
   /// The plan for these fetches, already fed. Valid until the next call.
   Prepared& prepare(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
 
+  /// Computes what was prepared last. The assignments take effect only if nothing fails.
+  std::vector<NamedTensor> complete();
+  /// Prepares and completes.
   std::vector<NamedTensor> run(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
+
+  /// The number of the next run, on which random values depend.
+  std::int64_t step() const { return step_; }
+  void set_step(std::int64_t step) { step_ = step; }
+  std::int64_t seed() const { return seed_; }
+  /// Those of the checkpoint that it started from.
+  const Checkpoint::Counters& restored_counters() const { return restored_counters_; }
+  /// The step and the seed, for a checkpoint.
+  Checkpoint::Counters counters() const { return {{"step", step_}, {"seed", seed_}}; }
+  /// All that have a value. An initial value that no run has needed yet may depend on the feeds.
+  std::vector<NamedTensor> variables(const std::vector<Feed>& feeds = {});
 
   /// The port and type of each feed.
   std::vector<FeedType> types_of(const std::vector<Feed>& feeds);
@@ -57,11 +81,11 @@ class Session {
   std::size_t cached_plans() const { return cache_.size(); }
 
  private:
-  /// A value that lowering read from the feeds, such as a shape. The plan holds only for that
+  /// A value that lowering read from the feeds, such as a shape. What follows holds only for that
   /// value.
   struct Guard {
-    std::unique_ptr<Plan> plan;
-    Tensor expected;
+    std::shared_ptr<Plan> plan;
+    Tensor value;
   };
   struct Entry {
     std::vector<FeedType> feeds;
@@ -69,15 +93,23 @@ class Session {
     std::vector<Guard> guards;
     Prepared prepared;
   };
+  class Run;
 
   FeedType type_of(Port port, const Literal& value);
-
-  Entry make_entry(std::vector<FeedType> feeds, const std::vector<Fetch>& fetches,
-                   const Plan::FeedSource& source);
+  std::unique_ptr<Plan> make_plan(Program program);
+  Entry make_entry(Run& run, const std::vector<Fetch>& fetches);
+  Environment environment_for(Run& run);
+  VariableStore::Initialiser initialiser_for(Run& run);
 
   const Graph& graph_;
   DeviceCatalog& devices_;
   SessionOptions options_;
+  VariableStore variables_;
+  Checkpoint::Counters restored_counters_;
+  std::int64_t seed_;
+  std::int64_t step_ = 0;
+  Recycler step_memory_;
+  bool is_cache_stale_ = false;
   std::list<Entry> cache_;  ///< The one used last comes first.
   std::map<Port, std::optional<DType>> inferred_dtypes_;
 };

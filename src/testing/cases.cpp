@@ -57,10 +57,10 @@ std::optional<double> read_tolerance(const Doc& doc, std::string_view key) {
 }  // namespace
 
 TestCase read_case(const Doc& doc) {
-  require_known_keys(
-      doc,
-      {"name", "feeds", "run", "fetch", "expect", "assert", "expect_error", "rtol", "atol", "seed"},
-      "a case");
+  require_known_keys(doc,
+                     {"name", "feeds", "run", "fetch", "expect", "assert", "expect_error", "rtol",
+                      "atol", "seed", "restore"},
+                     "a case");
   TestCase test{.feeds = named_tensors(doc, "feeds"),
                 .expect = named_tensors(doc, "expect"),
                 .rtol = read_tolerance(doc, "rtol"),
@@ -69,6 +69,8 @@ TestCase read_case(const Doc& doc) {
   for (const Doc& name : items_of(doc, "fetch")) test.fetch.push_back(read_fetch(name));
   for (const Doc& assertion : items_of(doc, "assert")) test.assertions.push_back(assertion);
   if (const Doc* seed = doc.find("seed")) test.seed = seed->as_integer("'seed'");
+  if (const Doc* file = doc.find("restore"))
+    test.restore = beside(file->span().source->name, file->as_string("'restore'"));
   if (const Doc* error = doc.find("expect_error")) {
     if (error->is(Doc::Kind::String)) {
       test.expect_error = error->as_string("'expect_error'");

@@ -22,6 +22,7 @@ struct TestCase {
   std::optional<double> rtol;
   std::optional<double> atol;
   std::optional<std::int64_t> seed;
+  std::string restore;  ///< A checkpoint.
 };
 
 /// Reads a case and the tensor files that it names.

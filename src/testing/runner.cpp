@@ -67,7 +67,6 @@ std::vector<Error> SuiteRunner::run(std::size_t index) {
 std::vector<Error> SuiteRunner::execute(const TestCase& test) {
   if (!model_) model_ = require_valid(read_model(suite_.model_path));
   Graph graph = model_->graph;
-  graph.seed = test.seed.value_or(graph.seed);
 
   std::vector<Fetch> fetches = test.fetch;
   for (const NamedLiteral& want : test.expect) fetches.push_back({want.name, want.span});
@@ -80,7 +79,10 @@ std::vector<Error> SuiteRunner::execute(const TestCase& test) {
   }
   if (fetches.empty() && test.run.empty()) fetches = default_fetches(graph);
 
-  Session session(graph, devices_, options_);
+  SessionOptions options = options_;
+  options.seed = test.seed;
+  options.restore = test.restore;
+  Session session(graph, devices_, std::move(options));
   for (const TestCase::Step& step : test.run) {
     std::vector<Feed> feeds = test.feeds;
     feeds.insert(feeds.end(), step.feeds.begin(), step.feeds.end());

@@ -61,7 +61,7 @@ class RandomGraph {
 
   /// An earlier value or a new input that broadcasts with `x`.
   Made partner(const Made& x) {
-    const Made earlier = made_[between(0, std::ssize(made_) - 1)];
+    Made earlier = made_[between(0, std::ssize(made_) - 1)];
     if (earlier.shape == x.shape) return earlier;
     Shape shape(x.shape.begin() + between(0, std::ssize(x.shape)), x.shape.end());
     for (std::int64_t& size : shape) size = between(0, 3) == 0 ? 1 : size;

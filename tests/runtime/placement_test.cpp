@@ -33,6 +33,7 @@ class PretendGpu : public Device {
     cpu_->upload(from, to);
   }
   void download(std::byte* from, std::span<std::byte> to) override { cpu_->download(from, to); }
+  void copy(Address from, Address to, std::size_t bytes) override { cpu_->copy(from, to, bytes); }
   void finish() override {}
   void abandon() override {}
   std::vector<double> take_timings() override { return {}; }

@@ -109,6 +109,26 @@ T shift_right(T a, T count) {
   return a >> shift_count(count);
 }
 
+/// Eight rounds of Threefry use eight rotations, and every fourth adds in a part of the key.
+[[gnu::always_inline]] inline std::uint64_t random_bits(std::uint64_t key, std::uint64_t counter) {
+  constexpr int rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
+  const auto low = static_cast<std::uint32_t>(key);
+  const auto high = static_cast<std::uint32_t>(key >> 32);
+  const std::uint32_t keys[] = {low, high, low ^ high ^ 0x1bd11bdaU};
+  std::uint32_t x = static_cast<std::uint32_t>(counter) + low;
+  std::uint32_t y = static_cast<std::uint32_t>(counter >> 32) + high;
+#pragma GCC unroll 20
+  for (unsigned round = 1; round <= 20; ++round) {
+    const int rotation = rotations[(round - 1) % 8];
+    x += y;
+    y = (y << rotation | y >> (32 - rotation)) ^ x;
+    if (round % 4 != 0) continue;
+    x += keys[round / 4 % 3];
+    y += keys[(round / 4 + 1) % 3] + round / 4;
+  }
+  return std::uint64_t{y} << 32 | x;
+}
+
 template <class T>
 bool is_zero(T x) {
   return x == 0;
@@ -240,6 +260,9 @@ MapLoop float_loop(Scalar function) {
 }  // namespace
 
 MapLoop find_basic_loop(Scalar function, DType operand) {
+  if (function == Scalar::RandomBits) {
+    return operand == DType::UInt64 ? binary_loop<std::uint64_t, random_bits> : nullptr;
+  }
   return with_element_type(operand, [function]<class T>(T) -> MapLoop {
     if (function == Scalar::Select) return select_loop<BitsOf<T>>;
     if constexpr (std::is_same_v<T, bool>) {

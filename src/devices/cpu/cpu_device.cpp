@@ -61,7 +61,7 @@ class CpuDevice : public Device {
     std::vector<std::unique_ptr<Launch>> launches;
     for (const Kernel* kernel : kernels) {
       auto launch =
-          std::visit([&](const auto& work) { return cpu::prepare(work, pool_); }, kernel->work);
+          std::visit([&](const auto& work) { return cpu::prepare(work, pool_); }, *kernel->work);
       if (options_.profile) launch = std::make_unique<TimedLaunch>(std::move(launch), timings_);
       launches.push_back(std::move(launch));
     }
@@ -74,6 +74,9 @@ class CpuDevice : public Device {
   }
   void download(std::byte* from, std::span<std::byte> to) override {
     std::copy_n(from, to.size(), to.data());
+  }
+  void copy(Address from, Address to, std::size_t bytes) override {
+    std::copy_n(from.memory + from.offset, bytes, to.memory + to.offset);
   }
   void finish() override {}
   void abandon() override { timings_.clear(); }

@@ -9,18 +9,35 @@
 
 namespace tsrun::opencl {
 
-#define TSRUN_OPENCL_FUNCTIONS(X)                                                             \
-  X(clBuildProgram)                                                                           \
-  X(clCreateBuffer)                                                                           \
-  X(clCreateCommandQueue)                                                                     \
-  X(clCreateContext)                                                                          \
-  X(clCreateKernel) X(clCreateProgramWithBinary) X(clCreateProgramWithSource)                 \
-      X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clFinish)    \
-          X(clGetDeviceIDs) X(clGetDeviceInfo) X(clGetEventProfilingInfo) X(clGetPlatformIDs) \
-              X(clGetPlatformInfo) X(clGetProgramBuildInfo) X(clGetProgramInfo)               \
-                  X(clReleaseCommandQueue) X(clReleaseContext) X(clReleaseEvent)              \
-                      X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram)            \
-                          X(clSetKernelArg)
+// clang-format off
+#define TSRUN_OPENCL_FUNCTIONS(X) \
+  X(clBuildProgram) \
+  X(clCreateBuffer) \
+  X(clCreateCommandQueue) \
+  X(clCreateContext) \
+  X(clCreateKernel) \
+  X(clCreateProgramWithBinary) \
+  X(clCreateProgramWithSource) \
+  X(clEnqueueCopyBuffer) \
+  X(clEnqueueNDRangeKernel) \
+  X(clEnqueueReadBuffer) \
+  X(clEnqueueWriteBuffer) \
+  X(clFinish) \
+  X(clGetDeviceIDs) \
+  X(clGetDeviceInfo) \
+  X(clGetEventProfilingInfo) \
+  X(clGetPlatformIDs) \
+  X(clGetPlatformInfo) \
+  X(clGetProgramBuildInfo) \
+  X(clGetProgramInfo) \
+  X(clReleaseCommandQueue) \
+  X(clReleaseContext) \
+  X(clReleaseEvent) \
+  X(clReleaseKernel) \
+  X(clReleaseMemObject) \
+  X(clReleaseProgram) \
+  X(clSetKernelArg)
+// clang-format on
 
 /// The ICD loader's entry points. It is opened at run time, so tsrun starts as fast, and works,
 /// on a machine without it.

@@ -44,7 +44,7 @@ ProgramSource write_program(std::span<const Kernel* const> kernels, const Limits
   std::map<std::string, std::string> name_by_text;
   for (const Kernel* kernel : kernels) {
     KernelWriter writer(*kernel, limits);
-    std::visit([&](const auto& work) { write(work, writer); }, kernel->work);
+    std::visit([&](const auto& work) { write(work, writer); }, *kernel->work);
     dtypes.merge(writer.needs().dtypes);
     const auto [entry, is_new] = name_by_text.emplace(writer.text(), cat("k", name_by_text.size()));
     if (is_new) program.text += "\n" + with_name(entry->first, entry->second);
@@ -100,6 +100,11 @@ void KernelWriter::add_pass(std::string_view source, const Macros& macros, std::
       {name, static_cast<std::size_t>(groups * group_size), static_cast<std::size_t>(group_size)});
 }
 
+void KernelWriter::add_items(std::string_view source, std::int64_t count, Macros macros) {
+  macros.emplace_back("COUNT", cat(count));
+  add_pass(source, macros, divide_up(count, group_size()), group_size());
+}
+
 std::string KernelWriter::text() const {
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
@@ -131,31 +136,8 @@ Recipe KernelWriter::recipe(std::string_view name) const {
 }
 
 void write(const MapKernel& kernel, KernelWriter& writer) {
-  const std::int64_t count = kernel.body.space.count();
-  writer.add_pass("map",
-                  {{"COUNT", cat(count)}, {"STORE(i)", writer.add_store(kernel.body) + "i)"}},
-                  divide_up(count, writer.group_size()), writer.group_size());
-}
-
-void write(const GatherKernel& kernel, KernelWriter& writer) {
-  const std::int64_t slabs = kernel.batch * kernel.outer;
-  const std::int64_t count = slabs * kernel.picks * kernel.inner;
-  writer.reaches(std::max(count, slabs * kernel.rows * kernel.inner));
-  writer.set_output(kernel.dtype);
-  Needs& needs = writer.needs();
-  needs.inputs[kernel.table] = kernel.dtype;
-  needs.inputs[kernel.indices] = kernel.index_dtype;
-  needs.dtypes.insert(kernel.dtype);
-  needs.sites.push_back({Fault::IndexOutOfRange, kernel.origin, 0, kernel.rows});
-  writer.add_pass("gather",
-                  {{"TABLE", cat("in", kernel.table)},
-                   {"INDICES", cat("in", kernel.indices)},
-                   {"COUNT", cat(count)},
-                   {"OUTER", cat(kernel.outer)},
-                   {"ROWS", cat(kernel.rows)},
-                   {"PICKS", cat(kernel.picks)},
-                   {"INNER", cat(kernel.inner)}},
-                  divide_up(count, writer.group_size()), writer.group_size());
+  writer.add_items("map", kernel.body.space.count(),
+                   {{"STORE(i)", writer.add_store(kernel.body) + "i)"}});
 }
 
 }  // namespace tsrun::opencl

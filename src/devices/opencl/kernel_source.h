@@ -55,6 +55,8 @@ class KernelWriter {
   std::string add_store(const Region& region);
   void add_pass(std::string_view source, const Macros& macros, std::int64_t groups,
                 std::int64_t group_size);
+  /// A pass with one work-item for each of COUNT things.
+  void add_items(std::string_view source, std::int64_t count, Macros macros);
 
   void set_output(DType dtype) { output_ = dtype; }
   void set_scratch(std::size_t bytes) { recipe_.scratch_bytes = bytes; }
@@ -77,5 +79,9 @@ void write(const MapKernel& kernel, KernelWriter& writer);
 void write(const ReduceKernel& kernel, KernelWriter& writer);
 void write(const MatMulKernel& kernel, KernelWriter& writer);
 void write(const GatherKernel& kernel, KernelWriter& writer);
+void write(const ScatterKernel& kernel, KernelWriter& writer);
+void write(const FoldKernel& kernel, KernelWriter& writer);
+void write(const AccumulateKernel& kernel, KernelWriter& writer);
+void write(const SortKernel& kernel, KernelWriter& writer);
 
 }  // namespace tsrun::opencl

@@ -1,5 +1,7 @@
 #include "devices/opencl/opencl_device.h"
 
+#include <atomic>
+#include <utility>
 #include "core/text.h"
 #include "devices/opencl/queue.h"
 
@@ -9,6 +11,9 @@ namespace {
 using namespace opencl;
 
 cl_mem as_buffer(std::byte* memory) { return reinterpret_cast<cl_mem>(memory); }
+
+/// A new buffer may get the handle of a released one, so equal handles prove nothing after that.
+std::atomic<std::uint64_t> released_buffers = 0;
 
 class OpenClLaunch : public Launch {
  public:
@@ -32,6 +37,8 @@ class OpenClLaunch : public Launch {
   }
 
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
+    if (const std::uint64_t now = released_buffers; std::exchange(releases_seen_, now) != now)
+      std::ranges::fill(bound_, nullptr);
     for (std::size_t i = 0; i < bound_.size(); ++i) {
       std::byte* buffer = i < inputs.size() ? inputs[i] : output;
       if (bound_[i] != buffer) set_argument(i, as_buffer(bound_[i] = buffer));
@@ -55,6 +62,7 @@ class OpenClLaunch : public Launch {
   std::vector<Recipe::Pass> passes_;
   std::vector<Owned<cl_kernel>> kernels_;
   std::vector<std::byte*> bound_;  ///< The buffers that the kernels' arguments are set to.
+  std::uint64_t releases_seen_ = 0;
   Owned<cl_mem> scratch_;
   std::shared_ptr<const std::vector<KernelFault>> sites_;
   std::size_t launch_argument_ = 0;
@@ -89,8 +97,10 @@ class OpenClDevice : public Device {
   }
 
   DeviceMemory allocate(std::size_t bytes) override {
-    return {reinterpret_cast<std::byte*>(queue().allocate(bytes).release()),
-            [](std::byte* memory) { Release()(as_buffer(memory)); }};
+    return {reinterpret_cast<std::byte*>(queue().allocate(bytes).release()), [](std::byte* memory) {
+              Release()(as_buffer(memory));
+              ++released_buffers;
+            }};
   }
 
   void upload(std::span<const std::byte> from, std::byte* to) override {
@@ -98,6 +108,9 @@ class OpenClDevice : public Device {
   }
   void download(std::byte* from, std::span<std::byte> to) override {
     queue().read(as_buffer(from), to);
+  }
+  void copy(Address from, Address to, std::size_t bytes) override {
+    queue().copy(as_buffer(from.memory), from.offset, as_buffer(to.memory), to.offset, bytes);
   }
   void finish() override { queue().finish(); }
   void abandon() override { queue().abandon(); }

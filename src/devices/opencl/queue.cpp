@@ -110,6 +110,9 @@ void Queue::submit(std::string_view action, bool continues, const Enqueue& enque
 }
 
 void Queue::write(std::span<const std::byte> from, cl_mem to) {
+  // OpenCL copies no empty range, and each transfer needs an event.
+  constexpr std::byte filler{};
+  if (from.empty()) from = {&filler, 1};
   submit("copy to the device", false, [&](cl_event* event) {
     return cl().clEnqueueWriteBuffer(queue_.get(), to, CL_TRUE, 0, from.size(), from.data(), 0,
                                      nullptr, event);
@@ -117,11 +120,21 @@ void Queue::write(std::span<const std::byte> from, cl_mem to) {
 }
 
 void Queue::read(cl_mem from, std::span<std::byte> to) {
+  std::byte filler{};
+  if (to.empty()) to = {&filler, 1};
   submit("copy from the device", false, [&](cl_event* event) {
     return cl().clEnqueueReadBuffer(queue_.get(), from, CL_TRUE, 0, to.size(), to.data(), 0,
                                     nullptr, event);
   });
   throw_fault();
+}
+
+void Queue::copy(cl_mem from, std::size_t from_offset, cl_mem to, std::size_t to_offset,
+                 std::size_t bytes) {
+  if (bytes == 0) return;
+  check(cl().clEnqueueCopyBuffer(queue_.get(), from, to, from_offset, to_offset, bytes, 0, nullptr,
+                                 nullptr),
+        "copy within the device");
 }
 
 void Queue::enqueue(cl_kernel kernel, const Recipe::Pass& pass, bool continues) {

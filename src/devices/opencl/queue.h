@@ -19,6 +19,8 @@ class Queue {
 
   void write(std::span<const std::byte> from, cl_mem to);
   void read(cl_mem from, std::span<std::byte> to);
+  void copy(cl_mem from, std::size_t from_offset, cl_mem to, std::size_t to_offset,
+            std::size_t bytes);
   /// `continues` says that it is timed together with the pass before it.
   void enqueue(cl_kernel kernel, const Recipe::Pass& pass, bool continues);
   void finish();

@@ -1,5 +1,4 @@
 #include <bit>
-#include <cstring>
 
 #include "compile/scalar_info.h"
 #include "core/text.h"
@@ -44,14 +43,10 @@ PassShape shape_pass(std::int64_t results, std::int64_t length, bool along_reduc
 }
 
 Macros combining_macros(Reduction reduction, DType dtype) {
-  const Tensor start = identity_of(reduction, dtype);
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, start.data(), start.bytes());
-  constexpr std::array combine = {"add", "multiply", "maximum", "minimum", "", ""};
   return {{"T", cat(type_name(dtype))},
-          {"START", literal(dtype, bits)},
+          {"START", identity_literal(reduction, dtype)},
           {"FINDS_POSITION", gives_position(reduction) ? "1" : "0"},
-          {"COMBINE", cat(combine[static_cast<std::size_t>(reduction)], "_", dtype)},
+          {"COMBINE", combiner(reduction, dtype)},
           {"BEATS(a, b)", reduction == Reduction::ArgMin ? "(a < b)" : "(a > b)"}};
 }
 

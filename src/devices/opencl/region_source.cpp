@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include <cstring>
 #include "compile/scalar_info.h"
 #include "core/text.h"
 
@@ -80,6 +81,18 @@ std::string literal(DType dtype, std::uint64_t bits) {
   if (dtype == DType::Float32) return cat("as_float(", bits, "U)");
   if (dtype == DType::Float64) return cat("as_double(", bits, "UL)");
   return cat("(", type_name(dtype), ")", bits, "UL");
+}
+
+std::string identity_literal(Reduction reduction, DType dtype) {
+  const Tensor start = identity_of(reduction, dtype);
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, start.data(), start.bytes());
+  return literal(dtype, bits);
+}
+
+std::string combiner(Reduction reduction, DType dtype) {
+  constexpr std::array names = {"add", "multiply", "maximum", "minimum", "", ""};
+  return cat(names[static_cast<std::size_t>(reduction)], "_", dtype);
 }
 
 std::string coordinates(const Shape& extents, const std::vector<std::size_t>& axes,

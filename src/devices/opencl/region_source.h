@@ -13,6 +13,10 @@ std::string_view type_name(DType dtype);
 /// A literal of `dtype` from its bits: exact, and the same in any locale.
 std::string literal(DType dtype, std::uint64_t bits);
 
+/// What a reduction starts from, and the function that joins two of its values.
+std::string identity_literal(Reduction reduction, DType dtype);
+std::string combiner(Reduction reduction, DType dtype);
+
 /// What writing a kernel's source finds that it needs.
 struct Needs {
   std::vector<DType> inputs;       ///< For each input of the kernel.

@@ -95,6 +95,12 @@ Operand ExpressionReader::translate(const WrittenText& text, const Expression& e
 Operand ExpressionReader::translate_bare(const WrittenText& text, const Expression& expression,
                                          const Param* param) {
   const std::span<const Expression> children = expression.children;
+  const bool names_nodes = expression.kind == Kind::Name || expression.kind == Kind::QuotedName ||
+                           expression.kind == Kind::List;
+  if (param != nullptr && param->kind == Param::Kind::Sources && !names_nodes) {
+    throw Error("a gradient is taken with respect to a name, not an expression")
+        .hint("make this a node, and compute y from that");
+  }
   switch (expression.kind) {
     case Kind::Number: return number(expression.token);
     case Kind::String: return Operand::text(grammar::unquote(expression.token));
@@ -104,7 +110,7 @@ Operand ExpressionReader::translate_bare(const WrittenText& text, const Expressi
       return name(grammar::unquote(expression.token), text.span_of(expression.token), nullptr);
     case Kind::Prefix: return prefixed(text, expression);
     case Kind::Chain: return chain(text, expression);
-    case Kind::List: return Operand::list(translate_all(text, children));
+    case Kind::List: return Operand::list(translate_all(text, children, param));
     case Kind::Slice: return {.kind = Operand::Kind::Slice, .items = translate_all(text, children)};
     case Kind::Ellipsis: return {.kind = Operand::Kind::Ellipsis};
     case Kind::Omitted: return {};
@@ -128,17 +134,19 @@ Operand ExpressionReader::translate_bare(const WrittenText& text, const Expressi
 }
 
 std::vector<Operand> ExpressionReader::translate_all(const WrittenText& text,
-                                                     std::span<const Expression> expressions) {
+                                                     std::span<const Expression> expressions,
+                                                     const Param* param) {
   std::vector<Operand> operands;
   operands.reserve(expressions.size());
-  for (const Expression& expression : expressions) operands.push_back(translate(text, expression));
+  for (const Expression& expression : expressions)
+    operands.push_back(translate(text, expression, param));
   return operands;
 }
 
 Operand ExpressionReader::name(const std::string& name, const Span& span, const Param* param) {
   const bool wants_dtype = param != nullptr && param->kind == Param::Kind::DType;
   if (wants_dtype && dtype_named(name)) return Operand::text(name);
-  if (auto found = names_.find(name, place_)) return *found;
+  if (auto found = names_.find(name, place_, param)) return *found;
   if (auto found = built_in(name)) return *found;
   // A dtype or a choice needs no quotes. Its op says so if it is misspelt.
   if (wants_dtype || dtype_named(name) || (param != nullptr && param->kind == Param::Kind::Text)) {

@@ -28,7 +28,8 @@ class ExpressionReader {
                     const Param* param = nullptr);
   Operand translate_bare(const WrittenText& text, const Expression& expression, const Param* param);
   std::vector<Operand> translate_all(const WrittenText& text,
-                                     std::span<const Expression> expressions);
+                                     std::span<const Expression> expressions,
+                                     const Param* param = nullptr);
   Operand name(const std::string& name, const Span& span, const Param* param);
   Operand prefixed(const WrittenText& text, const Expression& expression);
   Operand chain(const WrittenText& text, const Expression& expression);

@@ -49,6 +49,14 @@ std::optional<Operand> Names::find(const std::string& name, const Place& place) 
   return Operand{.kind = Operand::Kind::Dimension, .dimension = name};
 }
 
+std::optional<Operand> Names::find(const std::string& name, const Place& place,
+                                   const Param* param) const {
+  const bool is_callee = param != nullptr && param->kind == Param::Kind::Callee;
+  const std::optional<int> function = is_callee ? function_named(name) : std::nullopt;
+  if (function) return Operand{.kind = Operand::Kind::Function, .function = *function};
+  return find(name, place);
+}
+
 Error Names::unknown(const std::string& name, const Place& place) const {
   Error error("unknown name '", name, "'");
   // Each search reads all names, so a model with thousands of mistakes gets only so many.

@@ -25,6 +25,9 @@ class Names {
   /// Looks in the function, from the scope outwards; then the same in the model; then at
   /// dimensions.
   std::optional<Operand> find(const std::string& name, const Place& place) const;
+  /// The same for the argument of `param`, which may be null. A callee may also be a function.
+  std::optional<Operand> find(const std::string& name, const Place& place,
+                              const Param* param) const;
   /// The error for a name that `find` does not know.
   Error unknown(const std::string& name, const Place& place) const;
 

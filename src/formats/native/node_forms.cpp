@@ -65,7 +65,7 @@ Operand NodeForms::value(const Doc& doc, bool is_constant) {
 }
 
 Operand NodeForms::reference(const Doc& doc, const Param* param) {
-  if (std::optional<Operand> found = names_.find(doc.as_string("a name"), place_)) {
+  if (std::optional<Operand> found = names_.find(doc.as_string("a name"), place_, param)) {
     found->span = doc.span();
     return *found;
   }
@@ -79,7 +79,7 @@ Operand NodeForms::argument(const Doc& doc, const Param* param) {
   if (is_text || !holds_expressions(doc)) return Operand::of(read_literal(doc), doc.span());
   if (doc.is(Doc::Kind::String)) return reference(doc, param);
   Operand list = Operand::list({}, doc.span());
-  for (const Doc& item : doc.as_list("a list")) list.items.push_back(argument(item, nullptr));
+  for (const Doc& item : doc.as_list("a list")) list.items.push_back(argument(item, param));
   return list;
 }
 
@@ -118,7 +118,7 @@ Operand NodeForms::long_form(const Doc& doc, bool is_constant) {
     const bool takes_list =
         found != nullptr && !found->params.empty() && found->params[0].kind == Param::Kind::Tensors;
     if (takes_list && arguments.size() == 1 && arguments[0].value.kind != Operand::Kind::List) {
-      arguments[0].value = Operand::list({arguments[0].value}, inputs->span());
+      arguments[0].value = Operand::list({arguments[0].value}, arguments[0].value.span);
     }
     for (const auto& entry :
          attrs != nullptr ? attrs->as_map("'attrs'") : std::span<const Doc::Entry>()) {

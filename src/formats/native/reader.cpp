@@ -4,6 +4,7 @@
 #include "formats/native/node_forms.h"
 #include "formats/tensors/tensor_doc.h"
 #include "grammar/declarations.h"
+#include "graph/analysis.h"
 #include "graph/cycles.h"
 
 namespace tsrun {
@@ -17,8 +18,8 @@ class NativeReader {
   explicit NativeReader(Model& model) : model_(model), graph_(model.graph), names_(model.graph) {}
 
   void read(const Doc& doc) {
-    report(doc.unknown_keys({"tsrun", "name", "seed", "inputs", "constants", "functions", "nodes",
-                             "outputs", "tests", "$schema"},
+    report(doc.unknown_keys({"tsrun", "name", "seed", "inputs", "constants", "variables",
+                             "functions", "nodes", "outputs", "tests", "$schema"},
                             "a model"));
     section(doc, "name", [&](const Doc& name) { graph_.name = name.as_string("'name'"); });
     section(doc, "seed", [&](const Doc& seed) { graph_.seed = seed.as_integer("'seed'"); });
@@ -27,11 +28,13 @@ class NativeReader {
     each_entry(doc, "constants", [&](const Doc::Entry& entry) {
       declare_node(entry.name(), entry.key.span(), entry.value, {.role = Node::Role::Constant});
     });
+    each_entry(doc, "variables", [&](const Doc::Entry& entry) { declare_variable(entry); });
     each_entry(doc, "functions", [&](const Doc::Entry& entry) { declare_function(entry); });
     section(doc, "nodes", [&](const Doc& nodes) { declare_nodes(nodes, {}); });
 
     for (const Pending& pending : pending_) attempt([&] { define(pending); });
-    graph_.outputs = graph_.unused_names();
+    graph_.outputs = default_outputs(graph_);
+    watch_gradient_sources(graph_);
     break_cycles(graph_, model_.problems);
     section(doc, "outputs", [&](const Doc& outputs) { read_outputs(outputs); });
   }
@@ -119,6 +122,24 @@ class NativeReader {
         fallback != nullptr && graph_[id].as<Node::Input>() != nullptr) {
       pending_.push_back({id, fallback, context});
     }
+  }
+
+  void declare_variable(const Doc::Entry& entry) {
+    const Doc& doc = entry.value;
+    const Context context = extended({}, doc);
+    const auto index = static_cast<int>(graph_.variables.size());
+    const NodeId id = declare(entry.name(), entry.key.span(), context, Node::Variable{index});
+    graph_.variables.push_back({entry.name(), id});
+    const Doc* initial = doc.find("init");
+    if (initial != nullptr || doc.find("trainable") != nullptr) {
+      report(doc.unknown_keys({"init", "trainable", "device"}, "a variable"));
+      section(doc, "trainable", [&](const Doc& flag) {
+        graph_.variables[index].is_trainable = flag.as_bool("'trainable'");
+      });
+      if (initial == nullptr)
+        throw Error("a variable needs 'init', its initial value").at(doc.span());
+    }
+    pending_.push_back({id, initial != nullptr ? initial : &doc, context});
   }
 
   void declare_function(const Doc::Entry& entry) {
@@ -216,6 +237,11 @@ class NativeReader {
 
     const bool is_input = graph_[id].as<Node::Input>() != nullptr;
     NodeForms forms(graph_, names_, {id, pending.context.scope}, model_.problems);
+    if (const auto* variable = graph_[id].as<Node::Variable>()) {
+      Operand& initial = graph_.variables[variable->index].initial;
+      initial = forms.value(*pending.value, true);
+      return;
+    }
     if (!is_input) {
       return graph_.define(
           id, forms.value(*pending.value, pending.context.role == Node::Role::Constant));
@@ -277,6 +303,7 @@ void add_named_expression(Graph& graph, const std::string& name, const WrittenTe
   Names names(graph);
   const NodeId id = graph.add({.name = name, .span = text.span_of(text.text())});
   graph.define(id, ExpressionReader(graph, names, {id}, problems).read(text));
+  watch_gradient_sources(graph);
   break_cycles(graph, problems);
 }
 

@@ -21,13 +21,9 @@ Translation shape_fact(std::string_view op) {
 
 Translation filled(std::string_view op) {
   return [=](const GemNode& node) {
-    if (node.inputs().empty()) {
-      throw Error("the file does not say what shape this initial value has")
-          .hint("tensor_stream leaves out the shapes of variables; only a checkpoint has them");
-    }
     const DType dtype = node.dtype_attribute("dtype").value_or(
         node.dtype_attribute("data_type").value_or(DType::Float32));
-    return Item{node.op(op, {node.input(0).operand, dtype_operand(dtype)}), dtype};
+    return Item{node.op(op, {node.shape_input(), dtype_operand(dtype)}), dtype};
   };
 }
 
@@ -57,10 +53,8 @@ Item index(const GemNode& node) {
   const Operand position = node.as_indices(node.input(1));
   DType dtype = from.dtype;
   if (!from.members.empty()) {
-    const auto* define = node.graph()[node.input(1).operand.port.node].as<Node::Define>();
-    const bool is_first = define != nullptr && define->value.literal &&
-                          define->value.literal->tensor.count() == 1 &&
-                          define->value.literal->tensor.number_at(0) == 0;
+    const Tensor* known = node.constant_input(1);
+    const bool is_first = known != nullptr && known->count() == 1 && known->number_at(0) == 0;
     dtype = is_first ? from.members.front() : from.members.back();
   }
   return {node.op("index", {from.operand, Operand::list({position})}), dtype};
@@ -77,6 +71,44 @@ Item stack(const GemNode& node) {
   return {
       node.op("stack", {Operand::list(operands(values))}, {{"axis", node.attribute_or("axis")}}),
       values[0].dtype};
+}
+
+Item dynamic_stitch(const GemNode& node) {
+  const std::size_t count = node.inputs().size() / 2;
+  std::vector<Operand> indices;
+  indices.reserve(count);
+  for (std::size_t i = 0; i < count; ++i)
+    indices.push_back(node.cast(node.input(i), DType::Int64).operand);
+  const std::vector<Item> data = node.promoted(count);
+  return {
+      node.op("dynamic_stitch", {Operand::list(std::move(indices)), Operand::list(operands(data))}),
+      data[0].dtype};
+}
+
+Item setdiff1d(const GemNode& node) {
+  const std::vector<Item> sets = node.promoted(0, 2);
+  const DType index_dtype = node.dtype_attribute("index_dtype").value_or(DType::Int32);
+  return {node.op("setdiff1d", {sets[0].operand, sets[1].operand, dtype_operand(index_dtype)}),
+          sets[0].dtype,
+          {sets[0].dtype, index_dtype}};
+}
+
+Item broadcast_transform(const GemNode& node) {
+  const std::vector<Item> pair = node.promoted(0, 2);
+  const Operand shape = node.op("shape", {node.op("equal", operands(pair))});
+  const Operand both = Operand::list({node.op("broadcast_to", {pair[0].operand, shape}),
+                                      node.op("broadcast_to", {pair[1].operand, shape})});
+  return {node.op("tuple", {both}), pair[0].dtype, {pair[0].dtype}};
+}
+
+/// x[:s0, :s1, ...], for as many axes as both have.
+Item truncate(const GemNode& node) {
+  const Item& x = node.input(0);
+  const Operand sizes = node.op("reshape", {node.as_indices(node.input(1)), Operand::integer(-1)});
+  const Operand leading{.kind = Operand::Kind::Slice,
+                        .items = {{}, node.op("rank", {x.operand}), {}}};
+  const Operand end = node.op("index", {sizes, Operand::list({leading})});
+  return {node.op("strided_slice", {x.operand, node.op("zeros_like", {end}), end}), x.dtype};
 }
 
 Item shape_n(const GemNode& node) {
@@ -131,7 +163,39 @@ void add_array_translations(Translations& table) {
   table.add({"concat", "concat_v2"}, concat);
   table.add({"stack"}, stack);
 
+  table.add({"flow_dynamic_stitch", "dynamic_stitch"}, dynamic_stitch);
+  table.add({"setdiff1d"}, setdiff1d);
+  table.add({"broadcast_transform"}, broadcast_transform);
+  table.add({"truncate"}, truncate);
+  table.add({"broadcast_gradient_args"}, [](const GemNode& node) {
+    return Item{
+        node.op("broadcast_gradient_args", operands(node.inputs())), DType::Int32, {DType::Int32}};
+  });
+  table.add({"invert_permutation"}, [](const GemNode& node) {
+    const Item order =
+        is_integer(node.input(0).dtype) ? node.input(0) : node.cast(node.input(0), DType::Int32);
+    return Item{node.op("invert_permutation", {order.operand}), order.dtype};
+  });
+  table.add({"top_k"}, [](const GemNode& node) {
+    const Item& x = node.input(0);
+    return Item{
+        node.op("top_k", {x.operand, node.optional_input(1)}), x.dtype, {x.dtype, DType::Int32}};
+  });
+
   using N = const GemNode&;
+  table.add({"cumprod"}, over_first("cumprod", [](N n) -> Keywords {
+              return {{"axis", n.attribute_or("axis")},
+                      {"exclusive", n.attribute_or("exclusive")},
+                      {"reverse", n.attribute_or("reverse")}};
+            }));
+  table.add({"dynamic_partition"}, over_first(
+                                       "dynamic_partition",
+                                       [](N n) -> Keywords {
+                                         return {
+                                             {"partitions", n.as_indices(n.input(1))},
+                                             {"num_partitions", n.attribute_or("num_partitions")}};
+                                       },
+                                       true));
   table.add({"expand_dims"}, over_first("expand_dims", [](N n) -> Keywords {
               return {{"axis", n.input(1).operand}};
             }));

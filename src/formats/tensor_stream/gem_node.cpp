@@ -63,6 +63,14 @@ Operand GemNode::optional_input(std::size_t index) const {
   return index < inputs_.size() ? inputs_[index].operand : Operand();
 }
 
+Operand GemNode::shape_input() const {
+  Operand shape = optional_input(0);
+  if (shape.kind == Operand::Kind::None) shape = attribute_or("shape");
+  if (shape.kind != Operand::Kind::None) return shape;
+  throw Error("the file does not say what shape this initial value has")
+      .hint("tensor_stream leaves out the shapes of variables; load a checkpoint with --restore");
+}
+
 std::vector<Item> GemNode::promoted(std::size_t first, std::size_t last) const {
   DType dtype = input(first).dtype;
   if (last == SIZE_MAX) last = inputs_.size();
@@ -96,14 +104,39 @@ DType GemNode::declared_dtype(DType otherwise) const {
 }
 
 Operand GemNode::op(std::string_view name, std::vector<Operand> arguments,
-                    Keywords keywords) const {
+                    const Keywords& keywords) const {
   std::vector<WrittenArgument> written;
   written.reserve(arguments.size() + keywords.size());
   for (Operand& argument : arguments) written.push_back({.value = std::move(argument)});
-  for (auto& [keyword, value] : keywords)
-    written.push_back({.keyword = keyword, .value = std::move(value)});
+  for (const auto& [keyword, value] : keywords)
+    written.push_back({.keyword = keyword, .value = value});
   const Span span = graph_[id_].span;
   return graph_.add_part(id_, bind_arguments(registry().at(name), std::move(written), span), span);
+}
+
+const Tensor* GemNode::constant_input(std::size_t index) const {
+  const Operand& operand = input(index).operand;
+  const auto* define =
+      operand.kind == Operand::Kind::Port ? graph_[operand.port.node].as<Node::Define>() : nullptr;
+  return define != nullptr && define->value.literal ? &define->value.literal->tensor : nullptr;
+}
+
+Variable* find_variable(Graph& graph, const std::string& name) {
+  const auto found = std::ranges::find(graph.variables, name, &Variable::name);
+  return found == graph.variables.end() ? nullptr : &*found;
+}
+
+Operand GemNode::variable(const std::string& name, std::optional<DType> dtype) const {
+  Variable* found = find_variable(graph_, name);
+  if (found == nullptr)
+    found = &graph_.variables.emplace_back(Variable{.name = name, .starts_unset = true});
+  if (found->node < 0) {
+    const Node::Variable body{static_cast<int>(found - graph_.variables.data())};
+    found->node = graph_.add_part(id_, body, graph_[id_].span).port.node;
+    graph_[found->node].after.clear();
+  }
+  if (!found->dtype) found->dtype = dtype;
+  return Operand::of(Port{found->node}, graph_[id_].span);
 }
 
 Item GemNode::cast(const Item& item, DType dtype) const {

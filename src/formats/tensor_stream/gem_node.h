@@ -11,6 +11,8 @@ struct Item {
   DType dtype = DType::Float32;
   /// If it is a tuple: the dtypes of its members. The last stands for all that follow.
   std::vector<DType> members;
+  std::optional<std::string> variable;  ///< The one that it reads, if it is a variable_v2 node.
+  bool is_fixed = true;                 ///< It depends on no placeholder and no variable.
 };
 
 using Keywords = std::vector<std::pair<std::string, Operand>>;
@@ -22,11 +24,15 @@ class GemNode {
 
   Graph& graph() const { return graph_; }
   NodeId id() const { return id_; }
+  /// The value of an input that is a `const` node, or else null.
+  const Tensor* constant_input(std::size_t index) const;
 
   const std::vector<Item>& inputs() const { return inputs_; }
   const Item& input(std::size_t index) const;
   /// The input, or None if the file leaves it out.
   Operand optional_input(std::size_t index) const;
+  /// The shape of the tensor that it makes. Throws if that is lost, as it is for some initialisers.
+  Operand shape_input() const;
   /// The inputs from `first` up to `last`, cast to the widest of their dtypes.
   std::vector<Item> promoted(std::size_t first = 0, std::size_t last = SIZE_MAX) const;
 
@@ -39,7 +45,10 @@ class GemNode {
   DType declared_dtype(DType otherwise = DType::Float32) const;
 
   /// Adds a registry op as a part of this node.
-  Operand op(std::string_view name, std::vector<Operand> arguments, Keywords keywords = {}) const;
+  Operand op(std::string_view name, std::vector<Operand> arguments,
+             const Keywords& keywords = {}) const;
+  /// A reference to the variable of that name, which is added if it is new.
+  Operand variable(const std::string& name, std::optional<DType> dtype = {}) const;
   Item cast(const Item& item, DType dtype) const;
   /// `item`, as float32 if it is no float yet.
   Item as_float(const Item& item) const;
@@ -57,6 +66,9 @@ class GemNode {
 const Doc* field(const Doc& map, std::string_view name);
 /// The text of a string, without the colon of a symbol.
 std::string symbol(const Doc& doc, std::string_view what);
+
+/// Null if the graph has none of that name.
+Variable* find_variable(Graph& graph, const std::string& name);
 
 std::vector<Operand> operands(const std::vector<Item>& items);
 inline Operand dtype_operand(DType dtype) { return Operand::text(name_of(dtype)); }

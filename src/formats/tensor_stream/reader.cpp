@@ -1,6 +1,7 @@
 #include "formats/tensor_stream/reader.h"
 
 #include "formats/tensor_stream/translations.h"
+#include "graph/analysis.h"
 #include "graph/binding.h"
 
 namespace tsrun {
@@ -13,6 +14,8 @@ const Translations& translations() {
     Translations all;
     add_math_translations(all);
     add_array_translations(all);
+    add_network_translations(all);
+    add_state_translations(all);
     return all;
   }();
   return table;
@@ -33,6 +36,21 @@ DeclaredType placeholder_type(const GemNode& node) {
     type.shape->push_back(is_open ? Dimension() : Dimension{size.as_integer("a size")});
   }
   return type;
+}
+
+/// A variable's own node knows its dtype best, and may stand after an assignment to it.
+void declare_variables(Graph& graph, std::span<const Doc> nodes) {
+  for (const Doc& doc : nodes) {
+    const Doc* op = field(doc, "op");
+    if (op == nullptr || !op->is(Doc::Kind::String) || symbol(*op, "") != "variable_v2") continue;
+    const GemNode node(graph, -1, doc, {});
+    const Doc* stated = node.attribute("var_name");
+    if (stated == nullptr || !stated->is(Doc::Kind::String) ||
+        find_variable(graph, symbol(*stated, "")) != nullptr)
+      continue;
+    graph.variables.push_back(
+        {.name = symbol(*stated, ""), .starts_unset = true, .dtype = node.declared_dtype()});
+  }
 }
 
 class GemReader {
@@ -61,6 +79,9 @@ class GemReader {
       graph_[id].body = Node::Invalid{error.at(op.span()), operands(inputs)};
     }
     item.operand = Operand::of(Port{id});
+    if (op_name != "variable_v2" && op_name != "identity") item.variable.reset();
+    item.is_fixed = op_name != "placeholder" && op_name != "variable_v2" &&
+                    std::ranges::all_of(inputs, &Item::is_fixed);
     items_.emplace(graph_[id].name, std::move(item));
   }
 
@@ -113,6 +134,7 @@ bool is_tensor_stream_model(const Doc& doc) {
 
 Model read_tensor_stream_model(const Doc& doc) {
   Model model;
+  declare_variables(model.graph, doc.as_list("a model"));
   GemReader reader(model.graph);
   for (const Doc& node : doc.as_list("a model")) {
     try {
@@ -121,7 +143,9 @@ Model read_tensor_stream_model(const Doc& doc) {
       model.problems.push_back(error);
     }
   }
-  model.graph.outputs = model.graph.unused_names();
+  model.graph.runs_in_sequence = true;
+  model.graph.outputs = default_outputs(model.graph);
+  watch_gradient_sources(model.graph);
   return model;
 }
 

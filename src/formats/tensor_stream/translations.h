@@ -34,5 +34,7 @@ class Translations {
 
 void add_math_translations(Translations& table);
 void add_array_translations(Translations& table);
+void add_network_translations(Translations& table);
+void add_state_translations(Translations& table);
 
 }  // namespace tsrun::tensor_stream

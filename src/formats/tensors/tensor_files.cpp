@@ -44,7 +44,14 @@ bool is_image(std::string_view bytes) {
   return image_format(bytes) == format;
 }
 
-Tensor decode_pixels(const Bytes& bytes) { return decode_image(bytes.view()); }
+StoredTensors read_image(const TensorFile& file) {
+  const auto load = [bytes = file.bytes] {
+    return Literal{
+        decode_image(bytes.view()), true,
+        std::make_shared<const Tensor>(Tensor::of_strings({}, {std::string(bytes.view())}))};
+  };
+  return {{std::nullopt, load}};
+}
 
 std::string first_to_png(const Tensors& tensors) { return to_png(tensors.front().tensor); }
 
@@ -55,9 +62,8 @@ constexpr std::array<Format, 8> formats = {{
     {".npy", is_npy, read_one<decode_npy>, ".npy", write_npy, true},
     {".npz", is_zip, read_npz, ".npz", write_npz},
     {"IDX", is_idx, read_one<decode_idx>},
-    {"PNG", is_image<ImageFormat::Png>, read_one<decode_pixels>, ".png", write_text<first_to_png>,
-     true},
-    {"JPEG", is_image<ImageFormat::Jpeg>, read_one<decode_pixels>},
+    {"PNG", is_image<ImageFormat::Png>, read_image, ".png", write_text<first_to_png>, true},
+    {"JPEG", is_image<ImageFormat::Jpeg>, read_image},
     {"JSON, YAML", looks_like_text, read_text_tensors, ".json", write_text<to_json>},
     {"CSV", nullptr, nullptr, ".csv", write_text<to_csv>},
 }};

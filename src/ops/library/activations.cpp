@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "ops/library/elementwise.h"
+#include "ops/library/formulas.h"
 
 namespace tsrun {
 namespace {
@@ -10,12 +11,7 @@ using dtypes::floats;
 
 Value relu(Value x) { return maximum(scalar_like(x, 0), x); }
 
-/// max(x, 0) + log1p(exp(-|x|)), which cannot overflow.
-Value softplus(Value x) {
-  const Value is_positive = x > 0;
-  const Value tail = map(Scalar::Log1p, {exp(select(is_positive, -x, x))});
-  return select(is_positive, x + tail, tail);
-}
+Value hard_sigmoid(Value x) { return minimum(scalar_like(x, 1), relu(x / 6 + 0.5)); }
 
 Value elu(Value x, double alpha) {
   return select(x > 0, x, map(Scalar::Expm1, {minimum(x, 0)}) * alpha);
@@ -31,15 +27,13 @@ Datum gelu(Call& call) {
   return narrow_like(x * 0.5 * (gate + 1), features);
 }
 
-template <bool logarithm>
-Datum softmax(Call& call) {
+template <Value (*formula)(Value, std::int64_t)>
+Datum along_axis(Call& call) {
   const Value logits = call.tensor("logits");
-  const Dims axes = {call.has("axis") ? call.axis(logits.rank()) : logits.rank() - 1};
   if (logits.rank() == 0) throw call.error("logits", "must have an axis, but is a scalar");
-  const Value shifted = widen(logits) - reduce(Reduction::Max, widen(logits), axes, true);
-  const Value weights = exp(shifted);
-  const Value total = reduce(Reduction::Sum, weights, axes, true);
-  return narrow_like(logarithm ? shifted - log(total) : weights / total, logits);
+  return narrow_like(
+      formula(widen(logits), call.has("axis") ? call.axis(logits.rank()) : logits.rank() - 1),
+      logits);
 }
 
 }  // namespace
@@ -72,6 +66,12 @@ void add_activation_ops(Registry& ops) {
   ops.add(unary(
       {"silu", "swish"}, "x * sigmoid(x).", floats,
       [](Value x) { return x * map(Scalar::Sigmoid, {x}); }, "features"));
+  ops.add(unary({"hard_sigmoid"}, "x / 6 + 0.5, limited to the range from 0 to 1.", floats,
+                hard_sigmoid));
+  ops.add(unary({"hard_silu", "hard_swish"}, "x * hard_sigmoid(x).", floats,
+                [](Value x) { return x * hard_sigmoid(x); }));
+  ops.add(unary({"mish"}, "x * tanh(softplus(x)).", floats,
+                [](Value x) { return x * map(Scalar::Tanh, {softplus(x)}); }));
   ops.add(unary({"softplus"}, "log(1 + exp(x)), without overflow.", floats, softplus, "features"));
   ops.add(unary(
       {"softsign"}, "x / (1 + abs(x)).", floats, [](Value x) { return x / (abs(x) + 1); },
@@ -79,11 +79,11 @@ void add_activation_ops(Registry& ops) {
   ops.add({.name = "softmax",
            .doc = "exp(logits), scaled to sum to 1 along an axis: the last by default.",
            .params = {tensor("logits", floats), integer("axis").or_none()},
-           .lower = softmax<false>});
+           .lower = along_axis<softmax>});
   ops.add({.name = "log_softmax",
            .doc = "log(softmax(logits)), without underflow.",
            .params = {tensor("logits", floats), integer("axis").or_none()},
-           .lower = softmax<true>});
+           .lower = along_axis<log_softmax>});
 }
 
 }  // namespace tsrun

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "ops/library/elementwise.h"
+#include "ops/library/selection.h"
 
 namespace tsrun {
 namespace {
@@ -24,6 +25,12 @@ Datum lower_cast(Call& call) {
     const Value wide = call.builder().constant(literal->tensor);
     return call.builder().constant(call.builder().read(cast(wide, dtype)));
   }
+}
+
+Datum where(Call& call) {
+  if (call.has("x") != call.has("y")) throw Error("where needs both 'x' and 'y', or neither");
+  if (!call.has("x")) return true_coordinates(call.tensor("condition"));
+  return map(Scalar::Select, {call.tensor("condition"), call.tensor("x"), call.tensor("y")});
 }
 
 }  // namespace
@@ -66,11 +73,10 @@ void add_logic_ops(Registry& ops) {
   ops.add(
       {.name = "where",
        .aliases = {"select"},
-       .doc = "x where the condition holds, and y elsewhere. All three broadcast.",
-       .params = {tensor("condition", bools).apart(), tensor("x"), tensor("y")},
-       .lower = [](Call& call) {
-         return map(Scalar::Select, {call.tensor("condition"), call.tensor("x"), call.tensor("y")});
-       }});
+       .doc = "x where the condition holds, and y elsewhere. All three broadcast. Without x and y, "
+              "it is nonzero(condition).",
+       .params = {tensor("condition", bools).apart(), tensor("x").or_none(), tensor("y").or_none()},
+       .lower = where});
   ops.add({.name = "cast",
            .doc = "x in another dtype. Float to integer truncates and saturates, and NaN gives 0. "
                   "Integer to integer wraps around. To bool is x != 0.",

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "ops/library/elementwise.h"
+#include "ops/library/formulas.h"
 
 namespace tsrun {
 namespace {
@@ -14,15 +15,9 @@ Op reduction(std::string_view name, std::vector<std::string_view> aliases, std::
              DTypeSet accepts, Reducer reducer) {
   const auto lower = [=](Call& call) {
     const Value x = call.tensor("input_tensor");
-    Dims axes = call.axes("axis", x.rank());
-    std::ranges::sort(axes);
+    const Dims axes = call.sorted_axes("axis", x.rank());
     const Value result = narrow_like(reducer(widen(x), axes), x);
-    Shape shape = result.shape();
-    if (!call.flag("keepdims")) {
-      for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-        shape.erase(shape.begin() + *axis);
-    }
-    return reshape(result, shape);
+    return call.flag("keepdims") ? result : drop_axes(result, axes);
   };
   return {name,
           std::move(aliases),
@@ -41,19 +36,8 @@ Value counting(Value x, const Dims& axes) {
   return plain<kind>(x.dtype() == DType::Bool ? cast(x, DType::Int32) : x, axes);
 }
 
-Value mean(Value x, const Dims& axes) {
-  double count = 1;
-  for (const std::int64_t axis : axes) count *= static_cast<double>(x.size(axis));
-  return plain<Reduction::Sum>(is_float(x.dtype()) ? x : cast(x, DType::Float32), axes) / count;
-}
-
-Value variance(Value x, const Dims& axes) {
-  const Value deviation = x - mean(x, axes);
-  return mean(deviation * deviation, axes);
-}
-
 Value log_sum_exp(Value x, const Dims& axes) {
-  const Value largest = plain<Reduction::Max>(x, axes);
+  const Value largest = stop_gradient(plain<Reduction::Max>(x, axes));
   // Subtracting an infinite maximum would give NaN.
   const Value shift =
       select(abs(largest) < std::numeric_limits<double>::infinity(), largest, scalar_like(x, 0));
@@ -109,6 +93,8 @@ void add_reduction_ops(Registry& ops) {
                     variance));
   ops.add(reduction("reduce_std", {}, "The square root of the variance.", floats,
                     [](Value x, const Dims& axes) { return sqrt(variance(x, axes)); }));
+  ops.add(reduction("reduce_euclidean_norm", {"norm"}, "sqrt(sum(x ** 2)).", floats,
+                    [](Value x, const Dims& axes) { return sqrt(sum(x * x, axes, true)); }));
   ops.add(reduction("reduce_logsumexp", {}, "log(sum(exp(x))), without overflow.", floats,
                     log_sum_exp));
   ops.add(position("argmax", "arg_max",

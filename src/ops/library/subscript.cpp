@@ -108,23 +108,25 @@ Value subscript(Value x, std::vector<Subscript> items) {
   return indices.empty() ? x : apply_indices(x, indexed_axes, std::move(indices), together);
 }
 
+Value flat_positions(const std::vector<Value>& coordinates, const Shape& sizes) {
+  if (coordinates.size() == 1) return coordinates[0];
+  Value flat;
+  for (std::size_t i = 0; i < coordinates.size(); ++i) {
+    // Looking an index up in 0, 1, 2, ... checks it against its own axis.
+    const Value checked = gather(iota(coordinates[i].builder(), sizes[i]), coordinates[i], 0);
+    flat = i == 0 ? checked : flat * static_cast<double>(sizes[i]) + checked;
+  }
+  return flat;
+}
+
 Value gather_axes(Value table, const std::vector<Value>& indices, std::int64_t axis,
                   std::int64_t batch_axes) {
-  if (indices.size() == 1) return gather(table, indices[0], axis, batch_axes);
-
-  Shape shape = table.shape();
-  Value flat;
-  std::int64_t merged = 1;
-  for (std::size_t i = 0; i < indices.size(); ++i) {
-    // Looking an index up in 0, 1, 2, ... checks it against its own axis.
-    const std::int64_t size = shape[axis + i];
-    const Value checked = gather(iota(table.builder(), size), indices[i], 0);
-    flat = i == 0 ? checked : flat * static_cast<double>(size) + checked;
-    merged *= size;
-  }
-  shape.erase(shape.begin() + axis + 1, shape.begin() + axis + std::ssize(indices));
-  shape[axis] = merged;
-  return gather(reshape(table, shape), flat, axis, batch_axes);
+  const Shape shape = table.shape();
+  const std::int64_t end = axis + std::ssize(indices);
+  const Shape indexed = part_of(shape, axis, end);
+  const Shape merged = joined(joined(part_of(shape, 0, axis), {element_count(indexed)}),
+                              part_of(shape, end, table.rank()));
+  return gather(reshape(table, merged), flat_positions(indices, indexed), axis, batch_axes);
 }
 
 }  // namespace tsrun

@@ -21,6 +21,10 @@ struct Subscript {
 /// x[items], by NumPy's rules.
 Value subscript(Value x, std::vector<Subscript> items);
 
+/// The row-major positions of those coordinates in a box of `sizes`. Each is checked on its own
+/// axis.
+Value flat_positions(const std::vector<Value>& coordinates, const Shape& sizes);
+
 /// Picks from the `indices.size()` axes of `table` that start at `axis`, with one tensor of
 /// positions for each. Those broadcast together, and their shape replaces the axes.
 Value gather_axes(Value table, const std::vector<Value>& indices, std::int64_t axis,

@@ -1,0 +1,39 @@
+#include "cli/progress.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tsrun::cli {
+
+bool ProgressLine::is_due() const {
+  return console_.err_columns > 0 && since_drawing_.milliseconds() > 100;
+}
+
+void ProgressLine::draw(const std::string& before, double fraction, const std::string& after) {
+  // A line that reached the last column would wrap, and could not be drawn over.
+  const std::int64_t room = console_.err_columns - 1;
+  const std::int64_t width =
+      std::clamp<std::int64_t>(room - std::ssize(before) - std::ssize(after) - 4, 5, 30);
+  const auto full =
+      static_cast<std::int64_t>(std::clamp(fraction, 0.0, 1.0) * static_cast<double>(width));
+  const std::string line =
+      cat(before, " [", std::string(full, '#'), std::string(width - full, '.'), "] ", after);
+  console_.err(cat("\r", line.substr(0, room), "\x1b[K"));
+  is_shown_ = true;
+  since_drawing_ = {};
+}
+
+void ProgressLine::clear() {
+  if (is_shown_) console_.err("\r\x1b[K");
+  is_shown_ = false;
+}
+
+std::string clock_time(double seconds) {
+  const std::int64_t whole = std::llround(std::min(seconds, 1e9));
+  const auto two_digits = [](std::int64_t n) { return cat(n < 10 ? "0" : "", n); };
+  const std::string minutes =
+      whole < 3600 ? cat(whole / 60) : cat(whole / 3600, ":", two_digits(whole / 60 % 60));
+  return cat(minutes, ":", two_digits(whole % 60));
+}
+
+}  // namespace tsrun::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "cli/console.h"
+#include "core/stopwatch.h"
+
+namespace tsrun::cli {
+
+/// One line on standard error that is drawn again and again, if that is a terminal.
+class ProgressLine {
+ public:
+  explicit ProgressLine(const Console& console) : console_(console) {}
+  ~ProgressLine() { clear(); }
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+
+  /// Whether it is time to draw.
+  bool is_due() const;
+  /// Draws `before`, a bar that is that full, and `after`, cut to the terminal's width.
+  void draw(const std::string& before, double fraction, const std::string& after);
+  void clear();
+
+ private:
+  const Console& console_;
+  Stopwatch since_drawing_;
+  bool is_shown_ = false;
+};
+
+/// "0:07", "1:02:03".
+std::string clock_time(double seconds);
+
+}  // namespace tsrun::cli

@@ -1,0 +1,154 @@
+#include "cli/commands.h"
+#include "cli/interruption.h"
+#include "cli/setup.h"
+#include "cli/training_report.h"
+#include "formats/model.h"
+#include "graph/analysis.h"
+#include "graph/check.h"
+#include "training/objective.h"
+
+namespace tsrun::cli {
+namespace {
+
+constexpr std::int64_t default_batch_size = 32;
+
+std::vector<Feed> read_all(const std::vector<std::string>& arguments, const Graph& graph,
+                           std::string_view option) {
+  std::vector<Feed> feeds;
+  feeds.reserve(arguments.size());
+  for (const std::string& argument : arguments)
+    feeds.push_back(read_feed(argument, &graph, option));
+  return feeds;
+}
+
+/// The number of rows that the model demands, if it fixes one.
+std::optional<std::int64_t> fixed_batch_size(const Graph& graph, const std::vector<Feed>& data) {
+  for (const Feed& column : data) {
+    const auto* input = graph[port_of_feed(graph, column).node].as<Node::Input>();
+    if (input == nullptr || !input->type.shape || input->type.shape->empty()) continue;
+    if (const auto size = input->type.shape->front().size; size > 0) return size;
+  }
+  return std::nullopt;
+}
+
+/// The loss, and then the fetches or else those of the model's outputs that are single numbers.
+std::vector<Fetch> choose_metrics(const Options& options, const Graph& graph,
+                                  const std::optional<std::string>& loss,
+                                  const std::vector<FeedType>& feeds, DeviceCatalog& devices) {
+  std::vector<Fetch> metrics;
+  const std::vector<bool> assigns = find_assigning_nodes(graph);
+  const auto add = [&](const std::string& name) {
+    if (std::ranges::count(metrics, name, &Fetch::name) == 0) metrics.push_back({name});
+  };
+  if (loss) add(*loss);
+  for (const std::string& name : options.fetches) {
+    const bool is_evaluated = !options.eval_data.empty() || !options.eval_feeds.empty();
+    if (is_evaluated && assigns[port_of_fetch(graph, {name}).node]) {
+      throw Error("the metric '", name,
+                  "' changes a variable, so it would train on the held-out data");
+    }
+    add(name);
+  }
+  for (const std::string& name :
+       options.fetches.empty() ? graph.outputs : std::vector<std::string>()) {
+    const Port port = port_of_fetch(graph, {name});
+    const auto type = infer_type(
+        graph, feeds, port, [&](Program part) { return run_on_host(std::move(part), devices)[0]; });
+    if (type && type->rank() == 0 && type->dtype != DType::String && !assigns[port.node]) add(name);
+  }
+  return metrics;
+}
+
+/// The types of the feeds of a full batch.
+std::vector<FeedType> batch_types(Session& session, std::vector<Feed> feeds, const Dataset& data,
+                                  std::int64_t batch_size) {
+  feeds.insert(feeds.end(), data.columns().begin(), data.columns().end());
+  data.fill(Dims(std::min(batch_size, data.rows()), 0), feeds);
+  return session.types_of(feeds);
+}
+
+void report_interruption(const Options& options, const Console& console,
+                         const TrainingPosition& position) {
+  console.err(cat("tsrun: interrupted after step ", position.steps, "; ",
+                  options.save.empty() ? "nothing is saved without --save"
+                                       : cat("to go on, add --restore ", printable(options.save)),
+                  "\n"));
+}
+
+}  // namespace
+
+int train(const Options& options, const Console& console) {
+  check_output_paths(options);
+  if (options.save_every > 0 && options.save.empty()) throw Error("--save-every needs --save FILE");
+  Graph graph = require_valid(read_model(options.arguments[0])).graph;
+  TrainingOptions training{.step = {options.step.empty() ? find_step(graph) : options.step},
+                           .feeds = read_feeds(options, &graph),
+                           .eval_feeds = read_all(options.eval_feeds, graph, "--eval-feed"),
+                           .epochs = options.epochs,
+                           .shuffles = !options.no_shuffle,
+                           .most_steps = options.most_steps,
+                           .save = options.save,
+                           .save_every = options.save_every};
+  const NodeId step = port_of_fetch(graph, training.step).node;
+  if (!find_assigning_nodes(graph)[step]) {
+    throw Error("the step '", training.step.name, "' changes no variable")
+        .at(graph[step].span)
+        .hint("name a node that uses minimize() or assign()");
+  }
+  const std::optional<std::string> loss = name_loss(graph, step);
+  complete_feeds(options, graph, training.feeds);
+
+  std::vector<Feed> columns = read_all(options.data, graph, "--data");
+  const std::optional<std::int64_t> demanded = fixed_batch_size(graph, columns);
+  training.batch_size =
+      options.batch_size > 0 ? options.batch_size : demanded.value_or(default_batch_size);
+  const std::int64_t rows = columns.empty() || columns[0].literal.tensor.rank() == 0
+                                ? 1
+                                : columns[0].literal.tensor.shape()[0];
+  training.drops_remainder = demanded && rows > training.batch_size;
+  if (training.drops_remainder && rows % training.batch_size != 0) {
+    console.err(cat("tsrun: warning: the model takes exactly ", *demanded,
+                    " rows, so each epoch leaves ", rows % training.batch_size, " out\n"));
+  }
+
+  DeviceCatalog devices(device_options(options));
+  SessionOptions settings = session_options(options, console);
+  const double steps = static_cast<double>(options.epochs) *
+                       static_cast<double>(divide_up(rows, training.batch_size));
+  settings.placement.expected_runs = static_cast<std::int64_t>(
+      std::min(steps, options.most_steps > 0 ? static_cast<double>(options.most_steps) : 1e15));
+  Session session(graph, devices, std::move(settings));
+  const Dataset data(std::move(columns), session);
+  const Dataset held_out(read_all(options.eval_data, graph, "--eval-data"), session);
+  const std::vector<FeedType> types =
+      batch_types(session, training.feeds, data, training.batch_size);
+  training.metrics = choose_metrics(options, graph, loss, types, devices);
+  // They are initialisers, which a run that resumes must not repeat.
+  for (const std::string& node : session.restored_counters().contains("epoch")
+                                     ? std::vector<std::string>()
+                                     : options.run_first) {
+    session.run(training.feeds, {{node}});
+  }
+
+  const std::int64_t batch_size = training.batch_size;
+  Trainer trainer(graph, session, data, held_out, std::move(training));
+  if (trainer.is_done()) {
+    console.err(cat("tsrun: the checkpoint has had ", counted(trainer.position().epoch, "epoch"),
+                    " and ", counted(trainer.position().steps, "step"),
+                    " already; --epochs and --max-steps are totals\n"));
+  }
+  // An OpenCL driver may set handlers of its own, so it is woken first.
+  trainer.plan();
+  const Interruption interruption;
+  bool is_complete = false;
+  {
+    TrainingReport report(options, console, trainer.position(), trainer.rows_of(data), batch_size);
+    is_complete = trainer.run(report);
+  }
+  if (devices.options().profile) report_profile(trainer.plan(), options, console);
+  if (is_complete) return exit_code::success;
+  report_interruption(options, console, trainer.position());
+  return exit_code::after_signal + Interruption::received();
+}
+
+}  // namespace tsrun::cli

@@ -1,0 +1,112 @@
+#include "cli/training_report.h"
+
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <filesystem>
+
+#include <utility>
+#include "cli/interruption.h"
+#include "core/file.h"
+#include "formats/json_writer.h"
+
+namespace tsrun::cli {
+namespace {
+
+std::string four_digits(double number) {
+  std::array<char, 32> buffer{};
+  return {buffer.data(),
+          std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::general, 4).ptr};
+}
+
+void add_metric(JsonObject& line, const std::string& key, double value) {
+  if (std::isfinite(value)) {
+    line.add(key, value);
+  } else {
+    line.add(key, std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+  }
+}
+
+/// The lines of a metrics file up to that epoch. Later ones are about to be made again.
+std::string lines_until(const std::string& path, std::int64_t last_epoch) {
+  constexpr std::string_view start = R"({"epoch": )";
+  std::string kept;
+  for (const std::string& line : split(read_file(path).view(), '\n')) {
+    std::int64_t epoch = 0;
+    if (line.starts_with(start))
+      std::from_chars(line.data() + start.size(), line.data() + line.size(), epoch);
+    if (!line.empty() && epoch <= last_epoch) kept += line + "\n";
+  }
+  return kept;
+}
+
+}  // namespace
+
+TrainingReport::TrainingReport(const Options& options, const Console& console,
+                               const TrainingPosition& start, std::int64_t rows,
+                               std::int64_t batch_size)
+    : options_(options),
+      console_(console),
+      start_(start),
+      all_steps_(static_cast<double>(options.epochs - start.epoch) *
+                     static_cast<double>(divide_up(rows, batch_size)) -
+                 static_cast<double>(divide_up(start.row, batch_size))),
+      progress_(console) {
+  if (options.most_steps > 0)
+    all_steps_ = std::min(all_steps_, static_cast<double>(options.most_steps - start.steps));
+}
+
+bool TrainingReport::after_step(const TrainingPosition& position, std::optional<double> loss) {
+  if (progress_.is_due()) {
+    const auto done = static_cast<double>(position.steps - start_.steps);
+    const double rate = done / since_start_.milliseconds() * 1000;
+    progress_.draw(
+        cat("epoch ", std::min(position.epoch + 1, options_.epochs), "/", options_.epochs),
+        done / all_steps_,
+        cat(loss ? cat("loss ", four_digits(*loss), "  ") : "", fixed(rate, rate < 100 ? 1 : 0),
+            " steps/s  ", clock_time((all_steps_ - done) / rate), " left"));
+  }
+  return Interruption::received() == 0;
+}
+
+void TrainingReport::after_epoch(std::int64_t epoch, std::int64_t steps, const Metrics& training,
+                                 const Metrics& held_out) {
+  const double seconds = std::round(std::exchange(since_epoch_, {}).milliseconds() * 1000) / 1e6;
+  JsonObject json;
+  json.add("epoch", epoch).add("step", steps);
+  std::string text = cat("epoch ", epoch, "/", options_.epochs);
+  for (const Metrics* metrics : {&training, &held_out}) {
+    for (const auto& [name, value] : *metrics) {
+      const bool clashes =
+          name == "epoch" || name == "step" || name == "seconds" || name.starts_with("eval_");
+      const std::string key = cat(metrics == &held_out ? "eval_" : clashes ? "train_" : "", name);
+      add_metric(json, key, value);
+      text += cat("  ", printable(key), " ", four_digits(value));
+    }
+  }
+  const std::string line = json.add("seconds", seconds).text() + "\n";
+  progress_.clear();
+  const bool prints_json = options_.format == "json" || options_.metrics == "-";
+  console_.out(prints_json ? line : cat(text, "  (", fixed(seconds, 2), " s)\n"));
+  if (!options_.metrics.empty() && options_.metrics != "-") write_metrics(line);
+}
+
+/// A run that fails before its first epoch ends leaves the old file alone.
+void TrainingReport::open_metrics() {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(options_.metrics, ignored)) {
+    write_file(options_.metrics,
+               {start_.steps > 0 ? lines_until(options_.metrics, start_.epoch) : ""});
+  }
+  metrics_.open(options_.metrics, std::ios::app);
+}
+
+void TrainingReport::write_metrics(const std::string& lines) {
+  if (!metrics_.is_open()) open_metrics();
+  if (metrics_ << lines << std::flush) return;
+  throw Error("cannot write: ", std::strerror(errno))
+      .in_file(options_.metrics)
+      .as(Error::Kind::Runtime);
+}
+
+}  // namespace tsrun::cli

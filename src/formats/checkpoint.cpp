@@ -1,0 +1,61 @@
+#include "formats/checkpoint.h"
+
+#include <filesystem>
+
+#include "core/error.h"
+#include "core/file.h"
+#include "formats/tensor_stream/checkpoint.h"
+#include "formats/tensors/formats.h"
+#include "formats/tensors/tensor_files.h"
+
+namespace tsrun {
+namespace {
+
+/// Counters are stored as int64 scalars, under names that start with this.
+constexpr std::string_view counter_prefix = "__tsrun__/";
+
+std::string file_of(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(path, ignored)) return path;
+  if (const auto file = tensor_stream::open_saver_folder(path).checkpoint) return *file;
+  throw Error("this folder holds no checkpoint").in_file(path);
+}
+
+void add_tensor(Checkpoint& checkpoint, const std::string& name, const Literal& literal) {
+  const Tensor& tensor = literal.tensor;
+  if (!name.starts_with(counter_prefix)) {
+    checkpoint.entries[name] = {tensor.shape(),
+                                literal.has_dtype ? std::optional(tensor.dtype()) : std::nullopt,
+                                [literal](DType dtype) { return convert(literal, dtype); }};
+  } else if (tensor.type() == TensorType{DType::Int64, {}}) {
+    checkpoint.counters[name.substr(counter_prefix.size())] = tensor.elements<std::int64_t>()[0];
+  } else {
+    throw Error("'", name, "' must be int64[], not ", tensor.type()).in_file(checkpoint.path);
+  }
+}
+
+}  // namespace
+
+Checkpoint read_checkpoint(const std::string& path) {
+  Checkpoint checkpoint{file_of(path)};
+  if (tensor_stream::is_checkpoint(read_file(checkpoint.path).view())) {
+    for (auto& [name, shape, load] : tensor_stream::read_checkpoint(checkpoint.path)) {
+      checkpoint.entries[name] = {std::move(shape), std::nullopt, std::move(load)};
+    }
+  } else {
+    for (const NamedLiteral& entry : read_tensors(checkpoint.path))
+      add_tensor(checkpoint, entry.name, entry.literal);
+  }
+  return checkpoint;
+}
+
+void write_checkpoint(const std::string& path, std::vector<NamedTensor> variables,
+                      const Checkpoint::Counters& counters) {
+  for (const auto& [name, value] : counters)
+    variables.push_back({cat(counter_prefix, name), Tensor::scalar(value)});
+  if (lower_case(path).ends_with(".npz") || lower_case(path).ends_with(".json"))
+    return write_tensors(path, variables);
+  write_file(path, write_safetensors(variables).views());
+}
+
+}  // namespace tsrun

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "core/tensor.h"
+
+namespace tsrun {
+
+/// Saved variables: a .safetensors file, any other archive of tensors, or the gem's .ckpt.
+struct Checkpoint {
+  struct Entry {
+    Shape shape;
+    std::optional<DType> dtype;  ///< The gem's files, and plain JSON, state none.
+    /// Converts as a feed is converted.
+    std::function<Tensor(DType)> load;
+  };
+  /// Where a run stands: its step and seed, and how far training has come.
+  using Counters = std::map<std::string, std::int64_t>;
+
+  std::string path;
+  std::map<std::string, Entry> entries;
+  Counters counters;
+};
+
+/// `path` may also be a folder that the gem's saver wrote.
+Checkpoint read_checkpoint(const std::string& path);
+
+/// Writes safetensors, unless the extension is .npz or .json. The old file stays until the new one
+/// is whole.
+void write_checkpoint(const std::string& path, std::vector<NamedTensor> variables,
+                      const Checkpoint::Counters& counters);
+
+}  // namespace tsrun

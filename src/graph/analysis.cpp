@@ -1,0 +1,93 @@
+#include "graph/analysis.h"
+
+namespace tsrun {
+namespace {
+
+/// Marks all that the marked nodes lead to.
+template <class Neighbours>
+void spread(std::vector<bool>& marked, const Neighbours& neighbours_of) {
+  std::vector<NodeId> stack;
+  for (NodeId id = 0; id < std::ssize(marked); ++id) {
+    if (marked[id]) stack.push_back(id);
+  }
+  while (!stack.empty()) {
+    const NodeId id = stack.back();
+    stack.pop_back();
+    for (const NodeId next : neighbours_of(id)) {
+      if (!marked[next]) stack.push_back(next);
+      marked[next] = true;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<bool> find_unused_nodes(const Graph& graph) {
+  std::vector<bool> unused(graph.size(), true);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const NodeId dependency : dependencies_of(graph, id)) unused[dependency] = false;
+  }
+  return unused;
+}
+
+std::vector<bool> find_assigning_nodes(const Graph& graph) {
+  std::vector<bool> assigns(graph.size());
+  if (graph.variables.empty()) return assigns;
+  std::vector<std::vector<NodeId>> users(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* apply = graph[id].as<Node::Apply>();
+    assigns[id] = apply != nullptr && apply->op->assigns;
+    for (const NodeId dependency : dependencies_of(graph, id)) users[dependency].push_back(id);
+  }
+  spread(
+      assigns, [&](NodeId id) -> const auto& { return users[id]; });
+  return assigns;
+}
+
+std::vector<std::string> default_outputs(const Graph& graph) {
+  const std::vector<bool> unused = find_unused_nodes(graph);
+  const std::vector<bool> assigns = find_assigning_nodes(graph);
+  std::vector<std::string> found;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (unused[id] && !assigns[id] && node.function < 0 && node.role == Node::Role::Named &&
+        node.as<Node::Input>() == nullptr && node.as<Node::Variable>() == nullptr) {
+      found.push_back(node.name);
+    }
+  }
+  return found;
+}
+
+std::vector<bool> find_conditional_nodes(const Graph& graph) {
+  std::vector<bool> needed = find_unused_nodes(graph);
+  spread(needed, [&](NodeId id) { return dependencies_of(graph, id, Operands::Eager); });
+  needed.flip();
+  return needed;
+}
+
+void watch_gradient_sources(Graph& graph) {
+  std::vector<bool> watched(graph.size());
+  std::vector<std::vector<const Node::Invoke*>> calls(graph.functions.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (const auto* invoke = graph[id].as<Node::Invoke>())
+      calls[invoke->function].push_back(invoke);
+    const auto* apply = graph[id].as<Node::Apply>();
+    for (std::size_t i = 0; apply != nullptr && i < apply->arguments.size(); ++i) {
+      if (apply->op->params[i].kind != Param::Kind::Sources) continue;
+      for (const NodeId source : nodes_in(apply->arguments[i])) watched[source] = true;
+    }
+  }
+  spread(watched, [&](NodeId id) {
+    std::vector<NodeId> arguments;
+    const auto* parameter = graph[id].as<Node::Parameter>();
+    if (parameter == nullptr) return arguments;
+    for (const Node::Invoke* call : calls[graph[id].function]) {
+      for (const NodeId argument : nodes_in(call->arguments[parameter->index]))
+        arguments.push_back(argument);
+    }
+    return arguments;
+  });
+  for (NodeId id = 0; id < graph.size(); ++id) graph[id].is_watched = watched[id];
+}
+
+}  // namespace tsrun

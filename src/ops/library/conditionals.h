@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ops/call.h"
+
+namespace tsrun {
+
+/// `datum` as the bool scalar that decides a branch or a loop.
+Value as_predicate(Builder& builder, const Datum& datum);
+
+/// A token that needs `token` only if `flag` is true.
+inline Value only_if(Value flag, Value token) {
+  return flag.builder().emit(prim::Group{true}, {flag, token});
+}
+
+}  // namespace tsrun

@@ -1,0 +1,253 @@
+// Convolution and pooling. They are computed with the channels last.
+
+#include "compile/gradient.h"
+#include "compile/windows.h"
+#include "ops/call.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+using dtypes::numbers;
+
+/// The arguments that say where windows lie, for an input with `rank` spatial axes.
+class Geometry {
+ public:
+  /// `wanted` is the op's number of spatial axes, or 0 for any.
+  Geometry(Call& call, std::string_view input, std::int64_t wanted)
+      : call_(call), rank_(call.tensor(input).rank() - 2) {
+    if (rank_ < 1 || (wanted > 0 && rank_ != wanted)) {
+      throw call.error(input, "must be [batch, ", wanted > 0 ? cat(wanted, " spatial") : "spatial",
+                       " axes, channels], not ", call.tensor(input).shape());
+    }
+    if (!call.has("data_format")) return;
+    const std::string spatial = rank_ <= 3 ? std::string("DHW").substr(3 - rank_) : "";
+    channels_first_ = call.choice("data_format", {cat("N", spatial, "C"), cat("NC", spatial),
+                                                  "channels_last", "channels_first"}) %
+                          2 ==
+                      1;
+  }
+
+  std::int64_t rank() const { return rank_; }
+  Value read(std::string_view name) const {
+    return channels_first_ ? move_axis(call_.tensor(name), 1, rank_ + 1) : call_.tensor(name);
+  }
+  Value result(Value y) const { return channels_first_ ? move_axis(y, rank_ + 1, 1) : y; }
+
+  Shape read_shape(std::string_view name) const {
+    Shape shape = call_.shape(name);
+    if (std::ssize(shape) != rank_ + 2)
+      throw call_.error(name, "needs ", rank_ + 2, " sizes, not ", shape);
+    if (channels_first_) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+    return shape;
+  }
+
+  Value filter(std::string_view name) const {
+    const Value weights = call_.tensor(name);
+    if (weights.rank() != rank_ + 2)
+      throw call_.error(name, "must have ", rank_ + 2, " axes, as the input has, not the shape ",
+                        weights.shape());
+    return weights;
+  }
+
+  /// One number for all spatial axes, one for each, or one for each axis of the input.
+  Dims per_axis(std::string_view name) const {
+    Dims given = call_.has(name) ? call_.integers(name) : Dims{1};
+    if (std::ranges::any_of(given, [](std::int64_t n) { return n < 1 || n > INT32_MAX; }))
+      throw call_.error(name, "must be positive, not ", given);
+    if (given.size() == 1) return {Dims(rank_, given[0])};
+    if (std::ssize(given) == rank_) return given;
+    if (std::ssize(given) != rank_ + 2 || given[0] != 1 ||
+        given[channels_first_ ? 1 : rank_ + 1] != 1) {
+      throw call_.error(name, "takes 1 or ", rank_, " numbers, or ", rank_ + 2,
+                        " with 1 for the batch and the channels; not ", given);
+    }
+    return part_of(given, first_spatial(), first_spatial() + rank_);
+  }
+
+  /// For a filter of that shape over an input of `shape`.
+  PaddedSliding of_filter(const Shape& shape, const Shape& filter) const {
+    if (element_count(part_of(filter, 0, rank_)) == 0)
+      throw Error("the filter ", filter, " is empty");
+    return padded(shape, {part_of(filter, 0, rank_), per_axis("strides"), per_axis("dilations")});
+  }
+
+  PaddedSliding padded(const Shape& shape, Sliding sliding) const {
+    PaddedSliding geometry{std::move(sliding), Dims(rank_), Dims(rank_)};
+    const std::optional<Literal> literal = as_literal(call_.datum("padding"));
+    if ((literal ? literal->tensor.dtype() : stated_dtype(call_.datum("padding"))) !=
+        DType::String) {
+      read_explicit(geometry);
+    } else if (call_.choice("padding", {"VALID", "SAME"}) == 1) {
+      for (std::int64_t axis = 0; axis < rank_; ++axis) {
+        const std::int64_t size = shape[axis + 1];
+        const std::int64_t stride = geometry.sliding.strides[axis];
+        const std::int64_t missing = std::max<std::int64_t>(
+            (divide_up(size, stride) - 1) * stride + geometry.sliding.reach(axis) - size, 0);
+        geometry.before[axis] = missing / 2;
+        geometry.after[axis] = missing - missing / 2;
+      }
+    }
+    return geometry;
+  }
+
+ private:
+  std::int64_t first_spatial() const { return channels_first_ ? 2 : 1; }
+
+  void read_explicit(PaddedSliding& geometry) const {
+    const Tensor table = read_integers(call_.builder(), call_.datum("padding"));
+    const auto sizes = table.elements<std::int64_t>();
+    const bool has_all_axes = table.shape() == Shape{rank_ + 2, 2};
+    const auto is_zero = [&](std::int64_t axis) {
+      return sizes[2 * axis] == 0 && sizes[2 * axis + 1] == 0;
+    };
+    const bool is_valid = has_all_axes ? is_zero(0) && is_zero(channels_first_ ? 1 : rank_ + 1)
+                                       : table.rank() == 0 || table.shape() == Shape{rank_, 2};
+    if (!is_valid ||
+        std::ranges::any_of(sizes, [](std::int64_t n) { return n < 0 || n > INT32_MAX; })) {
+      throw call_.error(
+          "padding",
+          R"(must be "SAME", "VALID", one size, or a [before, after] pair of sizes for each spatial axis)");
+    }
+    for (std::int64_t axis = 0; axis < rank_; ++axis) {
+      const std::int64_t row = axis + (has_all_axes ? first_spatial() : 0);
+      geometry.before[axis] = sizes[table.rank() == 0 ? 0 : 2 * row];
+      geometry.after[axis] = sizes[table.rank() == 0 ? 0 : 2 * row + 1];
+    }
+  }
+
+  Call& call_;
+  std::int64_t rank_;
+  bool channels_first_ = false;
+};
+
+Value convolve_by(const Geometry& geometry, Value x, Value filter) {
+  return convolve(x, filter, geometry.of_filter(x.shape(), filter.shape()));
+}
+
+Datum convolution(Call& call, std::int64_t rank) {
+  const Geometry geometry(call, "input", rank);
+  return geometry.result(convolve_by(geometry, geometry.read("input"), geometry.filter("filters")));
+}
+
+Datum depthwise(Call& call, std::int64_t rank) {
+  const Geometry geometry(call, "input", rank);
+  const Value x = geometry.read("input");
+  const Value filter = geometry.filter("filter");
+  if (filter.size(-2) != x.size(-1))
+    throw call.error("filter", "must have the input's channels, but sizes ", filter.size(-2),
+                     " and ", x.size(-1), " differ");
+  const Shape grouped =
+      joined(part_of(filter.shape(), 0, rank), {1, filter.size(-2) * filter.size(-1)});
+  return geometry.result(convolve_by(geometry, x, reshape(filter, grouped)));
+}
+
+/// The smallest input that a convolution would take to `y`; with "SAME", a multiple of the stride.
+Shape usual_output_shape(Call& call, const Geometry& geometry, Value y, Value filter) {
+  Shape shape = y.shape();
+  shape.back() = filter.size(-2);
+  const Dims strides = geometry.per_axis("strides");
+  for (std::int64_t axis = 0; axis < geometry.rank(); ++axis) shape[axis + 1] *= strides[axis];
+  const PaddedSliding windows = geometry.of_filter(shape, filter.shape());
+  const std::optional<Literal> padding = as_literal(call.datum("padding"));
+  if (padding && padding->tensor.dtype() == DType::String &&
+      lower_case(call.text("padding")) == "same")
+    return shape;
+  for (std::int64_t axis = 0; axis < geometry.rank(); ++axis) {
+    shape[axis + 1] +=
+        windows.sliding.reach(axis) - strides[axis] - windows.before[axis] - windows.after[axis];
+  }
+  return shape;
+}
+
+Datum transposed(Call& call, std::int64_t rank) {
+  const Geometry geometry(call, "input", rank);
+  const Value y = geometry.read("input");
+  const Value filter = geometry.filter("filters");
+  const Shape shape = call.has("output_shape") ? geometry.read_shape("output_shape")
+                                               : usual_output_shape(call, geometry, y, filter);
+  return geometry.result(apply_transpose([&](Value x) { return convolve_by(geometry, x, filter); },
+                                         {y.dtype(), shape}, y));
+}
+
+Datum backprop_filter(Call& call) {
+  const Geometry geometry(call, "input", 2);
+  const Value x = geometry.read("input");
+  const Shape shape = call.shape("filter_sizes");
+  if (shape.size() != 4) throw call.error("filter_sizes", "needs 4 sizes, not ", shape);
+  if (call.tensor("out_backprop").rank() != 4) throw call.error("out_backprop", "must have 4 axes");
+  return apply_transpose([&](Value filter) { return convolve_by(geometry, x, filter); },
+                         {x.dtype(), shape}, geometry.read("out_backprop"));
+}
+
+template <Value (*reduce_windows)(Value, const PaddedSliding&)>
+Datum pool(Call& call, std::int64_t rank) {
+  const Geometry geometry(call, "input", rank);
+  const Value x = geometry.read("input");
+  const Sliding sliding{geometry.per_axis("ksize"),
+                        geometry.per_axis(call.has("strides") ? "strides" : "ksize"),
+                        geometry.per_axis("dilations")};
+  return geometry.result(reduce_windows(x, geometry.padded(x.shape(), sliding)));
+}
+
+/// The parameters that all of these ops end with.
+std::vector<Param> with_geometry(std::vector<Param> params, const char* padding = "VALID") {
+  params.insert(params.end(),
+                {integers("strides").also("stride").or_none(), text("padding").otherwise(padding),
+                 text("data_format").or_none(), integers("dilations").or_none()});
+  return params;
+}
+
+/// An op for any number of spatial axes, and then its forms for one, two and three.
+void add_family(Registry& ops, const std::array<std::string_view, 4>& names, std::string_view doc,
+                const std::vector<Param>& params, Datum (*lower)(Call&, std::int64_t)) {
+  constexpr std::array forms = {
+      "", "The op without a number in its name, for exactly one spatial axis.",
+      "The op without a number in its name, for exactly two spatial axes.",
+      "The op without a number in its name, for exactly three spatial axes."};
+  for (std::int64_t rank = 0; rank < 4; ++rank) {
+    ops.add({names[rank], {}, rank == 0 ? doc : forms[rank], params, [=](Call& call) {
+               return lower(call, rank);
+             }});
+  }
+}
+
+}  // namespace
+
+void add_convolution_ops(Registry& ops) {
+  using dtypes::floats;
+  add_family(ops, {"convolution", "conv1d", "conv2d", "conv3d"},
+             "Slides filters [size..., inputs, outputs] over an input [batch, spatial..., "
+             "channels]. Fewer filter inputs than "
+             "channels make groups. Padding is VALID, SAME, a size or [before, after] pairs.",
+             with_geometry({tensor("input", numbers), tensor("filters", numbers).also("filter")}),
+             convolution);
+  add_family(ops, {"conv_transpose", "conv1d_transpose", "conv2d_transpose", "conv3d_transpose"},
+             "The transpose of the convolution that takes output_shape to this input, with filters "
+             "[size..., outputs, inputs].",
+             with_geometry({tensor("input", floats), tensor("filters", floats),
+                            integers("output_shape").or_none()},
+                           "SAME"),
+             transposed);
+  ops.add(
+      {.name = "depthwise_conv2d",
+       .doc =
+           "Convolves each channel by itself, with a filter [height, width, channels, multiplier].",
+       .params =
+           with_geometry({tensor("input", numbers), tensor("filter", numbers).also("filters")}),
+       .lower = [](Call& call) { return depthwise(call, 2); }});
+  ops.add({.name = "conv2d_backprop_filter",
+           .doc = "The gradient of the filters of conv2d, given that of its result.",
+           .params = with_geometry(
+               {tensor("input", floats), integers("filter_sizes"), tensor("out_backprop", floats)}),
+           .lower = backprop_filter});
+  add_family(ops, {"max_pool", "max_pool1d", "max_pool2d", "max_pool3d"},
+             "The largest element of each window of ksize. The strides are ksize by default.",
+             with_geometry({tensor("input", numbers), integers("ksize")}), pool<max_pool>);
+  add_family(ops, {"avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d"},
+             "The mean of each window of ksize, in which padding does not count.",
+             with_geometry({tensor("input", floats), integers("ksize")}), pool<average_pool>);
+}
+
+}  // namespace tsrun

@@ -1,0 +1,207 @@
+#include <cmath>
+#include <limits>
+
+#include "ops/library/elementwise.h"
+#include "ops/library/formulas.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+using dtypes::floats;
+
+Value scale_and_shift(Call& call, Value x, const std::function<Value(Value)>& align) {
+  if (call.has("scale")) x = x * align(widen(call.tensor("scale")));
+  return call.has("offset") ? x + align(widen(call.tensor("offset"))) : x;
+}
+
+Datum moments(Call& call) {
+  const Value x = call.tensor("x");
+  const Dims axes = call.sorted_axes("axes", x.rank());
+  std::vector<Value> results = {mean(widen(x), axes), variance(widen(x), axes)};
+  for (Value& result : results)
+    result = narrow_like(call.flag("keepdims") ? result : drop_axes(result, axes), x);
+  return results;
+}
+
+Datum batch_normalization(Call& call) {
+  const Value x = call.tensor("x");
+  Value factor = 1 / sqrt(widen(call.tensor("variance")) + widen(call.tensor("variance_epsilon")));
+  if (call.has("scale")) factor = factor * widen(call.tensor("scale"));
+  const Value scaled = (widen(x) - widen(call.tensor("mean"))) * factor;
+  return narrow_like(call.has("offset") ? scaled + widen(call.tensor("offset")) : scaled, x);
+}
+
+Datum batch_norm(Call& call) {
+  Context& context = call.context();
+  const Value input = call.tensor("x");
+  const Value x = widen(input);
+  const std::int64_t channel = call.axis(x.rank());
+  Dims others = axis_range(0, x.rank());
+  others.erase(others.begin() + channel);
+  Shape shape(x.rank(), 1);
+  shape[channel] = x.size(channel);
+
+  const bool is_training = call.flag("training");
+  const auto statistic = [&](std::string_view name, Value (*of_batch)(Value, const Dims&)) {
+    const int variable = call.variable(name);
+    const Value stored = context.state().read(variable, context.effects());
+    const Value moving = reshape(cast(stored, x.dtype()), shape);
+    if (!is_training) return moving;
+    const Value current = of_batch(x, others);
+    const Value moved = moving + (current - moving) * (1 - call.number_as("momentum", x.dtype()));
+    context.state().write(variable, cast(reshape(moved, stored.shape()), stored.dtype()),
+                          context.effects());
+    return current;
+  };
+  const Value centred = x - statistic("moving_mean", mean);
+  const Value normal =
+      centred * (1 / sqrt(statistic("moving_variance", variance) + call.number("epsilon")));
+  return narrow_like(scale_and_shift(call, normal, [&](Value v) { return reshape(v, shape); }),
+                     input);
+}
+
+template <bool centres>
+Datum layer_norm(Call& call) {
+  const Value input = call.tensor("x");
+  const Dims axes = call.sorted_axes("axis", input.rank());
+  const Value x = centres ? widen(input) - mean(widen(input), axes) : widen(input);
+  const Value normal = x * (1 / sqrt(mean(x * x, axes) + call.number("epsilon")));
+  // Parameters may have just the normalised axes, wherever those stand.
+  Shape own;
+  Shape spread(x.rank(), 1);
+  for (const std::int64_t axis : axes) own.push_back(spread[axis] = x.size(axis));
+  const auto align = [&](Value v) {
+    return broadcast_to(v.shape() == own ? reshape(v, spread) : v, x.shape());
+  };
+  return narrow_like(scale_and_shift(call, normal, align), input);
+}
+
+Datum l2_normalize(Call& call) {
+  const Value input = call.tensor("x");
+  const Value x = widen(input);
+  return narrow_like(x / sqrt(maximum(sum(x * x, call.sorted_axes("axis", x.rank()), true),
+                                      call.number("epsilon"))),
+                     input);
+}
+
+Datum attention(Call& call) {
+  for (const std::string_view name : {"query", "key", "value"}) {
+    if (call.tensor(name).rank() < 2)
+      throw call.error(name, "must be [..., length, depth], not ", call.tensor(name).shape());
+  }
+  Builder& builder = call.builder();
+  const Value query = call.tensor("query");
+  const Value scale = call.has("scale") ? widen(call.tensor("scale"))
+                                        : scalar_like(widen(query), 1 / std::sqrt(query.size(-1)));
+  Value scores = matmul(widen(query), swap_last_axes(widen(call.tensor("key")))) * scale;
+  if (call.has("bias")) scores = scores + widen(call.tensor("bias"));
+  std::optional<Value> allowed;
+  if (call.has("mask")) allowed = call.tensor("mask");
+  if (call.flag("is_causal")) {
+    const Value is_past =
+        iota(builder, scores.size(-1)) <= expand_dims(iota(builder, scores.size(-2)), 1);
+    allowed = allowed ? *allowed & is_past : is_past;
+  }
+  if (allowed) {
+    // A finite floor keeps a row with nothing allowed, and its gradient, free of NaN.
+    scores = select(*allowed, scores, scalar_like(scores, std::numeric_limits<float>::lowest()));
+  }
+  Value weights = softmax(scores, scores.rank() - 1);
+  if (call.has("mask")) weights = masked(*allowed, weights);
+  return narrow_like(matmul(weights, widen(call.tensor("value"))), query);
+}
+
+Datum embedding_lookup(Call& call) {
+  const Value table = call.tensor("params");
+  if (table.rank() == 0) throw call.error("params", "must have an axis, but is a scalar");
+  return gather(table, call.tensor("ids"), 0);
+}
+
+Datum one_hot(Call& call) {
+  const Value indices = cast(call.tensor("indices"), DType::Int64);
+  const std::int64_t axis = call.has("axis") ? call.axis(indices.rank() + 1) : indices.rank();
+  const Datum& on = call.datum("on_value");
+  const Datum& off = call.datum("off_value");
+  const DType dtype =
+      call.has("dtype")
+          ? call.dtype("dtype")
+          : stated_dtype(on).value_or(stated_dtype(off).value_or(default_dtype({&on, &off})));
+  const auto value = [&](std::string_view name, int otherwise) {
+    if (call.has(name)) return reshape(to_value(call.builder(), call.datum(name), dtype), {});
+    if (dtype == DType::String) throw call.error(name, "must be given for strings");
+    return cast(call.builder().constant(Tensor::scalar(otherwise)), dtype);
+  };
+  Shape shape = indices.shape();
+  shape.insert(shape.begin() + axis, element_count(call.shape("depth")));
+  return select(equal(expand_dims(indices, axis), iota_along(call.builder(), shape, axis)),
+                value("on_value", 1), value("off_value", 0));
+}
+
+}  // namespace
+
+void add_layer_ops(Registry& ops) {
+  const Param x = tensor("x", floats);
+  const Param scale = tensor("scale", floats).also("gamma").or_none();
+  const Param offset = tensor("offset", floats).also("beta").or_none();
+  const Param epsilon = number("epsilon").keyword().otherwise(1e-5);
+  ops.add({.name = "moments",
+           .doc = "Two results: the mean and the variance over some axes.",
+           .params = {x, integers("axes").also("axis"), flag("keepdims").keyword()},
+           .lower = moments});
+  ops.add({.name = "batch_normalization",
+           .doc = "(x - mean) / sqrt(variance + variance_epsilon) * scale + offset.",
+           .params = {x, tensor("mean", floats), tensor("variance", floats), offset, scale,
+                      tensor("variance_epsilon", floats).also("epsilon").otherwise(1e-3)},
+           .lower = batch_normalization});
+  ops.add({.name = "batch_norm",
+           .doc = "Normalises each channel along `axis` by the two variables. In training it uses "
+                  "the batch's own mean and "
+                  "variance, and moves the variables towards them.",
+           .params = {x, variable("moving_mean"), variable("moving_variance"), scale.keyword(),
+                      offset.keyword(), flag("training").keyword(), integer("axis").otherwise(-1),
+                      tensor("momentum", floats).apart().keyword().otherwise(0.99),
+                      epsilon.otherwise(1e-3)},
+           .lower = batch_norm});
+  ops.add(
+      {.name = "layer_norm",
+       .aliases = {"layer_normalization"},
+       .doc = "Gives x a mean of 0 and a variance of 1 over some axes, then scales and shifts it.",
+       .params = {x, scale, offset, integers("axis").otherwise(-1), epsilon},
+       .lower = layer_norm<true>});
+  ops.add({.name = "rms_norm",
+           .aliases = {"rms_normalization"},
+           .doc = "Gives x a mean square of 1 over some axes, then scales and shifts it.",
+           .params = {x, scale, offset, integers("axis").otherwise(-1), epsilon},
+           .lower = layer_norm<false>});
+  ops.add({.name = "l2_normalize",
+           .doc = "x / sqrt(maximum(sum(x ** 2), epsilon)), over some axes or all.",
+           .params = {x, integers("axis").or_none(), epsilon.otherwise(1e-12)},
+           .lower = l2_normalize});
+  ops.add(
+      {.name = "attention",
+       .aliases = {"scaled_dot_product_attention"},
+       .doc =
+           "softmax(query @ key' * scale + bias) @ value, for tensors [..., length, depth]. The "
+           "scale is 1 / sqrt(depth) "
+           "by default. A query sees the keys where the mask is true; with none, it gives zeros.",
+       .params = {tensor("query", floats), tensor("key", floats), tensor("value", floats),
+                  tensor("mask", dtypes::bools).apart().keyword().or_none(),
+                  tensor("bias", floats).keyword().or_none(),
+                  tensor("scale", floats).keyword().or_none(),
+                  flag("is_causal").also("causal").keyword()},
+       .lower = attention});
+  ops.add({.name = "embedding_lookup",
+           .doc = "The rows of params that the ids name.",
+           .params = {tensor("params"), tensor("ids", dtypes::integers).apart()},
+           .lower = embedding_lookup});
+  ops.add({.name = "one_hot",
+           .doc = "A new axis of size depth, with on_value (1) at each index and off_value (0) "
+                  "elsewhere. An index out of range is all off.",
+           .params = {tensor("indices", dtypes::integers).apart(), integer("depth"),
+                      tensor("on_value").or_none(), tensor("off_value").or_none(),
+                      integer("axis").or_none(), dtype("dtype").keyword().or_none()},
+           .lower = one_hot});
+}
+
+}  // namespace tsrun

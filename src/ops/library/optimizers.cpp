@@ -1,0 +1,334 @@
+// Each optimizer is one rule. minimize() applies it to slots of its own, and the apply_* ops of
+// tensor_stream and TensorFlow to the variables that they are given.
+
+#include "ops/library/gradients.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+/// One variable's step. Its arithmetic is in float32 or float64.
+struct Step {
+  Value weights;
+  Value gradient;
+  std::vector<Value> slots;  ///< The rule replaces them.
+  std::function<Value(std::string_view name)> setting;
+  bool is_nesterov = false;
+};
+
+/// Gives what to subtract from the weights.
+using Rule = Value (*)(Step&);
+
+Value moved_towards(Value average, Value sample, Value decay) {
+  return average + (sample - average) * (1 - decay);
+}
+
+Value gradient_descent(Step& step) { return step.setting("learning_rate") * step.gradient; }
+
+Value momentum(Step& step) {
+  const Value decay = step.setting("momentum");
+  const Value velocity = step.slots[0] = step.slots[0] * decay + step.gradient;
+  return step.setting("learning_rate") *
+         (step.is_nesterov ? step.gradient + velocity * decay : velocity);
+}
+
+Value adagrad(Step& step) {
+  const Value total = step.slots[0] = step.slots[0] + step.gradient * step.gradient;
+  return step.setting("learning_rate") * step.gradient / (sqrt(total) + step.setting("epsilon"));
+}
+
+Value adadelta(Step& step) {
+  const Value rho = step.setting("rho");
+  const Value epsilon = step.setting("epsilon");
+  step.slots[0] = moved_towards(step.slots[0], step.gradient * step.gradient, rho);
+  const Value change =
+      step.gradient * sqrt(step.slots[1] + epsilon) / sqrt(step.slots[0] + epsilon);
+  step.slots[1] = moved_towards(step.slots[1], change * change, rho);
+  return step.setting("learning_rate") * change;
+}
+
+Value adam(Step& step) {
+  const Value m = step.slots[0] =
+      moved_towards(step.slots[0], step.gradient, step.setting("beta1"));
+  const Value v = step.slots[1] =
+      moved_towards(step.slots[1], step.gradient * step.gradient, step.setting("beta2"));
+  const Value rate = step.setting("learning_rate") * sqrt(1 - step.setting("beta2_power")) /
+                     (1 - step.setting("beta1_power"));
+  return rate * m / (sqrt(v) + step.setting("epsilon"));
+}
+
+/// The slots are the mean gradient if it is centred, the mean square, and the momentum.
+Value rmsprop(Step& step) {
+  const Value rho = step.setting("rho");
+  Value& mean_square = *(step.slots.end() - 2);
+  Value spread = mean_square = moved_towards(mean_square, step.gradient * step.gradient, rho);
+  if (step.slots.size() == 3) {
+    const Value mean = step.slots[0] = moved_towards(step.slots[0], step.gradient, rho);
+    spread = spread - mean * mean;
+  }
+  const Value change =
+      step.setting("learning_rate") * step.gradient / sqrt(spread + step.setting("epsilon"));
+  return step.slots.back() = step.slots.back() * step.setting("momentum") + change;
+}
+
+/// Applies `rule` to the variable and its slots, and gives its new value.
+Value take_step(Context& context, Rule rule, int variable, const std::vector<int>& slots,
+                Step step) {
+  State& state = context.state();
+  Effects& effects = context.effects();
+  const auto store = [&](int into, Value value) {
+    const TensorType type = state.read(into, effects).type();
+    if (broadcast_shapes(type.shape, value.shape()) != type.shape) {
+      throw Error("a step would give the variable '", state.variables()[into].name, "' the shape ",
+                  value.shape(), " in place of ", type.shape, ": ",
+                  difference(value.shape(), type.shape));
+    }
+    return state.write(into, broadcast_to(cast(value, type.dtype), type.shape), effects);
+  };
+  for (const int slot : slots)
+    step.slots.push_back(cast(state.read(slot, effects), step.weights.dtype()));
+  const Value change = rule(step);
+  for (std::size_t i = 0; i < slots.size(); ++i) store(slots[i], step.slots[i]);
+  return store(variable, step.weights - change);
+}
+
+struct Optimizer {
+  struct Slot {
+    std::string name;
+    double fill = 0;
+  };
+
+  Rule rule;
+  std::vector<Slot> slots;
+  std::map<std::string_view, double> settings;  ///< All that it has, with tensor_stream's defaults.
+};
+
+Optimizer chosen_optimizer(Call& call) {
+  switch (call.choice("optimizer", {"gradient_descent", "sgd", "momentum", "nesterov", "adam",
+                                    "adadelta", "adagrad", "rmsprop"})) {
+    case 0:
+    case 1: return {gradient_descent, {}, {{"learning_rate", 0.01}}};
+    case 2:
+    case 3:
+      return {momentum,
+              {{"momentum"}},
+              {{"learning_rate", 0.01}, {"momentum", 0.9}, {"use_nesterov", 0}}};
+    case 4:
+      return {adam,
+              {{"m"}, {"v"}},
+              {{"learning_rate", 0.001}, {"beta1", 0.9}, {"beta2", 0.999}, {"epsilon", 1e-8}}};
+    case 5:
+      return {adadelta,
+              {{"accum"}, {"accum_update"}},
+              {{"learning_rate", 0.001}, {"rho", 0.95}, {"epsilon", 1e-8}}};
+    case 6: {
+      const double start =
+          call.has("initial_accumulator_value") ? call.number("initial_accumulator_value") : 0.1;
+      return {adagrad,
+              {{"accum", start}},
+              {{"learning_rate", 0.01}, {"epsilon", 0}, {"initial_accumulator_value", start}}};
+    }
+    default: break;
+  }
+  Optimizer chosen{rmsprop,
+                   {{"ms", 1}, {"mom"}},
+                   {{"learning_rate", 0.001},
+                    {"rho", 0.9},
+                    {"momentum", 0},
+                    {"epsilon", 1e-10},
+                    {"centered", 0}}};
+  if (call.has("centered") && call.flag("centered"))
+    chosen.slots.insert(chosen.slots.begin(), {"mg"});
+  return chosen;
+}
+
+constexpr std::array setting_names = {
+    "momentum", "use_nesterov", "beta1",    "beta2",
+    "rho",      "epsilon",      "centered", "initial_accumulator_value"};
+
+void refuse_foreign_settings(Call& call, const Optimizer& optimizer) {
+  for (const std::string_view name : setting_names) {
+    if (!call.has(name) || optimizer.settings.contains(name)) continue;
+    std::vector<std::string> known;
+    for (const auto& entry : optimizer.settings) known.emplace_back(entry.first);
+    throw call.error(name, "is no setting of the optimizer ", call.text("optimizer"))
+        .hint("it has ", join(known));
+  }
+}
+
+/// The variables to train, each with its gradient.
+std::vector<std::pair<int, Value>> find_gradients(Call& call, Value loss) {
+  Context& context = call.context();
+  const State& state = context.state();
+  std::vector<Datum> sources;
+  if (call.has("var_list")) {
+    call.variables("var_list");  // Throws unless they are variables.
+    std::ranges::copy(items_of(call.datum("var_list")), std::back_inserter(sources));
+  }
+  for (int number = 0; !call.has("var_list") && number < std::ssize(state.variables()); ++number) {
+    const bool is_candidate =
+        state.variables()[number].is_trainable && state.is_set(number, context.effects());
+    if (is_candidate && is_float(state.read(number, context.effects()).dtype()))
+      sources.push_back(Datum::of_variable(number));
+  }
+  std::map<int, Value> found;
+  for (std::size_t i = 0; const auto& gradient : gradients_for(
+                              context, {seed_of(loss, call.datum("loss").span)}, sources)) {
+    if (gradient) found.emplace(sources[i].number, widen(*gradient));
+    ++i;
+  }
+  if (found.empty()) {
+    throw call.error("loss", "depends on none of the variables to train")
+        .hint("those are the trainable float variables, or the ones in var_list");
+  }
+  return {found.begin(), found.end()};
+}
+
+void clip_together(std::vector<std::pair<int, Value>>& gradients, Value limit) {
+  Value squared = scalar_like(limit, 0);
+  for (const auto& [variable, g] : gradients)
+    squared = squared + cast(sum(g * g, axis_range(0, g.rank())), limit.dtype());
+  const Value factor = limit / maximum(sqrt(squared), limit);
+  for (auto& [variable, g] : gradients) g = g * cast(factor, g.dtype());
+}
+
+Value count_up(Context& context, int counter) {
+  return context.state().write(counter, context.state().read(counter, context.effects()) + 1,
+                               context.effects());
+}
+
+Datum minimize(Call& call) {
+  Context& context = call.context();
+  const Optimizer optimizer = chosen_optimizer(call);
+  refuse_foreign_settings(call, optimizer);
+  const Value loss = call.tensor("loss");
+  auto gradients = find_gradients(call, loss);
+  if (call.has("clip_norm"))
+    clip_together(gradients, call.number_as("clip_norm", widen(loss).dtype()));
+  const Value steps =
+      optimizer.rule == adam
+          ? count_up(context, context.own_variable("steps", {DType::Int64, {}}, 0, {}))
+          : Value();
+  const bool is_nesterov = lower_case(call.text("optimizer")) == "nesterov" ||
+                           (call.has("use_nesterov") && call.flag("use_nesterov"));
+
+  for (const auto& [variable, gradient] : gradients) {
+    const Value weights = widen(context.state().read(variable, context.effects()));
+    const auto given = [&](std::string_view name) {
+      return call.has(name) ? call.number_as(name, weights.dtype())
+                            : scalar_like(weights, optimizer.settings.at(name));
+    };
+    const auto setting = [&](std::string_view name) {
+      if (!name.ends_with("_power")) return given(name);
+      return map(Scalar::Power,
+                 {given(name.substr(0, name.find('_'))), cast(steps, weights.dtype())});
+    };
+    std::vector<int> slots;
+    for (const auto& [name, fill] : optimizer.slots) {
+      slots.push_back(
+          context.own_variable(cat(context.state().variables()[variable].name, "/", name),
+                               weights.type(), fill, variable));
+    }
+    take_step(context, optimizer.rule, variable, slots,
+              {weights, gradient, {}, setting, is_nesterov});
+  }
+  if (call.has("global_step")) {
+    const int counter = call.variable("global_step");
+    if (!is_number(context.state().read(counter, context.effects()).dtype()))
+      throw call.error("global_step", "must hold a number");
+    count_up(context, counter);
+  }
+
+  return {};
+}
+
+/// `operands` come after the variable and its slots.
+Op applier(std::string_view name, std::string_view doc, Rule rule,
+           const std::vector<std::string_view>& slots,
+           const std::vector<std::string_view>& operands) {
+  Op op{.name = name, .doc = doc, .params = {variable("var")}, .assigns = true};
+  for (const std::string_view slot : slots) op.params.push_back(variable(slot));
+  for (const std::string_view operand : operands) {
+    op.params.push_back(tensor(operand, dtypes::numbers).apart());
+    if (operand == "learning_rate") op.params.back().alias = "lr";
+  }
+  if (rule == momentum) op.params.push_back(flag("use_nesterov"));
+  if (rule == adagrad)
+    op.params.push_back(tensor("epsilon", dtypes::numbers).apart().otherwise(0.0));
+  op.lower = [=](Call& call) {
+    const int trained = call.variable("var");
+    const Value stored = widen(call.context().state().read(trained, call.context().effects()));
+    const Value weights = is_float(stored.dtype()) ? stored : cast(stored, DType::Float32);
+    const auto setting = [&](std::string_view operand) {
+      return call.number_as(operand, weights.dtype());
+    };
+    std::vector<int> numbers;
+    numbers.reserve(slots.size());
+    for (const std::string_view slot : slots) numbers.push_back(call.variable(slot));
+    return take_step(
+        call.context(), rule, trained, numbers,
+        {weights, setting("grad"), {}, setting, rule == momentum && call.flag("use_nesterov")});
+  };
+  return op;
+}
+
+Datum exponential_decay(Call& call) {
+  const Value rate = call.tensor("learning_rate");
+  const Value periods =
+      call.number_as("global_step", rate.dtype()) / call.number_as("decay_steps", rate.dtype());
+  const Value exponent = call.flag("staircase") ? map(Scalar::Floor, {periods}) : periods;
+  return rate * map(Scalar::Power, {call.number_as("decay_rate", rate.dtype()), exponent});
+}
+
+}  // namespace
+
+void add_optimizer_ops(Registry& ops) {
+  const auto setting = [](std::string_view name) {
+    return tensor(name, dtypes::numbers).apart().keyword().or_none();
+  };
+  ops.add(
+      {.name = "minimize",
+       .doc = "Takes one step that lowers the sum of the loss, on the trainable variables or those "
+              "of var_list, and counts "
+              "it in global_step. It has no value. tsrun-training(7) has the optimizers and their "
+              "settings.",
+       .params = {tensor("loss"), text("optimizer").otherwise("gradient_descent"),
+                  setting("learning_rate"), variable("var_list").keyword().or_none(),
+                  variable("global_step").keyword().or_none(), setting("clip_norm"),
+                  setting("momentum"), flag("use_nesterov").also("nesterov").keyword().or_none(),
+                  setting("beta1").also("beta_1"), setting("beta2").also("beta_2"),
+                  setting("rho").also("decay"), setting("epsilon"),
+                  flag("centered").keyword().or_none(),
+                  number("initial_accumulator_value").keyword().or_none()},
+       .lower = minimize,
+       .assigns = true});
+  const auto operand = [](std::string_view name) { return tensor(name, dtypes::numbers).apart(); };
+  ops.add({.name = "exponential_decay",
+           .doc = "learning_rate * decay_rate ** (global_step / decay_steps). With `staircase` the "
+                  "exponent is rounded down.",
+           .params = {tensor("learning_rate", dtypes::floats), operand("global_step"),
+                      operand("decay_steps"), operand("decay_rate"), flag("staircase")},
+           .lower = exponential_decay});
+  ops.add(applier(
+      "apply_gradient_descent",
+      "One step of gradient descent with a given gradient. Each apply op gives the new var.",
+      gradient_descent, {}, {"learning_rate", "grad"}));
+  ops.add(applier("apply_momentum", "One step with momentum.", momentum, {"accum"},
+                  {"learning_rate", "grad", "momentum"}));
+  ops.add(applier("apply_adagrad", "One step of Adagrad.", adagrad, {"accum"},
+                  {"learning_rate", "grad"}));
+  ops.add(applier("apply_adadelta", "One step of Adadelta.", adadelta, {"accum", "accum_update"},
+                  {"learning_rate", "rho", "epsilon", "grad"}));
+  ops.add(applier(
+      "apply_adam", "One step of Adam. The caller advances the two powers.", adam, {"m", "v"},
+      {"beta1_power", "beta2_power", "learning_rate", "beta1", "beta2", "epsilon", "grad"}));
+  const std::vector<std::string_view> rms_operands = {"learning_rate", "rho", "momentum", "epsilon",
+                                                      "grad"};
+  ops.add(applier("apply_rms_prop", "One step of RMSProp.", rmsprop, {"ms", "mom"}, rms_operands));
+  ops.add(applier("apply_centered_rms_prop", "One step of centred RMSProp.", rmsprop,
+                  {"mg", "ms", "mom"}, rms_operands));
+}
+
+}  // namespace tsrun

@@ -1,0 +1,98 @@
+#include "ops/call.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+using dtypes::ordered;
+
+Op cumulative(std::string_view name, std::string_view doc, Reduction reduction) {
+  const auto lower = [=](Call& call) {
+    const Value x = call.tensor("x");
+    return accumulate(reduction, x, call.axis(x.rank()), call.flag("exclusive"),
+                      call.flag("reverse"));
+  };
+  return {name,
+          {},
+          doc,
+          {tensor("x", dtypes::numbers), integer("axis").otherwise(0), flag("exclusive").keyword(),
+           flag("reverse").keyword()},
+          lower};
+}
+
+Value pick_along_last_axis(Value x, Value positions) {
+  return gather(x, positions, x.rank() - 1, x.rank() - 1);
+}
+
+Datum top_k(Call& call) {
+  const Value x = call.tensor("input");
+  if (x.rank() == 0) throw call.error("input", "must have an axis, but is a scalar");
+  const std::int64_t k = call.integer("k");
+  if (k < 0 || k > x.size(-1))
+    throw call.error("k", "is ", k, ", but the last axis of ", x.shape(), " has the size ",
+                     x.size(-1));
+  const Value positions =
+      k == 1 ? reduce(Reduction::ArgMax, x, {x.rank() - 1}, true) : sorted_positions(x, k, true);
+  return std::vector{pick_along_last_axis(x, positions),
+                     cast(positions, call.dtype("index_type", dtypes::integers))};
+}
+
+template <bool gives_positions>
+Datum sort(Call& call) {
+  const Value values = call.tensor("values");
+  const std::int64_t axis = call.axis(values.rank());
+  const std::int64_t last = values.rank() - 1;
+  const Value rows = move_axis(values, axis, last);
+  const Value positions = sorted_positions(
+      rows, rows.size(last), call.choice("direction", {"ASCENDING", "DESCENDING"}) == 1);
+  return move_axis(
+      gives_positions ? cast(positions, DType::Int32) : pick_along_last_axis(rows, positions), last,
+      axis);
+}
+
+Datum in_top_k(Call& call) {
+  const Value predictions = call.tensor("predictions");
+  const Value targets = call.tensor("targets");
+  if (predictions.rank() != 2 || targets.rank() != 1)
+    throw Error("in_top_k takes targets [batch] and predictions [batch, classes]");
+  const Value own = pick_along_last_axis(predictions, expand_dims(targets, 1));
+  const Value better = sum(cast(!(predictions <= own), DType::Int32), {1});
+  return better < static_cast<double>(std::min(call.integer("k"), predictions.size(1)));
+}
+
+}  // namespace
+
+void add_ordering_ops(Registry& ops) {
+  ops.add(cumulative(
+      "cumsum", "The running sum along an axis. If `exclusive`, an element is not part of its own.",
+      Reduction::Sum));
+  ops.add(cumulative("cumprod", "The running product along an axis.", Reduction::Product));
+  ops.add(cumulative("cummax", "The running maximum along an axis.", Reduction::Max));
+  ops.add(cumulative("cummin", "The running minimum along an axis.", Reduction::Min));
+  ops.add({.name = "top_k",
+           .doc = "Two results: the k largest elements along the last axis, always in order, and "
+                  "their positions. The first of "
+                  "equals comes first, and NaN is the largest.",
+           .params = {tensor("input", ordered), integer("k").otherwise(1),
+                      flag("sorted").otherwise(true), dtype("index_type").otherwise("int32")},
+           .lower = top_k});
+  std::vector<Param> sorting = {tensor("values", ordered), integer("axis").otherwise(-1),
+                                text("direction").keyword().otherwise("ASCENDING")};
+  ops.add({.name = "sort",
+           .doc = "The values in ASCENDING or DESCENDING order along an axis. NaN is the largest.",
+           .params = sorting,
+           .lower = sort<false>});
+  sorting.push_back(flag("stable").keyword());
+  ops.add({.name = "argsort",
+           .doc = "The int32 positions that would sort the values. It is always stable.",
+           .params = sorting,
+           .lower = sort<true>});
+  ops.add({.name = "in_top_k",
+           .doc = "For each row, whether fewer than k predictions beat that of its target.",
+           .params = {tensor("targets", dtypes::integers).apart(),
+                      tensor("predictions", dtypes::numbers), integer("k")},
+           .lower = in_top_k});
+}
+
+}  // namespace tsrun

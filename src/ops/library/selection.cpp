@@ -1,0 +1,209 @@
+// Ops whose results have sizes that depend on the data. Only such a size is read back; the elements
+// are found on the device.
+
+#include "ops/library/selection.h"
+
+#include "ops/call.h"
+#include "ops/library/host_calls.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+std::int64_t read_count(Value count) {
+  return count.builder().read(count).elements<std::int64_t>()[0];
+}
+
+Value flattened(Value x) { return reshape(x, {x.count()}); }
+
+/// The int64 positions of the true elements of a vector.
+Value true_positions(Value mask) {
+  Builder& builder = mask.builder();
+  const Value ones = cast(mask, DType::Int64);
+  const std::int64_t count = read_count(sum(ones, {0}));
+  // A true element goes to the number of true ones before it, and any other to a place of its own.
+  const Value places =
+      minimum(accumulate(Reduction::Sum, ones, 0) - ones, static_cast<double>(count));
+  const Value own = select(
+      mask, places, scalar_like(places, static_cast<double>(count)) + iota(builder, mask.count()));
+  const Value table = zeros(builder, {DType::Int64, {count + mask.count()}});
+  return slice_axis(scatter(table, own, iota(builder, mask.count()), std::nullopt), 0, 0, count);
+}
+
+/// The rows of `x` where `mask`, which has the axes of `x` from `axis` on, is true.
+Value masked_rows(Value x, Value mask, std::int64_t axis) {
+  const Shape shape = x.shape();
+  const std::int64_t end = std::min(axis + mask.rank(), x.rank());
+  if (const Shape own = part_of(shape, axis, end); own != mask.shape()) {
+    throw Error("cannot pick from ", shape, " by ", mask.shape(), ": ",
+                difference(own, mask.shape()));
+  }
+  const Value rows = reshape(
+      x, joined(joined(part_of(shape, 0, axis), {mask.count()}), part_of(shape, end, x.rank())));
+  return gather(rows, true_positions(flattened(mask)), axis);
+}
+
+Datum boolean_mask(Call& call) {
+  const Value x = call.tensor("tensor");
+  return masked_rows(x, call.tensor("mask"), call.has("axis") ? call.axis(x.rank()) : 0);
+}
+
+Datum dynamic_partition(Call& call) {
+  const std::int64_t count = element_count(call.shape("num_partitions"));
+  // Looking them up checks their range.
+  const Value partitions = gather(iota(call.builder(), count), call.tensor("partitions"), 0);
+  std::vector<Value> parts;
+  parts.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i)
+    parts.push_back(masked_rows(call.tensor("data"), equal(partitions, static_cast<double>(i)), 0));
+  return parts;
+}
+
+Datum dynamic_stitch(Call& call) {
+  std::vector<Value> indices = call.tensors("indices");
+  std::vector<Value> data = call.tensors("data");
+  if (indices.size() != data.size())
+    throw call.error("data", "needs one tensor for each of the ", indices.size(), " in 'indices'");
+  for (std::size_t i = 0; i < data.size(); ++i) {
+    const Shape leading = part_of(data[i].shape(), 0, std::min(indices[i].rank(), data[i].rank()));
+    if (leading != indices[i].shape()) {
+      throw Error("the data ", data[i].shape(), " must start with the shape of their indices, ",
+                  indices[i].shape(), ": ", difference(leading, indices[i].shape()));
+    }
+    data[i] = reshape(data[i], joined({indices[i].count()},
+                                      part_of(data[i].shape(), indices[i].rank(), data[i].rank())));
+    indices[i] = cast(flattened(indices[i]), DType::Int64);
+  }
+  const Value places = concat(indices, 0);
+  const Value rows = concat(data, 0);
+  Shape shape = rows.shape();
+  shape[0] = places.count() == 0
+                 ? 0
+                 : std::max<std::int64_t>(read_count(reduce(Reduction::Max, places, {0})), 0) + 1;
+  return scatter(zeros(call.builder(), {rows.dtype(), shape}), places, rows, std::nullopt);
+}
+
+/// For each string, the position of the first that equals it.
+Tensor first_equal_strings(const std::vector<Tensor>& inputs) {
+  Tensor firsts({DType::Int64, inputs[0].shape()});
+  std::unordered_map<std::string_view, std::int64_t> seen;
+  for (std::int64_t i = 0; std::int64_t & first : firsts.elements<std::int64_t>()) {
+    first = seen.try_emplace(inputs[0].string_at(i), i).first->second;
+    ++i;
+  }
+  return firsts;
+}
+
+/// For each element of a vector, the int64 position of the first that equals it.
+Value first_equal(Value x) {
+  const std::int64_t count = x.count();
+  Builder& builder = x.builder();
+  if (count < 2) return iota(builder, count);
+  if (x.dtype() == DType::String)
+    return host_call("unique", {x}, {DType::Int64, {count}}, first_equal_strings);
+  const Value order = sorted_positions(x, count, false);
+  const Value sorted = gather(x, order, 0);
+  const Value is_new =
+      !equal(slice_axis(sorted, 0, 1, count - 1), slice_axis(sorted, 0, 0, count - 1));
+  const Value starts_run = concat({builder.constant(Tensor::of<bool>({1}, {true})), is_new}, 0);
+  const Value run_starts = accumulate(Reduction::Max, masked(starts_run, iota(builder, count)), 0);
+  return scatter(zeros_like(order), order, gather(order, run_starts, 0), std::nullopt);
+}
+
+Value read_vector(Call& call, std::string_view name) {
+  const Value x = call.tensor(name);
+  if (x.rank() > 1) throw call.error(name, "must be a vector, not ", x.shape());
+  return flattened(x);
+}
+
+Datum unique(Call& call) {
+  const Value x = read_vector(call, "x");
+  const Value firsts = first_equal(x);
+  const Value is_first = equal(firsts, iota(call.builder(), x.count()));
+  const Value numbers = accumulate(Reduction::Sum, cast(is_first, DType::Int64), 0) - 1;
+  return std::vector{gather(x, true_positions(is_first), 0),
+                     cast(gather(numbers, firsts, 0), call.dtype("out_idx", dtypes::integers))};
+}
+
+Datum setdiff1d(Call& call) {
+  const Value x = read_vector(call, "x");
+  const Value y = read_vector(call, "y");
+  const Value firsts = slice_axis(first_equal(concat({y, x}, 0)), 0, y.count(), x.count());
+  const Value positions = true_positions(!(firsts < static_cast<double>(y.count())));
+  return std::vector{gather(x, positions, 0),
+                     cast(positions, call.dtype("index_dtype", dtypes::integers))};
+}
+
+Datum broadcast_gradient_args(Call& call) {
+  const Shape both = broadcast_shapes(call.shape("s0"), call.shape("s1"));
+  std::vector<Value> results;
+  for (Shape shape : {call.shape("s0"), call.shape("s1")}) {
+    const std::size_t added = both.size() - shape.size();
+    std::vector<std::int32_t> axes;
+    for (std::size_t axis = 0; axis < both.size(); ++axis) {
+      if (axis < added || shape[axis - added] != both[axis])
+        axes.push_back(static_cast<std::int32_t>(axis));
+    }
+    results.push_back(call.builder().constant(Tensor::of({std::ssize(axes)}, axes)));
+  }
+  return results;
+}
+
+}  // namespace
+
+Value true_coordinates(Value mask) {
+  const Value positions = expand_dims(true_positions(flattened(mask)), 1);
+  if (positions.count() == 0) return zeros(mask.builder(), {DType::Int64, {0, mask.rank()}});
+  const auto row = [&](const Dims& numbers) {
+    return mask.builder().constant(Tensor::of({mask.rank()}, numbers));
+  };
+  return map(Scalar::Remainder,
+             {positions / row(row_major_strides(mask.shape())), row(mask.shape())});
+}
+
+void add_selection_ops(Registry& ops) {
+  ops.add(
+      {.name = "nonzero",
+       .aliases = {"argwhere"},
+       .doc = "The int64 coordinates [count, rank] of the elements that are not 0 or false.",
+       .params = {tensor("x", dtypes::ordered)},
+       .lower = [](Call& call) { return true_coordinates(cast(call.tensor("x"), DType::Bool)); }});
+  ops.add(
+      {.name = "boolean_mask",
+       .doc =
+           "The slices of the tensor where the mask, which has its axes from `axis` on, is true.",
+       .params = {tensor("tensor"), tensor("mask", dtypes::bools).apart(),
+                  integer("axis").or_none()},
+       .lower = boolean_mask});
+  ops.add({.name = "dynamic_partition",
+           .doc = "Several results: for each number below num_partitions, the rows of the data "
+                  "whose partition it is.",
+           .params = {tensor("data"), tensor("partitions", dtypes::integers).apart(),
+                      integer("num_partitions")},
+           .lower = dynamic_partition});
+  ops.add({.name = "dynamic_stitch",
+           .aliases = {"flow_dynamic_stitch"},
+           .doc = "The tensor whose row indices[m][i] is data[m][i]. Later entries win, and rows "
+                  "that none names are 0.",
+           .params = {tensors("indices", dtypes::integers).apart(), tensors("data")},
+           .lower = dynamic_stitch});
+  ops.add({.name = "unique",
+           .doc = "Two results: the distinct elements of a vector in their order, and each "
+                  "element's place among them.",
+           .params = {tensor("x"), dtype("out_idx").otherwise("int32")},
+           .lower = unique});
+  ops.add({.name = "setdiff1d",
+           .doc = "Two results: the elements of x that are not in y, and their positions.",
+           .params = {tensor("x"), tensor("y"),
+                      dtype("index_dtype").also("out_idx").otherwise("int32")},
+           .lower = setdiff1d});
+  ops.add({.name = "broadcast_gradient_args",
+           .doc = "Two results: for each of two shapes, the axes along which broadcasting them "
+                  "adds to it or stretches it.",
+           .params = {integers("s0"), integers("s1")},
+           .lower = broadcast_gradient_args});
+}
+
+}  // namespace tsrun

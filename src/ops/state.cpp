@@ -1,0 +1,116 @@
+#include "ops/state.h"
+
+#include "compile/algebra.h"
+#include "core/error.h"
+
+namespace tsrun {
+namespace {
+
+bool includes(Value token, Value value) {
+  const Instruction& instruction = token.builder().program()[token.id()];
+  const auto* group = instruction.as<prim::Group>();
+  return token.id() == value.id() || (group != nullptr && !group->is_conditional &&
+                                      std::ranges::count(instruction.inputs, value.id()) > 0);
+}
+
+Error unordered(const std::string& variable, Value first, Value second) {
+  const Origin& one = first.builder().program().origin_of(first.id());
+  const Origin& other = second.builder().program().origin_of(second.id());
+  return Error("'", variable, "' is assigned twice in no definite order, by '", one.node,
+               "' and by '", other.node, "'")
+      .at(other.span)
+      .note("the other assignment is here", one.span)
+      .hint("put one `after` the other, or run them one at a time with --run");
+}
+
+}  // namespace
+
+int Effects::last_write(int variable) const {
+  if (!writes) return -1;
+  const auto found = writes->find(variable);
+  return found == writes->end() ? -1 : found->second;
+}
+
+void Effects::require(Value value) {
+  if (token && includes(*token, value)) return;
+  token = !token || includes(value, *token) ? value
+                                            : value.builder().emit(prim::Group{}, {*token, value});
+}
+
+int State::add(Variable variable) {
+  variables_.push_back(std::move(variable));
+  return static_cast<int>(variables_.size()) - 1;
+}
+
+bool State::is_set(int variable, const Effects& effects) const {
+  return variables_[variable].start || effects.last_write(variable) >= 0;
+}
+
+Value State::read(int variable, const Effects& effects) const {
+  if (const int last = effects.last_write(variable); last >= 0) return writes_[last].value;
+  if (variables_[variable].start) return *variables_[variable].start;
+  throw Error("the variable '", variables_[variable].name,
+              "' has no value yet: run its initialiser first with --run, or load a checkpoint with "
+              "--restore");
+}
+
+std::vector<Value> State::history(int variable, const Effects& effects) const {
+  std::vector<Value> values;
+  for (int write = effects.last_write(variable); write >= 0; write = writes_[write].previous)
+    values.push_back(writes_[write].value);
+  if (variables_[variable].start) values.push_back(*variables_[variable].start);
+  return values;
+}
+
+Value State::write(int variable, Value value, Effects& effects) {
+  writes_.push_back({stop_gradient(value), effects.last_write(variable)});
+  auto writes = effects.writes ? *effects.writes : std::map<int, int>();
+  writes[variable] = static_cast<int>(writes_.size()) - 1;
+  effects.writes = std::make_shared<const std::map<int, int>>(std::move(writes));
+  return writes_.back().value;
+}
+
+bool State::follows(int later, int earlier) const {
+  while (later > earlier) later = writes_[later].previous;
+  return later == earlier;
+}
+
+void State::merge(Effects& effects, const Effects& more) const {
+  if (more.token) effects.require(*more.token);
+  if (!effects.writes) effects.writes = more.writes;
+  if (!more.writes || more.writes == effects.writes) return;
+  auto writes = *effects.writes;
+  for (const auto& [variable, write] : *more.writes) {
+    int& known = writes.try_emplace(variable, write).first->second;
+    const auto [earlier, later] = std::minmax({known, write});
+    if (!follows(later, earlier))
+      throw unordered(variables_[variable].name, writes_[earlier].value, writes_[later].value);
+    known = later;
+  }
+  effects.writes = std::make_shared<const std::map<int, int>>(std::move(writes));
+}
+
+void State::publish(const Effects& effects, int frame) {
+  if (!effects.writes) return;
+  for (const auto& [variable, write] : *effects.writes)
+    writes_[write].seen_in = std::min(writes_[write].seen_in, frame);
+}
+
+std::vector<int> State::own_writes(const Effects& before, const Effects& after,
+                                   int first_frame) const {
+  std::vector<int> written;
+  if (!after.writes) return written;
+  for (const auto& [variable, last] : *after.writes) {
+    const int base = before.last_write(variable);
+    if (last == base) continue;
+    for (int write = last; write > base; write = writes_[write].previous) {
+      if (writes_[write].seen_in < first_frame) throw NotFixed();
+    }
+    if (!is_set(variable, before) || read(variable, before).type() != writes_[last].value.type())
+      throw NotFixed();
+    written.push_back(variable);
+  }
+  return written;
+}
+
+}  // namespace tsrun

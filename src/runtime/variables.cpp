@@ -1,0 +1,150 @@
+#include "runtime/variables.h"
+
+#include "core/memory.h"
+
+namespace tsrun {
+namespace {
+
+Tensor filled(const TensorType& type, double fill) {
+  const Tensor element = convert(Tensor::scalar(fill), type.dtype);
+  Tensor tensor(type);
+  for (std::size_t offset = 0, end = tensor.bytes(), size = element.bytes(); offset < end;
+       offset += size) {
+    std::copy_n(element.data(), size, tensor.data() + offset);
+  }
+  return tensor;
+}
+
+/// These transfers belong to no plan, so their times are dropped.
+void forget_timings(Device& device, const DeviceCatalog& devices) {
+  if (devices.options().profile) device.take_timings();
+}
+
+}  // namespace
+
+const DeviceMemory& bring_to(int device, Stored& stored, std::size_t bytes,
+                             DeviceCatalog& devices) {
+  if (stored.device != device && stored.device != host_device) {
+    DeviceMemory copy = allocate_bytes(bytes);
+    devices[stored.device].download(stored.memory.get(), {copy.get(), bytes});
+    forget_timings(devices[stored.device], devices);
+    stored = {host_device, std::move(copy)};
+  }
+  if (stored.device != device) {
+    DeviceMemory copy = devices[device].allocate(bytes);
+    devices[device].upload({stored.memory.get(), bytes}, copy.get());
+    forget_timings(devices[device], devices);
+    stored = {device, std::move(copy)};
+  }
+  return stored.memory;
+}
+
+std::optional<Environment::Held> VariableStore::find(const std::string& name) const {
+  const auto found = keys_.find(name);
+  if (found == keys_.end()) return std::nullopt;
+  return Environment::Held{found->second, entries_[found->second].type};
+}
+
+Environment::Held VariableStore::add(const std::string& name, const std::optional<Tensor>& value) {
+  keys_[name] = entries_.size();
+  entries_.push_back(value ? Entry{name, value->type(), {host_device, value->storage()}}
+                           : Entry{name});
+  return *find(name);
+}
+
+std::optional<Tensor> VariableStore::restored(const std::string& name,
+                                              const std::optional<Shape>& shape,
+                                              std::optional<DType> dtype) const {
+  if (!checkpoint_ || !checkpoint_->entries.contains(name)) return std::nullopt;
+  const Checkpoint::Entry& entry = checkpoint_->entries.at(name);
+  if (shape && entry.shape != *shape) {
+    throw Error("the variable '", name, "' has the shape ", *shape, " in the model, but ",
+                entry.shape, " in ", checkpoint_->path);
+  }
+  try {
+    // A copy, since the file may be mapped, and may soon be written anew.
+    return entry.load(dtype.value_or(entry.dtype.value_or(DType::Float32))).clone();
+  } catch (Error& error) {
+    error.within(cat("the variable '", name, "' cannot be restored from ", checkpoint_->path));
+    throw;
+  }
+}
+
+Environment::Held VariableStore::declared(int variable, const Initialiser& initialiser) {
+  const Variable& wanted = graph_.variables[variable];
+  if (const auto known = find(wanted.name)) return *known;
+  if (wanted.starts_unset && !checkpoint_) return add(wanted.name, std::nullopt);
+
+  const std::optional<Initial> initial = initialiser(variable);
+  const std::optional<Tensor> value =
+      initial ? restored(wanted.name, initial->type.shape, initial->type.dtype)
+              : restored(wanted.name, std::nullopt, wanted.dtype);
+  if (value || wanted.starts_unset) return add(wanted.name, value);
+  if (!checkpoint_) return add(wanted.name, initial->compute());
+  std::vector<std::string> names;
+  for (const auto& entry : checkpoint_->entries) names.push_back(entry.first);
+  throw Error("the variable '", wanted.name, "' is not in ", checkpoint_->path)
+      .hint(suggestion(wanted.name, names, "that holds"));
+}
+
+Environment::Held VariableStore::own(const std::string& name, const TensorType& type, double fill) {
+  if (const auto known = find(name)) {
+    if (known->type != type) throw Error("the variable '", name, "' is not ", type, " any more");
+    return *known;
+  }
+  const std::optional<Tensor> value = restored(name, type.shape, type.dtype);
+  return add(name, value ? *value : filled(type, fill));
+}
+
+const DeviceMemory& VariableStore::memory_on(int device, std::size_t key) {
+  Entry& entry = entries_[key];
+  return entry.value.device == device
+             ? entry.value.memory
+             : bring_to(device, entry.value, entry.type->bytes(), devices_);
+}
+
+bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value) {
+  Entry& entry = entries_[key];
+  const bool changes = entry.type != type;
+  if (changes) entry.type = type;
+  entry.value = std::move(value);
+  // Strings point into the run's feeds and constants.
+  if (type.dtype == DType::String) entry.value = {host_device, on_host(entry).clone().storage()};
+  return changes;
+}
+
+Tensor VariableStore::on_host(const Entry& entry) const {
+  Stored copy = entry.value;
+  return {*entry.type, bring_to(host_device, copy, entry.type->bytes(), devices_)};
+}
+
+/// Whether the name is that of a node, a slash and more.
+bool VariableStore::is_slot(const std::string& name) const {
+  for (std::size_t slash = name.find('/'); slash != std::string::npos;
+       slash = name.find('/', slash + 1)) {
+    if (graph_.find(name.substr(0, slash))) return true;
+  }
+  return false;
+}
+
+std::vector<NamedTensor> VariableStore::values(const Initialiser& initialiser) {
+  std::vector<NamedTensor> all;
+  std::map<std::string, std::size_t> others = keys_;
+  for (int variable = 0; variable < std::ssize(graph_.variables); ++variable) {
+    const auto [key, type] = declared(variable, initialiser);
+    if (type) all.push_back({entries_[key].name, on_host(entries_[key])});
+    others.erase(entries_[key].name);
+  }
+  std::map<std::string, Tensor> slots;
+  for (const auto& [name, key] : others) slots[name] = on_host(entries_[key]);
+  if (checkpoint_) {
+    for (const auto& [name, entry] : checkpoint_->entries) {
+      if (entry.dtype && !keys_.contains(name) && is_slot(name))
+        slots[name] = entry.load(*entry.dtype);
+    }
+  }
+  for (auto& [name, tensor] : slots) all.push_back({name, std::move(tensor)});
+  return all;
+}
+
+}  // namespace tsrun

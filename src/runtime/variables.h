@@ -1,0 +1,61 @@
+#pragma once
+
+#include "formats/checkpoint.h"
+#include "graph/environment.h"
+#include "runtime/plan.h"
+
+namespace tsrun {
+
+/// Gives `stored` on `device`, moving it there if it is elsewhere.
+const DeviceMemory& bring_to(int device, Stored& stored, std::size_t bytes, DeviceCatalog& devices);
+
+/// The variables of a session. Each gets its first value when something needs it, and then stays on
+/// the device that used it last.
+class VariableStore {
+ public:
+  /// The initial value of one of the graph's variables. It is computed only if no checkpoint has
+  /// one.
+  struct Initial {
+    TensorType type;
+    std::function<Tensor()> compute;
+  };
+  using Initialiser = std::function<std::optional<Initial>(int variable)>;
+
+  VariableStore(const Graph& graph, DeviceCatalog& devices) : graph_(graph), devices_(devices) {}
+
+  /// Variables that have no value yet will take theirs from here.
+  void restore(Checkpoint checkpoint) { checkpoint_ = std::move(checkpoint); }
+
+  // See Environment.
+  Environment::Held declared(int variable, const Initialiser& initialiser);
+  Environment::Held own(const std::string& name, const TensorType& type, double fill);
+
+  const DeviceMemory& memory_on(int device, std::size_t key);
+  /// Gives whether its type has changed.
+  bool assign(std::size_t key, const TensorType& type, Stored value);
+
+  /// All that have a value, the graph's own first, with the restored slots that no run has needed.
+  std::vector<NamedTensor> values(const Initialiser& initialiser);
+
+ private:
+  struct Entry {
+    std::string name;
+    std::optional<TensorType> type;
+    Stored value;
+  };
+
+  std::optional<Environment::Held> find(const std::string& name) const;
+  Environment::Held add(const std::string& name, const std::optional<Tensor>& value);
+  std::optional<Tensor> restored(const std::string& name, const std::optional<Shape>& shape,
+                                 std::optional<DType> dtype) const;
+  Tensor on_host(const Entry& entry) const;
+  bool is_slot(const std::string& name) const;
+
+  const Graph& graph_;
+  DeviceCatalog& devices_;
+  std::optional<Checkpoint> checkpoint_;
+  std::vector<Entry> entries_;
+  std::map<std::string, std::size_t> keys_;
+};
+
+}  // namespace tsrun

@@ -1,0 +1,191 @@
+#include "training/trainer.h"
+
+#include <cmath>
+
+#include "compile/algebra.h"
+
+namespace tsrun {
+namespace {
+
+/// Short epochs are not all saved, or the disk would set the pace.
+constexpr double milliseconds_between_saves = 1000;
+
+std::vector<Feed> joined_feeds(std::initializer_list<const std::vector<Feed>*> lists) {
+  std::vector<Feed> all;
+  for (const std::vector<Feed>* list : lists) all.insert(all.end(), list->begin(), list->end());
+  return all;
+}
+
+double mean_of(const Tensor& tensor) {
+  const std::int64_t count = tensor.count();
+  double total = 0;
+  for (std::int64_t i = 0; i < count; ++i) total += tensor.number_at(i);
+  return total / static_cast<double>(count);
+}
+
+}  // namespace
+
+/// Each metric's mean over batches, which count by their rows.
+class Trainer::Averages {
+ public:
+  explicit Averages(const std::vector<Fetch>& metrics)
+      : metrics_(metrics), totals_(metrics.size()) {}
+
+  void add(const std::vector<NamedTensor>& results, std::size_t rows) {
+    for (std::size_t i = 0; i < metrics_.size(); ++i) {
+      const auto found = std::ranges::find(results, metrics_[i].name, &NamedTensor::name);
+      if (found == results.end() || found->tensor.dtype() == DType::String) {
+        throw Error("'", metrics_[i].name, "' gives no number, so it cannot be a metric");
+      }
+      totals_[i] += mean_of(found->tensor) * static_cast<double>(rows);
+    }
+    rows_ += static_cast<double>(rows);
+  }
+
+  std::optional<double> loss() const {
+    return totals_.empty() ? std::nullopt : std::optional(totals_[0] / rows_);
+  }
+
+  Metrics means() const {
+    Metrics means;
+    for (std::size_t i = 0; i < metrics_.size() && rows_ > 0; ++i)
+      means.emplace_back(metrics_[i].name, totals_[i] / rows_);
+    return means;
+  }
+
+ private:
+  const std::vector<Fetch>& metrics_;
+  std::vector<double> totals_;
+  double rows_ = 0;
+};
+
+Trainer::Trainer(const Graph& graph, Session& session, const Dataset& data, const Dataset& held_out,
+                 TrainingOptions options)
+    : graph_(graph),
+      session_(session),
+      data_(data),
+      held_out_(held_out),
+      options_(std::move(options)),
+      fetches_(options_.metrics),
+      feeds_(joined_feeds({&options_.feeds, &data.columns()})),
+      eval_feeds_(joined_feeds({&options_.feeds, &options_.eval_feeds, &held_out.columns()})) {
+  fetches_.push_back(options_.step);
+  Checkpoint::Counters counters = session.restored_counters();
+  position_ = {counters["epoch"], counters["row"], counters["steps"]};
+  // Other data cannot be taken up in the middle.
+  if (counters["rows"] != data.rows() || position_.row < 0 || position_.row >= rows_of(data))
+    position_.row = 0;
+}
+
+std::int64_t Trainer::rows_of(const Dataset& data) const {
+  return options_.drops_remainder ? data.rows() - data.rows() % options_.batch_size : data.rows();
+}
+
+bool Trainer::is_done() const {
+  return position_.epoch >= options_.epochs ||
+         (options_.most_steps > 0 && position_.steps >= options_.most_steps);
+}
+
+const Plan& Trainer::plan() {
+  data_.fill(axis_range(0, std::min(options_.batch_size, data_.rows())), feeds_);
+  return *session_.prepare(feeds_, fetches_).plan;
+}
+
+bool Trainer::run(TrainingObserver& observer) {
+  if (!held_out_.empty()) {
+    // A mistake in the held-out data should not wait for the end of an epoch.
+    held_out_.fill(axis_range(0, std::min(options_.batch_size, held_out_.rows())), eval_feeds_);
+    session_.prepare(eval_feeds_, options_.metrics);
+  }
+  bool goes_on = true;
+  while (goes_on && !is_done()) goes_on = run_epoch(observer);
+  check_variables(session_.variables(feeds_));
+  save();
+  return goes_on;
+}
+
+bool Trainer::run_epoch(TrainingObserver& observer) {
+  const std::int64_t epoch = position_.epoch;
+  const std::int64_t rows = rows_of(data_);
+  const Dims order = options_.shuffles ? shuffled_rows(data_.rows(), session_.seed(), epoch)
+                                       : axis_range(0, data_.rows());
+  Averages averages(options_.metrics);
+  bool goes_on = true;
+  while (goes_on && position_.epoch == epoch && !is_done()) {
+    const auto batch = std::span(order).subspan(
+        position_.row, std::min(options_.batch_size, rows - position_.row));
+    data_.fill(batch, feeds_);
+    averages.add(session_.run(feeds_, fetches_), batch.size());
+    check_loss(averages);
+    ++position_.steps;
+    position_.row += std::ssize(batch);
+    if (position_.row == rows) position_ = {epoch + 1, 0, position_.steps};
+    if (options_.save_every > 0 && position_.steps % options_.save_every == 0) save();
+    goes_on = observer.after_step(position_, averages.loss());
+  }
+  if (!goes_on && position_.epoch == epoch) return false;
+  if (!saved_steps_ || since_saving_.milliseconds() > milliseconds_between_saves) save();
+  observer.after_epoch(epoch + 1, position_.steps, averages.means(), evaluate());
+  return goes_on;
+}
+
+Metrics Trainer::evaluate() {
+  if (held_out_.empty() && options_.eval_feeds.empty()) return {};
+  // Evaluating must not move the random streams of training on.
+  const std::int64_t step = session_.step();
+  const Dims order = axis_range(0, rows_of(held_out_));
+  Averages averages(options_.metrics);
+  for (std::size_t row = 0; row < order.size(); row += options_.batch_size) {
+    const auto batch = std::span(order).subspan(
+        row, std::min<std::size_t>(options_.batch_size, order.size() - row));
+    held_out_.fill(batch, eval_feeds_);
+    averages.add(session_.run(eval_feeds_, options_.metrics), batch.size());
+  }
+  session_.set_step(step);
+  return averages.means();
+}
+
+Error Trainer::diverged(const std::string& what) const {
+  return Error("training stopped: ", what)
+      .as(Error::Kind::Runtime)
+      .hint("lower the learning rate, and check the data for NaN and for very large values")
+      .hint(saved_steps_ ? cat(options_.save, " holds the state after step ", *saved_steps_) : "");
+}
+
+void Trainer::check_loss(const Averages& averages) const {
+  const double loss = averages.loss().value_or(0);
+  if (std::isfinite(loss)) return;
+  throw diverged(cat("the loss '", options_.metrics[0].name, "' is not finite (",
+                     std::isnan(loss) ? "NaN" : cat(loss), ") at step ", position_.steps + 1,
+                     ", in epoch ", position_.epoch + 1));
+}
+
+/// A step can spoil the weights while its own loss is still finite.
+void Trainer::check_variables(const std::vector<NamedTensor>& variables) const {
+  for (const Variable& variable : graph_.variables) {
+    const auto found = std::ranges::find(variables, variable.name, &NamedTensor::name);
+    if (!variable.is_trainable || found == variables.end() || !is_float(found->tensor.dtype()))
+      continue;
+    for (std::int64_t i = 0, count = found->tensor.count(); i < count; ++i) {
+      if (!std::isnan(found->tensor.number_at(i))) continue;
+      throw diverged(cat("the variable '", variable.name, "' is not finite (NaN) after step ",
+                         position_.steps));
+    }
+  }
+}
+
+void Trainer::save() {
+  if (options_.save.empty() || saved_steps_ == position_.steps) return;
+  std::vector<NamedTensor> variables = session_.variables(feeds_);
+  check_variables(variables);
+  Checkpoint::Counters counters = session_.counters();
+  counters.insert({{"epoch", position_.epoch},
+                   {"row", position_.row},
+                   {"rows", data_.rows()},
+                   {"steps", position_.steps}});
+  write_checkpoint(options_.save, std::move(variables), counters);
+  saved_steps_ = position_.steps;
+  since_saving_ = {};
+}
+
+}  // namespace tsrun

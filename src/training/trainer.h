@@ -1,0 +1,82 @@
+#pragma once
+
+#include "core/stopwatch.h"
+#include "training/dataset.h"
+
+namespace tsrun {
+
+struct TrainingOptions {
+  Fetch step;
+  std::vector<Fetch> metrics;  ///< The first is the loss, which must stay finite.
+  std::vector<Feed> feeds;
+  std::vector<Feed> eval_feeds;  ///< In addition to `feeds`.
+  std::int64_t epochs = 1;
+  std::int64_t batch_size = 32;
+  bool drops_remainder = false;
+  bool shuffles = true;
+  std::int64_t most_steps = 0;  ///< 0 is no limit.
+  std::string save;
+  std::int64_t save_every = 0;
+};
+
+/// Means over the rows of an epoch, by name.
+using Metrics = std::vector<std::pair<std::string, double>>;
+
+/// Where training stands. With the variables, the step and the seed, it is all that a run needs to
+/// go on as if it had never stopped.
+struct TrainingPosition {
+  std::int64_t epoch = 0;  ///< How many are complete.
+  std::int64_t row = 0;    ///< How many of the next one are.
+  std::int64_t steps = 0;
+};
+
+class TrainingObserver {
+ public:
+  virtual ~TrainingObserver() = default;
+  /// Gives whether to go on. `loss` is the mean so far in this epoch, if there is one.
+  virtual bool after_step(const TrainingPosition& position, std::optional<double> loss) = 0;
+  /// Also for an epoch that the limit on steps cuts short.
+  virtual void after_epoch(std::int64_t epoch, std::int64_t steps, const Metrics& training,
+                           const Metrics& held_out) = 0;
+};
+
+class Trainer {
+ public:
+  /// It starts where the session's checkpoint stopped, if that came from training.
+  Trainer(const Graph& graph, Session& session, const Dataset& data, const Dataset& held_out,
+          TrainingOptions options);
+
+  const TrainingPosition& position() const { return position_; }
+  bool is_done() const;
+  /// The rows that an epoch uses.
+  std::int64_t rows_of(const Dataset& data) const;
+  /// The plan of a full batch.
+  const Plan& plan();
+
+  /// Trains and saves. Gives false if the observer stopped it.
+  bool run(TrainingObserver& observer);
+
+ private:
+  class Averages;
+
+  bool run_epoch(TrainingObserver& observer);
+  Metrics evaluate();
+  void check_loss(const Averages& averages) const;
+  void check_variables(const std::vector<NamedTensor>& variables) const;
+  Error diverged(const std::string& what) const;
+  void save();
+
+  const Graph& graph_;
+  Session& session_;
+  const Dataset& data_;
+  const Dataset& held_out_;
+  TrainingOptions options_;
+  std::vector<Fetch> fetches_;
+  std::vector<Feed> feeds_;
+  std::vector<Feed> eval_feeds_;
+  TrainingPosition position_;
+  std::optional<std::int64_t> saved_steps_;
+  Stopwatch since_saving_;
+};
+
+}  // namespace tsrun
