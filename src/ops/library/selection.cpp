@@ -133,7 +133,7 @@ Datum setdiff1d(Call& call) {
   const Value firsts = slice_axis(first_equal(concat({y, x}, 0)), 0, y.count(), x.count());
   const Value positions = true_positions(!(firsts < static_cast<double>(y.count())));
   return std::vector{gather(x, positions, 0),
-                     cast(positions, call.dtype("index_dtype", dtypes::integers))};
+                     cast(positions, call.dtype("index_dtype", dtypes::numbers))};
 }
 
 Datum broadcast_gradient_args(Call& call) {
