@@ -12,6 +12,7 @@ variables:
   b2: zeros([256])
   w3: glorot_uniform([256, 10])
   b3: zeros([10])
+  steps: 0
 
 nodes:
   pixels: reshape(images, [N, 784]) / 255
@@ -21,7 +22,8 @@ nodes:
   prediction: argmax(logits, axis=1, output_type=uint8)
   accuracy: mean(prediction == labels)
   loss: mean(sparse_softmax_cross_entropy(labels=labels, logits=logits))
-  step: minimize(loss, optimizer="adam", learning_rate=0.001)
+  learning_rate: exponential_decay(0.002, steps, 1000, 0.5)
+  step: minimize(loss, optimizer="adam", learning_rate=learning_rate, global_step=steps)
 
 outputs: [accuracy]
 

@@ -6,7 +6,7 @@
 namespace tsrun::cli {
 
 bool ProgressLine::is_due() const {
-  return console_.err_columns > 0 && since_drawing_.milliseconds() > 100;
+  return console_.err_columns > 0 && (!was_ever_shown_ || since_drawing_.milliseconds() > 100);
 }
 
 void ProgressLine::draw(const std::string& before, double fraction, const std::string& after) {
@@ -19,7 +19,7 @@ void ProgressLine::draw(const std::string& before, double fraction, const std::s
   const std::string line =
       cat(before, " [", std::string(full, '#'), std::string(width - full, '.'), "] ", after);
   console_.err(cat("\r", line.substr(0, room), "\x1b[K"));
-  is_shown_ = true;
+  is_shown_ = was_ever_shown_ = true;
   since_drawing_ = {};
 }
 

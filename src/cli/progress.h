@@ -23,6 +23,7 @@ class ProgressLine {
   const Console& console_;
   Stopwatch since_drawing_;
   bool is_shown_ = false;
+  bool was_ever_shown_ = false;
 };
 
 /// "0:07", "1:02:03".
