@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_dir=${TSRUN_BUILD_DIR:-$root/build}
 
 build_packages=(g++ make cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev zlib1g-dev
-  libpng-dev libjpeg-dev opencl-c-headers doctest-dev lowdown)
+  libpng-dev libjpeg-dev libprotozero-dev opencl-c-headers doctest-dev lowdown)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -2,7 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/grammar/
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
 add_library(tsrun_library STATIC ${sources})
-target_include_directories(tsrun_library SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR})
+target_include_directories(tsrun_library SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR}
+  ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tsrun_library
   PUBLIC tsrun_kernels Threads::Threads
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY}

@@ -22,10 +22,10 @@ class TestRun {
   void run_file(const std::string& path) {
     try {
       const TestSuite suite = read_suite(path);
-      if (suite.cases.empty()) return;
+      if (suite.size() == 0) return;
       tested_models_.insert(std::filesystem::weakly_canonical(suite.model_path));
       SuiteRunner runner(suite, devices_, session_);
-      for (std::size_t i = 0; i < suite.cases.size(); ++i)
+      for (std::size_t i = 0; i < suite.size(); ++i)
         record(cat(path, ": ", suite.name_of(i)), runner.run(i));
     } catch (const Error& error) {
       record(path, errors_in(error));

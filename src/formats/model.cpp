@@ -4,6 +4,7 @@
 
 #include "core/file.h"
 #include "formats/native/reader.h"
+#include "formats/onnx/reader.h"
 #include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensor_stream/reader.h"
 
@@ -17,6 +18,7 @@ Model read_model(const std::string& path) {
     return model;
   }
   const Bytes bytes = read_file(path);
+  if (is_onnx_model(bytes.view())) return read_onnx_model(bytes, path);
   if (!looks_like_text(bytes.view())) {
     throw Error("this is a binary file, not a model in JSON or YAML").in_file(display_name(path));
   }

@@ -2,6 +2,7 @@
 
 #include <set>
 #include "graph/analysis.h"
+#include "graph/problems.h"
 
 // Shapes are always concrete, so open dimensions get stand-in sizes. The graph is lowered with two
 // sets of large ones, and an error counts only if its cause reads the same both times, and if the
@@ -128,24 +129,24 @@ std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
     }
   }
 
-  std::vector<Error> errors;
+  std::vector<NodeError> errors;
   std::set<NodeId> reported;
   for (auto [node, owner, error, is_missing_feed] : first) {
     for (auto [other, end] = second.equal_range(node); other != end; ++other) {
       const auto message = common_message(error.message(), other->second, stand_ins);
-      if (message && reported.insert(node).second) errors.push_back(error.reword(*message));
+      if (message && reported.insert(node).second) errors.push_back({node, error.reword(*message)});
     }
   }
   // The stand-ins hid the defaults of inputs; and a function that nothing calls was not lowered.
   for (const auto& problem : lower_all(graph, {}, graph.inputs(), evaluate)) {
-    if (reported.insert(problem.node).second) errors.push_back(problem.error);
+    if (reported.insert(problem.node).second) errors.push_back({problem.node, problem.error});
   }
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto* invalid = graph[id].as<Node::Invalid>();
     if (invalid != nullptr && invalid->error && !reported.contains(id))
-      errors.push_back(*invalid->error);
+      errors.push_back({id, *invalid->error});
   }
-  return errors;
+  return errors_for(graph, errors);
 }
 
 std::optional<TensorType> infer_type(const Graph& graph, std::vector<FeedType> feeds, Port port,

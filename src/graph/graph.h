@@ -115,6 +115,7 @@ struct Node {
   struct Invalid {
     std::optional<Error> error;
     std::vector<Operand> arguments;
+    std::string op;  ///< The op that tsrun lacks, if that is the cause.
   };
 
   enum class Role : std::uint8_t {
@@ -146,6 +147,7 @@ struct Function {
   std::vector<std::string> parameters;
   NodeId result = -1;
   Span span;
+  int parent = -1;  ///< The function that it stands in, whose nodes it may use.
 };
 
 struct Variable {
@@ -161,6 +163,7 @@ struct Variable {
 class Graph {
  public:
   std::string name;
+  std::string format;  ///< That of another program, such as "ONNX". Empty for tsrun's own.
   std::int64_t seed = 0;
   std::vector<Function> functions;
   std::vector<Variable> variables;

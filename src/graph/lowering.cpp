@@ -165,6 +165,18 @@ void Lowering::report(Site site, Error error) {
   problems_.push_back({site.node, owner, std::move(error)});
 }
 
+/// A node of a surrounding function belongs to the call of that function which led here.
+Lowering::Site Lowering::site_of(int frame, NodeId node) const {
+  const int function = graph_[node].function;
+  if (function < 0) return {0, node};
+  while (frames_[frame].function != function) {
+    if (frame == 0)
+      throw std::logic_error(cat("'", graph_[node].name, "' is used outside its function"));
+    frame = frames_[frame].caller;
+  }
+  return {frame, node};
+}
+
 std::optional<std::size_t> Lowering::feed_for(Port port) const {
   const auto found = feed_by_port_.find(first_if_whole(port));
   if (found == feed_by_port_.end()) return std::nullopt;

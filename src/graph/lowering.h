@@ -112,9 +112,7 @@ class Lowering {
   Datum datum_of(int frame, Port port, Effects& effects);
   Datum fed_value(std::size_t feed);
 
-  Site site_of(int frame, NodeId node) const {
-    return {graph_[node].function < 0 ? 0 : frame, node};
-  }
+  Site site_of(int frame, NodeId node) const;
   std::optional<std::size_t> feed_for(Port port) const;
   Port source_of(const Operand& operand) const;
 

@@ -47,7 +47,9 @@ const Registry& registry() {
     fill("Making tensors", add_creation_ops);
     fill("Shapes", add_shape_ops);
     fill("Joining and splitting", add_joining_ops);
+    fill("Lists of tensors", add_tuple_ops);
     fill("Indexing", add_indexing_ops);
+    fill("Indexing", add_axis_ops);
     fill("Scattering", add_scattering_ops);
     fill("Sizes that depend on data", add_selection_ops);
     fill("Running totals and sorting", add_ordering_ops);
@@ -56,6 +58,9 @@ const Registry& registry() {
     fill("Losses", add_loss_ops);
     fill("Random values", add_random_ops);
     fill("Images", add_image_ops);
+    fill("Images", add_interpolation_ops);
+    fill("Images", add_vision_ops);
+    fill("Strings", add_string_ops);
     fill("Variables", add_variable_ops);
     fill("Gradients", add_gradient_ops);
     fill("Optimizers", add_optimizer_ops);

@@ -4,6 +4,7 @@
 
 #include <utility>
 #include "graph/check.h"
+#include "graph/problems.h"
 #include "runtime/services.h"
 
 namespace tsrun {
@@ -11,8 +12,11 @@ namespace {
 
 constexpr std::size_t most_cached_plans = 16;
 
-void throw_problems(const Lowering& lowering, std::vector<Error> errors = {}) {
-  for (const Lowering::Problem& problem : lowering.problems()) errors.push_back(problem.error);
+void throw_problems(const Graph& graph, const Lowering& lowering, std::vector<Error> errors = {}) {
+  std::vector<NodeError> found;
+  for (const Lowering::Problem& problem : lowering.problems())
+    found.push_back({problem.node, problem.error});
+  for (Error& error : errors_for(graph, found)) errors.push_back(std::move(error));
   if (!errors.empty()) throw ErrorList(std::move(errors));
 }
 
@@ -228,7 +232,7 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
                       {Environment::Purpose::Initialise, seed_, make_services(options_.print, {})});
     const std::optional<Value> value = lowering.lower_variable(variable);
     if (!value && graph_.variables[variable].starts_unset) return std::nullopt;
-    throw_problems(lowering);
+    throw_problems(graph_, lowering);
     builder->program().outputs = {value->id()};
     return {{value->type(), [=] { return compute(builder->finish()); }}};
   };
@@ -285,7 +289,7 @@ Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) 
       errors.push_back(error);
     }
   }
-  throw_problems(lowering, std::move(errors));
+  throw_problems(graph_, lowering, std::move(errors));
   lowering.commit();
   entry.guards = run.guards;
   entry.prepared.plan = make_plan(builder.finish());

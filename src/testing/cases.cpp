@@ -3,6 +3,7 @@
 #include "core/file.h"
 #include "formats/tensors/tensor_doc.h"
 #include "testing/discovery.h"
+#include "testing/onnx_suite.h"
 
 namespace tsrun {
 namespace {
@@ -82,12 +83,14 @@ TestCase read_case(const Doc& doc) {
 }
 
 std::string TestSuite::name_of(std::size_t index) const {
+  if (!data_sets.empty()) return data_sets[index].substr(data_sets[index].rfind('/') + 1);
   const Doc* name = cases[index].find("name");
   if (name == nullptr) return cat("case ", index + 1);
   return name->is(Doc::Kind::String) ? name->as_string("'name'") : std::string(name->spelling());
 }
 
 TestSuite read_suite(const std::string& path) {
+  if (is_onnx_test(path)) return read_onnx_suite(path);
   const Bytes bytes = read_file(path);
   TestSuite suite{path, path};
   if (!is_test_file(path) && !looks_like_text(bytes.view())) return suite;

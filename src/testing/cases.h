@@ -21,6 +21,7 @@ struct TestCase {
   std::optional<std::string> expect_error;  ///< A piece of the message; empty for any.
   std::optional<double> rtol;
   std::optional<double> atol;
+  double least_rtol = 0;  ///< Widens the default.
   std::optional<std::int64_t> seed;
   std::string restore;  ///< A checkpoint.
 };
@@ -33,12 +34,16 @@ struct TestSuite {
   std::string path;  ///< Of the file that holds the cases.
   std::string model_path;
   std::vector<Doc> cases;
+  std::vector<std::string>
+      data_sets;  ///< For an ONNX test folder: its cases, which are folders too.
+
+  std::size_t size() const { return cases.size() + data_sets.size(); }
 
   /// Its own name, or else "case 3".
   std::string name_of(std::size_t index) const;
 };
 
-/// A test file, or a model with any cases that it carries.
+/// A test file, an ONNX test folder, or a model with any cases that it carries.
 TestSuite read_suite(const std::string& path);
 
 }  // namespace tsrun

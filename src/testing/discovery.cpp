@@ -5,6 +5,7 @@
 
 #include "core/file.h"
 #include "formats/tensor_stream/reader.h"
+#include "testing/onnx_suite.h"
 
 namespace tsrun {
 namespace {
@@ -42,6 +43,7 @@ void classify_document(const std::string& path, FoundFiles& found) {
   }
 }
 
+/// The JSON and YAML files, and ONNX test folders.
 std::vector<std::string> documents_in(const std::string& folder) {
   std::vector<std::string> files;
   std::error_code error;
@@ -50,6 +52,9 @@ std::vector<std::string> documents_in(const std::string& folder) {
     std::error_code ignored;
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
+    } else if (entry->is_directory(ignored) && is_onnx_test(entry->path())) {
+      entry.disable_recursion_pending();
+      files.push_back(entry->path().string());
     } else if (entry->is_regular_file(ignored) && has_ending(entry->path().string(), "")) {
       files.push_back(entry->path().string());
     }
@@ -65,9 +70,10 @@ bool is_test_file(const std::string& path) { return has_ending(path, ".test"); }
 
 void find_test_files(const std::string& path, FoundFiles& found) {
   std::error_code ignored;
+  if (is_onnx_test(path)) return add_once(found.suites, path);
   if (fs::is_directory(path, ignored)) {
     for (const std::string& file : documents_in(path)) {
-      if (is_test_file(file)) {
+      if (is_test_file(file) || fs::is_directory(file, ignored)) {
         add_once(found.suites, file);
       } else {
         classify_document(file, found);

@@ -2,6 +2,7 @@
 
 #include "formats/native/reader.h"
 #include "testing/compare.h"
+#include "testing/onnx_suite.h"
 
 namespace tsrun {
 namespace {
@@ -15,8 +16,9 @@ std::optional<std::string> check_expectation(const TestCase& test, const NamedLi
                                              const Tensor* got) {
   if (got == nullptr) return "it has no value";
   const Tolerance usual = Tolerance::default_for(got->dtype());
-  return compare(*got, want.literal,
-                 {test.rtol.value_or(usual.rtol), test.atol.value_or(usual.atol)});
+  return compare(
+      *got, want.literal,
+      {test.rtol.value_or(std::max(usual.rtol, test.least_rtol)), test.atol.value_or(usual.atol)});
 }
 
 std::optional<std::string> check_assertion(const Tensor* got) {
@@ -44,6 +46,13 @@ bool is_expected(const std::vector<Error>& errors, const std::string& piece) {
 }  // namespace
 
 std::vector<Error> SuiteRunner::run(std::size_t index) {
+  if (!suite_.data_sets.empty()) {
+    try {
+      return execute(read_onnx_case(suite_.data_sets[index], model().graph));
+    } catch (const Error& error) {
+      return errors_in(error);
+    }
+  }
   const Doc& doc = suite_.cases[index];
   TestCase test;
   try {
@@ -64,9 +73,13 @@ std::vector<Error> SuiteRunner::run(std::size_t index) {
   }
 }
 
-std::vector<Error> SuiteRunner::execute(const TestCase& test) {
+const Model& SuiteRunner::model() {
   if (!model_) model_ = require_valid(read_model(suite_.model_path));
-  Graph graph = model_->graph;
+  return *model_;
+}
+
+std::vector<Error> SuiteRunner::execute(const TestCase& test) {
+  Graph graph = model().graph;
 
   std::vector<Fetch> fetches = test.fetch;
   for (const NamedLiteral& want : test.expect) fetches.push_back({want.name, want.span});

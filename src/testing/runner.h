@@ -14,6 +14,7 @@ class SuiteRunner {
   std::vector<Error> run(std::size_t index);
 
  private:
+  const Model& model();
   std::vector<Error> execute(const TestCase& test);
 
   const TestSuite& suite_;

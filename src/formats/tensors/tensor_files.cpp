@@ -4,6 +4,7 @@
 
 #include "core/image.h"
 #include "formats/csv/columns.h"
+#include "formats/onnx/tensor.h"
 #include "formats/tensors/compression.h"
 #include "formats/tensors/formats.h"
 #include "formats/tensors/tensor_text.h"
@@ -53,17 +54,24 @@ StoredTensors read_image(const TensorFile& file) {
   return {{std::nullopt, load}};
 }
 
+StoredTensors read_onnx_tensor(const TensorFile& file) {
+  return {{std::nullopt, [file] {
+             return Literal{onnx::read_tensor(protobuf::Message(file.bytes), file.name)};
+           }}};
+}
+
 std::string first_to_png(const Tensors& tensors) { return to_png(tensors.front().tensor); }
 
 // The first that recognises a file reads it. safetensors starts with a length, which can look like
 // any other format's signature.
-constexpr std::array<Format, 8> formats = {{
+constexpr std::array<Format, 9> formats = {{
     {".safetensors", is_safetensors, read_safetensors, ".safetensors", write_safetensors},
     {".npy", is_npy, read_one<decode_npy>, ".npy", write_npy, true},
     {".npz", is_zip, read_npz, ".npz", write_npz},
     {"IDX", is_idx, read_one<decode_idx>},
     {"PNG", is_image<ImageFormat::Png>, read_image, ".png", write_text<first_to_png>, true},
     {"JPEG", is_image<ImageFormat::Jpeg>, read_image},
+    {"ONNX .pb", onnx::is_tensor, read_onnx_tensor},
     {"JSON, YAML", looks_like_text, read_text_tensors, ".json", write_text<to_json>},
     {"CSV", nullptr, nullptr, ".csv", write_text<to_csv>},
 }};

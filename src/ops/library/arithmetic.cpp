@@ -64,9 +64,16 @@ void add_arithmetic_ops(Registry& ops) {
                  floor_divide));
   ops.add(binary({"floormod", "mod", "floor_mod"}, "x % y, with the sign of y.", numbers,
                  Scalar::FloorMod));
-  ops.add(
-      binary({"div"}, "x // y for integers and x / y for floats, as in tensor_stream.", numbers,
-             [](Value x, Value y) { return is_integer(x.dtype()) ? floor_divide(x, y) : x / y; }));
+  ops.add({.name = "div",
+           .doc = "x / y for floats. For integers it rounds down, as in tensor_stream; or with "
+                  "`truncate` towards zero, as in TensorFlow's and ONNX's Div.",
+           .params = {tensor("x", numbers), tensor("y", numbers), flag("truncate").keyword()},
+           .lower = [](Call& call) {
+             const Value x = call.tensor("x");
+             return is_integer(x.dtype()) && !call.flag("truncate")
+                        ? floor_divide(x, call.tensor("y"))
+                        : x / call.tensor("y");
+           }});
   ops.add(binary({"truncatediv"}, "The quotient, rounded towards zero.", numbers, truncate_divide));
   ops.add(
       binary({"truncatemod"}, "The remainder, with the sign of x.", numbers, Scalar::Remainder));

@@ -110,34 +110,61 @@ Value mirror(Value x, std::int64_t axis, std::int64_t before, std::int64_t after
                 axis);
 }
 
+/// Pads one axis with its edge elements, or with those from its other end.
+Value continued(Value x, std::int64_t axis, std::int64_t before, std::int64_t after, bool wraps) {
+  const std::int64_t size = x.size(axis);
+  if (before == 0 && after == 0) return x;
+  if (size == 0) throw Error("cannot continue axis ", axis, " of ", x.shape(), ", which is empty");
+  const Value places = iota(x.builder(), before + size + after) - static_cast<double>(before);
+  const auto length = static_cast<double>(size);
+  return gather(x,
+                wraps ? map(Scalar::FloorMod, {places, scalar_like(places, length)})
+                      : minimum(maximum(places, 0), length - 1),
+                axis);
+}
+
+/// A [before, after] pair for each axis.
+Dims read_paddings(Call& call, const Shape& shape) {
+  const Dims axes = call.axes("axis", std::ssize(shape));
+  const Tensor table = read_integers(call.builder(), call.datum("paddings"));
+  if (table.shape() != Shape{std::ssize(axes), 2} && table.count() + std::ssize(axes) > 0) {
+    throw call.error("paddings", "needs a [before, after] pair for each ",
+                     call.has("axis") ? "named " : "", "axis of ", shape, ", but has the shape ",
+                     table.shape());
+  }
+  Dims paddings(2 * shape.size());
+  for (std::size_t i = 0; const std::int64_t padding : table.elements<std::int64_t>()) {
+    const std::int64_t axis = axes[i / 2];
+    if (padding < (call.flag("crop") ? -shape[axis] : 0))
+      throw call.error("paddings", "has the negative size ", padding);
+    element_count({std::abs(padding)});  // Throws before a sum can overflow.
+    paddings[2 * axis + i++ % 2] = padding;
+  }
+  return paddings;
+}
+
 Datum pad(Call& call) {
   Value x = call.tensor("tensor");
-  const Tensor table = read_integers(call.builder(), call.datum("paddings"));
-  if (table.shape() != Shape{x.rank(), 2} && table.count() + x.rank() > 0) {
-    throw call.error("paddings", "needs a [before, after] pair for each axis of ", x.shape(),
-                     ", but has the shape ", table.shape());
-  }
-  const auto paddings = table.elements<std::int64_t>();
-  for (const std::int64_t padding : paddings) {
-    if (padding < 0) throw call.error("paddings", "has the negative size ", padding);
-    element_count({padding});  // Throws before a sum can overflow.
-  }
-
-  const std::size_t mode = call.choice("mode", {"CONSTANT", "REFLECT", "SYMMETRIC"});
+  const Dims paddings = read_paddings(call, x.shape());
+  const std::size_t mode =
+      call.choice("mode", {"CONSTANT", "REFLECT", "SYMMETRIC", "EDGE", "WRAP"});
   Shape shape = x.shape();
   Window inside = Window::whole(shape);
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    const std::int64_t before = paddings[2 * axis];
-    const std::int64_t after = paddings[2 * axis + 1];
-    inside.start[axis] = before;
-    shape[axis] += before + after;
-    if (mode != 0) x = mirror(x, axis, before, after, mode == 1 ? 1 : 0);
+    const std::int64_t before = inside.start[axis] = std::max<std::int64_t>(paddings[2 * axis], 0);
+    const std::int64_t after = std::max<std::int64_t>(paddings[2 * axis + 1], 0);
+    shape[axis] += paddings[2 * axis] + paddings[2 * axis + 1];
+    inside.size[axis] = shape[axis] - before - after;
+    if (inside.size[axis] < 0)
+      throw call.error("paddings", "would crop more than all of axis ", axis);
+    x = slice_axis(x, axis, before - paddings[2 * axis], inside.size[axis]);
+    if (mode == 1 || mode == 2) x = mirror(x, axis, before, after, mode == 1 ? 1 : 0);
+    if (mode > 2) x = continued(x, axis, before, after, mode == 4);
   }
   if (mode != 0) return x;
-  const Value border = call.has("constant_values")
-                           ? broadcast_to(call.tensor("constant_values"), shape)
-                           : zeros(call.builder(), {x.dtype(), shape});
-  return assemble(shape, {border, x}, {Window::whole(shape), inside});
+  return embed(x, inside, shape,
+               call.has("constant_values") ? call.tensor("constant_values")
+                                           : zeros(call.builder(), {x.dtype(), {}}));
 }
 
 }  // namespace
@@ -169,13 +196,15 @@ void add_joining_ops(Registry& ops) {
            .doc = "Repeats the input multiples[i] times along axis i.",
            .params = {tensor("input"), integers("multiples")},
            .lower = tile});
-  ops.add({.name = "pad",
-           .doc =
-               "Adds [before, after] elements along each axis: constant_values (zeros by default), "
-               "or a mirror image without the edge (mode REFLECT) or with it (SYMMETRIC).",
-           .params = {tensor("tensor"), integers("paddings"), text("mode").otherwise("CONSTANT"),
-                      tensor("constant_values").or_none()},
-           .lower = pad});
+  ops.add(
+      {.name = "pad",
+       .doc = "Adds [before, after] elements along some axes, or all: constant_values (zeros by "
+              "default), a mirror image without the edge (mode REFLECT) or with it (SYMMETRIC), "
+              "the EDGE, or the other end (WRAP). With `crop`, negative sizes take elements away.",
+       .params = {tensor("tensor"), integers("paddings"), text("mode").otherwise("CONSTANT"),
+                  tensor("constant_values").or_none(), integers("axis").or_none(),
+                  flag("crop").keyword()},
+       .lower = pad});
 }
 
 }  // namespace tsrun

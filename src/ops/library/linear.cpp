@@ -38,6 +38,29 @@ Datum lower_matmul(Call& call) {
   }
 }
 
+/// Gaussian elimination, with the largest pivot of each column.
+Datum determinant(Call& call) {
+  const Value input = call.tensor("input");
+  if (input.rank() < 2 || input.size(-1) != input.size(-2))
+    throw call.error("input", "must hold square matrices, not ", input.shape());
+  const Shape batch = part_of(input.shape(), 0, input.rank() - 2);
+  Value rest = reshape(widen(input), {element_count(batch), input.size(-1), input.size(-1)});
+  Value product = broadcast_to(scalar_like(rest, 1), {rest.size(0), 1, 1});
+  for (std::int64_t size = input.size(-1); size > 0; --size) {
+    const Value best = reduce(Reduction::ArgMax, abs(slice_axis(rest, 2, 0, 1)), {1});
+    const Value row = gather(rest, best, 1, 1);
+    const Value pivot = slice_axis(row, 2, 0, 1);
+    // The first row takes the place of the pivot's, and a swap changes the sign.
+    const Value others = iota(call.builder(), size - 1) + 1;
+    const Value below = gather(rest, masked(!equal(others, best), others), 1, 1);
+    product = product * select(expand_dims(equal(best, 0), 2), pivot, -pivot);
+    const Value factors =
+        slice_axis(below, 2, 0, 1) / select(equal(pivot, 0), scalar_like(pivot, 1), pivot);
+    rest = slice_axis(below - factors * row, 2, 1, size - 1);
+  }
+  return cast(reshape(product, batch), input.dtype());
+}
+
 }  // namespace
 
 void add_linear_ops(Registry& ops) {
@@ -49,6 +72,10 @@ void add_linear_ops(Registry& ops) {
            .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers),
                       flag("transpose_a"), flag("transpose_b")},
            .lower = lower_matmul});
+  ops.add({.name = "det",
+           .doc = "The determinant of each matrix.",
+           .params = {tensor("input", dtypes::floats)},
+           .lower = determinant});
   ops.add({.name = "bias_add",
            .doc = "Adds a vector along the last axis.",
            .params = {tensor("value", dtypes::numbers), tensor("bias", dtypes::numbers)},

@@ -2,6 +2,7 @@
 
 #include "ops/library/elementwise.h"
 #include "ops/library/selection.h"
+#include "ops/library/strings.h"
 
 namespace tsrun {
 namespace {
@@ -13,11 +14,11 @@ using dtypes::ordered;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-Datum lower_cast(Call& call) {
-  const DType dtype = call.dtype("dtype", ordered);
+Value cast_to(Call& call, DType dtype) {
   // A literal is cast from its full width: cast(0.1, float64) is not float32's 0.1.
   const std::optional<Literal> literal = as_literal(call.datum("x"));
-  if (!literal || literal->tensor.dtype() == DType::String) return cast(call.tensor("x"), dtype);
+  if (!literal || literal->tensor.dtype() == DType::String || dtype == DType::String)
+    return cast_any(call.tensor("x"), dtype);
   try {
     return to_value(call.builder(), call.datum("x"), dtype);
   } catch (const Error&) {
@@ -78,10 +79,22 @@ void add_logic_ops(Registry& ops) {
        .params = {tensor("condition", bools).apart(), tensor("x").or_none(), tensor("y").or_none()},
        .lower = where});
   ops.add({.name = "cast",
-           .doc = "x in another dtype. Float to integer truncates and saturates, and NaN gives 0. "
-                  "Integer to integer wraps around. To bool is x != 0.",
-           .params = {tensor("x", ordered), dtype("dtype")},
-           .lower = lower_cast});
+           .doc =
+               "x in another dtype. Float to integer truncates and saturates, and NaN gives 0. "
+               "Integer to integer wraps around. To bool is x != 0. A string is a number's text.",
+           .params = {tensor("x"), dtype("dtype")},
+           .lower = [](Call& call) { return cast_to(call, call.dtype("dtype")); }});
+  ops.add({.name = "as_float",
+           .doc = "x if it is a float, and otherwise x as float64.",
+           .params = {tensor("x", ordered)},
+           .lower = [](Call& call) {
+             const Value x = call.tensor("x");
+             return is_float(x.dtype()) ? x : cast(x, DType::Float64);
+           }});
+  ops.add({.name = "cast_like",
+           .doc = "x in the dtype of another tensor.",
+           .params = {tensor("x"), tensor("like").apart()},
+           .lower = [](Call& call) { return cast_to(call, call.tensor("like").dtype()); }});
 }
 
 }  // namespace tsrun

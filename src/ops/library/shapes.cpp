@@ -16,8 +16,17 @@ Datum lower_reshape(Call& call) {
   const Value x = call.tensor("tensor");
   const Dims given = call.integers("shape");
   Shape shape = given;
+  for (std::int64_t axis = 0;
+       call.flag("copy_zeros") && axis < std::min(x.rank(), std::ssize(shape)); ++axis) {
+    if (shape[axis] == 0) shape[axis] = x.size(axis);
+  }
   const auto open = std::ranges::find(shape, -1);
-  if (open == shape.end()) return reshape(x, call.shape("shape"));
+  if (const auto negative =
+          std::ranges::find_if(shape, [](std::int64_t size) { return size < -1; });
+      negative != shape.end()) {
+    throw call.error("shape", "has the negative size ", *negative);
+  }
+  if (open == shape.end()) return reshape(x, shape);
 
   *open = 1;
   if (std::ranges::count(shape, -1) > 0) throw call.error("shape", "has more than one -1: ", given);
@@ -89,27 +98,27 @@ void add_shape_ops(Registry& ops) {
            .doc = "The input, unchanged.",
            .params = {tensor("input")},
            .lower = [](Call& call) { return call.tensor("input"); }});
-  ops.add({.name = "tuple",
-           .aliases = {"identity_n"},
-           .doc = "Several results: the tensors, unchanged. Their dtypes and shapes may differ.",
-           .params = {tensors("tensors")},
+  ops.add({.name = "has_dtype",
+           .doc = "Whether the input has that dtype.",
+           .params = {tensor("input"), dtype("dtype")},
            .lower = [](Call& call) {
-             const Datum& list = call.datum("tensors");
-             if (!list.is(Datum::Kind::List)) throw call.error("tensors", "must be a list");
-             std::vector<Value> results;
-             for (const Datum& item : list.items) results.push_back(to_value(call.builder(), item));
-             return results;
+             return call.builder().constant(
+                 Tensor::scalar(call.tensor("input").dtype() == call.dtype("dtype")));
            }});
   ops.add({.name = "reshape",
-           .doc = "The same elements under another shape, in which one size may be -1.",
-           .params = {tensor("tensor"), integers("shape")},
+           .doc = "The same elements under another shape, in which one size may be -1. With "
+                  "`copy_zeros`, a 0 stands for the old size of that axis.",
+           .params = {tensor("tensor"), integers("shape"), flag("copy_zeros").keyword()},
            .lower = lower_reshape});
   ops.add({.name = "expand_dims",
-           .doc = "Adds an axis of size 1.",
-           .params = {tensor("input"), integer("axis")},
+           .doc = "Adds axes of size 1, at those places in the result.",
+           .params = {tensor("input"), integers("axis")},
            .lower = [](Call& call) {
-             const Value x = call.tensor("input");
-             return expand_dims(x, call.axis(x.rank() + 1));
+             Value x = call.tensor("input");
+             for (const std::int64_t axis :
+                  call.sorted_axes("axis", x.rank() + std::ssize(call.integers("axis"))))
+               x = expand_dims(x, axis);
+             return x;
            }});
   ops.add({.name = "squeeze",
            .doc = "Drops the named axes, or all, of size 1.",

@@ -1,0 +1,122 @@
+// Normalisation and losses.
+
+#include "formats/onnx/translations.h"
+
+namespace tsrun::onnx {
+namespace {
+
+Expr keeping(N n, std::string_view op, const Expr& x, const Expr& axes) {
+  return n.op(op, {x}, {{"axis", axes}, {"keepdims", true}});
+}
+
+Exprs batch_normalization(N n) {
+  const Expr& x = n.input(0);
+  const auto channels = [&](const Expr& values) {
+    return per_channel(n, n.cast_like(values, x), x);
+  };
+  const auto normalised = [&](const Expr& mean, const Expr& variance) {
+    return n.op("batch_normalization", {x, channels(mean), channels(variance), channels(n.input(2)),
+                                        channels(n.input(1)), n.number("epsilon", 1e-5)});
+  };
+  if (!n.flag("training_mode") && n.output_count() == 1)
+    return {normalised(n.input(3), n.input(4))};
+  const Expr moments = n.op("moments", {x, n.concat({Dims{0}, axes_from(n, x, 2)})});
+  const double momentum = n.number("momentum", 0.9);
+  const auto running = [&](int i) {
+    return n.input(3 + i) * momentum + n.cast_like(moments[i], n.input(3 + i)) * (1 - momentum);
+  };
+  return {normalised(moments[0], moments[1]), running(0), running(1), moments[0], moments[1]};
+}
+
+Expr standardised(N n, const Expr& x, std::int64_t first_axis) {
+  return n.op("layer_norm", {x},
+              {{"axis", axes_from(n, x, first_axis)}, {"epsilon", n.number("epsilon", 1e-5)}});
+}
+
+Expr scaled_by_channel(N n, const Expr& x) {
+  return x * per_channel(n, n.input(1), x) + per_channel(n, n.input(2), x);
+}
+
+/// Before opset 21 each group had one scale and bias, and since then each channel has.
+Expr group_normalization(N n) {
+  const Expr shape = n.shape(n.input(0));
+  const Expr groups = standardised(
+      n, n.reshape(n.input(0), Expr::list({shape[0], n.integer("num_groups"), -1})), 2);
+  const Expr runs = n.reshape(groups, Expr::list({shape[0], n.size(n.input(1), 0), -1}));
+  return n.reshape(scaled_by_channel(n, runs), shape);
+}
+
+Expr normalised_axes(N n) {
+  const std::int64_t axis = n.integer("axis", -1);
+  return axis == -1 ? Expr(axis) : axes_from(n, n.input(0), axis);
+}
+
+Exprs layer_normalization(N n) {
+  const Expr& x = n.input(0);
+  const Expr axes = normalised_axes(n);
+  const double epsilon = n.number("epsilon", 1e-5);
+  const Expr y =
+      n.op("layer_norm", {x, n.input(1), n.optional(2)}, {{"axis", axes}, {"epsilon", epsilon}});
+  if (n.output_count() == 1) return {y};
+  const Expr wide = n.cast(x, n.dtype("stash_type", DType::Float32));
+  return {y, keeping(n, "mean", wide, axes),
+          n.op("rsqrt", {keeping(n, "reduce_variance", wide, axes) + epsilon})};
+}
+
+Expr lp_normalization(N n) {
+  const Expr& x = n.input(0);
+  const std::int64_t axis = n.integer("axis", -1);
+  return n.op("divide_no_nan",
+              {x, n.integer("p", 2) == 1 ? keeping(n, "sum", n.op("abs", {x}), axis)
+                                         : keeping(n, "norm", x, axis)});
+}
+
+Expr mean_variance_normalization(N n) {
+  const Expr& x = n.input(0);
+  const Dims axes = n.integers("axes").value_or(Dims{0, 2, 3});
+  return (x - keeping(n, "mean", x, axes)) / (keeping(n, "reduce_std", x, axes) + 1e-9);
+}
+
+/// `scores` are logarithms of probabilities [batch, classes, ...].
+Expr negative_log_likelihood(N n, const Expr& scores) {
+  const Expr& targets = n.input(1);
+  const Expr counts = n.has("ignore_index") ? ~equal(targets, n.integer("ignore_index"))
+                                            : n.op("ones_like", {targets, DType::Bool});
+  const Expr classes = n.where(counts, targets, 0);
+  const Expr picked =
+      n.op("take_along_axis", {scores, classes.at({Expr::slice(), {}})}, {{"axis", 1}})
+          .at({Expr::slice(), 0});
+  const Expr weights =
+      n.where(counts, n.optional(2) ? n.input(2)[classes] : n.op("ones_like", {picked}), 0);
+  Expr losses = n.where(counts, -picked * weights, 0);
+  const std::string reduction = n.text("reduction", "mean");
+  if (reduction == "none") return losses;
+  return reduction == "sum" ? n.op("sum", {losses})
+                            : n.op("sum", {losses}) / n.op("sum", {weights});
+}
+
+}  // namespace
+
+void add_layer_translations(Translations& table) {
+  table.add("BatchNormalization", batch_normalization);
+  table.add("InstanceNormalization",
+            [](N n) { return scaled_by_channel(n, standardised(n, n.input(0), 2)); });
+  table.add("GroupNormalization", group_normalization);
+  table.add("LayerNormalization", layer_normalization);
+  table.add("RMSNormalization", [](N n) {
+    const Expr normal =
+        n.op("rms_norm", {n.input(0)},
+             {{"axis", normalised_axes(n)}, {"epsilon", n.number("epsilon", 1e-5)}});
+    return n.cast_like(normal, n.input(1)) * n.input(1);
+  });
+  table.add("LpNormalization", lp_normalization);
+  table.add("MeanVarianceNormalization", mean_variance_normalization);
+  table.add("NegativeLogLikelihoodLoss",
+            [](N n) { return negative_log_likelihood(n, n.input(0)); });
+  table.add("SoftmaxCrossEntropyLoss", [](N n) {
+    const Expr scores = n.op("log_softmax", {n.input(0)}, {{"axis", 1}});
+    return Exprs{negative_log_likelihood(n, scores), scores};
+  });
+}
+
+}  // namespace tsrun::onnx

@@ -1,0 +1,94 @@
+#include "formats/onnx/node.h"
+
+#include <charconv>
+
+#include "formats/onnx/schema.h"
+#include "formats/onnx/tensor.h"
+
+namespace tsrun::onnx {
+
+OnnxNode::OnnxNode(Graph& graph, NodeId node, Facts facts)
+    : NodeWriter(graph, node), facts_(std::move(facts)) {
+  for (const Operand& operand : facts_.inputs) inputs_.push_back(use(operand));
+}
+
+const Expr& OnnxNode::input(std::size_t index) const {
+  if (!optional(index)) throw Error("its input ", index + 1, " is missing");
+  return inputs_[index];
+}
+
+Expr OnnxNode::input_or_attribute(std::size_t index, std::string_view name,
+                                  std::int64_t since) const {
+  return opset() >= since && !has(name) ? optional(index) : Expr(integers(name));
+}
+
+const protobuf::Message& OnnxNode::attribute(std::string_view name) const {
+  const auto found = facts_.attributes.find(name);
+  if (found == facts_.attributes.end()) throw Error("its attribute '", name, "' is missing");
+  return found->second;
+}
+
+std::int64_t OnnxNode::integer(std::string_view name, std::optional<std::int64_t> otherwise) const {
+  return otherwise && !has(name) ? *otherwise : attribute(name).integer(AttributeProto::i);
+}
+
+double OnnxNode::number(std::string_view name, std::optional<double> otherwise) const {
+  if (otherwise && !has(name)) return *otherwise;
+  // By way of its shortest text, so that a converted model says 0.1 and not 0.10000000149011612.
+  const float stored = attribute(name).number(AttributeProto::f);
+  std::array<char, 32> buffer{};
+  double meant = stored;
+  std::from_chars(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), stored).ptr, meant);
+  return meant;
+}
+
+std::string OnnxNode::text(std::string_view name,
+                           const std::optional<std::string>& otherwise) const {
+  return otherwise && !has(name) ? *otherwise : attribute(name).text(AttributeProto::s);
+}
+
+DType OnnxNode::dtype(std::string_view name, std::optional<DType> otherwise) const {
+  return otherwise && integer(name, 0) == 0 ? *otherwise : dtype_of_code(integer(name));
+}
+
+Tensor OnnxNode::tensor(std::string_view name) const {
+  const protobuf::Message& stored = attribute(name);
+  if (stored.has(AttributeProto::sparse_tensor))
+    return read_sparse_tensor(stored.message(AttributeProto::sparse_tensor), facts_.model_path);
+  return read_tensor(stored.message(AttributeProto::t), facts_.model_path);
+}
+
+std::optional<Dims> OnnxNode::integers(std::string_view name) const {
+  return has(name) ? std::optional(attribute(name).integers(AttributeProto::ints)) : std::nullopt;
+}
+
+std::vector<float> OnnxNode::numbers(std::string_view name) const {
+  return has(name) ? attribute(name).floats(AttributeProto::floats) : std::vector<float>();
+}
+
+std::vector<std::string> OnnxNode::texts(std::string_view name) const {
+  return has(name) ? attribute(name).texts(AttributeProto::strings) : std::vector<std::string>();
+}
+
+Exprs OnnxNode::subgraph(std::string_view name, const NodeWriter& inside,
+                         const Exprs& inputs) const {
+  return facts_.read_subgraph(attribute(name).message(AttributeProto::g), std::string(name), inside,
+                              inputs);
+}
+
+Exprs OnnxNode::results(const Expr& several, std::size_t count) {
+  Exprs each;
+  each.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) each.push_back(several[i]);
+  return each;
+}
+
+Error OnnxNode::unsupported(std::string_view name) const {
+  const std::string value = has(name) && attribute(name).has(AttributeProto::s)
+                                ? cat("'", text(name), "'")
+                                : "this value";
+  return Error("unsupported op: tsrun lacks ", value, " for its '", name, "'")
+      .as(Error::Kind::UnsupportedOp);
+}
+
+}  // namespace tsrun::onnx

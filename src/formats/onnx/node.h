@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+
+#include "formats/protobuf/message.h"
+#include "formats/translation.h"
+
+namespace tsrun::onnx {
+
+using Attributes = std::map<std::string, protobuf::Message, std::less<>>;
+
+/// One node of an ONNX graph, while it is translated.
+class OnnxNode : public NodeWriter {
+ public:
+  /// Adds the nodes of a GraphProto beside those of `inside`, and gives its outputs.
+  using SubgraphReader =
+      std::function<Exprs(const protobuf::Message& graph, const std::string& label,
+                          const NodeWriter& inside, const Exprs& inputs)>;
+
+  struct Facts {
+    std::vector<Operand> inputs;
+    std::size_t outputs;
+    Attributes attributes;
+    std::int64_t opset;
+    std::string model_path;
+    SubgraphReader read_subgraph;
+  };
+
+  OnnxNode(Graph& graph, NodeId node, Facts facts);
+
+  std::int64_t opset() const { return facts_.opset; }
+  std::size_t output_count() const { return facts_.outputs; }
+  /// Omitted ones are None.
+  const Exprs& inputs() const { return inputs_; }
+  /// Throws if it is omitted.
+  const Expr& input(std::size_t index) const;
+  Expr optional(std::size_t index) const {
+    return index < inputs_.size() ? inputs_[index] : Expr();
+  }
+  Expr input_or(std::size_t index, const Expr& otherwise) const {
+    return optional(index) ? optional(index) : otherwise;
+  }
+  /// The input from the opset `since` on, and before that the attribute of integers. Or None.
+  Expr input_or_attribute(std::size_t index, std::string_view name, std::int64_t since) const;
+
+  bool has(std::string_view name) const { return facts_.attributes.contains(name); }
+  // These throw for an absent attribute, unless they are given a default.
+  std::int64_t integer(std::string_view name, std::optional<std::int64_t> otherwise = {}) const;
+  bool flag(std::string_view name, bool otherwise = false) const {
+    return integer(name, otherwise ? 1 : 0) != 0;
+  }
+  double number(std::string_view name, std::optional<double> otherwise = {}) const;
+  std::string text(std::string_view name, const std::optional<std::string>& otherwise = {}) const;
+  DType dtype(std::string_view name, std::optional<DType> otherwise = {}) const;
+  Tensor tensor(std::string_view name) const;
+  // These give nothing for an absent one.
+  std::optional<Dims> integers(std::string_view name) const;
+  std::vector<float> numbers(std::string_view name) const;
+  std::vector<std::string> texts(std::string_view name) const;
+
+  Exprs subgraph(std::string_view name, const NodeWriter& inside, const Exprs& inputs = {}) const;
+
+  /// The first `count` results of an op that has several.
+  static Exprs results(const Expr& several, std::size_t count);
+  /// For a value of an attribute that tsrun cannot honour.
+  Error unsupported(std::string_view name) const;
+
+ private:
+  const protobuf::Message& attribute(std::string_view name) const;
+
+  Facts facts_;
+  Exprs inputs_;
+};
+
+}  // namespace tsrun::onnx

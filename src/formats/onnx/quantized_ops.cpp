@@ -1,0 +1,103 @@
+#include "formats/onnx/translations.h"
+
+namespace tsrun::onnx {
+namespace {
+
+/// A scale or a zero point for the whole of `x`, for each position along an axis, or for each block
+/// of them.
+Expr spread(N n, const Expr& parameter, const Expr& x) {
+  const std::int64_t axis = n.integer("axis", 1);
+  const std::int64_t block = n.integer("block_size", 0);
+  if (block == 0) return n.op("align", {parameter, x}, {{"axis", axis}});
+  return n.op("gather", {parameter, floor_divide(n.op("range", {n.size(x, axis)}), block)},
+              {{"axis", axis}});
+}
+
+/// Rounds halves to even, and saturates.
+Expr to_levels(N n, const Expr& scaled, const Expr& zero_point) {
+  return n.cast_like(
+      n.cast(n.op("round", {scaled}), DType::Float32) + n.cast(zero_point, DType::Float32),
+      zero_point);
+}
+
+Expr centred(N n, const Expr& x, const Expr& zero_point) {
+  const Expr wide = n.cast(x, DType::Int32);
+  return zero_point ? wide - n.cast(zero_point, DType::Int32) : wide;
+}
+
+Expr quantize(N n) {
+  const Expr& x = n.input(0);
+  const Expr zero_point = n.optional(2)
+                              ? spread(n, n.input(2), x)
+                              : Expr(Tensor::zeros({n.dtype("output_dtype", DType::UInt8), {}}));
+  return to_levels(n, n.cast_like(x, n.input(1)) / spread(n, n.input(1), x), zero_point);
+}
+
+Expr dequantize(N n) {
+  const Expr& x = n.input(0);
+  const Expr steps =
+      n.cast(centred(n, x, n.optional(2) ? spread(n, n.input(2), x) : Expr()), DType::Float32);
+  const Expr y = steps * n.cast(spread(n, n.input(1), x), DType::Float32);
+  return n.integer("output_dtype", 0) != 0 ? n.cast(y, n.dtype("output_dtype"))
+                                           : n.cast_like(y, n.input(1));
+}
+
+Exprs quantize_dynamically(N n) {
+  const Expr& x = n.input(0);
+  const Expr lowest = n.op("minimum", {n.op("min", {x}), 0});
+  const Expr range = n.op("maximum", {n.op("max", {x}), 0}) - lowest;
+  const Expr scale = n.where(equal(range, 0), 1, range / 255);
+  const Expr zero_point = n.cast(n.op("round", {-lowest / scale}), DType::UInt8);
+  return {to_levels(n, x / scale, zero_point), scale, zero_point};
+}
+
+/// A parameter of the left operand of a product, which as a vector has a value for each row.
+Expr by_rows(N n, const Expr& parameter) {
+  if (!parameter) return {};
+  const Expr is_vector = equal(n.rank(parameter), 1) & (n.op("size", {parameter}) > 1);
+  return n.op("cond", {is_vector, parameter.at({Expr::slice(), {}}), parameter});
+}
+
+Expr integer_product(N n, const Expr& a, const Expr& a_zero, const Expr& b, const Expr& b_zero) {
+  return n.op("matmul", {centred(n, a, by_rows(n, a_zero)), centred(n, b, b_zero)});
+}
+
+Expr integer_convolution(N n, const Expr& x, const Expr& x_zero, const Expr& w,
+                         const Expr& w_zero) {
+  return convolve(n, centred(n, x, x_zero),
+                  centred(n, w, w_zero ? n.op("align", {w_zero, w}, {{"axis", 0}}) : Expr()));
+}
+
+Expr single(N n, const Expr& x) { return n.cast(x, DType::Float32); }
+
+Expr linear_product(N n) {
+  const Expr sums = integer_product(n, n.input(0), n.input(2), n.input(3), n.input(5));
+  const Expr scale =
+      single(n, by_rows(n, n.input(1))) * single(n, n.input(4)) / single(n, n.input(6));
+  return to_levels(n, single(n, sums) * scale, n.input(7));
+}
+
+Expr linear_convolution(N n) {
+  Expr sums = integer_convolution(n, n.input(0), n.input(2), n.input(3), n.input(5));
+  if (n.optional(8)) sums = sums + per_channel(n, n.input(8), sums);
+  return to_levels(n, single(n, sums) * per_channel(n, n.input(1) * n.input(4) / n.input(6), sums),
+                   n.input(7));
+}
+
+}  // namespace
+
+void add_quantized_translations(Translations& table) {
+  table.add("QuantizeLinear", quantize);
+  table.add("DequantizeLinear", dequantize);
+  table.add("DynamicQuantizeLinear", quantize_dynamically);
+  table.add("MatMulInteger", [](N n) {
+    return integer_product(n, n.input(0), n.optional(2), n.input(1), n.optional(3));
+  });
+  table.add("ConvInteger", [](N n) {
+    return integer_convolution(n, n.input(0), n.optional(2), n.input(1), n.optional(3));
+  });
+  table.add("QLinearMatMul", linear_product);
+  table.add("QLinearConv", linear_convolution);
+}
+
+}  // namespace tsrun::onnx

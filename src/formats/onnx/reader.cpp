@@ -1,0 +1,299 @@
+#include "formats/onnx/reader.h"
+
+#include "core/scoped_value.h"
+#include "formats/onnx/schema.h"
+#include "formats/onnx/tensor.h"
+#include "formats/onnx/translations.h"
+#include "graph/analysis.h"
+#include "graph/binding.h"
+#include "graph/cycles.h"
+
+namespace tsrun {
+namespace {
+
+using namespace onnx;
+using protobuf::Message;
+
+constexpr int deepest_nesting = 64;
+
+const Translations& translations() {
+  static const Translations table = [] {
+    Translations all;
+    for (const auto add :
+         {add_math_translations, add_array_translations, add_window_translations,
+          add_layer_translations, add_attention_translations, add_recurrent_translations,
+          add_control_translations, add_quantized_translations, add_signal_translations}) {
+      add(all);
+    }
+    return all;
+  }();
+  return table;
+}
+
+bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+std::int64_t default_opset(const std::vector<Message>& imports, std::int64_t otherwise) {
+  for (const Message& import : imports) {
+    if (is_default_domain(import.text(OperatorSetId::domain)))
+      return import.integer(OperatorSetId::version);
+  }
+  return otherwise;
+}
+
+DeclaredType read_type(const Message& info) {
+  const Message type = info.message(ValueInfoProto::type);
+  if (!type.has(TypeProto::tensor_type))
+    throw Error("unsupported input: it is a sequence, a map or an optional, not a tensor")
+        .as(Error::Kind::UnsupportedOp);
+  const Message tensor = type.message(TypeProto::tensor_type);
+  DeclaredType declared{dtype_of_code(tensor.integer(TensorTypeProto::elem_type))};
+  if (!tensor.has(TensorTypeProto::shape)) return declared;
+  declared.shape.emplace();
+  for (const Message& axis : tensor.message(TensorTypeProto::shape).messages(ShapeProto::dim)) {
+    const std::int64_t size = axis.integer(DimensionProto::dim_value, -1);
+    const std::string name = axis.text(DimensionProto::dim_param);
+    // Exporters write these for sizes that have nothing to do with one another.
+    const bool is_nameless = name == "?" || name == "*" || name == "None" || name == "-1";
+    declared.shape->push_back(size >= 0 ? Dimension{size}
+                                        : Dimension{.name = is_nameless ? "" : name});
+  }
+  return declared;
+}
+
+/// The names of one graph, subgraph or call of a local function.
+struct Scope {
+  const Scope* outer = nullptr;
+  std::string prefix;
+  int function = -1;
+  std::int64_t opset = 1;
+  const Attributes* given = nullptr;  ///< In a local function: the attributes of the call.
+  std::map<std::string, Operand> values;
+
+  Operand find(const std::string& name) const {
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+      if (const auto found = scope->values.find(name); found != scope->values.end())
+        return found->second;
+    }
+    throw Error("nothing makes the tensor '", name, "'");
+  }
+};
+
+class OnnxReader {
+ public:
+  OnnxReader(Graph& graph, std::string path) : graph_(graph), path_(std::move(path)) {}
+
+  void read(const Message& proto) {
+    for (const Message& function : proto.messages(ModelProto::functions)) {
+      functions_.emplace(
+          std::tuple(function.text(FunctionProto::domain), function.text(FunctionProto::name),
+                     function.text(FunctionProto::overload)),
+          function);
+    }
+    if (!proto.has(ModelProto::graph))
+      throw Error("the file is truncated, or no ONNX model: it holds no graph");
+    if (!proto.has(ModelProto::opset_import) && proto.integer(ModelProto::ir_version) >= 3)
+      throw Error("the file is truncated: it names no opset");
+    const Message body = proto.message(ModelProto::graph);
+    graph_.name = body.text(GraphProto::name);
+    Scope scope{.opset = default_opset(proto.messages(ModelProto::opset_import), 1)};
+    for (const Message& input : body.messages(GraphProto::input)) declare_input(input, scope);
+    read_body(body, scope);
+    for (const Message& output : body.messages(GraphProto::output))
+      graph_.outputs.push_back(
+          graph_[scope.find(output.text(ValueInfoProto::name)).port.node].name);
+  }
+
+ private:
+  NodeId declare(const std::string& name, Scope& scope, Node::Role role = Node::Role::Named) {
+    std::string full = scope.prefix + name;
+    while (!scope.prefix.empty() && graph_.find(full)) full += "_";
+    if (scope.values.contains(name)) throw Error("two nodes make the tensor '", name, "'");
+    const NodeId id = graph_.add({.name = full, .role = role, .function = scope.function});
+    scope.values[name] = Operand::of(Port{id});
+    return id;
+  }
+
+  void declare_input(const Message& info, Scope& scope) {
+    Node node{.name = info.text(ValueInfoProto::name)};
+    try {
+      node.body = Node::Input{read_type(info)};
+    } catch (const Error& error) {
+      node.body = Node::Invalid{error};
+    }
+    const NodeId id = graph_.add(std::move(node));
+    scope.values[graph_[id].name] = Operand::of(Port{id});
+  }
+
+  /// One that is also an input of the model is that input's default.
+  void add_initializer(const std::string& name, const std::function<Tensor()>& read_value,
+                       Scope& scope) {
+    if (scope.outer != nullptr && scope.values.contains(name)) return;
+    const NodeId id = scope.values.contains(name) ? scope.values[name].port.node
+                                                  : declare(name, scope, Node::Role::Constant);
+    try {
+      Operand value = Operand::of(Literal{read_value()});
+      if (auto* input = std::get_if<Node::Input>(&graph_[id].body)) {
+        input->fallback = std::move(value);
+      } else {
+        graph_[id].body = Node::Define{std::move(value)};
+      }
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::UnsupportedOp) throw;
+      graph_[id].body = Node::Invalid{error};
+    }
+  }
+
+  void read_body(const Message& body, Scope& scope) {
+    for (const Message& tensor : body.messages(GraphProto::initializer)) {
+      add_initializer(
+          tensor.text(TensorProto::name), [&] { return onnx::read_tensor(tensor, path_); }, scope);
+    }
+    for (const Message& sparse : body.messages(GraphProto::sparse_initializer)) {
+      add_initializer(
+          sparse.message(SparseTensorProto::values).text(TensorProto::name),
+          [&] { return read_sparse_tensor(sparse, path_); }, scope);
+    }
+    read_nodes(body.messages(GraphProto::node), scope);
+  }
+
+  /// All names are declared first, since not every file keeps its nodes in order.
+  void read_nodes(const std::vector<Message>& nodes, Scope& scope) {
+    if (depth_ == deepest_nesting)
+      throw Error("subgraphs and functions are nested more than ", deepest_nesting, " deep");
+    const ScopedValue deeper(depth_, depth_ + 1);
+    std::vector<std::vector<NodeId>> outputs;
+    for (const Message& node : nodes) {
+      const Node::Role role =
+          node.text(NodeProto::op_type) == "Constant" ? Node::Role::Constant : Node::Role::Named;
+      outputs.emplace_back();
+      for (const std::string& name : node.texts(NodeProto::output))
+        outputs.back().push_back(name.empty() ? -1 : declare(name, scope, role));
+    }
+    for (std::size_t i = 0; i < nodes.size(); ++i) read_node(nodes[i], outputs[i], scope);
+  }
+
+  /// A node that cannot be translated is an error only if something needs it.
+  void read_node(const Message& proto, const std::vector<NodeId>& outputs, const Scope& scope) {
+    const auto owner = std::ranges::find_if(outputs, [](NodeId id) { return id >= 0; });
+    if (owner == outputs.end()) return;
+    OnnxNode::Facts facts{{}, outputs.size(), attributes_of(proto, scope), scope.opset, path_};
+    for (const std::string& name : proto.texts(NodeProto::input))
+      facts.inputs.push_back(name.empty() ? Operand() : scope.find(name));
+    const std::string prefix = graph_[*owner].name + "/";
+    facts.read_subgraph = [&](const Message& body, const std::string& label,
+                              const NodeWriter& inside, const Exprs& inputs) {
+      return read_subgraph(
+          body,
+          {&scope, prefix + label + "/", graph_[inside.node()].function, scope.opset, scope.given},
+          inside, inputs);
+    };
+
+    const OnnxNode node(graph_, *owner, facts);
+    const std::string domain = proto.text(NodeProto::domain);
+    const std::string op = proto.text(NodeProto::op_type);
+    const auto local = functions_.find({domain, op, proto.text(NodeProto::overload)});
+    const auto* translation = is_default_domain(domain) ? translations().find(op) : nullptr;
+    Exprs results;
+    Node::Invalid invalid{.arguments = facts.inputs};
+    try {
+      if (local == functions_.end() && translation == nullptr) {
+        invalid.op = is_default_domain(domain) ? op : cat(domain, ".", op);
+        throw unsupported_op(invalid.op, {}, {});
+      }
+      results = local != functions_.end() ? read_call(local->second, node, facts.attributes, scope)
+                                          : (*translation)(node);
+      if (results.size() < outputs.size())
+        throw Error("it has ", outputs.size(), " outputs, but ", op, " gives ", results.size());
+    } catch (const Error& error) {
+      invalid.error = error;
+      results.assign(outputs.size(), node.use(graph_.add_part(*owner, std::move(invalid), {})));
+    }
+    if (outputs.size() == 1) return graph_.define(*owner, results[0].operand());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i] >= 0) graph_[outputs[i]].body = Node::Define{results[i].operand()};
+    }
+  }
+
+  static Attributes attributes_of(const Message& proto, const Scope& scope) {
+    Attributes attributes;
+    for (Message& attribute : proto.messages(NodeProto::attribute)) {
+      const std::string reference = attribute.text(AttributeProto::ref_attr_name);
+      const std::string name = attribute.text(AttributeProto::name);
+      if (reference.empty()) {
+        attributes[name] = std::move(attribute);
+      } else if (scope.given != nullptr && scope.given->contains(reference)) {
+        attributes[name] = scope.given->at(reference);
+      }
+    }
+    return attributes;
+  }
+
+  Exprs read_subgraph(const Message& body, Scope scope, const NodeWriter& inside,
+                      const Exprs& inputs) {
+    const std::vector<Message> declared = body.messages(GraphProto::input);
+    if (declared.size() < inputs.size())
+      throw Error("its subgraph has ", counted(std::ssize(declared), "input"), ", but needs ",
+                  inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      scope.values[declared[i].text(ValueInfoProto::name)] = inputs[i].operand();
+    read_body(body, scope);
+    Exprs outputs;
+    for (const Message& output : body.messages(GraphProto::output))
+      outputs.push_back(inside.use(scope.find(output.text(ValueInfoProto::name))));
+    return outputs;
+  }
+
+  /// A local function is read anew for each call, whose attributes may change its meaning.
+  Exprs read_call(const Message& function, const OnnxNode& node, Attributes given,
+                  const Scope& caller) {
+    if (std::ranges::count(calling_, &function) > 0)
+      throw Error("the function ", function.text(FunctionProto::name), " calls itself");
+    std::vector<const Message*> calls = calling_;
+    calls.push_back(&function);
+    const ScopedValue inside(calling_, std::move(calls));
+    for (Message& fallback : function.messages(FunctionProto::attribute_proto))
+      given.emplace(fallback.text(AttributeProto::name), fallback);
+    Scope scope{nullptr, graph_[node.node()].name + "/", caller.function,
+                default_opset(function.messages(FunctionProto::opset_import), caller.opset),
+                &given};
+    for (std::size_t i = 0; const std::string& name : function.texts(FunctionProto::input))
+      scope.values[name] = node.optional(i++).operand();
+    read_nodes(function.messages(FunctionProto::node), scope);
+    Exprs outputs;
+    for (const std::string& name : function.texts(FunctionProto::output))
+      outputs.push_back(node.use(scope.find(name)));
+    return outputs;
+  }
+
+  Graph& graph_;
+  std::string path_;
+  std::map<std::tuple<std::string, std::string, std::string>, Message> functions_;
+  std::vector<const Message*> calling_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+bool is_onnx_model(std::string_view bytes) {
+  // A small version number, and then text or the graph. A tensor would go on with a number.
+  const auto fields = protobuf::leading_fields(bytes, 2);
+  return fields.size() == 2 && fields[0] == std::pair(ModelProto::ir_version, protobuf::varint) &&
+         (fields[1].second == protobuf::length_delimited ||
+          fields[1].first > TensorProto::data_type);
+}
+
+Model read_onnx_model(const Bytes& bytes, const std::string& path) {
+  Model model;
+  model.graph.format = "ONNX";
+  try {
+    OnnxReader(model.graph, path).read(Message(bytes));
+  } catch (Error& error) {
+    error.in_file(display_name(path));
+    throw;
+  }
+  break_cycles(model.graph, model.problems);
+  watch_gradient_sources(model.graph);
+  return model;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,154 @@
+// Ops that name their axes by number, so that they serve any rank.
+
+#include "ops/library/elementwise.h"
+#include "ops/library/subscript.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+Datum moveaxis(Call& call) {
+  const Value x = call.tensor("a");
+  const Dims from = call.axes("source", x.rank());
+  const Dims to = call.axes("destination", x.rank());
+  if (from.size() != to.size()) throw call.error("destination", "needs as many axes as 'source'");
+  Dims order(x.rank(), -1);
+  for (std::size_t i = 0; i < from.size(); ++i) order[to[i]] = from[i];
+  for (const std::int64_t axis : axis_range(0, x.rank())) {
+    if (std::ranges::count(from, axis) == 0) *std::ranges::find(order, -1) = axis;
+  }
+  return transpose(x, order);
+}
+
+Datum align(Call& call) {
+  const Value x = call.tensor("x");
+  const std::int64_t rank = call.tensor("like").rank();
+  if (x.count() == 1 && x.rank() <= 1) return reshape(x, {});
+  const std::int64_t trailing = rank - call.axis(rank) - x.rank();
+  if (trailing < 0)
+    throw call.error("x", "has too many axes: ", x.shape(), " from that axis on in ",
+                     call.tensor("like").shape());
+  return reshape(x, joined(x.shape(), Shape(trailing, 1)));
+}
+
+Datum slice_axes(Call& call) {
+  const Value x = call.tensor("x");
+  const Dims starts = call.integers("starts");
+  const Dims ends = call.integers("ends");
+  const Dims steps = call.has("steps") ? call.integers("steps") : Dims(starts.size(), 1);
+  const Dims axes = call.has("axis") ? call.axes("axis", x.rank())
+                                     : axis_range(0, std::min(std::ssize(starts), x.rank()));
+  if (ends.size() != starts.size() || steps.size() != starts.size() ||
+      axes.size() != starts.size()) {
+    throw Error("slice_axes needs a start, an end and a step for each of the axes ", axes,
+                ", but has ", starts, ", ", ends, " and ", steps);
+  }
+  std::vector<Subscript> items(x.rank());
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    items[axes[i]] = {.start = starts[i], .stop = ends[i], .step = steps[i]};
+  return subscript(x, std::move(items));
+}
+
+/// For each of the indices, the row-major position in `x` of the element that it names.
+Value positions_along(Call& call, Value x) {
+  Value indices = cast(call.tensor("indices"), DType::Int64);
+  const std::int64_t axis = call.axis(x.rank());
+  if (indices.rank() != x.rank())
+    throw call.error("indices", "must have the rank of ", x.shape(), ", not the shape ",
+                     indices.shape());
+  const auto size = static_cast<double>(x.size(axis));
+  const Dims strides = row_major_strides(x.shape());
+  // Looking them up checks their range.
+  indices = gather(iota(x.builder(), x.size(axis)),
+                   select((indices < 0) & (indices > -size - 1), indices + size, indices), 0);
+  Value positions = indices * static_cast<double>(strides[axis]);
+  for (const std::int64_t other : axis_range(0, x.rank())) {
+    if (other == axis) continue;
+    if (indices.size(other) > x.size(other)) {
+      throw call.error("indices", "has the shape ", indices.shape(), ", and ", indices.size(other),
+                       " exceeds the ", x.size(other), " of ", x.shape());
+    }
+    positions = positions + iota_along(x.builder(), indices.shape(), other) *
+                                static_cast<double>(strides[other]);
+  }
+  return positions;
+}
+
+Datum take_along_axis(Call& call) {
+  const Value x = call.tensor("x");
+  return gather(reshape(x, {x.count()}), positions_along(call, x), 0);
+}
+
+Datum put_along_axis(Call& call) {
+  constexpr std::array<std::optional<Reduction>, 5> combine = {
+      std::nullopt, Reduction::Sum, Reduction::Product, Reduction::Max, Reduction::Min};
+  const Value x = call.tensor("x");
+  const std::optional<Reduction> chosen =
+      combine[call.choice("reduction", {"none", "add", "mul", "max", "min"})];
+  if (chosen && !is_number(x.dtype()))
+    throw call.error("x", "must be integer or float, not ", x.dtype());
+  const Value positions = positions_along(call, x);
+  return reshape(scatter(reshape(x, {x.count()}), positions,
+                         broadcast_to(call.tensor("values"), positions.shape()), chosen),
+                 x.shape());
+}
+
+template <bool is_upper>
+Datum triangle(Call& call) {
+  const Value x = call.tensor("x");
+  if (x.rank() < 2) throw call.error("x", "must have two axes or more, not ", x.shape());
+  const Value offsets =
+      iota(call.builder(), x.size(-1)) - expand_dims(iota(call.builder(), x.size(-2)), 1);
+  const Value k = reshape(call.number_as("k", DType::Int64), {});
+  return select(is_upper ? k <= offsets : offsets <= k, x, zeros(call.builder(), {x.dtype(), {}}));
+}
+
+}  // namespace
+
+void add_axis_ops(Registry& ops) {
+  const Param indices = tensor("indices", dtypes::integers).apart();
+  const Param diagonal = tensor("k", dtypes::integers).apart().otherwise(0);
+  ops.add({.name = "moveaxis",
+           .doc = "Moves some axes to other places. The rest keep their order.",
+           .params = {tensor("a"), integers("source"), integers("destination")},
+           .lower = moveaxis});
+  ops.add({.name = "align",
+           .doc = "x with trailing axes of size 1, so that it broadcasts against the axes of "
+                  "`like` from `axis` on.",
+           .params = {tensor("x"), tensor("like").apart(), integer("axis")},
+           .lower = align});
+  ops.add({.name = "slice_axes",
+           .doc = "starts[i]:ends[i]:steps[i] along each of some axes: by default the first ones.",
+           .params = {tensor("x"), integers("starts"), integers("ends"),
+                      integers("steps").or_none(), integers("axis").or_none()},
+           .lower = slice_axes});
+  ops.add({.name = "take_along_axis",
+           .doc = "For each of the indices, the element of x at the same place, but at that index "
+                  "along the axis. Negative ones count from the end.",
+           .params = {tensor("x"), indices, integer("axis")},
+           .lower = take_along_axis});
+  ops.add({.name = "put_along_axis",
+           .doc = "x with the values put where take_along_axis would read, or combined there by "
+                  "add, mul, max or min.",
+           .params = {tensor("x"), indices, tensor("values"), integer("axis"),
+                      text("reduction").keyword().otherwise("none")},
+           .lower = put_along_axis});
+  ops.add({.name = "tril",
+           .doc = "Each matrix with zeros above its kth diagonal.",
+           .params = {tensor("x"), diagonal},
+           .lower = triangle<false>});
+  ops.add({.name = "triu",
+           .doc = "Each matrix with zeros below its kth diagonal.",
+           .params = {tensor("x"), diagonal},
+           .lower = triangle<true>});
+  ops.add({.name = "broadcast_dynamic_shape",
+           .doc = "The int64 shape that two shapes broadcast to.",
+           .params = {integers("shape_x"), integers("shape_y")},
+           .lower = [](Call& call) {
+             const Shape both = broadcast_shapes(call.shape("shape_x"), call.shape("shape_y"));
+             return call.builder().constant(Tensor::of({std::ssize(both)}, both));
+           }});
+}
+
+}  // namespace tsrun

@@ -1,0 +1,103 @@
+#include "ops/library/strings.h"
+
+#include <charconv>
+
+#include "ops/library/elementwise.h"
+#include "ops/library/host_calls.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+constexpr DTypeSet strings = {[](DType t) { return t == DType::String; }, "string"};
+
+/// One string for each position in inputs of one shape.
+Value make_strings(std::string name, const std::vector<Value>& inputs,
+                   std::function<std::string(const std::vector<Tensor>&, std::int64_t)> make) {
+  return host_call(std::move(name), inputs, {DType::String, inputs[0].shape()},
+                   [make = std::move(make)](const std::vector<Tensor>& given) {
+                     std::vector<std::string> texts(given[0].count());
+                     for (std::int64_t i = 0; i < std::ssize(texts); ++i) texts[i] = make(given, i);
+                     return Tensor::of_strings(given[0].shape(), std::move(texts));
+                   });
+}
+
+/// The shortest text that reads back.
+std::string number_text(const std::vector<Tensor>& given, std::int64_t index) {
+  return with_element_type(given[0].dtype(), [&]<class T>(T) -> std::string {
+    if constexpr (std::is_arithmetic_v<T>) {
+      std::array<char, 32> buffer{};
+      return {buffer.data(),
+              std::to_chars(buffer.begin(), buffer.end(), +given[0].elements<T>()[index]).ptr};
+    }
+    return {};
+  });
+}
+
+template <class T>
+Tensor parse_all(const std::vector<Tensor>& given) {
+  Tensor numbers({dtype_of<T>, given[0].shape()});
+  for (std::int64_t i = 0; T & number : numbers.elements<T>()) {
+    std::string_view text = given[0].string_at(i++);
+    if (text.starts_with('+')) text.remove_prefix(1);
+    const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (status != std::errc() || end != text.data() + text.size())
+      throw Error("the string '", text, "' is no ", dtype_of<T>).as(Error::Kind::Runtime);
+  }
+  return numbers;
+}
+
+Op letter_case(std::string_view name, std::string_view doc, char from, char to) {
+  const auto change = [=](const std::vector<Tensor>& given, std::int64_t index) {
+    std::string text(given[0].string_at(index));
+    for (char& c : text) c = c >= from && c < from + 26 ? static_cast<char>(c - from + to) : c;
+    return text;
+  };
+  return {name, {}, doc, {tensor("input", strings)}, [=](Call& call) {
+            return make_strings(std::string(name), {call.tensor("input")}, change);
+          }};
+}
+
+Datum string_join(Call& call) {
+  std::vector<Value> inputs = call.tensors("inputs");
+  Shape shape;
+  for (const Value input : inputs) shape = broadcast_shapes(shape, input.shape());
+  for (Value& input : inputs) input = broadcast_to(input, shape);
+  return make_strings(
+      "join", inputs,
+      [separator = call.text("separator")](const std::vector<Tensor>& given, std::int64_t index) {
+        std::vector<std::string> pieces;
+        pieces.reserve(given.size());
+        for (const Tensor& tensor : given) pieces.emplace_back(tensor.string_at(index));
+        return join(pieces, separator);
+      });
+}
+
+}  // namespace
+
+Value cast_any(Value x, DType dtype) {
+  if (x.dtype() == dtype || (x.dtype() != DType::String && dtype != DType::String))
+    return cast(x, dtype);
+  if (dtype == DType::String) return make_strings("as_string", {widen(x)}, number_text);
+  const DType wide = is_float(dtype)          ? DType::Float64
+                     : dtype == DType::UInt64 ? dtype
+                                              : DType::Int64;
+  return cast(host_call("to_number", {x}, {wide, x.shape()},
+                        wide == DType::Float64 ? parse_all<double>
+                        : wide == DType::Int64 ? parse_all<std::int64_t>
+                                               : parse_all<std::uint64_t>),
+              dtype);
+}
+
+void add_string_ops(Registry& ops) {
+  ops.add(letter_case("lower", "The strings with A to Z in lower case.", 'A', 'a'));
+  ops.add(letter_case("upper", "The strings with a to z in upper case.", 'a', 'A'));
+  ops.add({.name = "string_join",
+           .aliases = {"join"},
+           .doc = "Joins strings element by element. They broadcast.",
+           .params = {tensors("inputs", strings), text("separator").keyword().otherwise("")},
+           .lower = string_join});
+}
+
+}  // namespace tsrun

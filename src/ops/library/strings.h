@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compile/builder.h"
+
+namespace tsrun {
+
+/// cast(), which here also reads and writes numbers as text.
+Value cast_any(Value x, DType dtype);
+
+}  // namespace tsrun

@@ -1,0 +1,75 @@
+// Nodes with several results, used as lists whose tensors may differ in shape.
+
+#include "ops/call.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+std::vector<Value> read_tuple(Call& call) {
+  const Datum& list = call.datum("tensors");
+  if (!list.is(Datum::Kind::List)) throw call.error("tensors", "must be a list");
+  std::vector<Value> values;
+  values.reserve(list.items.size());
+  for (const Datum& item : list.items) values.push_back(to_value(call.builder(), item));
+  return values;
+}
+
+/// From the front. It may be at most `last`, which is also the default.
+std::int64_t read_position(Call& call, std::int64_t size, std::int64_t last) {
+  const std::int64_t given = call.has("position") ? call.integer("position") : last;
+  if (given < -size || given > last || last < 0)
+    throw call.error("position", "is ", given, ", out of range for a list of ", size);
+  return given < 0 ? given + size : given;
+}
+
+}  // namespace
+
+void add_tuple_ops(Registry& ops) {
+  const Param list = tensors("tensors");
+  const Param position = integer("position").or_none();
+  ops.add({.name = "tuple",
+           .aliases = {"identity_n"},
+           .doc = "Several results: the tensors, unchanged. Their dtypes and shapes may differ.",
+           .params = {list},
+           .lower = read_tuple});
+  ops.add({.name = "tuple_size",
+           .doc = "How many tensors a list has, as int64.",
+           .params = {list},
+           .lower = [](Call& call) {
+             return call.builder().constant(
+                 Tensor::scalar<std::int64_t>(std::ssize(read_tuple(call))));
+           }});
+  ops.add(
+      {.name = "tuple_item",
+       .doc =
+           "The tensor at a position of a list, which the graph may compute. By default the last.",
+       .params = {list, position},
+       .lower = [](Call& call) {
+         const std::vector<Value> values = read_tuple(call);
+         return values[read_position(call, std::ssize(values), std::ssize(values) - 1)];
+       }});
+  ops.add({.name = "tuple_insert",
+           .doc = "Several results: the list with one more tensor, by default at its end.",
+           .params = {list, tensor("item").apart(), position},
+           .lower = [](Call& call) {
+             std::vector<Value> values = read_tuple(call);
+             values.insert(
+                 values.begin() + read_position(call, std::ssize(values), std::ssize(values)),
+                 call.tensor("item"));
+             return values;
+           }});
+  ops.add({.name = "tuple_erase",
+           .doc = "Several results: the list without one tensor, by default its last.",
+           .params = {list, position},
+           .lower = [](Call& call) {
+             std::vector<Value> values = read_tuple(call);
+             values.erase(values.begin() +
+                          read_position(call, std::ssize(values), std::ssize(values) - 1));
+             return values;
+           }});
+}
+
+}  // namespace tsrun

@@ -1,0 +1,79 @@
+#include "testing/onnx_suite.h"
+
+#include <filesystem>
+
+#include "formats/onnx/schema.h"
+#include "formats/onnx/tensor.h"
+
+namespace tsrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The paths in `folder` whose names start and end so, sorted.
+std::vector<std::string> entries_like(const std::string& folder, std::string_view start,
+                                      std::string_view end) {
+  std::vector<std::string> paths;
+  std::error_code error;
+  for (auto entry = fs::directory_iterator(folder, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with(start) && name.ends_with(end)) paths.push_back(entry->path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::vector<NamedLiteral> read_numbered(const std::string& folder, std::string_view kind,
+                                        const std::vector<std::string>& names) {
+  std::vector<NamedLiteral> tensors;
+  for (std::size_t i = 0;; ++i) {
+    const std::string path = cat(folder, "/", kind, "_", i, ".pb");
+    if (std::error_code ignored; !fs::exists(path, ignored)) return tensors;
+    try {
+      const Bytes bytes = read_file(path);
+      if (!onnx::is_tensor(bytes.view()))
+        throw Error("unsupported ", kind, ": it is a sequence, a map or an optional, not a tensor")
+            .as(Error::Kind::UnsupportedOp);
+      const protobuf::Message tensor(bytes);
+      const std::string own = tensor.text(onnx::TensorProto::name);
+      const bool is_named = std::ranges::count(names, own) > 0;
+      if (!is_named && i >= names.size())
+        throw Error("the model has only ", counted(std::ssize(names), kind));
+      tensors.push_back({is_named ? own : names[i], {onnx::read_tensor(tensor, path)}});
+    } catch (Error& error) {
+      error.in_file(path);
+      throw;
+    }
+  }
+}
+
+}  // namespace
+
+bool is_onnx_test(const std::string& folder) {
+  return !entries_like(folder, "test_data_set_", "").empty() &&
+         entries_like(folder, "", ".onnx").size() == 1;
+}
+
+TestSuite read_onnx_suite(const std::string& folder) {
+  return {.path = folder,
+          .model_path = entries_like(folder, "", ".onnx").at(0),
+          .data_sets = entries_like(folder, "test_data_set_", "")};
+}
+
+TestCase read_onnx_case(const std::string& folder, const Graph& graph) {
+  std::vector<std::string> inputs;
+  std::vector<std::string> optional_inputs;
+  for (const NodeId id : graph.inputs()) {
+    const auto* input = graph[id].as<Node::Input>();
+    (input != nullptr && input->fallback.kind != Operand::Kind::None ? optional_inputs : inputs)
+        .push_back(graph[id].name);
+  }
+  inputs.insert(inputs.end(), optional_inputs.begin(), optional_inputs.end());
+  // ONNX's own runner allows a thousandth.
+  return {.feeds = read_numbered(folder, "input", inputs),
+          .expect = read_numbered(folder, "output", graph.outputs),
+          .least_rtol = 1e-3};
+}
+
+}  // namespace tsrun
