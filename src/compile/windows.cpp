@@ -119,7 +119,9 @@ Value average_pool(Value x, const PaddedSliding& geometry) {
   }
   Shape plane = x.shape();
   plane.front() = plane.back() = 1;
-  return cast(total(wide) / total(broadcast_to(scalar_like(wide, 1), plane)), x.dtype());
+  // A window may hold only padding.
+  const Value counts = maximum(total(broadcast_to(scalar_like(wide, 1), plane)), 1);
+  return cast(total(wide) / counts, x.dtype());
 }
 
 }  // namespace tsrun

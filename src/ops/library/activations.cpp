@@ -14,17 +14,18 @@ Value relu(Value x) { return maximum(scalar_like(x, 0), x); }
 Value hard_sigmoid(Value x) { return minimum(scalar_like(x, 1), relu(x / 6 + 0.5)); }
 
 Value elu(Value x, double alpha) {
-  return select(x > 0, x, map(Scalar::Expm1, {minimum(x, 0)}) * alpha);
+  return select(x < 0, map(Scalar::Expm1, {minimum(x, 0)}) * alpha, x);
 }
 
 Datum gelu(Call& call) {
   const Value features = call.tensor("features");
   const Value x = widen(features);
-  const double tanh_scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  // (1 + tanh(u)) / 2 is sigmoid(2 * u), which does not cancel in the tail.
+  const double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   const Value gate = call.flag("approximate")
-                         ? map(Scalar::Tanh, {(x + x * x * x * 0.044715) * tanh_scale})
-                         : map(Scalar::Erf, {x * (1 / std::numbers::sqrt2)});
-  return narrow_like(x * 0.5 * (gate + 1), features);
+                         ? map(Scalar::Sigmoid, {(x + x * x * x * 0.044715) * scale})
+                         : (map(Scalar::Erf, {x * (1 / std::numbers::sqrt2)}) + 1) * 0.5;
+  return narrow_like(x * gate, features);
 }
 
 template <Value (*formula)(Value, std::int64_t)>

@@ -157,6 +157,7 @@ Shape usual_output_shape(Call& call, const Geometry& geometry, Value y, Value fi
   for (std::int64_t axis = 0; axis < geometry.rank(); ++axis) {
     shape[axis + 1] +=
         windows.sliding.reach(axis) - strides[axis] - windows.before[axis] - windows.after[axis];
+    if (shape[axis + 1] < 0) throw call.error("padding", "is more than the whole result");
   }
   return shape;
 }

@@ -49,16 +49,19 @@ Datum encode(Call& call) {
 Value resize_axis(Value x, std::int64_t axis, std::int64_t size, bool interpolates) {
   const std::int64_t old_size = x.size(axis);
   if (size == old_size) return x;
-  Dims lower;
-  Dims upper;
-  std::vector<double> weights;
+  Dims lower(size);
+  Dims upper(size);
+  std::vector<double> weights(size);
+  // Where a centre lies between two pixels, TensorFlow's rounding in float32 decides the nearest.
+  const float scale = static_cast<float>(old_size) / static_cast<float>(size);
   for (std::int64_t i = 0; i < size; ++i) {
     const double centre =
         (static_cast<double>(i) + 0.5) * static_cast<double>(old_size) / static_cast<double>(size);
-    const double place = interpolates ? std::max(centre - 0.5, 0.0) : centre;
-    lower.push_back(std::min(static_cast<std::int64_t>(place), old_size - 1));
-    upper.push_back(std::min(lower.back() + 1, old_size - 1));
-    weights.push_back(place - std::floor(place));
+    const double place =
+        interpolates ? std::max(centre - 0.5, 0.0) : (static_cast<float>(i) + 0.5F) * scale;
+    lower[i] = std::min(static_cast<std::int64_t>(place), old_size - 1);
+    upper[i] = std::min(lower[i] + 1, old_size - 1);
+    weights[i] = place - std::floor(place);
   }
   const auto pick = [&](const Dims& places) {
     return gather(x, x.builder().constant(Tensor::of({size}, places)), axis);
@@ -76,6 +79,10 @@ Datum resize(Call& call) {
   if (x.rank() < 3)
     throw call.error("images", "must be [..., height, width, channels], not ", x.shape());
   if (size.size() != 2) throw call.error("size", "must be [height, width], not ", size);
+  // Places are worked out in float32, which holds no larger whole numbers.
+  constexpr std::int64_t longest = 1 << 24;
+  if (std::max(size[0], size[1]) > longest)
+    throw call.error("size", "must be at most ", longest, " each way, not ", size);
   const bool interpolates = call.choice("method", {"bilinear", "nearest"}) == 0;
   if (interpolates && x.dtype() != DType::Float64) x = cast(x, DType::Float32);
   return resize_axis(resize_axis(x, x.rank() - 3, size[0], interpolates), x.rank() - 2, size[1],

@@ -3,6 +3,7 @@
 
 #include "ops/library/elementwise.h"
 #include "ops/library/formulas.h"
+#include "ops/library/selection.h"
 
 namespace tsrun {
 namespace {
@@ -128,12 +129,16 @@ Datum one_hot(Call& call) {
           ? call.dtype("dtype")
           : stated_dtype(on).value_or(stated_dtype(off).value_or(default_dtype({&on, &off})));
   const auto value = [&](std::string_view name, int otherwise) {
-    if (call.has(name)) return reshape(to_value(call.builder(), call.datum(name), dtype), {});
+    if (call.has(name)) {
+      const Value given = to_value(call.builder(), call.datum(name), dtype);
+      if (given.count() != 1) throw call.error(name, "must be a scalar, not ", given.shape());
+      return reshape(given, {});
+    }
     if (dtype == DType::String) throw call.error(name, "must be given for strings");
     return cast(call.builder().constant(Tensor::scalar(otherwise)), dtype);
   };
   Shape shape = indices.shape();
-  shape.insert(shape.begin() + axis, element_count(call.shape("depth")));
+  shape.insert(shape.begin() + axis, read_size(call, "depth"));
   return select(equal(expand_dims(indices, axis), iota_along(call.builder(), shape, axis)),
                 value("on_value", 1), value("off_value", 0));
 }

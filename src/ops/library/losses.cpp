@@ -75,6 +75,10 @@ Value huber(Call& call, Value truth, Value guess) {
   return select(abs(error) > delta, (abs(error) - delta / 2) * delta, error * error * 0.5);
 }
 
+Value hinge(Call& /*call*/, Value truth, Value guess) {
+  return maximum(1 - select(equal(truth, 0), scalar_like(truth, -1), truth) * guess, 0);
+}
+
 Value binary_crossentropy(Call& /*call*/, Value truth, Value guess) {
   constexpr double margin = 1e-7;
   const Value p = minimum(maximum(guess, margin), 1 - margin);
@@ -114,8 +118,8 @@ void add_loss_ops(Registry& ops) {
                    {number("delta").otherwise(1.0)}));
   ops.add(averaged(
       {"hinge"},
-      "The mean of maximum(1 - y_true * y_pred, 0) over the last axis, for labels of -1 and 1.",
-      [](Call& /*call*/, Value truth, Value guess) { return maximum(1 - truth * guess, 0); }));
+      "The mean of maximum(1 - y_true * y_pred, 0) over the last axis. A label of 0 counts as -1.",
+      hinge));
   ops.add(averaged(
       {"binary_crossentropy"},
       "The mean cross entropy over the last axis, of probabilities kept 1e-7 from 0 and 1.",

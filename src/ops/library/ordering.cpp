@@ -54,11 +54,19 @@ Datum sort(Call& call) {
 Datum in_top_k(Call& call) {
   const Value predictions = call.tensor("predictions");
   const Value targets = call.tensor("targets");
-  if (predictions.rank() != 2 || targets.rank() != 1)
-    throw Error("in_top_k takes targets [batch] and predictions [batch, classes]");
-  const Value own = pick_along_last_axis(predictions, expand_dims(targets, 1));
-  const Value better = sum(cast(!(predictions <= own), DType::Int32), {1});
-  return better < static_cast<double>(std::min(call.integer("k"), predictions.size(1)));
+  if (predictions.rank() != 2)
+    throw call.error("predictions", "must be [batch, classes], not ", predictions.shape());
+  if (const Shape rows = {predictions.size(0)}; targets.shape() != rows) {
+    throw call.error("targets", "must have the shape ", rows, ", not ", targets.shape(), ": ",
+                     difference(rows, targets.shape()));
+  }
+  const Value is_target =
+      equal(expand_dims(cast(targets, DType::Int64), 1), iota(call.builder(), predictions.size(1)));
+  const Value own = sum(masked(is_target, predictions), {1}, true);
+  const Value better = sum(cast(own < predictions, DType::Int64), {1});
+  const Value is_finite = equal(predictions - predictions, 0);  // NOLINT(misc-redundant-expression)
+  return reduce(Reduction::Max, is_target, {1}) & reduce(Reduction::Min, is_finite, {1}) &
+         (better < static_cast<double>(std::min(call.integer("k"), predictions.size(1))));
 }
 
 }  // namespace
@@ -89,7 +97,8 @@ void add_ordering_ops(Registry& ops) {
            .params = sorting,
            .lower = sort<true>});
   ops.add({.name = "in_top_k",
-           .doc = "For each row, whether fewer than k predictions beat that of its target.",
+           .doc = "For each row, whether fewer than k predictions beat that of its target. It "
+                  "is false for a target out of range, and in a row with a NaN or an infinity.",
            .params = {tensor("targets", dtypes::integers).apart(),
                       tensor("predictions", dtypes::numbers), integer("k")},
            .lower = in_top_k});

@@ -1,5 +1,10 @@
+#include <limits>
+
 #include "compile/scalar_info.h"
+#include "ops/library/conditionals.h"
 #include "ops/library/elementwise.h"
+#include "ops/library/host_calls.h"
+#include "ops/library/selection.h"
 #include "ops/library/subscript.h"
 
 namespace tsrun {
@@ -17,13 +22,18 @@ Value scatter_points(Call& call, Value table, Value updates, std::optional<Reduc
   }
   const std::int64_t depth = indices.size(-1);
   const Shape points = part_of(indices.shape(), 0, indices.rank() - 1);
+  const Shape element = part_of(table.shape(), depth, table.rank());
+  if (const Shape wanted = joined(points, element); updates.shape() != wanted) {
+    throw call.error("updates", "must have the shape ", wanted, " for indices ", indices.shape(),
+                     " into ", table.shape(), ", not ", updates.shape(), ": ",
+                     difference(wanted, updates.shape()));
+  }
   std::vector<Value> coordinates;
   coordinates.reserve(depth);
   for (std::int64_t i = 0; i < depth; ++i)
     coordinates.push_back(reshape(slice_axis(indices, indices.rank() - 1, i, 1), points));
   const Shape shape = table.shape();
-  const Value rows = reshape(table, joined({element_count(part_of(shape, 0, depth))},
-                                           part_of(shape, depth, table.rank())));
+  const Value rows = reshape(table, joined({element_count(part_of(shape, 0, depth))}, element));
   return reshape(
       scatter(rows, flat_positions(coordinates, part_of(shape, 0, depth)), updates, combine),
       shape);
@@ -47,22 +57,42 @@ Op into_tensor(std::string_view name, std::string_view doc, std::optional<Reduct
 Datum scatter_nd(Call& call) {
   const Value updates = call.tensor("updates");
   const Value empty = zeros(call.builder(), {updates.dtype(), call.shape("shape")});
+  if (updates.dtype() == DType::String) return scatter_points(call, empty, updates, std::nullopt);
   return scatter_points(call, empty, updates,
-                        is_number(updates.dtype()) ? std::optional(Reduction::Sum) : std::nullopt);
+                        updates.dtype() == DType::Bool ? Reduction::Max : Reduction::Sum);
 }
 
-/// Negative ids go to an extra row that is dropped.
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::Float16: return 0x1.ffcp15;
+    case DType::BFloat16: return 0x1.fep127;
+    case DType::Float32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
+
+/// What a segment without rows gives. As in TensorFlow, it is finite.
+Value empty_segment(Value data, Reduction reduction) {
+  if (reduction == Reduction::Sum || !is_float(data.dtype()))
+    return data.builder().constant(identity_of(reduction, data.dtype()));
+  return scalar_like(data, largest_finite(data.dtype()) * (reduction == Reduction::Max ? -1 : 1));
+}
+
 Value reduce_segments(Call& call, Value data, Reduction reduction) {
   const Value ids = cast(call.tensor("segment_ids"), DType::Int64);
-  if (ids.rank() > data.rank())
-    throw call.error("segment_ids", "has more axes than the data ", data.shape());
-  const std::int64_t count = element_count(call.shape("num_segments"));
-  const Shape shape = joined({count + 1}, part_of(data.shape(), ids.rank(), data.rank()));
-  const Value start =
-      broadcast_to(call.builder().constant(identity_of(reduction, data.dtype())), shape);
-  const Value rows =
-      select(ids < 0, scalar_like(ids, count), select(equal(ids, count), ids + 1, ids));
-  return slice_axis(scatter(start, rows, data, reduction), 0, 0, count);
+  if (const Shape leading = part_of(data.shape(), 0, std::min(ids.rank(), data.rank()));
+      leading != ids.shape()) {
+    throw call.error("segment_ids", "must have the leading axes of the data ", data.shape(),
+                     ", not ", ids.shape(), ": ", difference(leading, ids.shape()));
+  }
+  const std::int64_t count = read_size(call, "num_segments");
+  const Shape row = part_of(data.shape(), ids.rank(), data.rank());
+  const Value empty = empty_segment(data, reduction);
+  const Value start = broadcast_to(empty, joined({count}, row));
+  if (start.count() == 0) return start;
+  // A row with a negative id goes to segment 0, as one that changes nothing.
+  const Value is_dropped = reshape(ids < 0, joined(ids.shape(), Shape(row.size(), 1)));
+  return scatter(start, maximum(ids, 0), select(is_dropped, empty, data), reduction);
 }
 
 Op segments(std::string_view name, std::string_view doc, DTypeSet accepts,
@@ -91,8 +121,15 @@ Datum segment_mean(Call& call) {
 Datum invert_permutation(Call& call) {
   const Value order = call.tensor("x");
   if (order.rank() != 1) throw call.error("x", "must be a vector, not ", order.shape());
-  return scatter(zeros_like(order), order, cast(iota(call.builder(), order.count()), order.dtype()),
-                 std::nullopt);
+  const Value places = iota(call.builder(), order.count());
+  const Value inverse = scatter(zeros_like(places), order, places, std::nullopt);
+  const Value repeats = reduce(Reduction::Max, !equal(gather(inverse, order, 0), places), {0});
+  const auto fail = [](const std::vector<Tensor>& /*inputs*/) {
+    throw Error("this is no permutation: an index stands twice").as(Error::Kind::Runtime);
+  };
+  call.context().effects().require(
+      only_if(repeats, host_effect(call.context(), call.builder(), "fail", {}, fail)));
+  return cast(inverse, order.dtype());
 }
 
 }  // namespace
@@ -121,10 +158,14 @@ void add_scattering_ops(Registry& ops) {
       "unsorted_segment_sum",
       "For each id below num_segments, the sum of the rows that have it. Negative ids are dropped.",
       numbers, plain_segments<Reduction::Sum>));
-  ops.add(segments("unsorted_segment_max", "Like unsorted_segment_sum, for the maximum.", numbers,
-                   plain_segments<Reduction::Max>));
-  ops.add(segments("unsorted_segment_min", "Like unsorted_segment_sum, for the minimum.", numbers,
-                   plain_segments<Reduction::Min>));
+  ops.add(segments(
+      "unsorted_segment_max",
+      "Like unsorted_segment_sum, for the maximum. That of no rows is the lowest finite number.",
+      numbers, plain_segments<Reduction::Max>));
+  ops.add(segments(
+      "unsorted_segment_min",
+      "Like unsorted_segment_sum, for the minimum. That of no rows is the largest finite number.",
+      numbers, plain_segments<Reduction::Min>));
   ops.add(segments("unsorted_segment_mean",
                    "Like unsorted_segment_sum, for the mean. That of no rows is 0.", dtypes::floats,
                    segment_mean));

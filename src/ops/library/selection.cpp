@@ -51,7 +51,11 @@ Datum boolean_mask(Call& call) {
 }
 
 Datum dynamic_partition(Call& call) {
-  const std::int64_t count = element_count(call.shape("num_partitions"));
+  // Each part is a result with kernels of its own.
+  constexpr std::int64_t most_parts = 1 << 16;
+  const std::int64_t count = call.integer("num_partitions");
+  if (count < 1 || count > most_parts)
+    throw call.error("num_partitions", "must be from 1 to ", most_parts, ", not ", count);
   // Looking them up checks their range.
   const Value partitions = gather(iota(call.builder(), count), call.tensor("partitions"), 0);
   std::vector<Value> parts;
