@@ -1,5 +1,7 @@
 #pragma once
 
+#include "tests/ops/examples_of_layers.h"
+#include "tests/ops/examples_of_positions.h"
 #include "tests/support/evaluate.h"
 
 // What each op gives, worked out by hand or with NumPy. Every op must stand in one of these lists.
@@ -11,6 +13,11 @@ constants:
   m: {dtype: float32, data: [[1, 2, 3], [4, 5, 6]]}
   cube: {dtype: int32, shape: [2, 2, 3], data: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]}
   lowest: {dtype: int32, data: [-2147483648]}
+  line: {dtype: float32, shape: [1, 5, 1], data: [1, 2, 3, 4, 5]}
+  image: {dtype: float32, shape: [1, 3, 3, 1], data: [1, 2, 3, 4, 5, 6, 7, 8, 9]}
+variables:
+  moving_mean: [1.0, 2, 3]
+  moving_variance: [3.0, 3, 3]
 )";
 
 inline const std::vector<Example> arithmetic_examples = {
@@ -170,6 +177,7 @@ inline const std::vector<Example> array_examples = {
 };
 
 inline const std::vector<const std::vector<Example>*> all_examples = {
-    &arithmetic_examples, &math_examples, &logic_examples, &reduction_examples, &array_examples};
+    &arithmetic_examples, &math_examples,        &logic_examples, &reduction_examples,
+    &array_examples,      &convolution_examples, &layer_examples, &position_examples};
 
 }  // namespace tsrun

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "tests/support/evaluate.h"
+
+// Part of examples.h, which defines the constants.
+
+namespace tsrun {
+
+inline const std::vector<Example> convolution_examples = {
+    {"convolution(line, [[[1.0]], [[10]]])[0, :, 0]", "float32", "[21, 32, 43, 54]"},
+    {R"(conv1d(line, [[[1.0]], [[10]]], 2, "SAME", dilations=2)[0, :, 0])", "float32",
+     "[20, 42, 4]"},
+    {R"(conv2d(image, ones([2, 2, 1, 1]), 2, "SAME")[0, ..., 0])", "float32", "[[12, 9], [15, 9]]"},
+    {"conv2d(image, ones([2, 2, 1, 1]), 2, [[1, 0], [0, 1]])[0, ..., 0]", "float32",
+     "[[3, 3], [24, 15]]"},
+    {"conv3d(reshape(cube, [1, 2, 2, 3, 1]), ones([2, 2, 2, 1, 1], int32))[0, 0, 0]", "int32",
+     "[[40], [48]]"},
+    {R"(conv1d(reshape(cube, [1, 4, 3]), ones([3, 2, 2], int32), data_format="NCW"))", "int32",
+     "[[[15], [51]]]"},
+    {"depthwise_conv2d(reshape(m, [1, 1, 3, 2]), [[[[1.0, 10], [1, -1]]]])[0, 0, 1]", "float32",
+     "[3, 30, 4, -4]"},
+    {R"(conv_transpose(line[:, :2], ones([3, 1, 1]), None, 2, "VALID")[0, :, 0])", "float32",
+     "[1, 1, 3, 2, 2]"},
+    {"conv1d_transpose(line[:, :2], [[[1.0]], [[10]], [[100]]], strides=2)[0, :, 0]", "float32",
+     "[1, 10, 102, 20]"},
+    {"conv2d_transpose(image[:, :2, :2], ones([2, 2, 1, 1]), [1, 3, 3, 1], 2)[0, ..., 0]",
+     "float32", "[[1, 1, 2], [1, 1, 2], [4, 4, 5]]"},
+    {"conv3d_transpose([[[[[1.0, 2]]]]], [[[[[3.0, 4]]]], [[[[5, 6]]]]], strides=[2, 1, 1])[0, :, "
+     "0, 0, 0]",
+     "float32", "[11, 17]"},
+    {"conv2d_backprop_filter(image, [2, 2, 1, 1], ones([1, 2, 2, 1]))[..., 0, 0]", "float32",
+     "[[12, 16], [24, 28]]"},
+    {"max_pool(line, 2)[0, :, 0]", "float32", "[2, 4]"},
+    {R"(max_pool1d(-line, 3, 2, "SAME")[0, :, 0])", "float32", "[-1, -2, -4]"},
+    {"max_pool2d(image, 2, 1)[0, ..., 0]", "float32", "[[5, 6], [8, 9]]"},
+    {"max_pool3d(reshape(cube, [1, 2, 2, 3, 1]), [2, 1, 3])[0, 0, :, 0, 0]", "int32", "[8, 11]"},
+    {"avg_pool(line, 2, dilations=2)[0, :, 0]", "float32", "[2, 4]"},
+    {R"(avg_pool1d(line, 3, 2, "SAME")[0, :, 0])", "float32", "[1.5, 3, 4.5]"},
+    {R"(avg_pool2d(image, 2, 2, "SAME")[0, ..., 0])", "float32", "[[3, 4.5], [7.5, 9]]"},
+    {"avg_pool3d(reshape(m, [1, 2, 1, 3, 1]), [2, 1, 1])[0, 0, 0, :, 0]", "float32",
+     "[2.5, 3.5, 4.5]"},
+    {R"(resize(image[0, :1, :2], [1, 4])[0, :, 0])", "float32", "[1, 1.25, 1.75, 2]"},
+    {R"(resize(cube, [1, 3], "nearest")[0, :, 0])", "int32", "[6, 9, 9]"},
+    {"decode_image(encode_png(cast(cube, uint8)), 4)[1]", "uint8",
+     "[[6, 7, 8, 255], [9, 10, 11, 255]]"},
+};
+
+inline const std::vector<Example> layer_examples = {
+    {"[hard_sigmoid([-4.0, 1.5, 4]), hard_silu([-4.0, 1.5, 4])]", "float32",
+     "[[0, 0.75, 1], [0, 1.125, 4]]"},
+    {"mish([1.0, 100])", "float32", "[0.8650984, 100]"},
+    {"stack(moments(m, [0]))", "float32", "[[2.5, 3.5, 4.5], [2.25, 2.25, 2.25]]"},
+    {"batch_normalization(m[0], 1, 3, 10, 4, 1)", "float32", "[10, 12, 14]"},
+    {"batch_norm(m, moving_mean, moving_variance, offset=[0, 10, 20], epsilon=1)", "float32",
+     "[[0, 10, 20], [1.5, 11.5, 21.5]]"},
+    {"layer_norm(m, [1, 2], [0, 10], axis=0, epsilon=0)", "float32",
+     "[[-1, -1, -1], [12, 12, 12]]"},
+    {"rms_norm([1.0, 7], epsilon=0)", "float32", "[0.2, 1.4]"},
+    {"l2_normalize([[3.0, 4], [0, 0]], axis=1)", "float32", "[[0.6, 0.8], [0, 0]]"},
+    {"attention([[2.0, 0, 0, 0]], eye(2, 4), [[1.0], [0]])", "float32", "[[0.7310586]]"},
+    {"attention(zeros([2, 1]), zeros([2, 1]), m, is_causal=true)", "float32",
+     "[[1, 2, 3], [2.5, 3.5, 4.5]]"},
+    {"attention(m, m, m, mask=[[false, true], [false, false]])", "float32",
+     "[[4, 5, 6], [0, 0, 0]]"},
+    {"embedding_lookup(m, [[1, 1]])", "float32", "[[[4, 5, 6], [4, 5, 6]]]"},
+    {"one_hot([1, -1, 2], 2)", "float32", "[[0, 1], [0, 0], [0, 0]]"},
+    {R"(one_hot([1, 1], 2, "on", "off", axis=0))", "string", R"([["off", "off"], ["on", "on"]])"},
+    {"softmax_cross_entropy_with_logits(labels=[[0, 1]], logits=[[1001.0, 1000]])", "float32",
+     "[1.3132616]"},
+    {"sparse_softmax_cross_entropy_with_logits(labels=[2, 0], logits=m)", "float32",
+     "[0.40760596, 2.407606]"},
+    {"sigmoid_cross_entropy_with_logits(labels=[1, 0], logits=[0.0, 200], pos_weight=2)", "float32",
+     "[1.3862944, 200]"},
+    {"[mean_squared_error([0, 0], [1.0, -3]), mean_absolute_error([0, 0], [1.0, -3])]", "float32",
+     "[5, 2]"},
+    {"huber([0, 0], [1.0, -5], 2)", "float32", "4.25"},
+    {"hinge([[-1, 1], [0, 1]], [[0.5, 2], [0.5, 2]])", "float32", "[0.75, 0.75]"},
+    {"binary_crossentropy([[1], [1]], [[0.5], [0]])", "float32", "[0.6931472, 16.118095]"},
+    {"l2_loss(m)", "float32", "45.5"},
+    {"reduce_euclidean_norm([[3.0, 4], [0, 0]], axis=1)", "float32", "[5, 0]"},
+    {R"(einsum("ij,kj", [m, m]))", "float32", "[[14, 32], [32, 77]]"},
+    {R"(einsum("ii...->...i", cube))", "int32", "[[0, 9], [1, 10], [2, 11]]"},
+    {R"(einsum("i,ij,j->", [[1.0, -1], m, [1.0, 0, 2]]))", "float32", "-9"},
+};
+
+}  // namespace tsrun
