@@ -54,7 +54,9 @@ Item index(const GemNode& node) {
   DType dtype = from.dtype;
   if (!from.members.empty()) {
     const Tensor* known = node.constant_input(1);
-    const bool is_first = known != nullptr && known->count() == 1 && known->number_at(0) == 0;
+    // Only pairs have members of different dtypes.
+    const bool is_first = known != nullptr && known->count() == 1 && is_number(known->dtype()) &&
+                          (known->number_at(0) == 0 || known->number_at(0) == -2);
     dtype = is_first ? from.members.front() : from.members.back();
   }
   return {node.op("index", {from.operand, Operand::list({position})}), dtype};
@@ -137,10 +139,13 @@ void add_array_translations(Translations& table) {
     const DType dtype = value.dtype();
     return Item{Operand::of(Literal{std::move(value)}), dtype};
   });
-  table.add({"identity", "stop_gradient"}, [](const GemNode& node) {
+  table.add({"identity"}, [](const GemNode& node) {
     for (std::size_t i = 1; i < node.inputs().size(); ++i)
       node.graph()[node.id()].after.push_back(node.input(i).operand);
     return node.input(0);
+  });
+  table.add({"stop_gradient"}, [](const GemNode& node) {
+    return Item{node.op("stop_gradient", {node.input(0).operand}), node.input(0).dtype};
   });
   table.add({"index"}, index);
   for (const std::string_view op : {"shape", "size", "rank"}) table.add({op}, shape_fact(op));

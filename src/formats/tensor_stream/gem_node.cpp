@@ -67,14 +67,20 @@ Operand GemNode::shape_input() const {
   Operand shape = optional_input(0);
   if (shape.kind == Operand::Kind::None) shape = attribute_or("shape");
   if (shape.kind != Operand::Kind::None) return shape;
-  throw Error("the file does not say what shape this initial value has")
-      .hint("tensor_stream leaves out the shapes of variables; load a checkpoint with --restore");
+  throw LeftOver(Error("the file does not say what shape this initial value has")
+                     .hint("tensor_stream leaves out the shapes of variables; load a checkpoint "
+                           "with --restore instead of running the initialiser"));
 }
 
 std::vector<Item> GemNode::promoted(std::size_t first, std::size_t last) const {
-  DType dtype = input(first).dtype;
-  if (last == SIZE_MAX) last = inputs_.size();
-  for (std::size_t i = first; i < last; ++i) dtype = promote(dtype, input(i).dtype);
+  if (last == SIZE_MAX) last = std::max(inputs_.size(), first + 1);
+  std::optional<DType> widest;
+  for (std::size_t i = first; i < last; ++i) {
+    const Tensor* constant = constant_input(i);
+    if (input(i).has_value && (constant == nullptr || constant->count() > 0))
+      widest = promote(widest.value_or(input(i).dtype), input(i).dtype);
+  }
+  const DType dtype = widest.value_or(input(first).dtype);
   std::vector<Item> items;
   for (std::size_t i = first; i < last; ++i) items.push_back(cast(inputs_[i], dtype));
   return items;
@@ -141,6 +147,7 @@ Operand GemNode::variable(const std::string& name, std::optional<DType> dtype) c
 
 Item GemNode::cast(const Item& item, DType dtype) const {
   if (item.dtype == dtype) return item;
+  if (!item.has_value) return {.operand = item.operand, .dtype = dtype, .has_value = false};
   return {op("cast", {item.operand, dtype_operand(dtype)}), dtype};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/error.h"
 #include "formats/document/document.h"
 #include "graph/graph.h"
 
@@ -13,6 +14,16 @@ struct Item {
   std::vector<DType> members;
   std::optional<std::string> variable;  ///< The one that it reads, if it is a variable_v2 node.
   bool is_fixed = true;                 ///< It depends on no placeholder and no variable.
+  /// False if it has no value or cannot run. It then has no dtype either, and is never cast.
+  bool has_value = true;
+  bool is_left_over = false;  ///< It is, or needs, a node that threw LeftOver.
+  bool is_fed = false;        ///< It depends on a placeholder.
+  bool trains = false;        ///< It is, or needs, a part of a gradient or an optimizer's step.
+};
+
+/// The error of a node that the gem writes into sound files, although it cannot run there.
+struct LeftOver : Error {
+  explicit LeftOver(const Error& error) : Error(error) {}
 };
 
 using Keywords = std::vector<std::pair<std::string, Operand>>;
@@ -33,7 +44,8 @@ class GemNode {
   Operand optional_input(std::size_t index) const;
   /// The shape of the tensor that it makes. Throws if that is lost, as it is for some initialisers.
   Operand shape_input() const;
-  /// The inputs from `first` up to `last`, cast to the widest of their dtypes.
+  /// The inputs from `first` up to `last`, cast to the widest of their dtypes. An empty
+  /// constant has no say, since the gem calls every one float32.
   std::vector<Item> promoted(std::size_t first = 0, std::size_t last = SIZE_MAX) const;
 
   /// Null if it is absent or null.

@@ -26,9 +26,10 @@ Item read_variable(const GemNode& node) {
 
 const std::string& variable_input(const GemNode& node, std::size_t index) {
   if (const auto& name = node.input(index).variable) return *name;
-  throw Error("its input ", index + 1, " must be a variable")
-      .at(node.input(index).operand.span)
-      .hint("a frozen model cannot be trained");
+  const Error error =
+      Error("its input ", index + 1, " must be a variable").at(node.input(index).operand.span);
+  if (node.constant_input(index) == nullptr) throw Error(error);
+  throw LeftOver(Error(error).hint("a frozen model cannot be trained or saved"));
 }
 
 /// In older files the variable is the first of two inputs.
@@ -63,11 +64,13 @@ Translation optimizer_step(std::string_view op, std::size_t targets) {
   };
 }
 
+Item without_value(Operand operand) { return {.operand = std::move(operand), .has_value = false}; }
+
 Item save(const GemNode& node) {
   Operand variables = Operand::list({});
   for (std::size_t i = 1; i < node.inputs().size(); ++i)
     variables.items.push_back(node.variable(variable_input(node, i)));
-  return {node.op("save_variables", {node.input(0).operand, variables})};
+  return without_value(node.op("save_variables", {node.input(0).operand, variables}));
 }
 
 Item restore(const GemNode& node) {
@@ -78,7 +81,7 @@ Item restore(const GemNode& node) {
       throw Error("its input ", i + 1, " must be the name of a variable");
     variables.items.push_back(node.variable(std::string(name->string_at(0))));
   }
-  return {node.op("restore_variables", {node.input(0).operand, variables})};
+  return without_value(node.op("restore_variables", {node.input(0).operand, variables}));
 }
 
 Operand predicates_of(const GemNode& node, const Item& item) {
@@ -96,9 +99,11 @@ Item choose_branch(const GemNode& node) {
     pairs.items.push_back(
         Operand::list({node.op("index", {predicates, position}), branch.operand}));
   }
-  return {node.op("case", {pairs, has_default ? branches[0].operand : Operand(),
-                           node.attribute_or("exclusive")}),
-          branches[0].dtype, branches[0].members};
+  return {.operand = node.op("case", {pairs, has_default ? branches[0].operand : Operand(),
+                                      node.attribute_or("exclusive")}),
+          .dtype = branches[0].dtype,
+          .members = branches[0].members,
+          .has_value = std::ranges::any_of(branches, &Item::has_value)};
 }
 
 /// The inputs are the branch's number (-1 for the default), the predicates, the branch and a
@@ -131,7 +136,7 @@ void add_state_translations(Translations& table) {
   table.add({"save_ts"}, save);
   table.add({"restore_ts"}, restore);
   table.add({"no_op", "flow_group"}, [](const GemNode& node) {
-    return Item{node.op("group", {Operand::list(operands(node.inputs()))})};
+    return without_value(node.op("group", {Operand::list(operands(node.inputs()))}));
   });
   table.add({"case"}, choose_branch);
   table.add({"case_grad"}, branch_gradient);
@@ -145,8 +150,8 @@ void add_state_translations(Translations& table) {
                 node.input(0).dtype};
   });
   table.add({"assert_equal"}, [](const GemNode& node) {
-    return Item{node.op("assert_equal", operands(node.promoted(0, 2)),
-                        {{"message", node.attribute_or("message")}})};
+    return without_value(node.op("assert_equal", operands(node.promoted(0, 2)),
+                                 {{"message", node.attribute_or("message")}}));
   });
 }
 
