@@ -93,6 +93,8 @@ static ulong random_bits_uint64(ulong key, ulong counter) {
   UNARY(abs, N, T, fabs(x))                                                     \
   UNARY(sign, N, T, (x > 0) - (x < 0))                                          \
   UNARY(round, N, T, rint(x))                                                   \
+  /* Some drivers stop just short of 1, which leaves a gradient. */             \
+  UNARY(tanh, N, T, fabs(x) > (sizeof(T) == 4 ? 10 : 20) ? sign(x) : tanh(x))                                                   \
   BINARY(add, N, T, x + y)                                                      \
   BINARY(subtract, N, T, x - y)                                                 \
   BINARY(multiply, N, T, x * y)                                                 \

@@ -67,6 +67,21 @@ std::vector<FeedType> batch_types(Session& session, std::vector<Feed> feeds, con
   return session.types_of(feeds);
 }
 
+void check_training_options(const Options& options) {
+  check_output_paths(options);
+  if (options.save_every > 0 && options.save.empty()) throw Error("--save-every needs --save FILE");
+  if (!options.eval_feeds.empty() && options.eval_data.empty() && !options.data.empty())
+    throw Error("--eval-feed needs held-out rows: add --eval-data");
+  for (const std::string& feed : options.feeds) {
+    const std::string start = feed.substr(0, feed.find('=') + 1);
+    if (!start.empty() && std::ranges::any_of(options.data, [&](const std::string& data) {
+          return data.starts_with(start);
+        })) {
+      throw Error("'", start.substr(0, start.size() - 1), "' has both --data and --feed");
+    }
+  }
+}
+
 void report_interruption(const Options& options, const Console& console,
                          const TrainingPosition& position) {
   console.err(cat("tsrun: interrupted after step ", position.steps, "; ",
@@ -77,18 +92,19 @@ void report_interruption(const Options& options, const Console& console,
 
 }  // namespace
 
-int train(const Options& options, const Console& console) {
-  check_output_paths(options);
-  if (options.save_every > 0 && options.save.empty()) throw Error("--save-every needs --save FILE");
+int train(const Options& given, const Console& console) {
+  Options options = given;
+  check_training_options(options);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
-  TrainingOptions training{.step = {options.step.empty() ? find_step(graph) : options.step},
-                           .feeds = read_feeds(options, &graph),
-                           .eval_feeds = read_all(options.eval_feeds, graph, "--eval-feed"),
-                           .epochs = options.epochs,
-                           .shuffles = !options.no_shuffle,
-                           .most_steps = options.most_steps,
-                           .save = options.save,
-                           .save_every = options.save_every};
+  TrainingOptions training{
+      .step = {options.step.empty() ? find_step(graph, options.run_first) : options.step},
+      .feeds = read_feeds(options, &graph),
+      .eval_feeds = read_all(options.eval_feeds, graph, "--eval-feed"),
+
+      .shuffles = !options.no_shuffle,
+      .most_steps = options.most_steps,
+      .save = options.save,
+      .save_every = options.save_every};
   const NodeId step = port_of_fetch(graph, training.step).node;
   if (!find_assigning_nodes(graph)[step]) {
     throw Error("the step '", training.step.name, "' changes no variable")
@@ -111,10 +127,16 @@ int train(const Options& options, const Console& console) {
                     " rows, so each epoch leaves ", rows % training.batch_size, " out\n"));
   }
 
+  const std::int64_t steps_per_epoch = std::max<std::int64_t>(
+      training.drops_remainder ? rows / training.batch_size : divide_up(rows, training.batch_size),
+      1);
+  if (options.epochs == 0)
+    options.epochs = std::max<std::int64_t>(divide_up(options.most_steps, steps_per_epoch), 1);
+  training.epochs = options.epochs;
+
   DeviceCatalog devices(device_options(options));
   SessionOptions settings = session_options(options, console);
-  const double steps = static_cast<double>(options.epochs) *
-                       static_cast<double>(divide_up(rows, training.batch_size));
+  const double steps = static_cast<double>(options.epochs) * static_cast<double>(steps_per_epoch);
   settings.placement.expected_runs = static_cast<std::int64_t>(
       std::min(steps, options.most_steps > 0 ? static_cast<double>(options.most_steps) : 1e15));
   Session session(graph, devices, std::move(settings));

@@ -98,6 +98,9 @@ ValueId Builder::find_or_add(Instruction instruction) {
     }
     by_hash_.emplace(hash, program_.size());
   }
+  constant_.push_back(
+      !instruction.varies() &&
+      std::ranges::all_of(instruction.inputs, [&](ValueId input) { return constant_[input]; }));
   program_.instructions.push_back(std::move(instruction));
   return program_.size() - 1;
 }
@@ -115,7 +118,9 @@ std::vector<ValueId> Builder::costly_sources(ValueId id) const {
     const ValueId next = stack.back();
     stack.pop_back();
     const Instruction& instruction = program_[next];
-    if (!seen.insert(next).second || carried_.contains(next) || instruction.is_given()) continue;
+    if (!seen.insert(next).second || carried_.contains(next) || instruction.is_given() ||
+        constant_[next])
+      continue;
     if (is_costly(instruction) || worth_carrying_.contains(next)) {
       found.push_back(next);
       if (is_costly(instruction)) continue;
@@ -126,12 +131,6 @@ std::vector<ValueId> Builder::costly_sources(ValueId id) const {
   return found;
 }
 
-bool Builder::is_constant(Value value) const {
-  return find_constants(
-             extract(program_, {value.id()}, [&](ValueId id) { return carried_input(id); }))
-      .back();
-}
-
 Tensor Builder::read(Value value) {
   if (const Tensor* constant = value.constant()) return *constant;
   if (const auto known = read_.find(value.id()); known != read_.end()) return known->second;
@@ -139,13 +138,11 @@ Tensor Builder::read(Value value) {
   std::vector<ValueId> wanted = carries ? costly_sources(value.id()) : std::vector<ValueId>();
   wanted.insert(wanted.begin(), value.id());
   Program part = extract(program_, wanted, [&](ValueId id) { return carried_input(id); });
-  const std::vector<bool> constant = find_constants(part);
-  const bool is_fed = !constant.back();
+  const bool is_fed = !is_constant(value);
   if (has_placeholder(part) || (is_fed && refuses_fed_reads)) throw NotFixed();
   for (std::size_t i = 1; i < wanted.size(); ++i) {
     const ValueId source = part.outputs[i];
-    if (!constant[source])
-      part.kept.push_back({source, part[source].origin, static_cast<std::size_t>(wanted[i])});
+    part.kept.push_back({source, part[source].origin, static_cast<std::size_t>(wanted[i])});
   }
   part.outputs.resize(1);
   const std::vector<Kept> kept = part.kept;

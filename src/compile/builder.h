@@ -74,7 +74,7 @@ class Builder {
   /// The elements of `value`, now: for a shape, an axis or a bound that the graph computes.
   Tensor read(Value value);
   /// Whether `value` is the same in every run and in every trip of a loop.
-  bool is_constant(Value value) const;
+  bool is_constant(Value value) const { return constant_[value.id()]; }
   /// Asks that a read which computes `value` hand it on, so that it is not computed again.
   void carry(Value value) { worth_carrying_.insert(value.id()); }
   /// While it is set, read() refuses what depends on a feed.
@@ -96,6 +96,7 @@ class Builder {
   OriginId origin_ = -1;
   std::unordered_multimap<std::size_t, ValueId> by_hash_;
   std::unordered_map<ValueId, Tensor> read_;
+  std::vector<bool> constant_;
   std::unordered_set<ValueId> worth_carrying_;
   std::unordered_set<ValueId> carried_;
 };

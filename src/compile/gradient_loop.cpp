@@ -9,6 +9,21 @@
 namespace tsrun {
 namespace {
 
+/// The prim::Scatter that `gradient` is, if that only adds some rows to zeros.
+std::optional<Value> as_sparse(Value gradient) {
+  const Program& program = gradient.builder().program();
+  const ValueId id = program.storage_of(gradient.id());
+  const auto* scatter = program[id].as<prim::Scatter>();
+  if (scatter == nullptr || scatter->combine != Reduction::Sum) return std::nullopt;
+  const Instruction& table = program[program.storage_of(program[id].inputs[0])];
+  const auto* fill = table.as<prim::Broadcast>() != nullptr
+                         ? program[table.inputs[0]].as<prim::Constant>()
+                         : nullptr;
+  if (fill == nullptr || fill->value.count() != 1 || fill->value.number_at(0) != 0)
+    return std::nullopt;
+  return Value(gradient.builder(), id);
+}
+
 class LoopGradient {
  public:
   LoopGradient(Value loop, const std::vector<std::optional<Value>>& gradients,
@@ -47,6 +62,13 @@ class LoopGradient {
     auto carried = result.carried.begin();
     auto stacked = result.stacked.begin();
     for (const std::size_t i : sources_) gradients[i] = is_sliced(i) ? *stacked++ : *carried++;
+    for (const auto& [input, shape] : sparse_) {
+      const Value indices = move_axis(*stacked++, 0, 1);
+      const Value updates = move_axis(*stacked++, 0, 2);
+      gradients[input] = reshape(scatter(zeros(builder_, {updates.dtype(), shape}), indices,
+                                         updates, Reduction::Sum, 2, 1),
+                                 inputs_[input].shape());
+    }
     return gradients;
   }
 
@@ -86,16 +108,23 @@ class LoopGradient {
     const std::vector<std::optional<Value>> gradients = differentiate(seeds, sources);
 
     TripResult result;
+    std::vector<Value> sparse_rows;
     for (std::size_t k = 0; k < sources_.size(); ++k) {
       const Value gradient = gradients[k].value_or(zeros_like(sources[k]));
       if (is_sliced(sources_[k])) {
         result.rows.push_back(gradient);
+      } else if (const auto sparse =
+                     sources_[k] < loop_.carried ? std::nullopt : as_sparse(gradient)) {
+        sparse_.emplace_back(sources_[k], sparse->shape());
+        sparse_rows.insert(sparse_rows.end(), {inputs_of(*sparse)[1], inputs_of(*sparse)[2]});
+        result.carried.push_back(trip.carried[result.carried.size()]);
       } else {
         result.carried.push_back(sources_[k] < loop_.carried
                                      ? gradient
                                      : trip.carried[result.carried.size()] + gradient);
       }
     }
+    result.rows.insert(result.rows.end(), sparse_rows.begin(), sparse_rows.end());
     return result;
   }
 
@@ -105,6 +134,9 @@ class LoopGradient {
   LoopOptions backward_;
   std::vector<std::size_t> sources_;        ///< The inputs that get a gradient.
   std::vector<std::size_t> seeded_stacks_;  ///< The body's outputs whose stacks have one.
+  /// Tables that each trip picks rows from, with their shapes for prim::Scatter. The rows are
+  /// stacked and added once, since adding a whole table on each trip would cost far more.
+  std::vector<std::pair<std::size_t, Shape>> sparse_;
 };
 
 }  // namespace

@@ -3,16 +3,12 @@
 #include <map>
 
 namespace tsrun {
-namespace {
 
-/// Whether it must run each time even if its inputs are constant.
-bool varies(const Instruction& instruction) {
-  if (const auto* host = instruction.as<prim::Host>()) return host->call->has_effect;
-  if (const auto* loop = instruction.as<prim::Loop>()) return !loop->body->effects.empty();
-  return instruction.as<prim::Input>() != nullptr || instruction.as<prim::Placeholder>() != nullptr;
+bool Instruction::varies() const {
+  if (const auto* host = as<prim::Host>()) return host->call->has_effect;
+  if (const auto* loop = as<prim::Loop>()) return !loop->body->effects.empty();
+  return as<prim::Input>() != nullptr || as<prim::Placeholder>() != nullptr;
 }
-
-}  // namespace
 
 bool Instruction::is_view() const {
   return as<prim::Reshape>() != nullptr || as<prim::Transpose>() != nullptr ||
@@ -52,9 +48,9 @@ std::vector<int> count_uses(const Program& program) {
 std::vector<bool> find_constants(const Program& program) {
   std::vector<bool> constant(program.size());
   for (ValueId id = 0; id < program.size(); ++id) {
-    constant[id] = !varies(program[id]) && std::ranges::all_of(program[id].inputs, [&](ValueId in) {
-      return constant[in];
-    });
+    constant[id] =
+        !program[id].varies() &&
+        std::ranges::all_of(program[id].inputs, [&](ValueId in) { return constant[in]; });
   }
   return constant;
 }

@@ -42,6 +42,8 @@ struct Instruction {
   bool is_given() const { return as<prim::Input>() != nullptr || as<prim::Constant>() != nullptr; }
   /// Whether it only shows its one input in another arrangement.
   bool is_view() const;
+  /// Whether it must run each time, even if its inputs are constant.
+  bool varies() const;
   /// How many of its inputs it always needs. It needs the others only under a condition.
   std::size_t eager_inputs() const;
 };

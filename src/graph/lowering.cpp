@@ -141,10 +141,23 @@ void Lowering::finish(Site site, Slot& slot) {
     if (graph_[site.node].role != Node::Role::Part) state_.publish(slot.effects, site.frame);
     if (graph_.runs_in_sequence) sequence_.writes = slot.effects.writes;
   } catch (Error& error) {
-    report(site, std::move(error));
+    report(site, failed_assertion(slot.effects).value_or(std::move(error)));
   } catch (const Skipped&) {      // NOLINT(bugprone-empty-catch): the slot stays empty
   } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
   }
+}
+
+/// A node may fail to lower for the very reason that an assertion before it is there to explain.
+std::optional<Error> Lowering::failed_assertion(const Effects& effects) {
+  const bool is_final =
+      environment_.purpose == Environment::Purpose::Run && depth_ == 0 && problems_.empty();
+  if (!is_final || !effects.token) return std::nullopt;
+  try {
+    builder_.read(*effects.token);
+  } catch (const Error& error) {
+    return error;
+  }
+  return std::nullopt;
 }
 
 void Lowering::report(Site site, Error error) {

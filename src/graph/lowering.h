@@ -96,6 +96,7 @@ class Lowering {
   int open_frame(Site call, int function);
   void finish(Site site, Slot& slot);
   void report(Site site, Error error);
+  std::optional<Error> failed_assertion(const Effects& effects);
   Effects effects_before(Site site);
 
   // lowering_nodes.cpp: one node, and its operands.

@@ -48,7 +48,10 @@ Value Lowering::OpContext::random_key(std::int64_t op_seed) {
   const std::uint64_t path = extend_path(
       frame().path, cat(node().name, "#", node().part, "#", environment.seed, "#", op_seed));
   Value key = builder.constant(Tensor::scalar(path));
-  if (environment.purpose != Environment::Purpose::Initialise) {
+  const std::optional<Port> owner =
+      lowering_.graph_.find(site_.frame == 0 ? node().name : frame().name);
+  const bool is_drawn_once = owner && lowering_.graph_[owner->node].role == Node::Role::Constant;
+  if (environment.purpose != Environment::Purpose::Initialise && !is_drawn_once) {
     key = mixed(key, builder.emit(prim::Input{prim::Input::Source::Step, 0, {DType::Int64, {}}}));
   }
   return frame().trip ? mixed(key, *frame().trip) : key;

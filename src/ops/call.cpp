@@ -85,7 +85,7 @@ std::vector<int> Call::variables(std::string_view name) const {
   std::vector<int> found;
   for (const Datum& item : items_of(datum(name))) {
     if (!item.is(Datum::Kind::Variable)) {
-      throw Error("'", name, "' of ", op_.name, " must be a variable")
+      throw Error("'", name, "' of ", op_.name, " must be a variable, and not a fed one")
           .at(item.span)
           .hint(
               "variables are declared under `variables`; one that is fed or frozen is a plain "

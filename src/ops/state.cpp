@@ -13,6 +13,13 @@ bool includes(Value token, Value value) {
                                       std::ranges::count(instruction.inputs, value.id()) > 0);
 }
 
+std::map<int, int>& own_writes_of(Effects& effects) {
+  if (effects.writes.use_count() != 1)
+    effects.writes = std::make_shared<std::map<int, int>>(effects.writes ? *effects.writes
+                                                                         : std::map<int, int>());
+  return *effects.writes;
+}
+
 Error unordered(const std::string& variable, Value first, Value second) {
   const Origin& one = first.builder().program().origin_of(first.id());
   const Origin& other = second.builder().program().origin_of(second.id());
@@ -33,8 +40,13 @@ int Effects::last_write(int variable) const {
 
 void Effects::require(Value value) {
   if (token && includes(*token, value)) return;
-  token = !token || includes(value, *token) ? value
-                                            : value.builder().emit(prim::Group{}, {*token, value});
+  if (token && !includes(value, *token)) {
+    // In a branch the inputs run in this order, which must be that in which they were lowered.
+    const bool is_later = value.id() > token->id();
+    value =
+        value.builder().emit(prim::Group{}, {is_later ? *token : value, is_later ? value : *token});
+  }
+  token = value;
 }
 
 int State::add(Variable variable) {
@@ -63,11 +75,13 @@ std::vector<Value> State::history(int variable, const Effects& effects) const {
 }
 
 Value State::write(int variable, Value value, Effects& effects) {
-  writes_.push_back({stop_gradient(value), effects.last_write(variable)});
-  auto writes = effects.writes ? *effects.writes : std::map<int, int>();
-  writes[variable] = static_cast<int>(writes_.size()) - 1;
-  effects.writes = std::make_shared<const std::map<int, int>>(std::move(writes));
+  rebind(variable, stop_gradient(value), effects);
   return writes_.back().value;
+}
+
+void State::rebind(int variable, Value value, Effects& effects) {
+  writes_.push_back({value, effects.last_write(variable)});
+  own_writes_of(effects)[variable] = static_cast<int>(writes_.size()) - 1;
 }
 
 bool State::follows(int later, int earlier) const {
@@ -79,7 +93,7 @@ void State::merge(Effects& effects, const Effects& more) const {
   if (more.token) effects.require(*more.token);
   if (!effects.writes) effects.writes = more.writes;
   if (!more.writes || more.writes == effects.writes) return;
-  auto writes = *effects.writes;
+  std::map<int, int>& writes = own_writes_of(effects);
   for (const auto& [variable, write] : *more.writes) {
     int& known = writes.try_emplace(variable, write).first->second;
     const auto [earlier, later] = std::minmax({known, write});
@@ -87,7 +101,6 @@ void State::merge(Effects& effects, const Effects& more) const {
       throw unordered(variables_[variable].name, writes_[earlier].value, writes_[later].value);
     known = later;
   }
-  effects.writes = std::make_shared<const std::map<int, int>>(std::move(writes));
 }
 
 void State::publish(const Effects& effects, int frame) {

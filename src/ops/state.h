@@ -9,8 +9,9 @@ namespace tsrun {
 
 /// What has happened before a node, as far as it depends on it. Cheap to copy.
 struct Effects {
-  /// For each variable that has been assigned, the last write. Null if there is none.
-  std::shared_ptr<const std::map<int, int>> writes;
+  /// For each variable that has been assigned, the last write. Null if there is none. It is
+  /// copied before it is changed, if it is shared.
+  std::shared_ptr<std::map<int, int>> writes;
   /// A value whose computing runs all else that must run: prints, assertions, `after`.
   std::optional<Value> token;
 
@@ -50,6 +51,8 @@ class State {
   std::vector<Value> history(int variable, const Effects& effects) const;
   /// No gradient passes through an assignment.
   Value write(int variable, Value value, Effects& effects);
+  /// Gives a variable a value that stands for the one it had, as in the body of a loop.
+  void rebind(int variable, Value value, Effects& effects);
 
   /// Adds `more` to `effects`. Throws if they assign to one variable in no definite order.
   void merge(Effects& effects, const Effects& more) const;

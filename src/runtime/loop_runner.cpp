@@ -15,6 +15,8 @@ LoopRunner::LoopRunner(const Plan& outer, ValueId loop, DeviceCatalog& devices, 
     rows_.emplace_back(device_,
                        program[program[loop].inputs[loop_.carried + i]].type.bytes() / loop_.trips);
   }
+  for (std::size_t i = 0; i < loop_.carried; ++i)
+    spares_.emplace_back(device_, program[program[loop].inputs[i]].type.bytes());
   Program part = needed_part(outer, loop);
   Placement placement = place_body(part, outer.placement(), device_.spec(), devices);
   body_ = std::make_unique<Plan>(std::move(part), std::move(placement), devices,
@@ -49,13 +51,20 @@ Program LoopRunner::needed_part(const Plan& outer, ValueId loop) {
   return part;
 }
 
-std::int64_t LoopRunner::run(std::vector<DeviceMemory> inputs) {
-  inputs_ = std::move(inputs);
+std::int64_t LoopRunner::run(const std::vector<DeviceMemory>& inputs) {
+  inputs_ = inputs;
 
   std::int64_t trips = 0;
   for (bool goes_on = true; goes_on; ++trips) {
     goes_on = run_trip(loop_.reverse ? loop_.trips - 1 - trips : trips) &&
               (loop_.stops || trips + 1 < loop_.trips);
+  }
+  // A value that was only passed along is still in the outer plan's memory, which that will reuse.
+  for (std::size_t i = 0; i < loop_.carried; ++i) {
+    if (std::ranges::count(inputs, inputs_[i]) == 0) continue;
+    DeviceMemory own = spares_[i].next();
+    device_.copy({inputs_[i].get()}, {own.get()}, spares_[i].bytes());
+    inputs_[i] = std::move(own);
   }
   body_->finish();
   return trips;

@@ -10,7 +10,7 @@ class LoopRunner {
   LoopRunner(const Plan& outer, ValueId loop, DeviceCatalog& devices, bool fuse, bool is_constant);
 
   /// Gives the number of trips.
-  std::int64_t run(std::vector<DeviceMemory> inputs);
+  std::int64_t run(const std::vector<DeviceMemory>& inputs);
   /// Copies a prim::Result of the last run.
   void copy_result(const prim::Result& result, std::byte* to);
 
@@ -35,6 +35,7 @@ class LoopRunner {
   std::unique_ptr<Plan> body_;
   std::vector<DeviceMemory> inputs_;  ///< The carried values among them change with each trip.
   std::vector<Recycler> rows_;        ///< For each sliced input.
+  std::vector<Recycler> spares_;      ///< For each carried one.
   Recycler iterations_;
   std::vector<Stack> stacks_;  ///< The body keeps the carried values, and then a row for each.
 };

@@ -249,7 +249,7 @@ void Plan::control(const Step& step) {
     std::vector<DeviceMemory> inputs;
     inputs.reserve(step.inputs.size());
     for (const int input : step.inputs) inputs.push_back(memory_[input]);
-    const std::int64_t trips = loops_.at(step.value)->run(std::move(inputs));
+    const std::int64_t trips = loops_.at(step.value)->run(inputs);
     std::memcpy(output, &trips, sizeof trips);
   }
 }

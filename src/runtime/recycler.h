@@ -10,6 +10,8 @@ class Recycler {
  public:
   Recycler(Device& device, std::size_t bytes) : device_(&device), bytes_(bytes) {}
 
+  std::size_t bytes() const { return bytes_; }
+
   /// A block that nobody else holds.
   DeviceMemory next() {
     for (const DeviceMemory& block : blocks_) {

@@ -14,13 +14,15 @@ bool minimizes(const Node& node) {
 
 }  // namespace
 
-std::string find_step(const Graph& graph) {
+std::string find_step(const Graph& graph, const std::vector<std::string>& initialisers) {
   const std::vector<bool> assigns = find_assigning_nodes(graph);
   const std::vector<bool> unused = find_unused_nodes(graph);
   std::vector<std::string> last;
   std::vector<std::string> optimizers;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].role != Node::Role::Named || graph[id].function >= 0) continue;
+    if (graph[id].role != Node::Role::Named || graph[id].function >= 0 ||
+        std::ranges::count(initialisers, graph[id].name) > 0)
+      continue;
     if (assigns[id] && unused[id]) last.push_back(graph[id].name);
     if (minimizes(graph[id])) optimizers.push_back(graph[id].name);
   }

@@ -124,8 +124,8 @@ bool Trainer::run_epoch(TrainingObserver& observer) {
     goes_on = observer.after_step(position_, averages.loss());
   }
   if (!goes_on && position_.epoch == epoch) return false;
-  if (!saved_steps_ || since_saving_.milliseconds() > milliseconds_between_saves) save();
   observer.after_epoch(epoch + 1, position_.steps, averages.means(), evaluate());
+  if (!saved_steps_ || since_saving_.milliseconds() > milliseconds_between_saves) save();
   return goes_on;
 }
 

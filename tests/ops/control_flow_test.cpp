@@ -159,6 +159,67 @@ nodes:
   }
 }
 
+TEST_CASE("a loop's values may be passed along, swapped, or the same on every trip") {
+  const std::string text = R"(
+inputs: {x: 'float32[]'}
+functions:
+  goes_on(i, a, b): i < 3
+  swap(i, a, b): [i + 1, b, a]
+  same(state, row): state
+  fixed(state, row): x * 3
+nodes:
+  i, a, b: while(goes_on, swap, [0, x + 1, x * 3])
+  long: {op: while, inputs: [goes_on, swap, [0, 5, 6]]}
+  y: stack([a - b, scan(same, init=x * 2, over=range(2))[0] + 1, cond(x > 0, scan(fixed, init=0.0, over=range(2))[0], 0)])
+)";
+  for (const std::string& device : back_ends) {
+    Loaded model(text, device);
+    CHECK(model.fetch("y", "{x: 7}") == "float32[3] [13.0, 15.0, 21.0]");
+    CHECK(model.fetch("long:1") == "int32[] 6");
+  }
+}
+
+TEST_CASE(
+    "a bare number in a branch takes the other branch's dtype, however the branch is decided") {
+  Loaded model(
+      "inputs: {p: 'bool[]', x: 'float64[]'}\nnodes:\n  fed: cond(p, x, 0)\n  computed: cond(x > "
+      "0, x, 0)\n  both: cond(p, 0.5, 1)");
+  CHECK(model.fetch("fed", "{p: false, x: 1}") == "float64[] 0.0");
+  CHECK(model.fetch("computed", "{x: -1}") == "float64[] 0.0");
+  CHECK(model.fetch("both", "{p: false}") == "float32[] 1.0");
+}
+
+TEST_CASE("an assertion guards what comes after it, in a branch and before a computed shape") {
+  Loaded model(R"(
+inputs: {k: 'int32[]'}
+functions:
+  guarded():
+    nodes:
+      picked: {expr: 'gather([1, 2], k)', after: ['assert_less(k, 2, "too far")']}
+    returns: picked
+nodes:
+  in_branch: cond(k > 0, guarded, 0)
+  shaped: {expr: 'reshape([1, 2], [k])', after: ['assert_less(k, 3, "too far")']}
+)");
+  for (const char* node : {"in_branch", "shaped"})
+    check_says(error_of([&] { model.fetch(node, "{k: 5}"); }), "too far");
+}
+
+TEST_CASE("a gradient reaches the value that a variable has when a loop that assigns it starts") {
+  Loaded model(R"(
+variables: {w: 2.0}
+functions:
+  cell(state):
+    nodes:
+      product: state * w
+      next: {expr: product, after: ['assign(w, w + 1)']}
+    returns: next
+nodes:
+  slope: gradient(scan(cell, init=3.0, length=2)[0], w)
+)");
+  CHECK(model.fetch("slope") == "float32[] 9.0");
+}
+
 TEST_CASE("loops whose shapes change are unrolled") {
   Loaded model(R"(
 inputs: {limit: 'int32[]'}

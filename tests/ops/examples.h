@@ -1,7 +1,9 @@
 #pragma once
 
+#include "tests/ops/examples_for_imports.h"
 #include "tests/ops/examples_of_layers.h"
 #include "tests/ops/examples_of_positions.h"
+#include "tests/ops/state_examples.h"
 #include "tests/support/evaluate.h"
 
 // What each op gives, worked out by hand or with NumPy. Every op must stand in one of these lists.
@@ -18,7 +20,7 @@ constants:
 variables:
   moving_mean: [1.0, 2, 3]
   moving_variance: [3.0, 3, 3]
-)";
+)" + state_definitions;
 
 inline const std::vector<Example> arithmetic_examples = {
     {"add(m, [10, 20, 30])", "float32", "[[11, 22, 33], [14, 25, 36]]"},
@@ -178,6 +180,7 @@ inline const std::vector<Example> array_examples = {
 
 inline const std::vector<const std::vector<Example>*> all_examples = {
     &arithmetic_examples, &math_examples,        &logic_examples, &reduction_examples,
-    &array_examples,      &convolution_examples, &layer_examples, &position_examples};
+    &array_examples,      &convolution_examples, &layer_examples, &position_examples,
+    &state_examples,      &import_examples};
 
 }  // namespace tsrun

@@ -27,6 +27,7 @@ TEST_CASE("every op has an example") {
       }
     }
   }
+  for (const std::string& name : ops_without_value) seen.insert(registry().find(name));
   for (const Op& op : registry().all()) CHECK_MESSAGE(seen.contains(&op), std::string(op.name));
 }
 

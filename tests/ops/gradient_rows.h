@@ -22,6 +22,7 @@ functions:
   nested(state, row): scan(product, init=state * s, over=row)[0]
   product(state, factor): sin(state * factor) + state
   grown(state, row): '[concat([state * row[0], row]), sum(state)]'
+  lookup(state, id): sin(state * taps[id] + x[id % 2, 1])
   is_small(v): sum(v) < 40
   doubled(v): v * (1.5 + y[0])
   square_root(): sqrt(x - 0.01)
@@ -141,6 +142,24 @@ inline const std::vector<std::string> gradient_rows = {
     "linspace(s, x[0, 0], 4)",
     "identity(x)",
     "tuple(x, y)[1]",
+    "tuple_item([x, y[0]], 0)",
+    "tuple_insert([x], y, 0)[0]",
+    "tuple_erase([x, y], 0)[0]",
+    "cast_like(x, y)",
+    "as_float(x)",
+    "moveaxis(line, 0, -1)",
+    "align(x[:, 0], line, axis=0) * line",
+    "slice_axes(line, [4], [0], [-2], axis=1)",
+    "take_along_axis(x, [[2, -1], [0, 1]], axis=1)",
+    "put_along_axis(x, [[2], [0]], y[:, :1], axis=1)",
+    "tril(x)",
+    "triu(x, 1)",
+    "det(reshape(taps[:18], [2, 3, 3]))",
+    "pad(x, [[1, 2]], 'WRAP', axis=1)",
+    "interpolate(image, sizes=[3, 7], axis=[1, 2], method=cubic)",
+    "grid_sample(image, reshape(signed, [1, 3, 2]), padding=reflection)",
+    "affine_grid(x[None], [2, 3])",
+    "roi_align(image, [[s, x[0, 0], 4 + y[0, 0], 2.5]], [0], [2, 1], samples=2)",
     "reshape(x, [3, 2])",
     "expand_dims(x, axis=1)",
     "squeeze(x[:1])",
@@ -250,6 +269,7 @@ inline const std::vector<std::string> gradient_rows = {
     "scan(pair, init=[x[0], y[0]], over=x)[3]",
     "scan(clipped, init=x[0] / 2, over=line[0, :, :3])[1]",
     "scan(nested, init=s, over=x)[1]",
+    "scan(lookup, init=s, over=[3, 0, 3, 7])[1]",
     "scan(grown, init=x[0], over=y)[1]"};
 
 /// Ops that give no float which varies smoothly with an input.
@@ -303,6 +323,13 @@ inline const std::vector<std::string> ops_without_gradient = {"equal",
                                                               "save_variables",
                                                               "restore_variables",
                                                               "stop_gradient",
+                                                              "has_dtype",
+                                                              "tuple_size",
+                                                              "broadcast_dynamic_shape",
+                                                              "non_max_suppression",
+                                                              "lower",
+                                                              "upper",
+                                                              "string_join",
                                                               "minimize",
                                                               "apply_gradient_descent",
                                                               "apply_momentum",

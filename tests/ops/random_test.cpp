@@ -65,6 +65,9 @@ nodes:
   CHECK(model.fetch("reused") == "float64[] 0.0");
   CHECK(Loaded("nodes:\n  other: normal([3])\n  a: uniform([], dtype=float64)").fetch("a") ==
         first);
+  Loaded fixed("constants: {c: 'normal([2])'}\nnodes: {y: c}");
+  const std::string drawn = fixed.fetch("y");
+  CHECK(fixed.fetch("y") == drawn);
   CHECK(Loaded("seed: 1" + text).fetch("a") != first);
   CHECK(Loaded("nodes:\n  a: uniform([], dtype=float64, seed=1)").fetch("a") != first);
 }

@@ -6,9 +6,29 @@
 
 namespace tsrun {
 
+/// Continues a section of variables.
 inline const std::string state_definitions = R"(
-variables: {v1: 1.0, v2: 1.0, v3: 1.0, v4: 1.0, v5: 1.0, v6: 1.0, v7: 1.0, v8: 1.0, v9: 1.0, v10: 1.0,
-            s1: 2.0, s2: 5.0, s3: 2.0, s4: 9.0, s5: 2.0, s6: 2.0, s7: 2.0, s8: 1.0, s9: 1.0, s10: 8.0, s11: 1.0}
+  v1: 1.0
+  v2: 1.0
+  v3: 1.0
+  v4: 1.0
+  v5: 1.0
+  v6: 1.0
+  v7: 1.0
+  v8: 1.0
+  v9: 1.0
+  v10: 1.0
+  s1: 2.0
+  s2: 5.0
+  s3: 2.0
+  s4: 9.0
+  s5: 2.0
+  s6: 2.0
+  s7: 2.0
+  s8: 1.0
+  s9: 1.0
+  s10: 8.0
+  s11: 1.0
 functions:
   below_hundred(n): n < 100
   twice(n): n * 2

@@ -82,8 +82,8 @@ TEST_CASE("a resumed run ends with the bits of an unbroken one, wherever it stop
     CHECK(shop.train({"--epochs", "1", "--seed", "5", "--save", parts, "-d", device, "--metrics",
                       metrics})
               .code == 0);
-    CHECK(shop.train({"--epochs", "4", "--max-steps", "7", "--restore", parts, "--save", parts,
-                      "-d", device, "--metrics", metrics})
+    CHECK(shop.train({"--max-steps", "7", "--restore", parts, "--save", parts, "-d", device,
+                      "--metrics", metrics})
               .code == 0);
     CHECK(shop.folder.read("parts.safetensors") != shop.folder.read("whole.safetensors"));
     CHECK(shop.train({"--epochs", "4", "--restore", parts, "--save", parts, "-d", device,
@@ -158,9 +158,10 @@ TEST_CASE("mistakes are reported before any training") {
     CHECK(outcome.out == "");
     return outcome.err;
   };
-  check_contains(refusal({"--data", "rate=[1, 2]"}),
-                 "the data for 'rate' have 2 rows, but those for 'x' have 10");
+  check_contains(refusal({"--data", "size=[1, 2]"}),
+                 "the data for 'size' have 2 rows, but those for 'x' have 10");
   check_contains(refusal({"--eval-data", "x=[[1, 1]]"}), "input 'y' has no feed");
+  check_contains(refusal({"-i", "y=[1]"}), "'y' has both --data and --feed");
   check_contains(refusal({"--step", "size"}), "the step 'size' changes no variable");
   check_contains(refusal({"-f", "sise"}), "did you mean 'size'?");
   check_contains(refusal({"--save", shop.folder.path("absent/w.safetensors")}),

@@ -26,7 +26,8 @@ std::string cast(std::string x, DType from, DType to) {
 
 /// Whether OpenCL has the function under the same name, with the same meaning.
 bool is_built_in(Scalar function) {
-  return function >= Scalar::Sqrt && function <= Scalar::Ceil && function != Scalar::Sigmoid;
+  return function >= Scalar::Sqrt && function <= Scalar::Ceil && function != Scalar::Sigmoid &&
+         function != Scalar::Tanh;
 }
 
 std::string apply(const Region& region, const Term& term) {

@@ -78,9 +78,13 @@ Operand NodeForms::argument(const Doc& doc, const Param* param) {
       param != nullptr && (param->kind == Param::Kind::Text || param->kind == Param::Kind::DType);
   if (is_text || !holds_expressions(doc)) return Operand::of(read_literal(doc), doc.span());
   if (doc.is(Doc::Kind::String)) return reference(doc, param);
-  Operand list = Operand::list({}, doc.span());
-  for (const Doc& item : doc.as_list("a list")) list.items.push_back(argument(item, param));
-  return list;
+  return list(doc, param);
+}
+
+Operand NodeForms::list(const Doc& doc, const Param* param) {
+  Operand all = Operand::list({}, doc.span());
+  for (const Doc& item : doc.as_list("a list")) all.items.push_back(argument(item, param));
+  return all;
 }
 
 Operand NodeForms::long_form(const Doc& doc, bool is_constant) {
@@ -108,7 +112,11 @@ Operand NodeForms::long_form(const Doc& doc, bool is_constant) {
     const auto add = [&](const std::string& keyword, const Span& span, const Doc& value) {
       const Param* param =
           found != nullptr ? parameter_for(*found, arguments.size(), keyword) : nullptr;
-      arguments.push_back({keyword, span, argument(value, param)});
+      // The values of a loop stay apart, as they do in an expression.
+      const bool is_several = param != nullptr && param->kind == Param::Kind::Tensors &&
+                              param != found->params.data() && value.is(Doc::Kind::List);
+      arguments.push_back(
+          {keyword, span, is_several ? list(value, param) : argument(value, param)});
     };
     for (const Doc& input :
          inputs != nullptr ? inputs->as_list("'inputs'") : std::span<const Doc>()) {

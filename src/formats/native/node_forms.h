@@ -19,6 +19,7 @@ class NodeForms {
  private:
   Operand long_form(const Doc& doc, bool is_constant);
   Operand argument(const Doc& doc, const Param* param);
+  Operand list(const Doc& doc, const Param* param);
 
   const Names& names_;
   Place place_;

@@ -25,6 +25,10 @@ bool is_known_early(Value predicate) {
   return (is_flag && !builder.refuses_fed_reads) || builder.is_constant(predicate);
 }
 
+DType common_dtype(const Datum& a, const Datum& b) {
+  return stated_dtype(a).value_or(stated_dtype(b).value_or(default_dtype({&a, &b})));
+}
+
 /// Throws NotFixed unless the two have the same form and types.
 Datum choose_between(Value predicate, const Datum& yes, const Datum& no) {
   if (yes.is(Datum::Kind::None) && no.is(Datum::Kind::None)) return {};
@@ -39,8 +43,7 @@ Datum choose_between(Value predicate, const Datum& yes, const Datum& no) {
       list.items[i] = choose_between(predicate, yes.items[i], no.items[i]);
     return list;
   }
-  const DType dtype =
-      stated_dtype(yes).value_or(stated_dtype(no).value_or(default_dtype({&yes, &no})));
+  const DType dtype = common_dtype(yes, no);
   const Value first = to_value(predicate.builder(), yes, dtype);
   const Value second = to_value(predicate.builder(), no, dtype);
   if (first.shape() != second.shape()) throw NotFixed();
@@ -56,6 +59,10 @@ Datum lower_both(Context& context, Value predicate, const Branch& yes, const Bra
   Effects if_no = before;
   const Datum first = yes(if_yes);
   const Datum second = no(if_no);
+  // The effects come first, so that an assertion guards the values after it.
+  Effects after = effects;
+  if (if_yes.token) after.require(only_if(predicate, *if_yes.token));
+  if (if_no.token) after.require(only_if(!predicate, *if_no.token));
   Datum result = choose_between(predicate, first, second);
 
   std::set<int> written;
@@ -66,11 +73,43 @@ Datum lower_both(Context& context, Value predicate, const Branch& yes, const Bra
   for (const int variable : written) {
     state.write(variable,
                 choose(predicate, state.read(variable, if_yes), state.read(variable, if_no)),
-                effects);
+                after);
   }
-  if (if_yes.token) effects.require(only_if(predicate, *if_yes.token));
-  if (if_no.token) effects.require(only_if(!predicate, *if_no.token));
+  effects = std::move(after);
   return result;
+}
+
+bool has_bare_number(const Datum& datum) {
+  return (datum.is(Datum::Kind::Literal) && !datum.literal->has_dtype) ||
+         std::ranges::any_of(datum.items, has_bare_number);
+}
+
+/// A bare number takes its dtype from the other branch, whichever is taken.
+Datum settled(Builder& builder, Datum datum, const Datum& other) {
+  for (std::size_t i = 0; i < datum.items.size(); ++i) {
+    datum.items[i] = settled(builder, std::move(datum.items[i]),
+                             i < other.items.size() ? other.items[i] : Datum());
+  }
+  if (datum.is(Datum::Kind::Value)) builder.carry(datum.value);
+  if (!datum.is(Datum::Kind::Literal)) return datum;
+  try {
+    return to_value(builder, datum, common_dtype(datum, other));
+  } catch (const Error&) {
+    return to_value(builder, datum);
+  }
+}
+
+Datum lower_one(Context& context, Builder& builder, const Branch& taken, const Branch& untaken,
+                Effects& effects) {
+  Effects dropped = effects;
+  const Datum result = taken(effects);
+  Datum other;
+  const auto peek = [&] {
+    const ScopedValue refusal(builder.refuses_fed_reads, true);
+    other = untaken(dropped);
+  };
+  if (has_bare_number(result)) context.attempt(peek);
+  return settled(builder, result, other);
 }
 
 Datum conditional(Context& context, Value predicate, const Branch& yes, const Branch& no,
@@ -87,7 +126,8 @@ Datum conditional(Context& context, Value predicate, const Branch& yes, const Br
     is_true = builder.read(predicate).elements<bool>()[0];
   } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch): the model is only being checked
   }
-  if (is_true) return (*is_true ? yes : no)(effects);
+  if (is_true)
+    return lower_one(context, builder, *is_true ? yes : no, *is_true ? no : yes, effects);
   try {
     return lower_both(context, predicate, yes, no, effects);
   } catch (const NotFixed&) {
@@ -108,18 +148,10 @@ Branch branch_of(Call& call, const Datum& callee) {
   };
 }
 
-/// A bare number in the taken branch has no neighbour to take its dtype from.
-Datum settled(Builder& builder, Datum datum) {
-  if (datum.is(Datum::Kind::Literal)) return to_value(builder, datum);
-  for (Datum& item : datum.items) item = settled(builder, std::move(item));
-  return datum;
-}
-
 Datum cond(Call& call) {
   const Value predicate = as_predicate(call.builder(), call.datum("pred"));
-  return settled(call.builder(),
-                 conditional(call.context(), predicate, branch_of(call, call.datum("true_fn")),
-                             branch_of(call, call.datum("false_fn")), call.context().effects()));
+  return conditional(call.context(), predicate, branch_of(call, call.datum("true_fn")),
+                     branch_of(call, call.datum("false_fn")), call.context().effects());
 }
 
 /// Fails when it runs, if `flag` is true.
@@ -145,8 +177,7 @@ Datum choose_among(Call& call, const std::vector<Value>& predicates, std::vector
   if (call.has("default")) branches.push_back(branch_of(call, call.datum("default")));
   const std::vector<Value> tested(predicates.begin(),
                                   predicates.begin() + std::ssize(branches) - 1);
-  return settled(call.builder(),
-                 first_true(call.context(), tested, branches, 0, call.context().effects()));
+  return first_true(call.context(), tested, branches, 0, call.context().effects());
 }
 
 Datum first_case(Call& call) {

@@ -30,7 +30,7 @@ LoopResult emit_with_effects(Call& call, LoopOptions options, const Body& body,
     const int first_frame = context.next_frame();
     Effects before{effects.writes};
     for (std::size_t i = 0; i < carried.size(); ++i)
-      state.write(carried[i], trip.carried[own + i], before);
+      state.rebind(carried[i], trip.carried[own + i], before);
     trip.carried.resize(own);
     Effects after = before;
     TripResult result = body(trip, after);
@@ -48,11 +48,11 @@ LoopResult emit_with_effects(Call& call, LoopOptions options, const Body& body,
     if (written != carried) throw NotFixed();
   }
 
+  if (result.token) effects.require(enters ? only_if(*enters, *result.token) : *result.token);
   for (std::size_t i = 0; enters && i < result.carried.size(); ++i)
     result.carried[i] = choose(*enters, result.carried[i], options.initial[i]);
   for (std::size_t i = 0; i < carried.size(); ++i)
     state.write(carried[i], result.carried[own + i], effects);
-  if (result.token) effects.require(enters ? only_if(*enters, *result.token) : *result.token);
   result.carried.resize(own);
   return result;
 }

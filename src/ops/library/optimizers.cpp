@@ -181,7 +181,9 @@ std::vector<std::pair<int, Value>> find_gradients(Call& call, Value loss) {
   }
   if (found.empty()) {
     throw call.error("loss", "depends on none of the variables to train")
-        .hint("those are the trainable float variables, or the ones in var_list");
+        .hint(
+            "those are the trainable float variables, or the ones in var_list; a variable that is "
+            "fed does not count");
   }
   return {found.begin(), found.end()};
 }
@@ -190,7 +192,7 @@ void clip_together(std::vector<std::pair<int, Value>>& gradients, Value limit) {
   Value squared = scalar_like(limit, 0);
   for (const auto& [variable, g] : gradients)
     squared = squared + cast(sum(g * g, axis_range(0, g.rank())), limit.dtype());
-  const Value factor = limit / maximum(sqrt(squared), limit);
+  const Value factor = select(limit < sqrt(squared), limit / sqrt(squared), scalar_like(limit, 1));
   for (auto& [variable, g] : gradients) g = g * cast(factor, g.dtype());
 }
 
