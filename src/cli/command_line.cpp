@@ -194,6 +194,25 @@ constexpr auto commands = std::to_array<Command>({
        add_checkpoint_options(app, o, false);
        add_evaluation_options(app, o);
      }},
+    {"convert", "Write a model or a tensor file in another format", "two files",
+     "  tsrun convert models/mlp.yaml mlp.onnx\n"
+     "  tsrun convert mlp.onnx mlp.yaml\n"
+     "  tsrun convert models/linear_regression.yaml frozen.json --freeze -f prediction\n"
+     "  tsrun convert models/patterns.npy patterns.safetensors",
+     convert,
+     [](CLI::App& app, Options& o) {
+       app.add_option("FILES", o.arguments,
+                      "What to read, and what to write; - is YAML on standard output")
+           ->type_name("IN OUT");
+       add_repeatable(app, "-f,--fetch", o.fetches, "NAME", "Keep only this, and what it needs");
+       app.add_flag("--freeze", o.freeze,
+                    "Turn variables into constants, and drop what is not needed");
+       add_checkpoint_options(app, o, false);
+       add_repeatable(app, "--run", o.run_first, "NODE",
+                      "A node to execute first, such as an initialiser");
+       app.add_option("--seed", o.seed, "Replaces the model's seed")->type_name("N");
+       add_feed_options(app, o);
+     }},
     {"ops", "List the ops, or describe one", "",
      "  tsrun ops\n"
      "  tsrun ops matmul",

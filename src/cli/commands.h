@@ -13,6 +13,7 @@ int eval(const Options& options, const Console& console);
 int bench(const Options& options, const Console& console);
 int train(const Options& options, const Console& console);
 int check(const Options& options, const Console& console);
+int convert(const Options& options, const Console& console);
 int test(const Options& options, const Console& console);
 int ops(const Options& options, const Console& console);
 int devices(const Options& options, const Console& console);

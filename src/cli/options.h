@@ -20,6 +20,7 @@ struct Options {
   std::optional<std::int64_t> seed;
   std::string restore;
   std::string save;
+  bool freeze = false;
 
   std::string device = "auto";
   bool log_placement = false;

@@ -80,7 +80,7 @@ const Tensor* NodeWriter::constant(const Expr& x) const {
     if (define == nullptr) return nullptr;
     operand = &define->value;
   }
-  return operand->literal ? &operand->literal->tensor : nullptr;
+  return operand->literal ? &constants_.emplace_back(operand->literal->tensor) : nullptr;
 }
 
 Expr NodeWriter::function(const std::string& name, const std::vector<std::string>& parameters,

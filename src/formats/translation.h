@@ -2,6 +2,7 @@
 
 #include <concepts>
 
+#include <deque>
 #include "graph/graph.h"
 
 // How readers of other programs' formats say what an op means: as a formula in registry ops. Shapes
@@ -104,6 +105,7 @@ class NodeWriter {
  private:
   Graph& graph_;
   NodeId node_;
+  mutable std::deque<Tensor> constants_;  ///< Copies, since adding a node moves the others.
 };
 
 // At least one operand must come from a NodeWriter.

@@ -1,4 +1,5 @@
 #include "graph/analysis.h"
+#include "graph/input_shapes.h"
 
 namespace tsrun {
 namespace {
@@ -30,18 +31,47 @@ std::vector<bool> find_unused_nodes(const Graph& graph) {
   return unused;
 }
 
-std::vector<bool> find_assigning_nodes(const Graph& graph) {
-  std::vector<bool> assigns(graph.size());
-  if (graph.variables.empty()) return assigns;
+std::vector<bool> find_dependents(const Graph& graph, const std::vector<NodeId>& sources) {
+  std::vector<bool> marked(graph.size());
+  if (sources.empty()) return marked;
+  for (const NodeId id : sources) marked[id] = true;
   std::vector<std::vector<NodeId>> users(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
-    const auto* apply = graph[id].as<Node::Apply>();
-    assigns[id] = apply != nullptr && apply->op->assigns;
     for (const NodeId dependency : dependencies_of(graph, id)) users[dependency].push_back(id);
   }
   spread(
-      assigns, [&](NodeId id) -> const auto& { return users[id]; });
-  return assigns;
+      marked, [&](NodeId id) -> const auto& { return users[id]; });
+  return marked;
+}
+
+std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>& outputs,
+                                    Operands which) {
+  std::vector<bool> needed(graph.size());
+  for (const Port port : outputs) needed[port.node] = true;
+  spread(needed, [&](NodeId id) {
+    std::vector<NodeId> next = dependencies_of(graph, id, which);
+    for (const Operand* operand : operands_of(graph[id], which)) {
+      for_each_part(*operand, [&](const Operand& part) {
+        if (part.kind == Operand::Kind::Dimension)
+          next.push_back(inputs_with_dimension(graph, part.dimension).at(0));
+      });
+    }
+    return next;
+  });
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].as<Node::Parameter>() != nullptr)
+      needed[id] = needed[graph.functions[graph[id].function].result];
+  }
+  return needed;
+}
+
+std::vector<bool> find_assigning_nodes(const Graph& graph) {
+  std::vector<NodeId> assignments;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* apply = graph[id].as<Node::Apply>();
+    if (apply != nullptr && apply->op->assigns) assignments.push_back(id);
+  }
+  return find_dependents(graph, assignments);
 }
 
 std::vector<std::string> default_outputs(const Graph& graph) {
@@ -50,8 +80,9 @@ std::vector<std::string> default_outputs(const Graph& graph) {
   std::vector<std::string> found;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    if (unused[id] && !assigns[id] && node.function < 0 && node.role == Node::Role::Named &&
-        node.as<Node::Input>() == nullptr && node.as<Node::Variable>() == nullptr) {
+    if (unused[id] && !assigns[id] && !node.is_imported && node.function < 0 &&
+        node.role == Node::Role::Named && node.as<Node::Input>() == nullptr &&
+        node.as<Node::Variable>() == nullptr) {
       found.push_back(node.name);
     }
   }

@@ -12,6 +12,13 @@ std::vector<std::string> default_outputs(const Graph& graph);
 
 std::vector<bool> find_unused_nodes(const Graph& graph);
 
+/// For each node, whether it is one of `sources` or depends on one.
+std::vector<bool> find_dependents(const Graph& graph, const std::vector<NodeId>& sources);
+
+/// For each node, whether `outputs` need it. A function that is needed keeps all its parameters.
+std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>& outputs,
+                                    Operands which = Operands::All);
+
 /// For each node, whether running it may assign to a variable.
 std::vector<bool> find_assigning_nodes(const Graph& graph);
 

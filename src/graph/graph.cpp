@@ -7,6 +7,11 @@ namespace {
 
 bool is_public(const Node& node) { return node.role != Node::Role::Part && node.function < 0; }
 
+void change_all(Operand& operand, const std::function<void(Operand&)>& change) {
+  for (Operand& item : operand.items) change_all(item, change);
+  change(operand);
+}
+
 }  // namespace
 
 std::string DeclaredType::text() const {
@@ -55,16 +60,20 @@ void Graph::define(NodeId id, Operand value) {
 
 std::optional<Port> Graph::find(const std::string& wanted) const {
   if (const auto exact = by_name_.find(wanted); exact != by_name_.end()) return Port{exact->second};
-  const std::size_t colon = wanted.rfind(':');
-  if (colon == std::string::npos) return std::nullopt;
-  const auto node = by_name_.find(wanted.substr(0, colon));
-  const char* end = wanted.data() + wanted.size();
+  const auto numbered = split_result(wanted);
+  const auto node = numbered ? by_name_.find(numbered->first) : by_name_.end();
+  return node == by_name_.end() ? std::nullopt
+                                : std::optional(Port{node->second, numbered->second});
+}
+
+std::optional<std::pair<std::string, int>> split_result(const std::string& name) {
+  const std::size_t colon = name.rfind(':');
+  const char* end = name.data() + name.size();
   int result = -1;
-  if (node == by_name_.end() || std::from_chars(&wanted[colon + 1], end, result).ptr != end ||
-      result < 0) {
+  if (colon == std::string::npos || std::from_chars(&name[colon + 1], end, result).ptr != end ||
+      result < 0)
     return std::nullopt;
-  }
-  return Port{node->second, result};
+  return std::pair(name.substr(0, colon), result);
 }
 
 std::vector<std::string> Graph::names() const {
@@ -101,6 +110,20 @@ std::vector<const Operand*> operands_of(const Node& node, Operands which) {
                         [&](const auto& call) { add_all(call.arguments); }},
              node.body);
   return operands;
+}
+
+void change_operands(Node& node, const std::function<void(Operand&)>& change) {
+  // They are this node's own, which is not const.
+  for (const Operand* operand : operands_of(node))
+    change_all(const_cast<Operand&>(*operand), change);
+}
+
+void change_operands(Graph& graph, const std::function<void(Operand&)>& change) {
+  for (NodeId id = 0; id < graph.size(); ++id) change_operands(graph[id], change);
+  for (Variable& variable : graph.variables) change_all(variable.initial, change);
+  for (Function& function : graph.functions) {
+    for (Operand& fallback : function.defaults) change_all(fallback, change);
+  }
 }
 
 std::vector<NodeId> nodes_in(const Operand& operand) {

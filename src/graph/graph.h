@@ -135,6 +135,7 @@ struct Node {
   int function = -1;           ///< The function that it belongs to, if any.
   int part = 0;                ///< Tells the parts of one expression apart.
   bool is_watched = false;     ///< A gradient is taken with respect to it.
+  bool is_imported = false;
 
   template <class Kind>
   const Kind* as() const {
@@ -148,6 +149,8 @@ struct Function {
   NodeId result = -1;
   Span span;
   int parent = -1;  ///< The function that it stands in, whose nodes it may use.
+  std::vector<Operand>
+      defaults;  ///< For an import: what a parameter is if it is left out, or None.
 };
 
 struct Variable {
@@ -199,6 +202,9 @@ class Graph {
   std::unordered_map<std::string, NodeId> by_name_;
 };
 
+/// NAME and N, if it reads NAME:N.
+std::optional<std::pair<std::string, int>> split_result(const std::string& name);
+
 Error duplicate_name(const Node& second, const Node& first);
 
 enum class Operands : std::uint8_t {
@@ -215,6 +221,11 @@ void for_each_part(const Operand& operand, const Visit& visit) {
   visit(operand);
   for (const Operand& item : operand.items) for_each_part(item, visit);
 }
+
+/// Calls `change` on each operand of a node, and on everything in those.
+void change_operands(Node& node, const std::function<void(Operand&)>& change);
+/// The same for all nodes, initial values and defaults.
+void change_operands(Graph& graph, const std::function<void(Operand&)>& change);
 
 std::vector<NodeId> nodes_in(const Operand& operand);
 

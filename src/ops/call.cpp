@@ -87,9 +87,7 @@ std::vector<int> Call::variables(std::string_view name) const {
     if (!item.is(Datum::Kind::Variable)) {
       throw Error("'", name, "' of ", op_.name, " must be a variable, and not a fed one")
           .at(item.span)
-          .hint(
-              "variables are declared under `variables`; one that is fed or frozen is a plain "
-              "value");
+          .hint("variables are declared under `variables`");
     }
     found.push_back(item.number);
   }

@@ -137,6 +137,7 @@ Session::Session(const Graph& graph, DeviceCatalog& devices, SessionOptions opti
     if (restored_counters_.contains("step")) step_ = restored_counters_["step"];
     if (restored_counters_.contains("seed")) seed_ = restored_counters_["seed"];
     variables_.restore(std::move(checkpoint));
+    is_restored_ = true;
   }
   seed_ = options_.seed.value_or(seed_);
 }
@@ -231,7 +232,11 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
     Lowering lowering(graph_, run.types, *builder,
                       {Environment::Purpose::Initialise, seed_, make_services(options_.print, {})});
     const std::optional<Value> value = lowering.lower_variable(variable);
-    if (!value && graph_.variables[variable].starts_unset) return std::nullopt;
+    // Without the feeds that its shape depends on, a checkpoint's value must be taken as it is.
+    const bool lacks_feeds =
+        is_restored_ &&
+        std::ranges::all_of(lowering.problems(), &Lowering::Problem::is_missing_feed);
+    if (!value && (lacks_feeds || graph_.variables[variable].starts_unset)) return std::nullopt;
     throw_problems(graph_, lowering);
     builder->program().outputs = {value->id()};
     return {{value->type(), [=] { return compute(builder->finish()); }}};

@@ -110,6 +110,7 @@ class Session {
   std::int64_t step_ = 0;
   Recycler step_memory_;
   bool is_cache_stale_ = false;
+  bool is_restored_ = false;
   std::list<Entry> cache_;  ///< The one used last comes first.
   std::map<Port, std::optional<DType>> inferred_dtypes_;
 };

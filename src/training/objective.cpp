@@ -20,7 +20,7 @@ std::string find_step(const Graph& graph, const std::vector<std::string>& initia
   std::vector<std::string> last;
   std::vector<std::string> optimizers;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].role != Node::Role::Named || graph[id].function >= 0 ||
+    if (graph[id].role != Node::Role::Named || graph[id].function >= 0 || graph[id].is_imported ||
         std::ranges::count(initialisers, graph[id].name) > 0)
       continue;
     if (assigns[id] && unused[id]) last.push_back(graph[id].name);

@@ -186,7 +186,8 @@ Operand ExpressionReader::call(const std::string& name, const Span& span,
                                const ArgumentReader& read_arguments) {
   try {
     // The model's own functions come first, so that a new op never changes what a model means.
-    if (const auto function = names_.function_named(name)) {
+    if (const auto function = names_.function_named(name);
+        function && names_.is_visible(*function, place_)) {
       return graph_.add_part(
           place_.node, bind_arguments(graph_, *function, read_arguments(nullptr), span), span);
     }
@@ -198,7 +199,7 @@ Operand ExpressionReader::call(const std::string& name, const Span& span,
   }
   // Nobody knows what the arguments of an unsupported op should look like.
   const std::size_t known_problems = problems_.size();
-  Node::Invalid invalid{unsupported_op(name, names_.callable_names(), span)};
+  Node::Invalid invalid{unsupported_op(name, names_.callable_names(), span), {}, name};
   for (WrittenArgument& argument : read_arguments(nullptr))
     invalid.arguments.push_back(std::move(argument.value));
   problems_.erase(problems_.begin() + known_problems, problems_.end());

@@ -25,9 +25,19 @@ NodeId Names::declare(Node node) {
 
 std::optional<Port> Names::find_in(int function, const std::string& name) const {
   if (function < 0) return graph_.find(name);
-  const auto found = locals_.find({function, name});
-  if (found == locals_.end()) return std::nullopt;
-  return Port{found->second};
+  if (const auto found = locals_.find({function, name}); found != locals_.end())
+    return Port{found->second};
+  const auto numbered = split_result(name);
+  const auto found = numbered ? locals_.find({function, numbered->first}) : locals_.end();
+  return found == locals_.end() ? std::nullopt
+                                : std::optional(Port{found->second, numbered->second});
+}
+
+bool Names::is_visible(int function, const Place& place) const {
+  const int parent = graph_.functions[function].parent;
+  int around = graph_[place.node].function;
+  while (around >= 0 && around != parent) around = graph_.functions[around].parent;
+  return around == parent;
 }
 
 std::optional<Operand> Names::find(const std::string& name, const Place& place) const {
@@ -41,9 +51,9 @@ std::optional<Operand> Names::find(const std::string& name, const Place& place) 
       if (scope.empty()) return std::nullopt;
     }
   };
-  const int function = graph_[place.node].function;
+  int function = graph_[place.node].function;
   std::optional<Port> port = search(function, place.scope);
-  if (!port && function >= 0) port = search(-1, "");
+  while (!port && function >= 0) port = search(function = graph_.functions[function].parent, "");
   if (port || itself) return Operand::of(port ? *port : *itself);
   if (inputs_with_dimension(graph_, name).empty() || name.empty()) return std::nullopt;
   return Operand{.kind = Operand::Kind::Dimension, .dimension = name};
@@ -53,7 +63,8 @@ std::optional<Operand> Names::find(const std::string& name, const Place& place,
                                    const Param* param) const {
   const bool is_callee = param != nullptr && param->kind == Param::Kind::Callee;
   const std::optional<int> function = is_callee ? function_named(name) : std::nullopt;
-  if (function) return Operand{.kind = Operand::Kind::Function, .function = *function};
+  if (function && is_visible(*function, place))
+    return Operand{.kind = Operand::Kind::Function, .function = *function};
   return find(name, place);
 }
 

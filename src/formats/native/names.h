@@ -32,6 +32,8 @@ class Names {
   Error unknown(const std::string& name, const Place& place) const;
 
   std::optional<int> function_named(std::string_view name) const;
+  /// A function inside another can be called only there.
+  bool is_visible(int function, const Place& place) const;
   /// Those of ops and of functions.
   std::vector<std::string> callable_names() const;
 

@@ -1,6 +1,7 @@
 #include "formats/native/reader.h"
 
 #include "core/device_spec.h"
+#include "formats/native/imports.h"
 #include "formats/native/node_forms.h"
 #include "formats/tensors/tensor_doc.h"
 #include "grammar/declarations.h"
@@ -18,18 +19,22 @@ class NativeReader {
   explicit NativeReader(Model& model) : model_(model), graph_(model.graph), names_(model.graph) {}
 
   void read(const Doc& doc) {
-    report(doc.unknown_keys({"tsrun", "name", "seed", "inputs", "constants", "variables",
-                             "functions", "nodes", "outputs", "tests", "$schema"},
-                            "a model"));
+    report(
+        doc.unknown_keys({"tsrun", "name", "seed", "inputs", "constants", "variables", "functions",
+                          "imports", "sequential", "nodes", "outputs", "tests", "$schema"},
+                         "a model"));
     section(doc, "name", [&](const Doc& name) { graph_.name = name.as_string("'name'"); });
     section(doc, "seed", [&](const Doc& seed) { graph_.seed = seed.as_integer("'seed'"); });
+    section(doc, "sequential",
+            [&](const Doc& flag) { graph_.runs_in_sequence = flag.as_bool("'sequential'"); });
     section(doc, "tests", [&](const Doc& tests) { model_.tests = tests; });
     each_entry(doc, "inputs", [&](const Doc::Entry& entry) { declare_input(entry); });
     each_entry(doc, "constants", [&](const Doc::Entry& entry) {
       declare_node(entry.name(), entry.key.span(), entry.value, {.role = Node::Role::Constant});
     });
     each_entry(doc, "variables", [&](const Doc::Entry& entry) { declare_variable(entry); });
-    each_entry(doc, "functions", [&](const Doc::Entry& entry) { declare_function(entry); });
+    each_entry(doc, "imports", [&](const Doc::Entry& entry) { add_import(graph_, entry); });
+    each_entry(doc, "functions", [&](const Doc::Entry& entry) { declare_function(entry, -1); });
     section(doc, "nodes", [&](const Doc& nodes) { declare_nodes(nodes, {}); });
 
     for (const Pending& pending : pending_) attempt([&] { define(pending); });
@@ -129,20 +134,30 @@ class NativeReader {
     const Context context = extended({}, doc);
     const auto index = static_cast<int>(graph_.variables.size());
     const NodeId id = declare(entry.name(), entry.key.span(), context, Node::Variable{index});
-    graph_.variables.push_back({entry.name(), id});
+    Variable& variable = graph_.variables.emplace_back(Variable{entry.name(), id});
     const Doc* initial = doc.find("init");
-    if (initial != nullptr || doc.find("trainable") != nullptr) {
-      report(doc.unknown_keys({"init", "trainable", "device"}, "a variable"));
-      section(doc, "trainable", [&](const Doc& flag) {
-        graph_.variables[index].is_trainable = flag.as_bool("'trainable'");
-      });
-      if (initial == nullptr)
-        throw Error("a variable needs 'init', its initial value").at(doc.span());
-    }
-    pending_.push_back({id, initial != nullptr ? initial : &doc, context});
+    if (initial == nullptr && doc.find("trainable") == nullptr && doc.find("unset") == nullptr)
+      return pending_.push_back({id, &doc, context});
+    report(doc.unknown_keys({"init", "trainable", "device", "unset", "type", "saved_as"},
+                            "a variable"));
+    section(doc, "trainable",
+            [&](const Doc& flag) { variable.is_trainable = flag.as_bool("'trainable'"); });
+    section(doc, "unset",
+            [&](const Doc& flag) { variable.starts_unset = flag.as_bool("'unset'"); });
+    section(doc, "saved_as",
+            [&](const Doc& name) { variable.name = name.as_string("'saved_as'"); });
+    section(doc, "type", [&](const Doc& type) {
+      if (!variable.starts_unset)
+        throw Error("only an unset variable has a 'type'; others have that of 'init'")
+            .at(type.span());
+      variable.dtype = read_type(type).dtype;
+    });
+    if (initial != nullptr) return pending_.push_back({id, initial, context});
+    if (!variable.starts_unset)
+      throw Error("a variable needs 'init', its initial value").at(doc.span());
   }
 
-  void declare_function(const Doc::Entry& entry) {
+  void declare_function(const Doc::Entry& entry, int parent) {
     const WrittenText text(entry.key, "a heading");
     const grammar::Heading heading = text.parse(grammar::parse_heading);
     const std::string name(heading.name);
@@ -154,8 +169,11 @@ class NativeReader {
     const Context context{.function = static_cast<int>(graph_.functions.size())};
     const NodeId result =
         declare(name, entry.key.span(), {.role = Node::Role::Part, .function = context.function});
-    graph_.functions.push_back(
-        {name, {heading.parameters.begin(), heading.parameters.end()}, result, entry.key.span()});
+    graph_.functions.push_back({name,
+                                {heading.parameters.begin(), heading.parameters.end()},
+                                result,
+                                entry.key.span(),
+                                parent});
     for (int i = 0; const std::string_view parameter : heading.parameters) {
       declare(std::string(parameter), text.span_of(parameter), context, Node::Parameter{i++});
     }
@@ -164,11 +182,13 @@ class NativeReader {
     const Doc* returns = body.find("returns");
     if (returns == nullptr && body.find("nodes") == nullptr)
       return pending_.push_back({result, &body, context});
-    report(body.unknown_keys({"nodes", "returns"}, "a function"));
+    report(body.unknown_keys({"functions", "nodes", "returns"}, "a function"));
+    each_entry(body, "functions",
+               [&](const Doc::Entry& inner) { declare_function(inner, context.function); });
     section(body, "nodes", [&](const Doc& nodes) { declare_nodes(nodes, context); });
     if (returns == nullptr)
       throw Error("a function with 'nodes' needs 'returns'").at(entry.key.span());
-    pending_.push_back({result, returns, context});
+    pending_.push_back({result, returns, extended(context, *returns)});
   }
 
   void declare_nodes(const Doc& nodes, const Context& context) {

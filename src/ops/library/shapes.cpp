@@ -87,9 +87,14 @@ void add_shape_ops(Registry& ops) {
              return known(call, {x.rank()}, x.shape());
            }});
   ops.add({.name = "size",
-           .doc = "The number of elements.",
-           .params = {tensor("input"), out_type},
-           .lower = [](Call& call) { return known(call, {}, {call.tensor("input").count()}); }});
+           .doc = "The number of elements. With `axis`, the size of that axis, as a bare number.",
+           .params = {tensor("input"), out_type, integer("axis").or_none()},
+           .lower = [](Call& call) -> Datum {
+             const Value x = call.tensor("input");
+             return call.has("axis")
+                        ? Datum(Literal{Tensor::scalar(x.size(call.axis(x.rank()))), false})
+                        : known(call, {}, {x.count()});
+           }});
   ops.add({.name = "rank",
            .doc = "The number of axes.",
            .params = {tensor("input"), out_type},

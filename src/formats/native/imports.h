@@ -1,0 +1,12 @@
+#pragma once
+
+#include "formats/document/document.h"
+#include "graph/graph.h"
+
+namespace tsrun {
+
+/// Reads the model that an entry of `imports` names, and adds it to `graph` as a function. Its
+/// nodes that depend on no input, such as weights, join the graph as NAME/NODE.
+void add_import(Graph& graph, const Doc::Entry& entry);
+
+}  // namespace tsrun

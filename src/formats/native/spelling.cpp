@@ -1,0 +1,176 @@
+#include "formats/native/spelling.h"
+
+#include "formats/tensors/tensor_text.h"
+
+namespace tsrun {
+namespace {
+
+// From the loosest binding to the tightest.
+constexpr int comparison = 0;
+constexpr int addition = 1;
+constexpr int product = 2;
+constexpr int prefix = 3;
+constexpr int atom = 4;
+
+struct Operator {
+  std::string_view op;
+  std::string_view symbol;
+  int binding;
+};
+
+constexpr auto operators = std::to_array<Operator>({{"add", "+", addition},
+                                                    {"subtract", "-", addition},
+                                                    {"multiply", "*", product},
+                                                    {"divide", "/", product},
+                                                    {"floordiv", "//", product},
+                                                    {"floormod", "%", product},
+                                                    {"matmul", "@", product},
+                                                    {"equal", "==", comparison},
+                                                    {"not_equal", "!=", comparison},
+                                                    {"less", "<", comparison},
+                                                    {"less_equal", "<=", comparison},
+                                                    {"greater", ">", comparison},
+                                                    {"greater_equal", ">=", comparison},
+                                                    {"bitwise_and", "&", comparison},
+                                                    {"bitwise_or", "|", comparison}});
+
+std::string quoted(std::string_view text, char quote) {
+  std::string out(1, quote);
+  const bool is_text = is_utf8(text);
+  for (const unsigned char c : text) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    if (c < ' ' || c == 0x7f || (c > 0x7f && !is_text)) {
+      out += cat("\\x", digits[c / 16], digits[c % 16]);
+    } else {
+      out += cat(c == '\\' || c == quote ? "\\" : "", static_cast<char>(c));
+    }
+  }
+  return out + quote;
+}
+
+/// The elements from `next` on that make one item along `axis`.
+std::string nested(const Tensor& tensor, std::int64_t axis, std::int64_t& next) {
+  if (axis == tensor.rank())
+    return tensor.dtype() == DType::String ? quoted(tensor.string_at(next++), '\'')
+                                           : element_text(tensor, next++);
+  std::vector<std::string> items(tensor.shape()[axis]);
+  for (std::string& item : items) item = nested(tensor, axis + 1, next);
+  return cat("[", join(items), "]");
+}
+
+std::string of_literal(const Literal& literal) {
+  const Tensor& tensor = literal.tensor;
+  if (literal.has_dtype && tensor.count() == 0)
+    return cat("zeros(", tensor.shape(), ", ", tensor.dtype(), ")");
+  std::int64_t next = 0;
+  std::string data = nested(tensor, 0, next);
+  return literal.has_dtype ? cat("constant(", data, ", ", tensor.dtype(), ")") : data;
+}
+
+bool is_none(const Operand& operand) { return operand.kind == Operand::Kind::None; }
+
+}  // namespace
+
+std::string Spelling::type(const DeclaredType& type) const {
+  DeclaredType renamed = type;
+  for (std::size_t axis = 0; renamed.shape && axis < renamed.shape->size(); ++axis) {
+    std::string& name = (*renamed.shape)[axis].name;
+    if (!name.empty()) name = dimension_names_.at(name);
+  }
+  return renamed.text();
+}
+
+std::string Spelling::within(const Operand& operand, int binding) const {
+  const Phrase phrase = of_operand(operand);
+  return phrase.binding >= binding ? phrase.text : cat("(", phrase.text, ")");
+}
+
+std::string Spelling::listed(const std::vector<Operand>& operands) const {
+  std::vector<std::string> texts;
+  texts.reserve(operands.size());
+  for (const Operand& operand : operands) texts.push_back(expression(operand));
+  return join(texts);
+}
+
+Spelling::Phrase Spelling::of_port(Port port) const {
+  NodeId id = port.node;
+  if (const auto* variable = graph_[id].as<Node::Variable>())
+    id = graph_.variables[variable->index].node;
+  if (!has_entry(id)) return of_body(id);
+  if (port.result != Port::whole) return {quoted(cat(names_[id], ":", port.result), '`'), atom};
+  // As a branch or a dtype, a bare name could mean something else.
+  const bool is_bare =
+      is_identifier(names_[id]) && !callable_.contains(names_[id]) && !dtype_named(names_[id]);
+  return {is_bare ? names_[id] : quoted(names_[id], '`'), atom};
+}
+
+Spelling::Phrase Spelling::of_operand(const Operand& operand) const {
+  const auto bound = [&](std::size_t i) {
+    return is_none(operand.items[i]) ? "" : expression(operand.items[i]);
+  };
+  switch (operand.kind) {
+    case Operand::Kind::None: return {"None", atom};
+    case Operand::Kind::Port: return of_port(operand.port);
+    case Operand::Kind::Dimension: return {dimension_names_.at(operand.dimension), atom};
+    case Operand::Kind::Function: return {function_names_[operand.function], atom};
+    case Operand::Kind::List: return {cat("[", listed(operand.items), "]"), atom};
+    case Operand::Kind::Slice:
+      return {cat(bound(0), ":", bound(1), is_none(operand.items[2]) ? "" : ":", bound(2)), atom};
+    case Operand::Kind::Ellipsis: return {"...", atom};
+    case Operand::Kind::Literal: break;
+  }
+  const std::string text = of_literal(*operand.literal);
+  return {text, text.starts_with('-') ? prefix : atom};
+}
+
+Spelling::Phrase Spelling::of_op(const Node::Apply& apply) const {
+  const Op& op = *apply.op;
+  const std::vector<Operand>& arguments = apply.arguments;
+  const auto* infix = std::ranges::find(operators, op.name, &Operator::op);
+  if (infix != operators.end() && std::all_of(arguments.begin() + 2, arguments.end(), is_none)) {
+    return {cat(within(arguments[0], std::max(infix->binding, addition)), " ", infix->symbol, " ",
+                within(arguments[1], infix->binding + 1)),
+            infix->binding};
+  }
+  if (op.name == "index" && arguments[1].kind == Operand::Kind::List &&
+      !arguments[1].items.empty()) {
+    return {cat(within(arguments[0], atom), "[", listed(arguments[1].items), "]"), atom};
+  }
+  if ((op.name == "negative" && !arguments[0].literal) || op.name == "invert")
+    return {cat(op.name == "invert" ? "~" : "-", within(arguments[0], atom)), prefix};
+
+  std::vector<std::string> texts;
+  bool by_name = false;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Param& param = op.params[i];
+    by_name = by_name || param.is_keyword_only || is_none(arguments[i]) ||
+              (param.fallback && param.kind != Param::Kind::DType && i > 0);
+    if (is_none(arguments[i])) continue;
+    const bool is_dtype = param.kind == Param::Kind::DType && arguments[i].literal &&
+                          arguments[i].literal->tensor.type() == TensorType{DType::String, {}} &&
+                          dtype_named(arguments[i].literal->tensor.string_at(0));
+    texts.push_back(
+        cat(by_name ? cat(param.name, "=") : "",
+            is_dtype ? arguments[i].literal->tensor.string_at(0) : expression(arguments[i])));
+  }
+  return {cat(op.name, "(", join(texts), ")"), atom};
+}
+
+Spelling::Phrase Spelling::of_body(NodeId id) const {
+  const Node& node = graph_[id];
+  if (const auto* apply = node.as<Node::Apply>()) return of_op(*apply);
+  if (const auto* invoke = node.as<Node::Invoke>())
+    return {cat(function_names_[invoke->function], "(", listed(invoke->arguments), ")"), atom};
+  if (const auto* unpack = node.as<Node::Unpack>())
+    return {cat("tuple_item(", expression(unpack->list), ", ", unpack->index, ")"), atom};
+  if (node.as<Node::Variable>() != nullptr) return of_port({id});
+  if (const auto* invalid = node.as<Node::Invalid>())
+    return {cat("invalid(", listed(invalid->arguments), ")"), atom};
+  // As the whole of an entry, a list would be stacked into one tensor.
+  const Operand& value = node.as<Node::Define>()->value;
+  const bool stays_apart =
+      value.kind == Operand::Kind::List && node.role == Node::Role::Part && has_entry(id);
+  return stays_apart ? Phrase{cat("tuple(", expression(value), ")"), atom} : of_operand(value);
+}
+
+}  // namespace tsrun
