@@ -17,3 +17,8 @@ foreach(source ${sources})
   add_test(NAME ${name} COMMAND tsrun_tests --source-file=*tests/${name})
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
+
+# ONNX's own tests, from the package libonnx-testdata.
+set(TSRUN_ONNX_TESTS /usr/share/libonnx-testdata/data CACHE PATH "ONNX's test folders")
+add_test(NAME onnx/conformance COMMAND tsrun test ${TSRUN_ONNX_TESTS} --device cpu
+  --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/onnx/known_failures.txt)

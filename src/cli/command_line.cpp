@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "cli/commands.h"
+#include "core/current_error.h"
 
 // The only file that knows CLI11.
 
@@ -178,6 +179,8 @@ constexpr auto commands = std::to_array<Command>({
        app.add_option("PATH", o.arguments, "Models, test files, and folders to search")
            ->type_name("");
        app.add_flag("--require-tests", o.require_tests, "Fail for a model without a case");
+       app.add_option("--known-failures", o.known_failures, "A list of cases that must fail")
+           ->type_name("FILE");
        app.add_flag("-v,--verbose", o.verbose, "Also list the cases that pass");
        add_device_options(app, o);
      }},
@@ -330,16 +333,11 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
 int run_command_line(std::vector<std::string> arguments, const Console& console) {
   try {
     return dispatch(std::move(arguments), console);
-  } catch (const Error& error) {
+  } catch (const std::exception&) {
+    const ErrorList error = current_error();
     console.report(error);
     return error.kind() == Error::Kind::Runtime ? exit_code::run_failed : exit_code::bad_input;
-  } catch (const std::bad_alloc&) {
-    console.report(Error("out of memory"));
-  } catch (const std::exception& error) {
-    console.report(
-        Error("internal error: ", error.what()).hint("this is a fault in tsrun; please report it"));
   }
-  return exit_code::run_failed;
 }
 
 }  // namespace tsrun::cli

@@ -46,6 +46,7 @@ struct Options {
 
   std::int64_t runs = 0;
   bool require_tests = false;
+  std::string known_failures;
   bool verbose = false;
 };
 

@@ -3,7 +3,9 @@
 
 #include "cli/commands.h"
 #include "cli/setup.h"
+#include "core/file.h"
 #include "testing/discovery.h"
+#include "testing/known_failures.h"
 #include "testing/runner.h"
 
 namespace tsrun::cli {
@@ -17,6 +19,8 @@ class TestRun {
         devices_(device_options(options)),
         session_(session_options(options, console)) {
     require_device(options.device, devices_);
+    if (!options.known_failures.empty())
+      known_ = KnownFailures(read_source(options.known_failures));
   }
 
   void run_file(const std::string& path) {
@@ -26,33 +30,42 @@ class TestRun {
       tested_models_.insert(std::filesystem::weakly_canonical(suite.model_path));
       SuiteRunner runner(suite, devices_, session_);
       for (std::size_t i = 0; i < suite.size(); ++i)
-        record(cat(path, ": ", suite.name_of(i)), runner.run(i));
+        record({path, suite.name_of(i), options_.device}, runner.run(i));
     } catch (const Error& error) {
-      record(path, errors_in(error));
+      record({path}, errors_in(error));
     }
   }
 
   void require_case(const std::string& path) {
     if (is_test_file(path) || tested_models_.contains(std::filesystem::weakly_canonical(path)))
       return;
-    record(path, {Error("the model has no case")
-                      .in_file(path)
-                      .hint("add `tests` to it, or write a NAME.test.json")});
+    record({path}, {Error("the model has no case")
+                        .in_file(path)
+                        .hint("add `tests` to it, or write a NAME.test.json")});
   }
 
   int finish() const {
-    if (passed_ + failed_ == 0) {
+    if (passed_ + failed_ + known_failed_ == 0) {
       throw Error("no case was found in ", join_some(options_.arguments))
           .hint(
               "cases stand under `tests` in a model, or in a file named NAME.test.json or "
               "NAME.test.yaml");
     }
-    console_.out(cat(passed_, " passed, ", failed_, " failed\n"));
+    console_.out(cat(passed_, " passed, ", failed_, " failed",
+                     known_failed_ > 0 ? cat(", ", known_failed_, " known to fail") : "", "\n"));
     return failed_ == 0 ? exit_code::success : exit_code::test_failed;
   }
 
  private:
-  void record(const std::string& name, const std::vector<Error>& failures) {
+  void record(const CaseName& case_name, std::vector<Error> failures) {
+    const std::string name = case_name.text();
+    if (const auto* entry = known_.find(case_name)) {
+      if (!failures.empty()) {
+        ++known_failed_;
+        return;
+      }
+      failures = {Error("this case passes, so it is no known failure").at(entry->span)};
+    }
     ++(failures.empty() ? passed_ : failed_);
     if (failures.empty() && !options_.verbose) return;
     std::string text = cat(failures.empty() ? "ok   " : "FAIL ", printable(name), "\n");
@@ -67,6 +80,8 @@ class TestRun {
   std::set<std::filesystem::path> tested_models_;
   std::int64_t passed_ = 0;
   std::int64_t failed_ = 0;
+  std::int64_t known_failed_ = 0;
+  KnownFailures known_;
 };
 
 }  // namespace

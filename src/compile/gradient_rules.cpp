@@ -101,7 +101,15 @@ Value scatter_gradient(std::optional<Reduction> combine, const std::vector<Value
   const Value updates = inputs[2];
   const auto pick = [&](Value table) { return gather(table, indices, 2, 1); };
   if (combine == Reduction::Sum) return of_table ? g : pick(g);
-  if (combine == Reduction::Product) throw Error("a scatter that multiplies has no gradient");
+  if (combine == Reduction::Product) {
+    if (of_table) return scatter(g, indices, updates, combine, 2, 1);
+    const Value is_zero = equal(updates, 0);
+    const Value zero = cast(is_zero, g.dtype());
+    const Value others =
+        pick(scatter(g * inputs[0], indices, updates + zero, combine, 2, 1)) / (updates + zero);
+    return masked(equal(pick(scatter(zeros_like(g), indices, zero, Reduction::Sum, 2, 1)), zero),
+                  others);
+  }
   if (combine) {
     const Value table_wins = equal(inputs[0], result);
     const Value update_wins = equal(updates, pick(result));

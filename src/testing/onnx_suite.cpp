@@ -24,6 +24,18 @@ std::vector<std::string> entries_like(const std::string& folder, std::string_vie
   return paths;
 }
 
+Tensor read_value(const protobuf::Message& tensor, const Bytes& bytes, const std::string& path) {
+  try {
+    return onnx::read_tensor(tensor, path);
+  } catch (Error& error) {
+    // A sequence starts with its name, which passes for packed sizes.
+    if (protobuf::leading_fields(bytes.view(), 1).at(0).second == protobuf::length_delimited)
+      error.hint(
+          "the file may hold a sequence or an optional; only tensors can be fed and compared");
+    throw;
+  }
+}
+
 std::vector<NamedLiteral> read_numbered(const std::string& folder, std::string_view kind,
                                         const std::vector<std::string>& names) {
   std::vector<NamedLiteral> tensors;
@@ -40,7 +52,7 @@ std::vector<NamedLiteral> read_numbered(const std::string& folder, std::string_v
       const bool is_named = std::ranges::count(names, own) > 0;
       if (!is_named && i >= names.size())
         throw Error("the model has only ", counted(std::ssize(names), kind));
-      tensors.push_back({is_named ? own : names[i], {onnx::read_tensor(tensor, path)}});
+      tensors.push_back({is_named ? own : names[i], {read_value(tensor, bytes, path)}});
     } catch (Error& error) {
       error.in_file(path);
       throw;
@@ -65,6 +77,7 @@ TestCase read_onnx_case(const std::string& folder, const Graph& graph) {
   std::vector<std::string> inputs;
   std::vector<std::string> optional_inputs;
   for (const NodeId id : graph.inputs()) {
+    if (const auto* invalid = graph[id].as<Node::Invalid>()) throw Error(*invalid->error);
     const auto* input = graph[id].as<Node::Input>();
     (input != nullptr && input->fallback.kind != Operand::Kind::None ? optional_inputs : inputs)
         .push_back(graph[id].name);

@@ -1,5 +1,6 @@
 #include "testing/runner.h"
 
+#include "core/current_error.h"
 #include "formats/native/reader.h"
 #include "testing/compare.h"
 #include "testing/onnx_suite.h"
@@ -46,13 +47,16 @@ bool is_expected(const std::vector<Error>& errors, const std::string& piece) {
 }  // namespace
 
 std::vector<Error> SuiteRunner::run(std::size_t index) {
-  if (!suite_.data_sets.empty()) {
-    try {
-      return execute(read_onnx_case(suite_.data_sets[index], model().graph));
-    } catch (const Error& error) {
-      return errors_in(error);
-    }
+  try {
+    return run_case(index);
+  } catch (const std::exception&) {
+    return errors_in(current_error());
   }
+}
+
+std::vector<Error> SuiteRunner::run_case(std::size_t index) {
+  if (!suite_.data_sets.empty())
+    return execute(read_onnx_case(suite_.data_sets[index], model().graph));
   const Doc& doc = suite_.cases[index];
   TestCase test;
   try {

@@ -15,6 +15,7 @@ class SuiteRunner {
 
  private:
   const Model& model();
+  std::vector<Error> run_case(std::size_t index);
   std::vector<Error> execute(const TestCase& test);
 
   const TestSuite& suite_;

@@ -13,6 +13,7 @@ inline const std::vector<Example> position_examples = {
     {"tensor_scatter_nd_add(m, [[1], [1]], m)", "float32", "[[1, 2, 3], [9, 12, 15]]"},
     {"tensor_scatter_nd_sub([5, 5], [[1], [1]], [1, 2])", "int32", "[5, 2]"},
     {"tensor_scatter_nd_max([5, 5], [[0], [1], [1]], [1, 9, 7])", "int32", "[5, 9]"},
+    {"tensor_scatter_nd_mul([5, 5], [[0], [1], [1]], [1, 2, 3])", "int32", "[5, 30]"},
     {"tensor_scatter_nd_min([5, 5], [[0], [1], [1]], [1, 9, 7])", "int32", "[1, 5]"},
     {"unsorted_segment_sum(m, [[2, 0, -1], [2, 2, 0]], 3)", "float32", "[8, 0, 10]"},
     {"unsorted_segment_max([-1.0, -2, 9], [0, 0, -1], 2)", "float32", "[-1, -3.4028235e38]"},

@@ -188,6 +188,8 @@ inline const std::vector<std::string> gradient_rows = {
     "tensor_scatter_nd_sub(x, [[1], [0]], y)",
     "tensor_scatter_nd_max(x, [[1], [1]], y)",
     "tensor_scatter_nd_min(x, [[0], [0]], y)",
+    "tensor_scatter_nd_mul(x, [[0], [0]], y)",
+
     "unsorted_segment_sum(line[0], [0, 2, 0, -1, 2, 0], 3)",
     "unsorted_segment_max(line[0], [0, 1, 0, 1, 1, 0], 2)",
     "unsorted_segment_min(line[0], [0, 1, 0, 1, 1, 0], 2)",

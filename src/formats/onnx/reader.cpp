@@ -114,13 +114,12 @@ class OnnxReader {
   }
 
   void declare_input(const Message& info, Scope& scope) {
-    Node node{.name = info.text(ValueInfoProto::name)};
+    const NodeId id = graph_.add({Node::Input{}, info.text(ValueInfoProto::name)});
     try {
-      node.body = Node::Input{read_type(info)};
+      graph_[id].body = Node::Input{read_type(info)};
     } catch (const Error& error) {
-      node.body = Node::Invalid{error};
+      graph_[id].body = Node::Invalid{error};
     }
-    const NodeId id = graph_.add(std::move(node));
     scope.values[graph_[id].name] = Operand::of(Port{id});
   }
 

@@ -150,6 +150,9 @@ void add_scattering_ops(Registry& ops) {
   ops.add(into_tensor("tensor_scatter_nd_sub",
                       "The tensor with the updates subtracted at those coordinates.",
                       Reduction::Sum, true));
+  ops.add(into_tensor("tensor_scatter_nd_mul",
+                      "The tensor, multiplied by the updates at those coordinates.",
+                      Reduction::Product));
   ops.add(into_tensor("tensor_scatter_nd_max",
                       "The tensor, raised to the updates at those coordinates.", Reduction::Max));
   ops.add(into_tensor("tensor_scatter_nd_min",

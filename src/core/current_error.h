@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/error.h"
+
+namespace tsrun {
+
+/// In a catch block: whatever was thrown, worded for the user.
+inline ErrorList current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return ErrorList(errors_in(error));
+  } catch (const std::bad_alloc&) {
+    return ErrorList({Error("out of memory").as(Error::Kind::Runtime)});
+  } catch (const std::exception& error) {
+    return ErrorList({Error("internal error: ", error.what())
+                          .as(Error::Kind::Runtime)
+                          .hint("this is a fault in tsrun; please report it")});
+  }
+}
+
+}  // namespace tsrun
