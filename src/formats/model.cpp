@@ -3,29 +3,51 @@
 #include <filesystem>
 
 #include "core/file.h"
+#include "formats/graphdef/reader.h"
 #include "formats/native/reader.h"
 #include "formats/onnx/reader.h"
+#include "formats/onnx/tensor.h"
+#include "formats/other_files.h"
 #include "formats/tensor_stream/checkpoint.h"
+#include "formats/tensor_stream/pbtxt.h"
 #include "formats/tensor_stream/reader.h"
 
 namespace tsrun {
+namespace {
+
+Error unknown_binary(const Bytes& bytes) {
+  if (onnx::is_tensor(bytes.view())) {
+    return Error("this is an ONNX .pb file: it holds a tensor, not a model")
+        .hint("give it after a model, with -i NAME=@FILE");
+  }
+  return Error("this is a binary file, but neither an ONNX model nor a GraphDef");
+}
+
+}  // namespace
 
 Model read_model(const std::string& path) {
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    if (std::optional<Error> other = identify_other_folder(path)) throw other->in_file(path);
     const tensor_stream::SaverFolder folder = tensor_stream::open_saver_folder(path);
     Model model = read_model(folder.model);
     model.graph.checkpoint = folder.checkpoint.value_or("");
     return model;
   }
   const Bytes bytes = read_file(path);
+  if (std::optional<Error> other = identify_other_file(bytes.view()))
+    throw other->in_file(display_name(path));
   if (is_onnx_model(bytes.view())) return read_onnx_model(bytes, path);
-  if (!looks_like_text(bytes.view())) {
-    throw Error("this is a binary file, not a model in JSON or YAML").in_file(display_name(path));
-  }
+  if (is_binary_graphdef(bytes.view())) return read_binary_graphdef(bytes, path);
+  if (!looks_like_text(bytes.view())) throw unknown_binary(bytes).in_file(display_name(path));
   return read_model(decode_source(display_name(path), bytes.view()));
 }
 
 Model read_model(const SourcePtr& source) {
+  if (is_text_graphdef(source->text)) {
+    return tensor_stream::is_gem_pbtxt(source->text)
+               ? read_tensor_stream_model(tensor_stream::read_gem_pbtxt(source))
+               : read_text_graphdef(source);
+  }
   std::vector<Error> duplicates;
   const Doc doc = parse_document(source, &duplicates);
   Model model =

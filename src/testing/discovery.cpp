@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "core/file.h"
+#include "formats/graphdef/reader.h"
+#include "formats/onnx/reader.h"
 #include "formats/tensor_stream/reader.h"
 #include "testing/onnx_suite.h"
 
@@ -19,6 +21,18 @@ bool has_ending(const std::string& path, std::string_view before_extension) {
   return std::ranges::any_of(document_extensions, [&](const char* extension) {
     return name.ends_with(cat(before_extension, extension));
   });
+}
+
+bool has_protobuf_ending(const std::string& path) {
+  const std::string name = lower_case(path);
+  return name.ends_with(".onnx") || name.ends_with(".pb") || name.ends_with(".pbtxt");
+}
+
+/// A .pb file may also be a tensor.
+bool is_protobuf_model(const std::string& path) {
+  const Bytes bytes = read_file(path);
+  return is_onnx_model(bytes.view()) || is_binary_graphdef(bytes.view()) ||
+         is_text_graphdef(bytes.view());
 }
 
 void add_once(std::vector<std::string>& paths, const fs::path& path) {
@@ -43,7 +57,7 @@ void classify_document(const std::string& path, FoundFiles& found) {
   }
 }
 
-/// The JSON and YAML files, and ONNX test folders.
+/// The JSON, YAML and protobuf files, and ONNX test folders.
 std::vector<std::string> documents_in(const std::string& folder) {
   std::vector<std::string> files;
   std::error_code error;
@@ -55,7 +69,8 @@ std::vector<std::string> documents_in(const std::string& folder) {
     } else if (entry->is_directory(ignored) && is_onnx_test(entry->path())) {
       entry.disable_recursion_pending();
       files.push_back(entry->path().string());
-    } else if (entry->is_regular_file(ignored) && has_ending(entry->path().string(), "")) {
+    } else if (entry->is_regular_file(ignored) &&
+               (has_ending(entry->path(), "") || has_protobuf_ending(entry->path()))) {
       files.push_back(entry->path().string());
     }
   }
@@ -75,6 +90,8 @@ void find_test_files(const std::string& path, FoundFiles& found) {
     for (const std::string& file : documents_in(path)) {
       if (is_test_file(file) || fs::is_directory(file, ignored)) {
         add_once(found.suites, file);
+      } else if (has_protobuf_ending(file)) {
+        if (is_protobuf_model(file)) add_once(found.models, file);
       } else {
         classify_document(file, found);
       }

@@ -1,0 +1,226 @@
+// Convolution, pooling, normalisation, losses and images, with their gradients.
+
+#include "formats/graphdef/translations.h"
+
+namespace tsrun::graphdef {
+namespace {
+
+using Keywords = NodeWriter::Keywords;
+
+bool is_channels_first(N n) {
+  const std::string format = n.text("data_format", "NHWC");
+  if (format == "NCHW_VECT_C") throw TfNode::unsupported("data_format");
+  return format.starts_with("NC");
+}
+
+Expr padding_of(N n) {
+  if (n.text("padding") != "EXPLICIT") return n.text("padding");
+  const Dims sizes = n.integers("explicit_paddings").value_or(Dims());
+  if (sizes.size() % 2 != 0) throw Error("its explicit_paddings must be pairs, not ", sizes);
+  return Tensor::of({std::ssize(sizes) / 2, 2}, sizes);
+}
+
+Keywords geometry(N n, const Expr& strides) {
+  Keywords keywords = {{"strides", strides}, {"padding", padding_of(n)}};
+  if (is_channels_first(n)) keywords.emplace_back("data_format", "channels_first");
+  const Dims dilations = n.integers("dilations").value_or(Dims());
+  if (std::ranges::count(dilations, 1) != std::ssize(dilations))
+    keywords.emplace_back("dilations", dilations);
+  return keywords;
+}
+
+Keywords geometry(N n) { return geometry(n, n.integers("strides")); }
+
+Expr zeros(N n, const Expr& shape, const Expr& like) {
+  return n.cast_like(n.op("zeros", {shape}), like);
+}
+
+/// The op, and its gradients for the input and for the filter.
+void add_convolution(Translations& table, std::string_view as, std::string_view op,
+                     std::string_view for_input, std::string_view for_filter) {
+  table.add({op}, [=](N n) { return n.op(as, {n.input(0), n.input(1)}, geometry(n)); });
+  table.add({for_input}, [=](N n) {
+    return n.gradient(
+        zeros(n, n.input(0), n.input(2)),
+        [&](const Expr& x) {
+          return n.op(as, {x, n.input(1)}, geometry(n));
+        },
+        n.input(2));
+  });
+  table.add({for_filter}, [=](N n) {
+    return n.gradient(
+        zeros(n, n.input(1), n.input(2)),
+        [&](const Expr& w) {
+          return n.op(as, {n.input(0), w}, geometry(n));
+        },
+        n.input(2));
+  });
+}
+
+/// Version 2 has the window and the strides as its last inputs.
+Expr pool(N n, std::string_view op, const Expr& x) {
+  if (n.has("ksize")) return n.op(op, {x, n.integers("ksize")}, geometry(n));
+  return n.op(op, {x, n.input(std::max<std::size_t>(n.sources().size(), 2) - 2)},
+              geometry(n, n.last_input()));
+}
+
+/// `values`, one for each channel of `x`, ready to broadcast against it.
+Expr per_channel(N n, const Expr& values, const Expr& x) {
+  return is_channels_first(n) ? n.op("align", {values, x}, {{"axis", 1}}) : values;
+}
+
+/// A reduction over all axes but the channels.
+Expr over_batch(N n, std::string_view op, const Expr& x) {
+  const Expr axes = is_channels_first(n) ? n.concat({Dims{0}, n.op("range", {2, n.rank(x)})})
+                                         : n.op("range", {n.rank(x) - 1});
+  return n.op(op, {x}, {{"axis", axes}});
+}
+
+Expr bias_add(N n) {
+  const Expr x = n.input(0);
+  if (!is_channels_first(n)) return n.op("bias_add", {x, n.input(1)});
+  return x + per_channel(n, n.ensure_shape(n.input(1), n.shape(x)[Expr::slice(1, 2)]), x);
+}
+
+Exprs batch_norm(N n) {
+  const Expr x = n.cast_like(n.input(0), n.input(1));
+  const bool trains = n.flag("is_training", true);
+  const Expr mean = trains ? over_batch(n, "reduce_mean", x) : n.input(3);
+  const Expr centred = x - per_channel(n, mean, x);
+  const Expr variance = trains ? over_batch(n, "reduce_mean", centred * centred) : n.input(4);
+  const Expr factor = n.op("rsqrt", {variance + n.number("epsilon", 1e-4)}) * n.input(1);
+  const Expr y =
+      n.cast_like(centred * per_channel(n, factor, x) + per_channel(n, n.input(2), x), n.input(0));
+  if (!trains) return {y, mean, variance, mean, variance, Tensor::scalar(0.0F)};
+  // The variance that it reports is the unbiased one.
+  const Expr count = n.cast_like(floor_divide(n.op("size", {x}), n.op("size", {mean})), x);
+  const Expr unbiased = variance * (count / n.op("maximum", {count - 1, 1}));
+  const double rate = n.number("exponential_avg_factor", 1);
+  const auto averaged = [&](const Expr& old, const Expr& now) {
+    return rate == 1 ? now : old * (1 - rate) + now * rate;
+  };
+  return {y,        averaged(n.input(3), mean), averaged(n.input(4), unbiased), mean,
+          variance, Tensor::scalar(0.0F)};
+}
+
+/// The inputs are the gradient, x, the scale, and the mean and variance that were used.
+Exprs batch_norm_gradient(N n) {
+  const Expr g = n.cast_like(n.input(0), n.input(2));
+  const Expr x = n.cast_like(n.input(1), n.input(2));
+  const auto spread = [&](const Expr& values) { return per_channel(n, values, x); };
+  const Expr inverse = n.op("rsqrt", {n.input(4) + n.number("epsilon", 1e-4)});
+  const Expr normal = (x - spread(n.input(3))) * spread(inverse);
+  const Expr kept = n.flag("is_training", true)
+                        ? g - spread(over_batch(n, "reduce_mean", g)) -
+                              normal * spread(over_batch(n, "reduce_mean", g * normal))
+                        : g;
+  return {n.cast_like(kept * spread(inverse * n.input(2)), n.input(1)),
+          over_batch(n, "reduce_sum", g * normal), over_batch(n, "reduce_sum", g), Tensor(),
+          Tensor()};
+}
+
+Expr local_response_norm(N n, const Expr& x) {
+  const std::int64_t radius = n.integer("depth_radius", 5);
+  if (radius < 0 || radius > INT16_MAX) throw Error("its depth_radius cannot be ", radius);
+  const std::int64_t window = 2 * radius + 1;
+  const Expr squares = n.reshape(x * x, Expr::list({-1, n.size(x, -1), 1}));
+  const Expr padded = n.op("pad", {squares, Tensor::of({3, 2}, Dims{0, 0, radius, radius, 0, 0})});
+  const Expr means = n.reshape(n.op("avg_pool", {padded, window, 1}), n.shape(x));
+  const Expr base =
+      means * (n.number("alpha", 1) * static_cast<double>(window)) + n.number("bias", 1);
+  return x * n.op("pow", {base, -n.number("beta", 0.5)});
+}
+
+/// The losses, and their gradient for the logits.
+Exprs cross_entropy(N n, bool is_sparse) {
+  const Expr logits = n.input(0);
+  const Expr labels = n.input(1);
+  const Expr wanted =
+      is_sparse ? n.cast_like(n.op("one_hot", {labels, n.size(logits, -1)}), logits) : labels;
+  return {n.op(is_sparse ? "sparse_softmax_cross_entropy" : "softmax_cross_entropy", {},
+               {{"labels", labels}, {"logits", logits}}),
+          n.op("softmax", {logits}) - wanted};
+}
+
+Expr resize(N n, const Expr& x, const Expr& size, bool is_nearest) {
+  const bool aligns = n.flag("align_corners");
+  const char* centred = is_nearest ? "tf_half_pixel_for_nn" : "half_pixel";
+  return n.op("interpolate", {is_nearest ? x : n.cast(x, DType::Float32)},
+              {{"sizes", size},
+               {"axis", Dims{1, 2}},
+               {"method", is_nearest ? "nearest" : "linear"},
+               {"coordinates", aligns                         ? "align_corners"
+                               : n.flag("half_pixel_centers") ? centred
+                                                              : "asymmetric"},
+               {"rounding", aligns ? "round_prefer_ceil" : "floor"}});
+}
+
+/// `like` has the shape and the dtype of the original images.
+Expr resize_gradient(N n, const Expr& like, bool is_nearest) {
+  const Expr size = n.shape(n.input(0))[Expr::slice(1, 3)];
+  return n.gradient(
+      like, [&](const Expr& x) { return resize(n, x, size, is_nearest); }, n.input(0));
+}
+
+void add_images(Translations& table) {
+  table.add({"ResizeBilinear"}, [](N n) { return resize(n, n.input(0), n.input(1), false); });
+  table.add({"ResizeNearestNeighbor"}, [](N n) { return resize(n, n.input(0), n.input(1), true); });
+  table.add({"ResizeBilinearGrad"}, [](N n) { return resize_gradient(n, n.input(1), false); });
+  table.add({"ResizeNearestNeighborGrad"}, [](N n) {
+    const Expr shape = n.op("shape", {n.input(0)});
+    const Expr original = n.concat({shape[Expr::slice({}, 1)], n.input(1), shape[Expr::slice(3)]});
+    return resize_gradient(n, zeros(n, original, n.input(0)), true);
+  });
+  table.add({"DecodePng", "DecodeJpeg"}, [](N n) {
+    if (n.integer("ratio", 1) != 1) throw TfNode::unsupported("ratio");
+    return n.op("decode_image",
+                {n.input(0), n.integer("channels", 0), n.dtype("dtype", DType::UInt8)});
+  });
+  table.add({"EncodePng"}, [](N n) {
+    return n.op("encode_png", {n.input(0), n.integer("compression", -1)});
+  });
+}
+
+}  // namespace
+
+void add_layer_translations(Translations& table) {
+  add_convolution(table, "conv2d", "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter");
+  add_convolution(table, "conv3d", "Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2");
+  add_convolution(table, "depthwise_conv2d", "DepthwiseConv2dNative",
+                  "DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter");
+  table.add({"MaxPool", "MaxPoolV2", "MaxPool3D"},
+            [](N n) { return pool(n, "max_pool", n.input(0)); });
+  table.add({"AvgPool", "AvgPool3D"}, [](N n) { return pool(n, "avg_pool", n.input(0)); });
+  table.add({"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad"}, [](N n) {
+    return n.gradient(
+        n.input(0), [&](const Expr& x) { return pool(n, "max_pool", x); }, n.input(2));
+  });
+  table.add({"AvgPoolGrad", "AvgPool3DGrad"}, [](N n) {
+    return n.gradient(
+        zeros(n, n.input(0), n.input(1)), [&](const Expr& x) { return pool(n, "avg_pool", x); },
+        n.input(1));
+  });
+
+  table.add({"BiasAdd", "BiasAddV1"}, bias_add);
+  table.add({"BiasAddGrad"}, [](N n) { return over_batch(n, "reduce_sum", n.input(0)); });
+  table.add_several({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}, batch_norm,
+                    {"y", "batch_mean", "batch_variance", "reserve_space_1", "reserve_space_2",
+                     "reserve_space_3"});
+  table.add_several(
+      {"FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"}, batch_norm_gradient,
+      {"x_backprop", "scale_backprop", "offset_backprop", "reserve_space_4", "reserve_space_5"});
+  table.add({"LRN"}, [](N n) { return local_response_norm(n, n.input(0)); });
+  table.add({"LRNGrad"}, [](N n) {
+    return n.gradient(
+        n.input(1), [&](const Expr& x) { return local_response_norm(n, x); }, n.input(0));
+  });
+
+  table.rename({{"Softmax", "softmax"}, {"LogSoftmax", "log_softmax"}, {"L2Loss", "l2_loss"}});
+  table.add_several({"SoftmaxCrossEntropyWithLogits"}, [](N n) { return cross_entropy(n, false); },
+                    {"loss", "backprop"});
+  table.add_several({"SparseSoftmaxCrossEntropyWithLogits"},
+                    [](N n) { return cross_entropy(n, true); }, {"loss", "backprop"});
+  add_images(table);
+}
+
+}  // namespace tsrun::graphdef

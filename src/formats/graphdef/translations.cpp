@@ -1,0 +1,44 @@
+#include "formats/graphdef/translations.h"
+
+namespace tsrun::graphdef {
+
+void Translations::add(Names ops, const std::function<Expr(N)>& translate) {
+  add_flow(ops, [=](N n) { return outputs_of({translate(n)}); });
+}
+
+void Translations::add_several(Names ops, const std::function<Exprs(N)>& translate,
+                               const OutputNames& outputs) {
+  add_flow(
+      ops, [=](N n) { return outputs_of(translate(n)); }, outputs);
+}
+
+void Translations::add_flow(Names ops, const std::function<Outputs(N)>& translate,
+                            const OutputNames& outputs) {
+  for (const std::string_view op : ops) by_op_.emplace(op, Translation{translate, outputs});
+}
+
+void Translations::rename(
+    std::initializer_list<std::pair<std::string_view, std::string_view>> pairs) {
+  for (const auto& pair : pairs)
+    add({pair.first}, [as = pair.second](N n) { return n.op(as, n.inputs()); });
+}
+
+const Translations::Translation* Translations::find(std::string_view op) const {
+  const auto found = by_op_.find(op);
+  return found == by_op_.end() ? nullptr : &found->second;
+}
+
+const Translations& translations() {
+  static const Translations table = [] {
+    Translations all;
+    for (const auto add :
+         {add_math_translations, add_array_translations, add_indexing_translations,
+          add_layer_translations, add_state_translations, add_control_translations}) {
+      add(all);
+    }
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace tsrun::graphdef

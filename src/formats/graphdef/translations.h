@@ -1,0 +1,50 @@
+#pragma once
+
+#include "formats/graphdef/node.h"
+
+namespace tsrun::graphdef {
+
+/// Shorthand for the parameter of a translation.
+using N = const TfNode&;
+
+/// How each of TensorFlow's ops is said in registry ops.
+class Translations {
+ public:
+  using Names = std::initializer_list<std::string_view>;
+  using OutputNames = std::vector<std::string>;
+
+  struct Translation {
+    std::function<Outputs(N)> translate;
+    /// Of an op with several outputs, by which the nodes of a function name them.
+    OutputNames outputs;
+  };
+
+  void add(Names ops, const std::function<Expr(N)>& translate);
+  void add_several(Names ops, const std::function<Exprs(N)>& translate,
+                   const OutputNames& outputs = {});
+  /// For an op whose outputs may be more than values: variables, or sides of a Switch.
+  void add_flow(Names ops, const std::function<Outputs(N)>& translate,
+                const OutputNames& outputs = {});
+  /// For ops that are registry ops under other names.
+  void rename(std::initializer_list<std::pair<std::string_view, std::string_view>> pairs);
+
+  const Translation* find(std::string_view op) const;
+
+ private:
+  std::map<std::string, Translation, std::less<>> by_op_;
+};
+
+const Translations& translations();
+
+// One for each file.
+void add_math_translations(Translations& table);
+void add_array_translations(Translations& table);
+void add_indexing_translations(Translations& table);
+void add_layer_translations(Translations& table);
+void add_state_translations(Translations& table);
+void add_control_translations(Translations& table);
+
+/// A call of the library's function of that name, on all the node's inputs.
+Outputs call_function(N node, const std::string& name, const Attributes& given);
+
+}  // namespace tsrun::graphdef
