@@ -67,6 +67,7 @@ const Registry& registry() {
     fill("Control flow", add_conditional_ops);
     fill("Control flow", add_loop_ops);
     fill("Printing and assertions", add_check_ops);
+    fill("Printing and assertions", add_premise_ops);
     return ops;
   }();
   return *instance;

@@ -64,5 +64,6 @@ void add_optimizer_ops(Registry& ops);
 void add_conditional_ops(Registry& ops);
 void add_loop_ops(Registry& ops);
 void add_check_ops(Registry& ops);
+void add_premise_ops(Registry& ops);
 
 }  // namespace tsrun

@@ -150,19 +150,6 @@ Datum gather_nd(Call& call) {
   return gather_axes(table, coordinates, batch, batch);
 }
 
-Datum ensure_shape(Call& call) {
-  const Value x = call.tensor("x");
-  const Dims wanted = call.integers("shape");
-  if (x.rank() != std::ssize(wanted))
-    throw Error("a tensor of rank ", wanted.size(), " is needed, not the shape ", x.shape());
-  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (wanted[axis] < 0 || wanted[axis] == x.size(axis)) continue;
-    throw Error("the shape ", wanted, " is needed, not ", x.shape(), ": sizes ", wanted[axis],
-                " and ", x.size(axis), " differ");
-  }
-  return x;
-}
-
 }  // namespace
 
 void add_indexing_ops(Registry& ops) {
@@ -198,10 +185,6 @@ void add_indexing_ops(Registry& ops) {
            "Picks the elements or slices whose coordinates lie along the last axis of `indices`.",
        .params = {tensor("params"), indices, integer("batch_dims").otherwise(0)},
        .lower = gather_nd});
-  ops.add({.name = "ensure_shape",
-           .doc = "x, which must have that shape. A size of -1 stands for any.",
-           .params = {tensor("x"), integers("shape")},
-           .lower = ensure_shape});
 }
 
 }  // namespace tsrun

@@ -143,11 +143,12 @@ Datum setdiff1d(Call& call) {
 Datum broadcast_gradient_args(Call& call) {
   const Shape both = broadcast_shapes(call.shape("s0"), call.shape("s1"));
   std::vector<Value> results;
+  const bool differ = call.shape("s0") != call.shape("s1");
   for (Shape shape : {call.shape("s0"), call.shape("s1")}) {
     const std::size_t added = both.size() - shape.size();
     std::vector<std::int32_t> axes;
     for (std::size_t axis = 0; axis < both.size(); ++axis) {
-      if (axis < added || shape[axis - added] != both[axis])
+      if (differ && (axis < added || shape[axis - added] == 1))
         axes.push_back(static_cast<std::int32_t>(axis));
     }
     results.push_back(call.builder().constant(Tensor::of({std::ssize(axes)}, axes)));
@@ -204,8 +205,8 @@ void add_selection_ops(Registry& ops) {
                       dtype("index_dtype").also("out_idx").otherwise("int32")},
            .lower = setdiff1d});
   ops.add({.name = "broadcast_gradient_args",
-           .doc = "Two results: for each of two shapes, the axes along which broadcasting them "
-                  "adds to it or stretches it.",
+           .doc = "Two results: for each of two shapes, the axes that it lacks or that have "
+                  "size 1 when they are broadcast. Equal shapes give none.",
            .params = {integers("s0"), integers("s1")},
            .lower = broadcast_gradient_args});
 }

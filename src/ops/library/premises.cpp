@@ -1,0 +1,43 @@
+// Ops that test what is known while lowering, and leave nothing to run.
+
+#include "ops/call.h"
+#include "ops/registry.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+Datum ensure_shape(Call& call) {
+  const Value x = call.tensor("x");
+  const Dims wanted = call.integers("shape");
+  if (x.rank() != std::ssize(wanted))
+    throw Error("a tensor of rank ", wanted.size(), " is needed, not the shape ", x.shape());
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (wanted[axis] < 0 || wanted[axis] == x.size(axis)) continue;
+    throw Error("the shape ", wanted, " is needed, not ", x.shape(), ": sizes ", wanted[axis],
+                " and ", x.size(axis), " differ");
+  }
+  return x;
+}
+
+Datum is_variable_initialized(Call& call) {
+  Context& context = call.context();
+  return call.builder().constant(
+      Tensor::scalar(context.state().is_set(call.variable("variable"), context.effects())));
+}
+
+}  // namespace
+
+void add_premise_ops(Registry& ops) {
+  ops.add({.name = "ensure_shape",
+           .doc = "x, which must have that shape. A size of -1 stands for any.",
+           .params = {tensor("x"), integers("shape")},
+           .lower = ensure_shape});
+  ops.add({.name = "is_variable_initialized",
+           .doc = "Whether a variable has a value. Only those of imported graphs start without.",
+           .params = {variable("variable")},
+           .lower = is_variable_initialized});
+}
+
+}  // namespace tsrun
