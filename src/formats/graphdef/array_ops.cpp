@@ -16,6 +16,24 @@ Expr constant(N n) {
 
 Expr shape_of(N n, const Expr& x) { return n.op("shape", {x, n.dtype("out_type", DType::Int32)}); }
 
+bool has_zero(const Tensor& sizes) {
+  for (std::int64_t i = 0; is_number(sizes.dtype()) && i < sizes.count(); ++i) {
+    if (sizes.number_at(i) == 0) return true;
+  }
+  return false;
+}
+
+/// Beside a size of 0, a -1 is worked out from the sizes that are not 0.
+Expr reshape(N n) {
+  const Expr x = n.input(0);
+  const Tensor* known = n.constant(n.input(1));
+  if (known != nullptr && !has_zero(*known)) return n.reshape(x, n.input(1));
+  const Expr sizes = n.cast(n.input(1), DType::Int64);
+  const auto product = [&](const Expr& all) { return n.op("prod", {n.op("maximum", {all, 1})}); };
+  return n.reshape(x, n.where(equal(sizes, -1) & n.op("any", {equal(sizes, 0)}),
+                              floor_divide(product(n.shape(x)), product(sizes)), sizes));
+}
+
 Exprs split(N n, const Expr& x, const Expr& parts, const Expr& axis) {
   return results_of(n.op("split", {x, parts}, {{"axis", axis}}), n.integer("num_split"));
 }
@@ -114,8 +132,7 @@ Expr batch_to_space(N n) {
 }  // namespace
 
 void add_array_translations(Translations& table) {
-  table.rename({{"Reshape", "reshape"},
-                {"Transpose", "transpose"},
+  table.rename({{"Transpose", "transpose"},
                 {"Tile", "tile"},
                 {"BroadcastTo", "broadcast_to"},
                 {"Fill", "fill"},
@@ -124,6 +141,7 @@ void add_array_translations(Translations& table) {
                 {"OnesLike", "ones_like"},
                 {"Pad", "pad"}});
   table.add({"Const", "HostConst"}, constant);
+  table.add({"Reshape"}, reshape);
   table.add({"Shape"}, [](N n) { return shape_of(n, n.input(0)); });
   table.add({"VariableShape"}, [](N n) { return shape_of(n, n.variable(0)); });
   table.add_several({"ShapeN"}, [](N n) {

@@ -230,6 +230,10 @@ void add_control_translations(Translations& table) {
     for (const Output& source : n.sources()) outputs.push_back(n.pass_on(source));
     return outputs;
   });
+  // How the branches of an If hand their values to those of its gradient.
+  table.add({"OptionalNone"}, [](N /*n*/) { return Expr(Tensor()); });
+  table.add({"OptionalFromValue", "OptionalGetValue"},
+            [](N n) { return n.op("identity", n.inputs()); });
   table.add({"NoOp", "ControlTrigger"}, [](N n) { return n.op("group", {}); });
 }
 

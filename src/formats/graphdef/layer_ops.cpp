@@ -78,8 +78,13 @@ Expr over_batch(N n, std::string_view op, const Expr& x) {
 
 Expr bias_add(N n) {
   const Expr x = n.input(0);
-  if (!is_channels_first(n)) return n.op("bias_add", {x, n.input(1)});
-  return x + per_channel(n, n.ensure_shape(n.input(1), n.shape(x)[Expr::slice(1, 2)]), x);
+  // Only a bias of size 1 could broadcast, which TensorFlow refuses.
+  const Tensor* known = n.constant(n.input(1));
+  const Expr bias =
+      known != nullptr && known->rank() == 1 && known->count() > 1
+          ? n.input(1)
+          : n.ensure_shape(n.input(1), Expr::list({n.size(x, is_channels_first(n) ? 1 : -1)}));
+  return is_channels_first(n) ? x + per_channel(n, bias, x) : n.op("bias_add", {x, bias});
 }
 
 Exprs batch_norm(N n) {

@@ -83,6 +83,8 @@ void add_state_translations(Translations& table) {
   table.add_flow({"Variable", "VariableV2"}, [](N n) { return declare_variable(n, false); });
   table.add_flow({"VarHandleOp"}, [](N n) { return declare_variable(n, true); });
   table.add({"ReadVariableOp"}, [](N n) { return n.op("identity", {n.variable(0)}); });
+  table.add({"VarIsInitializedOp", "IsVariableInitialized"},
+            [](N n) { return n.op("is_variable_initialized", {n.variable(0)}); });
   add_update(table, "Assign", "AssignVariableOp", assign);
   add_update(table, "AssignAdd", "AssignAddVariableOp", [](N n) {
     return n.op("assign_add", {n.variable(0), n.input(1)});

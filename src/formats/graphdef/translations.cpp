@@ -31,9 +31,9 @@ const Translations::Translation* Translations::find(std::string_view op) const {
 const Translations& translations() {
   static const Translations table = [] {
     Translations all;
-    for (const auto add :
-         {add_math_translations, add_array_translations, add_indexing_translations,
-          add_layer_translations, add_state_translations, add_control_translations}) {
+    for (const auto add : {add_math_translations, add_array_translations, add_indexing_translations,
+                           add_layer_translations, add_list_translations, add_state_translations,
+                           add_control_translations}) {
       add(all);
     }
     return all;

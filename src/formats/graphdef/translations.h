@@ -41,6 +41,7 @@ void add_math_translations(Translations& table);
 void add_array_translations(Translations& table);
 void add_indexing_translations(Translations& table);
 void add_layer_translations(Translations& table);
+void add_list_translations(Translations& table);
 void add_state_translations(Translations& table);
 void add_control_translations(Translations& table);
 
