@@ -173,6 +173,7 @@ bool takes(Scalar function, DType dtype) {
   if (function <= Scalar::Minimum) return is_integer(dtype) || is_real;
   if (function <= Scalar::Round) return is_real;
   if (function <= Scalar::ShiftRight) return is_integer(dtype);
+  if (function == Scalar::RandomBits) return dtype == DType::UInt64;
   if (function <= Scalar::Xor) return is_integer(dtype) || dtype == DType::Bool;
   if (function <= Scalar::NotEqual) return !is_half(dtype);
   if (function <= Scalar::LessEqual) return !is_half(dtype) && dtype != DType::String;

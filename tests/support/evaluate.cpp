@@ -52,7 +52,9 @@ void check_examples(const std::vector<Example>& examples, const std::string& dev
   std::string model = definitions + "\nnodes:\n";
   for (std::size_t i = 0; i < examples.size(); ++i)
     model += cat("  e", i, ": ", json_string(examples[i].expression), "\n");
-  const std::vector<NamedTensor> results = Loaded(model, device).run();
+  std::vector<Fetch> fetches;
+  for (std::size_t i = 0; i < examples.size(); ++i) fetches.push_back({cat("e", i)});
+  const std::vector<NamedTensor> results = Loaded(model, device).session().run({}, fetches);
   REQUIRE(results.size() == examples.size());
   for (std::size_t i = 0; i < examples.size(); ++i) {
     const Tensor& got = results[i].tensor;
