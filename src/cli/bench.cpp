@@ -6,6 +6,7 @@
 #include "core/stopwatch.h"
 #include "formats/json_writer.h"
 #include "formats/model.h"
+#include "runtime/plan_cost.h"
 
 namespace tsrun::cli {
 namespace {
@@ -46,15 +47,6 @@ std::string devices_of(const Plan& plan) {
       names.insert(plan.device_name(plan.schedule().buffers[step.output].device));
   }
   return names.empty() ? plan.device_name(host_device) : join({names.begin(), names.end()}, "+");
-}
-
-/// Those that a run may launch. One in a loop counts once.
-std::int64_t count_kernels(const Plan& plan) {
-  std::int64_t count = std::ranges::count_if(plan.schedule().steps, [](const Schedule::Step& step) {
-    return step.phase == Phase::Compute && step.kind == Schedule::Step::Kind::Launch;
-  });
-  for (const Plan* body : plan.bodies()) count += count_kernels(*body);
-  return count;
 }
 
 std::string duration(double milliseconds) {

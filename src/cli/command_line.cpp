@@ -34,8 +34,7 @@ void add_format(CLI::App& app, Options& o, const std::vector<std::string>& forma
       ->check(CLI::IsMember(formats).description(""));
 }
 
-void add_feed_options(CLI::App& app, Options& o) {
-  const std::string group = "Feeds";
+void add_feed_options(CLI::App& app, Options& o, const std::string& group = "Feeds") {
   add_repeatable(app, "-i,--feed", o.feeds, "NAME=VALUE",
                  "A JSON tensor, or with NAME=@FILE a tensor file")
       ->group(group);
@@ -47,9 +46,11 @@ void add_feed_options(CLI::App& app, Options& o) {
       ->group(group);
 }
 
-void add_device_options(CLI::App& app, Options& o) {
+void add_device_options(CLI::App& app, Options& o, bool takes_several = false) {
   const std::string group = "Devices";
-  app.add_option("-d,--device", o.device, "auto, cpu, gpu[:N], opencl[:N] or opencl:PLATFORM:N")
+  const std::string specs = "auto, cpu, gpu[:N], opencl[:N] or opencl:PLATFORM:N";
+  (takes_several ? add_repeatable(app, "-d,--device", o.devices, "", specs + "; repeatable")
+                 : app.add_option("-d,--device", o.device, specs))
       ->type_name("SPEC")
       ->envname("TSRUN_DEVICE")
       ->group(group);
@@ -72,11 +73,18 @@ void add_checkpoint_options(CLI::App& app, Options& o, bool saves) {
     app.add_option("--save", o.save, "Write the variables to a checkpoint")->type_name("FILE");
 }
 
-void add_evaluation_options(CLI::App& app, Options& o) {
+/// What describes one run, apart from its feeds.
+void add_run_options(CLI::App& app, Options& o, const std::string& group) {
   add_repeatable(app, "-f,--fetch", o.fetches, "NAME",
-                 "What to compute, in place of the model's outputs");
-  add_repeatable(app, "--run", o.run_first, "NODE", "A node to execute before the fetch");
-  app.add_option("--seed", o.seed, "Replaces the model's seed")->type_name("N");
+                 "What to compute, in place of the model's outputs")
+      ->group(group);
+  add_repeatable(app, "--run", o.run_first, "NODE", "A node to execute before the fetch")
+      ->group(group);
+  app.add_option("--seed", o.seed, "Replaces the model's seed")->type_name("N")->group(group);
+}
+
+void add_evaluation_options(CLI::App& app, Options& o) {
+  add_run_options(app, o, "Options");
   app.add_flag("--profile", o.profile, "Report each kernel's time on standard error");
   app.add_option("--profile-out", o.profile_out, "Write that report to a .json file")
       ->type_name("FILE");
@@ -122,6 +130,35 @@ void add_training_options(CLI::App& app, Options& o) {
       ->type_name("FILE")
       ->group("Training");
   add_count("--save-every", o.save_every, "Also save after every N steps");
+}
+
+void add_test_options(CLI::App& app, Options& o) {
+  app.add_option("--junit", o.junit, "Also write a JUnit XML report")->type_name("FILE");
+  app.add_flag("-v,--verbose", o.verbose, "Also list the cases that pass");
+  add_repeatable(app, "--filter", o.filters, "TEXT",
+                 "Only cases with this in 'PATH: NAME'; * is any text");
+  app.add_option("--case", o.only_case, "Only the case of that name or number")->type_name("NAME");
+  app.add_option("--shard", o.shard, "Only the Ith of N equal parts, from 1")->type_name("I/N");
+  app.add_option("-j,--jobs", o.jobs, "Cases to run at once (default: one for each core)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+  app.add_option("--timeout", o.timeout, "The time limit for each case (default: 600); 0 is none")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.0, 1e9).description(""));
+  app.add_option("--known-failures", o.known_failures, "A list of cases that must fail")
+      ->type_name("FILE");
+  app.add_flag("--require-tests", o.require_tests, "Fail for a model without a case");
+  app.add_flag("--update", o.update,
+               "Record the results as expected, or write a model's first case");
+  add_device_options(app, o, true);
+  const std::string group = "A first case";
+  add_feed_options(app, o, group);
+  add_run_options(app, o, group);
+  app.add_option("--restore", o.restore, "Take the variables from a checkpoint")
+      ->type_name("FILE")
+      ->group(group);
+  app.add_flag("--random-feeds", o.random_feeds, "Implied: inputs left unfed get random values")
+      ->group(group);
 }
 
 struct Command {
@@ -173,16 +210,14 @@ constexpr auto commands = std::to_array<Command>({
      }},
     {"test", "Run the cases in models and test files", "a file or a folder",
      "  tsrun test models\n"
-     "  tsrun test models/mlp.yaml --device opencl --verbose",
+     "  tsrun test models/mlp.yaml -d cpu -d opencl --filter sample --verbose\n"
+     "  tsrun test models --shard 1/2 --require-tests --junit report.xml",
      test,
      [](CLI::App& app, Options& o) {
        app.add_option("PATH", o.arguments, "Models, test files, and folders to search")
            ->type_name("");
-       app.add_flag("--require-tests", o.require_tests, "Fail for a model without a case");
-       app.add_option("--known-failures", o.known_failures, "A list of cases that must fail")
-           ->type_name("FILE");
-       app.add_flag("-v,--verbose", o.verbose, "Also list the cases that pass");
-       add_device_options(app, o);
+       add_format(app, o, {"text", "json"});
+       add_test_options(app, o);
      }},
     {"bench", "Time a model's steady state", "a model",
      "  tsrun bench models/mlp.yaml --random-feeds --dim N=256\n"

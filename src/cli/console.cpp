@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include <sys/ioctl.h>
+#include <cerrno>
 #include "core/file.h"
 
 namespace tsrun::cli {
@@ -29,7 +30,10 @@ int columns_of(int descriptor) {
 Console Console::standard() {
   return {[](std::string_view text) { write_file("-", {text}); },
           [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); },
-          wants_colour(STDOUT_FILENO), wants_colour(STDERR_FILENO), columns_of(STDERR_FILENO)};
+          wants_colour(STDOUT_FILENO),
+          wants_colour(STDERR_FILENO),
+          columns_of(STDERR_FILENO),
+          program_invocation_name};
 }
 
 void Console::report(const Error& error, std::size_t most) const {

@@ -15,6 +15,8 @@ struct Console {
   bool colours_err = false;
   /// The width of the terminal that standard error is, or 0 if it is none.
   int err_columns = 0;
+  /// What to call tsrun in a command that is printed.
+  std::string program = "tsrun";
 
   /// The process's own. A failed write to standard output throws.
   static Console standard();

@@ -23,6 +23,7 @@ struct Options {
   bool freeze = false;
 
   std::string device = "auto";
+  std::vector<std::string> devices;  ///< For the commands that take several.
   bool log_placement = false;
   bool strict_placement = false;
   int threads = 0;
@@ -45,9 +46,22 @@ struct Options {
   std::string metrics;
 
   std::int64_t runs = 0;
+
+  std::vector<std::string> filters;
+  std::string only_case;
+  std::string shard;
+  int jobs = 0;
+  double timeout = 600;
+  bool update = false;
+  std::string junit;
   bool require_tests = false;
   std::string known_failures;
   bool verbose = false;
+
+  bool float64 = false;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::string repro;
 };
 
 }  // namespace tsrun::cli

@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 
+#include "formats/csv/spelling.h"
 #include "runtime/placement_log.h"
 #include "runtime/profile.h"
 
@@ -59,6 +60,16 @@ DimensionSizes read_dimensions(const Options& options, const Graph& graph) {
   return sizes;
 }
 
+Shard read_shard(const Options& options) {
+  if (options.shard.empty()) return {};
+  const std::vector<std::string> parts = split(options.shard, '/');
+  Shard shard;
+  if (parts.size() != 2 || !csv::read_plain(parts[0], shard.index) ||
+      !csv::read_plain(parts[1], shard.count) || shard.index < 1 || shard.index > shard.count)
+    throw Error("--shard takes I/N with I from 1 to N, as in 2/4, not '", options.shard, "'");
+  return {shard.index - 1, shard.count};
+}
+
 DeviceOptions device_options(const Options& options) {
   return {options.threads, options.profile || !options.profile_out.empty()};
 }
@@ -70,15 +81,15 @@ SessionOptions session_options(const Options& options, const Console& console) {
                          .restore = options.restore,
                          .writable = fed_texts(options),
                          .print = console.err};
-  session.on_absent_device =
-      [&console, warned = std::make_shared<std::set<std::string>>()](const DeviceRequest& request) {
-        if (!warned->insert(request.spec).second) return;
-        console.err(cat(request.span ? place_of(request.span) : "tsrun",
-                        ": warning: there is no device '", printable(request.spec),
-                        "' on this machine; its nodes run on the default device\n"));
-      };
+  session.on_absent_device = [err = console.err,
+                              warned = std::make_shared<std::set<std::string>>()](
+                                 const DeviceRequest& request) {
+    if (!warned->insert(request.spec).second) return;
+    err(cat(request.span ? place_of(request.span) : "tsrun", ": warning: there is no device '",
+            printable(request.spec), "' on this machine; its nodes run on the default device\n"));
+  };
   if (options.log_placement)
-    session.on_new_plan = [&console](const Plan& plan) { console.err(placement_log(plan)); };
+    session.on_new_plan = [err = console.err](const Plan& plan) { err(placement_log(plan)); };
   return session;
 }
 
@@ -94,7 +105,8 @@ void check_output_paths(const Options& options) {
   if (!options.profile_out.empty() && !lower_case(options.profile_out).ends_with(".json")) {
     throw Error("a profile is written as .json").in_file(options.profile_out);
   }
-  for (const std::string& path : {options.save, options.metrics, options.profile_out}) {
+  for (const std::string& path :
+       {options.save, options.metrics, options.profile_out, options.junit}) {
     std::error_code ignored;
     const std::filesystem::path folder = std::filesystem::path(path).parent_path();
     if (std::filesystem::is_directory(path, ignored))

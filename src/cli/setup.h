@@ -14,7 +14,13 @@ DimensionSizes read_dimensions(const Options& options, const Graph& graph);
 
 DeviceOptions device_options(const Options& options);
 
-/// Logs and warnings go to the console, which must outlive the result.
+struct Shard {
+  std::int64_t index = 0;  ///< From 0, though --shard counts from 1.
+  std::int64_t count = 1;
+};
+Shard read_shard(const Options& options);
+
+/// Logs and warnings go to the console.
 SessionOptions session_options(const Options& options, const Console& console);
 
 /// Adds the feeds that --random-feeds asks for, and checks --dim.

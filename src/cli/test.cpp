@@ -2,99 +2,193 @@
 #include <set>
 
 #include "cli/commands.h"
+#include "cli/first_test.h"
+#include "cli/progress.h"
 #include "cli/setup.h"
+#include "cli/shell_words.h"
+#include "core/current_error.h"
 #include "core/file.h"
+#include "testing/campaign.h"
 #include "testing/discovery.h"
 #include "testing/known_failures.h"
-#include "testing/runner.h"
+#include "testing/reports.h"
 
 namespace tsrun::cli {
 namespace {
 
+using Status = CaseResult::Status;
+
+Campaign campaign_for(const Options& options, const FoundFiles& files) {
+  const Shard shard = read_shard(options);
+  return {.suites = files.suites,
+          .devices = options.devices.empty() ? std::vector<std::string>{"auto"} : options.devices,
+          .filters = options.filters,
+          .only_case = options.only_case,
+          .shard = shard.index,
+          .shards = shard.count,
+          .jobs = options.jobs,
+          .threads = options.threads,
+          .timeout = options.timeout,
+          .updates = options.update,
+          .session_options = [&options](const std::function<void(std::string_view)>& log) {
+            return session_options(options, Console{.err = log});
+          }};
+}
+
+void check_usage(const Options& options) {
+  if (options.update && options.devices.size() > 1)
+    throw Error("--update records the results of one device, not of ", options.devices.size());
+  const bool describes_case = !options.feeds.empty() || !options.feed_files.empty() ||
+                              !options.dimensions.empty() || !options.fetches.empty() ||
+                              !options.run_first.empty() || !options.restore.empty() ||
+                              options.seed;
+  if (describes_case && !options.update) {
+    throw Error("feeds, fetches, seeds and checkpoints belong in the cases")
+        .hint("with --update, these options describe the first case of a model that has none");
+  }
+  check_output_paths(options);
+}
+
 class TestRun {
  public:
-  TestRun(const Options& options, const Console& console)
+  TestRun(const Options& options, const Console& console, const FoundFiles& files)
       : options_(options),
         console_(console),
-        devices_(device_options(options)),
-        session_(session_options(options, console)) {
-    require_device(options.device, devices_);
+        files_(files),
+        campaign_(campaign_for(options, files)),
+        progress_(console) {
     if (!options.known_failures.empty())
       known_ = KnownFailures(read_source(options.known_failures));
   }
 
-  void run_file(const std::string& path) {
-    try {
-      const TestSuite suite = read_suite(path);
-      if (suite.size() == 0) return;
-      tested_models_.insert(std::filesystem::weakly_canonical(suite.model_path));
-      SuiteRunner runner(suite, devices_, session_);
-      for (std::size_t i = 0; i < suite.size(); ++i)
-        record({path, suite.name_of(i), options_.device}, runner.run(i));
-    } catch (const Error& error) {
-      record({path}, errors_in(error));
+  int run() {
+    std::size_t finished = 0;
+    const CampaignOutcome outcome = run_campaign(campaign_, [&](std::vector<CaseResult> results) {
+      for (CaseResult& result : results) {
+        result.command = command_for(result);
+        record(std::move(result));
+      }
+      ++finished;
+      if (progress_.is_due()) {
+        progress_.draw("testing",
+                       static_cast<double>(finished) / static_cast<double>(files_.suites.size()),
+                       summary_of(results_));
+      }
+    });
+    progress_.clear();
+    for (const std::string& path : files_.models) {
+      if (std::error_code ignored;
+          !outcome.tested_models.contains(std::filesystem::weakly_canonical(path, ignored)))
+        attend_to_untested(path);
     }
-  }
-
-  void require_case(const std::string& path) {
-    if (is_test_file(path) || tested_models_.contains(std::filesystem::weakly_canonical(path)))
-      return;
-    record({path}, {Error("the model has no case")
-                        .in_file(path)
-                        .hint("add `tests` to it, or write a NAME.test.json")});
-  }
-
-  int finish() const {
-    if (passed_ + failed_ + known_failed_ == 0) {
-      throw Error("no case was found in ", join_some(options_.arguments))
-          .hint(
-              "cases stand under `tests` in a model, or in a file named NAME.test.json or "
-              "NAME.test.yaml");
-    }
-    console_.out(cat(passed_, " passed, ", failed_, " failed",
-                     known_failed_ > 0 ? cat(", ", known_failed_, " known to fail") : "", "\n"));
-    return failed_ == 0 ? exit_code::success : exit_code::test_failed;
+    // A shard may well be empty.
+    if (results_.empty() && outcome.matched == 0 &&
+        (campaign_.shards == 1 || files_.suites.empty() || !outcome.tested_models.empty()))
+      throw no_case(!outcome.tested_models.empty());
+    return finish();
   }
 
  private:
-  void record(const CaseName& case_name, std::vector<Error> failures) {
-    const std::string name = case_name.text();
-    if (const auto* entry = known_.find(case_name)) {
-      if (!failures.empty()) {
-        ++known_failed_;
-        return;
+  void attend_to_untested(const std::string& path) {
+    const bool is_all = options_.filters.empty() && options_.only_case.empty();
+    if ((!options_.update && !options_.require_tests) || !is_all || campaign_.shard != 0) return;
+    CaseResult result{.id = {path, "", campaign_.devices[0]}, .status = Status::Updated};
+    try {
+      if (!options_.update) {
+        throw Error("the model has no case")
+            .in_file(path)
+            .hint("write one with: ", shell_command({console_.program, "test", "--update", path}));
       }
-      failures = {Error("this case passes, so it is no known failure").at(entry->span)};
+      Options settings = options_;
+      settings.device = campaign_.devices[0];
+      result.id.path = write_first_test(path, settings, console_);
+    } catch (const std::exception&) {
+      result.status = Status::Failed;
+      for (const Error& error : errors_in(current_error()))
+        result.failures.push_back(failure_from(error));
     }
-    ++(failures.empty() ? passed_ : failed_);
-    if (failures.empty() && !options_.verbose) return;
-    std::string text = cat(failures.empty() ? "ok   " : "FAIL ", printable(name), "\n");
-    for (const Error& failure : failures) text += failure.render(console_.colours_out);
-    console_.out(failures.empty() ? text : text + "\n");
+    record(std::move(result));
+  }
+
+  Error no_case(bool is_filtered) const {
+    if (is_filtered)
+      return Error("no case in ", join_some(options_.arguments),
+                   " is chosen by --filter or --case");
+    return Error("no case was found in ", join_some(options_.arguments))
+        .hint(
+            "cases stand under `tests` in a model, or in a file named NAME.test.json or "
+            "NAME.test.yaml")
+        .hint("--update writes a first one for each model");
+  }
+
+  std::string command_for(const CaseResult& result) const {
+    const std::string& path = result.id.path;
+    std::vector<std::string> words = {console_.program, "test",
+                                      path.starts_with('-') ? "./" + path : path};
+    if (!result.selector.empty()) words.insert(words.end(), {"--case", result.selector});
+    words.insert(words.end(), {"--device", result.id.device});
+    if (options_.no_optimize) words.emplace_back("--no-optimize");
+    if (options_.strict_placement) words.emplace_back("--strict-placement");
+    if (options_.timeout != Options().timeout)
+      words.insert(words.end(), {"--timeout", cat(options_.timeout)});
+    return shell_command(words);
+  }
+
+  void record(CaseResult result) {
+    if (const KnownFailures::Entry* entry = known_.find(result.id)) {
+      result.reason = entry->reason;
+      result.status = result.failures.empty() ? Status::Failed : Status::KnownToFail;
+      if (result.failures.empty()) {
+        result.command.clear();
+        result.failures = {failure_from(Error("this case passes, but is listed as a known failure")
+                                            .at(entry->span)
+                                            .hint("take it off the list"))};
+      }
+    }
+    const bool is_shown =
+        options_.format == "text" &&
+        (options_.verbose || result.status == Status::Failed || result.status == Status::Updated);
+    if (is_shown || !result.log.empty()) progress_.clear();
+    print_log(result.log);
+    if (is_shown) console_.out(to_text(result, campaign_.devices.size() > 1, console_.colours_out));
+    results_.push_back(std::move(result));
+  }
+
+  /// Each worker warns once of an absent device, and so should the whole run.
+  void print_log(const std::string& log) {
+    constexpr std::string_view warning = ": warning: there is no device";
+    std::vector<std::string> lines = split(log, '\n');
+    std::erase_if(lines, [&](const std::string& line) {
+      const std::size_t at = line.find(warning);
+      return at != std::string::npos && !warned_.insert(line.substr(at)).second;
+    });
+    if (!log.empty()) console_.err(join(lines, "\n"));
+  }
+
+  int finish() const {
+    console_.out(options_.format == "json" ? to_json(results_) : summary_of(results_) + "\n");
+    if (!options_.junit.empty()) write_file(options_.junit, {to_junit(results_)});
+    const bool has_failed = std::ranges::count(results_, Status::Failed, &CaseResult::status) > 0;
+    return has_failed ? exit_code::test_failed : exit_code::success;
   }
 
   const Options& options_;
   const Console& console_;
-  DeviceCatalog devices_;
-  SessionOptions session_;
-  std::set<std::filesystem::path> tested_models_;
-  std::int64_t passed_ = 0;
-  std::int64_t failed_ = 0;
-  std::int64_t known_failed_ = 0;
+  const FoundFiles& files_;
+  Campaign campaign_;
   KnownFailures known_;
+  ProgressLine progress_;
+  std::set<std::string> warned_;
+  std::vector<CaseResult> results_;
 };
 
 }  // namespace
 
 int test(const Options& options, const Console& console) {
+  check_usage(options);
   FoundFiles files;
   for (const std::string& path : options.arguments) find_test_files(path, files);
-  TestRun run(options, console);
-  for (const std::string& path : files.suites) run.run_file(path);
-  if (options.require_tests) {
-    for (const std::string& path : files.models) run.require_case(path);
-  }
-  return run.finish();
+  return TestRun(options, console, files).run();
 }
 
 }  // namespace tsrun::cli

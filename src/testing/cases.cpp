@@ -1,5 +1,7 @@
 #include "testing/cases.h"
 
+#include <charconv>
+#include "core/byte_count.h"
 #include "core/file.h"
 #include "formats/tensors/tensor_doc.h"
 #include "testing/discovery.h"
@@ -22,14 +24,19 @@ std::span<const Doc> items_of(const Doc& doc, std::string_view key) {
 }
 
 /// A map of tensors, or the name of a file that holds one.
-std::vector<NamedLiteral> named_tensors(const Doc& doc, std::string_view key) {
+std::vector<NamedLiteral> named_tensors(const Doc& doc, std::string_view key,
+                                        std::vector<Fetch>* blanks = nullptr) {
   const Doc* value = doc.find(key);
   if (value == nullptr || value->is(Doc::Kind::Null)) return {};
   if (value->is(Doc::Kind::String))
     return read_tensors(beside(value->span().source->name, value->as_string(key)));
   std::vector<NamedLiteral> tensors;
   for (const Doc::Entry& entry : value->as_map(cat("'", key, "'"))) {
-    tensors.push_back({entry.name(), read_literal(entry.value), entry.key.span()});
+    if (blanks != nullptr && entry.value.is(Doc::Kind::Null)) {
+      blanks->push_back({entry.name(), entry.key.span()});
+    } else {
+      tensors.push_back({entry.name(), read_literal(entry.value), entry.key.span()});
+    }
   }
   return tensors;
 }
@@ -55,17 +62,37 @@ std::optional<double> read_tolerance(const Doc& doc, std::string_view key) {
   return tolerance;
 }
 
+std::optional<TestCase::Budget> read_budget(const Doc& doc, std::string_view key) {
+  const Doc* value = doc.find(key);
+  if (value == nullptr) return std::nullopt;
+  try {
+    if (key == "max_memory" && value->is(Doc::Kind::String))
+      return {{read_byte_count(value->as_string(key)), value->span()}};
+    const std::int64_t most = value->as_integer(cat("'", key, "'"));
+    if (most < 0) throw Error("'", key, "' must not be negative");
+    return {{static_cast<std::size_t>(most), value->span()}};
+  } catch (Error& error) {
+    error.at(value->span());
+    throw;
+  }
+}
+
 }  // namespace
 
 TestCase read_case(const Doc& doc) {
   require_known_keys(doc,
                      {"name", "feeds", "run", "fetch", "expect", "assert", "expect_error", "rtol",
-                      "atol", "seed", "restore"},
+                      "atol", "seed", "restore", "max_kernels", "max_memory", "strict_placement"},
                      "a case");
   TestCase test{.feeds = named_tensors(doc, "feeds"),
-                .expect = named_tensors(doc, "expect"),
+
                 .rtol = read_tolerance(doc, "rtol"),
-                .atol = read_tolerance(doc, "atol")};
+                .atol = read_tolerance(doc, "atol"),
+                .max_kernels = read_budget(doc, "max_kernels"),
+                .max_memory = read_budget(doc, "max_memory")};
+  test.expect = named_tensors(doc, "expect", &test.blanks);
+  if (const Doc* strict = doc.find("strict_placement"))
+    test.strict_placement = strict->as_bool("'strict_placement'");
   for (const Doc& step : items_of(doc, "run")) test.run.push_back(read_step(step));
   for (const Doc& name : items_of(doc, "fetch")) test.fetch.push_back(read_fetch(name));
   for (const Doc& assertion : items_of(doc, "assert")) test.assertions.push_back(assertion);
@@ -89,6 +116,26 @@ std::string TestSuite::name_of(std::size_t index) const {
   return name->is(Doc::Kind::String) ? name->as_string("'name'") : std::string(name->spelling());
 }
 
+std::optional<std::size_t> TestSuite::find(const std::string& selector) const {
+  for (std::size_t i = 0; i < size(); ++i) {
+    if (name_of(i) == selector) return i;
+  }
+  std::size_t number = 0;
+  const char* end = selector.data() + selector.size();
+  const bool is_number = std::from_chars(selector.data(), end, number).ptr == end;
+  return is_number && number >= 1 && number <= size() ? std::optional(number - 1) : std::nullopt;
+}
+
+std::string TestSuite::selector_of(std::size_t index) const {
+  std::string selector = name_of(index);
+  if (selector.empty() || selector[0] == '-' || printable(selector) != selector ||
+      find(selector) != index)
+    selector = cat(index + 1);
+  // Another case may have that number as its name.
+  while (find(selector) != index) selector.insert(0, "0");
+  return selector;
+}
+
 TestSuite read_suite(const std::string& path) {
   if (is_onnx_test(path)) return read_onnx_suite(path);
   const Bytes bytes = read_file(path);
@@ -96,7 +143,8 @@ TestSuite read_suite(const std::string& path) {
   if (!is_test_file(path) && !looks_like_text(bytes.view())) return suite;
   // A duplicate key in a model is reported with the model's other problems.
   std::vector<Error> duplicates;
-  const Doc doc = parse_document(decode_source(display_name(path), bytes.view()), &duplicates);
+  const Doc& doc = suite.document.emplace(
+      parse_document(decode_source(display_name(path), bytes.view()), &duplicates));
   const bool holds_only_cases =
       is_test_file(path) || (doc.find("cases") != nullptr && doc.find("model") != nullptr);
   if (holds_only_cases) {
@@ -106,10 +154,8 @@ TestSuite read_suite(const std::string& path) {
     if (model == nullptr) throw Error("a test file needs a 'model'").at(doc.span());
     suite.model_path = beside(path, model->as_string("'model'"));
   }
-  if (holds_only_cases || doc.find("nodes") != nullptr) {
-    const auto cases = items_of(doc, holds_only_cases ? "cases" : "tests");
-    suite.cases.assign(cases.begin(), cases.end());
-  }
+  if (holds_only_cases || doc.find("nodes") != nullptr)
+    suite.cases = items_of(doc, holds_only_cases ? "cases" : "tests");
   return suite;
 }
 

@@ -12,11 +12,16 @@ struct TestCase {
     std::vector<Feed> feeds;  ///< In addition to the case's.
     std::int64_t times = 1;
   };
+  struct Budget {
+    std::size_t most;
+    Span span;
+  };
 
   std::vector<Feed> feeds;
   std::vector<Step> run;
   std::vector<Fetch> fetch;
   std::vector<NamedLiteral> expect;
+  std::vector<Fetch> blanks;  ///< Names under `expect` that have no value yet.
   std::vector<Doc> assertions;
   std::optional<std::string> expect_error;  ///< A piece of the message; empty for any.
   std::optional<double> rtol;
@@ -24,6 +29,13 @@ struct TestCase {
   double least_rtol = 0;  ///< Widens the default.
   std::optional<std::int64_t> seed;
   std::string restore;  ///< A checkpoint.
+  std::optional<Budget> max_kernels;
+  std::optional<Budget> max_memory;
+  bool strict_placement = false;
+
+  bool checks_nothing() const {
+    return expect.empty() && blanks.empty() && assertions.empty() && !max_kernels && !max_memory;
+  }
 };
 
 /// Reads a case and the tensor files that it names.
@@ -33,7 +45,8 @@ TestCase read_case(const Doc& doc);
 struct TestSuite {
   std::string path;  ///< Of the file that holds the cases.
   std::string model_path;
-  std::vector<Doc> cases;
+  std::optional<Doc> document;
+  std::span<const Doc> cases;  ///< Within `document`.
   std::vector<std::string>
       data_sets;  ///< For an ONNX test folder: its cases, which are folders too.
 
@@ -41,6 +54,10 @@ struct TestSuite {
 
   /// Its own name, or else "case 3".
   std::string name_of(std::size_t index) const;
+  /// The first case of that name, or else the one of that number, counted from 1.
+  std::optional<std::size_t> find(const std::string& selector) const;
+  /// What find() takes for a case: its name, if that will do.
+  std::string selector_of(std::size_t index) const;
 };
 
 /// A test file, an ONNX test folder, or a model with any cases that it carries.

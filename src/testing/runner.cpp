@@ -2,6 +2,7 @@
 
 #include "core/current_error.h"
 #include "formats/native/reader.h"
+#include "runtime/plan_cost.h"
 #include "testing/compare.h"
 #include "testing/onnx_suite.h"
 
@@ -44,36 +45,51 @@ bool is_expected(const std::vector<Error>& errors, const std::string& piece) {
   });
 }
 
+std::vector<Error> check_budgets(const TestCase& test, const Plan& plan) {
+  std::vector<Error> errors;
+  const auto kernels = static_cast<std::size_t>(count_kernels(plan));
+  if (test.max_kernels && kernels > test.max_kernels->most) {
+    errors.push_back(Error("a run has ", counted(count_kernels(plan), "kernel"),
+                           ", but the budget is ", test.max_kernels->most)
+                         .at(test.max_kernels->span)
+                         .hint("`tsrun run --profile` lists them"));
+  }
+  if (const std::size_t bytes = planned_memory(plan);
+      test.max_memory && bytes > test.max_memory->most) {
+    errors.push_back(Error("a run needs ", byte_size(bytes), " (", bytes,
+                           " bytes), but the budget is ", byte_size(test.max_memory->most))
+                         .at(test.max_memory->span));
+  }
+  return errors;
+}
+
 }  // namespace
 
-std::vector<Error> SuiteRunner::run(std::size_t index) {
+CaseOutcome SuiteRunner::run(std::size_t index) {
   try {
-    return run_case(index);
+    if (!suite_.data_sets.empty())
+      return execute(read_onnx_case(suite_.data_sets[index], model().graph));
+    const Doc& doc = suite_.cases[index];
+    const TestCase test = read_case(doc);
+    return test.expect_error ? run_expecting_error(test, doc.find("expect_error")->span())
+                             : execute(test);
   } catch (const std::exception&) {
-    return errors_in(current_error());
+    return {errors_in(current_error())};
   }
 }
 
-std::vector<Error> SuiteRunner::run_case(std::size_t index) {
-  if (!suite_.data_sets.empty())
-    return execute(read_onnx_case(suite_.data_sets[index], model().graph));
-  const Doc& doc = suite_.cases[index];
-  TestCase test;
+CaseOutcome SuiteRunner::run_expecting_error(const TestCase& test, const Span& place) {
   try {
-    test = read_case(doc);
-    std::vector<Error> failures = execute(test);
-    if (!test.expect_error) return failures;
-    return {
-        Error("an error was expected, but there was none").at(doc.find("expect_error")->span())};
+    execute(test);
+    return {{Error("an error was expected, but there was none").at(place)}};
   } catch (const Error& error) {
     std::vector<Error> errors = errors_in(error);
-    if (!test.expect_error) return errors;
     if (is_expected(errors, *test.expect_error)) return {};
     errors.front().note(test.expect_error->empty()
                             ? "a missing file, name or op does not count as the expected error"
                             : "this is not the expected error",
-                        doc.find("expect_error")->span());
-    return errors;
+                        place);
+    return {errors};
   }
 }
 
@@ -82,24 +98,39 @@ const Model& SuiteRunner::model() {
   return *model_;
 }
 
-std::vector<Error> SuiteRunner::execute(const TestCase& test) {
-  Graph graph = model().graph;
-
-  std::vector<Fetch> fetches = test.fetch;
-  for (const NamedLiteral& want : test.expect) fetches.push_back({want.name, want.span});
-  const std::size_t first_assertion = fetches.size();
-  try {
-    for (const Doc& assertion : test.assertions)
-      fetches.push_back({add_expression(graph, assertion)});
-  } catch (const Error& error) {
-    return errors_in(error);
-  }
-  if (fetches.empty() && test.run.empty()) fetches = default_fetches(graph);
-
+SessionOptions SuiteRunner::options_for(const TestCase& test, std::vector<Error>& overspent) const {
   SessionOptions options = options_;
   options.seed = test.seed;
   options.restore = test.restore;
-  Session session(graph, devices_, std::move(options));
+  options.placement.strict = options.placement.strict || test.strict_placement;
+  // Budgets mean nothing without fusion.
+  if (!options.optimize || (!test.max_kernels && !test.max_memory)) return options;
+  options.on_new_plan = [this, &test, &overspent](const Plan& plan) {
+    if (options_.on_new_plan) options_.on_new_plan(plan);
+    if (overspent.empty()) overspent = check_budgets(test, plan);
+  };
+  return options;
+}
+
+CaseOutcome SuiteRunner::execute(const TestCase& test) {
+  std::optional<Graph> extended;
+  if (!test.assertions.empty()) extended = model().graph;
+  const Graph& graph = extended ? *extended : model().graph;
+
+  std::vector<Fetch> fetches = test.fetch;
+  for (const NamedLiteral& want : test.expect) fetches.push_back({want.name, want.span});
+  for (const Fetch& blank : test.blanks) fetches.push_back(blank);
+  const std::size_t first_assertion = fetches.size();
+  try {
+    for (const Doc& assertion : test.assertions)
+      fetches.push_back({add_expression(*extended, assertion)});
+  } catch (const Error& error) {
+    return {errors_in(error)};
+  }
+  if (fetches.empty() && test.run.empty()) fetches = default_fetches(graph);
+
+  CaseOutcome outcome;
+  Session session(graph, devices_, options_for(test, outcome.failures));
   for (const TestCase::Step& step : test.run) {
     std::vector<Feed> feeds = test.feeds;
     feeds.insert(feeds.end(), step.feeds.begin(), step.feeds.end());
@@ -107,19 +138,24 @@ std::vector<Error> SuiteRunner::execute(const TestCase& test) {
   }
   const std::vector<NamedTensor> results = session.run(test.feeds, fetches);
 
-  std::vector<Error> failures;
+  if (test.checks_nothing()) outcome.news = results;
+  const auto fail = [&](const std::string& name, const Span& span, const std::string& failure) {
+    outcome.failures.push_back(Error("'", name, "': ", failure).at(span));
+    if (const Tensor* got = find_result(results, name)) outcome.news.push_back({name, *got});
+  };
   for (const NamedLiteral& want : test.expect) {
-    if (const auto failure = check_expectation(test, want, find_result(results, want.name))) {
-      failures.push_back(Error("'", want.name, "': ", *failure).at(want.span));
-    }
+    if (const auto failure = check_expectation(test, want, find_result(results, want.name)))
+      fail(want.name, want.span, *failure);
   }
+  for (const Fetch& blank : test.blanks)
+    fail(blank.name, blank.span, "no value is expected yet; --update records one");
   for (std::size_t i = 0; i < test.assertions.size(); ++i) {
     if (const auto failure =
             check_assertion(find_result(results, fetches[first_assertion + i].name))) {
-      failures.push_back(Error(*failure).at(test.assertions[i].span()));
+      outcome.failures.push_back(Error(*failure).at(test.assertions[i].span()));
     }
   }
-  return failures;
+  return outcome;
 }
 
 }  // namespace tsrun

@@ -4,19 +4,25 @@
 
 namespace tsrun {
 
+struct CaseOutcome {
+  std::vector<Error> failures;
+  /// The results that are not as expected; or all, if the case checks nothing yet.
+  std::vector<NamedTensor> news;
+};
+
 /// Runs the cases of one suite. Each starts from the model as it was loaded.
 class SuiteRunner {
  public:
   SuiteRunner(const TestSuite& suite, DeviceCatalog& devices, SessionOptions options)
       : suite_(suite), devices_(devices), options_(std::move(options)) {}
 
-  /// All that is wrong in the case of that number. Empty if it passes.
-  std::vector<Error> run(std::size_t index);
+  CaseOutcome run(std::size_t index);
 
  private:
   const Model& model();
-  std::vector<Error> run_case(std::size_t index);
-  std::vector<Error> execute(const TestCase& test);
+  CaseOutcome run_expecting_error(const TestCase& test, const Span& place);
+  CaseOutcome execute(const TestCase& test);
+  SessionOptions options_for(const TestCase& test, std::vector<Error>& overspent) const;
 
   const TestSuite& suite_;
   DeviceCatalog& devices_;

@@ -1,0 +1,80 @@
+#include "cli/first_test.h"
+
+#include <filesystem>
+
+#include "cli/setup.h"
+#include "formats/tensors/tensor_text.h"
+#include "graph/analysis.h"
+#include "testing/update.h"
+
+namespace tsrun::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Models in several formats may share a stem.
+fs::path free_test_path(const fs::path& model) {
+  const std::string extension = lower_case(model.extension().string());
+  const char* ending = extension == ".yaml" || extension == ".yml" ? ".test.yaml" : ".test.json";
+  for (fs::path path :
+       {fs::path(model).replace_extension(ending), fs::path(model.string() + ending)}) {
+    if (std::error_code ignored; !fs::exists(path, ignored)) return path;
+  }
+  throw Error("the model has a test file, but no case in it").in_file(model.string() + ending);
+}
+
+/// In the dtypes that they are run in, and without those that the case does not need.
+std::vector<NamedTensor> needed_feeds(const Graph& graph, const std::vector<Feed>& feeds,
+                                      const NewCase& test) {
+  std::vector<Port> wanted;
+  for (const NamedTensor& result : test.expect)
+    wanted.push_back(port_of_fetch(graph, {result.name}));
+  for (const std::string& node : test.run) wanted.push_back(port_of_fetch(graph, {node}));
+  const std::vector<bool> is_needed = find_needed_nodes(graph, wanted);
+  std::vector<NamedTensor> tensors;
+  for (const Feed& feed : feeds) {
+    const NodeId id = port_of_feed(graph, feed).node;
+    const auto* input = graph[id].as<Node::Input>();
+    std::erase_if(tensors, [&](const NamedTensor& earlier) { return earlier.name == feed.name; });
+    // An input may be there only to bind a dimension.
+    if (!is_needed[id] && dimension_names(graph).empty()) continue;
+    const bool takes_bytes =
+        input != nullptr && input->type.dtype == DType::String && feed.literal.encoded;
+    tensors.push_back(
+        {feed.name, takes_bytes
+                        ? *feed.literal.encoded
+                        : convert(feed.literal, input != nullptr ? input->type.dtype
+                                                                 : default_dtype(feed.literal))});
+  }
+  return tensors;
+}
+
+}  // namespace
+
+std::string write_first_test(const std::string& model_path, Options options,
+                             const Console& console) {
+  const fs::path model = model_path.substr(0, model_path.find_last_not_of('/') + 1);
+  const fs::path path = free_test_path(model);
+  const Graph graph = require_valid(read_model(model_path)).graph;
+  std::vector<Feed> feeds = read_feeds(options, &graph);
+  NewCase test{.name = feeds.empty() && !graph.inputs().empty() ? "random feeds" : "first case",
+               .run = options.run_first};
+  options.random_feeds = true;
+  complete_feeds(options, graph, feeds);
+  test.expect = Evaluation(graph, feeds, options, console).complete();
+  if (test.expect.empty())
+    throw Error("the model's outputs have no value")
+        .in_file(model_path)
+        .hint("name what to record with -f");
+  test.feeds = needed_feeds(graph, feeds, test);
+  if (options.seed) test.settings.emplace_back("seed", cat(*options.seed));
+  if (!options.restore.empty()) {
+    test.settings.emplace_back(
+        "restore",
+        json_string(fs::proximate(options.restore, fs::absolute(path).parent_path()).string()));
+  }
+  write_test_file(path, model.filename(), test);
+  return path;
+}
+
+}  // namespace tsrun::cli

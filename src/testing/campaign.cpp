@@ -1,0 +1,262 @@
+#include "testing/campaign.h"
+
+#include <filesystem>
+#include <utility>
+
+#include "core/current_error.h"
+#include "core/pattern.h"
+#include "core/stopwatch.h"
+#include "kernels/cpu/thread_pool.h"
+#include "testing/runner.h"
+#include "testing/update.h"
+#include "testing/workers.h"
+
+namespace tsrun {
+namespace {
+
+using Message = Workers::Message;
+using Status = CaseResult::Status;
+
+/// Every `stride`th case of one file on one device, from `first` on.
+struct Portion {
+  std::int64_t suite;
+  std::int64_t device;
+  std::int64_t first;
+  std::int64_t stride;
+
+  Message pack() const { return {cat(suite), cat(device), cat(first), cat(stride)}; }
+  static Portion unpack(const Message& m) {
+    return {std::stoll(m[0]), std::stoll(m[1]), std::stoll(m[2]), std::stoll(m[3])};
+  }
+};
+
+/// A worker's side. The first part of each message that it sends says what the others are:
+///     refusal  the error, for a device that is absent
+///     suite    the model, and how many cases pass the filters
+///     start    the case's index, name and selector
+///     end      its status and log, and then three parts for each failure
+class Server {
+ public:
+  Server(const Campaign& campaign, int threads) : campaign_(campaign), devices_({threads}) {
+    options_ = campaign.session_options([this](std::string_view text) {
+      constexpr std::size_t longest_log = std::size_t{1} << 20;
+      if (log_.size() < longest_log) log_ += text;
+    });
+  }
+
+  void serve(const Portion& portion, const Workers::Send& send) {
+    options_.placement.device = campaign_.devices[portion.device];
+    try {
+      require_device(options_.placement.device, devices_);
+    } catch (const Error& error) {
+      Message refusal = {"refusal", error.message()};
+      refusal.insert(refusal.end(), error.hints().begin(), error.hints().end());
+      return send(refusal);
+    }
+    try {
+      run_cases(portion, send);
+    } catch (const std::exception&) {
+      if (portion.first == 0 && is_in_shard(portion, 0)) send(ending(errors_in(current_error())));
+    }
+  }
+
+ private:
+  bool is_in_shard(const Portion& portion, std::int64_t index) const {
+    return (portion.suite + index) % campaign_.shards == campaign_.shard;
+  }
+
+  bool is_wanted(const TestSuite& suite, std::size_t index) const {
+    if (!campaign_.only_case.empty() && suite.find(campaign_.only_case) != index) return false;
+    const auto matches = [&](const std::string& filter) {
+      return matches_pattern(cat("*", filter, "*"),
+                             CaseName{suite.path, suite.name_of(index)}.text());
+    };
+    return campaign_.filters.empty() || std::ranges::any_of(campaign_.filters, matches);
+  }
+
+  void run_cases(const Portion& portion, const Workers::Send& send) {
+    TestSuite suite = read_suite(campaign_.suites[portion.suite]);
+    if (suite.size() == 0) return;
+    std::vector<std::int64_t> wanted;
+    for (std::size_t i = 0; i < suite.size(); ++i) {
+      if (is_wanted(suite, i)) wanted.push_back(static_cast<std::int64_t>(i));
+    }
+    send({"suite", suite.model_path, cat(wanted.size())});
+    SuiteRunner runner(suite, devices_, options_);
+    for (const std::int64_t i : wanted) {
+      if (i < portion.first || (i - portion.first) % portion.stride != 0 ||
+          !is_in_shard(portion, i))
+        continue;
+      send({"start", cat(i), suite.name_of(i), suite.selector_of(i)});
+      send(campaign_.updates ? update(suite, i, runner) : ending(runner.run(i).failures));
+    }
+  }
+
+  Message update(TestSuite& suite, std::size_t index, SuiteRunner& runner) {
+    try {
+      const CaseOutcome outcome = runner.run(index);
+      if (outcome.news.empty()) return ending(outcome.failures);
+      record_results(suite, index, outcome.news);
+      suite = read_suite(suite.path);
+      return ending(runner.run(index).failures, Status::Updated);
+    } catch (const std::exception&) {
+      return ending(errors_in(current_error()));
+    }
+  }
+
+  Message ending(const std::vector<Error>& errors, Status success = Status::Passed) {
+    Message message = {"end", cat(static_cast<int>(errors.empty() ? success : Status::Failed)),
+                       std::exchange(log_, {})};
+    for (const Error& error : errors) {
+      const CaseResult::Failure failure = failure_from(error);
+      message.insert(message.end(), {failure.message, failure.report, failure.coloured_report});
+    }
+    return message;
+  }
+
+  const Campaign& campaign_;
+  DeviceCatalog devices_;
+  SessionOptions options_;
+  std::string log_;
+};
+
+/// The parent's side: hands out the portions, and puts the results in order.
+class Coordinator {
+ public:
+  using Report = std::function<void(std::vector<CaseResult>)>;
+
+  Coordinator(const Campaign& campaign, Workers& workers, const Report& report)
+      : campaign_(campaign), workers_(workers), report_(report), files_(campaign.suites.size()) {}
+
+  void add(const Portion& portion) {
+    ++files_[portion.suite].open_portions;
+    const auto running = std::make_shared<Running>(Running{portion, whole_file(portion)});
+    workers_.add({portion.pack(), [this, running](const Message& m) { hear(*running, m); },
+                  [this, running](const std::string& loss) { end(*running, loss); }});
+  }
+
+  const CampaignOutcome& outcome() const { return outcome_; }
+
+ private:
+  struct Running {
+    Portion portion;
+    CaseResult result;
+    bool is_in_case = false;
+    Stopwatch time;
+  };
+  struct File {
+    std::vector<std::pair<std::int64_t, CaseResult>> results;  ///< Each with its device's number.
+    int open_portions = 0;
+  };
+
+  CaseResult whole_file(const Portion& portion) const {
+    return {{campaign_.suites[portion.suite], "", campaign_.devices[portion.device]}};
+  }
+
+  void hear(Running& running, const Message& message) {
+    CaseResult& result = running.result;
+    if (message[0] == "refusal") {
+      Error error(message[1]);
+      for (std::size_t i = 2; i < message.size(); ++i) error.hint(message[i]);
+      throw Error(error);
+    }
+    if (message[0] == "suite") {
+      std::error_code ignored;
+      outcome_.tested_models.insert(std::filesystem::weakly_canonical(message[1], ignored));
+      if (running.portion.first == 0) outcome_.matched += std::stoll(message[2]);
+    } else if (message[0] == "start") {
+      result.index = std::stoll(message[1]);
+      result.id.name = message[2];
+      result.selector = message[3];
+      running.is_in_case = true;
+      running.time = {};
+    } else {
+      result.status = static_cast<Status>(std::stoi(message[1]));
+      result.log = message[2];
+      for (std::size_t i = 3; i < message.size(); i += 3)
+        result.failures.push_back({message[i], message[i + 1], message[i + 2]});
+      keep(running);
+    }
+  }
+
+  void keep(Running& running) {
+    if (running.is_in_case) running.result.seconds = running.time.milliseconds() / 1000;
+    files_[running.portion.suite].results.emplace_back(
+        running.portion.device, std::exchange(running.result, whole_file(running.portion)));
+    running.is_in_case = false;
+  }
+
+  void end(Running& running, const std::string& loss) {
+    if (!loss.empty()) {
+      Portion rest = running.portion;
+      rest.first = running.result.index + rest.stride;
+      if (running.is_in_case) add(rest);
+      running.result.status = Status::Failed;
+      running.result.failures = {failure_from(Error(loss).in_file(running.result.id.path))};
+      keep(running);
+    }
+    --files_[running.portion.suite].open_portions;
+    while (reported_ < files_.size() && files_[reported_].open_portions == 0)
+      report_(in_order(std::move(files_[reported_++])));
+  }
+
+  static std::vector<CaseResult> in_order(File file) {
+    std::ranges::sort(file.results, {},
+                      [](const auto& entry) { return std::pair(entry.second.index, entry.first); });
+    std::vector<CaseResult> results;
+    results.reserve(file.results.size());
+    for (auto& [device, result] : file.results) results.push_back(std::move(result));
+    return results;
+  }
+
+  const Campaign& campaign_;
+  Workers& workers_;
+  const Report& report_;
+  std::vector<File> files_;
+  std::size_t reported_ = 0;
+  CampaignOutcome outcome_;
+};
+
+}  // namespace
+
+CaseResult::Failure failure_from(const Error& error) {
+  return {error.message(), error.render(false), error.render(true)};
+}
+
+CampaignOutcome run_campaign(const Campaign& campaign,
+                             const std::function<void(std::vector<CaseResult>)>& report) {
+  // Each worker has an OpenCL context of its own, which takes much of a GPU's memory.
+  constexpr int most_on_a_gpu = 4;
+  const int cores = cpu::available_threads();
+  const bool names_gpu = std::ranges::any_of(campaign.devices, [](const std::string& spec) {
+    return lower_case(spec).find("gpu") != std::string::npos;
+  });
+  const int jobs = campaign.jobs > 0 ? campaign.jobs
+                   : names_gpu       ? std::min(cores, most_on_a_gpu)
+                                     : cores;
+  const std::int64_t pairs = std::ssize(campaign.suites) * std::ssize(campaign.devices);
+  if (pairs == 0) return {};
+  // A few files are shared out case by case, unless they are being rewritten.
+  const bool splits = !campaign.updates && campaign.only_case.empty();
+  const std::int64_t stride = splits ? divide_up(jobs, pairs) : 1;
+  const int threads =
+      campaign.threads > 0
+          ? campaign.threads
+          : std::max(cores / static_cast<int>(std::min<std::int64_t>(jobs, pairs)), 1);
+
+  Server server(campaign, threads);
+  Workers workers(jobs, campaign.timeout, [&](const Message& request, const Workers::Send& send) {
+    server.serve(Portion::unpack(request), send);
+  });
+  Coordinator coordinator(campaign, workers, report);
+  for (std::int64_t suite = 0; suite < std::ssize(campaign.suites); ++suite) {
+    for (std::int64_t device = 0; device < std::ssize(campaign.devices); ++device) {
+      for (std::int64_t first = 0; first < stride; ++first)
+        coordinator.add({suite, device, first, stride});
+    }
+  }
+  workers.run();
+  return coordinator.outcome();
+}
+
+}  // namespace tsrun
