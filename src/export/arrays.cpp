@@ -79,7 +79,8 @@ Array Arrays::slice(const Array& x, const Box& box) {
 }
 
 Array Arrays::positions(const Sizes& shape) {
-  return reshape({target_.iota(sizes_.scalar(product(shape))), {product(shape)}}, shape);
+  const Size count = sizes_.count(shape);
+  return reshape({target_.iota(sizes_.scalar(count)), {count}}, shape);
 }
 
 Array Arrays::zero_column(DType dtype, const Size& count) {
@@ -166,9 +167,14 @@ Array Arrays::fold(const Array& windows, const Sliding& sliding, const Sizes& sh
   return {target_.scatter(table.ref, places.ref, updates, Reduction::Sum), table.shape};
 }
 
+/// NaN becomes the infinity `instead`, and that becomes the nearest finite number to make room.
 Ref Arrays::without_nan(Ref x, double instead) {
   if (!is_float(target_.dtype(x))) return x;
-  return target_.select(target_.is_nan(x), target_.number(x, instead), x);
+  const double largest = target_.dtype(x) == DType::Float32 ? std::numeric_limits<float>::max()
+                                                            : std::numeric_limits<double>::max();
+  const Ref finite = instead > 0 ? target_.map(Scalar::Minimum, {x, target_.number(x, largest)})
+                                 : target_.map(Scalar::Maximum, {x, target_.number(x, -largest)});
+  return target_.select(target_.is_nan(x), target_.number(x, instead), finite);
 }
 
 Ref Arrays::reduce(Reduction reduction, Array x, const Dims& axes) {

@@ -10,14 +10,16 @@ constexpr std::int64_t most_fitted_elements = 64;
 
 const Tensor& value_of(const Instruction& constant) { return constant.as<prim::Constant>()->value; }
 
-/// An element to that power, if that is a whole number in each trial.
-std::optional<Size> whole_power(const Trials& trials, ValueId id, std::int64_t index,
-                                double power) {
-  const double tolerance = power == 1 ? 0 : trials[id].type.dtype == DType::Float64 ? 1e-14 : 3e-7;
+/// An element to that power and times `factor`, if that is a whole number in each trial.
+std::optional<Size> whole_power(const Trials& trials, ValueId id, std::int64_t index, double power,
+                                const Size& factor = 1) {
+  const double tolerance = power == 1 && factor == 1                 ? 0
+                           : trials[id].type.dtype == DType::Float64 ? 1e-14
+                                                                     : 3e-7;
   Dims samples;
   for (const Program& program : trials.programs) {
     const double element = value_of(program[id]).number_at(index);
-    const double raised = std::pow(element, power);
+    const double raised = std::pow(element, power) * static_cast<double>(factor[samples.size()]);
     if (!(std::abs(raised) < 1e15) || (power != 1 && element < 0) ||
         std::abs(raised - std::round(raised)) > tolerance * std::abs(raised)) {
       return std::nullopt;
@@ -27,7 +29,7 @@ std::optional<Size> whole_power(const Trials& trials, ValueId id, std::int64_t i
   return Size::of(std::move(samples));
 }
 
-/// A size, its reciprocal, or the root of either.
+/// A size, its reciprocal, the root of either, or a size over an open dimension.
 Ref varying_element(const Trials& trials, ValueId id, std::int64_t index, Target& target,
                     SizeFormulas& sizes) {
   const Tensor& first = value_of(trials[id]);
@@ -49,6 +51,16 @@ Ref varying_element(const Trials& trials, ValueId id, std::int64_t index, Target
       x = target.map(Scalar::Power, {x, target.number(x, 1 / power)});
     }
     return target.convert(x, first.dtype());
+  }
+  const auto as_float = [&](const Size& size) {
+    return target.convert(sizes.scalar(size), DType::Float64);
+  };
+  for (const Feed& feed : trials.feeds) {
+    for (const Size& axis : feed.shape) {
+      if (const auto size = whole_power(trials, id, index, 1, axis))
+        return target.convert(target.map(Scalar::Divide, {as_float(*size), as_float(axis)}),
+                              first.dtype());
+    }
   }
   throw NoFormula();
 }

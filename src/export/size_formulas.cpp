@@ -47,6 +47,17 @@ void SizeFormulas::learn_quotient(const Size& size, const Size& from, std::int64
     known_.emplace(size, affine(element(from), 1, offset, divisor));
 }
 
+Size SizeFormulas::count(const Sizes& factors) {
+  Size all = 1;
+  for (const Size& factor : factors) {
+    const Size next = all * factor;
+    if (all != 1 && !next.is_fixed() && !known_.contains(next))
+      known_.emplace(next, target_.map(Scalar::Multiply, {element(all), element(factor)}));
+    all = next;
+  }
+  return all;
+}
+
 Ref SizeFormulas::vector(const Sizes& sizes) {
   if (are_fixed(sizes)) return target_.integers(in_trial(sizes));
   std::vector<Ref> elements;
@@ -77,6 +88,9 @@ std::optional<Ref> SizeFormulas::fit(const Size& size) {
   for (std::size_t degree = 1; degree <= most_factors; ++degree) {
     Sizes factors;
     if (const auto found = fit_product(size, factors, 0, degree)) return found;
+  }
+  for (const auto& [term, value] : known_) {
+    if (const auto found = fit_multiple(size, {term})) return found;
   }
   if (const auto found = fit_sum(size)) return found;
   return fit_quotient(size);

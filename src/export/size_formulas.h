@@ -20,6 +20,9 @@ class SizeFormulas {
   void learn_quotient(const Size& size, const Size& from, std::int64_t offset,
                       std::int64_t divisor);
 
+  /// The product of `factors`, which is known from now on.
+  Size count(const Sizes& factors);
+
   /// As an int64 vector.
   Ref vector(const Sizes& sizes);
   Ref scalar(const Size& size);
