@@ -134,7 +134,9 @@ class Sampler {
          ++i) {
       const ValueId usual = trials_.program().outputs[i];
       if (flat->program[flat->program.outputs[i]].type.rank() != trials_[usual].type.rank()) {
-        throw refusal(trials_.program().origin_of(usual), "its rank changes when a dimension is 1")
+        const Port port = port_of_fetch(graph_, {trials_.outputs[i]});
+        throw refusal({trials_.outputs[i], "", graph_[port.node].span},
+                      "its rank changes when a dimension is 1")
             .hint(trials_.advice);
       }
     }

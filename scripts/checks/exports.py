@@ -1,0 +1,296 @@
+#!/usr/bin/env python3
+"""Checks that what `tsrun convert` writes gives tsrun's results in ONNX Runtime and TensorFlow.
+
+It needs numpy, onnx, onnxruntime and tensorflow.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import tensorflow as tf
+from google.protobuf import text_format
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parents[2]
+Tensors = dict[str, NDArray[Any]]
+Runner = Callable[[Tensors, list[str]], list[Any]]
+random = np.random.default_rng(0)
+
+# Each is a model of its own, and must keep its dimensions open. `w(shape)` gives fixed weights.
+OPEN_INPUTS = {"x": "float32[N, 6]", "y": "float32[M, 6]", "v": "float32[N, H, W, 4]"}
+OPEN_EXPRESSIONS = [
+    "mean(x, axis=0)",
+    "reduce_std(x) + N / M",
+    "reshape(x, [-1, 2, 3])[:, 1]",
+    "softmax(x @ transpose(y))",
+    "concat([x, y, x])",
+    "reshape(concat([x, y]), [-1, 2])",
+    "tile(x, [2, 2])",
+    "x[1:]",
+    "x[::2]",
+    "x[::-1, ::-2]",
+    "x[-1] + y[0]",
+    "shape(v)",
+    "eye(N) @ x",
+    "cumsum(x, axis=0, reverse=true)",
+    "sort(x, axis=0)",
+    "pad(x, [[1, 2], [0, 1]])",
+    "y[argmax(x @ transpose(y), axis=1)]",
+    "one_hot(argmin(x, axis=1), 6)",
+    "cond(sum(x) > 0, x * 2, -x)",
+    'einsum("nhwc,nd->ncd", v, x)',
+    'conv2d(v, w([3, 3, 4, 5]), 1, "SAME")',
+    "conv2d(v, w([3, 3, 4, 5]), 2, [[1, 1], [1, 1]])",
+    'conv2d(v, w([3, 2, 2, 6]), 1, "SAME")',
+    'conv2d(v, w([2, 2, 4, 3]), 1, "SAME", dilations=2)',
+    'conv1d(v[:, 0], w([3, 4, 2]), 1, "SAME")',
+    'depthwise_conv2d(v, w([3, 3, 4, 2]), 1, "SAME")',
+    'max_pool2d(v, 3, 1, "SAME")',
+    'avg_pool2d(v, 3, 1, "SAME")',
+    "mean(relu(conv2d(v, w([3, 3, 4, 5]), 2, [[1, 1], [1, 1]])), axis=[1, 2])",
+    "gradient(mean(square(tanh(x @ w([6, 3])))), x)",
+    "gradient(sum(square(x[:, ::2])), x)",
+    "gradient(sum(square(y[argmax(x @ transpose(y), axis=1)])), y)",
+    'gradient(sum(square(conv2d(v, w([3, 3, 4, 2]), 1, "SAME"))), v)',
+]
+OPEN_SIZES = [(1, 1, 1, 1), (1, 3, 5, 4), (2, 2, 2, 2), (7, 4, 6, 9), (150, 1, 3, 3)]
+
+
+class Refused(Exception):
+    """tsrun ended with an error."""
+
+
+@dataclass
+class Case:
+    name: str
+    model: Path
+    feeds: list[Tensors]
+    options: list[str] = field(default_factory=list)
+    tolerance: float = 2e-5
+
+
+def load_onnx(path: Path) -> Runner:
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    taken = {one.name for one in session.get_inputs() + session.get_overridable_initializers()}
+    return lambda feeds, names: list(session.run(names, {k: feeds[k] for k in taken & set(feeds)}))
+
+
+def load_graphdef(path: Path) -> Runner:
+    definition = text_format.Parse(path.read_text(), tf.compat.v1.GraphDef())
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(definition, name="")
+    session = tf.compat.v1.Session(graph=graph)
+    taken = {node.name for node in definition.node}
+    return lambda feeds, names: list(
+        session.run(
+            [name.replace(":", "_") + ":0" for name in names],
+            {f"{k}:0": feeds[k] for k in taken & set(feeds)},
+        )
+    )
+
+
+def require_equal(got: NDArray[Any], want: NDArray[Any], tolerance: float) -> None:
+    if want.dtype.kind in "SU":
+        text = np.vectorize(lambda s: s.decode() if isinstance(s, bytes) else s, otypes=[object])
+        got, want = text(got), text(want)
+    assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{got.dtype}{got.shape}"
+    if want.dtype.kind != "f":
+        np.testing.assert_array_equal(got, want)
+        return
+    scale = np.abs(want[np.isfinite(want)]).max(initial=0)
+    np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance * scale)
+
+
+class Checker:
+    def __init__(self, binary: Path, folder: Path) -> None:
+        self.binary = binary
+        self.folder = folder
+        self.counts: Counter[str] = Counter()
+
+    def tsrun(self, *arguments: str | Path) -> None:
+        done = subprocess.run([self.binary, *arguments], capture_output=True, text=True)
+        if done.returncode != 0:
+            raise Refused(done.stderr.strip() or f"exit status {done.returncode}")
+
+    def results(self, case: Case, feeds: Tensors) -> Tensors:
+        given, made = self.folder / "feeds.npz", self.folder / "results.npz"
+        arrays: dict[str, Any] = feeds
+        np.savez(given, **arrays)
+        self.tsrun("run", case.model, "-d", "cpu", "--feeds", given, "-o", made, *case.options)
+        return dict(np.load(made))
+
+    def convert(self, case: Case, suffix: str) -> Path:
+        path = self.folder / f"exported.{suffix}"
+        self.tsrun("convert", case.model, path, "--freeze", *case.options)
+        return path
+
+    def check(self, group: str, case: Case) -> None:
+        for suffix, load in ("onnx", load_onnx), ("pbtxt", load_graphdef):
+            outcome = "passed"
+            try:
+                run = load(self.convert(case, suffix))
+                for feeds in case.feeds:
+                    want = self.results(case, feeds)
+                    for name, got in zip(want, run(feeds, list(want)), strict=True):
+                        require_equal(np.asarray(got), want[name], case.tolerance)
+            except Exception as error:
+                # Some examples are of what no inference graph has, such as variables.
+                may_refuse = group == "examples" and "cannot export" in str(error)
+                outcome = "refused" if may_refuse else "FAILED"
+                print(f"{outcome} {suffix} {case.name}: {' '.join(str(error).split())[:400]}")
+            self.counts[f"{group} {suffix} {outcome}"] += 1
+
+    def write_model(self, model: dict[str, Any]) -> Path:
+        path = self.folder / "model.json"
+        path.write_text(json.dumps(model))
+        return path
+
+
+def normal(*shape: int) -> NDArray[Any]:
+    return random.standard_normal(shape).astype(np.float32)
+
+
+def pixels(*shape: int) -> NDArray[Any]:
+    return random.integers(0, 10, shape).astype(np.uint8)
+
+
+def shipped_models() -> Iterator[Case]:
+    models, sizes = ROOT / "models", (1, 2, 5, 33)
+    yield Case("mlp", models / "mlp.yaml", [{"x": normal(n, 4)} for n in sizes])
+    feeds = [{k: normal(n, n) for k in "abc"} | {k: normal() for k in "pq"} for n in sizes]
+    yield Case("fusion", models / "fusion.yaml", feeds)
+    feeds = [
+        {"train_images": pixels(a, h, w), "train_labels": pixels(a)}
+        | {"test_images": pixels(b, h, w), "test_labels": pixels(b)}
+        for a, b, h, w in OPEN_SIZES
+    ]
+    yield Case("nearest_neighbor", models / "nearest_neighbor.yaml", feeds)
+    feeds = [{"images": pixels(n, 28, 28)} for n in sizes]
+    yield Case("fashion_cnn", models / "fashion_cnn.yaml", feeds, ["-f", "logits"])
+
+
+def open_expressions(checker: Checker) -> Iterator[Case]:
+    feeds = [
+        {"x": normal(n, 6), "y": normal(m, 6), "v": normal(n, h, w, 4)} for n, m, h, w in OPEN_SIZES
+    ]
+    for expression in OPEN_EXPRESSIONS:
+        text = re.sub(r"\bw\((\[.*?\])\)", lambda m: weights(json.loads(m[1])), expression)
+        model = checker.write_model({"inputs": OPEN_INPUTS, "nodes": {"e": text}})
+        yield Case(expression, model, feeds)
+
+
+def weights(shape: list[int]) -> str:
+    return json.dumps(random.standard_normal(shape).round(3).tolist())
+
+
+def example_expressions() -> Iterator[str]:
+    for path in sorted((ROOT / "tests/ops").glob("examples*.h")):
+        pattern = r'^    \{((?:\s*(?:R"\(.*?\)"|"[^"]*"))+),'
+        for entry in re.findall(pattern, path.read_text(), re.MULTILINE):
+            yield "".join(a or b for a, b in re.findall(r'R"\((.*?)\)"|"([^"]*)"', entry))
+
+
+def with_fed_lists(expression: str, most: int) -> tuple[str, Tensors]:
+    """Turns the first lists of numbers into inputs, since constants would only be folded."""
+    feeds: Tensors = {}
+
+    def feed(match: re.Match[str]) -> str:
+        try:
+            value = np.array(json.loads(match[0].replace("nan", "NaN").replace("inf", "Infinity")))
+        except ValueError:
+            return match[0]
+        if len(feeds) == most:
+            return match[0]
+        name = f"fed{len(feeds)}"
+        feeds[name] = value.astype({"f": "float32", "i": "int32"}.get(value.dtype.kind, "bool"))
+        return name
+
+    number = r"(?:[-\d.e, ]|nan|inf|true|false)*"
+    pattern = number
+    for _ in range(4):
+        pattern = rf"{number}(?:\[{pattern}\]{number})*"
+    return re.sub(rf"(?<![\w\])])\[{pattern}\]", feed, expression), feeds
+
+
+def examples(checker: Checker) -> Iterator[Case]:
+    named: Tensors = {
+        "m": np.arange(1, 7, dtype=np.float32).reshape(2, 3),
+        "cube": np.arange(12, dtype=np.int32).reshape(2, 2, 3),
+        "lowest": np.array([-(2**31)], np.int32),
+        "line": np.arange(1, 6, dtype=np.float32).reshape(1, 5, 1),
+        "image": np.arange(1, 10, dtype=np.float32).reshape(1, 3, 3, 1),
+    }
+    variables = {"moving_mean": [1.0, 2, 3], "moving_variance": [3.0, 3, 3]}
+    for expression in example_expressions():
+        if "bfloat16" in expression:  # NumPy has no such dtype.
+            expression = f"cast({expression}, float32)"
+        # A list that is a shape or an axis must stay as it is.
+        for most in (9, 2, 1, 0):
+            text, feeds = with_fed_lists(expression, most)
+            feeds |= named
+            inputs = {name: f"{value.dtype}{list(value.shape)}" for name, value in feeds.items()}
+            model = {"inputs": inputs, "variables": variables, "nodes": {"e": text}}
+            case = Case(text, checker.write_model(model), [feeds], ["-f", "e"])
+            try:
+                checker.results(case, feeds)
+                checker.convert(case, "pbtxt")
+                break
+            except Refused:
+                continue
+        yield case
+
+
+def onnx_models(paths: list[Path]) -> Iterator[Case]:
+    for path in paths:
+        feeds = []
+        for size in (1, 2, 5):
+            one: Tensors = {}
+            for value in onnx.load(path).graph.input:
+                shape = [axis.dim_value or size for axis in value.type.tensor_type.shape.dim]
+                dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+                one[value.name] = np.abs(normal(*shape)).astype(dtype)
+            if not feeds or any(one[k].shape != feeds[0][k].shape for k in one):
+                feeds.append(one)
+        yield Case(path.name, path, feeds, tolerance=2e-4)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tsrun", type=Path, help="the binary")
+    parser.add_argument("models", type=Path, nargs="*", help="ONNX models to check too")
+    parser.add_argument("--only", choices=("models", "open", "examples", "onnx"))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        checker = Checker(options.tsrun.resolve(), Path(folder))
+        groups = {
+            "models": shipped_models(),
+            "open": open_expressions(checker),
+            "examples": examples(checker),
+            "onnx": onnx_models(options.models),
+        }
+        for group, cases in groups.items():
+            for case in cases if options.only in (None, group) else ():
+                checker.check(group, case)
+    for outcome, count in sorted(checker.counts.items()):
+        print(f"{outcome}: {count}")
+    return int(any(outcome.endswith("FAILED") for outcome in checker.counts))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
