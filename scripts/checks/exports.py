@@ -20,7 +20,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import tensorflow as tf
-from google.protobuf import text_format
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -92,7 +91,18 @@ def load_onnx(path: Path) -> Runner:
 
 
 def load_graphdef(path: Path) -> Runner:
-    definition = text_format.Parse(path.read_text(), tf.compat.v1.GraphDef())
+    # This is TensorFlow's own parser. The one in Python takes minutes for large weights.
+    _, (nodes, versions) = tf.io.decode_proto(
+        path.read_bytes(),
+        "tensorflow.GraphDef",
+        ["node", "versions"],
+        [tf.string, tf.string],
+        message_format="text",
+    )
+    definition = tf.compat.v1.GraphDef()
+    definition.versions.ParseFromString(versions.numpy()[0])
+    for node in nodes.numpy():
+        definition.node.add().ParseFromString(node)
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(definition, name="")
     session = tf.compat.v1.Session(graph=graph)
@@ -258,13 +268,13 @@ def examples(checker: Checker) -> Iterator[Case]:
 
 def onnx_models(paths: list[Path]) -> Iterator[Case]:
     for path in paths:
-        feeds = []
+        feeds: list[Tensors] = []
         for size in (1, 2, 5):
             one: Tensors = {}
             for value in onnx.load(path).graph.input:
                 shape = [axis.dim_value or size for axis in value.type.tensor_type.shape.dim]
                 dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
-                one[value.name] = np.abs(normal(*shape)).astype(dtype)
+                one[value.name] = np.asarray(np.abs(normal(*shape)), dtype)
             if not feeds or any(one[k].shape != feeds[0][k].shape for k in one):
                 feeds.append(one)
         yield Case(path.name, path, feeds, tolerance=2e-4)

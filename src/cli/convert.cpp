@@ -1,12 +1,17 @@
+#include <filesystem>
+
 #include "cli/commands.h"
 #include "cli/setup.h"
 #include "core/file.h"
 #include "export/export.h"
+#include "export/freeze.h"
 #include "formats/native/writer.h"
 #include "graph/analysis.h"
 
 namespace tsrun::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 bool ends_in(const std::string& path, std::initializer_list<std::string_view> extensions) {
   return std::ranges::any_of(extensions, [&](std::string_view extension) {
@@ -14,144 +19,194 @@ bool ends_in(const std::string& path, std::initializer_list<std::string_view> ex
   });
 }
 
-void convert_tensors(const std::vector<NamedLiteral>& literals, const Options& options) {
-  std::vector<NamedTensor> tensors;
-  std::vector<std::string> names;
-  for (const NamedLiteral& entry : literals) {
-    names.push_back(entry.name);
-    if (options.fetches.empty() || std::ranges::count(options.fetches, entry.name) > 0)
-      tensors.push_back({entry.name, settle(entry.literal)});
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored);
+}
+
+template <class Read>
+bool can_read(const std::string& path, const Read& read) {
+  // A pipe cannot be read twice.
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
+  try {
+    read(path);
+    return true;
+  } catch (const Error&) {
+    return false;
   }
-  for (const std::string& name : options.fetches) {
-    if (std::ranges::count(names, name) == 0)
+}
+
+class Conversion {
+ public:
+  Conversion(const Options& options, const Console& console)
+      : options_(options),
+        console_(console),
+        in_(options.arguments[0]),
+        out_(options.arguments[1]) {}
+
+  void run() const {
+    if (ends_in(out_, {".npy", ".npz", ".safetensors", ".csv", ".png"})) return convert_tensors();
+    if (out_ != "-" && !ends_in(out_, {".yaml", ".yml", ".json", ".onnx", ".pbtxt"})) {
+      throw Error("cannot tell which format to write from the name '", out_, "'")
+          .hint("models go to .yaml, .json, .onnx or .pbtxt; ", tensor_formats);
+    }
+    std::optional<Model> model;
+    try {
+      model = read_model(in_);
+    } catch (Error& error) {
+      if (!can_read(in_, read_tensors)) throw;
+      // JSON serves both models and tensors.
+      if (ends_in(out_, {".json"})) return convert_tensors();
+      error.hint(tensor_formats);
+      throw;
+    }
+    convert_model(require_valid(std::move(*model)));
+  }
+
+ private:
+  static constexpr std::string_view tensor_formats =
+      "tensors go to .json, .csv, .npy, .npz, .safetensors or .png";
+
+  void refuse_to_replace_input() const {
+    if (!is_same_file(in_, out_)) return;
+    throw Error("the result keeps only a part of '", in_, "', and so may not replace it")
+        .hint("write it under another name");
+  }
+
+  std::vector<NamedLiteral> read_input_tensors() const {
+    try {
+      return read_tensors(in_);
+    } catch (const Error&) {
+      if (!can_read(in_, [](const std::string& path) { read_model(path); })) throw;
+      throw Error("this is a model, but '", out_, "' names a file of tensors")
+          .in_file(in_)
+          .hint("`tsrun run` writes results with -o, and variables with --save");
+    }
+  }
+
+  void convert_tensors() const {
+    const std::vector<std::string>& wanted = options_.fetches;
+    std::vector<NamedTensor> tensors;
+    std::vector<std::string> names;
+    for (const NamedLiteral& entry : read_input_tensors()) {
+      names.push_back(entry.name);
+      if (wanted.empty() || std::ranges::count(wanted, entry.name) > 0)
+        tensors.push_back({entry.name, settle(entry.literal)});
+    }
+    for (const std::string& name : wanted) {
+      if (std::ranges::count(names, name) > 0) continue;
       throw Error("the file has no tensor '", name, "'")
-          .in_file(options.arguments[0])
+          .in_file(in_)
           .hint(suggestion(name, names, "its keys are"));
-  }
-  write_tensors(options.arguments[1], tensors);
-}
-
-/// The variables as they are after --restore and --run.
-std::map<std::string, Tensor> values_of_variables(const Graph& graph, const Options& options,
-                                                  const Console& console) {
-  std::vector<Feed> feeds = read_feeds(options, &graph);
-  DeviceCatalog devices;
-  SessionOptions settings = session_options(options, console);
-  settings.placement.device = "cpu";
-  Session session(graph, devices, std::move(settings));
-  for (const std::string& node : options.run_first) session.run(feeds, {{node}});
-  std::map<std::string, Tensor> values;
-  for (auto& [name, tensor] : session.variables(feeds)) values[name] = std::move(tensor);
-  return values;
-}
-
-/// Makes each variable that the outputs need a constant.
-void freeze(Graph& graph, const std::map<std::string, Tensor>& values,
-            const std::vector<Port>& outputs) {
-  const std::vector<bool> always = find_needed_nodes(graph, outputs, Operands::Eager);
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    Node& node = graph[id];
-    if (const auto* apply = node.as<Node::Apply>();
-        always[id] && apply != nullptr && apply->op->assigns) {
-      throw Error("the node '", node.name, "' changes a variable, so it cannot be frozen")
-          .at(node.span)
-          .hint("name what to keep with -f");
     }
-    const auto* variable = node.as<Node::Variable>();
-    if (variable == nullptr) continue;
-    const std::string& name = graph.variables[variable->index].name;
-    if (!values.contains(name)) {
-      const Error error = Error("the variable '", name,
-                                "' has no value to freeze: run its initialiser with --run, or load "
-                                "a checkpoint with --restore")
-                              .at(node.span);
-      if (always[id]) throw Error(error);
-      node.body = Node::Invalid{error};
-      continue;
+    if (tensors.size() < names.size()) refuse_to_replace_input();
+    // Writing a file over itself could only lose something, such as a header or metadata.
+    if (!is_same_file(in_, out_)) write_tensors(out_, tensors);
+  }
+
+  /// The variables as they are after --restore and --run. Those that are not `needed` are left out,
+  /// so a checkpoint may lack them.
+  VariableValues values_of_variables(Graph graph, const std::vector<bool>& needed) const {
+    std::vector<Port> steps;
+    for (const std::string& node : options_.run_first)
+      steps.push_back(port_of_fetch(graph, {node}));
+    const std::vector<bool> is_run = find_needed_nodes(graph, steps);
+    std::vector<bool> is_used(graph.variables.size());
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      const auto* variable = graph[id].as<Node::Variable>();
+      if (variable != nullptr && (needed[id] || is_run[id])) is_used[variable->index] = true;
     }
-    node.body = Node::Define{Operand::of(Literal{values.at(name)})};
-    if (node.role == Node::Role::Named) node.role = Node::Role::Constant;
-  }
-  graph.variables.clear();
-  graph.runs_in_sequence = false;
-}
+    for (std::size_t i = 0; Variable & variable : graph.variables)
+      variable.starts_unset = !is_used[i++] || variable.starts_unset;
 
-/// The converted model starts with the values that were restored.
-void start_from(Graph& graph, const std::map<std::string, Tensor>& values) {
-  for (Variable& variable : graph.variables) {
-    if (!values.contains(variable.name)) continue;
-    variable.initial = Operand::of(Literal{values.at(variable.name)});
-    variable.starts_unset = false;
-  }
-}
-
-void convert_model(Model model, const Options& options, const Console& console) {
-  const std::string& out = options.arguments[1];
-  Graph& graph = model.graph;
-  if (!options.fetches.empty()) graph.outputs = options.fetches;
-  std::vector<Port> outputs;
-  outputs.reserve(graph.outputs.size());
-  for (const std::string& name : graph.outputs) outputs.push_back(port_of_fetch(graph, {name}));
-
-  const bool is_native = !ends_in(out, {".onnx", ".pbtxt"});
-  const bool freezes = options.freeze || !is_native;
-  if (freezes && outputs.empty())
-    throw Error("the model has no outputs").hint("name what to keep with -f");
-  const bool has_values =
-      !options.restore.empty() || !graph.checkpoint.empty() || !options.run_first.empty();
-  if (freezes) {
-    freeze(graph, values_of_variables(graph, options, console), outputs);
-  } else if (has_values) {
-    start_from(graph, values_of_variables(graph, options, console));
-  }
-  graph.seed = options.seed.value_or(graph.seed);
-  if (!is_native) {
-    const ExportOptions settings{.dimensions = read_dimensions(options, graph)};
-    write_file(out, {ends_in(out, {".onnx"}) ? to_onnx(graph, settings)
-                                             : to_graphdef_text(graph, settings)});
-    return;
+    const std::vector<Feed> feeds = read_feeds(options_, &graph);
+    DeviceCatalog devices;
+    SessionOptions settings = session_options(options_, console_);
+    settings.placement.device = "cpu";
+    Session session(graph, devices, std::move(settings));
+    for (const std::string& node : options_.run_first) session.run(feeds, {{node}});
+    VariableValues values;
+    for (auto& [name, tensor] : session.variables(feeds)) values[name] = std::move(tensor);
+    return values;
   }
 
-  const bool prunes = freezes || !options.fetches.empty();
-  if (prunes) model.tests.reset();
-  std::vector<bool> kept =
-      prunes ? find_needed_nodes(graph, outputs) : std::vector<bool>(graph.size(), true);
-  write_native_model(std::move(model), std::move(kept), out);
-}
+  bool sets_variables(const Graph& graph) const {
+    return !options_.restore.empty() || !graph.checkpoint.empty() || !options_.run_first.empty();
+  }
+
+  void freeze_for(Graph& graph, const std::vector<Port>& outputs) const {
+    if (outputs.empty()) throw Error("the model has no outputs").hint("name what to keep with -f");
+    const VariableValues values = values_of_variables(graph, find_needed_nodes(graph, outputs));
+    freeze(graph, values, outputs);
+    if (values.empty() || sets_variables(graph)) return;
+    console_.err(
+        "tsrun: warning: the variables are frozen at their initial values; --restore loads "
+        "trained ones\n");
+  }
+
+  /// With the model's whole name, so that it replaces neither a checkpoint nor another model's
+  /// weights. It is numbered if the input or --restore has that file even so.
+  std::string weights_path() const {
+    if (out_ == "-") return "";
+    std::error_code ignored;
+    const bool stays = fs::is_regular_file(in_, ignored) && !is_same_file(in_, out_);
+    const Bytes input = stays ? read_file(in_) : Bytes();
+    const auto is_in_use = [&](const std::string& path) {
+      return is_same_file(path, options_.restore) ||
+             (fs::exists(path, ignored) &&
+              input.view().find(fs::path(path).filename().string()) != std::string_view::npos &&
+              is_same_file(path, beside(in_, fs::path(path).filename())));
+    };
+    std::string path = out_ + ".safetensors";
+    for (int number = 2; is_in_use(path); ++number) path = cat(out_, ".", number, ".safetensors");
+    return path;
+  }
+
+  void export_model(const Graph& graph) const {
+    const ExportOptions settings{.dimensions = read_dimensions(options_, graph)};
+    write_file(out_, {ends_in(out_, {".onnx"}) ? to_onnx(graph, settings)
+                                               : to_graphdef_text(graph, settings)});
+  }
+
+  void convert_model(Model model) const {
+    Graph& graph = model.graph;
+    const bool exports = ends_in(out_, {".onnx", ".pbtxt"});
+    const bool freezes = options_.freeze || exports;
+    const bool prunes = freezes || !options_.fetches.empty();
+    if (prunes) refuse_to_replace_input();
+    // The cases may no longer hold.
+    if (prunes || sets_variables(graph) || options_.seed) model.tests.reset();
+    graph.seed = options_.seed.value_or(graph.seed);
+    if (!options_.fetches.empty()) graph.outputs = options_.fetches;
+    std::vector<Port> outputs;
+    outputs.reserve(graph.outputs.size());
+    for (const std::string& name : graph.outputs) outputs.push_back(port_of_fetch(graph, {name}));
+    const auto find_kept = [&] {
+      return prunes ? find_needed_nodes(graph, outputs) : std::vector<bool>(graph.size(), true);
+    };
+
+    if (freezes) {
+      freeze_for(graph, outputs);
+    } else if (sets_variables(graph)) {
+      start_from(graph, values_of_variables(graph, find_kept()));
+    }
+    if (exports) return export_model(graph);
+    std::vector<bool> kept = find_kept();
+    write_native_model(std::move(model), std::move(kept), out_, weights_path());
+  }
+
+  const Options& options_;
+  const Console& console_;
+  const std::string& in_;
+  const std::string& out_;
+};
 
 }  // namespace
 
 int convert(const Options& options, const Console& console) {
   if (options.arguments.size() != 2)
     throw Error("convert needs two files: what to read, and what to write");
-  const std::string& in = options.arguments[0];
-  const std::string& out = options.arguments[1];
-  if (ends_in(out, {".npy", ".npz", ".safetensors", ".csv", ".png"})) {
-    convert_tensors(read_tensors(in), options);
-    return exit_code::success;
-  }
-  if (out != "-" && !ends_in(out, {".yaml", ".yml", ".json", ".onnx", ".pbtxt"})) {
-    throw Error("cannot tell which format to write from the name '", out, "'")
-        .hint(
-            "models go to .yaml, .json, .onnx or .pbtxt; tensors to .json, .csv, .npy, .npz, "
-            ".safetensors or .png");
-  }
-  std::optional<Model> model;
-  try {
-    model = read_model(in);
-  } catch (const Error& error) {
-    // JSON serves both models and tensors.
-    if (!ends_in(out, {".json"}) || in == "-") throw;
-    std::vector<NamedLiteral> tensors;
-    try {
-      tensors = read_tensors(in);
-    } catch (const Error&) {
-      throw error;
-    }
-    convert_tensors(tensors, options);
-    return exit_code::success;
-  }
-  convert_model(require_valid(std::move(*model)), options, console);
+  Conversion(options, console).run();
   return exit_code::success;
 }
 

@@ -73,7 +73,7 @@ inline const std::vector<Example> state_examples = {
 
 /// These have no value, and are tested by what they do.
 inline const std::vector<std::string> ops_without_value = {
-    "group",  "minimize",     "save_variables", "restore_variables",
-    "assert", "assert_equal", "assert_less",    "assert_greater"};
+    "group",        "minimize",    "save_variables", "restore_variables", "assert",
+    "assert_equal", "assert_less", "assert_greater", "unavailable"};
 
 }  // namespace tsrun

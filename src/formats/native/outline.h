@@ -19,10 +19,16 @@ struct Outline {
   Kind kind = Kind::Map;
   std::string text;
   std::vector<Outline> entries;
-
-  /// The value on one line.
-  std::string json() const;
+  bool is_one_line = false;  ///< Its entries share its line.
 };
+
+inline Outline text_entry(std::string key, std::string text) {
+  return {std::move(key), Outline::Kind::Text, std::move(text)};
+}
+inline Outline json_entry(std::string key, std::string json) {
+  return {std::move(key), Outline::Kind::Json, std::move(json)};
+}
+Outline list_entry(std::string key, const std::vector<std::string>& texts);
 
 std::string to_yaml(const Outline& root);
 std::string to_json(const Outline& root);

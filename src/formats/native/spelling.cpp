@@ -48,17 +48,52 @@ std::string quoted(std::string_view text, char quote) {
   return out + quote;
 }
 
+bool is_none(const Operand& operand) { return operand.kind == Operand::Kind::None; }
+
+/// Whether leaving the argument out means the same.
+bool is_default(const Param& param, const Operand& argument) {
+  if (is_none(argument)) return true;
+  if (!param.fallback || !argument.literal || argument.literal->has_dtype) return false;
+  const Tensor& given = argument.literal->tensor;
+  if (const bool* flag = std::get_if<bool>(&*param.fallback))
+    return identical(given, Tensor::scalar(*flag));
+  const char* const* text = std::get_if<const char*>(&*param.fallback);
+  return text != nullptr && identical(given, Tensor::of_strings({}, {*text}));
+}
+
+/// An optional argument reads better with its name, except in a few familiar calls.
+bool wants_keyword(const Op& op, std::size_t position) {
+  const Param& param = op.params[position];
+  const bool is_familiar = op.name == "where" || op.name == "cond" || op.name == "range";
+  return param.is_keyword_only ||
+         (param.fallback && position > 0 && param.kind != Param::Kind::DType && !is_familiar);
+}
+
+}  // namespace
+
+/// A name of the model hides the built-in one, which then needs another spelling.
+std::string Spelling::built_in(std::string word) const {
+  static const std::map<std::string, std::string> others = {
+      {"true", "True"},     {"false", "False"},     {"None", "null"},
+      {"inf", "(1 / 0.0)"}, {"-inf", "(-1 / 0.0)"}, {"nan", "(0 / 0.0)"}};
+  const auto other = others.find(word);
+  const bool is_hidden =
+      other != others.end() && value_names_.contains(word == "-inf" ? "inf" : word);
+  return is_hidden ? other->second : word;
+}
+
 /// The elements from `next` on that make one item along `axis`.
-std::string nested(const Tensor& tensor, std::int64_t axis, std::int64_t& next) {
-  if (axis == tensor.rank())
+std::string Spelling::nested(const Tensor& tensor, std::int64_t axis, std::int64_t& next) const {
+  if (axis == tensor.rank()) {
     return tensor.dtype() == DType::String ? quoted(tensor.string_at(next++), '\'')
-                                           : element_text(tensor, next++);
+                                           : built_in(element_text(tensor, next++));
+  }
   std::vector<std::string> items(tensor.shape()[axis]);
   for (std::string& item : items) item = nested(tensor, axis + 1, next);
   return cat("[", join(items), "]");
 }
 
-std::string of_literal(const Literal& literal) {
+std::string Spelling::of_literal(const Literal& literal) const {
   const Tensor& tensor = literal.tensor;
   if (literal.has_dtype && tensor.count() == 0)
     return cat("zeros(", tensor.shape(), ", ", tensor.dtype(), ")");
@@ -66,10 +101,6 @@ std::string of_literal(const Literal& literal) {
   std::string data = nested(tensor, 0, next);
   return literal.has_dtype ? cat("constant(", data, ", ", tensor.dtype(), ")") : data;
 }
-
-bool is_none(const Operand& operand) { return operand.kind == Operand::Kind::None; }
-
-}  // namespace
 
 std::string Spelling::type(const DeclaredType& type) const {
   DeclaredType renamed = type;
@@ -93,9 +124,7 @@ std::string Spelling::listed(const std::vector<Operand>& operands) const {
 }
 
 Spelling::Phrase Spelling::of_port(Port port) const {
-  NodeId id = port.node;
-  if (const auto* variable = graph_[id].as<Node::Variable>())
-    id = graph_.variables[variable->index].node;
+  const NodeId id = representative(port.node);
   if (!has_entry(id)) return of_body(id);
   if (port.result != Port::whole) return {quoted(cat(names_[id], ":", port.result), '`'), atom};
   // As a branch or a dtype, a bare name could mean something else.
@@ -109,7 +138,7 @@ Spelling::Phrase Spelling::of_operand(const Operand& operand) const {
     return is_none(operand.items[i]) ? "" : expression(operand.items[i]);
   };
   switch (operand.kind) {
-    case Operand::Kind::None: return {"None", atom};
+    case Operand::Kind::None: return {built_in("None"), atom};
     case Operand::Kind::Port: return of_port(operand.port);
     case Operand::Kind::Dimension: return {dimension_names_.at(operand.dimension), atom};
     case Operand::Kind::Function: return {function_names_[operand.function], atom};
@@ -139,33 +168,63 @@ Spelling::Phrase Spelling::of_op(const Node::Apply& apply) const {
   if ((op.name == "negative" && !arguments[0].literal) || op.name == "invert")
     return {cat(op.name == "invert" ? "~" : "-", within(arguments[0], atom)), prefix};
 
-  std::vector<std::string> texts;
-  bool by_name = false;
+  std::vector<Argument> written;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Param& param = op.params[i];
-    by_name = by_name || param.is_keyword_only || is_none(arguments[i]) ||
-              (param.fallback && param.kind != Param::Kind::DType && i > 0);
-    if (is_none(arguments[i])) continue;
-    const bool is_dtype = param.kind == Param::Kind::DType && arguments[i].literal &&
-                          arguments[i].literal->tensor.type() == TensorType{DType::String, {}} &&
-                          dtype_named(arguments[i].literal->tensor.string_at(0));
-    texts.push_back(
-        cat(by_name ? cat(param.name, "=") : "",
-            is_dtype ? arguments[i].literal->tensor.string_at(0) : expression(arguments[i])));
+    if (param.fallback && is_default(param, arguments[i])) continue;
+    written.push_back({std::string(param.name), of_argument(param, arguments[i]), &arguments[i],
+                       written.size() < i || wants_keyword(op, i)});
   }
-  return {cat(op.name, "(", join(texts), ")"), atom};
+  return {call(op.name, written), atom};
+}
+
+std::string Spelling::of_argument(const Param& param, const Operand& argument) const {
+  const bool is_text =
+      argument.literal && argument.literal->tensor.type() == TensorType{DType::String, {}};
+  if (!is_text) return expression(argument);
+  const std::string_view text = argument.literal->tensor.string_at(0);
+  if (param.kind == Param::Kind::DType && dtype_named(text)) return std::string(text);
+  return param.kind == Param::Kind::Text ? quoted(text, '\'') : expression(argument);
+}
+
+/// A random op's stream depends on its place in the expression, so arguments that are computed
+/// there stay in the order in which they were written.
+std::string Spelling::call(std::string_view name, std::vector<Argument> arguments) const {
+  std::vector<NodeId> places;
+  for (Argument& argument : arguments) {
+    std::vector<NodeId> parts = nodes_in(*argument.operand);
+    std::erase_if(parts, [&](NodeId id) { return has_entry(representative(id)); });
+    argument.place = !parts.empty() ? parts[0] : places.empty() ? -1 : places.back();
+    places.push_back(argument.place);
+  }
+  const bool moves = graph_.format.empty() && !std::ranges::is_sorted(places);
+  if (moves) std::ranges::stable_sort(arguments, {}, &Argument::place);
+
+  std::vector<std::string> texts;
+  for (bool by_name = moves; const Argument& argument : arguments) {
+    by_name = by_name || argument.needs_keyword;
+    texts.push_back(by_name ? cat(argument.keyword, "=", argument.text) : argument.text);
+  }
+  return cat(name, "(", join(texts), ")");
+}
+
+Spelling::Phrase Spelling::of_invoke(const Node::Invoke& invoke) const {
+  std::vector<Argument> written;
+  written.reserve(invoke.arguments.size());
+  for (const Operand& argument : invoke.arguments) {
+    written.push_back(
+        {parameter_names_[invoke.function][written.size()], expression(argument), &argument});
+  }
+  return {call(function_names_[invoke.function], written), atom};
 }
 
 Spelling::Phrase Spelling::of_body(NodeId id) const {
   const Node& node = graph_[id];
   if (const auto* apply = node.as<Node::Apply>()) return of_op(*apply);
-  if (const auto* invoke = node.as<Node::Invoke>())
-    return {cat(function_names_[invoke->function], "(", listed(invoke->arguments), ")"), atom};
+  if (const auto* invoke = node.as<Node::Invoke>()) return of_invoke(*invoke);
   if (const auto* unpack = node.as<Node::Unpack>())
     return {cat("tuple_item(", expression(unpack->list), ", ", unpack->index, ")"), atom};
   if (node.as<Node::Variable>() != nullptr) return of_port({id});
-  if (const auto* invalid = node.as<Node::Invalid>())
-    return {cat("invalid(", listed(invalid->arguments), ")"), atom};
   // As the whole of an entry, a list would be stacked into one tensor.
   const Operand& value = node.as<Node::Define>()->value;
   const bool stays_apart =

@@ -11,15 +11,22 @@ namespace tsrun {
 /// their own, and what each one says.
 class Spelling {
  public:
-  /// Only the `kept` nodes are written. `graph` must outlive this, and gains a constant for each
-  /// large tensor that stood inside an expression.
+  /// Only the `kept` nodes are written. `graph` must outlive this, and what cannot be written in
+  /// it is replaced by its equal.
   Spelling(Graph& graph, std::vector<bool> kept);
 
   /// Whether it has an entry. The others stand inside the expression that uses them.
   bool has_entry(NodeId id) const { return !names_[id].empty(); }
+  /// Whether it has a key such as `best, index`, which stands for the entries of those too.
+  bool names_its_results(NodeId id) const { return with_named_results_.contains(id); }
+  /// As they were written, with the parts of each node just before it.
+  std::vector<NodeId> entries_in_order() const;
   bool is_kept(NodeId id) const { return kept_[id]; }
   const std::string& name(NodeId id) const { return names_[id]; }
   const std::string& function_name(int function) const { return function_names_[function]; }
+  const std::vector<std::string>& parameter_names(int function) const {
+    return parameter_names_[function];
+  }
 
   std::string expression(NodeId id) const { return of_body(id).text; }
   std::string expression(const Operand& operand) const { return of_operand(operand).text; }
@@ -30,17 +37,37 @@ class Spelling {
     std::string text;
     int binding;  ///< How tightly it holds together.
   };
+  struct Argument {
+    std::string keyword;
+    std::string text;
+    const Operand* operand;
+    bool needs_keyword = false;
+    NodeId place = -1;
+  };
 
+  void replace_invalid_nodes();
   void move_out_large_tensors();
+  void keep_all_results();
   std::vector<bool> find_entries() const;
   void name_functions();
   void name_nodes(const std::vector<bool>& entries);
+  std::vector<std::set<NodeId>> find_captures() const;
   void name_locals(const std::vector<bool>& entries);
+  std::string local_name(NodeId id) const;
+  std::string label_of(NodeId part) const;
+  void join_results();
+  NodeId representative(NodeId id) const;
 
   Phrase of_body(NodeId id) const;
   Phrase of_operand(const Operand& operand) const;
   Phrase of_port(Port port) const;
   Phrase of_op(const Node::Apply& apply) const;
+  Phrase of_invoke(const Node::Invoke& invoke) const;
+  std::string of_literal(const Literal& literal) const;
+  std::string nested(const Tensor& tensor, std::int64_t axis, std::int64_t& next) const;
+  std::string built_in(std::string word) const;
+  std::string of_argument(const Param& param, const Operand& argument) const;
+  std::string call(std::string_view name, std::vector<Argument> arguments) const;
   std::string listed(const std::vector<Operand>& operands) const;
   std::string within(const Operand& operand, int binding) const;
 
@@ -48,9 +75,15 @@ class Spelling {
   std::vector<bool> kept_;
   std::vector<std::string> names_;
   std::vector<std::string> function_names_;
+  std::vector<std::vector<std::string>> parameter_names_;
   std::map<std::string, std::string> dimension_names_;
   std::set<std::string> callable_;
+  std::set<std::string> value_names_;
+  std::set<NodeId> with_named_results_;
 };
+
+/// Whether it is a literal that states its dtype.
+bool holds_tensor(const Node& node);
 
 /// Whether an expression can use it without backquotes.
 bool is_identifier(std::string_view name);

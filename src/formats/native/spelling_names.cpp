@@ -1,15 +1,19 @@
 // Which nodes get an entry, and under what name.
 
 #include "formats/native/spelling.h"
+#include "grammar/declarations.h"
 #include "graph/analysis.h"
 #include "graph/input_shapes.h"
+#include "ops/registry.h"
 
 namespace tsrun {
 namespace {
 
 constexpr std::int64_t most_inline_elements = 16;
-/// Well within what the reader allows, and what a person can follow.
-constexpr int most_inline_depth = 12;
+/// What a person can follow, for the formulas that readers make.
+constexpr int deepest_formula = 12;
+/// An author's own expression stays whole, within what the reader allows.
+constexpr int deepest_expression = 64;
 
 bool is_name_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
 
@@ -40,13 +44,51 @@ bool is_identifier(std::string_view name) {
          std::ranges::all_of(name, is_name_character);
 }
 
+bool holds_tensor(const Node& node) {
+  const auto* define = node.as<Node::Define>();
+  return define != nullptr && define->value.literal && define->value.literal->has_dtype;
+}
+
 Spelling::Spelling(Graph& graph, std::vector<bool> kept) : graph_(graph), kept_(std::move(kept)) {
+  replace_invalid_nodes();
   move_out_large_tensors();
+  keep_all_results();
   names_.resize(graph_.size());
   name_functions();
   const std::vector<bool> entries = find_entries();
   name_nodes(entries);
   name_locals(entries);
+  join_results();
+  value_names_.insert(names_.begin(), names_.end());
+}
+
+/// Of the nodes that stand for one variable, the one that declares it.
+NodeId Spelling::representative(NodeId id) const {
+  const auto* variable = graph_[id].as<Node::Variable>();
+  return variable != nullptr ? graph_.variables[variable->index].node : id;
+}
+
+/// An op that tsrun lacks is written as it is, since a later tsrun may have it. Any other fault
+/// keeps its message.
+void Spelling::replace_invalid_nodes() {
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    const auto* invalid = graph_[id].as<Node::Invalid>();
+    if (invalid == nullptr || (!invalid->op.empty() && registry().find(invalid->op) == nullptr))
+      continue;
+    const Error error = invalid->error.value_or(Error("this node cannot run"));
+    graph_[id].body =
+        Node::Apply{&registry().at("unavailable"),
+                    {Operand::text(error.message()), Operand::text(join(error.hints())),
+                     invalid->arguments.empty() ? Operand() : Operand::list(invalid->arguments)}};
+  }
+}
+
+/// `best, index` stays one key, even if only one of them is needed.
+void Spelling::keep_all_results() {
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    if (const auto* unpack = graph_[id].as<Node::Unpack>())
+      kept_[id] = kept_[unpack->list.port.node];
+  }
 }
 
 void Spelling::move_out_large_tensors() {
@@ -81,6 +123,7 @@ std::vector<bool> Spelling::find_entries() const {
           entries[part.port.node] = true;
       });
     }
+    if (const auto* unpack = graph_[id].as<Node::Unpack>()) entries[unpack->list.port.node] = true;
     for (const NodeId used : dependencies_of(graph_, id)) {
       ++uses[used];
       user[used] = id;
@@ -93,17 +136,16 @@ std::vector<bool> Spelling::find_entries() const {
       entries[id] = false;
       continue;
     }
-    const auto* define = node.as<Node::Define>();
-    const bool is_tensor =
-        define != nullptr && define->value.literal && define->value.literal->has_dtype;
-    const bool is_phrase = (define != nullptr && !is_tensor) || node.as<Node::Apply>() != nullptr ||
-                           node.as<Node::Invoke>() != nullptr;
+    const bool is_phrase = (node.as<Node::Define>() != nullptr && !holds_tensor(node)) ||
+                           node.as<Node::Apply>() != nullptr || node.as<Node::Invoke>() != nullptr;
+    const bool is_authors = graph_.format.empty() && !node.is_imported;
     for (const NodeId used : dependencies_of(graph_, id))
       depth[id] = std::max(depth[id], entries[used] ? 0 : depth[used] + 1);
     if (node.role == Node::Role::Part && uses[id] == 0 && node.as<Node::Variable>() == nullptr)
       continue;
     entries[id] = entries[id] || node.role != Node::Role::Part || !is_phrase || uses[id] > 1 ||
-                  depth[id] >= most_inline_depth || !share_setting(node, graph_[user[id]]);
+                  depth[id] >= (is_authors ? deepest_expression : deepest_formula) ||
+                  !share_setting(node, graph_[user[id]]);
   }
   return entries;
 }
@@ -112,6 +154,7 @@ void Spelling::name_functions() {
   // A function hides the op of its name, which the graph may use too.
   for (NodeId id = 0; id < graph_.size(); ++id) {
     if (const auto* apply = graph_[id].as<Node::Apply>()) callable_.emplace(apply->op->name);
+    if (const auto* invalid = graph_[id].as<Node::Invalid>()) callable_.insert(invalid->op);
   }
   callable_.insert({"constant", "zeros", "tuple", "tuple_item"});
   for (const Function& function : graph_.functions)
@@ -128,40 +171,105 @@ void Spelling::name_nodes(const std::vector<bool>& entries) {
   for (NodeId id = 0; id < graph_.size(); ++id) {
     const Node& node = graph_[id];
     if (!entries[id] || node.function >= 0 || node.role != Node::Role::Part) continue;
-    const auto* variable = node.as<Node::Variable>();
-    names_[id] = claim(taken, variable != nullptr ? graph_.variables[variable->index].name
-                                                  : cat(node.name, "/", node.part));
+    if (const auto* variable = node.as<Node::Variable>()) {
+      names_[id] = claim(taken, graph_.variables[variable->index].name);
+    } else {
+      const bool is_free = holds_tensor(node) && !taken.contains(node.name);
+      names_[id] = claim(taken, is_free ? node.name : cat(node.name, "/", label_of(id)));
+    }
   }
   for (const std::string& name : dimension_names(graph_))
     dimension_names_[name] = claim(taken, as_identifier(name));
 }
 
-/// A local name is changed only if it would hide something that its function uses.
-void Spelling::name_locals(const std::vector<bool>& entries) {
-  std::vector<std::vector<NodeId>> members(graph_.functions.size());
-  std::vector<std::set<NodeId>> from_outside(graph_.functions.size());
+/// What a part does, in a word.
+std::string Spelling::label_of(NodeId part) const {
+  const Node& node = graph_[part];
+  if (const auto* apply = node.as<Node::Apply>()) return std::string(apply->op->name);
+  if (const auto* invoke = node.as<Node::Invoke>()) return function_names_[invoke->function];
+  if (const auto* invalid = node.as<Node::Invalid>()) return as_identifier(invalid->op);
+  return holds_tensor(node) ? "constant" : "value";
+}
+
+/// For each function, the nodes outside it that it uses.
+std::vector<std::set<NodeId>> Spelling::find_captures() const {
+  std::vector<std::set<NodeId>> captures(graph_.functions.size());
   for (NodeId id = 0; id < graph_.size(); ++id) {
     if (!kept_[id] || graph_[id].function < 0) continue;
-    if (entries[id]) members[graph_[id].function].push_back(id);
-    for (const NodeId used : dependencies_of(graph_, id)) {
+    for (const NodeId dependency : dependencies_of(graph_, id)) {
+      const NodeId used = representative(dependency);
       for (int function = graph_[id].function; function >= 0 && function != graph_[used].function;
            function = graph_.functions[function].parent) {
-        from_outside[function].insert(used);
+        captures[function].insert(used);
       }
     }
   }
+  return captures;
+}
+
+/// Nothing can fetch a local, so it does without the path that a reader gave it.
+std::string Spelling::local_name(NodeId id) const {
+  const Node& node = graph_[id];
+  if (node.role == Node::Role::Part) return label_of(id);
+  const bool is_authors = graph_.format.empty() && !node.is_imported;
+  const std::string name = is_authors ? node.name : node.name.substr(node.name.rfind('/') + 1);
+  return node.as<Node::Parameter>() != nullptr ? as_identifier(name) : name;
+}
+
+/// A local name must not hide anything that its function uses.
+void Spelling::name_locals(const std::vector<bool>& entries) {
+  std::vector<std::vector<NodeId>> members(graph_.functions.size());
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    if (entries[id] && graph_[id].function >= 0) members[graph_[id].function].push_back(id);
+  }
+  const std::vector<std::set<NodeId>> captures = find_captures();
   // A function comes after the one that it stands in.
   for (std::size_t function = 0; function < members.size(); ++function) {
     std::set<std::string> taken;
-    for (const NodeId used : from_outside[function]) taken.insert(names_[used]);
+    for (const NodeId used : captures[function]) taken.insert(names_[used]);
+    std::ranges::stable_partition(members[function],
+                                  [&](NodeId id) { return graph_[id].role != Node::Role::Part; });
+    auto& parameters = parameter_names_.emplace_back(graph_.functions[function].parameters.size());
     for (const NodeId id : members[function]) {
-      const Node& node = graph_[id];
-      const bool is_parameter = node.as<Node::Parameter>() != nullptr;
-      names_[id] = claim(taken, is_parameter                    ? as_identifier(node.name)
-                                : node.role == Node::Role::Part ? cat(node.name, "/", node.part)
-                                                                : node.name);
+      names_[id] = claim(taken, local_name(id));
+      if (const auto* parameter = graph_[id].as<Node::Parameter>())
+        parameters[parameter->index] = names_[id];
     }
   }
+}
+
+/// Gives `best, index: top_k(x)` its key back, if the results have kept their names.
+void Spelling::join_results() {
+  std::map<NodeId, std::vector<std::string>> results;
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    const auto* unpack = graph_[id].as<Node::Unpack>();
+    if (unpack != nullptr && kept_[id]) results[unpack->list.port.node].push_back(names_[id]);
+  }
+  for (const auto& [list, names] : results) {
+    if (!std::ranges::equal(grammar::parse_name_list(graph_[list].name), names)) continue;
+    names_[list] = graph_[list].name;
+    with_named_results_.insert(list);
+  }
+}
+
+std::vector<NodeId> Spelling::entries_in_order() const {
+  std::map<std::pair<int, std::string>, NodeId> owners;
+  std::vector<NodeId> entries;
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    const Node& node = graph_[id];
+    if (node.role != Node::Role::Part) owners.emplace(std::pair(node.function, node.name), id);
+    const auto* unpack = node.as<Node::Unpack>();
+    if (has_entry(id) && (unpack == nullptr || !names_its_results(unpack->list.port.node)))
+      entries.push_back(id);
+  }
+  std::vector<std::pair<NodeId, bool>> places(graph_.size());
+  for (const NodeId id : entries) {
+    const auto owner = owners.find({graph_[id].function, graph_[id].name});
+    const bool is_owned = graph_[id].role == Node::Role::Part && owner != owners.end();
+    places[id] = {is_owned ? owner->second : id, !is_owned};
+  }
+  std::ranges::stable_sort(entries, {}, [&](NodeId id) { return places[id]; });
+  return entries;
 }
 
 }  // namespace tsrun

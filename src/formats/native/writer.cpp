@@ -1,13 +1,15 @@
 #include "formats/native/writer.h"
 
+#include <unistd.h>
+
 #include <cmath>
 #include <filesystem>
 
 #include "core/file.h"
-#include "formats/json_writer.h"
-#include "formats/native/outline.h"
+#include "formats/native/outline_cases.h"
 #include "formats/native/spelling.h"
 #include "formats/tensors/tensor_files.h"
+#include "formats/tensors/tensor_text.h"
 #include "grammar/declarations.h"
 
 namespace tsrun {
@@ -18,49 +20,29 @@ using Kind = Outline::Kind;
 
 constexpr std::int64_t most_written_elements = 64;
 
-Outline text_entry(std::string key, std::string text) {
-  return {std::move(key), Kind::Text, std::move(text)};
-}
-Outline json_entry(std::string key, std::string json) {
-  return {std::move(key), Kind::Json, std::move(json)};
-}
-
 /// A map on one line. With one entry, whose key is `usual`, it is just that value.
 Outline one_line(const std::string& key, Outline map, std::string_view usual) {
-  if (map.entries.size() != 1 || map.entries[0].key != usual) return json_entry(key, map.json());
-  map.entries[0].key = key;
-  return map.entries[0];
+  const bool is_short = map.entries.size() == 1 && map.entries[0].key == usual;
+  Outline line = is_short ? std::move(map.entries[0]) : std::move(map);
+  line.key = key;
+  line.is_one_line = true;
+  return line;
 }
 
-/// A case as JSON, with the files that it names still found from the model's new place.
-std::string copied(const Doc& doc, std::string_view key, const std::string& path) {
-  std::vector<std::string> parts;
-  switch (doc.kind()) {
-    case Doc::Kind::Null: return "null";
-    case Doc::Kind::Bool: return json_text(doc.as_bool(key));
-    case Doc::Kind::Integer:
-      return doc.large_integer() ? cat(*doc.large_integer()) : cat(doc.as_integer(key));
-    case Doc::Kind::Float: {
-      const std::string text = element_text(Tensor::scalar(doc.as_number(key)), 0);
-      return std::isfinite(doc.as_number(key)) ? text : json_string(text);
-    }
-    case Doc::Kind::List:
-      for (const Doc& item : doc.as_list(key)) parts.push_back(copied(item, "", path));
-      return cat("[", join(parts), "]");
-    case Doc::Kind::Map:
-      for (const Doc::Entry& entry : doc.as_map(key))
-        parts.push_back(
-            cat(json_string(entry.name()), ": ", copied(entry.value, entry.name(), path)));
-      return cat("{", join(parts), "}");
-    case Doc::Kind::String: break;
+Outline data_entry(std::string key, const Tensor& tensor) {
+  std::string data;
+  append_json_data(data, tensor);
+  return json_entry(std::move(key), std::move(data));
+}
+
+/// Whether a literal without a dtype can stand as bare data. Text among the nodes, and a lone
+/// string anywhere, would be read as an expression; that includes "nan" and "inf".
+bool is_bare_data(const Tensor& tensor, bool is_among_nodes) {
+  if (tensor.dtype() == DType::String) return tensor.rank() > 0 && !is_among_nodes;
+  for (std::int64_t i = 0; i < tensor.count(); ++i) {
+    if (!std::isfinite(tensor.number_at(i))) return false;
   }
-  const std::string& text = doc.as_string(key);
-  if (key != "file" && key != "restore" && key != "feeds" && key != "expect")
-    return json_string(text);
-  std::error_code ignored;
-  return json_string(fs::proximate(beside(doc.span().source->name, text),
-                                   fs::absolute(path, ignored).parent_path(), ignored)
-                         .string());
+  return true;
 }
 
 class NativeWriter {
@@ -70,9 +52,8 @@ class NativeWriter {
         spelling_(graph, std::move(kept)),
         weights_name_(std::move(weights_name)),
         members_(graph.functions.size() + 1) {
-    for (NodeId id = 0; id < graph.size(); ++id) {
-      if (spelling_.has_entry(id)) members_[graph[id].function + 1].push_back(id);
-    }
+    for (const NodeId id : spelling_.entries_in_order())
+      members_[graph[id].function + 1].push_back(id);
   }
 
   Outline outline() {
@@ -90,8 +71,7 @@ class NativeWriter {
         inputs.entries.push_back(input_entry(id));
       } else if (variable != nullptr && graph_.variables[variable->index].node == id) {
         variables.entries.push_back(variable_entry(id, graph_.variables[variable->index]));
-      } else if (graph_[id].role == Node::Role::Constant ||
-                 (graph_[id].role == Node::Role::Part && tensor_of(id) != nullptr)) {
+      } else if (is_constant(id)) {
         constants.entries.push_back(one_line(spelling_.name(id), long_form(id), "expr"));
       } else {
         others.push_back(id);
@@ -101,43 +81,50 @@ class NativeWriter {
       if (!section.entries.empty()) root.entries.push_back(section);
     }
     root.entries.push_back(nodes_section(others));
-    root.entries.push_back(json_entry("outputs", json_text(graph_.outputs)));
+    root.entries.push_back(list_entry("outputs", graph_.outputs));
     return root;
   }
 
   const std::vector<NamedTensor>& weights() const { return weights_; }
 
  private:
-  const Tensor* tensor_of(NodeId id) const {
-    const auto* define = graph_[id].as<Node::Define>();
-    return define != nullptr && define->value.literal && define->value.literal->has_dtype
-               ? &define->value.literal->tensor
-               : nullptr;
-  }
-
-  std::string stored(const Tensor& tensor, std::string name) {
-    if (tensor.count() <= most_written_elements || tensor.dtype() == DType::String ||
-        weights_name_.empty()) {
-      std::string data;
-      append_json_data(data, tensor);
-      return cat(R"({"dtype": ")", tensor.dtype(), R"(", "shape": )", tensor.shape(),
-                 R"(, "data": )", data, "}");
-    }
+  std::string store(const Tensor& tensor, std::string name) {
     while (!is_utf8(name) || name == "__metadata__" || !weight_names_.insert(name).second)
       name = printable(name) + "_";
     weights_.push_back({name, tensor});
-    return JsonObject()
-        .add("file", weights_name_)
-        .add("key", name)
-        .add("dtype", name_of(tensor.dtype()))
-        .add("shape", tensor.shape())
-        .text();
+    return name;
   }
 
-  Outline value_entry(const std::string& key, const Operand& value, const std::string& name) {
-    if (value.literal && value.literal->has_dtype)
-      return json_entry(key, stored(value.literal->tensor, name));
+  Outline tensor_entry(const std::string& key, const Tensor& tensor, const std::string& name) {
+    Outline map{.key = key, .entries = {text_entry("dtype", cat(tensor.dtype()))}};
+    const bool is_stored = tensor.count() > most_written_elements &&
+                           tensor.dtype() != DType::String && !weights_name_.empty();
+    if (is_stored || tensor.rank() > 1)
+      map.entries.push_back(json_entry("shape", cat(tensor.shape())));
+    if (is_stored) {
+      map.entries.push_back(text_entry("file", weights_name_));
+      map.entries.push_back(text_entry("key", store(tensor, name)));
+    } else {
+      map.entries.push_back(data_entry("data", tensor));
+    }
+    return map;
+  }
+
+  /// `value` belongs to the node `id`.
+  Outline value_entry(const std::string& key, const Operand& value, NodeId id) {
+    const std::optional<Literal>& literal = value.literal;
+    if (literal && literal->has_dtype)
+      return tensor_entry(key, literal->tensor, spelling_.name(id));
+    const bool is_among_nodes = graph_[id].as<Node::Define>() != nullptr && !is_constant(id);
+    if (literal && is_bare_data(literal->tensor, is_among_nodes))
+      return data_entry(key, literal->tensor);
     return text_entry(key, spelling_.expression(value));
+  }
+
+  bool is_constant(NodeId id) const {
+    const Node& node = graph_[id];
+    return node.function < 0 && (node.role == Node::Role::Constant ||
+                                 (node.role == Node::Role::Part && holds_tensor(node)));
   }
 
   void add_device(Outline& map, NodeId id) const {
@@ -149,9 +136,9 @@ class NativeWriter {
     const auto& input = *graph_[id].as<Node::Input>();
     Outline map{.entries = {text_entry("type", spelling_.type(input.type))}};
     if (input.fallback.literal && input.type.dtype == DType::String) {
-      map.entries.push_back(json_entry("default", stored(input.fallback.literal->tensor, "")));
+      map.entries.push_back(tensor_entry("default", input.fallback.literal->tensor, ""));
     } else if (input.fallback.kind != Operand::Kind::None) {
-      map.entries.push_back(value_entry("default", input.fallback, spelling_.name(id)));
+      map.entries.push_back(value_entry("default", input.fallback, id));
     }
     add_device(map, id);
     return one_line(spelling_.name(id), map, "type");
@@ -160,7 +147,7 @@ class NativeWriter {
   Outline variable_entry(NodeId id, const Variable& variable) {
     Outline map;
     if (variable.initial.kind != Operand::Kind::None)
-      map.entries.push_back(value_entry("init", variable.initial, spelling_.name(id)));
+      map.entries.push_back(value_entry("init", variable.initial, id));
     if (variable.starts_unset) map.entries.push_back(json_entry("unset", "true"));
     if (variable.starts_unset && variable.dtype)
       map.entries.push_back(text_entry("type", cat(*variable.dtype)));
@@ -171,34 +158,35 @@ class NativeWriter {
     return one_line(spelling_.name(id), map, "init");
   }
 
-  std::string expressions(const std::vector<Operand>& operands) const {
+  Outline operands_entry(std::string key, const std::vector<Operand>& operands) const {
     std::vector<std::string> texts;
     texts.reserve(operands.size());
     for (const Operand& operand : operands) texts.push_back(spelling_.expression(operand));
-    return json_text(texts);
+    return list_entry(std::move(key), texts);
   }
 
   Outline long_form(NodeId id) {
     const Node& node = graph_[id];
+    const auto* define = node.as<Node::Define>();
     Outline map;
-    if (const auto* invalid = node.as<Node::Invalid>();
-        invalid != nullptr && !invalid->op.empty()) {
-      map.entries = {text_entry("op", invalid->op),
-                     json_entry("inputs", expressions(invalid->arguments))};
-    } else if (const Tensor* tensor = tensor_of(id)) {
-      map.entries = {json_entry("expr", stored(*tensor, spelling_.name(id)))};
+    if (const auto* invalid = node.as<Node::Invalid>()) {
+      map.entries = {text_entry("op", invalid->op), operands_entry("inputs", invalid->arguments)};
+    } else if (define != nullptr && define->value.literal) {
+      map.entries = {value_entry("expr", define->value, id)};
     } else {
       map.entries = {text_entry("expr", spelling_.expression(id))};
     }
     add_device(map, id);
-    if (!node.after.empty()) map.entries.push_back(json_entry("after", expressions(node.after)));
+    if (!node.after.empty()) map.entries.push_back(operands_entry("after", node.after));
     return map;
   }
 
   /// A name with commas would be read as several in a map, and so calls for a list.
   Outline nodes_section(const std::vector<NodeId>& nodes) {
-    const bool needs_list = std::ranges::any_of(
-        nodes, [&](NodeId id) { return !grammar::parse_name_list(spelling_.name(id)).empty(); });
+    const bool needs_list = std::ranges::any_of(nodes, [&](NodeId id) {
+      return !spelling_.names_its_results(id) &&
+             !grammar::parse_name_list(spelling_.name(id)).empty();
+    });
     Outline section{"nodes", needs_list ? Kind::List : Kind::Map};
     for (const NodeId id : nodes) {
       Outline map = long_form(id);
@@ -211,14 +199,10 @@ class NativeWriter {
 
   Outline function_entry(int number) {
     const Function& function = graph_.functions[number];
-    std::vector<std::string> parameters(function.parameters.size());
-    std::vector<NodeId> nodes;
-    for (const NodeId id : members_[number + 1]) {
-      const auto* parameter = graph_[id].as<Node::Parameter>();
-      parameter != nullptr ? static_cast<void>(parameters[parameter->index] = spelling_.name(id))
-                           : nodes.push_back(id);
-    }
-    const std::string heading = cat(spelling_.function_name(number), "(", join(parameters), ")");
+    std::vector<NodeId> nodes = members_[number + 1];
+    std::erase_if(nodes, [&](NodeId id) { return graph_[id].as<Node::Parameter>() != nullptr; });
+    const std::string heading =
+        cat(spelling_.function_name(number), "(", join(spelling_.parameter_names(number)), ")");
     Outline body{heading, Kind::Map, "", {functions_in(number), nodes_section(nodes)}};
     std::erase_if(body.entries, [](const Outline& section) { return section.entries.empty(); });
     Outline result = one_line("returns", long_form(function.result), "expr");
@@ -240,28 +224,66 @@ class NativeWriter {
   Graph& graph_;
   Spelling spelling_;
   std::string weights_name_;
-  std::vector<std::vector<NodeId>>
-      members_;  ///< The entries of the graph, and then of each function.
+  /// The entries of the graph, and then those of each function.
+  std::vector<std::vector<NodeId>> members_;
   std::vector<NamedTensor> weights_;
   std::set<std::string> weight_names_;
 };
 
+/// A file that takes the place of `path` only once it is committed.
+class StagedWeights {
+ public:
+  StagedWeights(const std::string& path, const std::vector<NamedTensor>& weights) {
+    std::error_code error;
+    target_ = fs::weakly_canonical(path, error);
+    if (error) target_ = path;
+    const fs::file_status old = fs::status(target_, error);
+    if (fs::exists(old) && (!fs::is_regular_file(old) || access(path.c_str(), W_OK) != 0))
+      throw failure("it is no file that may be replaced");
+    staged_ = target_.parent_path() / cat(".tsrun-", getpid(), ".safetensors");
+    try {
+      write_tensors(staged_, weights);
+    } catch (Error& cause) {
+      cause.within(cat("the weights for '", path, "'"));
+      throw;
+    }
+    if (fs::exists(old)) fs::permissions(staged_, old.permissions(), error);
+  }
+  StagedWeights(const StagedWeights&) = delete;
+  StagedWeights& operator=(const StagedWeights&) = delete;
+  ~StagedWeights() {
+    std::error_code ignored;
+    fs::remove(staged_, ignored);
+  }
+
+  void commit() const {
+    std::error_code error;
+    fs::rename(staged_, target_, error);
+    if (error) throw failure(error.message());
+  }
+
+ private:
+  Error failure(std::string_view cause) const {
+    return Error("cannot write '", target_.string(), "': ", cause).as(Error::Kind::Runtime);
+  }
+
+  fs::path target_;
+  fs::path staged_;
+};
+
 }  // namespace
 
-void write_native_model(Model model, std::vector<bool> kept, const std::string& path) {
-  // With the model's whole name, so that it replaces neither a checkpoint nor another model's
-  // weights.
-  const std::string weights_path = path + ".safetensors";
-  NativeWriter writer(model.graph, std::move(kept),
-                      path == "-" ? "" : fs::path(weights_path).filename().string());
+void write_native_model(Model model, std::vector<bool> kept, const std::string& path,
+                        const std::string& weights_path) {
+  NativeWriter writer(model.graph, std::move(kept), fs::path(weights_path).filename());
   Outline root = writer.outline();
-  if (model.tests) {
-    Outline& tests = root.entries.emplace_back(Outline{"tests", Kind::List});
-    for (const Doc& test : one_or_many(*model.tests))
-      tests.entries.push_back(json_entry("", copied(test, "", path)));
-  }
-  if (!writer.weights().empty()) write_tensors(weights_path, writer.weights());
-  write_file(path, {lower_case(path).ends_with(".json") ? to_json(root) : to_yaml(root)});
+  if (model.tests) root.entries.push_back(outline_of_cases(*model.tests, path));
+  const std::string text = lower_case(path).ends_with(".json") ? to_json(root) : to_yaml(root);
+  if (writer.weights().empty()) return write_file(path, {text});
+  // An old model must not be left with new weights.
+  const StagedWeights weights(weights_path, writer.weights());
+  write_file(path, {text});
+  weights.commit();
 }
 
 }  // namespace tsrun

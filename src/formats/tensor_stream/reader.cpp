@@ -6,7 +6,7 @@
 #include "formats/tensor_stream/translations.h"
 #include "graph/analysis.h"
 #include "graph/binding.h"
-#include "ops/call.h"
+#include "ops/registry.h"
 
 namespace tsrun {
 namespace {
@@ -59,14 +59,7 @@ void declare_variables(Graph& graph, std::span<const Doc> nodes) {
 
 /// Stands for a node that threw LeftOver. Unlike an invalid node, it passes a check.
 Node::Apply left_over(const Error& error, const std::vector<Item>& inputs) {
-  static const Op op{
-      .name = "left_over",
-      .params = {params::text("message"), params::text("hint"), params::callee("inputs")},
-      .lower = [](Call& call) -> Datum {
-        if (!call.context().services().load) throw NotKnownYet();  // The model is only checked.
-        throw Error(call.text("message")).hint(call.text("hint"));
-      }};
-  return {&op,
+  return {&registry().at("unavailable"),
           {Operand::text(error.message()), Operand::text(join(error.hints())),
            Operand::list(operands(inputs))}};
 }

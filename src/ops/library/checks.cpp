@@ -122,6 +122,11 @@ Datum check_numerics(Call& call) {
   return x;
 }
 
+Datum unavailable(Call& call) {
+  if (!call.context().services().load) throw NotKnownYet();  // The model is only checked.
+  throw Error(call.text("message")).hint(call.text("hint"));
+}
+
 }  // namespace
 
 void add_check_ops(Registry& ops) {
@@ -147,6 +152,11 @@ void add_check_ops(Registry& ops) {
            .doc = "Gives the tensor, and fails if it holds a NaN or an infinity.",
            .params = {tensor("tensor", dtypes::numbers), message},
            .lower = check_numerics});
+  ops.add({.name = "unavailable",
+           .doc = "Stands for a node of a converted model that cannot run. A run that needs it "
+                  "fails with the message.",
+           .params = {text("message"), text("hint").otherwise(""), callee("inputs").or_none()},
+           .lower = unavailable});
 }
 
 }  // namespace tsrun

@@ -45,6 +45,9 @@ Datum batch_norm(Call& call) {
 
   const bool is_training = call.flag("training");
   const auto statistic = [&](std::string_view name, Value (*of_batch)(Value, const Dims&)) {
+    // A frozen model has constants in place of the variables.
+    if (!is_training && !call.datum(name).is(Datum::Kind::Variable))
+      return reshape(call.number_as(name, x.dtype()), shape);
     const int variable = call.variable(name);
     const Value stored = context.state().read(variable, context.effects());
     const Value moving = reshape(cast(stored, x.dtype()), shape);
