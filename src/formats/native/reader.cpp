@@ -266,7 +266,8 @@ class NativeReader {
       return graph_.define(
           id, forms.value(*pending.value, pending.context.role == Node::Role::Constant));
     }
-    const bool is_text = graph_[id].as<Node::Input>()->type.dtype == DType::String;
+    const bool is_text =
+        graph_[id].as<Node::Input>()->type.dtype == DType::String && !is_long_form(*pending.value);
     Operand fallback =
         is_text ? Operand::of(read_literal(*pending.value)) : forms.value(*pending.value, true);
     std::get<Node::Input>(graph_[id].body).fallback = std::move(fallback);
