@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Checks that what `tsrun convert` writes gives tsrun's results in ONNX Runtime and TensorFlow.
 
-It needs numpy, onnx, onnxruntime and tensorflow.
+It checks the models in models/, models with open dimensions, the example of each op, and the first
+case of each test file that it is given. It needs numpy, onnx, onnxruntime and tensorflow.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ import onnx
 import onnxruntime
 import tensorflow as tf
 from numpy.typing import NDArray
+from round_trip import TestFile, find_suites
 
 ROOT = Path(__file__).resolve().parents[2]
 Tensors = dict[str, NDArray[Any]]
@@ -78,6 +80,7 @@ class Case:
     feeds: list[Tensors]
     options: list[str] = field(default_factory=list)
     tolerance: float = 2e-5
+    may_be_refused: bool = False
 
 
 def load_onnx(path: Path) -> Runner:
@@ -115,10 +118,14 @@ def load_graphdef(path: Path) -> Runner:
     )
 
 
+def as_bytes(strings: NDArray[Any]) -> NDArray[Any]:
+    items = [item.encode() if isinstance(item, str) else bytes(item) for item in strings.flat]
+    return np.array(items, object).reshape(strings.shape)
+
+
 def require_equal(got: NDArray[Any], want: NDArray[Any], tolerance: float) -> None:
     if want.dtype.kind in "SU":
-        text = np.vectorize(lambda s: s.decode() if isinstance(s, bytes) else s, otypes=[object])
-        got, want = text(got), text(want)
+        got, want = as_bytes(got), as_bytes(want)
     assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{got.dtype}{got.shape}"
     if want.dtype.kind != "f":
         np.testing.assert_array_equal(got, want)
@@ -139,15 +146,21 @@ class Checker:
             raise Refused(done.stderr.strip() or f"exit status {done.returncode}")
 
     def results(self, case: Case, feeds: Tensors) -> Tensors:
-        given, made = self.folder / "feeds.npz", self.folder / "results.npz"
-        arrays: dict[str, Any] = feeds
-        np.savez(given, **arrays)
-        self.tsrun("run", case.model, "-d", "cpu", "--feeds", given, "-o", made, *case.options)
+        made = self.folder / "results.npz"
+        self.tsrun("run", case.model, "-d", "cpu", *self.fed(feeds), "-o", made, *case.options)
         return dict(np.load(made))
+
+    def fed(self, feeds: Tensors) -> list[str]:
+        path = self.folder / "feeds.npz"
+        arrays: dict[str, Any] = feeds
+        np.savez(path, **arrays)
+        return ["--feeds", str(path)]
 
     def convert(self, case: Case, suffix: str) -> Path:
         path = self.folder / f"exported.{suffix}"
-        self.tsrun("convert", case.model, path, "--freeze", *case.options)
+        # With one set of feeds, the shapes need not stay open.
+        example = self.fed(case.feeds[0]) if len(case.feeds) == 1 else []
+        self.tsrun("convert", case.model, path, "--freeze", *example, *case.options)
         return path
 
     def check(self, group: str, case: Case) -> None:
@@ -160,9 +173,8 @@ class Checker:
                     for name, got in zip(want, run(feeds, list(want)), strict=True):
                         require_equal(np.asarray(got), want[name], case.tolerance)
             except Exception as error:
-                # Some examples are of what no inference graph has, such as variables.
-                may_refuse = group == "examples" and "cannot export" in str(error)
-                outcome = "refused" if may_refuse else "FAILED"
+                is_refusal = re.search("cannot export|cannot be frozen", str(error))
+                outcome = "refused" if case.may_be_refused and is_refusal else "FAILED"
                 print(f"{outcome} {suffix} {case.name}: {' '.join(str(error).split())[:400]}")
             self.counts[f"{group} {suffix} {outcome}"] += 1
 
@@ -193,6 +205,15 @@ def shipped_models() -> Iterator[Case]:
     yield Case("nearest_neighbor", models / "nearest_neighbor.yaml", feeds)
     feeds = [{"images": pixels(n, 28, 28)} for n in sizes]
     yield Case("fashion_cnn", models / "fashion_cnn.yaml", feeds, ["-f", "logits"])
+    yield Case("fashion_mlp", models / "fashion_mlp.yaml", feeds, ["-f", "logits"])
+    yield Case("matmul", models / "matmul.json", [{}])
+    yield Case("word_embeddings", models / "word_embeddings.yaml", [{}])
+    feeds = [{"x": normal(n)} for n in sizes]
+    yield Case("linear_regression", models / "linear_regression.yaml", feeds, ["-f", "prediction"])
+    feeds = [{"x": normal(n, 3), "label": normal(n)} for n in sizes]
+    yield Case("logistic_regression", models / "logistic_regression.yaml", feeds, ["--dim", "FEATURES=3"])
+    feeds = [{"bits": (pixels(6, n) % 2).astype(np.int32)} for n in sizes]
+    yield Case("rnn", models / "rnn.yaml", feeds, ["--dim", "TIME=6"])
 
 
 def open_expressions(checker: Checker) -> Iterator[Case]:
@@ -256,7 +277,7 @@ def examples(checker: Checker) -> Iterator[Case]:
             feeds |= named
             inputs = {name: f"{value.dtype}{list(value.shape)}" for name, value in feeds.items()}
             model = {"inputs": inputs, "variables": variables, "nodes": {"e": text}}
-            case = Case(text, checker.write_model(model), [feeds], ["-f", "e"])
+            case = Case(text, checker.write_model(model), [feeds], ["-f", "e"], may_be_refused=True)
             try:
                 checker.results(case, feeds)
                 checker.convert(case, "pbtxt")
@@ -266,25 +287,39 @@ def examples(checker: Checker) -> Iterator[Case]:
         yield case
 
 
-def onnx_models(paths: list[Path]) -> Iterator[Case]:
-    for path in paths:
-        feeds: list[Tensors] = []
-        for size in (1, 2, 5):
-            one: Tensors = {}
-            for value in onnx.load(path).graph.input:
-                shape = [axis.dim_value or size for axis in value.type.tensor_type.shape.dim]
-                dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
-                one[value.name] = np.asarray(np.abs(normal(*shape)), dtype)
-            if not feeds or any(one[k].shape != feeds[0][k].shape for k in one):
-                feeds.append(one)
-        yield Case(path.name, path, feeds, tolerance=2e-4)
+def first_case(checker: Checker, path: Path) -> Case:
+    suite = TestFile(path)
+    cases = [case for case in suite.cases if "expect" in case and "run" not in case]
+    if not cases:
+        raise Refused("it has no case for inference")
+    given = checker.folder / "given.json"
+    given.write_text(json.dumps(cases[0].get("feeds", {})))
+    # Fetching the feeds gives them the dtypes of their inputs.
+    feeds: Tensors = {}
+    if names := cases[0].get("feeds"):
+        feeds = checker.results(Case("", suite.model, [], ["--feeds", str(given), *fetching(names)]), {})
+    case = Case(str(path), suite.model, [feeds], fetching(cases[0]["expect"]), 2e-4, True)
+    checker.results(case, feeds)
+    return case
+
+
+def fetching(names: Iterable[str]) -> list[str]:
+    return [f"--fetch={name}" for name in names]
+
+
+def test_files(checker: Checker, paths: list[Path]) -> Iterator[Case]:
+    for path in (suite for path in paths for suite in find_suites(path.resolve()) if suite.is_file()):
+        try:
+            yield first_case(checker, path)
+        except Refused:
+            checker.counts["files passed over"] += 1
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tsrun", type=Path, help="the binary")
-    parser.add_argument("models", type=Path, nargs="*", help="ONNX models to check too")
-    parser.add_argument("--only", choices=("models", "open", "examples", "onnx"))
+    parser.add_argument("files", type=Path, nargs="*", help="NAME.test.json, or folders of them")
+    parser.add_argument("--only", choices=("models", "open", "examples", "files"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         checker = Checker(options.tsrun.resolve(), Path(folder))
@@ -292,7 +327,7 @@ def main() -> int:
             "models": shipped_models(),
             "open": open_expressions(checker),
             "examples": examples(checker),
-            "onnx": onnx_models(options.models),
+            "files": test_files(checker, options.files),
         }
         for group, cases in groups.items():
             for case in cases if options.only in (None, group) else ():

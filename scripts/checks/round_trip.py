@@ -15,7 +15,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 PATH_KEYS = ("file", "restore", "feeds", "expect")
 
@@ -37,7 +37,7 @@ class TestFile:
         document: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
         self.model: Path = path.parent / document["model"]
         cases = [case for case in document["cases"] if not case.get("expect_error")]
-        self.cases = with_absolute_paths(cases, path.parent)
+        self.cases = cast(list[dict[str, Any]], with_absolute_paths(cases, path.parent))
 
     def apply_to(self, model: Path, folder: Path) -> Path:
         """Puts the cases into `folder`, for another model. Gives what `tsrun test` takes."""

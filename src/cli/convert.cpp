@@ -106,7 +106,8 @@ class Conversion {
 
   /// The variables as they are after --restore and --run. Those that are not `needed` are left out,
   /// so a checkpoint may lack them.
-  VariableValues values_of_variables(Graph graph, const std::vector<bool>& needed) const {
+  VariableValues values_of_variables(Graph graph, const std::vector<bool>& needed,
+                                     const std::vector<Feed>& feeds) const {
     std::vector<Port> steps;
     for (const std::string& node : options_.run_first)
       steps.push_back(port_of_fetch(graph, {node}));
@@ -119,7 +120,6 @@ class Conversion {
     for (std::size_t i = 0; Variable & variable : graph.variables)
       variable.starts_unset = !is_used[i++] || variable.starts_unset;
 
-    const std::vector<Feed> feeds = read_feeds(options_, &graph);
     DeviceCatalog devices;
     SessionOptions settings = session_options(options_, console_);
     settings.placement.device = "cpu";
@@ -134,9 +134,11 @@ class Conversion {
     return !options_.restore.empty() || !graph.checkpoint.empty() || !options_.run_first.empty();
   }
 
-  void freeze_for(Graph& graph, const std::vector<Port>& outputs) const {
+  void freeze_for(Graph& graph, const std::vector<Port>& outputs,
+                  const std::vector<Feed>& feeds) const {
     if (outputs.empty()) throw Error("the model has no outputs").hint("name what to keep with -f");
-    const VariableValues values = values_of_variables(graph, find_needed_nodes(graph, outputs));
+    const VariableValues values =
+        values_of_variables(graph, find_needed_nodes(graph, outputs), feeds);
     freeze(graph, values, outputs);
     if (values.empty() || sets_variables(graph)) return;
     console_.err(
@@ -162,10 +164,23 @@ class Conversion {
     return path;
   }
 
-  void export_model(const Graph& graph) const {
+  std::string exported(const Graph& graph) const {
     const ExportOptions settings{.dimensions = read_dimensions(options_, graph)};
-    write_file(out_, {ends_in(out_, {".onnx"}) ? to_onnx(graph, settings)
-                                               : to_graphdef_text(graph, settings)});
+    return ends_in(out_, {".onnx"}) ? to_onnx(graph, settings) : to_graphdef_text(graph, settings);
+  }
+
+  /// --dim cannot reach an input without a rank, or a size without a name. Feeds can.
+  std::string exported_for_feeds(Graph& graph, const std::vector<Feed>& feeds) const {
+    try {
+      return exported(graph);
+    } catch (const Error&) {
+      const std::vector<std::string> fixed = take_shapes(graph, feeds);
+      if (fixed.empty()) throw;
+      std::string bytes = exported(graph);
+      console_.err(cat("tsrun: warning: the result takes only the shapes that were fed for ",
+                       printable(join_some(fixed)), "\n"));
+      return bytes;
+    }
   }
 
   void convert_model(Model model) const {
@@ -185,12 +200,14 @@ class Conversion {
       return prunes ? find_needed_nodes(graph, outputs) : std::vector<bool>(graph.size(), true);
     };
 
+    std::vector<Feed> feeds = read_feeds(options_, &graph);
+    complete_feeds(options_, graph, feeds);
     if (freezes) {
-      freeze_for(graph, outputs);
+      freeze_for(graph, outputs, feeds);
     } else if (sets_variables(graph)) {
-      start_from(graph, values_of_variables(graph, find_kept()));
+      start_from(graph, values_of_variables(graph, find_kept(), feeds));
     }
-    if (exports) return export_model(graph);
+    if (exports) return write_file(out_, {exported_for_feeds(graph, feeds)});
     std::vector<bool> kept = find_kept();
     write_native_model(std::move(model), std::move(kept), out_, weights_path());
   }

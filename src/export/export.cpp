@@ -30,6 +30,26 @@ Net net_for(const Graph& graph, const ExportOptions& options,
 
 }  // namespace
 
+std::vector<std::string> take_shapes(Graph& graph, const std::vector<tsrun::Feed>& feeds) {
+  std::vector<std::string> changed;
+  for (const tsrun::Feed& feed : feeds) {
+    const std::optional<Port> port = graph.find(feed.name);
+    auto* input = port ? std::get_if<Node::Input>(&graph[port->node].body) : nullptr;
+    if (input == nullptr) continue;
+    const Shape& shape = feed.literal.tensor.shape();
+    const std::string before = input->type.text();
+    if (!input->type.shape) input->type.shape.emplace(shape.size());
+    if (input->type.shape->size() != shape.size()) continue;
+    for (std::size_t axis = 0; Dimension & dimension : *input->type.shape) {
+      // Expressions may use a name, so those are left to --dim.
+      if (!dimension.size && dimension.name.empty()) dimension.size = shape[axis];
+      ++axis;
+    }
+    if (input->type.text() != before) changed.push_back(feed.name);
+  }
+  return changed;
+}
+
 std::string to_onnx(const Graph& graph, const ExportOptions& options) {
   return onnx_bytes(net_for(graph, options, onnx_target));
 }

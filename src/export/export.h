@@ -13,6 +13,10 @@ struct ExportOptions {
   DimensionSizes dimensions;   ///< These are fixed in the result, and the others stay open.
 };
 
+/// Gives fed inputs the rank, and the sizes without a name, of their feeds. Gives the names of
+/// those that changed.
+std::vector<std::string> take_shapes(Graph& graph, const std::vector<Feed>& feeds);
+
 /// A binary ModelProto of opset 18.
 std::string to_onnx(const Graph& graph, const ExportOptions& options);
 

@@ -111,8 +111,9 @@ void throw_problems(const Graph& graph, const Lowering& lowering) {
     const Node& node = graph[problem.node];
     found.push_back({problem.node, problem.error});
     if (!problem.is_missing_feed) continue;
-    found.back().error = refusal({node.name, "", node.span}, "the input has no rank")
-                             .hint("declare its shape, as in float32[N, 4]");
+    found.back().error =
+        refusal({node.name, "", node.span}, "the input has no rank")
+            .hint("declare its shape, as in float32[N, 4], or give it an example feed with -i");
   }
   if (!found.empty()) throw ErrorList(errors_for(graph, found));
 }

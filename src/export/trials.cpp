@@ -60,10 +60,11 @@ class Sampler {
       if (flags == Flags::Open || !is_flag(graph[id])) add_feed(id, input->type);
     }
     const std::string name = open_names_.empty() ? "NAME" : open_names_[0];
-    trials_.advice = open_names_.empty()
-                         ? "name the open dimensions, and fix them with --dim NAME=SIZE"
-                         : cat("fix the dimension with --dim, as in --dim ", name,
-                               "=8; the open ones are ", join_some(open_names_));
+    trials_.advice =
+        open_names_.empty()
+            ? "give the inputs example feeds with -i or --feeds, which fix their shapes"
+            : cat("fix the dimension with --dim, as in --dim ", name, "=8; the open ones are ",
+                  join_some(open_names_));
   }
 
   Trials run() {

@@ -24,29 +24,32 @@ std::string model_of(const std::string& expression) {
   return cat(open_inputs, "nodes:\n  e: ", json_string(expression), "\n");
 }
 
-Graph through_onnx(const Graph& graph, const ExportOptions& options = {}) {
+Graph read_back(const std::string& bytes) {
   const TempDir folder;
-  return require_valid(read_model(folder.write("model.onnx", to_onnx(graph, options)))).graph;
+  return require_valid(read_model(folder.write("exported", bytes))).graph;
+}
+
+Graph through_onnx(const Graph& graph, const ExportOptions& options = {}) {
+  return read_back(to_onnx(graph, options));
 }
 
 Tensor first_result(const Graph& graph, std::vector<Feed> feeds) {
   std::erase_if(feeds, [&](const Feed& feed) { return !graph.find(feed.name); });
-  return Session(graph, shared_devices(), {.placement = {"cpu"}})
-      .run(feeds, default_fetches(graph))
-      .at(0)
-      .tensor;
+  return Session(graph, shared_devices(), {.placement = {"cpu"}}).run(feeds, {{"e"}}).at(0).tensor;
 }
 
 void check_round_trip(const std::string& expression) {
   INFO(expression);
   const Graph graph = graph_from(model_of(expression));
-  const Graph exported = through_onnx(graph);
+  const std::array exports = {through_onnx(graph), read_back(to_graphdef_text(graph, {}))};
   for (const Dims& sizes : {Dims{1, 1, 1, 1}, Dims{2, 3, 5, 4}, Dims{7, 2, 2, 9}}) {
-    INFO(cat(sizes));
     const std::vector<Feed> feeds = random_feeds(
         graph, {}, {{"N", sizes[0]}, {"M", sizes[1]}, {"H", sizes[2]}, {"W", sizes[3]}}, 1);
-    CHECK(compare(first_result(exported, feeds), {first_result(graph, feeds)}, {1e-4, 1e-4})
-              .value_or("") == "");
+    const Tensor want = first_result(graph, feeds);
+    for (const Graph& exported : exports) {
+      INFO(cat(exported.format, " at ", sizes));
+      CHECK(compare(first_result(exported, feeds), {want}, {1e-4, 1e-4}).value_or("") == "");
+    }
   }
 }
 

@@ -74,8 +74,8 @@ bool wants_keyword(const Op& op, std::size_t position) {
 /// A name of the model hides the built-in one, which then needs another spelling.
 std::string Spelling::built_in(std::string word) const {
   static const std::map<std::string, std::string> others = {
-      {"true", "True"},     {"false", "False"},     {"None", "null"},
-      {"inf", "(1 / 0.0)"}, {"-inf", "(-1 / 0.0)"}, {"nan", "(0 / 0.0)"}};
+      {"true", "True"},   {"false", "False"},   {"None", "null"},
+      {"inf", "1 / 0.0"}, {"-inf", "-1 / 0.0"}, {"nan", "0 / 0.0"}};
   const auto other = others.find(word);
   const bool is_hidden =
       other != others.end() && value_names_.contains(word == "-inf" ? "inf" : word);
@@ -149,6 +149,7 @@ Spelling::Phrase Spelling::of_operand(const Operand& operand) const {
     case Operand::Kind::Literal: break;
   }
   const std::string text = of_literal(*operand.literal);
+  if (text.ends_with("/ 0.0")) return {text, product};
   return {text, text.starts_with('-') ? prefix : atom};
 }
 
@@ -156,7 +157,8 @@ Spelling::Phrase Spelling::of_op(const Node::Apply& apply) const {
   const Op& op = *apply.op;
   const std::vector<Operand>& arguments = apply.arguments;
   const auto* infix = std::ranges::find(operators, op.name, &Operator::op);
-  if (infix != operators.end() && std::all_of(arguments.begin() + 2, arguments.end(), is_none)) {
+  if (infix != operators.end() &&
+      std::equal(op.params.begin() + 2, op.params.end(), arguments.begin() + 2, is_default)) {
     return {cat(within(arguments[0], std::max(infix->binding, addition)), " ", infix->symbol, " ",
                 within(arguments[1], infix->binding + 1)),
             infix->binding};
@@ -197,7 +199,8 @@ std::string Spelling::call(std::string_view name, std::vector<Argument> argument
     argument.place = !parts.empty() ? parts[0] : places.empty() ? -1 : places.back();
     places.push_back(argument.place);
   }
-  const bool moves = graph_.format.empty() && !std::ranges::is_sorted(places);
+  const bool moves =
+      graph_.format.empty() && !graph_.runs_in_sequence && !std::ranges::is_sorted(places);
   if (moves) std::ranges::stable_sort(arguments, {}, &Argument::place);
 
   std::vector<std::string> texts;

@@ -45,6 +45,8 @@ class Spelling {
     NodeId place = -1;
   };
 
+  bool is_authors(const Node& node) const { return graph_.format.empty() && !node.is_imported; }
+  void drop_unreachable_nodes();
   void replace_invalid_nodes();
   void move_out_large_tensors();
   void keep_all_results();

@@ -50,6 +50,7 @@ bool holds_tensor(const Node& node) {
 }
 
 Spelling::Spelling(Graph& graph, std::vector<bool> kept) : graph_(graph), kept_(std::move(kept)) {
+  drop_unreachable_nodes();
   replace_invalid_nodes();
   move_out_large_tensors();
   keep_all_results();
@@ -66,6 +67,21 @@ Spelling::Spelling(Graph& graph, std::vector<bool> kept) : graph_(graph), kept_(
 NodeId Spelling::representative(NodeId id) const {
   const auto* variable = graph_[id].as<Node::Variable>();
   return variable != nullptr ? graph_.variables[variable->index].node : id;
+}
+
+/// Readers leave parts and locals behind that nothing uses, and nothing can fetch.
+void Spelling::drop_unreachable_nodes() {
+  std::vector<Port> roots;
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    const Node& node = graph_[id];
+    const bool is_named = node.role != Node::Role::Part;
+    const bool stays =
+        node.function < 0
+            ? is_named || node.as<Node::Variable>() != nullptr
+            : is_authors(node) && (is_named || graph_.functions[node.function].result == id);
+    if (kept_[id] && stays) roots.insert(roots.end(), {{id}, {representative(id)}});
+  }
+  kept_ = find_needed_nodes(graph_, roots);
 }
 
 /// An op that tsrun lacks is written as it is, since a later tsrun may have it. Any other fault
@@ -138,13 +154,10 @@ std::vector<bool> Spelling::find_entries() const {
     }
     const bool is_phrase = (node.as<Node::Define>() != nullptr && !holds_tensor(node)) ||
                            node.as<Node::Apply>() != nullptr || node.as<Node::Invoke>() != nullptr;
-    const bool is_authors = graph_.format.empty() && !node.is_imported;
     for (const NodeId used : dependencies_of(graph_, id))
       depth[id] = std::max(depth[id], entries[used] ? 0 : depth[used] + 1);
-    if (node.role == Node::Role::Part && uses[id] == 0 && node.as<Node::Variable>() == nullptr)
-      continue;
     entries[id] = entries[id] || node.role != Node::Role::Part || !is_phrase || uses[id] > 1 ||
-                  depth[id] >= (is_authors ? deepest_expression : deepest_formula) ||
+                  depth[id] >= (is_authors(node) ? deepest_expression : deepest_formula) ||
                   !share_setting(node, graph_[user[id]]);
   }
   return entries;
@@ -186,7 +199,8 @@ void Spelling::name_nodes(const std::vector<bool>& entries) {
 std::string Spelling::label_of(NodeId part) const {
   const Node& node = graph_[part];
   if (const auto* apply = node.as<Node::Apply>()) return std::string(apply->op->name);
-  if (const auto* invoke = node.as<Node::Invoke>()) return function_names_[invoke->function];
+  if (const auto* invoke = node.as<Node::Invoke>())
+    return function_names_[invoke->function] + "_result";
   if (const auto* invalid = node.as<Node::Invalid>()) return as_identifier(invalid->op);
   return holds_tensor(node) ? "constant" : "value";
 }
@@ -211,9 +225,8 @@ std::vector<std::set<NodeId>> Spelling::find_captures() const {
 std::string Spelling::local_name(NodeId id) const {
   const Node& node = graph_[id];
   if (node.role == Node::Role::Part) return label_of(id);
-  const bool is_authors = graph_.format.empty() && !node.is_imported;
-  const std::string name = is_authors ? node.name : node.name.substr(node.name.rfind('/') + 1);
-  return node.as<Node::Parameter>() != nullptr ? as_identifier(name) : name;
+  if (!is_authors(node)) return as_identifier(node.name.substr(node.name.rfind('/') + 1));
+  return node.as<Node::Parameter>() != nullptr ? as_identifier(node.name) : node.name;
 }
 
 /// A local name must not hide anything that its function uses.

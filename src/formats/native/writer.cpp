@@ -132,14 +132,18 @@ class NativeWriter {
       map.entries.push_back(text_entry("device", graph_[id].device.spec));
   }
 
+  /// Text is data to an input of strings, so an expression needs the long form there.
+  Outline default_entry(const Node::Input& input, NodeId id) {
+    const Operand& value = input.fallback;
+    if (input.type.dtype != DType::String) return value_entry("default", value, id);
+    if (value.literal) return tensor_entry("default", value.literal->tensor, spelling_.name(id));
+    return {.key = "default", .entries = {text_entry("expr", spelling_.expression(value))}};
+  }
+
   Outline input_entry(NodeId id) {
     const auto& input = *graph_[id].as<Node::Input>();
     Outline map{.entries = {text_entry("type", spelling_.type(input.type))}};
-    if (input.fallback.literal && input.type.dtype == DType::String) {
-      map.entries.push_back(tensor_entry("default", input.fallback.literal->tensor, ""));
-    } else if (input.fallback.kind != Operand::Kind::None) {
-      map.entries.push_back(value_entry("default", input.fallback, id));
-    }
+    if (input.fallback.kind != Operand::Kind::None) map.entries.push_back(default_entry(input, id));
     add_device(map, id);
     return one_line(spelling_.name(id), map, "type");
   }
