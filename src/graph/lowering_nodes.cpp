@@ -242,8 +242,7 @@ Datum Lowering::datum_of(int frame, Port port, Effects& effects) {
   if (is_list && port.result < std::ssize(datum->items)) return datum->items[port.result];
   throw Error("'", graph_[port.node].name, "' has ",
               counted(is_list ? std::ssize(datum->items) : 1, "result"),
-              ", so there is no :", port.result)
-      .as(Error::Kind::Missing);
+              ", so there is no :", port.result);
 }
 
 Datum Lowering::fed_value(std::size_t feed) {
