@@ -5,13 +5,39 @@
 #include <utility>
 
 namespace tsrun {
+namespace {
+
+/// Null unless the node is of another program's model, and of an op that tsrun lacks.
+const Node::Invalid* lacking_op(const Graph& graph, NodeId node) {
+  const auto* invalid = graph[node].as<Node::Invalid>();
+  return graph.format.empty() || invalid == nullptr || invalid->op.empty() ? nullptr : invalid;
+}
+
+}  // namespace
+
+void add_hidden_ops(const Graph& graph, std::vector<NodeId> fetched, const std::vector<NodeId>& fed,
+                    std::vector<NodeError>& found) {
+  const auto is_lacking = [&](const NodeError& each) {
+    return lacking_op(graph, each.node) != nullptr;
+  };
+  if (std::ranges::none_of(found, is_lacking)) return;
+  std::set<NodeId> seen(fed.begin(), fed.end());
+  while (!fetched.empty()) {
+    const NodeId node = fetched.back();
+    fetched.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (const auto* invalid = lacking_op(graph, node); invalid != nullptr && invalid->error)
+      found.push_back({node, *invalid->error});
+    for (const NodeId next : dependencies_of(graph, node)) fetched.push_back(next);
+  }
+}
 
 std::vector<Error> errors_for(const Graph& graph, const std::vector<NodeError>& found) {
   std::vector<Error> errors;
   std::map<std::string, std::set<NodeId>> lacking;
   for (const auto& [node, error] : found) {
-    const auto* invalid = graph[node].as<Node::Invalid>();
-    if (graph.format.empty() || invalid == nullptr || invalid->op.empty()) {
+    const auto* invalid = lacking_op(graph, node);
+    if (invalid == nullptr) {
       errors.push_back(error);
     } else {
       lacking[invalid->op].insert(node);

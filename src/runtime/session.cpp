@@ -12,10 +12,16 @@ namespace {
 
 constexpr std::size_t most_cached_plans = 16;
 
-void throw_problems(const Graph& graph, const Lowering& lowering, std::vector<Error> errors = {}) {
+void throw_problems(const Graph& graph, const Lowering& lowering, std::vector<Error> errors = {},
+                    const std::vector<NodeId>& fetched = {},
+                    const std::vector<FeedType>& feeds = {}) {
   std::vector<NodeError> found;
   for (const Lowering::Problem& problem : lowering.problems())
     found.push_back({problem.node, problem.error});
+  std::vector<NodeId> fed;
+  fed.reserve(feeds.size());
+  for (const FeedType& feed : feeds) fed.push_back(feed.port.node);
+  add_hidden_ops(graph, fetched, fed, found);
   for (Error& error : errors_for(graph, found)) errors.push_back(std::move(error));
   if (!errors.empty()) throw ErrorList(std::move(errors));
 }
@@ -286,15 +292,18 @@ Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) 
   Entry entry{run.types, fetches};
   Lowering lowering(graph_, run.types, builder, environment_for(run));
   std::vector<Error> errors;
+  std::vector<NodeId> fetched;
   for (const Fetch& fetch : fetches) {
     try {
-      if (const auto datum = lowering.lower(port_of_fetch(graph_, fetch)))
+      const Port port = port_of_fetch(graph_, fetch);
+      fetched.push_back(port.node);
+      if (const auto datum = lowering.lower(port))
         add_outputs(fetch, *datum, builder, entry.prepared.names);
     } catch (const Error& error) {
       errors.push_back(error);
     }
   }
-  throw_problems(graph_, lowering, std::move(errors));
+  throw_problems(graph_, lowering, std::move(errors), fetched, run.types);
   lowering.commit();
   entry.guards = run.guards;
   entry.prepared.plan = make_plan(builder.finish());
