@@ -80,7 +80,7 @@ auto quoted_by(char quote) {
 
 const x3::rule<class Message> message = "a message";
 
-const auto skipped = blank | ('#' >> *(any_byte - '\n'));
+const auto skipped = blank | ('#' >> *(any_byte - '\n' - '\r'));
 const auto quoted = x3::lexeme[quoted_by('"') | quoted_by('\'')];
 const auto strings = on(quoted, tell<&Tree::string>) >> *on(quoted, tell<&Tree::continue_string>);
 const auto word = on(x3::lexeme[+ByteClass<is_in_word>()], tell<&Tree::word>);
