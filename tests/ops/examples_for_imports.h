@@ -24,6 +24,7 @@ inline const std::vector<Example> import_examples = {
     {"take_along_axis(m, [[-1], [0]], axis=1)", "float32", "[[3], [4]]"},
     {"put_along_axis(m, [[0, 0], [2, 1]], 10, axis=1, reduction=mul)", "float32",
      "[[100, 2, 3], [4, 50, 60]]"},
+    {"ensure_shape(m, [2, -1])[1]", "float32", "[4, 5, 6]"},
     {"tril(m)", "float32", "[[1, 0, 0], [4, 5, 0]]"},
     {"triu(m, 1)", "float32", "[[0, 2, 3], [0, 0, 6]]"},
     {"pad(m[0], [[2, -1]], 'EDGE', crop=true)", "float32", "[1, 1, 1, 2]"},

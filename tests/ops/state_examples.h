@@ -37,6 +37,7 @@ functions:
 
 inline const std::vector<Example> state_examples = {
     {"assign(v1, 5)", "float32", "5"},
+    {"is_variable_initialized(v1)", "bool", "true"},
     {"assign_add(v2, 5)", "float32", "6"},
     {"assign_sub(v3, 5)", "float32", "-4"},
     {"apply_gradient_descent(v4, 0.5, 4)", "float32", "-1"},
