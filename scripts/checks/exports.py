@@ -58,6 +58,8 @@ OPEN_EXPRESSIONS = [
     'conv2d(v, w([2, 2, 4, 3]), 1, "SAME", dilations=2)',
     'conv1d(v[:, 0], w([3, 4, 2]), 1, "SAME")',
     'depthwise_conv2d(v, w([3, 3, 4, 2]), 1, "SAME")',
+    'depthwise_conv2d(v, w([3, 3, 4, 1]), 1, "SAME") + w([4])',
+    'conv2d(v, w([3, 3, 4, 5]), 1, "SAME") + w([5])',
     'max_pool2d(v, 3, 1, "SAME")',
     'avg_pool2d(v, 3, 1, "SAME")',
     "mean(relu(conv2d(v, w([3, 3, 4, 5]), 2, [[1, 1], [1, 1]])), axis=[1, 2])",
@@ -211,7 +213,9 @@ def shipped_models() -> Iterator[Case]:
     feeds = [{"x": normal(n)} for n in sizes]
     yield Case("linear_regression", models / "linear_regression.yaml", feeds, ["-f", "prediction"])
     feeds = [{"x": normal(n, 3), "label": normal(n)} for n in sizes]
-    yield Case("logistic_regression", models / "logistic_regression.yaml", feeds, ["--dim", "FEATURES=3"])
+    yield Case(
+        "logistic_regression", models / "logistic_regression.yaml", feeds, ["--dim", "FEATURES=3"]
+    )
     feeds = [{"bits": (pixels(6, n) % 2).astype(np.int32)} for n in sizes]
     yield Case("rnn", models / "rnn.yaml", feeds, ["--dim", "TIME=6"])
 
@@ -297,9 +301,12 @@ def first_case(checker: Checker, path: Path) -> Case:
     # Fetching the feeds gives them the dtypes of their inputs.
     feeds: Tensors = {}
     if names := cases[0].get("feeds"):
-        feeds = checker.results(Case("", suite.model, [], ["--feeds", str(given), *fetching(names)]), {})
+        feeds = checker.results(
+            Case("", suite.model, [], ["--feeds", str(given), *fetching(names)]), {}
+        )
     case = Case(str(path), suite.model, [feeds], fetching(cases[0]["expect"]), 2e-4, True)
-    checker.results(case, feeds)
+    if any(one.dtype.kind == "V" for one in (feeds | checker.results(case, feeds)).values()):
+        raise Refused("NumPy has no bfloat16")
     return case
 
 
@@ -308,7 +315,7 @@ def fetching(names: Iterable[str]) -> list[str]:
 
 
 def test_files(checker: Checker, paths: list[Path]) -> Iterator[Case]:
-    for path in (suite for path in paths for suite in find_suites(path.resolve()) if suite.is_file()):
+    for path in filter(Path.is_file, (one for top in paths for one in find_suites(top.resolve()))):
         try:
             yield first_case(checker, path)
         except Refused:

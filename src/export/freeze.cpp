@@ -19,9 +19,23 @@ void refuse_assignment(const Node& node) {
       .hint("name what to keep with -f");
 }
 
+/// A constant cannot be asked whether it is initialised, so the answers are frozen too.
+void answer_if_initialised(Graph& graph, const VariableValues& values) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* apply = graph[id].as<Node::Apply>();
+    if (apply == nullptr || apply->op->name != "is_variable_initialized") continue;
+    const std::vector<NodeId> asked = nodes_in(apply->arguments[0]);
+    const auto* variable = asked.size() == 1 ? graph[asked[0]].as<Node::Variable>() : nullptr;
+    if (variable == nullptr) continue;
+    graph[id].body =
+        Node::Define{Operand::flag(values.contains(graph.variables[variable->index].name))};
+  }
+}
+
 }  // namespace
 
 void freeze(Graph& graph, const VariableValues& values, const std::vector<Port>& outputs) {
+  answer_if_initialised(graph, values);
   // A branch for training may stay, as long as it is not taken.
   const std::vector<bool> always = find_needed_nodes(graph, outputs, Operands::Eager);
   for (NodeId id = 0; id < graph.size(); ++id) {

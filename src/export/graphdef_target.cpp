@@ -158,13 +158,17 @@ class GraphDefTarget : public Target {
                    attributes);
     }
     attributes["dilations"] = framed(sliding.dilations);
+    if (is_depthwise(window)) {
+      // TensorFlow's optimiser can abort on a depthwise convolution with explicit padding.
+      const Ref input = padded(x, window);
+      const Shape shape = joined(sliding.size, {window.groups, window.filter[3] / window.groups});
+      return typed("DepthwiseConv2dNative", {input, reshape(*filter, integers(shape))}, attributes);
+    }
     if (joined(before, after) != Dims(4, 0)) {
       attributes["padding"] = std::string("EXPLICIT");
       attributes["explicit_paddings"] = Dims{0, 0, before[0], after[0], before[1], after[1], 0, 0};
     }
-    if (!is_depthwise(window)) return typed("Conv2D", {x, *filter}, attributes);
-    const Shape shape = joined(sliding.size, {window.groups, window.filter[3] / window.groups});
-    return typed("DepthwiseConv2dNative", {x, reshape(*filter, integers(shape))}, attributes);
+    return typed("Conv2D", {x, *filter}, attributes);
   }
 
  private:

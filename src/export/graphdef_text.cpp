@@ -1,4 +1,5 @@
 #include "export/formats.h"
+#include "formats/tensors/tensor_text.h"
 
 namespace tsrun::exporting {
 namespace {
@@ -55,13 +56,11 @@ std::string elements_text(const Tensor& tensor) {
   if (dtype == DType::String)
     return list("string_val", [&](std::int64_t i) { return in_quotes(tensor.string_at(i)); });
   if (tensor.count() <= most_listed) {
-    const auto number = [&](std::int64_t i) { return tensor.number_at(i); };
+    const auto number = [&](std::int64_t i) { return element_text(tensor, i); };
     if (dtype == DType::Float32) return list("float_val", number);
     if (dtype == DType::Float64) return list("double_val", number);
-    if (dtype == DType::Int32)
-      return list("int_val", [&](std::int64_t i) { return tensor.elements<std::int32_t>()[i]; });
-    if (dtype == DType::Int64)
-      return list("int64_val", [&](std::int64_t i) { return tensor.elements<std::int64_t>()[i]; });
+    if (dtype == DType::Int32) return list("int_val", number);
+    if (dtype == DType::Int64) return list("int64_val", number);
   }
   return cat("tensor_content: ",
              in_quotes({reinterpret_cast<const char*>(tensor.data()), tensor.bytes()}), " ");

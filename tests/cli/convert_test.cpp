@@ -175,11 +175,12 @@ TEST_CASE("an unset variable is frozen after its initialiser") {
   const TempDir folder;
   const std::string model = folder.write("model.yaml", R"(
 variables: {v: {unset: true, type: float32}}
-nodes: {init: 'assign(v, 1.5)', y: v * 2}
+nodes: {init: 'assign(v, 1.5)', y: v * 2, ready: is_variable_initialized(v)}
 )");
   check_refused({"convert", model, "-", "--freeze"}, "'v' has no value to freeze");
   must_run({"convert", model, folder.path("frozen.yaml"), "--freeze", "--run", "init"});
   check_contains(folder.read("frozen.yaml"), "v: {dtype: float32, data: 1.5}");
+  check_contains(folder.read("frozen.yaml"), "ready: true");
 }
 
 TEST_CASE("batch_norm takes frozen statistics") {
