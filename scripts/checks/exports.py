@@ -95,6 +95,12 @@ def load_onnx(path: Path) -> Runner:
     return lambda feeds, names: list(session.run(names, {k: feeds[k] for k in taken & set(feeds)}))
 
 
+def graphdef_name(name: str) -> str:
+    """TensorFlow takes only some characters in a name, and fewer at its start."""
+    name = re.sub(r"[^A-Za-z0-9./-]", "_", name)
+    return name if re.match(r"[A-Za-z0-9.]", name) else f"n{name}"
+
+
 def load_graphdef(path: Path) -> Runner:
     # This is TensorFlow's own parser. The one in Python takes minutes for large weights.
     _, (nodes, versions) = tf.io.decode_proto(
@@ -114,8 +120,8 @@ def load_graphdef(path: Path) -> Runner:
     taken = {node.name for node in definition.node}
     return lambda feeds, names: list(
         session.run(
-            [name.replace(":", "_") + ":0" for name in names],
-            {f"{k}:0": feeds[k] for k in taken & set(feeds)},
+            [f"{graphdef_name(name)}:0" for name in names],
+            {f"{graphdef_name(k)}:0": feeds[k] for k in feeds if graphdef_name(k) in taken},
         )
     )
 

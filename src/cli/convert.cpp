@@ -5,6 +5,7 @@
 #include "core/file.h"
 #include "export/export.h"
 #include "export/freeze.h"
+#include "formats/checkpoint.h"
 #include "formats/native/writer.h"
 #include "graph/analysis.h"
 
@@ -77,6 +78,11 @@ class Conversion {
     try {
       return read_tensors(in_);
     } catch (const Error&) {
+      if (can_read(in_, read_checkpoint)) {
+        throw Error("a checkpoint of tensor_stream states no dtypes, so it needs its model")
+            .in_file(in_)
+            .hint("write `tsrun run MODEL --restore ", in_, " --save ", out_, "`");
+      }
       if (!can_read(in_, [](const std::string& path) { read_model(path); })) throw;
       throw Error("this is a model, but '", out_, "' names a file of tensors")
           .in_file(in_)

@@ -1,8 +1,10 @@
 #include "export/trials.h"
 
+#include <numeric>
 #include <random>
 
 #include "export/flatten.h"
+#include "export/ties.h"
 
 namespace tsrun::exporting {
 namespace {
@@ -21,9 +23,6 @@ constexpr std::array<Range, 3> large_ranges = {{{257}, {2049}, {43, 48}}};
 constexpr int trials_per_range = 6;
 /// A formula has two free numbers, and the other trials verify it.
 constexpr std::size_t fewest_trials = 5;
-
-/// Which dimensions without a name are taken to be equal.
-enum class Sharing : std::uint8_t { None, ByAxis, All };
 
 bool same_form(const Instruction& a, const Instruction& b) {
   if (a.primitive.index() != b.primitive.index() || a.inputs != b.inputs ||
@@ -105,16 +104,51 @@ class Sampler {
     }
   }
 
-  void sample_open_sizes() {
-    for (const Sharing sharing : {Sharing::None, Sharing::ByAxis, Sharing::All}) {
-      sharing_ = sharing;
-      fed_.clear();
-      trials_.programs.clear();
-      for (const Range range : usual_ranges) {
-        if (fed_.size() >= fewest_trials) break;
-        for (int i = 0; i < trials_per_range; ++i) add(feeds_in(range, i));
+  /// For each open dimension without a name, its place in its input's shape.
+  Dims unnamed_axes() const {
+    Dims axes;
+    for (const Feed& feed : trials_.feeds) {
+      for (std::int64_t axis = 0; const Dimension& dimension : *feed.type.shape) {
+        if (!dimension.size && dimension.name.empty()) axes.push_back(axis);
+        ++axis;
       }
-      if (fed_.size() < fewest_trials) continue;
+    }
+    return axes;
+  }
+
+  /// Gives the last range that it needed, if the model takes enough of the sizes.
+  std::optional<Range> sample_usual_sizes(Ties ties) {
+    ties_ = std::move(ties);
+    fed_.clear();
+    trials_.programs.clear();
+    for (const Range range : usual_ranges) {
+      for (int i = 0; i < trials_per_range; ++i) add(feeds_in(range, i));
+      if (fed_.size() >= fewest_trials) return range;
+    }
+    return std::nullopt;
+  }
+
+  /// Starts from `ties`, and keeps only those that the model needs.
+  bool sample_with_fewest(Ties ties, bool must_be_sure) {
+    const std::optional<Range> range = sample_usual_sizes(ties);
+    if (!range) return false;
+    const Ties given = ties;
+    const bool is_sure = loosen(ties, [&](const Ties& looser) {
+      ties_ = looser;
+      return lower(feeds_in(*range, 0)) || lower(feeds_in(*range, 1));
+    });
+    ties_ = ties;
+    return (is_sure || !must_be_sure) && (ties == given || sample_usual_sizes(ties));
+  }
+
+  void sample_open_sizes() {
+    const Dims by_axis = unnamed_axes();
+    Ties none(by_axis.size());
+    std::iota(none.begin(), none.end(), 0);
+    // Many inputs may well share an axis, such as a batch. That all their axes agree is a guess.
+    if (sample_usual_sizes(none) ||
+        (by_axis.size() > 1 &&
+         (sample_with_fewest(by_axis, false) || sample_with_fewest(Ties(by_axis.size()), true)))) {
       for (const Range range : large_ranges) add(feeds_in(range, 0));
       return try_size_one();
     }
@@ -158,13 +192,11 @@ class Sampler {
   std::vector<FeedType> feeds_for(const std::function<std::int64_t()>& next_size) const {
     DimensionSizes sizes;
     std::vector<FeedType> feeds;
-    for (const Feed& feed : trials_.feeds) {
+    for (std::size_t unnamed = 0; const Feed& feed : trials_.feeds) {
       Shape shape;
       for (const Dimension& axis : *feed.type.shape) {
-        const std::string key = !axis.name.empty()
-                                    ? axis.name
-                                    : cat("?", sharing_ == Sharing::None ? feeds.size() : 0, ":",
-                                          sharing_ == Sharing::All ? 0 : shape.size());
+        const bool is_unnamed = !axis.size && axis.name.empty();
+        const std::string key = is_unnamed ? cat("?", ties_[unnamed++]) : axis.name;
         if (!axis.size && !sizes.contains(key)) sizes[key] = next_size();
         shape.push_back(axis.size ? *axis.size : sizes[key]);
       }
@@ -209,7 +241,7 @@ class Sampler {
   std::vector<NodeId> inputs_;
   std::vector<std::string> open_names_;
   bool is_open_ = false;
-  Sharing sharing_ = Sharing::None;
+  Ties ties_;
   std::minstd_rand random_;
   std::vector<std::vector<FeedType>> fed_;
   std::optional<std::vector<Error>> failure_;  ///< The first.

@@ -244,5 +244,12 @@ TEST_CASE("convert explains its usage") {
   check_refused({"convert", example_model("mlp.yaml")}, "two files");
   check_refused({"convert", example_model("mlp.yaml"), folder.path("a.txt")}, ".onnx or .pbtxt");
   check_refused({"convert", example_model("patterns.npy"), folder.path("a.onnx")}, "tensors go to");
+  const std::string gem = folder.write(
+      "gem.ckpt",
+      "---\nvariables:\n  w:\n    shape: [2]\n    data: eJxjYDhgz8Cg4AAABkMBYA==\nglobal_step: \n");
+  check_refused({"convert", gem, folder.path("a.npz")}, "states no dtypes");
+  check_refused(
+      {"convert", example_model("fashion_mlp.yaml"), folder.path("no/a.yaml"), "--freeze"},
+      "no/a.yaml.safetensors': there is no folder", 3);
   check_refused({"convert", example_model("mlp.yaml"), "-", "-f", "prob"}, "'probs'");
 }

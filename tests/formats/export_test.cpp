@@ -114,6 +114,18 @@ TEST_CASE("a loop is exported once its trips are fixed") {
   CHECK(identical(first_result(exported, feeds), first_result(graph, feeds)));
 }
 
+TEST_CASE("dimensions without a name are tied only where the model needs it") {
+  const Graph graph = graph_from(R"(
+inputs: {a: "float32[?, ?]", b: "float32[?, ?]", c: "float32[?]"}
+nodes:
+  e: mean(a @ b + c) + sum(mean(a, axis=1)) * cast(size(b), float32)
+)");
+  const std::vector<Feed> feeds =
+      feeds_from("{a: [[1, 2, 4]], b: [[1, 2], [3, 4], [5, 6]], c: [1, 8]}");
+  CHECK(compare(first_result(through_onnx(graph), feeds), {first_result(graph, feeds)}, {1e-6, 0})
+            .value_or("") == "");
+}
+
 TEST_CASE("a small GraphDef") {
   const Graph graph = graph_from("{inputs: {x: 'float32[N, 2]'}, nodes: {y: x * 0.5}}");
   CHECK(to_graphdef_text(graph, {}) == R"(node {

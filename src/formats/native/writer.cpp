@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = Outline::Kind;
 
-constexpr std::int64_t most_written_elements = 64;
+constexpr std::int64_t most_written_elements = 32;
 
 /// A map on one line. With one entry, whose key is `usual`, it is just that value.
 Outline one_line(const std::string& key, Outline map, std::string_view usual) {
@@ -247,9 +247,12 @@ class StagedWeights {
     staged_ = target_.parent_path() / cat(".tsrun-", getpid(), ".safetensors");
     try {
       write_tensors(staged_, weights);
-    } catch (Error& cause) {
-      cause.within(cat("the weights for '", path, "'"));
-      throw;
+    } catch (const Error& cause) {
+      // The user knows nothing of the staged file.
+      std::string message = cause.message();
+      const std::size_t at = message.find(staged_.string());
+      if (at != std::string::npos) message.replace(at, staged_.string().size(), path);
+      throw Error(message).as(cause.kind());
     }
     if (fs::exists(old)) fs::permissions(staged_, old.permissions(), error);
   }
