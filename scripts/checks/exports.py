@@ -220,7 +220,10 @@ def shipped_models() -> Iterator[Case]:
     yield Case("linear_regression", models / "linear_regression.yaml", feeds, ["-f", "prediction"])
     feeds = [{"x": normal(n, 3), "label": normal(n)} for n in sizes]
     yield Case(
-        "logistic_regression", models / "logistic_regression.yaml", feeds, ["--dim", "FEATURES=3"]
+        "logistic_regression",
+        models / "logistic_regression.yaml",
+        feeds,
+        ["--random-feeds", "--dim", "FEATURES=3"],
     )
     feeds = [{"bits": (pixels(6, n) % 2).astype(np.int32)} for n in sizes]
     yield Case("rnn", models / "rnn.yaml", feeds, ["--dim", "TIME=6"])

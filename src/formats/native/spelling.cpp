@@ -34,8 +34,8 @@ constexpr auto operators = std::to_array<Operator>({{"add", "+", addition},
                                                     {"bitwise_and", "&", comparison},
                                                     {"bitwise_or", "|", comparison}});
 
-std::string quoted(std::string_view text, char quote) {
-  std::string out(1, quote);
+std::string quoted(std::string_view text, unsigned char quote) {
+  std::string out(1, static_cast<char>(quote));
   const bool is_text = is_utf8(text);
   for (const unsigned char c : text) {
     constexpr std::string_view digits = "0123456789abcdef";
@@ -45,7 +45,7 @@ std::string quoted(std::string_view text, char quote) {
       out += cat(c == '\\' || c == quote ? "\\" : "", static_cast<char>(c));
     }
   }
-  return out + quote;
+  return out + out[0];
 }
 
 bool is_none(const Operand& operand) { return operand.kind == Operand::Kind::None; }
@@ -72,7 +72,7 @@ bool wants_keyword(const Op& op, std::size_t position) {
 }  // namespace
 
 /// A name of the model hides the built-in one, which then needs another spelling.
-std::string Spelling::built_in(std::string word) const {
+std::string Spelling::built_in(const std::string& word) const {
   static const std::map<std::string, std::string> others = {
       {"true", "True"},   {"false", "False"},   {"None", "null"},
       {"inf", "1 / 0.0"}, {"-inf", "-1 / 0.0"}, {"nan", "0 / 0.0"}};

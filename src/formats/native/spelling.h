@@ -67,7 +67,7 @@ class Spelling {
   Phrase of_invoke(const Node::Invoke& invoke) const;
   std::string of_literal(const Literal& literal) const;
   std::string nested(const Tensor& tensor, std::int64_t axis, std::int64_t& next) const;
-  std::string built_in(std::string word) const;
+  std::string built_in(const std::string& word) const;
   std::string of_argument(const Param& param, const Operand& argument) const;
   std::string call(std::string_view name, std::vector<Argument> arguments) const;
   std::string listed(const std::vector<Operand>& operands) const;

@@ -240,8 +240,8 @@ void Spelling::name_locals(const std::vector<bool>& entries) {
   for (std::size_t function = 0; function < members.size(); ++function) {
     std::set<std::string> taken;
     for (const NodeId used : captures[function]) taken.insert(names_[used]);
-    std::ranges::stable_partition(members[function],
-                                  [&](NodeId id) { return graph_[id].role != Node::Role::Part; });
+    std::stable_partition(members[function].begin(), members[function].end(),
+                          [&](NodeId id) { return graph_[id].role != Node::Role::Part; });
     auto& parameters = parameter_names_.emplace_back(graph_.functions[function].parameters.size());
     for (const NodeId id : members[function]) {
       names_[id] = claim(taken, local_name(id));
