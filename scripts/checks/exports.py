@@ -166,8 +166,8 @@ class Checker:
 
     def convert(self, case: Case, suffix: str) -> Path:
         path = self.folder / f"exported.{suffix}"
-        # With one set of feeds, the shapes need not stay open.
-        example = self.fed(case.feeds[0]) if len(case.feeds) == 1 else []
+        # Feeds give the shapes of variables, and of inputs that cannot stay open.
+        example = self.fed(case.feeds[0])
         self.tsrun("convert", case.model, path, "--freeze", *example, *case.options)
         return path
 
@@ -223,7 +223,7 @@ def shipped_models() -> Iterator[Case]:
         "logistic_regression",
         models / "logistic_regression.yaml",
         feeds,
-        ["--random-feeds", "--dim", "FEATURES=3"],
+        ["--dim", "FEATURES=3"],
     )
     feeds = [{"bits": (pixels(6, n) % 2).astype(np.int32)} for n in sizes]
     yield Case("rnn", models / "rnn.yaml", feeds, ["--dim", "TIME=6"])

@@ -206,8 +206,7 @@ class Conversion {
       return prunes ? find_needed_nodes(graph, outputs) : std::vector<bool>(graph.size(), true);
     };
 
-    std::vector<Feed> feeds = read_feeds(options_, &graph);
-    complete_feeds(options_, graph, feeds);
+    const std::vector<Feed> feeds = read_feeds(options_, &graph);
     if (freezes) {
       freeze_for(graph, outputs, feeds);
     } else if (sets_variables(graph)) {
