@@ -48,6 +48,29 @@ Exprs concat_offsets(N n) {
   return offsets;
 }
 
+Expr roll(N n) {
+  const Tensor* axes = n.constant(n.input(2));
+  if (axes == nullptr) throw Error("its axis must be a constant").as(Error::Kind::UnsupportedOp);
+  const Expr shifts = n.reshape(n.cast(n.input(1), DType::Int64), Dims{axes->count()});
+  Expr x = n.input(0);
+  for (std::int64_t i = 0; i < axes->count(); ++i) {
+    const Expr axis = n.reshape(n.input(2), Dims{-1})[i];
+    const Expr size = n.size(x, axis);
+    x = n.op("gather", {x, (n.op("range", {size}) - shifts[i]) % size}, {{"axis", axis}});
+  }
+  return x;
+}
+
+Expr reverse_sequences(N n) {
+  const Dims axes = {n.integer("batch_dim", 0), n.integer("seq_dim")};
+  const Expr x = n.op("moveaxis", {n.input(0), axes, Dims{0, 1}});
+  const Expr steps = n.op("range", {n.size(x, 1)});
+  const Expr lengths = n.cast(n.input(1), DType::Int64).at({Expr::slice(), Expr()});
+  const Expr reversed = n.op("gather", {x, n.where(steps < lengths, lengths - 1 - steps, steps)},
+                             {{"axis", 1}, {"batch_dims", 1}});
+  return n.op("moveaxis", {reversed, Dims{0, 1}, axes});
+}
+
 Expr mirror_pad_gradient(N n) {
   const Expr shape = shape_of(n, n.input(0));
   const Expr added = n.cast_like(n.op("sum", {n.input(1)}, {{"axis", 1}}), shape);
@@ -81,14 +104,17 @@ Expr move_blocks(N n, bool to_depth) {
 /// What SpaceToBatchND and BatchToSpaceND share. The `count` axes after the batch are in blocks.
 struct Blocks {
   explicit Blocks(N node)
-      : n(node), sizes(n.cast(n.input(1), DType::Int64)), count(n.size(sizes, 0)) {}
+      : n(node),
+        sizes(n.cast(n.has("block_size") ? Expr(Dims(2, n.integer("block_size"))) : n.input(1),
+                     DType::Int64)),
+        count(n.size(sizes, 0)) {}
 
   Expr spatial(const Expr& shape) const { return shape[Expr::slice(1, count + 1)]; }
   Expr rest(const Expr& shape) const { return shape[Expr::slice(count + 1)]; }
-  /// The third input, with a [before, after] for every axis.
+  /// The last input, with a [before, after] for every axis.
   Expr margins() const {
     const Expr others = n.rank(n.input(0)) - count - 1;
-    return n.op("pad", {n.cast(n.input(2), DType::Int64),
+    return n.op("pad", {n.cast(n.last_input(), DType::Int64),
                         Expr::list({Expr::list({1, others}), Expr::list({0, 0})})});
   }
   /// From [batch, outer 1, block 1, ..., rest] to [block 1, ..., batch, outer 1, ..., rest].
@@ -165,12 +191,23 @@ void add_array_translations(Translations& table) {
   table.add({"ReverseV2"}, [](N n) {
     return n.op("reverse", {n.input(0)}, {{"axis", n.input(1)}});
   });
+  table.add({"Reverse"}, [](N n) {
+    return n.op("reverse", {n.input(0)},
+                {{"axis", n.reshape(n.op("nonzero", {n.input(1)}), Dims{-1})}});
+  });
+  table.add({"ReverseSequence"}, reverse_sequences);
+  table.add({"Roll"}, roll);
+  table.add({"Empty"}, [](N n) { return n.op("zeros", {n.input(0), n.dtype("dtype")}); });
   table.add({"BroadcastArgs"}, [](N n) {
     return n.cast_like(n.op("broadcast_dynamic_shape", n.inputs()), n.input(0));
   });
-  table.add_several({"BroadcastGradientArgs"},
-                    [](N n) { return results_of(n.op("broadcast_gradient_args", n.inputs()), 2); },
-                    {"r0", "r1"});
+  table.add_several(
+      {"BroadcastGradientArgs"},
+      [](N n) {
+        const Expr axes = n.op("broadcast_gradient_args", n.inputs());
+        return Exprs{n.cast_like(axes[0], n.input(0)), n.cast_like(axes[1], n.input(0))};
+      },
+      {"r0", "r1"});
 
   table.add({"Concat"}, [](N n) { return n.concat(n.inputs(1), n.input(0)); });
   table.add({"ConcatV2"}, [](N n) { return n.concat(n.inputs(0, 1), n.last_input()); });
@@ -196,8 +233,8 @@ void add_array_translations(Translations& table) {
   table.add({"MirrorPadGrad"}, mirror_pad_gradient);
   table.add({"SpaceToDepth"}, [](N n) { return move_blocks(n, true); });
   table.add({"DepthToSpace"}, [](N n) { return move_blocks(n, false); });
-  table.add({"SpaceToBatchND"}, space_to_batch);
-  table.add({"BatchToSpaceND"}, batch_to_space);
+  table.add({"SpaceToBatch", "SpaceToBatchND"}, space_to_batch);
+  table.add({"BatchToSpace", "BatchToSpaceND"}, batch_to_space);
 }
 
 }  // namespace tsrun::graphdef

@@ -23,6 +23,32 @@ Expr strided_slice_gradient(N n) {
   return n.cast(spread, n.dtype());
 }
 
+/// `x`, with the fifth input in that slice.
+Expr with_slice(N n, const Expr& x) {
+  const Expr places = strided_slice(n, n.reshape(n.op("range", {n.op("size", {x})}), n.shape(x)));
+  const Expr values = n.op("broadcast_to", {n.input(4), n.shape(places)});
+  return n.reshape(
+      n.op("tensor_scatter_nd_update",
+           {n.reshape(x, Dims{-1}), n.reshape(places, Dims{-1, 1}), n.reshape(values, Dims{-1})}),
+      n.shape(x));
+}
+
+/// From the shape [a, b] to [a, b, a, b].
+Expr tensor_diagonal(N n) {
+  const Expr x = n.input(0);
+  const Expr count = n.op("size", {x, DType::Int64});
+  const Expr places = n.reshape(n.op("range", {count}) * (count + 1), Dims{-1, 1});
+  return n.reshape(
+      n.op("scatter_nd", {places, n.reshape(x, Dims{-1}), Expr::list({count * count})}),
+      n.concat({n.shape(x), n.shape(x)}));
+}
+
+Expr tensor_diagonal_part(N n) {
+  const Expr half = n.shape(n.input(0))[Expr::slice({}, floor_divide(n.rank(n.input(0)), 2))];
+  const Expr flat = n.reshape(n.ensure_shape(n.input(0), n.concat({half, half})), Dims{-1});
+  return n.reshape(flat[Expr::slice({}, {}, n.op("prod", {half}) + 1)], half);
+}
+
 Expr gather(N n, const Expr& from, const Expr& axis) {
   return n.op("gather", {from, n.input(1)},
               {{"axis", axis}, {"batch_dims", n.integer("batch_dims", 0)}});
@@ -150,6 +176,11 @@ void add_indexing_translations(Translations& table) {
                 {"Where", "nonzero"}});
   table.add({"StridedSlice"}, [](N n) { return strided_slice(n, n.input(0)); });
   table.add({"StridedSliceGrad"}, strided_slice_gradient);
+  table.add({"TensorStridedSliceUpdate"}, [](N n) { return with_slice(n, n.input(0)); });
+  table.add_update("StridedSliceAssign", "ResourceStridedSliceAssign", [](N n) {
+    const Expr variable = n.variable(0);
+    return n.op("assign", {variable, with_slice(n, variable)});
+  });
   table.add({"Gather"}, [](N n) { return gather(n, n.input(0), {}); });
   table.add({"GatherV2"}, [](N n) { return gather(n, n.input(0), n.input(2)); });
   table.add({"ResourceGather"}, [](N n) { return gather(n, n.variable(0), {}); });
@@ -178,6 +209,8 @@ void add_indexing_translations(Translations& table) {
       },
       {"out", "idx"});
 
+  table.add({"Diag"}, tensor_diagonal);
+  table.add({"DiagPart"}, tensor_diagonal_part);
   table.add({"MatrixBandPart"}, band_part);
   for (const int version : {1, 2, 3}) {
     const std::string suffix = version == 1 ? "" : cat("V", version);

@@ -1,4 +1,4 @@
-// Convolution, pooling, normalisation, losses and images, with their gradients.
+// Convolution, pooling, normalisation and losses, with their gradients.
 
 #include "formats/graphdef/translations.h"
 
@@ -35,13 +35,23 @@ Expr zeros(N n, const Expr& shape, const Expr& like) {
   return n.cast_like(n.op("zeros", {shape}), like);
 }
 
+/// The input's shape, of which a gradient op may be given only the height and the width.
+Expr input_shape(N n) {
+  const Expr given = n.cast(n.input(0), DType::Int64);
+  const Expr batch = n.shape(n.input(2))[Expr::slice({}, 1)];
+  const Expr channels = n.shape(n.input(1))[Expr::slice(-2, -1)];
+  const Expr whole = is_channels_first(n) ? n.concat({batch, channels, given})
+                                          : n.concat({batch, given, channels});
+  return n.op("cond", {equal(n.op("size", {given}), 2), whole, given});
+}
+
 /// The op, and its gradients for the input and for the filter.
 void add_convolution(Translations& table, std::string_view as, std::string_view op,
                      std::string_view for_input, std::string_view for_filter) {
   table.add({op}, [=](N n) { return n.op(as, {n.input(0), n.input(1)}, geometry(n)); });
   table.add({for_input}, [=](N n) {
     return n.gradient(
-        zeros(n, n.input(0), n.input(2)),
+        zeros(n, input_shape(n), n.input(2)),
         [&](const Expr& x) {
           return n.op(as, {x, n.input(1)}, geometry(n));
         },
@@ -62,6 +72,22 @@ Expr pool(N n, std::string_view op, const Expr& x) {
   if (n.has("ksize")) return n.op(op, {x, n.integers("ksize")}, geometry(n));
   return n.op(op, {x, n.input(std::max<std::size_t>(n.sources().size(), 2) - 2)},
               geometry(n, n.last_input()));
+}
+
+/// Its window may also lie across the channels alone, without overlap.
+Expr max_pool(N n) {
+  const Dims window = n.integers("ksize").value_or(Dims());
+  if (is_channels_first(n) || window.size() != 4 || window[3] <= 1 ||
+      window != Dims{1, 1, 1, window[3]} || window != n.integers("strides"))
+    return pool(n, "max_pool", n.input(0));
+  const Expr s = n.shape(n.input(0));
+  const Expr groups = Expr::list({s[0], s[1], s[2], floor_divide(s[3], window[3]), window[3]});
+  return n.op("max", {n.reshape(n.input(0), groups)}, {{"axis", -1}});
+}
+
+Expr max_pool_gradient(N n, const Expr& given) {
+  return n.gradient(
+      n.input(0), [&](const Expr& x) { return pool(n, "max_pool", x); }, given);
 }
 
 /// `values`, one for each channel of `x`, ready to broadcast against it.
@@ -138,52 +164,18 @@ Expr local_response_norm(N n, const Expr& x) {
 
 /// The losses, and their gradient for the logits.
 Exprs cross_entropy(N n, bool is_sparse) {
-  const Expr logits = n.input(0);
-  const Expr labels = n.input(1);
+  const auto input = [&](std::size_t index) {
+    if (is_sparse) return n.input(index);
+    const Expr both = n.op("broadcast_dynamic_shape", {n.shape(n.input(0)), n.shape(n.input(1))});
+    return n.op("broadcast_to", {n.input(index), both});
+  };
+  const Expr logits = input(0);
+  const Expr labels = input(1);
   const Expr wanted =
       is_sparse ? n.cast_like(n.op("one_hot", {labels, n.size(logits, -1)}), logits) : labels;
   return {n.op(is_sparse ? "sparse_softmax_cross_entropy" : "softmax_cross_entropy", {},
                {{"labels", labels}, {"logits", logits}}),
           n.op("softmax", {logits}) - wanted};
-}
-
-Expr resize(N n, const Expr& x, const Expr& size, bool is_nearest) {
-  const bool aligns = n.flag("align_corners");
-  const char* centred = is_nearest ? "tf_half_pixel_for_nn" : "half_pixel";
-  return n.op("interpolate", {is_nearest ? x : n.cast(x, DType::Float32)},
-              {{"sizes", size},
-               {"axis", Dims{1, 2}},
-               {"method", is_nearest ? "nearest" : "linear"},
-               {"coordinates", aligns                         ? "align_corners"
-                               : n.flag("half_pixel_centers") ? centred
-                                                              : "asymmetric"},
-               {"rounding", aligns ? "round_prefer_ceil" : "floor"}});
-}
-
-/// `like` has the shape and the dtype of the original images.
-Expr resize_gradient(N n, const Expr& like, bool is_nearest) {
-  const Expr size = n.shape(n.input(0))[Expr::slice(1, 3)];
-  return n.gradient(
-      like, [&](const Expr& x) { return resize(n, x, size, is_nearest); }, n.input(0));
-}
-
-void add_images(Translations& table) {
-  table.add({"ResizeBilinear"}, [](N n) { return resize(n, n.input(0), n.input(1), false); });
-  table.add({"ResizeNearestNeighbor"}, [](N n) { return resize(n, n.input(0), n.input(1), true); });
-  table.add({"ResizeBilinearGrad"}, [](N n) { return resize_gradient(n, n.input(1), false); });
-  table.add({"ResizeNearestNeighborGrad"}, [](N n) {
-    const Expr shape = n.op("shape", {n.input(0)});
-    const Expr original = n.concat({shape[Expr::slice({}, 1)], n.input(1), shape[Expr::slice(3)]});
-    return resize_gradient(n, zeros(n, original, n.input(0)), true);
-  });
-  table.add({"DecodePng", "DecodeJpeg"}, [](N n) {
-    if (n.integer("ratio", 1) != 1) throw TfNode::unsupported("ratio");
-    return n.op("decode_image",
-                {n.input(0), n.integer("channels", 0), n.dtype("dtype", DType::UInt8)});
-  });
-  table.add({"EncodePng"}, [](N n) {
-    return n.op("encode_png", {n.input(0), n.integer("compression", -1)});
-  });
 }
 
 }  // namespace
@@ -193,12 +185,13 @@ void add_layer_translations(Translations& table) {
   add_convolution(table, "conv3d", "Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2");
   add_convolution(table, "depthwise_conv2d", "DepthwiseConv2dNative",
                   "DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter");
-  table.add({"MaxPool", "MaxPoolV2", "MaxPool3D"},
-            [](N n) { return pool(n, "max_pool", n.input(0)); });
+  table.add({"MaxPool", "MaxPoolV2", "MaxPool3D"}, max_pool);
   table.add({"AvgPool", "AvgPool3D"}, [](N n) { return pool(n, "avg_pool", n.input(0)); });
-  table.add({"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad"}, [](N n) {
+  table.add({"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad"},
+            [](N n) { return max_pool_gradient(n, n.input(2)); });
+  table.add({"MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad"}, [](N n) {
     return n.gradient(
-        n.input(0), [&](const Expr& x) { return pool(n, "max_pool", x); }, n.input(2));
+        n.input(1), [&](const Expr& given) { return max_pool_gradient(n, given); }, n.input(2));
   });
   table.add({"AvgPoolGrad", "AvgPool3DGrad"}, [](N n) {
     return n.gradient(
@@ -225,7 +218,6 @@ void add_layer_translations(Translations& table) {
                     {"loss", "backprop"});
   table.add_several({"SparseSoftmaxCrossEntropyWithLogits"},
                     [](N n) { return cross_entropy(n, true); }, {"loss", "backprop"});
-  add_images(table);
 }
 
 }  // namespace tsrun::graphdef

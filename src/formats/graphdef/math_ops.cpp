@@ -15,6 +15,14 @@ Expr sign(N n) {
   return is_float(n.dtype()) ? n.where(n.op("is_nan", {x}), x, result) : result;
 }
 
+Expr cast(N n) {
+  const DType to = n.dtype("DstT");
+  const DType from = n.flag("Truncate") ? n.dtype("SrcT") : to;
+  if (is_float(from) && is_float(to) && size_of(to) < size_of(from))
+    throw TfNode::unsupported("Truncate");
+  return n.cast(n.input(0), to);
+}
+
 /// For an op that only rounds floats.
 void add_rounding(Translations& table, Translations::Names ops, std::string_view as) {
   table.add(ops, [=](N n) { return n.op(is_float(n.dtype()) ? as : "identity", n.inputs()); });
@@ -33,6 +41,34 @@ Expr select(N n) {
   const Expr mask = n.ensure_shape(n.input(0), shape[Expr::slice({}, n.rank(n.input(0)))]);
   return n.where(n.op("align", {mask, n.input(1)}, {{"axis", 0}}), n.input(1),
                  n.ensure_shape(n.input(2), shape));
+}
+
+/// It may be asked to take shapes that do not broadcast as unequal.
+Expr compare(N n, bool is_equal) {
+  Expr compared = n.op(is_equal ? "equal" : "not_equal", n.inputs());
+  if (n.flag("incompatible_shape_error", true)) return compared;
+  const Expr shared = n.op("minimum", {n.rank(n.input(0)), n.rank(n.input(1))});
+  const auto last_sizes = [&](const Expr& x) {
+    return n.shape(x)[Expr::slice(n.rank(x) - shared)];
+  };
+  const Expr a = last_sizes(n.input(0));
+  const Expr b = last_sizes(n.input(1));
+  return n.op("cond", {n.op("all", {equal(a, b) | equal(a, 1) | equal(b, 1)}), compared,
+                       Tensor::scalar(!is_equal)});
+}
+
+/// Rounds to one of 2^num_bits levels between two limits, which are moved so that 0 is a level.
+Expr fake_quantize(N n, const Expr& low, const Expr& high) {
+  const std::int64_t bits = n.integer("num_bits", 8);
+  if (bits < 2 || bits > 16) throw Error("its num_bits must be from 2 to 16, not ", bits);
+  const int steps = (1 << bits) - (n.flag("narrow_range") ? 2 : 1);
+  const auto level = [&](const Expr& x) {
+    return n.op("floor", {n.op("clip_by_value", {x, 0, steps}) + 0.5});
+  };
+  const Expr step = (high - low) / steps;
+  const Expr start = -level(-low / step) * step;
+  return n.where(equal(low, 0) & equal(high, 0), 0,
+                 level((n.input(0) - start) * (1 / step)) * step + start);
 }
 
 Expr reduce(N n, std::string_view op, const Expr& x) {
@@ -62,6 +98,35 @@ Expr matrix(N n, std::size_t index) {
   const Tensor* known = n.constant(n.input(index));
   return known != nullptr && known->rank() == 2 ? n.input(index)
                                                 : n.ensure_shape(n.input(index), Dims{-1, -1});
+}
+
+char unused_label(const std::string& equation) {
+  for (char label = 'A'; label <= 'Z'; ++label) {
+    if (equation.find(label) == std::string::npos) return label;
+  }
+  throw Error("its equation has too many labels");
+}
+
+/// A label may be repeated in the result, which then has its values on that diagonal.
+Expr einsum(N n) {
+  const std::string equation = n.text("equation");
+  const std::size_t arrow = equation.find("->");
+  if (arrow == std::string::npos) throw Error("its equation needs a '->'");
+  std::string terms = equation.substr(0, arrow);
+  std::string result;
+  Exprs operands = n.inputs();
+  for (char label : equation.substr(arrow + 2)) {
+    if (label != '.' && label != ' ' && result.find(label) != std::string::npos) {
+      const Expr along =
+          n.op("einsum", {cat(equation.substr(0, arrow + 2), label), Expr::list(n.inputs())});
+      operands.push_back(n.cast_like(n.op("eye", {n.size(along, 0)}), along));
+      terms += cat(",", label);
+      label = unused_label(terms);
+      terms += label;
+    }
+    result += label;
+  }
+  return n.op("einsum", {cat(terms, "->", result), Expr::list(operands)});
 }
 
 /// Unlike range(), it refuses a limit on the wrong side of the start.
@@ -146,8 +211,6 @@ void add_elementwise(Translations& table) {
                 {"Minimum", "minimum"},
                 {"SquaredDifference", "squared_difference"},
                 {"ClipByValue", "clip_by_value"},
-                {"Equal", "equal"},
-                {"NotEqual", "not_equal"},
                 {"Less", "less"},
                 {"LessEqual", "less_equal"},
                 {"Greater", "greater"},
@@ -176,10 +239,18 @@ void add_elementwise(Translations& table) {
     return is_float(n.dtype()) ? n.input(0) / n.input(1)
                                : truncated_quotient(n, n.input(0), n.input(1));
   });
+  table.add({"Equal"}, [](N n) { return compare(n, true); });
+  table.add({"NotEqual"}, [](N n) { return compare(n, false); });
+  table.add({"FakeQuantWithMinMaxArgs"}, [](N n) {
+    return fake_quantize(n, n.cast(n.number("min", -6), DType::Float32),
+                         n.cast(n.number("max", 6), DType::Float32));
+  });
+  table.add({"FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel"},
+            [](N n) { return fake_quantize(n, n.input(1), n.input(2)); });
   table.add({"Sign"}, sign);
   table.add({"AddN", "AccumulateNV2"}, add_n);
   table.add({"Select"}, select);
-  table.add({"Cast"}, [](N n) { return n.cast(n.input(0), n.dtype("DstT")); });
+  table.add({"Cast"}, cast);
   table.add({"LeakyRelu"}, [](N n) {
     return n.op("leaky_relu", {n.input(0), n.number("alpha", 0.2)});
   });
@@ -271,11 +342,9 @@ void add_math_translations(Translations& table) {
     const DType dtype = n.dtype("Tout");
     return product(n, n.cast(n.input(0), dtype), n.cast(n.input(1), dtype), "adj_x", "adj_y");
   });
-  table.add({"Einsum"}, [](N n) {
-    return n.op("einsum", {n.text("equation"), Expr::list(n.inputs())});
-  });
+  table.add({"Einsum"}, einsum);
   table.add({"Range"}, range);
-  table.rename({{"LinSpace", "linspace"}});
+  table.rename({{"LinSpace", "linspace"}, {"MatrixDeterminant", "det"}});
 
   add_random(table, "RandomUniform", "uniform");
   add_random(table, "RandomStandardNormal", "normal");

@@ -1,4 +1,4 @@
-// Variables of both kinds, optimizer steps, printing and assertions.
+// Variables of both kinds, printing and assertions.
 
 #include "formats/graphdef/library.h"
 #include "formats/graphdef/translations.h"
@@ -24,14 +24,6 @@ Outputs declare_variable(N n, bool is_handle) {
   return {{self, self, is_handle}};
 }
 
-/// Adds an op on a reference, which gives that reference, and its twin on a handle, which gives
-/// nothing.
-void add_update(Translations& table, std::string_view op, std::string_view twin,
-                const std::function<Expr(N)>& update) {
-  table.add_flow({op}, [=](N n) { return Outputs{{update(n).operand(), n.source(0).variable}}; });
-  table.add({twin}, [=](N n) { return n.op("group", {update(n)}); });
-}
-
 Expr assign(N n) {
   // Only a reference is checked by default.
   const bool checks = n.flag("validate_shape", !n.source(0).is_handle);
@@ -40,35 +32,16 @@ Expr assign(N n) {
 
 /// Changes the rows that the second input names. A single update serves for all of them.
 void add_scatter(Translations& table, std::string_view how, std::string_view as) {
-  add_update(table, cat("Scatter", how), cat("ResourceScatter", how), [=](N n) {
+  table.add_update(cat("Scatter", how), cat("ResourceScatter", how), [=](N n) {
     const Expr variable = n.variable(0);
     const Expr rows = n.op("expand_dims", {n.input(1)}, {{"axis", -1}});
     const Expr shape = n.concat({n.shape(n.input(1)), n.shape(variable)[Expr::slice(1)]});
     return n.op("assign",
                 {variable, n.op(as, {variable, rows, n.op("broadcast_to", {n.input(2), shape})})});
   });
-  add_update(table, cat("ScatterNd", how), cat("ResourceScatterNd", how), [=](N n) {
+  table.add_update(cat("ScatterNd", how), cat("ResourceScatterNd", how), [=](N n) {
     const Expr variable = n.variable(0);
     return n.op("assign", {variable, n.op(as, {variable, n.input(1), n.input(2)})});
-  });
-}
-
-/// The first `targets` inputs are variables.
-void add_step(Translations& table, std::string_view name, std::string_view as,
-              std::size_t targets) {
-  add_update(table, cat("Apply", name), cat("ResourceApply", name), [=](N n) {
-    Exprs arguments = n.inputs();
-    for (std::size_t i = 0; i < targets; ++i) {
-      const Expr variable = n.variable(i);
-      arguments[i] = variable;
-    }
-    if (!n.flag("update_slots", true)) throw TfNode::unsupported("update_slots");
-    if (n.flag("use_nesterov")) {
-      if (name != "Momentum") throw TfNode::unsupported("use_nesterov");
-      arguments.emplace_back(true);
-    }
-    if (name == "AdagradV2" && arguments.size() == 5) std::swap(arguments[3], arguments[4]);
-    return n.op(as, arguments);
   });
 }
 
@@ -85,11 +58,11 @@ void add_state_translations(Translations& table) {
   table.add({"ReadVariableOp"}, [](N n) { return n.op("identity", {n.variable(0)}); });
   table.add({"VarIsInitializedOp", "IsVariableInitialized"},
             [](N n) { return n.op("is_variable_initialized", {n.variable(0)}); });
-  add_update(table, "Assign", "AssignVariableOp", assign);
-  add_update(table, "AssignAdd", "AssignAddVariableOp", [](N n) {
+  table.add_update("Assign", "AssignVariableOp", assign);
+  table.add_update("AssignAdd", "AssignAddVariableOp", [](N n) {
     return n.op("assign_add", {n.variable(0), n.input(1)});
   });
-  add_update(table, "AssignSub", "AssignSubVariableOp", [](N n) {
+  table.add_update("AssignSub", "AssignSubVariableOp", [](N n) {
     return n.op("assign_sub", {n.variable(0), n.input(1)});
   });
   add_scatter(table, "Update", "tensor_scatter_nd_update");
@@ -97,15 +70,6 @@ void add_state_translations(Translations& table) {
   add_scatter(table, "Sub", "tensor_scatter_nd_sub");
   add_scatter(table, "Max", "tensor_scatter_nd_max");
   add_scatter(table, "Min", "tensor_scatter_nd_min");
-
-  add_step(table, "GradientDescent", "apply_gradient_descent", 1);
-  add_step(table, "Momentum", "apply_momentum", 2);
-  add_step(table, "Adagrad", "apply_adagrad", 2);
-  add_step(table, "AdagradV2", "apply_adagrad", 2);
-  add_step(table, "Adadelta", "apply_adadelta", 3);
-  add_step(table, "Adam", "apply_adam", 3);
-  add_step(table, "RMSProp", "apply_rms_prop", 3);
-  add_step(table, "CenteredRMSProp", "apply_centered_rms_prop", 4);
 
   table.add({"Assert"}, [](N n) { return n.op("assert", {n.input(0), data_of(n)}); });
   table.add({"Print"}, [](N n) {

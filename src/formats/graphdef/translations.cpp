@@ -17,6 +17,12 @@ void Translations::add_flow(Names ops, const std::function<Outputs(N)>& translat
   for (const std::string_view op : ops) by_op_.emplace(op, Translation{translate, outputs});
 }
 
+void Translations::add_update(std::string_view op, std::string_view twin,
+                              const std::function<Expr(N)>& update) {
+  add_flow({op}, [=](N n) { return Outputs{{update(n).operand(), n.source(0).variable}}; });
+  add({twin}, [=](N n) { return n.op("group", {update(n)}); });
+}
+
 void Translations::rename(
     std::initializer_list<std::pair<std::string_view, std::string_view>> pairs) {
   for (const auto& pair : pairs)
@@ -32,8 +38,9 @@ const Translations& translations() {
   static const Translations table = [] {
     Translations all;
     for (const auto add : {add_math_translations, add_array_translations, add_indexing_translations,
-                           add_layer_translations, add_list_translations, add_state_translations,
-                           add_control_translations}) {
+                           add_layer_translations, add_segment_translations, add_image_translations,
+                           add_optimizer_translations, add_list_translations,
+                           add_state_translations, add_control_translations}) {
       add(all);
     }
     return all;

@@ -25,6 +25,9 @@ class Translations {
   /// For an op whose outputs may be more than values: variables, or sides of a Switch.
   void add_flow(Names ops, const std::function<Outputs(N)>& translate,
                 const OutputNames& outputs = {});
+  /// Adds an op on a reference, which gives that reference, and its twin on a handle, which gives
+  /// nothing.
+  void add_update(std::string_view op, std::string_view twin, const std::function<Expr(N)>& update);
   /// For ops that are registry ops under other names.
   void rename(std::initializer_list<std::pair<std::string_view, std::string_view>> pairs);
 
@@ -41,6 +44,9 @@ void add_math_translations(Translations& table);
 void add_array_translations(Translations& table);
 void add_indexing_translations(Translations& table);
 void add_layer_translations(Translations& table);
+void add_segment_translations(Translations& table);
+void add_image_translations(Translations& table);
+void add_optimizer_translations(Translations& table);
 void add_list_translations(Translations& table);
 void add_state_translations(Translations& table);
 void add_control_translations(Translations& table);
