@@ -156,3 +156,13 @@ TEST_CASE("GraphDef: one message lists the unsupported ops, also those in a loop
   check_contains(tsrun_with({"run", file, "-f", "a/exit", "-i", "second=1"}).err,
                  "needs 1 op that");
 }
+
+TEST_CASE("GraphDef: what optimizers and freezing leave in a loop's graph is no error") {
+  const TempDir dir;
+  const std::string file = dir.write(
+      "graph.pbtxt", integer("three", 3) + counting("a", "three", "a") +
+                         placeholder("list", "DT_VARIANT") +
+                         node("gated", "Identity", {"a/switch"}) + node("last", "Exit", {"gated"}));
+  CHECK(tsrun_with({"check", file}).code == 0);
+  check_contains(tsrun_with({"run", file}).out, "last: int32[] = 3");
+}

@@ -4,11 +4,24 @@
 #include "formats/graphdef/scope.h"
 
 namespace tsrun::graphdef {
+namespace {
+
+/// What an Exit takes its value from. Optimizers put an Identity in between.
+const Definition& source_of(const Definition& exit, const Wiring& wiring) {
+  const Definition* node = &exit;
+  for (int steps = wiring.size(); steps > 0 && !node->inputs.empty(); --steps) {
+    node = &wiring[node->inputs[0].node];
+    if (!node->is("Identity")) break;
+  }
+  return *node;
+}
+
+}  // namespace
 
 Expr Scope::leave_loop(const Definition& exit, const TfNode& writer) {
-  if (exit.inputs.empty() || !wiring_.is_loop_switch(wiring_[exit.inputs[0].node]))
+  const Definition& gate = source_of(exit, wiring_);
+  if (!wiring_.is_loop_switch(gate))
     throw Error("its input must be a Switch on the LoopCond of a loop");
-  const Definition& gate = wiring_[exit.inputs[0].node];
   const std::vector<Loop::Carried>& carried = wiring_.loop(gate.loop).carried;
   const auto own = std::ranges::find(carried, gate.inputs[0].node, &Loop::Carried::merge);
   if (own == carried.end()) throw Error("its Switch must take a Merge with a NextIteration");

@@ -2,6 +2,7 @@
 
 #include "formats/graphdef/schema.h"
 #include "formats/graphdef/scope.h"
+#include "formats/graphdef/tensor.h"
 #include "formats/graphdef/text.h"
 #include "graph/analysis.h"
 #include "graph/cycles.h"
@@ -30,6 +31,13 @@ bool is_bookkeeping(const Definition& node) {
          node.name.starts_with("gradients/") || node.name.ends_with("/Read/ReadVariableOp");
 }
 
+/// Freezing leaves inputs for lists and handles behind, which nothing uses and nobody could feed.
+bool is_leftover(const Definition& node) {
+  const auto dtype = node.attributes.find("dtype");
+  return node.op == "Placeholder" && dtype != node.attributes.end() &&
+         !known_dtype(dtype->second.integer(AttrValue::type));
+}
+
 /// The nodes that nothing uses and that compute something.
 std::vector<std::string> outputs_of(const Graph& graph, const Wiring& wiring, Scope& scope) {
   std::vector<bool> is_used(wiring.size());
@@ -41,7 +49,7 @@ std::vector<std::string> outputs_of(const Graph& graph, const Wiring& wiring, Sc
   std::vector<std::string> names;
   for (int index = 0; index < wiring.size(); ++index) {
     const Definition& node = wiring[index];
-    if (is_used[index] || node.loop >= 0 || is_bookkeeping(node)) continue;
+    if (is_used[index] || node.loop >= 0 || is_bookkeeping(node) || is_leftover(node)) continue;
     const NodeId id = graph.find(node.name)->node;
     const Outputs& outputs = scope.read(index).outputs;
     if (!assigns[id] && graph[id].as<Node::Input>() == nullptr && !outputs.empty() &&
@@ -61,7 +69,8 @@ Model read_graph(const Message& proto, const SourcePtr& source) {
   // The inputs keep the file's order.
   for (const bool only_inputs : {true, false}) {
     for (int index = 0; index < wiring.size(); ++index) {
-      if (wiring[index].loop < 0 && (!only_inputs || wiring[index].op == "Placeholder"))
+      const Definition& node = wiring[index];
+      if (node.loop < 0 && !is_leftover(node) && (!only_inputs || node.op == "Placeholder"))
         scope.read(index);
     }
   }
