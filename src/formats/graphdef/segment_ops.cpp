@@ -18,7 +18,7 @@ Expr segment_sizes(N n, const Expr& ids, const Expr& count) {
 Expr reduce_segments(N n, std::string_view how, const Expr& data, const Expr& ids,
                      const Expr& count) {
   const bool is_extreme = how == "Max" || how == "Min";
-  const Expr reduced =
+  Expr reduced =
       n.op(cat("unsorted_segment_", is_extreme ? lower_case(how) : "sum"), {data, ids, count});
   if (how == "Sum") return reduced;
   const Expr sizes = n.op("align", {segment_sizes(n, ids, count), reduced}, {{"axis", 0}});
