@@ -37,6 +37,7 @@ functions:
 
 inline const std::vector<Example> state_examples = {
     {"assign(v1, 5)", "float32", "5"},
+    {"is_variable_initialized(v1)", "bool", "true"},
     {"assign_add(v2, 5)", "float32", "6"},
     {"assign_sub(v3, 5)", "float32", "-4"},
     {"apply_gradient_descent(v4, 0.5, 4)", "float32", "-1"},
@@ -73,7 +74,7 @@ inline const std::vector<Example> state_examples = {
 
 /// These have no value, and are tested by what they do.
 inline const std::vector<std::string> ops_without_value = {
-    "group",  "minimize",     "save_variables", "restore_variables",
-    "assert", "assert_equal", "assert_less",    "assert_greater"};
+    "group",        "minimize",    "save_variables", "restore_variables", "assert",
+    "assert_equal", "assert_less", "assert_greater", "unavailable"};
 
 }  // namespace tsrun
