@@ -161,6 +161,54 @@ void add_test_options(CLI::App& app, Options& o) {
       ->group(group);
 }
 
+void add_batch_options(CLI::App& app, Options& o) {
+  const std::string group = "Rows";
+  const auto add_choice = [&](const std::string& name, std::string& value,
+                              const std::vector<std::string>& choices, const std::string& help) {
+    app.add_option(name, value, help)
+        ->type_name(join(choices, "|"))
+        ->check(CLI::IsMember(choices).description(""))
+        ->group(group);
+  };
+  app.add_option("-o,--output", o.output, "Write to .jsonl or .csv")->type_name("FILE");
+  add_choice("--input-format", o.input_format, {"json", "csv"},
+             "What ROWS is (default: told by its name or content)");
+  add_choice("--header", o.header, {"yes", "no"},
+             "Whether a table has one (default: told by its content)");
+  add_repeatable(app, "--columns", o.columns, "NAME=COLUMNS",
+                 "The columns for an input: names, numbers and FIRST..LAST")
+      ->group(group);
+  add_repeatable(app, "--data", o.data, "NAME=@FILE", "The rows of a tensor file, in place of ROWS")
+      ->group(group);
+  add_repeatable(app, "--keep", o.kept_columns, "COLUMN", "Pass it through as text")->group(group);
+  app.add_option("--batch-size", o.batch_size, "The most rows to compute at once")
+      ->type_name("N")
+      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 40).description(""))
+      ->group(group);
+  app.add_option("--shard", o.shard, "Only every Nth row, from the Ith on")
+      ->type_name("I/N")
+      ->group(group);
+  app.add_flag("--keep-going", o.keep_going, "Write an error record for a bad row, and go on")
+      ->group(group);
+  app.add_flag("--no-escape", o.no_escape, "In CSV, leave text that looks like a formula as it is")
+      ->group(group);
+}
+
+void add_diff_options(CLI::App& app, Options& o) {
+  app.add_flag("--float64", o.float64, "Widen the reference to float64");
+  const auto is_tolerance = CLI::Range(0.0, 1e300).description("");
+  app.add_option("--rtol", o.rtol, "The relative tolerance")->type_name("X")->check(is_tolerance);
+  app.add_option("--atol", o.atol, "The absolute tolerance")->type_name("X")->check(is_tolerance);
+  app.add_option("--repro", o.repro, "Write a small model and test that show the difference")
+      ->type_name("DIR");
+  app.add_flag("-v,--verbose", o.verbose, "List every changed node");
+  add_run_options(app, o, "Options");
+  add_feed_options(app, o);
+  app.add_flag("--random-feeds", o.random_feeds, "Implied: inputs left unfed get random values")
+      ->group("Feeds");
+  add_device_options(app, o, true);
+}
+
 struct Command {
   std::string_view name;
   std::string_view summary;
@@ -187,6 +235,19 @@ constexpr auto commands = std::to_array<Command>({
      [](CLI::App& app, Options& o) {
        add_subject(app, o, "EXPR", "An expression, in which feeds are names");
        add_result_options(app, o);
+     }},
+    {"batch", "Stream rows through a model", "a model",
+     "  tsrun batch models/mlp.yaml models/samples.csv --keep id\n"
+     "  echo '{\"x\": [1, 2, 3, 4]}' | tsrun batch models/mlp.yaml -f probs --format csv",
+     batch,
+     [](CLI::App& app, Options& o) {
+       app.add_option("FILES", o.arguments,
+                      "A model, and JSON Lines, CSV or a tensor file (default: standard input)")
+           ->type_name("MODEL [ROWS]");
+       add_format(app, o, {"json", "csv"});
+       add_checkpoint_options(app, o, false);
+       add_batch_options(app, o);
+       add_evaluation_options(app, o);
      }},
     {"train", "Run a step node over data, with metrics and checkpoints", "a model",
      "  tsrun train models/linear_regression.yaml --data x=@models/line.csv --data "
@@ -218,6 +279,20 @@ constexpr auto commands = std::to_array<Command>({
            ->type_name("");
        add_format(app, o, {"text", "json"});
        add_test_options(app, o);
+     }},
+    {"diff", "Compare two models, devices or precisions, and find where they part", "a model",
+     "  tsrun diff models/mlp.yaml models/mlp.onnx -f probs\n"
+     "  tsrun diff models/fusion.yaml --dim N=64 -d cpu -d opencl --repro found\n"
+     "  tsrun diff models/fusion.yaml --dim N=64 --no-optimize\n"
+     "  tsrun diff models/mlp.yaml -i 'x=[[1, 2, 3, 4]]' --float64",
+     diff,
+     [](CLI::App& app, Options& o) {
+       app.add_option("MODELS", o.arguments,
+                      "The reference, and the model to hold against it (default: the same)")
+           ->type_name("A [B]");
+       add_format(app, o, {"text", "json"});
+       add_checkpoint_options(app, o, false);
+       add_diff_options(app, o);
      }},
     {"bench", "Time a model's steady state", "a model",
      "  tsrun bench models/mlp.yaml --random-feeds --dim N=256\n"

@@ -11,6 +11,8 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
 int run(const Options& options, const Console& console);
 int eval(const Options& options, const Console& console);
 int bench(const Options& options, const Console& console);
+int batch(const Options& options, const Console& console);
+int diff(const Options& options, const Console& console);
 int train(const Options& options, const Console& console);
 int check(const Options& options, const Console& console);
 int convert(const Options& options, const Console& console);

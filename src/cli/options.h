@@ -45,6 +45,13 @@ struct Options {
   bool no_shuffle = false;
   std::string metrics;
 
+  std::vector<std::string> columns;
+  std::vector<std::string> kept_columns;
+  std::string input_format;
+  std::string header;
+  bool keep_going = false;
+  bool no_escape = false;
+
   std::int64_t runs = 0;
 
   std::vector<std::string> filters;

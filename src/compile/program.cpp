@@ -76,6 +76,7 @@ Program extract(const Program& program, const std::vector<ValueId>& outputs, con
     const ValueId new_id = renumbered[old_id] = part.size();
     for (ValueId& input : instruction.inputs) input = renumbered[input];
     part.origins.push_back(program.origin_of(old_id));
+    part.origins.back().is_whole &= part.origins.back().result == old_id;
     part.origins.back().result = instruction.origin = new_id;
     part.instructions.push_back(std::move(instruction));
   }

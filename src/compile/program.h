@@ -26,6 +26,7 @@ struct Origin {
   DeviceRequest device;
   ValueId result = -1;       ///< What it lowered to, which an earlier origin may have made. Or -1.
   bool is_repeated = false;  ///< It stands in the body of a loop.
+  bool is_whole = false;     ///< Its result is the value of the node, and not of a part of it.
 };
 
 struct Instruction {

@@ -188,7 +188,8 @@ OriginId Lowering::begin(Site site) {
                          .op = std::string(apply != nullptr ? apply->op->name : ""),
                          .span = node.span,
                          .device = node.device.spec.empty() ? frame.device : node.device,
-                         .is_repeated = frame.trip.has_value()});
+                         .is_repeated = frame.trip.has_value(),
+                         .is_whole = site.frame == 0 && node.role != Node::Role::Part});
 }
 
 /// Adds the effects of the nodes that `operand` names to `effects`.

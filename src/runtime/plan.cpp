@@ -215,12 +215,32 @@ void Plan::run_with_needs(int index) {
 
 void Plan::run_step(int index) {
   const Step& step = schedule_.steps[index];
-  if (step.kind == Step::Kind::Control) return control(step);
-  if (devices_.options().profile) untimed_.push_back(index);
+  if (step.kind != Step::Kind::Control && devices_.options().profile) untimed_.push_back(index);
   if (step.kind == Step::Kind::Transfer) return transfer(step);
-  arguments_.clear();
-  for (const int input : step.inputs) arguments_.push_back(memory_[input].get());
-  launches_[step.kernel]->run(arguments_, memory_[step.output].get());
+  if (step.kind == Step::Kind::Control) {
+    control(step);
+  } else {
+    arguments_.clear();
+    for (const int input : step.inputs) arguments_.push_back(memory_[input].get());
+    launches_[step.kernel]->run(arguments_, memory_[step.output].get());
+  }
+  if (probe_.wants && probe_.wants(step.value)) show_to_probe(index);
+}
+
+void Plan::show_to_probe(int index) {
+  const Step& step = schedule_.steps[index];
+  const auto is_later_piece = [&](const Step& later) {
+    return later.kind == Step::Kind::Launch && later.value == step.value;
+  };
+  if (program_[step.value].as<prim::Assemble>() != nullptr &&
+      std::any_of(schedule_.steps.begin() + index + 1, schedule_.steps.end(), is_later_piece))
+    return;
+  Device& device = devices_[schedule_.buffers[step.output].device];
+  std::byte* memory = memory_[step.output].get();
+  Tensor seen(program_[step.value].type);
+  device.download(memory, {seen.data(), seen.bytes()});
+  if (const std::optional<Tensor> instead = probe_.see(step.value, seen))
+    device.upload({instead->data(), instead->bytes()}, memory);
 }
 
 void Plan::transfer(const Step& step) {

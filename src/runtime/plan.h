@@ -29,6 +29,13 @@ class Plan {
     std::int64_t calls = 0;
   };
 
+  /// Sees values as they are stored, which leaves the kernels as they are. Not within loops.
+  struct Probe {
+    std::function<bool(ValueId)> wants;
+    /// May give a tensor of the same type, for the later steps to use instead.
+    std::function<std::optional<Tensor>(ValueId, const Tensor&)> see;
+  };
+
   Plan(Program program, Placement placement, DeviceCatalog& devices, const FusionOptions& options);
   ~Plan();
   Plan(const Plan&) = delete;
@@ -58,6 +65,8 @@ class Plan {
   /// The plans of the bodies of its loops.
   std::vector<const Plan*> bodies() const;
 
+  void set_probe(Probe probe) { probe_ = std::move(probe); }
+
   /// For each step, if the devices are profiling.
   const std::vector<Timing>& timings() const { return timings_; }
   void forget_timings(Phase phase);
@@ -74,6 +83,7 @@ class Plan {
   void run_phase(Phase phase);
   void run_with_needs(int index);
   void run_step(int index);
+  void show_to_probe(int index);
   void transfer(const Schedule::Step& step);
   void control(const Schedule::Step& step);
   void call_host(const Schedule::Step& step, const HostCall& call);
@@ -99,6 +109,7 @@ class Plan {
   std::vector<std::pair<int, std::size_t>>
       waiting_;  ///< Steps, and how many of their needs are met.
 
+  Probe probe_;
   std::vector<Timing> timings_;
   std::vector<int> untimed_;  ///< The steps whose times the devices still hold.
   bool is_set_up_ = false;

@@ -306,7 +306,7 @@ Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) 
   throw_problems(graph_, lowering, std::move(errors), fetched, run.types);
   lowering.commit();
   entry.guards = run.guards;
-  entry.prepared.plan = make_plan(builder.finish());
+  entry.prepared.plan = make_plan(in_precision(builder.finish(), options_.precision));
   return entry;
 }
 

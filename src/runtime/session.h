@@ -3,6 +3,7 @@
 #include <list>
 
 #include <set>
+#include "compile/precision.h"
 #include "graph/lowering.h"
 #include "runtime/feeds.h"
 #include "runtime/plan.h"
@@ -24,7 +25,8 @@ struct SessionOptions {
   /// Hears of each device that the model names and this machine lacks.
   std::function<void(const DeviceRequest&)> on_absent_device;
   /// Sees each new plan before it first runs.
-  std::function<void(const Plan&)> on_new_plan;
+  std::function<void(Plan&)> on_new_plan;
+  Precision precision = Precision::AsWritten;
 };
 
 struct Fetch {

@@ -105,7 +105,7 @@ SessionOptions SuiteRunner::options_for(const TestCase& test, std::vector<Error>
   options.placement.strict = options.placement.strict || test.strict_placement;
   // Budgets mean nothing without fusion.
   if (!options.optimize || (!test.max_kernels && !test.max_memory)) return options;
-  options.on_new_plan = [this, &test, &overspent](const Plan& plan) {
+  options.on_new_plan = [this, &test, &overspent](Plan& plan) {
     if (options_.on_new_plan) options_.on_new_plan(plan);
     if (overspent.empty()) overspent = check_budgets(test, plan);
   };

@@ -1,0 +1,88 @@
+#include "compile/precision.h"
+
+#include "core/convert.h"
+
+namespace tsrun {
+namespace {
+
+DType wide(DType dtype) { return is_float(dtype) ? DType::Float64 : dtype; }
+
+class Widener {
+ public:
+  /// In the body of a loop, the inputs are wide already.
+  Widener(const Program& old, Precision precision, bool is_body)
+      : old_(old), precision_(precision), is_body_(is_body) {}
+
+  Program run() {
+    Program& now = program_ = old_;
+    now.instructions.clear();
+    for (const Instruction& instruction : old_.instructions)
+      renumbered_.push_back(copy(instruction));
+    for (ValueId& output : now.outputs) output = renumbered_[output];
+    for (ValueId& effect : now.effects) effect = renumbered_[effect];
+    for (Kept& kept : now.kept) kept.value = as_written(kept.value);
+    for (Origin& origin : now.origins) {
+      if (origin.result >= 0) origin.result = renumbered_[origin.result];
+    }
+    return std::move(now);
+  }
+
+ private:
+  ValueId add(Instruction instruction) {
+    program_.instructions.push_back(std::move(instruction));
+    return program_.size() - 1;
+  }
+
+  ValueId cast(ValueId value, DType dtype) {
+    const Instruction& source = program_[value];
+    if (source.type.dtype == dtype) return value;
+    return add(
+        {prim::Map{Scalar::Cast, dtype}, {value}, {dtype, source.type.shape}, source.origin});
+  }
+
+  ValueId as_written(ValueId old) { return cast(renumbered_[old], old_[old].type.dtype); }
+
+  ValueId copy(Instruction instruction) {
+    const DType written = instruction.type.dtype;
+    const bool is_host = instruction.as<prim::Host>() != nullptr;
+    for (ValueId& input : instruction.inputs)
+      input = is_host ? as_written(input) : renumbered_[input];
+    if (is_host || (instruction.as<prim::Input>() != nullptr && !is_body_))
+      return cast(add(std::move(instruction)), wide(written));
+
+    instruction.type.dtype = wide(written);
+    std::visit([&](auto& primitive) { widen(primitive, wide(written)); }, instruction.primitive);
+    const bool rounds =
+        precision_ == Precision::Ideal && !instruction.is_given() && !instruction.is_view();
+    const ValueId value = add(std::move(instruction));
+    return rounds ? cast(cast(value, written), wide(written)) : value;
+  }
+
+  static void widen(prim::Input& input, DType dtype) { input.type.dtype = dtype; }
+  static void widen(prim::Result& result, DType dtype) { result.type.dtype = dtype; }
+  static void widen(prim::Map& map, DType dtype) { map.result = dtype; }
+  static void widen(prim::Constant& constant, DType dtype) {
+    constant.value = convert(constant.value, dtype);
+  }
+  void widen(prim::Loop& loop, DType /*dtype*/) const {
+    loop.body = std::make_shared<Program>(Widener(*loop.body, precision_, true).run());
+  }
+  template <class Other>
+  static void widen(Other& /*primitive*/, DType /*dtype*/) {}
+
+  const Program& old_;
+  Precision precision_;
+  bool is_body_;
+  Program program_;
+  std::vector<ValueId> renumbered_;
+};
+
+}  // namespace
+
+Program in_precision(Program program, Precision precision) {
+  if (precision == Precision::AsWritten) return program;
+  remove_marks(program);
+  return Widener(program, precision, false).run();
+}
+
+}  // namespace tsrun
