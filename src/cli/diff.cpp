@@ -1,7 +1,121 @@
+#include <utility>
+
 #include "cli/commands.h"
+#include "cli/setup.h"
+#include "cli/shell_words.h"
+#include "core/file.h"
+#include "diff/report.h"
+#include "formats/model.h"
 
 namespace tsrun::cli {
+namespace {
 
-int diff(const Options& /*options*/, const Console& /*console*/) { throw Error("not written yet"); }
+/// How the two sides run.
+struct Modes {
+  std::string reference_device;
+  std::string candidate_device;
+  bool widens;
+};
+
+/// With one model and nothing else to tell the sides apart, a named device is held against the
+/// CPU, and the CPU against float64.
+Modes modes_for(const Options& options) {
+  const std::vector<std::string>& devices = options.devices;
+  if (options.arguments.size() > 2)
+    throw Error("diff compares one model or two, not ", options.arguments.size());
+  if (devices.size() > 2) throw Error("diff compares one device or two, not ", devices.size());
+  if (devices.size() == 2) return {devices[0], devices[1], options.float64};
+  const std::string device = devices.empty() ? "auto" : devices[0];
+  if (options.float64) return {"cpu", device, true};
+  if (options.arguments.size() == 2 || options.no_optimize) return {device, device, false};
+  const DeviceSpec::Kind kind = parse_device_spec(device).kind;
+  return {"cpu", device, kind == DeviceSpec::Kind::Cpu || kind == DeviceSpec::Kind::Auto};
+}
+
+Side side_for(const std::string& path, const Graph& graph, const std::string& device,
+              DeviceCatalog& devices, SessionOptions settings) {
+  settings.placement.device = device;
+  settings.print = [](std::string_view) {};  // Each side runs several times.
+  return {cat(display_name(path), device == "auto" ? "" : " on " + device,
+              settings.optimize ? "" : ", not optimised",
+              settings.precision == Precision::Float64 ? ", in float64" : ""),
+          graph, devices, std::move(settings)};
+}
+
+/// A feed may be named as in either model. Inputs that are left get random values.
+void feed_both(Side& reference, Side& candidate, Options options, const Console& console) {
+  const std::vector<Feed> given = read_feeds(options, &reference.graph);
+  for (const Feed& feed : given) {
+    if (!candidate.graph.find(feed.name))
+      port_of_feed(reference.graph, feed);  // Throws if it lacks it too.
+  }
+  reference.feeds = translate_feeds(given, candidate.graph, reference.graph);
+  const std::size_t fed = reference.feeds.size();
+  const bool was_asked = std::exchange(options.random_feeds, true);
+  complete_feeds(options, reference.graph, reference.feeds);
+  std::vector<std::string> drawn;
+  for (std::size_t i = fed; i < reference.feeds.size(); ++i)
+    drawn.push_back(cat(reference.feeds[i].name, ": ", reference.feeds[i].literal.tensor.type()));
+  if (!drawn.empty() && !was_asked)
+    console.err(cat("tsrun: note: random feeds for ", printable(join_some(drawn)), "\n"));
+
+  candidate.feeds = translate_feeds(reference.feeds, reference.graph, candidate.graph);
+  for (const Feed& feed : given) {
+    if (!reference.graph.find(feed.name)) candidate.feeds.push_back(feed);
+  }
+  for (Feed& feed : random_feeds(candidate.graph, candidate.feeds, {},
+                                 options.seed.value_or(candidate.graph.seed)))
+    candidate.feeds.push_back(std::move(feed));
+}
+
+/// A frozen model lacks the initialiser of the one that it came from.
+void prepare_state(Side& reference, Side& candidate, const Options& options) {
+  for (const std::string& node : options.run_first) {
+    if (reference.graph.find(node) || !candidate.graph.find(node))
+      reference.run_first.push_back(node);
+    if (candidate.graph.find(node)) candidate.run_first.push_back(node);
+  }
+}
+
+std::string repro_text(const Comparison& comparison, const Console& console) {
+  if (!comparison.repro) return {};
+  return cat(comparison.repro->fails ? "\nTo reproduce it: "
+                                     : "\nCut out of the model, those nodes pass: ",
+             shell_command({console.program, "test", comparison.repro->test_file}), "\n");
+}
+
+}  // namespace
+
+int diff(const Options& options, const Console& console) {
+  const Modes modes = modes_for(options);
+  if (!options.repro.empty()) check_repro_folder(options.repro);
+  std::vector<Graph> graphs;
+  graphs.reserve(options.arguments.size());
+  for (const std::string& path : options.arguments)
+    graphs.push_back(require_valid(read_model(path)).graph);
+
+  DeviceCatalog devices(device_options(options));
+  SessionOptions settings = session_options(options, console);
+  settings.precision = modes.widens ? Precision::Float64 : Precision::AsWritten;
+  Side reference = side_for(options.arguments.front(), graphs.front(), modes.reference_device,
+                            devices, settings);
+  settings.precision = Precision::AsWritten;
+  settings.optimize = true;
+  Side candidate =
+      side_for(options.arguments.back(), graphs.back(), modes.candidate_device, devices, settings);
+  require_device(modes.candidate_device, devices);
+  feed_both(reference, candidate, options, console);
+  prepare_state(reference, candidate, options);
+  for (const std::string& name : options.fetches) reference.fetches.push_back({name});
+  if (reference.fetches.empty()) reference.fetches = default_fetches(reference.graph);
+
+  Comparison comparison = compare_sides(reference, candidate, {options.rtol, options.atol});
+  if (comparison.divergence && !options.repro.empty())
+    comparison.repro = write_repro(candidate, *comparison.divergence, options.repro);
+  console.out(options.format == "json" ? to_json(comparison)
+                                       : to_text(comparison, candidate.graph, options.verbose) +
+                                             repro_text(comparison, console));
+  return comparison.differs() ? exit_code::test_failed : exit_code::success;
+}
 
 }  // namespace tsrun::cli

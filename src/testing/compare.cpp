@@ -13,8 +13,9 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// How many times its tolerance an element is off. It passes at 1 or less.
-double excess(const Tensor& got, const Tensor& want, std::int64_t i, Tolerance tolerance) {
+}  // namespace
+
+double excess_at(const Tensor& got, const Tensor& want, std::int64_t i, Tolerance tolerance) {
   if (got.dtype() == DType::String) return got.string_at(i) == want.string_at(i) ? 0 : infinity;
   const double a = got.number_at(i);
   const double b = want.number_at(i);
@@ -29,12 +30,16 @@ double excess(const Tensor& got, const Tensor& want, std::int64_t i, Tolerance t
   return std::abs(a - b) / (tolerance.atol + tolerance.rtol * std::abs(b));
 }
 
-std::string shown(const Tensor& tensor, std::int64_t index) {
+std::string shown_element(const Tensor& tensor, std::int64_t index) {
   const std::string text = element_text(tensor, index);
   return tensor.dtype() == DType::String ? cat("\"", printable(abridged(text)), "\"") : text;
 }
 
-}  // namespace
+double unit_roundoff(DType dtype) {
+  if (dtype == DType::Float16) return 0x1p-11;
+  if (dtype == DType::BFloat16) return 0x1p-8;
+  return dtype == DType::Float32 ? 0x1p-24 : 0x1p-53;
+}
 
 Tolerance Tolerance::default_for(DType dtype) {
   if (dtype == DType::Float16) return {1e-2, 1e-3};
@@ -66,13 +71,13 @@ std::optional<std::string> compare(const Tensor& got, const Literal& want, Toler
   double worst_excess = 1;
   const std::int64_t count = got.count();
   for (std::int64_t i = 0; i < count; ++i) {
-    const double off = excess(got, wanted, i, tolerance);
+    const double off = excess_at(got, wanted, i, tolerance);
     wrong += off > 1 ? 1 : 0;
     if (off > worst_excess) std::tie(worst, worst_excess) = std::pair(i, off);
   }
   if (wrong == 0) return std::nullopt;
   const std::string values = cat(
-      "got ", shown(got, worst), ", want ", shown(wanted, worst),
+      "got ", shown_element(got, worst), ", want ", shown_element(wanted, worst),
       is_float(got.dtype()) ? cat(" (rtol ", tolerance.rtol, ", atol ", tolerance.atol, ")") : "");
   if (got.rank() == 0) return values;
   return cat(wrong, " of ", counted(count, "value"), wrong == 1 ? " is" : " are",

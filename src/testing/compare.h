@@ -15,6 +15,15 @@ struct Tolerance {
   static Tolerance default_for(DType dtype);
 };
 
+/// The largest relative error of one rounding to that float type.
+double unit_roundoff(DType dtype);
+
+/// How many times its tolerance an element is off. It passes at 1 or less.
+double excess_at(const Tensor& got, const Tensor& want, std::int64_t i, Tolerance tolerance);
+
+/// For messages.
+std::string shown_element(const Tensor& tensor, std::int64_t index);
+
 /// How `got` falls short of `want`, or nothing if it does not. NaN equals NaN, an infinity equals
 /// only itself, and all but floats are exact.
 std::optional<std::string> compare(const Tensor& got, const Literal& want, Tolerance tolerance);

@@ -79,6 +79,16 @@ std::vector<std::string> documents_in(const std::string& folder) {
   return files;
 }
 
+/// Models in several formats may share a stem.
+bool tests_another_model(const std::string& test_file, const std::string& model) {
+  try {
+    std::error_code missing;
+    return !fs::equivalent(read_suite(test_file).model_path, model, missing) && !missing;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 bool is_test_file(const std::string& path) { return has_ending(path, ".test"); }
@@ -103,8 +113,11 @@ void find_test_files(const std::string& path, FoundFiles& found) {
   if (is_test_file(path)) return;
   add_once(found.models, path);
   for (const char* extension : document_extensions) {
-    const fs::path beside_it = fs::path(path).replace_extension(cat(".test", extension));
-    if (fs::exists(beside_it, ignored)) add_once(found.suites, beside_it);
+    for (const fs::path& test : {fs::path(path).replace_extension(cat(".test", extension)),
+                                 fs::path(cat(path, ".test", extension))}) {
+      if (fs::exists(test, ignored) && !tests_another_model(test, path))
+        add_once(found.suites, test);
+    }
   }
 }
 

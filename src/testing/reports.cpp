@@ -12,6 +12,8 @@ namespace {
 using Status = CaseResult::Status;
 using Results = std::span<const CaseResult>;
 
+constexpr std::size_t longest_message = 500;
+
 std::int64_t count_of(Results results, Status status) {
   return std::ranges::count(results, status, &CaseResult::status);
 }
@@ -54,8 +56,9 @@ std::string totals_of(Results results) {
 std::string test_case(const CaseResult& result, const std::string& name) {
   std::string inside;
   if (result.status == Status::Failed) {
-    inside = cat("      <failure", attribute("message", result.failures.at(0).message), ">",
-                 xml_text(details_of(result, false)), "</failure>\n");
+    inside = cat("      <failure",
+                 attribute("message", result.failures.at(0).message.substr(0, longest_message)),
+                 ">", xml_text(details_of(result, false)), "</failure>\n");
   } else if (result.status == Status::KnownToFail) {
     inside = cat("      <skipped", attribute("message", "known to fail. " + result.reason), "/>\n");
   }

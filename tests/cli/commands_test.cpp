@@ -112,7 +112,8 @@ TEST_CASE("reports in JSON have the promised keys") {
 
 TEST_CASE("every example in the help works") {
   const TempDir folder;
-  for (const char* command : {"run", "eval", "train", "check", "test", "bench", "ops", "devices"}) {
+  for (const char* command : {"run", "eval", "batch", "train", "check", "test", "diff", "bench",
+                              "convert", "ops", "devices"}) {
     const std::string help = tsrun_with({command, "--help"}).out;
     const std::size_t examples = help.find("Examples:\n");
     REQUIRE(examples != std::string::npos);

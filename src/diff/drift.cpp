@@ -1,0 +1,125 @@
+#include "diff/drift.h"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+#include "core/text.h"
+
+namespace tsrun {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The median, without zeros, since those of a relu say nothing about the scale.
+double typical_magnitude(const Tensor& tensor) {
+  std::vector<double> magnitudes;
+  for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    const double magnitude = std::abs(tensor.number_at(i));
+    if (magnitude > 0 && magnitude < infinity) magnitudes.push_back(magnitude);
+  }
+  if (magnitudes.empty()) return 0;
+  const auto middle = magnitudes.begin() + (std::ssize(magnitudes) - 1) / 2;
+  std::ranges::nth_element(magnitudes, middle);
+  return *middle;
+}
+
+Tolerance tolerance_for(const Tensor& got, const Tensor& want, const Limits& limits) {
+  if (!is_float(got.dtype())) return {0, 0};
+  const Tolerance usual = Tolerance::default_for(
+      size_of(got.dtype()) < size_of(want.dtype()) ? got.dtype() : want.dtype());
+  if (limits.rtol || limits.atol)
+    return {limits.rtol.value_or(usual.rtol), limits.atol.value_or(usual.atol)};
+  return {usual.rtol, std::max(usual.atol, usual.rtol * typical_magnitude(want))};
+}
+
+/// Infinite if just one is not finite.
+double distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : infinity;
+}
+
+/// The next of 1, 2, 5, 10, ...
+double round_up(double number) {
+  if (number <= 0) return 0;
+  const auto exponent = static_cast<int>(std::floor(std::log10(number)));
+  for (const int digit : {1, 2, 5, 10}) {
+    const std::string text = cat(digit, "e", exponent);
+    double candidate = 0;
+    std::from_chars(text.data(), text.data() + text.size(), candidate);
+    if (candidate >= number) return candidate;
+  }
+  return number;
+}
+
+}  // namespace
+
+std::string roughly(double number) {
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), number, std::chars_format::general, 2).ptr};
+}
+
+std::string Drift::text() const {
+  if (!mismatch.empty()) return mismatch;
+  if (unequal == 0) return "equal";
+  if (wrong == 0) return cat("within tolerance, off by up to ", roughly(largest));
+  const std::string values = cat("got ", got, ", want ", want);
+  if (index.empty()) return values;
+  return cat(wrong, " of ", counted(count, "value"), wrong == 1 ? " is" : " are",
+             " off; the worst is at ", index, ": ", values);
+}
+
+Drift measure_drift(const Tensor& got, const Tensor& want, const Limits& limits) {
+  const bool are_floats = is_float(got.dtype()) && is_float(want.dtype());
+  if (got.shape() != want.shape() || (got.dtype() != want.dtype() && !are_floats))
+    return {.mismatch = cat("it is ", got.type(), ", not ", want.type()), .excess = infinity};
+  Drift drift{.count = got.count(), .tolerance = tolerance_for(got, want, limits)};
+  std::int64_t worst = -1;
+  for (std::int64_t i = 0; i < drift.count; ++i) {
+    const double excess = excess_at(got, want, i, drift.tolerance);
+    if (excess == 0) continue;
+    ++drift.unequal;
+    drift.wrong += excess > 1 ? 1 : 0;
+    if (got.dtype() != DType::String)
+      drift.largest = std::max(drift.largest, distance(got.number_at(i), want.number_at(i)));
+    if (excess > drift.excess) std::tie(worst, drift.excess) = std::pair(i, excess);
+  }
+  if (worst < 0) return drift;
+  drift.index = unravel(worst, got.shape());
+  drift.got = shown_element(got, worst);
+  drift.want = shown_element(want, worst);
+  return drift;
+}
+
+std::optional<Tolerance> propose_tolerance(const Tensor& got, const Tensor& want) {
+  // Other inputs and devices round otherwise.
+  constexpr double room = 4;
+  const double typical = typical_magnitude(want);
+  double relative = 0;
+  double absolute = 0;
+  for (std::int64_t i = 0, count = got.count(); i < count; ++i) {
+    const double magnitude = std::abs(want.number_at(i));
+    const double off = distance(got.number_at(i), want.number_at(i));
+    if (off == infinity) return std::nullopt;
+    if (magnitude > 0 && magnitude >= typical && off < magnitude / 100) {
+      relative = std::max(relative, off / magnitude);
+    } else {
+      absolute = std::max(absolute, off);
+    }
+  }
+  const double rtol = round_up(room * std::max(relative, unit_roundoff(got.dtype())));
+  return {{rtol, round_up(std::max(room * absolute, rtol * typical / room))}};
+}
+
+double largest_magnitude(const Tensor& tensor) {
+  double largest = 0;
+  for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    if (std::isfinite(tensor.number_at(i)))
+      largest = std::max(largest, std::abs(tensor.number_at(i)));
+  }
+  return largest;
+}
+
+}  // namespace tsrun

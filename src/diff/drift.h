@@ -1,0 +1,45 @@
+#pragma once
+
+#include "testing/compare.h"
+
+namespace tsrun {
+
+/// What the user asked for, if anything.
+struct Limits {
+  std::optional<double> rtol;
+  std::optional<double> atol;
+};
+
+/// How far a tensor lies from the reference's.
+struct Drift {
+  std::string mismatch;  ///< Of the types, if they cannot be compared element by element.
+  std::int64_t count = 0;
+  std::int64_t wrong = 0;  ///< The elements beyond the tolerance.
+  std::int64_t unequal = 0;
+  double largest = 0;  ///< Of the absolute differences.
+  double excess = 0;   ///< The largest difference in units of the tolerance.
+  Tolerance tolerance{};
+  /// The element with that excess.
+  Dims index;
+  std::string got;
+  std::string want;
+
+  bool differs() const { return excess > 1; }
+  std::string text() const;
+};
+
+/// Floats of any two widths are compared. By default the tolerance is that of a test, with an atol
+/// that grows with the reference's typical magnitude, as the rounding of a sum that cancels does.
+Drift measure_drift(const Tensor& got, const Tensor& want, const Limits& limits);
+
+/// The least round tolerance under which `got` passes with room to spare. None if no finite one
+/// would do.
+std::optional<Tolerance> propose_tolerance(const Tensor& got, const Tensor& want);
+
+/// The largest magnitude that is finite.
+double largest_magnitude(const Tensor& tensor);
+
+/// With two digits.
+std::string roughly(double number);
+
+}  // namespace tsrun

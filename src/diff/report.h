@@ -1,0 +1,12 @@
+#pragma once
+
+#include "diff/comparison.h"
+
+namespace tsrun {
+
+/// Short enough for a pull request, unless it is to list `all_changes`. `graph` is the candidate's.
+std::string to_text(const Comparison& comparison, const Graph& graph, bool all_changes);
+
+std::string to_json(const Comparison& comparison);
+
+}  // namespace tsrun
