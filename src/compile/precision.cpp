@@ -36,8 +36,10 @@ class Widener {
   ValueId cast(ValueId value, DType dtype) {
     const Instruction& source = program_[value];
     if (source.type.dtype == dtype) return value;
-    return add(
-        {prim::Map{Scalar::Cast, dtype}, {value}, {dtype, source.type.shape}, source.origin});
+    const TensorType type{dtype, source.type.shape};
+    // No primitive may have an empty result.
+    if (type.count() == 0) return add({prim::Constant{Tensor(type)}, {}, type, source.origin});
+    return add({prim::Map{Scalar::Cast, dtype}, {value}, type, source.origin});
   }
 
   ValueId as_written(ValueId old) { return cast(renumbered_[old], old_[old].type.dtype); }

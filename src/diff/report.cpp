@@ -72,11 +72,8 @@ std::string divergence_text(const Divergence& found, const Graph& graph) {
                 printable(name), "\n")
           : cat("\nThe first node that diverges is ", printable(name), "\n");
   const auto add = [&](const auto&... parts) { text += cat("  ", printable(cat(parts...)), "\n"); };
-  if (const Span& span = graph[graph.find(found.node)->node].span) {
-    const std::string line = excerpt_of(span).line;
-    text += cat("  ", place_of(span), ": ",
-                line.substr(std::min(line.find_first_not_of(' '), line.size())), "\n");
-  }
+  if (const Span& span = graph[graph.find(found.node)->node].span)
+    text += cat("  at ", place_of(span), "\n", excerpt_of(span).line, "\n");
   add("given the reference's inputs: ", found.drift.text());
   for (const auto& [weight, drift] : found.causes)
     add("it reads '", weight, "', which differs: ", drift.text());

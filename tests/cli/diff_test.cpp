@@ -142,6 +142,11 @@ outputs: [y]
   check_contains(outcome.out + outcome.err, "got 0.0, want 50.0");
 }
 
+TEST_CASE("float64 takes empty tensors") {
+  check_contains(diff_of("inputs: {x: 'float32[0, 2]'}\nnodes: {y: x + 1}", {}).out,
+                 "y: float32[0, 2], equal");
+}
+
 TEST_CASE("a drift that only adds up names the node that adds most") {
   const TempDir folder;
   const std::string model =
