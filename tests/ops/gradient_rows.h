@@ -276,7 +276,8 @@ inline const std::vector<std::string> gradient_rows = {
     "scan(grown, init=x[0], over=y)[1]"};
 
 /// Ops that give no float which varies smoothly with an input.
-inline const std::vector<std::string> ops_without_gradient = {"equal",
+inline const std::vector<std::string> ops_without_gradient = {"unavailable",
+                                                              "equal",
                                                               "not_equal",
                                                               "less",
                                                               "less_equal",
