@@ -194,6 +194,23 @@ std::vector<NamedTensor> Session::variables(const std::vector<Feed>& feeds) {
   return variables_.values(initialiser_for(run));
 }
 
+std::vector<const Program*> Session::guard_programs() const {
+  std::vector<const Program*> programs;
+  for (const Guard& guard : cache_.front().guards) programs.push_back(&guard.plan->program());
+  return programs;
+}
+
+std::unique_ptr<Plan> Session::plan_apart(Program program) {
+  std::unique_ptr<Plan> plan = make_plan(std::move(program));
+  if (options_.on_new_plan) options_.on_new_plan(*plan);
+  return plan;
+}
+
+void Session::feed(Plan& plan, const std::vector<Feed>& feeds) {
+  Run run(*this, feeds);
+  plan.feed(std::ref(run));
+}
+
 std::vector<FeedType> Session::types_of(const std::vector<Feed>& feeds) {
   std::vector<FeedType> types;
   std::vector<Error> errors;

@@ -80,6 +80,13 @@ class Session {
   /// The port and type of each feed.
   std::vector<FeedType> types_of(const std::vector<Feed>& feeds);
 
+  /// The programs whose values the plan prepared last was lowered for, such as a fed shape.
+  std::vector<const Program*> guard_programs() const;
+  /// A plan for a rewritten program, which the session does not keep.
+  std::unique_ptr<Plan> plan_apart(Program program);
+  /// Gives such a plan these feeds and the variables.
+  void feed(Plan& plan, const std::vector<Feed>& feeds);
+
   std::size_t cached_plans() const { return cache_.size(); }
 
  private:
