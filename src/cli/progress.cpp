@@ -9,15 +9,16 @@ bool ProgressLine::is_due() const {
   return console_.err_columns > 0 && (!was_ever_shown_ || since_drawing_.milliseconds() > 100);
 }
 
-void ProgressLine::draw(const std::string& before, double fraction, const std::string& after) {
+void ProgressLine::draw(const std::string& before, std::optional<double> fraction,
+                        const std::string& after) {
   // A line that reached the last column would wrap, and could not be drawn over.
   const std::int64_t room = console_.err_columns - 1;
   const std::int64_t width =
       std::clamp<std::int64_t>(room - std::ssize(before) - std::ssize(after) - 4, 5, 30);
-  const auto full =
-      static_cast<std::int64_t>(std::clamp(fraction, 0.0, 1.0) * static_cast<double>(width));
-  const std::string line =
-      cat(before, " [", std::string(full, '#'), std::string(width - full, '.'), "] ", after);
+  const auto full = static_cast<std::int64_t>(std::clamp(fraction.value_or(0), 0.0, 1.0) *
+                                              static_cast<double>(width));
+  const std::string bar = cat(" [", std::string(full, '#'), std::string(width - full, '.'), "] ");
+  const std::string line = cat(before, fraction ? bar : ", ", after);
   console_.err(cat("\r", line.substr(0, room), "\x1b[K"));
   is_shown_ = was_ever_shown_ = true;
   since_drawing_ = {};

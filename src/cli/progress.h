@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "cli/console.h"
 #include "core/stopwatch.h"
 
@@ -15,8 +17,9 @@ class ProgressLine {
 
   /// Whether it is time to draw.
   bool is_due() const;
-  /// Draws `before`, a bar that is that full, and `after`, cut to the terminal's width.
-  void draw(const std::string& before, double fraction, const std::string& after);
+  /// Draws `before`, a bar that is that full (if that is known), and `after`, cut to the terminal's
+  /// width.
+  void draw(const std::string& before, std::optional<double> fraction, const std::string& after);
   void clear();
 
  private:
