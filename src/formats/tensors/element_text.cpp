@@ -9,35 +9,43 @@ namespace tsrun {
 namespace {
 
 /// A positive number as d.ddd times ten to the `exponent`.
-struct Decimal {
-  std::string digits;
-  int exponent = 0;
-};
+class Decimal {
+ public:
+  /// With `precision` digits after the first, or else with the fewest that read back.
+  template <class T, class... Precision>
+  explicit Decimal(T magnitude, Precision... precision) {
+    const char* end = std::to_chars(text_.begin(), text_.end(), magnitude,
+                                    std::chars_format::scientific, precision...)
+                          .ptr;
+    const char* mark = end[-4] == 'e' ? end - 4 : end - 5;
+    for (const char* digit = mark + 2; digit != end; ++digit)
+      exponent_ = exponent_ * 10 + (*digit - '0');
+    if (mark[1] == '-') exponent_ = -exponent_;
+    size_ = end - text_.data();
+    decimals_ = std::max<std::ptrdiff_t>(mark - text_.data() - 2, 0);
+  }
 
-/// With `precision` digits after the first, or else with the fewest that read back.
-template <class T, class... Precision>
-Decimal to_decimal(T magnitude, Precision... precision) {
-  std::array<char, 32> buffer{};
-  const char* end = std::to_chars(buffer.begin(), buffer.end(), magnitude,
-                                  std::chars_format::scientific, precision...)
-                        .ptr;
-  const std::string_view text(buffer.data(), end);
-  const std::size_t mark = text.find('e');
-  Decimal decimal{std::string(1, text[0])};
-  if (mark > 1) decimal.digits += text.substr(2, mark - 2);
-  std::from_chars(&text[mark + (text[mark + 1] == '+' ? 2 : 1)], end, decimal.exponent);
-  return decimal;
-}
+  std::string_view scientific() const { return {text_.data(), size_}; }
+  char first() const { return text_[0]; }
+  std::string_view rest() const { return {&text_[2], decimals_}; }
+  int exponent() const { return exponent_; }
+
+ private:
+  std::array<char, 32> text_{};
+  std::size_t size_;
+  std::size_t decimals_;
+  int exponent_ = 0;
+};
 
 /// The double with the fewest digits that rounds to the 16-bit float of this magnitude.
 template <HalfElement T>
 double shortest_stand_in(float magnitude) {
   for (int precision = 0;; ++precision) {
-    const Decimal nearest = to_decimal(magnitude, precision);
+    const Decimal nearest(magnitude, precision);
+    const std::int64_t digits = std::stoll(cat(nearest.first(), nearest.rest()));
     // At a power of two more numbers round down than up, so the next one may do when this doesn't.
     for (const int step : {0, 1}) {
-      const std::string text =
-          cat(std::stoll(nearest.digits) + step, "e", nearest.exponent - precision);
+      const std::string text = cat(digits + step, "e", nearest.exponent() - precision);
       double candidate = 0;
       std::from_chars(text.data(), text.data() + text.size(), candidate);
       if (to_float(round_to<T>(candidate)) == magnitude) return candidate;
@@ -47,49 +55,56 @@ double shortest_stand_in(float magnitude) {
 
 /// Lays the digits out as Python does: with an exponent only below 1e-4 and from 1e16 on.
 void append_decimal(std::string& out, const Decimal& decimal) {
-  const std::string_view digits = decimal.digits;
-  const int exponent = decimal.exponent;
+  const std::string_view rest = decimal.rest();
+  const int exponent = decimal.exponent();
   if (exponent < -4 || exponent >= 16) {
-    out += cat(digits[0], digits.size() > 1 ? "." : "", digits.substr(1),
-               exponent < 0 ? "e-" : "e+", std::abs(exponent) < 10 ? "0" : "", std::abs(exponent));
+    out += decimal.scientific();
   } else if (exponent < 0) {
-    out.append("0.").append(-exponent - 1, '0').append(digits);
-  } else if (const std::size_t whole = exponent + 1; whole < digits.size()) {
-    out.append(digits.substr(0, whole)).append(".").append(digits.substr(whole));
+    out.append("0.000", 1 - exponent) += decimal.first();
+    out += rest;
+  } else if (const std::size_t whole = exponent; whole < rest.size()) {
+    (out += decimal.first()).append(rest.substr(0, whole)) += '.';
+    out += rest.substr(whole);
   } else {
-    out.append(digits).append(whole - digits.size(), '0').append(".0");
+    (out += decimal.first()).append(rest).append(whole - rest.size(), '0') += ".0";
   }
 }
 
 template <FloatElement T>
-std::string float_text(T element) {
+void append_float(std::string& out, T element) {
   const auto value = as_builtin(element);
-  if (std::isnan(value)) return "nan";
-  std::string text = std::signbit(value) ? "-" : "";
-  if (std::isinf(value)) return text + "inf";
-  if constexpr (HalfElement<T>) {
-    append_decimal(text, to_decimal(shortest_stand_in<T>(std::abs(value))));
+  if (std::signbit(value) && !std::isnan(value)) out += '-';
+  if (!std::isfinite(value)) {
+    out += std::isnan(value) ? "nan" : "inf";
+  } else if constexpr (HalfElement<T>) {
+    append_decimal(out, Decimal(shortest_stand_in<T>(std::abs(value))));
   } else {
-    append_decimal(text, to_decimal(std::abs(value)));
+    append_decimal(out, Decimal(std::abs(value)));
   }
-  return text;
 }
 
 }  // namespace
 
-std::string element_text(const Tensor& tensor, std::int64_t index) {
-  return with_element_type(tensor.dtype(), [&]<class T>(T) -> std::string {
+void append_element_text(std::string& out, const Tensor& tensor, std::int64_t index) {
+  with_element_type(tensor.dtype(), [&]<class T>(T) {
     const T element = reinterpret_cast<const T*>(tensor.data())[index];
     if constexpr (std::is_same_v<T, StringRef>) {
-      return std::string(tensor.string_at(index));
+      out += tensor.string_at(index);
     } else if constexpr (std::is_same_v<T, bool>) {
-      return element ? "true" : "false";
+      out += element ? "true" : "false";
     } else if constexpr (FloatElement<T>) {
-      return float_text(element);
+      append_float(out, element);
     } else {
-      return std::to_string(element);
+      std::array<char, 24> digits{};
+      out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), element).ptr);
     }
   });
+}
+
+std::string element_text(const Tensor& tensor, std::int64_t index) {
+  std::string text;
+  append_element_text(text, tensor, index);
+  return text;
 }
 
 }  // namespace tsrun

@@ -41,9 +41,8 @@ std::string side_by_side(const Tensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
     const Shape shape = row_shape(tensor);
     widths.push_back(element_count(shape));
-    for (std::int64_t i = 0; i < widths.back(); ++i) {
-      out.append(csv_text_cell(name + subscripts(i, shape))) += ',';
-    }
+    for (const std::string& heading : csv_headings(name, shape))
+      out.append(csv_text_cell(heading)) += ',';
   }
   out.back() = '\n';
   for (std::int64_t row = 0; row < row_count(tensors[0].tensor); ++row) {
@@ -72,17 +71,28 @@ std::string element_by_element(const Tensors& tensors) {
 
 }  // namespace
 
+std::string csv_quoted(std::string_view text) {
+  // Some spreadsheets also split at semicolons and tabs.
+  const bool needs_quotes = text.empty() ||
+                            text.find_first_of(",;\t\"\r\n") != std::string_view::npos ||
+                            text.starts_with(' ') || text.ends_with(' ');
+  if (!needs_quotes) return std::string(text);
+  std::string out = "\"";
+  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
+  return out += '"';
+}
+
 std::string csv_text_cell(std::string_view text) {
-  if (text.empty()) return "\"\"";
   const std::size_t first = text.find_first_not_of(' ');
   const bool is_formula =
       first != std::string_view::npos && text.find_first_of("=+-@\t\r\n") == first;
-  // Some spreadsheets also split at semicolons and tabs.
-  const bool needs_quotes = text.find_first_of(",;\t\"\r\n") != std::string_view::npos ||
-                            text.starts_with(' ') || text.ends_with(' ');
-  std::string out = is_formula ? "'" : "";
-  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
-  return needs_quotes ? cat('"', out, '"') : out;
+  return is_formula ? csv_quoted(cat('\'', text)) : csv_quoted(text);
+}
+
+std::vector<std::string> csv_headings(const std::string& name, const Shape& shape) {
+  std::vector<std::string> headings(element_count(shape));
+  for (std::size_t i = 0; i < headings.size(); ++i) headings[i] = name + subscripts(i, shape);
+  return headings;
 }
 
 std::string to_csv(const std::vector<NamedTensor>& tensors) {

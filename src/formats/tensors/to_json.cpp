@@ -1,6 +1,5 @@
 #include <unordered_set>
 
-#include "core/non_finite.h"
 #include "core/text.h"
 #include "formats/document/base64.h"
 #include "formats/tensors/tensor_text.h"
@@ -12,26 +11,31 @@ namespace {
 constexpr std::int64_t most_empty_rows = 1'000'000;
 
 void append_element(std::string& out, const Tensor& tensor, std::int64_t index) {
-  const std::string text = element_text(tensor, index);
   if (tensor.dtype() == DType::String) {
-    out += is_utf8(text) ? json_string(text) : cat(R"({"base64": ")", to_base64(text), "\"}");
-  } else if (non_finite_named(text)) {
-    out += json_string(text);
-  } else {
-    out += text;
+    const std::string_view text = tensor.string_at(index);
+    if (is_utf8(text)) return append_json_string(out, text);
+    out += cat(R"({"base64": ")", to_base64(text), "\"}");
+    return;
   }
+  const std::size_t start = out.size();
+  append_element_text(out, tensor, index);
+  const bool is_non_finite = out.back() == 'n' || out.back() == 'f';
+  if (is_non_finite) out.insert(start, 1, '"') += '"';
 }
 
-/// Appends the block along `axis` that starts at the element `next`, and moves `next` past it.
-void append_block(std::string& out, const Tensor& tensor, std::int64_t axis, std::int64_t& next) {
-  if (axis == tensor.rank()) return append_element(out, tensor, next++);
+/// Appends the block that starts at the element `next`, and moves `next` past it.
+void append_block(std::string& out, const Tensor& tensor, std::span<const std::int64_t> shape,
+                  std::int64_t& next) {
+  if (shape.empty()) return append_element(out, tensor, next++);
   out += '[';
-  for (std::int64_t i = 0; i < tensor.shape()[axis]; ++i) {
-    if (i > 0) out += ", ";
-    append_block(out, tensor, axis + 1, next);
+  for (std::int64_t i = 0; i < shape[0]; ++i) {
+    if (i > 0) (out += ',') += ' ';
+    append_block(out, tensor, shape.subspan(1), next);
   }
   out += ']';
 }
+
+bool needs_no_escape(char c) { return c >= ' ' && c < '\x7f' && c != '"' && c != '\\'; }
 
 void append_escaped(std::string& out, unsigned char c) {
   constexpr std::string_view specials = "\"\\\b\f\n\r\t";
@@ -48,8 +52,10 @@ void append_escaped(std::string& out, unsigned char c) {
 
 }  // namespace
 
-std::string json_string(std::string_view text) {
-  std::string out = "\"";
+void append_json_string(std::string& out, std::string_view text) {
+  const std::size_t plain = std::ranges::find_if_not(text, needs_no_escape) - text.begin();
+  (out += '"') += text.substr(0, plain);
+  text.remove_prefix(plain);
   while (!text.empty()) {
     const std::size_t length = utf8_length(text);
     // These control characters are legal in JSON, but a terminal would act on them.
@@ -61,18 +67,27 @@ std::string json_string(std::string_view text) {
     }
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
-  return out += '"';
+  out += '"';
 }
 
-void append_json_data(std::string& out, const Tensor& tensor) {
-  const Shape& shape = tensor.shape();
+std::string json_string(std::string_view text) {
+  std::string out;
+  append_json_string(out, text);
+  return out;
+}
+
+void append_json_block(std::string& out, const Tensor& tensor, std::span<const std::int64_t> shape,
+                       std::int64_t first) {
   const auto zero = std::ranges::find(shape, 0);
   if (zero != shape.end() && element_count({shape.begin(), zero}) > most_empty_rows) {
     out += "[]";
     return;
   }
-  std::int64_t next = 0;
-  append_block(out, tensor, 0, next);
+  append_block(out, tensor, shape, first);
+}
+
+void append_json_data(std::string& out, const Tensor& tensor) {
+  append_json_block(out, tensor, tensor.shape(), 0);
 }
 
 std::vector<NamedTensor> without_repeats(const std::vector<NamedTensor>& tensors) {
