@@ -166,18 +166,18 @@ std::vector<std::string> names_in(const Row& row, std::size_t width) {
   return names;
 }
 
-Layout layout_of(const Sample& sample) {
+Layout layout_of(const Sample& sample, std::optional<bool> has_header) {
   Layout layout{.separator = sample.separator, .is_final = sample.is_full};
   Rows rows = sample.rows;
   if (rows.empty()) return layout;
   const std::size_t usual_width = usual(rows, used_count);
-  while (starts_with_title(rows, usual_width)) rows = rows.subspan(1);
+  while (has_header != false && starts_with_title(rows, usual_width)) rows = rows.subspan(1);
 
   // An empty last cell is a column only if some row fills it.
   const std::size_t widest = used_count(*std::ranges::max_element(rows, {}, used_count));
   layout.width = std::clamp<std::size_t>(widest, 1, rows[0].cells.size());
   layout.first_line = rows[0].line;
-  if (starts_with_names(rows)) {
+  if (has_header.value_or(starts_with_names(rows))) {
     layout.header = names_in(rows[0], layout.width);
     ++layout.first_line;
     rows = rows.subspan(1);
@@ -188,17 +188,19 @@ Layout layout_of(const Sample& sample) {
 
 }  // namespace
 
-Layout find_layout(std::string_view text, char usual_separator) {
+Layout find_layout(std::string_view text, char usual_separator, std::optional<bool> has_header) {
   if (const char declared = declared_separator(text)) {
     // The line end stays, so that lines keep their numbers.
-    Layout layout = layout_of(take_sample(text.substr(text.find_first_of("\r\n")), declared));
+    Layout layout =
+        layout_of(take_sample(text.substr(text.find_first_of("\r\n")), declared), has_header);
     layout.first_line = std::max<std::int64_t>(layout.first_line, 2);
     return layout;
   }
   const Sample sample = best_sample(text, usual_separator);
-  if (sample.separator != ',' || !fits_decimal_commas(sample.rows)) return layout_of(sample);
+  if (sample.separator != ',' || !fits_decimal_commas(sample.rows))
+    return layout_of(sample, has_header);
   // Unlike a semicolon, a tab does not vouch for the comma in 1,234.
-  Layout layout = layout_of(take_sample(text, '\t'));
+  Layout layout = layout_of(take_sample(text, '\t'), has_header);
   layout.is_ambiguous =
       !layout.sample.empty() && std::ranges::all_of(layout.sample, [](const Row& row) {
         return row.cells[0].find(',') != std::string::npos;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,7 +27,7 @@ struct Layout {
   bool is_ambiguous = false;
 };
 
-/// `text` is whole lines from the start of a file.
-Layout find_layout(std::string_view text, char usual_separator);
+/// `text` is whole lines from the start of a file. Without `has_header` the lines tell.
+Layout find_layout(std::string_view text, char usual_separator, std::optional<bool> has_header);
 
 }  // namespace tsrun::csv

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -86,6 +87,14 @@ class LineStream::File {
     return poll(&request, 1, milliseconds) > 0;
   }
 
+  std::optional<double> progress() const {
+    struct stat status = {};
+    if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+      return std::nullopt;
+    return static_cast<double>(lseek(descriptor_, 0, SEEK_CUR)) /
+           static_cast<double>(status.st_size);
+  }
+
  private:
   int descriptor_ = -1;
   Block block_;
@@ -152,6 +161,17 @@ bool LineStream::is_ready() {
   }
   return true;
 }
+
+char LineStream::peek() {
+  while (true) {
+    const std::size_t first = text_.find_first_not_of(" \t\r\n");
+    if (first != std::string::npos) return text_[first];
+    if (has_ended_) return 0;
+    advance();
+  }
+}
+
+std::optional<double> LineStream::progress() const { return file_->progress(); }
 
 /// Takes one more block, waiting for the file at most once.
 void LineStream::advance() {

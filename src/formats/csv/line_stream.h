@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace tsrun::csv {
@@ -21,6 +22,12 @@ class LineStream {
 
   /// Whether read() would return without waiting.
   bool is_ready();
+
+  /// The first character to come that is not white space, or 0. It waits for that line.
+  char peek();
+
+  /// How much of a regular file has been read, from 0 to 1.
+  std::optional<double> progress() const;
 
  private:
   class File;

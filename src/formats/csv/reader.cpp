@@ -7,19 +7,23 @@
 namespace tsrun::csv {
 
 Reader::Reader(const std::string& path)
+    : Reader(path, std::make_unique<LineStream>(path), std::nullopt) {}
+
+Reader::Reader(const std::string& path, std::unique_ptr<LineStream> stream,
+               std::optional<bool> has_header)
     : name_(display_name(path)),
-      stream_(path),
-      layout_(read_layout()),
+      stream_(std::move(stream)),
+      layout_(read_layout(has_header)),
       splitter_(layout_.separator) {}
 
-Layout Reader::read_layout() {
+Layout Reader::read_layout(std::optional<bool> has_header) {
   const std::string lower = lower_case(name_);
   const char usual_separator = lower.ends_with(".tsv") || lower.ends_with(".tsv.gz") ? '\t' : ',';
   Layout layout;
   try {
-    while (!layout.is_final && (layout.sample.empty() || stream_.is_ready()) &&
+    while (!layout.is_final && (layout.sample.empty() || stream_->is_ready()) &&
            text_.size() < longest_record && read_more()) {
-      layout = find_layout(text_, usual_separator);
+      layout = find_layout(text_, usual_separator, has_header);
     }
   } catch (Error& error) {
     error.in_file(name_);
@@ -48,6 +52,7 @@ bool Reader::next() {
     }
     return false;
   } catch (Error& error) {
+    is_broken_ = line_ == next_line_;  // No record was taken.
     error.in_file(place());
     throw;
   }
@@ -58,12 +63,12 @@ bool Reader::is_ready() {
     // Blank rows do not count, for next() would wait behind them.
     const std::array<char, 6> blank = {layout_.separator, ' ', '\t', '\r', '\n'};
     while (!has_ended_ && unread().find_first_not_of(blank.data()) == std::string_view::npos) {
-      if (unread().size() > longest_record || !stream_.is_ready()) return false;
+      if (unread().size() > longest_record || !stream_->is_ready()) return false;
       read_more();
     }
     return true;
   } catch (Error& error) {
-    has_ended_ = true;
+    has_ended_ = is_broken_ = true;
     error.in_file(name_);
     throw;
   }
@@ -81,8 +86,8 @@ bool Reader::read_more() {
   const std::size_t old_size = text_.size();
   // It stays set if the stream throws.
   has_ended_ = true;
-  if (!stream_.read(text_)) return false;
-  while (text_.size() < 2 * old_size && stream_.is_ready() && stream_.read(text_)) continue;
+  if (!stream_->read(text_)) return false;
+  while (text_.size() < 2 * old_size && stream_->is_ready() && stream_->read(text_)) continue;
   has_ended_ = false;
   if (old_size == 0 && ended_in_return_ && text_.starts_with('\n')) ++at_;
   ended_in_return_ = text_.ends_with('\r');

@@ -15,6 +15,9 @@ class Reader {
  public:
   /// Works out the layout, for which it waits only until the first row of data has arrived.
   explicit Reader(const std::string& path);
+  /// The same for the stream of `path`. `has_header` overrules what the first rows suggest.
+  Reader(const std::string& path, std::unique_ptr<LineStream> stream,
+         std::optional<bool> has_header);
 
   const Layout& layout() const { return layout_; }
   /// A name for each column, or none at all.
@@ -25,9 +28,12 @@ class Reader {
   /// Moves to the next row that is not blank, and returns false if there is none. After an Error
   /// it goes on with the next row; if the fault was in the stream itself, there is none.
   bool next();
+  /// Whether an Error was such a fault.
+  bool is_broken() const { return is_broken_; }
 
   /// Whether the next row, or the end, has begun to arrive. If not, it is time to flush results.
   bool is_ready();
+  std::optional<double> progress() const { return stream_->progress(); }
 
   /// Always width() cells, in UTF-8. They last until next() or is_ready() is called.
   std::span<const std::string_view> cells() const { return splitter_.cells(); }
@@ -45,16 +51,17 @@ class Reader {
 
  private:
   std::string_view unread() const { return std::string_view(text_).substr(at_); }
-  Layout read_layout();
+  Layout read_layout(std::optional<bool> has_header);
   bool read_more();
   bool take_record();
   void fit_to_width();
 
   std::string name_;
-  LineStream stream_;
+  std::unique_ptr<LineStream> stream_;
   std::string text_;
   std::size_t at_ = 0;
   bool has_ended_ = false;
+  bool is_broken_ = false;
   bool ended_in_return_ = false;  ///< Of the text read so far, so a line feed may belong to it.
   std::int64_t line_ = 0;
   std::int64_t next_line_ = 1;
