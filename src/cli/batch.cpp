@@ -1,9 +1,216 @@
+#include <unistd.h>
+
+#include <csignal>
+
+#include "batch/model_errors.h"
+#include "batch/output_file.h"
+#include "batch/stream.h"
 #include "cli/commands.h"
+#include "cli/progress.h"
+#include "cli/setup.h"
+#include "formats/model.h"
 
 namespace tsrun::cli {
+namespace {
 
-int batch(const Options& /*options*/, const Console& /*console*/) {
-  throw Error("not written yet");
+using namespace tsrun::batch;
+
+/// The length of a stream is not known. This many runs make it worth preparing the weights.
+constexpr std::int64_t expected_runs = 100;
+constexpr std::int64_t most_reported_rows = 10;
+
+std::string rows_path(const Options& options) {
+  return options.arguments.size() > 1 ? options.arguments[1] : "-";
+}
+
+/// The FILE of NAME=@FILE.
+std::string file_in(const std::string& argument) {
+  const std::size_t at = argument.find("=@");
+  return at == std::string::npos ? "" : argument.substr(at + 2);
+}
+
+void check_usage(const Options& options) {
+  if (options.arguments.size() > 2) {
+    throw Error("batch takes a model and one file of rows, so '", options.arguments[2],
+                "' is one too many");
+  }
+  if (!options.data.empty() && (options.arguments.size() > 1 || !options.columns.empty()))
+    throw Error("--data stands in place of ROWS and --columns");
+  if (options.data.empty() && options.arguments[0] == "-" && rows_path(options) == "-")
+    throw Error("the model and the rows cannot both come from standard input");
+  if (has_extension(options.output, {".npy", ".npz", ".safetensors", ".png"}) ||
+      lower_case(options.output).ends_with(".gz")) {
+    throw Error("batch writes JSON Lines, CSV or TSV, which '", options.output, "' is not");
+  }
+  check_output_paths(options);
+}
+
+std::optional<OutputFile> open_output(const Options& options) {
+  if (options.output.empty() || options.output == "-" || options.output == "/dev/stdout")
+    return std::nullopt;
+  std::vector<std::string> inputs = options.feed_files;
+  inputs.insert(inputs.end(), {options.arguments[0], rows_path(options), options.restore});
+  for (const auto* arguments : {&options.feeds, &options.data}) {
+    for (const std::string& argument : *arguments) {
+      const std::string file = file_in(argument);
+      inputs.insert(inputs.end(), {file, file.substr(0, file.find(':'))});
+    }
+  }
+  return OutputFile(options.output, inputs);
+}
+
+std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
+  std::vector<Fetch> fetches =
+      options.fetches.empty() ? default_fetches(graph) : std::vector<Fetch>();
+  for (const std::string& name : options.fetches) fetches.push_back({name});
+  if (fetches.empty())
+    throw Error("the model has no outputs").hint("name what to compute with --fetch");
+  for (const std::string& name : options.kept_columns) {
+    if (std::ranges::count(fetches, name, &Fetch::name) > 0 ||
+        std::ranges::count(options.kept_columns, name) > 1) {
+      throw Error("--keep would put '", name, "' in the output twice")
+          .hint("fetch something else, or keep the column by its number");
+    }
+  }
+  return fetches;
+}
+
+/// NAME=COLUMNS, or only COLUMNS if there is one input.
+std::vector<Pick> read_picks(const Options& options, const RowInputs& inputs) {
+  std::vector<Pick> picks;
+  for (const std::string& argument : options.columns) {
+    const std::size_t equals = argument.find('=');
+    const bool has_name = equals != std::string::npos;
+    if (argument.empty() || argument.ends_with('=') || (!has_name && inputs.only() == nullptr))
+      throw Error("--columns takes NAME=COLUMNS, as in x=2..5, not '", argument, "'");
+    const RowInput* input = has_name ? inputs.named(argument.substr(0, equals)) : inputs.only();
+    std::erase_if(picks, [&](const Pick& earlier) { return earlier.input == input; });
+    if (input != nullptr) picks.push_back({input, argument.substr(has_name ? equals + 1 : 0)});
+  }
+  return picks;
+}
+
+SourceOptions source_options(const Options& options, const Graph& graph, const RowInputs& inputs,
+                             const Console& console) {
+  return {
+      .path = options.data.empty() ? rows_path(options) : file_in(options.data[0]),
+      .format = options.input_format,
+      .has_header = options.header.empty() ? std::nullopt : std::optional(options.header == "yes"),
+      .picks = read_picks(options, inputs),
+      .kept = options.kept_columns,
+      .sizes = read_dimensions(options, graph),
+      .warn = [&](const std::string& place, const std::string& message) {
+        console.err(cat(printable(cat(place, ": warning: ", message)), "\n"));
+      }};
+}
+
+std::unique_ptr<RowSource> open_source(const Options& options, const Graph& graph,
+                                       const RowInputs& inputs, const SourceOptions& source) {
+  if (options.data.empty()) return open_rows(inputs, source);
+  std::vector<Feed> tensors;
+  for (const std::string& argument : options.data) {
+    tensors.push_back(read_feed(argument, &graph, "--data"));
+    const std::string& name = tensors.back().name;
+    if (std::ranges::count(source.kept, name) == 0) inputs.named(name);
+  }
+  return tensor_rows(inputs, source, tensors);
+}
+
+std::unique_ptr<RowWriter> make_writer(const Options& options) {
+  const bool is_table = options.format == "text" ? has_extension(options.output, {".csv", ".tsv"})
+                                                 : options.format == "csv";
+  if (!is_table) return json_writer(options.kept_columns);
+  return table_writer(options.kept_columns, {has_extension(options.output, {".tsv"}) ? '\t' : ',',
+                                             !options.no_escape, options.keep_going});
+}
+
+/// What standard error shows while the rows go by.
+class Report {
+ public:
+  /// Results on the terminal are their own progress.
+  Report(const Console& console, const RowSource& source, bool writes_to_file)
+      : console_(console),
+        source_(source),
+        line_(console),
+        shows_progress_(writes_to_file || isatty(STDOUT_FILENO) == 0) {}
+
+  void progress(const Totals& totals) {
+    if (!shows_progress_ || !line_.is_due()) return;
+    const double seconds = std::max(watch_.milliseconds() / 1000, 1e-3);
+    line_.draw(
+        counted(totals.rows, "row"), source_.progress(),
+        cat(fixed(static_cast<double>(totals.rows) / seconds, 0), " rows/s, ", clock_time(seconds),
+            totals.skipped > 0 ? cat(", ", totals.skipped, " skipped") : ""));
+  }
+
+  void skip(const Error& error, const Totals& totals) {
+    if (totals.skipped > most_reported_rows) return;
+    line_.clear();
+    console_.report(error);
+  }
+
+  void finish(const Totals& totals) {
+    line_.clear();
+    if (totals.skipped == 0) return;
+    console_.err(cat("tsrun: skipped ", totals.skipped, " of ", counted(totals.rows, "row"), "\n"));
+  }
+
+ private:
+  const Console& console_;
+  const RowSource& source_;
+  ProgressLine line_;
+  bool shows_progress_;
+  Stopwatch watch_;
+};
+
+Totals stream(const Options& options, const Console& console, RowSource& source, Runner& runner,
+              ModelErrors& model_errors, std::optional<OutputFile>& file) {
+  const Shard shard = read_shard(options);
+  Report report(console, source, file.has_value());
+  // A closed pipe ends the process quietly, even if the caller ignores that signal.
+  std::signal(SIGPIPE, SIG_DFL);
+  const Totals totals = stream_rows(
+      source, runner, *make_writer(options),
+      {.batch_size = options.batch_size,
+       .shard = shard.index,
+       .shards = shard.count,
+       .keeps_going = options.keep_going,
+       .write = [&](std::string_view text) { file ? file->write(text) : console.out(text); },
+       .is_model_error = std::bind_front(&ModelErrors::includes, &model_errors),
+       .on_skip = std::bind_front(&Report::skip, &report),
+       .on_progress = std::bind_front(&Report::progress, &report)});
+  if (file) file->close();
+  report.finish(totals);
+  return totals;
+}
+
+}  // namespace
+
+int batch(const Options& options, const Console& console) {
+  check_usage(options);
+  read_shard(options);
+  std::optional<OutputFile> file = open_output(options);
+  Graph graph = require_valid(read_model(options.arguments[0])).graph;
+  const std::vector<Fetch> fetches = choose_fetches(options, graph);
+  std::vector<Feed> feeds = read_feeds(options, &graph);
+  RowInputs inputs(graph, feeds, fetches);
+  complete_feeds(options, graph, feeds);
+  inputs.make_optional(feeds);
+  open_batch_axes(inputs, graph);
+  const SourceOptions from = source_options(options, graph, inputs, console);
+
+  DeviceCatalog devices(device_options(options));
+  SessionOptions settings = session_options(options, console);
+  settings.placement.expected_runs = expected_runs;
+  Session session(graph, devices, std::move(settings));
+  for (const std::string& node : options.run_first) session.run(feeds, {{node}});
+  Runner runner(session, feeds, fetches, options.batch_size);
+  ModelErrors model_errors(graph, session.types_of(feeds), devices);
+
+  const std::unique_ptr<RowSource> source = open_source(options, graph, inputs, from);
+  const Totals totals = stream(options, console, *source, runner, model_errors, file);
+  if (const Plan* plan = runner.widest_plan()) report_profile(*plan, options, console);
+  return totals.skipped > 0 ? exit_code::test_failed : exit_code::success;
 }
 
 }  // namespace tsrun::cli

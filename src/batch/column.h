@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tsrun::batch {
+
+/// The tensor at that position of the first axis. It shares the memory.
+Tensor row_of(const Tensor& tensor, std::int64_t row);
+
+/// Tensors of one type, one after another.
+class Column {
+ public:
+  explicit Column(TensorType type) : type_(std::move(type)), row_bytes_(type_.bytes()) {}
+
+  /// Copies the elements. Returns how many bytes they take, with the text of strings.
+  std::size_t add(const Tensor& tensor);
+
+  /// `count` of them along a new first axis, and the last again until there are `size`. Strings
+  /// last as long as the column.
+  Tensor take(std::int64_t first, std::int64_t count, std::int64_t size) const;
+
+ private:
+  TensorType type_;
+  std::size_t row_bytes_;
+  std::vector<std::byte> bytes_;
+  std::vector<Tensor> texts_;  ///< Keeps strings alive.
+};
+
+}  // namespace tsrun::batch

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "batch/rows.h"
+#include "formats/document/document.h"
+
+namespace tsrun::batch {
+
+/// Makes a row of one line of JSON: an object with a key for each input, or one input's value.
+class JsonRowParser {
+ public:
+  JsonRowParser(const RowInputs& inputs, const SourceOptions& options);
+
+  void read(std::string_view text, std::int64_t line, Row& row);
+
+ private:
+  Doc parse(std::string_view text) const;
+  void read_object(const Doc& object, std::int64_t line, Row& row);
+  void read_bare(const Doc& value, Row& row) const;
+  bool is_spoken_for(const std::string& key) const;
+
+  const RowInputs& inputs_;
+  const SourceOptions& options_;
+  std::string name_;
+  std::vector<std::vector<std::string>> picked_keys_;  ///< For each pick.
+  bool has_warned_ = false;
+};
+
+}  // namespace tsrun::batch

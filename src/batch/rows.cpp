@@ -1,0 +1,51 @@
+#include "batch/rows.h"
+
+#include "core/file.h"
+#include "formats/csv/columns.h"
+
+namespace tsrun::batch {
+namespace {
+
+std::unique_ptr<RowSource> open_tensors(const RowInputs& inputs, const SourceOptions& options) {
+  std::vector<NamedLiteral> tensors = read_tensors(options.path);
+  for (const Pick& pick : options.picks)
+    tensors.push_back({pick.input->name, read_tensor(options.path, pick.selection)});
+  const bool is_archive = has_extension(options.path, {".npz", ".safetensors"});
+  if (tensors.size() == 1 && inputs.only() != nullptr &&
+      (!is_archive || inputs.find(tensors[0].name) == nullptr))
+    tensors[0].name = inputs.only()->name;
+  return tensor_rows(inputs, options, tensors);
+}
+
+bool is_json(const SourceOptions& options, csv::LineStream& stream) {
+  if (!options.format.empty()) return options.format == "json";
+  if (is_csv_path(options.path)) return false;
+  if (has_extension(options.path, {".jsonl", ".ndjson", ".json"})) return true;
+  try {
+    const char first = stream.peek();
+    return first == '{' || first == '[' || first == '/';
+  } catch (Error& error) {
+    error.in_file(display_name(options.path));
+    throw;
+  }
+}
+
+}  // namespace
+
+bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
+  std::string lower = lower_case(path);
+  if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
+  return std::ranges::any_of(extensions,
+                             [&](std::string_view end) { return lower.ends_with(end); });
+}
+
+std::unique_ptr<RowSource> open_rows(const RowInputs& inputs, const SourceOptions& options) {
+  if (options.format.empty() &&
+      has_extension(options.path, {".npy", ".npz", ".safetensors", ".idx", "-ubyte"}))
+    return open_tensors(inputs, options);
+  auto stream = std::make_unique<csv::LineStream>(options.path);
+  const auto open = is_json(options, *stream) ? json_rows : table_rows;
+  return open(inputs, options, std::move(stream));
+}
+
+}  // namespace tsrun::batch

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "batch/inputs.h"
+#include "formats/csv/line_stream.h"
+
+// Where rows come from.
+
+namespace tsrun::batch {
+
+/// A value that is passed through.
+struct KeptValue {
+  std::string text;
+  bool is_json = false;  ///< It is a number, a list or the like, and not a string.
+};
+
+struct Row {
+  std::vector<Field> fields;
+  std::vector<KeptValue> kept;  ///< One for each kept name; fewer if the row is bad.
+};
+
+class RowSource {
+ public:
+  virtual ~RowSource() = default;
+
+  /// Moves to the next row, if there is one. An Error here ends the stream.
+  virtual bool next() = 0;
+  /// The row. It is given the same Row each time. An Error here concerns only this row.
+  virtual void read(Row& row) = 0;
+
+  /// The file, as messages name it.
+  virtual const std::string& name() const = 0;
+  /// Where the row starts, or in a tensor file its number, from 1.
+  virtual std::int64_t line() const = 0;
+  /// Whether next() would return without waiting.
+  virtual bool is_ready() = 0;
+  /// From 0 to 1, if the length is known.
+  virtual std::optional<double> progress() const = 0;
+};
+
+/// The columns, or the keys, that the user picked for an input.
+struct Pick {
+  const RowInput* input;
+  std::string selection;
+};
+
+struct SourceOptions {
+  std::string path = "-";
+  std::string format;  ///< "json" or "csv". If it is empty, the name or the content tells.
+  std::optional<bool> has_header;
+  std::vector<Pick> picks;
+  std::vector<std::string> kept;
+  DimensionSizes sizes;
+  std::function<void(const std::string& place, const std::string& message)> warn;
+};
+
+// The inputs and the options must outlive the source.
+
+std::unique_ptr<RowSource> open_rows(const RowInputs& inputs, const SourceOptions& options);
+
+std::unique_ptr<RowSource> table_rows(const RowInputs& inputs, const SourceOptions& options,
+                                      std::unique_ptr<csv::LineStream> stream);
+std::unique_ptr<RowSource> json_rows(const RowInputs& inputs, const SourceOptions& options,
+                                     std::unique_ptr<csv::LineStream> stream);
+/// Cuts tensors along their first axis. It may spoil the rows that it has passed.
+std::unique_ptr<RowSource> tensor_rows(const RowInputs& inputs, const SourceOptions& options,
+                                       const std::vector<NamedLiteral>& tensors);
+
+/// Whether the path ends in one of these, or in one and .gz, in any letter case.
+bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions);
+
+}  // namespace tsrun::batch

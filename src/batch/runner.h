@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+
+#include "batch/group.h"
+#include "batch/results.h"
+
+namespace tsrun::batch {
+
+/// What came of some rows of a group. Only a single row has an error.
+struct Outcome {
+  std::int64_t rows = 1;
+  Results results;
+  std::optional<Error> error;
+};
+
+/// Computes rows, each as the session would compute it alone. They all see the same variables and
+/// the same step, for nothing is assigned or counted.
+class Runner {
+ public:
+  /// `feeds` are those for the whole run. A `batch_size` of 0 is chosen by the size of the rows.
+  Runner(Session& session, std::vector<Feed> feeds, std::vector<Fetch> fetches,
+         std::int64_t batch_size);
+
+  /// Computes at least one row from `first` on, and at most a batch. Returns how many.
+  std::int64_t run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes);
+
+  /// The last used of the plans that take the most rows, or null.
+  const Plan* widest_plan() const { return widest_.plan ? widest_.plan.get() : last_alone_; }
+
+ private:
+  /// How rows of one form are stacked.
+  struct Recipe {
+    Form form;
+    Program program;  ///< For one row.
+    std::vector<std::string> names;
+    std::int64_t most_rows = 1;
+  };
+  struct Stack {
+    Form form;
+    std::int64_t rows;
+    std::shared_ptr<Plan> plan;
+  };
+
+  const Recipe& recipe_for(const Group& group, std::int64_t row);
+  std::int64_t most_rows(const Program& program) const;
+  const Stack& stack_for(const Recipe& recipe, std::int64_t rows);
+  std::int64_t run_some(const Recipe& recipe, const Group& group, std::int64_t first,
+                        std::int64_t count, std::int64_t size, std::deque<Outcome>& outcomes);
+  Outcome run_stacked(const Recipe& recipe, const Group& group, std::int64_t first,
+                      std::int64_t count, std::int64_t size);
+  Outcome run_alone(const Group& group, std::int64_t row);
+  Session::Prepared& prepare_alone(const Group& group, std::int64_t row);
+
+  Session& session_;
+  std::vector<Feed> feeds_;
+  std::size_t first_row_feed_;
+  std::vector<Fetch> fetches_;
+  std::int64_t batch_size_;
+  std::list<Recipe> recipes_;  ///< In these two, the one used last comes first.
+  std::list<Stack> stacks_;
+  Stack widest_{};
+  const Plan* last_alone_ = nullptr;
+};
+
+}  // namespace tsrun::batch

@@ -1,0 +1,69 @@
+// The rows of CSV and TSV; declared in rows.h.
+
+#include "batch/table_columns.h"
+#include "formats/csv/values.h"
+
+namespace tsrun::batch {
+namespace {
+
+class TableRows : public RowSource {
+ public:
+  TableRows(const RowInputs& inputs, const SourceOptions& options,
+            std::unique_ptr<csv::LineStream> stream)
+      : reader_(options.path, std::move(stream), options.has_header), values_(reader_) {
+    if (reader_.width() > 0) columns_ = match_columns(reader_, inputs, options);
+  }
+
+  bool next() override {
+    fault_.reset();
+    try {
+      return reader_.next();
+    } catch (const Error& error) {
+      if (reader_.is_broken()) throw;
+      fault_ = error;
+      return true;
+    }
+  }
+
+  void read(Row& row) override {
+    row.kept.resize(fault_ ? 0 : columns_.kept.size());
+    if (fault_) throw Error(*fault_);
+    for (std::size_t i = 0; i < row.kept.size(); ++i)
+      row.kept[i].text = reader_.cells()[columns_.kept[i]];
+    if (row.fields.empty()) row.fields = columns_.fields;
+    for (std::size_t i = 0; i < row.fields.size(); ++i)
+      fill(row.fields[i].value, columns_.cells[i]);
+  }
+
+  const std::string& name() const override { return reader_.name(); }
+  std::int64_t line() const override { return reader_.line(); }
+  bool is_ready() override { return reader_.is_ready(); }
+  std::optional<double> progress() const override { return reader_.progress(); }
+
+ private:
+  void fill(Tensor& tensor, const csv::Columns& columns) {
+    if (tensor.dtype() == DType::String) {
+      std::vector<std::string> texts;
+      for (const std::size_t column : columns) texts.emplace_back(reader_.cells()[column]);
+      tensor = Tensor::of_strings(tensor.shape(), std::move(texts));
+      return;
+    }
+    const std::size_t item_size = size_of(tensor.dtype());
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      values_.store(columns[i], tensor.dtype(), tensor.data() + i * item_size);
+  }
+
+  csv::Reader reader_;
+  csv::Values values_;
+  TableColumns columns_;
+  std::optional<Error> fault_;  ///< What the reader found wrong with this row.
+};
+
+}  // namespace
+
+std::unique_ptr<RowSource> table_rows(const RowInputs& inputs, const SourceOptions& options,
+                                      std::unique_ptr<csv::LineStream> stream) {
+  return std::make_unique<TableRows>(inputs, options, std::move(stream));
+}
+
+}  // namespace tsrun::batch
