@@ -18,13 +18,34 @@ struct Cuts {
   std::int64_t tiles_per_chunk;    ///< Chunks of a long reduction run in parallel.
 };
 
+/// Whether a load moves along a reduced axis, but takes its shortest steps along a kept one.
+bool crosses_reduced_axes(const Layout& load, const Layout& destination) {
+  std::optional<std::size_t> nearest;
+  bool is_reduced = false;
+  for (std::size_t axis = 0; axis < load.strides.size(); ++axis) {
+    if (load.strides[axis] == 0) continue;
+    is_reduced = is_reduced || destination.strides[axis] == 0;
+    if (!nearest || std::abs(load.strides[axis]) < std::abs(load.strides[*nearest])) nearest = axis;
+  }
+  return is_reduced && destination.strides[*nearest] != 0;
+}
+
+/// The two ways add floats in different orders. So that a row sums alike in a batch of any size,
+/// the choice for them does not go by which load is the largest.
+bool goes_by_columns(const ReduceKernel& kernel) {
+  if (!is_float(kernel.body.dtype())) return !kernel.reads_along_reduced_axes();
+  const std::vector<Layout>& layouts = kernel.body.space.layouts;
+  return std::any_of(layouts.begin() + 1, layouts.end(),
+                     [&](const Layout& load) { return crosses_reduced_axes(load, layouts[0]); });
+}
+
 Cuts cut(const ReduceKernel& kernel) {
   const Space& space = kernel.body.space;
   const auto kept_axes = kernel.axes(false);
   const auto reduced_axes = kernel.axes(true);
   const Shape kept = space.with_axes(kept_axes).extents;
   const Shape reduced = space.with_axes(reduced_axes).extents;
-  const bool by_columns = !kernel.reads_along_reduced_axes();
+  const bool by_columns = goes_by_columns(kernel);
   auto order = by_columns ? reduced_axes : kept_axes;
   for (const std::size_t axis : by_columns ? kept_axes : reduced_axes) order.push_back(axis);
 
