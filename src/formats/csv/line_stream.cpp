@@ -162,11 +162,11 @@ bool LineStream::is_ready() {
   return true;
 }
 
-char LineStream::peek() {
+std::string_view LineStream::peek() {
   while (true) {
     const std::size_t first = text_.find_first_not_of(" \t\r\n");
-    if (first != std::string::npos) return text_[first];
-    if (has_ended_) return 0;
+    if (first != std::string::npos) return std::string_view(text_).substr(first);
+    if (has_ended_) return {};
     advance();
   }
 }

@@ -23,8 +23,9 @@ class LineStream {
   /// Whether read() would return without waiting.
   bool is_ready();
 
-  /// The first character to come that is not white space, or 0. It waits for that line.
-  char peek();
+  /// What has arrived and is not read yet, from the first character that is not white space. It
+  /// waits for that character.
+  std::string_view peek();
 
   /// How much of a regular file has been read, from 0 to 1.
   std::optional<double> progress() const;

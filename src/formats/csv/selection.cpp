@@ -23,6 +23,14 @@ bool is_part_of(std::string_view heading, std::string_view name) {
          heading.find_first_not_of("[]0123456789") == std::string_view::npos;
 }
 
+/// The numbers in such subscripts.
+Dims position_in(std::string_view subscripts) {
+  Dims position;
+  for (const std::string& piece : split(subscripts, '['))
+    std::from_chars(piece.data(), piece.data() + piece.size(), position.emplace_back());
+  return position;
+}
+
 Columns matches(const std::vector<std::string>& header, std::string_view name) {
   Columns whole;
   Columns parts;
@@ -34,6 +42,9 @@ Columns matches(const std::vector<std::string>& header, std::string_view name) {
     throw Error("columns ", whole[0] + 1, " and ", whole[1] + 1, " are both called '", name, "'")
         .hint("pick one by its number");
   }
+  std::ranges::sort(parts, {}, [&](std::size_t column) {
+    return std::pair(position_in(std::string_view(header[column]).substr(name.size())), column);
+  });
   return whole.empty() ? parts : whole;
 }
 
