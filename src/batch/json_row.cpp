@@ -99,6 +99,7 @@ JsonRowParser::JsonRowParser(const RowInputs& inputs, const SourceOptions& optio
 }
 
 void JsonRowParser::read(std::string_view text, std::int64_t line, Row& row) {
+  if (read_plain(text, row)) return;
   row.fields.clear();
   row.kept.clear();
   try {
@@ -108,6 +109,56 @@ void JsonRowParser::read(std::string_view text, std::int64_t line, Row& row) {
     if (error.span()) throw without_span(error);
     throw;
   }
+}
+
+/// Returns false if the row needs the full parser.
+bool JsonRowParser::read_plain(std::string_view text, Row& row) {
+  if (!options_.picks.empty()) return false;
+  row.fields.clear();
+  row.kept.resize(options_.kept.size());
+  plain_.start(text);
+  if (!plain_.take('{')) {
+    const RowInput* input = row.kept.empty() ? inputs_.only() : nullptr;
+    return input != nullptr && read_plain_value({.input = input}, row) && plain_.is_done();
+  }
+  for (const Member& member : members_) {
+    if (plain_.take_string() != member.key || !plain_.take(':') || !read_plain_value(member, row) ||
+        !plain_.take(&member == &members_.back() ? '}' : ','))
+      return false;
+  }
+  std::ranges::sort(row.fields, {}, &Field::input);
+  return !members_.empty() && plain_.is_done();
+}
+
+bool JsonRowParser::read_plain_value(const Member& member, Row& row) {
+  if (member.input != nullptr) {
+    try {
+      const std::optional<Literal> numbers = plain_.take_numbers();
+      if (numbers) row.fields.push_back(fit_value(*member.input, *numbers));
+      return numbers.has_value();
+    } catch (const Error&) {
+      return false;
+    }
+  }
+  const std::optional<std::string_view> number = plain_.take_number();
+  const std::optional<std::string_view> text = number ? number : plain_.take_string();
+  if (text && member.kept) row.kept[*member.kept] = {std::string(*text), number.has_value()};
+  return text.has_value();
+}
+
+void JsonRowParser::note_members(const Doc& object, const std::vector<Member>& fed) {
+  members_.clear();
+  std::size_t kept = 0;
+  for (const Doc::Entry& entry : object.as_map("a row")) {
+    const auto found = std::ranges::find(fed, entry.name(), &Member::key);
+    Member& member = members_.emplace_back(found != fed.end() ? *found : Member{entry.name()});
+    for (std::size_t i = 0; i < options_.kept.size(); ++i) {
+      if (&value_under(object, options_.kept[i]) == &entry.value) member.kept = i;
+    }
+    kept += member.kept ? 1 : 0;
+  }
+  // One key may be kept under two spellings.
+  if (kept != options_.kept.size()) members_.clear();
 }
 
 Doc JsonRowParser::parse(std::string_view text) const {
@@ -133,6 +184,7 @@ void JsonRowParser::read_object(const Doc& object, std::int64_t line, Row& row) 
     row.fields.push_back(
         picked_field(*options_.picks[i].input, object, picked_keys_[i], options_.sizes));
   }
+  std::vector<Member> fed;
   std::vector<std::string> unused;
   for (const Doc::Entry& entry : object.as_map("a row")) {
     if (is_spoken_for(entry.name())) continue;
@@ -144,11 +196,13 @@ void JsonRowParser::read_object(const Doc& object, std::int64_t line, Row& row) 
       unused.push_back(entry.name());
     } else {
       row.fields.push_back(fit_value(*input, literal_for(*input, entry.value)));
+      fed.push_back({entry.name(), input});
     }
   }
   // Rows that differ only in the order of their keys go in one batch.
   std::ranges::sort(row.fields, {}, &Field::input);
   inputs_.require_all(row.fields, "key", unused);
+  note_members(object, fed);
   if (has_warned_ || unused.empty()) return;
   const std::string doubt = inputs_.misspelling(row.fields, unused);
   has_warned_ = !doubt.empty();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "batch/plain_json.h"
 #include "batch/rows.h"
 #include "formats/document/document.h"
 
@@ -13,6 +14,16 @@ class JsonRowParser {
   void read(std::string_view text, std::int64_t line, Row& row);
 
  private:
+  /// What became of a key. With neither an input nor a place among the kept, it is unused.
+  struct Member {
+    std::string key;
+    const RowInput* input = nullptr;
+    std::optional<std::size_t> kept;
+  };
+
+  bool read_plain(std::string_view text, Row& row);
+  bool read_plain_value(const Member& member, Row& row);
+  void note_members(const Doc& object, const std::vector<Member>& fed);
   Doc parse(std::string_view text) const;
   void read_object(const Doc& object, std::int64_t line, Row& row);
   void read_bare(const Doc& value, Row& row) const;
@@ -22,6 +33,9 @@ class JsonRowParser {
   const SourceOptions& options_;
   std::string name_;
   std::vector<std::vector<std::string>> picked_keys_;  ///< For each pick.
+  /// Those of the last good object. A row with the same keys needs no matching of names.
+  std::vector<Member> members_;
+  PlainJson plain_;
   bool has_warned_ = false;
 };
 

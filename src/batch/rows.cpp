@@ -17,13 +17,21 @@ std::unique_ptr<RowSource> open_tensors(const RowInputs& inputs, const SourceOpt
   return tensor_rows(inputs, options, tensors);
 }
 
+/// A bad first row must not pass for the header of a table.
+bool looks_like_json(std::string_view start) {
+  if (start.starts_with('{') || start.starts_with('[') || start.starts_with("//")) return true;
+  const std::string_view second = start.substr(std::min(start.find('\n'), start.size()));
+  // In a quoted cell, quotes are doubled.
+  return (second.starts_with("\n{\"") && !second.starts_with("\n{\"\"")) ||
+         (second.starts_with("\n[") && start.find('"') == std::string_view::npos);
+}
+
 bool is_json(const SourceOptions& options, csv::LineStream& stream) {
   if (!options.format.empty()) return options.format == "json";
   if (is_csv_path(options.path)) return false;
   if (has_extension(options.path, {".jsonl", ".ndjson", ".json"})) return true;
   try {
-    const char first = stream.peek();
-    return first == '{' || first == '[' || first == '/';
+    return looks_like_json(stream.peek());
   } catch (Error& error) {
     error.in_file(display_name(options.path));
     throw;

@@ -1,6 +1,7 @@
 #include "batch/runner.h"
 
 #include <bit>
+#include <utility>
 
 #include "batch/stack.h"
 #include "core/current_error.h"
@@ -13,10 +14,13 @@ constexpr std::size_t most_stacks = 8;
 
 // A default batch has this many rows, or fewer if its largest value would take more bytes.
 constexpr std::size_t usual_rows = 1024;
-constexpr std::size_t most_value_bytes = std::size_t{16} << 20;
+constexpr std::size_t most_value_bytes = std::size_t{32} << 20;
+constexpr std::size_t light_value_bytes = std::size_t{512} << 10;
 
 /// Batches come in few sizes, since each takes a plan.
-std::int64_t smaller_size(std::int64_t size) { return size < 32 ? 1 : size / 8; }
+std::int64_t smaller_size(std::int64_t size) {
+  return size > 64 ? size / 8 : size >= 8 ? size / 4 : 1;
+}
 
 /// Brings the first entry that `matches` to the front, or else puts `make()` there.
 template <class Entry>
@@ -83,23 +87,36 @@ const Runner::Recipe& Runner::recipe_for(const Group& group, std::int64_t row) {
   const auto matches = [&](const Recipe& recipe) { return recipe.form == group.form(); };
   return use(recipes_, most_recipes, matches, [&] {
     const auto& [plan, names] = prepare_alone(group, row);
-    return Recipe{group.form(), plan->program(), names, most_rows(plan->program())};
+    Recipe recipe{group.form(), plan->program(), names};
+    const Program& program = recipe.program;
+    if (!can_stack(program)) return recipe;
+    recipe.row_bytes = std::max<std::size_t>(largest_row_value(program, first_row_feed_), 1);
+    for (const ValueId output : program.outputs)
+      recipe.row_bytes = std::max(recipe.row_bytes, program[output].type.bytes());
+    const std::size_t fitting =
+        std::clamp<std::size_t>(most_value_bytes / recipe.row_bytes, 1, usual_rows);
+    recipe.most_rows =
+        batch_size_ > 0 ? batch_size_ : static_cast<std::int64_t>(std::bit_floor(fitting));
+    return recipe;
   });
 }
 
 /// For the program that was prepared last.
-std::int64_t Runner::most_rows(const Program& program) const {
+bool Runner::can_stack(const Program& program) const {
   // If lowering read the row's values, another row may need another program.
   for (const Program* guard : session_.guard_programs()) {
-    if (largest_row_value(*guard, first_row_feed_) > 0) return 1;
+    if (largest_row_value(*guard, first_row_feed_) > 0) return false;
   }
-  if (!stack_rows(program, first_row_feed_, 2)) return 1;
-  if (batch_size_ > 0) return batch_size_;
-  std::size_t bytes = std::max<std::size_t>(largest_row_value(program, first_row_feed_), 1);
-  for (const ValueId output : program.outputs)
-    bytes = std::max(bytes, program[output].type.bytes());
-  return static_cast<std::int64_t>(
-      std::bit_floor(std::clamp<std::size_t>(most_value_bytes / bytes, 1, usual_rows)));
+  return stack_rows(program, first_row_feed_, 2).has_value();
+}
+
+/// A batch that is mostly full is; and a light one with a plan, for a new plan would cost more.
+bool Runner::is_worth_padding(const Recipe& recipe, std::int64_t count, std::int64_t size) const {
+  if (count == 1 || count >= size - size / 4) return count > 1;
+  return std::cmp_less_equal(size, light_value_bytes / recipe.row_bytes) &&
+         std::ranges::any_of(stacks_, [&](const Stack& stack) {
+           return stack.rows == size && stack.form == recipe.form;
+         });
 }
 
 const Runner::Stack& Runner::stack_for(const Recipe& recipe, std::int64_t rows) {
@@ -112,12 +129,12 @@ const Runner::Stack& Runner::stack_for(const Recipe& recipe, std::int64_t rows) 
   });
 }
 
-/// Runs one batch of at most `size`, of which at least half is filled. If that fails, smaller ones
-/// take its rows, down to the single row that has the error.
+/// Runs one batch of at most `size`. If that fails, smaller ones take its rows, down to the single
+/// row that has the error.
 std::int64_t Runner::run_some(const Recipe& recipe, const Group& group, std::int64_t first,
                               std::int64_t count, std::int64_t size,
                               std::deque<Outcome>& outcomes) {
-  while (size > 1 && (count == 1 || count < divide_up(size, 2))) size = smaller_size(size);
+  while (size > 1 && !is_worth_padding(recipe, count, size)) size = smaller_size(size);
   count = std::min(count, size);
   if (size == 1) {
     outcomes.push_back(run_alone(group, first));

@@ -34,6 +34,7 @@ class Runner {
     Form form;
     Program program;  ///< For one row.
     std::vector<std::string> names;
+    std::size_t row_bytes = 0;  ///< Of its largest value.
     std::int64_t most_rows = 1;
   };
   struct Stack {
@@ -43,7 +44,8 @@ class Runner {
   };
 
   const Recipe& recipe_for(const Group& group, std::int64_t row);
-  std::int64_t most_rows(const Program& program) const;
+  bool can_stack(const Program& program) const;
+  bool is_worth_padding(const Recipe& recipe, std::int64_t count, std::int64_t size) const;
   const Stack& stack_for(const Recipe& recipe, std::int64_t rows);
   std::int64_t run_some(const Recipe& recipe, const Group& group, std::int64_t first,
                         std::int64_t count, std::int64_t size, std::deque<Outcome>& outcomes);

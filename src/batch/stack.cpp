@@ -164,7 +164,7 @@ class Stacker {
     // A stack has the trips first.
     const std::int64_t axis = *result.output < program_[loop].as<prim::Loop>()->carried ? 0 : 1;
     result.type.shape.insert(result.type.shape.begin() + axis, rows_);
-    return {move_axis(builder_.emit(result, {made}), axis, 0), true};
+    return {rows_first(builder_.emit(result, {made}), axis), true};
   }
 
   // These take a primitive with a stacked input. The caller gives their result its shape.
@@ -178,7 +178,7 @@ class Stacker {
     return transpose(in[0].value, joined({0}, shifted(view.order)));
   }
 
-  Value stack(const prim::Broadcast& view, const std::vector<Made>& in) const {
+  Value stack(const prim::Broadcast& view, const std::vector<Made>& in) {
     Shape aligned = in[0].value.shape();
     aligned.insert(aligned.begin() + 1, view.shape.size() + 1 - aligned.size(), 1);
     return broadcast_to(reshape(in[0].value, aligned), with_rows(view.shape));
@@ -216,7 +216,7 @@ class Stacker {
     const std::int64_t picks = in[1].value.size(-1);
     const Value indices = reshape(move_axis(in[1].value, 0, 1), {table[0], rows_ * picks});
     const Value picked = builder_.emit(gather, {in[0].value, indices});
-    return move_axis(reshape(picked, {table[0], table[1], rows_, picks, table[3]}), 2, 0);
+    return rows_first(reshape(picked, {table[0], table[1], rows_, picks, table[3]}), 2);
   }
 
   Value stack(prim::Fold fold, const std::vector<Made>& in) {
@@ -246,6 +246,13 @@ class Stacker {
       return emit_merged(primitive, in);
     }
     throw Unstackable();
+  }
+
+  /// Moves the axis of the rows to the front, in memory too: the layout decides the order of a sum.
+  Value rows_first(Value value, std::int64_t axis) {
+    const Value moved = move_axis(value, axis, 0);
+    if (element_count(part_of(value.shape(), 0, axis)) == 1) return reshape(value, moved.shape());
+    return builder_.emit(prim::Assemble{moved.shape(), {Window::whole(moved.shape())}}, {moved});
   }
 
   static std::vector<Value> values_of(const std::vector<Made>& in) {

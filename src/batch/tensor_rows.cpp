@@ -60,9 +60,10 @@ class TensorRows : public RowSource {
       kept_.push_back(walk(*found));
     }
     for (const RowInput& input : inputs.all()) {
+      const bool is_picked = std::ranges::count(options.picks, &input, &Pick::input) > 0;
       const auto feeds = [&](const NamedLiteral& tensor) {
         return inputs.find(tensor.name) == &input &&
-               std::ranges::count(options.kept, tensor.name) == 0;
+               (is_picked || std::ranges::count(options.kept, tensor.name) == 0);
       };
       const auto found = std::find_if(tensors.rbegin(), tensors.rend(), feeds);
       if (found == tensors.rend()) continue;

@@ -105,13 +105,14 @@ SourceOptions source_options(const Options& options, const Graph& graph, const R
 }
 
 std::unique_ptr<RowSource> open_source(const Options& options, const Graph& graph,
-                                       const RowInputs& inputs, const SourceOptions& source) {
+                                       const RowInputs& inputs, SourceOptions& source) {
   if (options.data.empty()) return open_rows(inputs, source);
   std::vector<Feed> tensors;
   for (const std::string& argument : options.data) {
     tensors.push_back(read_feed(argument, &graph, "--data"));
     const std::string& name = tensors.back().name;
-    if (std::ranges::count(source.kept, name) == 0) inputs.named(name);
+    const bool is_kept = std::ranges::count(source.kept, name) > 0;
+    source.picks.push_back({is_kept ? inputs.find(name) : inputs.named(name)});
   }
   return tensor_rows(inputs, source, tensors);
 }
@@ -197,7 +198,7 @@ int batch(const Options& options, const Console& console) {
   complete_feeds(options, graph, feeds);
   inputs.make_optional(feeds);
   open_batch_axes(inputs, graph);
-  const SourceOptions from = source_options(options, graph, inputs, console);
+  SourceOptions from = source_options(options, graph, inputs, console);
 
   DeviceCatalog devices(device_options(options));
   SessionOptions settings = session_options(options, console);

@@ -86,7 +86,9 @@ std::string csv_text_cell(std::string_view text) {
   const std::size_t first = text.find_first_not_of(' ');
   const bool is_formula =
       first != std::string_view::npos && text.find_first_of("=+-@\t\r\n") == first;
-  return is_formula ? csv_quoted(cat('\'', text)) : csv_quoted(text);
+  std::string cell = csv_quoted(text);
+  if (is_formula) cell.insert(cell.starts_with('"') ? 1 : 0, 1, '\'');
+  return cell;
 }
 
 std::vector<std::string> csv_headings(const std::string& name, const Shape& shape) {
