@@ -1,7 +1,7 @@
 #pragma once
 
 #include "batch/runner.h"
-#include "batch/writer.h"
+#include "batch/window.h"
 
 namespace tsrun::batch {
 
@@ -11,16 +11,15 @@ struct Totals {
 };
 
 struct StreamOptions {
-  std::int64_t batch_size = 0;
-  std::int64_t shard = 0;  ///< From 0.
-  std::int64_t shards = 1;
-  bool keeps_going = false;
+  WindowOptions window;
+  /// Whether a second thread may read the next rows while these are computed and written.
+  bool reads_ahead = false;
 
   std::function<void(std::string_view)> write;
   /// Whether an error in computing a row would be that of any row. It then ends the stream.
   std::function<bool(const Error&)> is_model_error;
   std::function<void(const Error&, const Totals&)> on_skip;
-  std::function<void(const Totals&)> on_progress;
+  std::function<void(const Totals&, std::optional<double> fraction)> on_progress;
 };
 
 /// Writes a line for each row, in order, and all that it has before it waits for more rows.

@@ -10,7 +10,8 @@ class RowWriter {
  public:
   virtual ~RowWriter() = default;
 
-  /// The start of a row's line, which the next two take as `kept`.
+  /// The start of a row's line, which the next two take as `kept`. It is called on the thread that
+  /// reads.
   virtual void spell_kept(std::string& out, const std::vector<KeptValue>& values) const = 0;
   /// Comes before the rows of `results`. Throws if the format cannot hold them.
   virtual void accept(std::string& out, const Results& results) = 0;

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <mutex>
 
 #include "batch/model_errors.h"
 #include "batch/output_file.h"
@@ -9,6 +10,7 @@
 #include "cli/progress.h"
 #include "cli/setup.h"
 #include "formats/model.h"
+#include "kernels/cpu/thread_pool.h"
 
 namespace tsrun::cli {
 namespace {
@@ -129,17 +131,16 @@ std::unique_ptr<RowWriter> make_writer(const Options& options) {
 class Report {
  public:
   /// Results on the terminal are their own progress.
-  Report(const Console& console, const RowSource& source, bool writes_to_file)
+  Report(const Console& console, bool writes_to_file)
       : console_(console),
-        source_(source),
         line_(console),
         shows_progress_(writes_to_file || isatty(STDOUT_FILENO) == 0) {}
 
-  void progress(const Totals& totals) {
+  void progress(const Totals& totals, std::optional<double> fraction) {
     if (!shows_progress_ || !line_.is_due()) return;
     const double seconds = std::max(watch_.milliseconds() / 1000, 1e-3);
     line_.draw(
-        counted(totals.rows, "row"), source_.progress(),
+        counted(totals.rows, "row"), fraction,
         cat(fixed(static_cast<double>(totals.rows) / seconds, 0), " rows/s, ", clock_time(seconds),
             totals.skipped > 0 ? cat(", ", totals.skipped, " skipped") : ""));
   }
@@ -158,7 +159,6 @@ class Report {
 
  private:
   const Console& console_;
-  const RowSource& source_;
   ProgressLine line_;
   bool shows_progress_;
   Stopwatch watch_;
@@ -167,15 +167,13 @@ class Report {
 Totals stream(const Options& options, const Console& console, RowSource& source, Runner& runner,
               ModelErrors& model_errors, std::optional<OutputFile>& file) {
   const Shard shard = read_shard(options);
-  Report report(console, source, file.has_value());
+  Report report(console, file.has_value());
   // A closed pipe ends the process quietly, even if the caller ignores that signal.
   std::signal(SIGPIPE, SIG_DFL);
   const Totals totals = stream_rows(
       source, runner, *make_writer(options),
-      {.batch_size = options.batch_size,
-       .shard = shard.index,
-       .shards = shard.count,
-       .keeps_going = options.keep_going,
+      {.window = {options.batch_size, shard.index, shard.count, options.keep_going},
+       .reads_ahead = (options.threads > 0 ? options.threads : cpu::available_threads()) > 1,
        .write = [&](std::string_view text) { file ? file->write(text) : console.out(text); },
        .is_model_error = std::bind_front(&ModelErrors::includes, &model_errors),
        .on_skip = std::bind_front(&Report::skip, &report),
@@ -185,9 +183,19 @@ Totals stream(const Options& options, const Console& console, RowSource& source,
   return totals;
 }
 
+/// The thread that reads may warn.
+Console with_lock(Console console) {
+  console.err = [err = console.err, mutex = std::make_shared<std::mutex>()](std::string_view text) {
+    const std::lock_guard lock(*mutex);
+    err(text);
+  };
+  return console;
+}
+
 }  // namespace
 
-int batch(const Options& options, const Console& console) {
+int batch(const Options& options, const Console& unlocked) {
+  const Console console = with_lock(unlocked);
   check_usage(options);
   read_shard(options);
   std::optional<OutputFile> file = open_output(options);

@@ -244,6 +244,18 @@ nodes:
           R"json((1 of 1 elements fail)", "line": 701})json", "\n", repeated("{\"y\": 3}\n", 300)));
 }
 
+TEST_CASE("rows that are read ahead on another thread keep their order and their lines") {
+  std::string rows;
+  std::string want;
+  for (int i = 0; i < 70'000; ++i) {
+    rows += cat(i, "\n");
+    want += cat("{\"y\": [", 2 * i, "]}\n");
+  }
+  const Outcome outcome = batch_of(ragged, cat(rows, "oops\n", rows), {"--threads=2"});
+  check_contains(outcome.err, "rows:70001: error: column 1: 'oops' is not a number");
+  CHECK((outcome.out == want));
+}
+
 TEST_CASE("a table has columns for errors, and its text stays text") {
   const std::string rows = "=id,a,b\n=1+1,@x,2\n-5,-1,-2\n\"a,b\",1,2,3\n-5+A1,1,1\n";
   Arguments options = {"--keep", "=id", "--format", "csv", "--keep-going"};

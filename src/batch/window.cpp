@@ -1,0 +1,66 @@
+#include "batch/window.h"
+
+#include <bit>
+
+namespace tsrun::batch {
+namespace {
+
+// A window outlasts a time slice, so on a busy machine the two threads seldom wait for each other.
+constexpr std::size_t window_rows = 32768;
+constexpr std::size_t error_bytes = 512;
+constexpr std::size_t window_bytes = std::size_t{4} << 20;
+
+std::size_t group_for(std::vector<Group>& groups, const std::vector<Field>& fields) {
+  for (std::size_t i = groups.size(); i-- > 0;) {
+    if (groups[i].takes(fields)) return i;
+  }
+  groups.emplace_back(fields);
+  return groups.size() - 1;
+}
+
+}  // namespace
+
+RowWindow WindowReader::read() {
+  RowWindow window;
+  try {
+    for (std::size_t bytes = 0; !window.must_wait && !is_full(window, bytes);) {
+      window.is_last = !source_.next();
+      if (window.is_last) break;
+      if (rows_to_pass_-- == 0) {
+        bytes += add_row(window);
+        rows_to_pass_ = options_.shards - 1;
+      }
+      window.is_last = !window.errors.empty() && !options_.keeps_going;
+      if (window.is_last) break;
+      window.must_wait = !source_.is_ready();
+    }
+  } catch (const Error& error) {
+    window.fault = error;
+    window.is_last = true;
+  }
+  window.progress = source_.progress();
+  return window;
+}
+
+/// Returns about how many bytes it takes.
+std::size_t WindowReader::add_row(RowWindow& window) {
+  std::optional<std::size_t> group;
+  try {
+    source_.read(row_);
+    group = group_for(window.groups, row_.fields);
+  } catch (const Error& error) {
+    window.errors.push_back(error);
+  }
+  writer_.spell_kept(window.kept, row_.kept);
+  window.entries.push_back({source_.line(), group, window.kept.size()});
+  return group ? window.groups[*group].add(row_.fields) : error_bytes;
+}
+
+/// It ends with a whole batch.
+bool WindowReader::is_full(const RowWindow& window, std::size_t bytes) const {
+  const std::size_t rows = window.entries.size();
+  if (rows < window_rows && bytes + window.kept.size() < window_bytes) return false;
+  return options_.batch_size > 0 ? rows % options_.batch_size == 0 : std::has_single_bit(rows);
+}
+
+}  // namespace tsrun::batch

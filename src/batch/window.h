@@ -1,0 +1,53 @@
+#pragma once
+
+#include "batch/group.h"
+#include "batch/writer.h"
+
+namespace tsrun::batch {
+
+/// Rows that were read together, sorted into groups so that those of one form can be stacked.
+struct RowWindow {
+  struct Entry {
+    std::int64_t line;
+    std::optional<std::size_t> group;  ///< None if the row has the next of the errors.
+    std::size_t kept_end;
+  };
+
+  std::vector<Entry> entries;
+  std::vector<Group> groups;
+  std::vector<Error> errors;
+  std::string kept;  ///< The start of each row's line.
+
+  bool is_last = false;
+  bool must_wait = false;      ///< For the next row.
+  std::optional<Error> fault;  ///< What ended the stream after these rows.
+  std::optional<double> progress;
+};
+
+struct WindowOptions {
+  std::int64_t batch_size = 0;
+  std::int64_t shard = 0;  ///< From 0.
+  std::int64_t shards = 1;
+  bool keeps_going = false;
+};
+
+class WindowReader {
+ public:
+  WindowReader(RowSource& source, const RowWriter& writer, WindowOptions options)
+      : source_(source), writer_(writer), options_(options) {}
+
+  /// Waits only for the first row.
+  RowWindow read();
+
+ private:
+  std::size_t add_row(RowWindow& window);
+  bool is_full(const RowWindow& window, std::size_t bytes) const;
+
+  RowSource& source_;
+  const RowWriter& writer_;
+  WindowOptions options_;
+  Row row_;
+  std::int64_t rows_to_pass_ = options_.shard;
+};
+
+}  // namespace tsrun::batch
