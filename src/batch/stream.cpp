@@ -82,7 +82,7 @@ class Stream {
       kept_begin = entry.kept_end;
       if (entry.group) {
         Queue& queue = queues[*entry.group];
-        if (queue.outcomes.empty()) compute(queue, window);
+        if (queue.outcomes.empty()) compute(queue, window, entry);
         write_row(queue, kept, entry.line);
       } else {
         skip(*error++, kept, entry.line);
@@ -113,9 +113,9 @@ class Stream {
   }
 
   /// Stays with one group for a while, which spares the plans from being made again and again.
-  void compute(Queue& queue, const RowWindow& window) {
+  void compute(Queue& queue, const RowWindow& window, const RowWindow::Entry& entry) {
     if (since_flush_.milliseconds() > most_milliseconds_unwritten) flush();
-    options_.on_progress(totals_, window.progress);
+    options_.on_progress(totals_, window.progress_at(entry));
     const bool is_mixed = window.groups.size() > 1;
     std::size_t bytes = 0;
     do {

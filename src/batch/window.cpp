@@ -1,6 +1,7 @@
 #include "batch/window.h"
 
 #include <bit>
+#include <cmath>
 
 namespace tsrun::batch {
 namespace {
@@ -20,8 +21,15 @@ std::size_t group_for(std::vector<Group>& groups, const std::vector<Field>& fiel
 
 }  // namespace
 
+std::optional<double> RowWindow::progress_at(const Entry& entry) const {
+  if (!progress_after) return std::nullopt;
+  const auto position = static_cast<double>(&entry - entries.data());
+  return std::lerp(progress_before, *progress_after,
+                   position / static_cast<double>(entries.size()));
+}
+
 RowWindow WindowReader::read() {
-  RowWindow window;
+  RowWindow window{.progress_before = progress_};
   try {
     for (std::size_t bytes = 0; !window.must_wait && !is_full(window, bytes);) {
       window.is_last = !source_.next();
@@ -38,7 +46,8 @@ RowWindow WindowReader::read() {
     window.fault = error;
     window.is_last = true;
   }
-  window.progress = source_.progress();
+  window.progress_after = source_.progress();
+  progress_ = window.progress_after.value_or(0);
   return window;
 }
 

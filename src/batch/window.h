@@ -21,7 +21,11 @@ struct RowWindow {
   bool is_last = false;
   bool must_wait = false;      ///< For the next row.
   std::optional<Error> fault;  ///< What ended the stream after these rows.
-  std::optional<double> progress;
+  double progress_before = 0;
+  std::optional<double> progress_after;
+
+  /// How much of the source lies before one of the entries, if that is known.
+  std::optional<double> progress_at(const Entry& entry) const;
 };
 
 struct WindowOptions {
@@ -47,6 +51,7 @@ class WindowReader {
   const RowWriter& writer_;
   WindowOptions options_;
   Row row_;
+  double progress_ = 0;
   std::int64_t rows_to_pass_ = options_.shard;
 };
 

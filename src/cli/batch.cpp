@@ -192,10 +192,7 @@ Console with_lock(Console console) {
   return console;
 }
 
-}  // namespace
-
-int batch(const Options& options, const Console& unlocked) {
-  const Console console = with_lock(unlocked);
+int run_rows(const Options& options, const Console& console) {
   check_usage(options);
   read_shard(options);
   std::optional<OutputFile> file = open_output(options);
@@ -220,6 +217,12 @@ int batch(const Options& options, const Console& unlocked) {
   const Totals totals = stream(options, console, *source, runner, model_errors, file);
   if (const Plan* plan = runner.widest_plan()) report_profile(*plan, options, console);
   return totals.skipped > 0 ? exit_code::test_failed : exit_code::success;
+}
+
+}  // namespace
+
+int batch(const Options& options, const Console& console) {
+  return run_rows(options, with_lock(console));
 }
 
 }  // namespace tsrun::cli
