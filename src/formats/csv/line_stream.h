@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace tsrun::csv {
@@ -21,6 +22,13 @@ class LineStream {
 
   /// Whether read() would return without waiting.
   bool is_ready();
+
+  /// What has arrived and is not read yet, from the first character that is not white space. It
+  /// waits for that character.
+  std::string_view peek();
+
+  /// How much of a regular file has been read, from 0 to 1.
+  std::optional<double> progress() const;
 
  private:
   class File;
