@@ -102,8 +102,9 @@ BOOST_SPIRIT_DEFINE(message)
 /// Takes up to `most` digits off the front of `text`. Gives -1 if there are none.
 std::int64_t take_digits(std::string_view& text, std::size_t most, int base) {
   std::uint32_t code = 0;
+  const std::string_view digits = text.substr(0, most);
   const auto [end, error] =
-      std::from_chars(text.data(), text.data() + std::min(most, text.size()), code, base);
+      std::from_chars(digits.data(), digits.data() + digits.size(), code, base);
   text.remove_prefix(end - text.data());
   return error == std::errc() ? std::int64_t{code} : -1;
 }

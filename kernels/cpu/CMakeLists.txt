@@ -8,8 +8,8 @@ target_link_libraries(tsrun_cpu_kernels PRIVATE tsrun_library Threads::Threads)
 function(add_instruction_set name vector_bytes)
   set(target tsrun_simd_${name})
   add_library(${target} OBJECT
-    simd/cast.cpp simd/copy.cpp simd/kernel_set.cpp simd/map.cpp simd/math.cpp simd/multiply.cpp
-    simd/reduce.cpp)
+    simd/cast.cpp simd/chain.cpp simd/copy.cpp simd/kernel_set.cpp simd/map.cpp simd/math.cpp
+    simd/multiply.cpp simd/reduce.cpp simd/softmax.cpp simd/windows.cpp)
   target_compile_definitions(${target} PRIVATE TSRUN_ISA=${name} TSRUN_VECTOR_BYTES=${vector_bytes})
   # Without contraction, a loop's vector body and scalar tail round alike. Nobody reads errno or
   # the exception flags, and giving them up lets loops with sqrt or a choice vectorise.
@@ -17,6 +17,9 @@ function(add_instruction_set name vector_bytes)
     -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math ${ARGN})
   target_sources(tsrun_cpu_kernels PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
+
+# Otherwise the compiler calls memcpy for runs of a few vectors.
+set_source_files_properties(simd/windows.cpp PROPERTIES COMPILE_OPTIONS -fno-builtin)
 
 add_instruction_set(baseline 16)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/cpu/float_loops.h"
 #include "kernels/cpu/loops.h"
 
 // The seam between portable code and simd/, which is compiled once for each instruction set.
@@ -48,6 +49,7 @@ struct KernelSet {
   decltype(&cpu::find_reduce_loops) find_reduce_loops;
   decltype(&cpu::copy_box) copy_box;
   const MultiplyKernels* (*find_multiply_kernels)(DType dtype);
+  FloatLoops float_loops;
 };
 
 /// Those of current_isa().

@@ -32,6 +32,8 @@ const ReduceLoops* find_reduce_loops(Reduction reduction, DType operand) {
   return current_kernels().find_reduce_loops(reduction, operand);
 }
 
+const FloatLoops& float_loops() { return current_kernels().float_loops; }
+
 void copy_box(void* to, const std::int64_t* to_strides, const void* from,
               const std::int64_t* from_strides, std::span<const std::int64_t> extents,
               std::size_t element_bytes) {

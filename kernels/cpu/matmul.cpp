@@ -36,6 +36,7 @@ class BlockedMatMul final : public MatMul {
       : kernels_(kernels),
         pool_(pool),
         bytes_(static_cast<std::int64_t>(size_of(shape.dtype))),
+        windows_(shape.windows),
         layout_(simplest_layout(shape)),
         plan_(plan_matmul(layout_, kernels, bytes_, false, pool)),
         panel_width_(std::min(kernels.panel_columns, layout_.n)) {}
@@ -155,14 +156,21 @@ class BlockedMatMul final : public MatMul {
 
   void set_left(BlockProduct& product, const std::byte* matrix, const Task& task, Range rows,
                 Range depth) const {
-    product.left = element(matrix, layout_.left, rows, depth);
     product.left_row_stride = layout_.left.outer;
     product.left_depth_stride = layout_.left.depth;
-    if (!plan_.packs_left) return;
-    const std::array to_strides = {depth.count, std::int64_t{1}};
-    const std::array from_strides = {layout_.left.outer, layout_.left.depth};
-    copy_box(task.left_scratch, to_strides.data(), product.left, from_strides.data(),
-             std::array{rows.count, depth.count}, bytes_);
+    if (windows_) {
+      float_loops().copy_windows(
+          reinterpret_cast<float*>(task.left_scratch),
+          {&*windows_, reinterpret_cast<const float*>(matrix), rows.first, rows.count}, depth.first,
+          depth.count);
+    } else {
+      product.left = element(matrix, layout_.left, rows, depth);
+      if (!plan_.packs_left) return;
+      const std::array to_strides = {depth.count, std::int64_t{1}};
+      const std::array from_strides = {layout_.left.outer, layout_.left.depth};
+      copy_box(task.left_scratch, to_strides.data(), product.left, from_strides.data(),
+               std::array{rows.count, depth.count}, bytes_);
+    }
     product.left = task.left_scratch;
     product.left_row_stride = depth.count;
     product.left_depth_stride = 1;
@@ -241,6 +249,7 @@ class BlockedMatMul final : public MatMul {
   const MultiplyKernels& kernels_;
   ThreadPool& pool_;
   std::int64_t bytes_;  ///< Of one element.
+  std::optional<WindowGeometry> windows_;
   MatMulLayout layout_;
   MatMulPlan plan_;
   std::int64_t panel_width_;

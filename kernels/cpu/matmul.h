@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "core/shape.h"
 #include "kernels/cpu/thread_pool.h"
+#include "kernels/window_geometry.h"
 
 namespace tsrun::cpu {
 
@@ -18,6 +20,8 @@ struct MatMulShape {
   std::int64_t k = 1;
   Dims left_strides;   ///< In elements, one per axis; any may be 0 or negative.
   Dims right_strides;  ///< Likewise.
+  /// If given, the left operand is float32 images, and each of its rows is a window of them.
+  std::optional<WindowGeometry> windows;
 };
 
 /// A finished part of the result. Rows are counted through the whole batch.

@@ -27,6 +27,7 @@ RightAccess access_to_right(const MatMulLayout& layout, const MultiplyKernels& k
 }
 
 bool should_pack_left(const MatMulLayout& layout, std::int64_t element_bytes) {
+  if (layout.has_windows) return true;
   const std::int64_t step = std::abs(layout.left.depth);
   return layout.m > 1 && step > 1 && layout.k * step * element_bytes > small_bytes;
 }
@@ -95,7 +96,8 @@ MatMulLayout simplest_layout(const MatMulShape& shape) {
       .n = shape.n,
       .k = shape.k,
       .left = {.depth = shape.left_strides[rank + 1], .outer = shape.left_strides[rank]},
-      .right = {.depth = shape.right_strides[rank], .outer = shape.right_strides[rank + 1]}};
+      .right = {.depth = shape.right_strides[rank], .outer = shape.right_strides[rank + 1]},
+      .has_windows = shape.windows.has_value()};
   for (std::size_t i = rank; i-- > 0;) {
     const MatMulLayout::BatchAxis axis = {shape.batch[i], shape.left_strides[i],
                                           shape.right_strides[i]};

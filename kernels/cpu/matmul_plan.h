@@ -56,6 +56,7 @@ struct MatMulLayout {
   Strides right;
   /// A one-column result is made as one row, with the operands exchanged: the memory is the same.
   bool is_exchanged = false;
+  bool has_windows = false;
 
   std::int64_t matrices() const;
 };

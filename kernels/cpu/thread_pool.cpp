@@ -112,7 +112,7 @@ struct ThreadPool::State {  // NOLINT(*.Padding): the counters have their own ca
       job.call(job.task, job.count - ticket, thread);
       ++finished;
     }
-    if (finished > 0 && (unfinished -= finished) == 0) caller.wake(1);
+    if (finished > 0 && unfinished.fetch_sub(finished) == finished) caller.wake(1);
   }
 
   void serve(int thread) {

@@ -4,26 +4,17 @@ import argparse
 import itertools
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from processes import HERE, Command
+from usage import Usage, measure
 
 MILLION = 1_000_000
-
-
-@dataclass
-class Usage:
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
 
 
 def write_model(path: Path) -> None:
@@ -53,16 +44,6 @@ def write_rows(path: Path, millions: int) -> None:
     with path.open("w") as file:
         file.write("a,b,c,d\n")
         file.writelines(itertools.repeat(text, millions))
-
-
-def measure(command: Command) -> Usage:
-    """A child of this process would count the parent's memory, so GNU time starts it."""
-    start = time.perf_counter()
-    timed: Command = ["/usr/bin/time", "--format", "%U %S %M", *command]
-    report = subprocess.run(timed, stderr=subprocess.PIPE, check=True, text=True).stderr
-    seconds = time.perf_counter() - start
-    user, system, kibibytes = map(float, report.split()[-3:])
-    return Usage(seconds, user + system, kibibytes * 1024 / 1e6)
 
 
 def check_agreement(ours: Path, theirs: Path, rows: int) -> None:

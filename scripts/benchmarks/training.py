@@ -18,7 +18,9 @@ TURNS = 3
 
 
 def output_of(command: Command) -> list[str]:
-    return subprocess.run(command, stdout=subprocess.PIPE, check=True, text=True).stdout.splitlines()
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, check=True, text=True
+    ).stdout.splitlines()
 
 
 def compare(title: str, ours: Command, peer: Command, unit: str, per_second: float) -> None:
@@ -32,7 +34,9 @@ def compare(title: str, ours: Command, peer: Command, unit: str, per_second: flo
     for name, measured in times.items():
         median = statistics.median(measured)
         speed = median / statistics.median(times["tsrun"])
-        print(f"  {name:10}{median * per_second:10.2f} {unit}   tsrun is {speed:5.2f} times as fast")
+        print(
+            f"  {name:10}{median * per_second:10.2f} {unit}   tsrun is {speed:5.2f} times as fast"
+        )
 
 
 def peak_memory(command: Command) -> float:

@@ -13,7 +13,7 @@ int eval(const Options& options, const Console& console);
 int bench(const Options& options, const Console& console);
 int batch(const Options& options, const Console& console);
 int diff(const Options& options, const Console& console);
-int train(const Options& options, const Console& console);
+int train(const Options& given, const Console& console);
 int check(const Options& options, const Console& console);
 int convert(const Options& options, const Console& console);
 int test(const Options& options, const Console& console);

@@ -1,6 +1,7 @@
 #include "compile/fusion.h"
 
 #include "compile/region_builder.h"
+#include "compile/window_matching.h"
 
 namespace tsrun {
 namespace {
@@ -50,16 +51,33 @@ void fold_batch_into_rows(MatMulKernel& product) {
   }
 }
 
+int add_images(FusionState& state, Kernel& kernel, const WindowMatch& match) {
+  kernel.covers.insert(kernel.covers.end(), match.covers.begin(), match.covers.end());
+  return state.add_input(kernel, match.images);
+}
+
+WindowKernel window_kernel(FusionState& state, Kernel& kernel, const WindowMatch& match,
+                           Region epilogue) {
+  return {match.geometry, add_images(state, kernel, match),
+          match.filter ? std::optional(state.add_input(kernel, *match.filter)) : std::nullopt,
+          std::move(epilogue)};
+}
+
 MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Region epilogue) {
   const Instruction& instruction = state.program[value];
   const Shape& shape = instruction.type.shape;
+  const std::optional<WindowMatch> windows = match_convolution(state, value, kernel.output);
+  const Shape& left = state.program[instruction.inputs[0]].type.shape;
   MatMulKernel product{.batch = {shape.begin(), shape.end() - 2},
                        .m = *(shape.end() - 2),
                        .n = shape.back(),
-                       .k = state.program[instruction.inputs[0]].type.shape.back(),
-                       .left = matmul_operand(state, kernel, instruction.inputs[0]),
+                       .k = left.back(),
+                       .left = windows ? MatMulKernel::Operand{add_images(state, kernel, *windows),
+                                                               Layout::row_major(left)}
+                                       : matmul_operand(state, kernel, instruction.inputs[0]),
                        .right = matmul_operand(state, kernel, instruction.inputs[1]),
                        .epilogue = std::move(epilogue)};
+  if (windows) product.windows = windows->geometry;
   fold_batch_into_rows(product);
   return product;
 }
@@ -142,17 +160,22 @@ Kernel piece_kernel(FusionState& state, ValueId value, std::size_t piece) {
 }
 
 Kernel fused_kernel(FusionState& state, ValueId value) {
-  const Shape& shape = state.program[value].type.shape;
+  Shape shape = state.program[value].type.shape;
+  // The sums of a depthwise convolution have an axis after their channels.
+  if (shape.size() > 1 && shape.back() == 1 && state.program[value].as<prim::Reduce>() != nullptr)
+    shape.pop_back();
   Kernel kernel{.output = value};
   RegionBuilder builder(state, kernel, shape, Layout::row_major(shape));
   Region region = builder.build(value, true);
   const ValueId core = builder.core();
   if (core < 0) {
     kernel.work = MapKernel{std::move(region)};
-  } else if (state.program[core].as<prim::Reduce>() != nullptr) {
-    kernel.work = reduce_kernel(state, kernel, core, std::move(region));
-  } else {
+  } else if (state.program[core].as<prim::MatMul>() != nullptr) {
     kernel.work = matmul_kernel(state, kernel, core, std::move(region));
+  } else if (const auto windows = match_window_reduction(state, core, value)) {
+    kernel.work = window_kernel(state, kernel, *windows, std::move(region));
+  } else {
+    kernel.work = reduce_kernel(state, kernel, core, std::move(region));
   }
   return kernel;
 }

@@ -44,6 +44,7 @@ std::string describe(const Kernel& kernel) {
     for (const Term& term : region.terms) {
       if (term.kind == Term::Kind::Apply) add(info_of(term.function).name);
       if (term.kind == Term::Kind::Position) add("range");
+      if (term.kind == Term::Kind::ReduceRow) add(name_of(term.reduction));
     }
   };
   std::visit(
@@ -55,8 +56,12 @@ std::string describe(const Kernel& kernel) {
             add_all(reduce.epilogue);
           },
           [&](const MatMulKernel& product) {
-            add("matmul");
+            add(product.windows ? "convolve" : "matmul");
             add_all(product.epilogue);
+          },
+          [&](const WindowKernel& windows) {
+            add(windows.filter ? "depthwise" : "max_pool");
+            add_all(windows.epilogue);
           },
           [&](const GatherKernel&) { add("gather"); },
           [&](const ScatterKernel&) { add("scatter"); }, [&](const FoldKernel&) { add("fold"); },

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "compile/layout.h"
+#include "kernels/window_geometry.h"
 
 // What a device is asked to run: one launch each, over whole buffers. It names no graph.
 
@@ -17,11 +18,14 @@ struct Term {
     Position,  ///< The int64 position that `layout` gives.
     Literal,   ///< A number whose bytes start `bits`.
     Apply,     ///< `function` of earlier terms.
+    /// Only on the host: `reduction` of an earlier term along the last axis, at each point of it.
+    ReduceRow,
   };
 
   Kind kind = Kind::Literal;
   DType dtype = DType::Float32;
   Scalar function = Scalar::Cast;
+  Reduction reduction = Reduction::Sum;
   std::vector<int> arguments;
   int operand = 0;
   int layout = 0;
@@ -73,6 +77,17 @@ struct MatMulKernel {
   Operand left;
   Operand right;
   Region epilogue;
+  /// Only on the host: the left input is images, and the rows are their windows.
+  std::optional<WindowGeometry> windows;
+};
+
+/// Only on the host: for each window and channel of float32 images, the sum of its products with a
+/// filter, or else its maximum. The epilogue is as that of a product, with the channels as columns.
+struct WindowKernel {
+  WindowGeometry geometry;
+  int images;
+  std::optional<int> filter;
+  Region epilogue;
 };
 
 /// prim::Gather. `table` and `indices` are numbers of inputs.
@@ -120,8 +135,8 @@ struct SortKernel {
 };
 
 struct Kernel {
-  using Work = std::variant<MapKernel, ReduceKernel, MatMulKernel, GatherKernel, ScatterKernel,
-                            FoldKernel, AccumulateKernel, SortKernel>;
+  using Work = std::variant<MapKernel, ReduceKernel, MatMulKernel, WindowKernel, GatherKernel,
+                            ScatterKernel, FoldKernel, AccumulateKernel, SortKernel>;
   /// A bool scalar, and the value that it must have for the kernel to run.
   struct Condition {
     ValueId flag;

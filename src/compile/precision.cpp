@@ -1,5 +1,6 @@
 #include "compile/precision.h"
 
+#include "compile/rewriting.h"
 #include "core/convert.h"
 
 namespace tsrun {
@@ -11,30 +12,24 @@ class Widener {
  public:
   /// In the body of a loop, the inputs are wide already.
   Widener(const Program& old, Precision precision, bool is_body)
-      : old_(old), precision_(precision), is_body_(is_body) {}
+      : rewriting_(old), precision_(precision), is_body_(is_body) {}
 
   Program run() {
-    Program& now = program_ = old_;
-    now.instructions.clear();
-    for (const Instruction& instruction : old_.instructions)
-      renumbered_.push_back(copy(instruction));
-    for (ValueId& output : now.outputs) output = renumbered_[output];
-    for (ValueId& effect : now.effects) effect = renumbered_[effect];
-    for (Kept& kept : now.kept) kept.value = as_written(kept.value);
-    for (Origin& origin : now.origins) {
-      if (origin.result >= 0) origin.result = renumbered_[origin.result];
-    }
-    return std::move(now);
+    const Program& old = rewriting_.old;
+    for (const Instruction& instruction : old.instructions)
+      rewriting_.renumbered.push_back(copy(instruction));
+    std::vector<Kept> kept = old.kept;
+    for (Kept& one : kept) one.value = as_written(one.value);
+    Program program = rewriting_.finish();
+    program.kept = std::move(kept);
+    return program;
   }
 
  private:
-  ValueId add(Instruction instruction) {
-    program_.instructions.push_back(std::move(instruction));
-    return program_.size() - 1;
-  }
+  ValueId add(Instruction instruction) { return rewriting_.add(std::move(instruction)); }
 
   ValueId cast(ValueId value, DType dtype) {
-    const Instruction& source = program_[value];
+    const Instruction& source = rewriting_.program[value];
     if (source.type.dtype == dtype) return value;
     const TensorType type{dtype, source.type.shape};
     // No primitive may have an empty result.
@@ -42,13 +37,15 @@ class Widener {
     return add({prim::Map{Scalar::Cast, dtype}, {value}, type, source.origin});
   }
 
-  ValueId as_written(ValueId old) { return cast(renumbered_[old], old_[old].type.dtype); }
+  ValueId as_written(ValueId old) {
+    return cast(rewriting_.renumbered[old], rewriting_.old[old].type.dtype);
+  }
 
   ValueId copy(Instruction instruction) {
     const DType written = instruction.type.dtype;
     const bool is_host = instruction.as<prim::Host>() != nullptr;
     for (ValueId& input : instruction.inputs)
-      input = is_host ? as_written(input) : renumbered_[input];
+      input = is_host ? as_written(input) : rewriting_.renumbered[input];
     if (is_host || (instruction.as<prim::Input>() != nullptr && !is_body_))
       return cast(add(std::move(instruction)), wide(written));
 
@@ -72,11 +69,9 @@ class Widener {
   template <class Other>
   static void widen(Other& /*primitive*/, DType /*dtype*/) {}
 
-  const Program& old_;
+  Rewriting rewriting_;
   Precision precision_;
   bool is_body_;
-  Program program_;
-  std::vector<ValueId> renumbered_;
 };
 
 }  // namespace

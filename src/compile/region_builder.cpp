@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "compile/scalar_info.h"
+#include "compile/window_matching.h"
 
 namespace tsrun {
 namespace {
@@ -16,6 +17,9 @@ constexpr std::size_t most_requests = 1500;
 constexpr double free_waste = 65536;
 /// And this much per point costs less than storing a value and loading it again.
 constexpr double free_waste_per_point = 2;
+
+/// A longer row would not stay in the cache while it is reduced.
+constexpr std::int64_t longest_row = 16384;
 
 bool is_literal(const Instruction& instruction) {
   return instruction.as<prim::Constant>() != nullptr && instruction.type.count() == 1 &&
@@ -52,6 +56,7 @@ RegionBuilder::RegionBuilder(FusionState& state, Kernel& kernel, Shape extents, 
 
 Region RegionBuilder::build(ValueId value, bool allow_core) {
   allow_core_ = allow_core;
+  allow_rows_ = allow_core && state_.options.fuse && state_.is_on_host(kernel_.output);
   request(value, 1);
   wanted_[value].uses_inside = value == kernel_.output ? state_.uses[value] : 1;
   while (!wanted_.empty()) {
@@ -94,8 +99,10 @@ void RegionBuilder::settle(ValueId value, const Wanted& wanted) {
       make_terms(wanted, term);
       joined = true;
     } else {
-      joined = try_view(value, wanted, is_exclusive) ||
-               (is_exclusive && !is_hoisted && (try_map(value, wanted) || try_core(value, wanted)));
+      joined =
+          try_view(value, wanted, is_exclusive) ||
+          (is_exclusive && !is_hoisted &&
+           (try_map(value, wanted) || try_core(value, wanted) || try_row_reduction(value, wanted)));
     }
   }
   if (joined) return kernel_.covers.push_back(value);
@@ -142,8 +149,9 @@ bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
   // number is the exception: devices keep it out of their loops.
   const auto points = static_cast<double>(space_.count());
   const auto count = static_cast<double>(instruction.type.count());
-  const double repeats =
-      count == 1 ? 0 : points * static_cast<double>(wanted.requests.size()) - count;
+  const double repeats = count == 1 || is_once_per_row(value, wanted)
+                             ? 0
+                             : points * static_cast<double>(wanted.requests.size()) - count;
   const double waste = waste_ + std::max(repeats, 0.0) * info_of(map->function).cost;
   if (waste > std::max(free_waste, free_waste_per_point * points)) return false;
   waste_ = waste;
@@ -173,8 +181,11 @@ bool RegionBuilder::try_core(ValueId value, const Wanted& wanted) {
       !space_.is_row_major(space_.layouts[requests_[wanted.requests[0]].layout])) {
     return false;
   }
-  if (is_product) {
-    const std::int64_t columns = instruction.type.shape.back();
+  const std::optional<WindowMatch> windows =
+      is_product ? std::nullopt : match_window_reduction(state_, value, kernel_.output);
+  if (is_product || windows) {
+    const std::int64_t columns =
+        windows ? windows->geometry.channels : instruction.type.shape.back();
     if (instruction.type.dtype != program_[kernel_.output].type.dtype || space_.extents.empty() ||
         space_.extents.back() % columns != 0) {
       return false;
@@ -183,7 +194,41 @@ bool RegionBuilder::try_core(ValueId value, const Wanted& wanted) {
     keep_last_axis_ = true;
   }
   core_ = value;
+  allow_rows_ = false;
   make_terms(wanted, {.kind = Term::Kind::Core, .dtype = instruction.type.dtype});
+  return true;
+}
+
+/// Whether each row along the last axis sees one element of `value`, the next row the next.
+bool RegionBuilder::is_once_per_row(ValueId value, const Wanted& wanted) const {
+  if (!allow_rows_ || wanted.requests.size() != 1 || space_.extents.empty()) return false;
+  const Layout& layout = space_.layouts[requests_[wanted.requests[0]].layout];
+  const Space rows{{space_.extents.begin(), space_.extents.end() - 1}};
+  return layout.strides.back() == 0 && rows.count() == program_[value].type.count() &&
+         rows.is_row_major(layout);
+}
+
+/// As in softmax and layer normalisation: a reduction that goes back over the rows that it came
+/// from. Each row is then read only once.
+bool RegionBuilder::try_row_reduction(ValueId value, const Wanted& wanted) {
+  const Instruction& instruction = program_[value];
+  const auto* reduce = instruction.as<prim::Reduce>();
+  if (reduce == nullptr || !is_once_per_row(value, wanted) || !is_float(instruction.type.dtype))
+    return false;
+  const ValueId input = instruction.inputs[0];
+  const Shape& shape = program_[input].type.shape;
+  if (reduce->axes != Dims{std::ssize(shape) - 1} || shape.back() != space_.extents.back() ||
+      shape.back() < 2 || shape.back() > longest_row)
+    return false;
+  allow_core_ = false;
+  keep_last_axis_ = true;
+  make_terms(wanted, {.kind = Term::Kind::ReduceRow,
+                      .dtype = instruction.type.dtype,
+                      .reduction = reduce->reduction,
+                      .origin = instruction.origin});
+  const int argument = request(input, add_layout(Layout::row_major(space_.extents)));
+  requests_[wanted.requests[0]].term.arguments = {argument};
+  ++wanted_[input].uses_inside;
   return true;
 }
 
@@ -212,7 +257,7 @@ Region RegionBuilder::finish() {
       while (requests_[argument].same_as >= 0) argument = requests_[argument].same_as;
       argument = term_of[argument];
     }
-    if (term.kind == Term::Kind::Apply || term.kind == Term::Kind::Literal) continue;
+    if (!term.arguments.empty() || term.kind == Term::Kind::Literal) continue;
     const int layout = requests_[*id].layout;
     if (new_layout[layout] == 0) {
       new_layout[layout] = static_cast<int>(region.space.layouts.size());

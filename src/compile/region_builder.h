@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compile/fusion.h"
+#include "compile/schedule.h"
 
 namespace tsrun {
 
@@ -18,6 +19,8 @@ struct FusionState {
 
   /// Whether `value` may be computed inside the kernel that writes `root`.
   bool can_join(ValueId value, ValueId root) const;
+  /// The host has kernels that other devices lack.
+  bool is_on_host(ValueId value) const { return device_of[program[value].origin] == host_device; }
   /// Whether `value` is computed once and for all, while `root` is computed in each run.
   bool is_hoisted(ValueId value, ValueId root) const {
     return options.hoist_constants && constant[value] && !constant[root];
@@ -62,6 +65,8 @@ class RegionBuilder {
   bool try_view(ValueId value, const Wanted& wanted, bool is_exclusive);
   bool try_map(ValueId value, const Wanted& wanted);
   bool try_core(ValueId value, const Wanted& wanted);
+  bool try_row_reduction(ValueId value, const Wanted& wanted);
+  bool is_once_per_row(ValueId value, const Wanted& wanted) const;
   void make_terms(const Wanted& wanted, const Term& term);
   int add_layout(Layout layout);
   Region finish();
@@ -75,6 +80,7 @@ class RegionBuilder {
   std::vector<int> terms_;  ///< The requests that became terms, users first.
   double waste_ = 0;        ///< Work that fusing repeats, in additions.
   bool allow_core_ = false;
+  bool allow_rows_ = false;
   bool keep_last_axis_ = false;
   ValueId core_ = -1;
 };

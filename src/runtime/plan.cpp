@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "compile/channels_last.h"
 #include "core/error.h"
 #include "runtime/loop_runner.h"
 
@@ -21,23 +22,22 @@ Error explain(const KernelFault& fault, const Origin& origin) {
   return error.within(cat("node '", origin.node, "'")).at(origin.span).as(Error::Kind::Runtime);
 }
 
-Program without_marks(Program program) {
+Program rewritten(Program program, const FusionOptions& options) {
   remove_marks(program);
-  return program;
+  return options.fuse ? keep_channels_last(std::move(program)) : program;
 }
 
 }  // namespace
 
 Plan::Plan(Program program, Placement placement, DeviceCatalog& devices,
            const FusionOptions& options)
-    : program_(without_marks(std::move(program))),
+    : program_(rewritten(std::move(program), options)),
       placement_(std::move(placement)),
       devices_(devices),
       schedule_(make_schedule(program_, fuse(program_, placement_.device_of, options),
                               placement_.device_of)),
       launches_(schedule_.kernels.size()),
       memory_(schedule_.buffers.size()),
-
       last_run_(schedule_.steps.size(), -1),
       timings_(schedule_.steps.size()) {
   compile(options.fuse);

@@ -12,6 +12,7 @@ Outcome shell(const std::string& command) {
       folder.write("script", cat("cd '" TSRUN_SOURCE_DIR "' && export PATH='" TSRUN_BINARY_DIR
                                  "':\"$PATH\" || exit\n",
                                  command));
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is for a shell
   const int status = std::system(
       cat("sh ", script, " >", folder.path("out"), " 2>", folder.path("err"), " </dev/null")
           .c_str());

@@ -79,4 +79,8 @@ template <class F, class... Arguments>
               narrow(f(widen(upper_half(arguments))...)));
 }
 
+/// maximum() and minimum() for each lane.
+inline Floats larger(Floats a, Floats b) { return is_nan_lane(a) ? a : a > b ? a : b; }
+inline Floats smaller(Floats a, Floats b) { return is_nan_lane(a) ? a : a < b ? a : b; }
+
 }  // namespace tsrun::cpu::TSRUN_ISA

@@ -11,16 +11,6 @@
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
-/// Combines the lanes of `v` as a tree.
-template <class V, class Combine>
-Lane<V> across_lanes(V v, const Combine& combine) {
-  if constexpr (lanes_in<V> == 2) {
-    return combine(v[0], v[1]);
-  } else {
-    return across_lanes(combine(lower_half(v), upper_half(v)), combine);
-  }
-}
-
 Doubles load_doubles(const float* from) { return widen(load<vector_bytes / 2>(from)); }
 Doubles load_doubles(const double* from) { return load(from); }
 

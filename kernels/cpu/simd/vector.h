@@ -199,4 +199,14 @@ inline auto join(V lower, V upper) {
   return shuffle<lanes_in<V> * 2, counting_from<0>>(lower, upper);
 }
 
+/// Combines the lanes of `v` as a tree.
+template <class V, class Combine>
+Lane<V> across_lanes(V v, const Combine& combine) {
+  if constexpr (lanes_in<V> == 2) {
+    return combine(v[0], v[1]);
+  } else {
+    return across_lanes(combine(lower_half(v), upper_half(v)), combine);
+  }
+}
+
 }  // namespace tsrun::cpu::TSRUN_ISA

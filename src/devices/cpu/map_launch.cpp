@@ -1,5 +1,5 @@
 #include "devices/cpu/launches.h"
-#include "devices/cpu/tile_program.h"
+#include "devices/cpu/tile_runner.h"
 
 namespace tsrun::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include <utility>
 
+#include "devices/cpu/block_epilogue.h"
 #include "devices/cpu/launches.h"
-#include "devices/cpu/tile_program.h"
 #include "kernels/cpu/matmul.h"
 
 namespace tsrun::cpu {
@@ -13,13 +13,15 @@ class MatMulLaunch : public Launch {
       : left_(kernel.left),
         right_(kernel.right),
         element_bytes_(static_cast<std::int64_t>(size_of(kernel.epilogue.dtype()))),
-        extents_(kernel.epilogue.space.extents),
-        product_(prepare_matmul({kernel.epilogue.dtype(), kernel.batch, kernel.m, kernel.n,
-                                 kernel.k, left_.layout.strides, right_.layout.strides},
-                                pool)) {
+        product_(
+            prepare_matmul({kernel.epilogue.dtype(), kernel.batch, kernel.m, kernel.n, kernel.k,
+                            left_.layout.strides, right_.layout.strides, kernel.windows},
+                           pool)) {
     if (kernel.epilogue.is_pass_through()) return;
-    epilogue_.emplace(kernel.epilogue, std::min(tile_points, kernel.epilogue.space.count()));
-    on_block_ = [this](const ResultBlock& block, int /*thread*/) { finish_block(block); };
+    epilogue_.emplace(kernel.epilogue);
+    on_block_ = [this](const ResultBlock& block, int /*thread*/) {
+      epilogue_->run(block, current_.inputs, current_.output, *current_.trap);
+    };
   }
 
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
@@ -33,33 +35,6 @@ class MatMulLaunch : public Launch {
   }
 
  private:
-  /// Runs the epilogue in place. All its axes but the last count the product's rows.
-  void finish_block(const ResultBlock& block) const {
-    TileRunner runner(*epilogue_, current_.inputs, current_.output, *current_.trap);
-    const std::size_t last = extents_.size() - 1;
-    const std::int64_t width = std::min(block.columns, tile_points);
-    const std::int64_t end_row = block.first_row + block.rows;
-    const std::int64_t end_column = block.first_column + block.columns;
-    Tile tile;
-    for (std::int64_t row = block.first_row, rows = 1; row < end_row; row += rows) {
-      std::int64_t rest = row;
-      for (std::size_t axis = last; axis-- > 0; rest /= extents_[axis]) {
-        tile.start[axis] = rest % extents_[axis];
-        tile.extents[axis] = 1;
-      }
-      if (last > 0) {
-        rows = std::min(
-            {tile_points / width, end_row - row, extents_[last - 1] - tile.start[last - 1]});
-        tile.extents[last - 1] = rows;
-      }
-      for (std::int64_t column = block.first_column; column < end_column; column += width) {
-        tile.start[last] = column;
-        tile.extents[last] = std::min(width, end_column - column);
-        runner.store(tile, current_.output);
-      }
-    }
-  }
-
   struct Run {
     std::span<std::byte* const> inputs;
     std::byte* output;
@@ -69,9 +44,8 @@ class MatMulLaunch : public Launch {
   MatMulKernel::Operand left_;
   MatMulKernel::Operand right_;
   std::int64_t element_bytes_;
-  Shape extents_;
   std::unique_ptr<MatMul> product_;
-  std::optional<TileProgram> epilogue_;
+  std::optional<BlockEpilogue> epilogue_;
   MatMul::BlockDone on_block_;
   Run current_{};
 };

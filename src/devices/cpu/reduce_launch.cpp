@@ -1,7 +1,7 @@
 #include "compile/scalar_info.h"
 #include "core/memory.h"
 #include "devices/cpu/launches.h"
-#include "devices/cpu/tile_program.h"
+#include "devices/cpu/tile_runner.h"
 
 namespace tsrun::cpu {
 namespace {

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "devices/cpu/tasks.h"
-#include "devices/cpu/tiling.h"
+#include <array>
+
+#include "compile/kernel.h"
+#include "kernels/cpu/float_loops.h"
 #include "kernels/cpu/loops.h"
 
 namespace tsrun::cpu {
@@ -10,26 +12,59 @@ namespace tsrun::cpu {
 /// cache-sized register. That fuses any formula without a compiler at run time.
 class TileProgram {
  public:
-  /// For tiles of at most `points`.
+  /// For tiles of at most `points`. If the region reduces rows, they must hold whole ones.
   TileProgram(const Region& region, std::int64_t points);
 
   /// Per point, in additions.
   double cost() const { return cost_; }
+  /// Whether it is one chain over its loads. Where those can be read in place, as the rows and
+  /// columns of a tile, it needs no register.
+  bool is_one_chain() const;
 
  private:
   friend class TileRunner;
 
+  /// How many different values a term has in a tile. A row runs along the last axis.
+  enum class Spread : std::uint8_t { One, OnePerRow, All };
+  enum class Action : std::uint8_t {
+    None,
+    Literal,
+    Load,
+    Position,
+    Map,
+    Chain,
+    ReduceRows,
+    Softmax
+  };
+
+  struct ChainLink {
+    Scalar function;
+    bool is_swapped;
+    int operand;  ///< A step, or -1 for the value so far.
+  };
+
+  /// There is one for each term. It has no action if a later one does its work.
   struct Step {
-    Term::Kind kind;
+    Action action;
+    Spread spread;
     std::size_t element_bytes;
     std::size_t register_offset = 0;
+    std::vector<int> arguments;  ///< For a chain, only where it starts.
+    std::vector<ChainLink> links;
     MapLoop loop = nullptr;
-    std::array<int, 3> arguments{};
-    int operand = 0;
+    const ReduceLoops* reduce_loops = nullptr;
+    bool needs_all_points = false;  ///< A loop reads it as an array, even if it is one value.
+    int operand = 0;                ///< For a load: the input, or -1 for the core.
     int layout = 0;
     std::uint64_t bits = 0;
     OriginId origin = 0;
   };
+
+  Step step_for(const Region& region, const Term& term) const;
+  void find_softmax(const Region& region, const std::vector<int>& uses);
+  void join_chains(const Region& region, const std::vector<int>& uses);
+  void assign_registers();
+  static std::vector<int> needs_of(const Step& step);
 
   Space space_;
   std::int64_t points_;
@@ -37,66 +72,15 @@ class TileProgram {
   std::vector<int> uniform_;  ///< Steps with one value everywhere, which a runner does once.
   std::vector<int> varying_;
   std::size_t register_bytes_ = 0;
+  std::size_t spare_offset_ = 0;  ///< Of room for the states of a reduction.
+  std::size_t longest_chain_ = 0;
   double cost_ = 0;
 };
 
-/// Evaluates tiles of a TileProgram. It borrows its thread's scratch memory, so a thread can have
-/// only one at a time.
-class TileRunner {
- public:
-  /// `core` holds the results of the reduction or product, if the region is an epilogue.
-  TileRunner(const TileProgram& program, std::span<std::byte* const> inputs, const std::byte* core,
-             FaultTrap& trap);
+inline constexpr std::size_t cache_line = 64;
 
-  /// The tile's values in row-major order, valid until the next call.
-  const std::byte* evaluate(const Tile& tile) { return run(tile, nullptr); }
-
-  /// Evaluates the tile, and writes it where the region's first layout says.
-  void store(const Tile& tile, std::byte* output);
-
- private:
-  using Step = TileProgram::Step;
-  struct State {
-    const std::byte* values;
-    std::int64_t copied_from;  ///< The offset of what a load's register holds.
-  };
-
-  const std::byte* run(const Tile& tile, std::byte* destination);
-  void adopt_shape(const Tile& tile);
-  void run_uniform(int index);
-  void load(int index, const Tile& tile, std::byte* destination);
-  void count_positions(int index, const Tile& tile);
-  void apply(int index, std::int64_t points, std::byte* destination);
-  std::int64_t offset_of(const Layout& layout, const Tile& tile) const;
-  bool is_contiguous(const Layout& layout) const;
-  const std::byte* source_of(const Step& step) const {
-    return step.kind == Term::Kind::Core ? core_ : inputs_[step.operand];
-  }
-
-  const TileProgram& program_;
-  std::span<std::byte* const> inputs_;
-  const std::byte* core_;
-  FaultTrap& trap_;
-  std::size_t rank_;
-  State* states_;
-  std::byte* registers_;
-  // The shape of the current tile.
-  std::array<std::int64_t, 64> extents_;
-  std::array<std::int64_t, 64> strides_;
-  std::int64_t points_ = 0;
-};
-
-/// Stores a whole region, tile by tile, on the pool's threads.
-class RegionWriter {
- public:
-  RegionWriter(const Region& region, ThreadPool& pool);
-  void run(std::span<std::byte* const> inputs, const std::byte* core, std::byte* output) const;
-
- private:
-  ThreadPool& pool_;
-  Tiling tiling_;
-  TileProgram program_;
-  double cost_;
-};
+inline std::size_t round_to_lines(std::size_t bytes) {
+  return (bytes + cache_line - 1) / cache_line * cache_line;
+}
 
 }  // namespace tsrun::cpu

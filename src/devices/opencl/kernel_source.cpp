@@ -44,7 +44,11 @@ ProgramSource write_program(std::span<const Kernel* const> kernels, const Limits
   std::map<std::string, std::string> name_by_text;
   for (const Kernel* kernel : kernels) {
     KernelWriter writer(*kernel, limits);
-    std::visit([&](const auto& work) { write(work, writer); }, *kernel->work);
+    std::visit(Overloaded{[&](const auto& work) { write(work, writer); },
+                          [](const WindowKernel&) {
+                            throw std::logic_error("only the host has a kernel for windows");
+                          }},
+               *kernel->work);
     dtypes.merge(writer.needs().dtypes);
     const auto [entry, is_new] = name_by_text.emplace(writer.text(), cat("k", name_by_text.size()));
     if (is_new) program.text += "\n" + with_name(entry->first, entry->second);

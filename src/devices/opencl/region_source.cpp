@@ -65,6 +65,7 @@ std::string expression(const Region& region, const Term& term, Needs& needs) {
     case Kind::Core: return "core";
     case Kind::Position: return offset(layout);
     case Kind::Literal: return literal(term.dtype, term.bits);
+    case Kind::ReduceRow: throw std::logic_error("only the host reduces rows within a region");
     case Kind::Apply: break;
   }
   return apply(region, term);

@@ -170,7 +170,7 @@ Operand ExpressionReader::chain(const WrittenText& text, const Expression& expre
   for (const Expression& next : std::span(expression.children).subspan(1)) {
     result = apply(op_for(next.label), {std::move(result), translate(text, next)},
                    text.span_of(next.label));
-    result.span = text.span_of({first.whole.data(), next.whole.data() + next.whole.size()});
+    result.span = text.span_of({first.whole.begin(), next.whole.end()});
   }
   return result;
 }

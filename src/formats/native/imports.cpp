@@ -167,8 +167,8 @@ class Importer {
 
   Node::Body unbound(const Node& node, const Node::Input& input) const {
     if (const auto& literal = input.fallback.literal)
-  return Node::Define{Operand::of(Literal{convert(*literal, input.type.dtype)})};
-if (input.fallback.kind != Operand::Kind::None) return Node::Define{input.fallback};
+      return Node::Define{Operand::of(Literal{convert(*literal, input.type.dtype)})};
+    if (input.fallback.kind != Operand::Kind::None) return Node::Define{input.fallback};
     return Node::Invalid{
         Error("the input '", node.name, "' is needed, but is not among the import's 'inputs'")
             .at(span_)};

@@ -19,7 +19,7 @@ Expr constant(N n) {
 }
 
 Expr shape(N n) {
-  const Expr whole = n.shape(n.input(0));
+  Expr whole = n.shape(n.input(0));
   if (!n.has("start") && !n.has("end")) return whole;
   return whole[Expr::slice(n.integer("start", 0), n.has("end") ? Expr(n.integer("end")) : Expr())];
 }

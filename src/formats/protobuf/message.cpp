@@ -134,8 +134,8 @@ std::vector<std::pair<int, int>> leading_fields(std::string_view bytes, std::siz
          found.size() < most && reader.next(); reader.skip()) {
       found.emplace_back(reader.tag(), static_cast<int>(reader.wire_type()));
     }
-  } catch (
-      const protozero::exception&) {  // NOLINT(bugprone-empty-catch): what came before still counts
+  } catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch)
+                                           // What came before still counts.
   }
   return found;
 }

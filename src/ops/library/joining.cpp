@@ -196,15 +196,15 @@ void add_joining_ops(Registry& ops) {
            .doc = "Repeats the input multiples[i] times along axis i.",
            .params = {tensor("input"), integers("multiples")},
            .lower = tile});
-  ops.add(
-      {.name = "pad",
-       .doc = "Adds [before, after] elements along some axes, or all: constant_values (zeros by "
-              "default), a mirror image without the edge (mode REFLECT) or with it (SYMMETRIC), "
-              "the EDGE, or the other end (WRAP). With `crop`, negative sizes take elements away.",
-       .params = {tensor("tensor"), integers("paddings"), text("mode").otherwise("CONSTANT"),
-                  tensor("constant_values").or_none(), integers("axis").or_none(),
-                  flag("crop").keyword()},
-       .lower = pad});
+  ops.add({.name = "pad",
+           .doc =
+               "Adds [before, after] elements along some axes, or all: constant_values (zeros by "
+               "default), a mirror image without the edge (mode REFLECT) or with it (SYMMETRIC), "
+               "the EDGE, or the other end (WRAP). With `crop`, negative sizes take elements away.",
+           .params = {tensor("tensor"), integers("paddings"), text("mode").otherwise("CONSTANT"),
+                      tensor("constant_values").or_none(), integers("axis").or_none(),
+                      flag("crop").keyword()},
+           .lower = pad});
 }
 
 }  // namespace tsrun

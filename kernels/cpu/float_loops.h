@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/scalar.h"
+#include "kernels/window_geometry.h"
+
+// float32 loops that do the work of several, in the instruction set that isa.h chose.
+
+namespace tsrun::cpu {
+
+/// Where the elements of a block [rows, columns] are.
+struct BlockOperand {
+  const float* values = nullptr;
+  std::int64_t row_stride = 0;
+  bool is_repeated = false;  ///< A row is one value. Otherwise it is contiguous.
+};
+
+/// One step of a chain: a function of the value so far and, perhaps, an operand.
+struct Link {
+  Scalar function;
+  bool is_swapped = false;  ///< The operand comes first.
+  BlockOperand operand;     ///< Without values, it is the value so far.
+};
+
+/// Whether a Link can have that function.
+constexpr bool can_link(Scalar function) {
+  using enum Scalar;
+  return function == Add || function == Subtract || function == Multiply || function == Divide ||
+         function == Maximum || function == Minimum || function == Negate || function == Abs;
+}
+
+struct Chain {
+  BlockOperand first;
+  const Link* links;
+  std::int64_t link_count;
+  float* result;  ///< May be one of the operands.
+  std::int64_t result_row_stride;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+/// Consecutive windows, counted through the batch.
+struct WindowRun {
+  const WindowGeometry* geometry;
+  const float* images;
+  std::int64_t first;
+  std::int64_t count;
+};
+
+struct FloatLoops {
+  /// Keeps the value in registers from link to link. The bits are those of the separate loops.
+  void (*chain)(const Chain& chain);
+  /// Of each row. `out` does not overlap `in`.
+  void (*softmax)(float* out, const float* in, std::int64_t rows, std::int64_t columns);
+  /// Copies `depth` elements of each window [height, width, channels], from `first_depth` on, with
+  /// zeros for the padding.
+  void (*copy_windows)(float* out, const WindowRun& run, std::int64_t first_depth,
+                       std::int64_t depth);
+  /// For each window and channel, the sum of its products with `filter` [height, width, channels].
+  void (*depthwise)(float* out, const WindowRun& run, const float* filter);
+  void (*max_pool)(float* out, const WindowRun& run);
+};
+
+const FloatLoops& float_loops();
+
+}  // namespace tsrun::cpu

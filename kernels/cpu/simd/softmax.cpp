@@ -1,0 +1,88 @@
+#include "kernels/cpu/simd/exponential.h"
+#include "kernels/cpu/simd/kernel_set.h"
+
+namespace tsrun::cpu::TSRUN_ISA {
+namespace {
+
+constexpr std::int64_t width = lanes<float>;
+constexpr int ways = 4;
+
+/// A row's whole vectors, and the rest.
+class Row {
+ public:
+  explicit Row(std::int64_t columns)
+      : columns_(columns), whole_(columns - columns % width), rest_(columns % width) {
+    for (int i = 0; i < width; ++i) is_in_rest_[i] = i < columns % width ? -1 : 0;
+  }
+
+  /// A NaN may be missed, since it spoils the sum anyway.
+  float largest(const float* in) const {
+    const auto better = [](auto a, auto b) { return a > b ? a : b; };
+    const Floats last = is_in_rest_ ? rest_.load(in + whole_) : splat(-infinity);
+    Floats parts[ways] = {last, last, last, last};
+    std::int64_t i = 0;
+    for (; i + ways * width <= whole_; i += ways * width) {
+      for (int p = 0; p < ways; ++p) parts[p] = better(parts[p], load(in + i + p * width));
+    }
+    for (; i < whole_; i += width) parts[0] = better(parts[0], load(in + i));
+    return across_lanes(better(better(parts[0], parts[1]), better(parts[2], parts[3])), better);
+  }
+
+  /// Gives their sum. Meanwhile the next row has time to arrive.
+  float store_exponentials(float* out, const float* in, float shift) const {
+    // Short chains of additions keep a long row's sum accurate.
+    constexpr std::int64_t stretch = 32 * width;
+    Floats total{};
+    for (std::int64_t first = 0; first < whole_; first += stretch) {
+      Floats sum{};
+      const std::int64_t end = first + stretch < whole_ ? first + stretch : whole_;
+      for (std::int64_t i = first; i < end; i += width) {
+        __builtin_prefetch(in + columns_ + i);
+        __builtin_prefetch(out + columns_ + i, 1);
+        const Floats power = exp(load(in + i) - shift);
+        store(out + i, power);
+        sum += power;
+      }
+      total += sum;
+    }
+    if (whole_ < columns_) {
+      const Floats power = exp(is_in_rest_ ? rest_.load(in + whole_) - shift : Floats{});
+      rest_.store(out + whole_, power);
+      total += is_in_rest_ ? power : Floats{};
+    }
+    return across_lanes(total, [](auto a, auto b) { return a + b; });
+  }
+
+  void scale(float* out, float factor) const {
+    for (std::int64_t i = 0; i < whole_; i += width) store(out + i, load(out + i) * factor);
+    if (whole_ < columns_) rest_.store(out + whole_, rest_.load(out + whole_) * factor);
+  }
+
+ private:
+  std::int64_t columns_;
+  std::int64_t whole_;
+  FirstLanes<float> rest_;
+  Ints is_in_rest_{};
+};
+
+}  // namespace
+
+[[gnu::flatten]] void softmax_rows(float* out, const float* in, std::int64_t rows,
+                                   std::int64_t columns) {
+  const Row row(columns);
+  // Each pass waits for the one before it, so short rows take each pass together.
+  constexpr std::int64_t most_together = 16;
+  const std::int64_t together = columns <= 256 ? most_together : 1;
+  float numbers[most_together];
+  for (std::int64_t first = 0; first < rows; first += together) {
+    const std::int64_t count = rows - first < together ? rows - first : together;
+    const float* from = in + first * columns;
+    float* to = out + first * columns;
+    for (std::int64_t r = 0; r < count; ++r) numbers[r] = row.largest(from + r * columns);
+    for (std::int64_t r = 0; r < count; ++r)
+      numbers[r] = 1 / row.store_exponentials(to + r * columns, from + r * columns, numbers[r]);
+    for (std::int64_t r = 0; r < count; ++r) row.scale(to + r * columns, numbers[r]);
+  }
+}
+
+}  // namespace tsrun::cpu::TSRUN_ISA

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tsrun {
+
+/// Windows that slide over images [batch, height, width, channels], and may hang over their edges.
+struct WindowGeometry {
+  struct Axis {
+    std::int64_t size = 1;
+    std::int64_t window = 1;
+    std::int64_t stride = 1;
+    std::int64_t dilation = 1;
+    std::int64_t before = 0;  ///< The padding in front.
+    std::int64_t results = 1;
+  };
+
+  std::int64_t batch = 1;
+  Axis rows;
+  Axis columns;
+  std::int64_t channels = 1;
+};
+
+}  // namespace tsrun
