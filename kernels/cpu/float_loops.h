@@ -48,6 +48,25 @@ struct WindowRun {
   std::int64_t count;
 };
 
+/// A matrix for each of the 16 places in a tile of Winograd's convolution.
+struct Planes {
+  float* values;
+  std::int64_t stride;
+  std::int64_t row_stride;
+};
+
+/// A block [lines, pixels, columns] of results, of one line or two.
+struct ResultLines {
+  float* values;
+  std::int64_t line_stride;
+  std::int64_t pixel_stride;
+  std::int64_t lines;
+  std::int64_t pixels;
+  std::int64_t columns;
+};
+
+inline constexpr std::int64_t most_winograd_channels = 1024;
+
 struct FloatLoops {
   /// Keeps the value in registers from link to link. The bits are those of the separate loops.
   void (*chain)(const Chain& chain);
@@ -60,6 +79,14 @@ struct FloatLoops {
   /// For each window and channel, the sum of its products with `filter` [height, width, channels].
   void (*depthwise)(float* out, const WindowRun& run, const float* filter);
   void (*max_pool)(float* out, const WindowRun& run);
+
+  /// From a filter [3, 3, channels, columns] to planes [channels, columns].
+  void (*winograd_filter)(Planes out, const float* filter, std::int64_t row_stride,
+                          std::int64_t channels, std::int64_t columns);
+  /// From windows of 4x4 pixels to planes [tiles, channels].
+  void (*winograd_images)(Planes out, const WindowRun& tiles);
+  /// From planes [tiles, columns] of tiles that lie side by side. Gives whether all are finite.
+  bool (*winograd_results)(const ResultLines& out, Planes sums);
 };
 
 const FloatLoops& float_loops();

@@ -27,6 +27,9 @@ struct BlockProduct {
   void* result;
   std::int64_t result_row_stride;
   bool adds;  ///< To what `result` holds, in place of overwriting it.
+
+  /// Optional, for a right operand of one packed panel: the next one, to be fetched meanwhile.
+  const void* upcoming;
 };
 
 /// Both kernels sum in chains of multiply-adds, each from zero and in order of depth.

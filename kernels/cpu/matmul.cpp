@@ -27,7 +27,6 @@ struct Task {
   std::byte* left_scratch;
   std::byte* right_scratch;
   const MatMul::BlockDone* done;  ///< Null if bands are not to be reported.
-  int thread;
 };
 
 class BlockedMatMul final : public MatMul {
@@ -64,15 +63,30 @@ class BlockedMatMul final : public MatMul {
 
   void run(const void* left, const void* right, void* result, const BlockDone& done) override {
     if (layout_.is_exchanged) std::swap(left, right);
-    const Matrices first = {static_cast<const std::byte*>(left),
-                            kept_ ? kept_.get() : static_cast<const std::byte*>(right),
-                            static_cast<std::byte*>(result)};
-    const auto task = [&](std::int64_t index, int thread) { run_task(first, index, done, thread); };
+    const Matrices first = first_matrices(left, right, result);
+    const auto task = [&](std::int64_t index, int /*thread*/) {
+      const std::int64_t row_task = index / plan_.columns.parts;
+      run_task(first, plan_.matrices.part(row_task / plan_.rows.parts),
+               plan_.rows.part(row_task % plan_.rows.parts),
+               plan_.columns.part(index % plan_.columns.parts), done);
+    };
     if (plan_.is_shared) return pool_.run(plan_.tasks(), task);
     for (std::int64_t index = 0; index < plan_.tasks(); ++index) task(index, 0);
   }
 
+  void run_rows(const void* left, const void* right, void* result, Range rows,
+                const BlockDone& done) const override {
+    for (std::int64_t part = 0; part < plan_.columns.parts; ++part)
+      run_task(first_matrices(left, right, result), {0, 1}, rows, plan_.columns.part(part), done);
+  }
+
  private:
+  Matrices first_matrices(const void* left, const void* right, void* result) const {
+    return {static_cast<const std::byte*>(left),
+            kept_ ? kept_.get() : static_cast<const std::byte*>(right),
+            static_cast<std::byte*>(result)};
+  }
+
   struct Offsets {
     std::int64_t left = 0;
     std::int64_t right = 0;
@@ -93,6 +107,9 @@ class BlockedMatMul final : public MatMul {
   std::int64_t padded(std::int64_t columns) const {
     return divide_up(columns, panel_width_) * panel_width_;
   }
+
+  /// The last band takes in a remainder of less than a strip.
+  std::int64_t longest_band() const { return plan_.band_rows + kernels_.strip_rows - 1; }
 
   Range depth_block(std::int64_t first) const {
     const bool kernel_cuts_depth = plan_.right_access == RightAccess::Columns;
@@ -131,6 +148,10 @@ class BlockedMatMul final : public MatMul {
     }
   }
 
+  const std::byte* kept_block(const std::byte* matrix, Range columns, Range depth) const {
+    return matrix + (depth.first * padded(layout_.n) + columns.first * depth.count) * bytes_;
+  }
+
   void set_right(BlockProduct& product, const std::byte* matrix, const Task& task,
                  Range depth) const {
     product.right_depth_stride = panel_width_;
@@ -147,10 +168,7 @@ class BlockedMatMul final : public MatMul {
         pack_right(task.right_scratch, matrix, task.columns, depth);
         product.right = task.right_scratch;
         break;
-      case RightAccess::Kept:
-        product.right =
-            matrix + (depth.first * padded(layout_.n) + task.columns.first * depth.count) * bytes_;
-        break;
+      case RightAccess::Kept: product.right = kept_block(matrix, task.columns, depth); break;
     }
   }
 
@@ -177,33 +195,54 @@ class BlockedMatMul final : public MatMul {
   }
 
   /// `rows` are counted through the batch.
-  void report(const BlockDone& done, Range rows, Range columns, int thread) const {
+  void report(const BlockDone& done, Range rows, Range columns) const {
     if (layout_.is_exchanged) {
-      done({rows.first * layout_.n + columns.first, rows.count * columns.count, 0, 1}, thread);
+      done({rows.first * layout_.n + columns.first, rows.count * columns.count, 0, 1});
     } else {
-      done({rows.first, rows.count, columns.first, columns.count}, thread);
+      done({rows.first, rows.count, columns.first, columns.count});
+    }
+  }
+
+  /// For a right block that is not yet in the cache: each panel is fetched while the one before it
+  /// is used.
+  void multiply_cold(BlockProduct product, const std::byte* next_block) const {
+    for (std::int64_t rest = product.columns; rest > 0; rest -= panel_width_) {
+      const std::byte* next_panel =
+          static_cast<const std::byte*>(product.right) + product.right_group_stride * bytes_;
+      product.columns = std::min(rest, panel_width_);
+      product.upcoming = rest > panel_width_ ? next_panel : next_block;
+      kernels_.by_panels(product);
+      product.right = next_panel;
+      product.result = static_cast<std::byte*>(product.result) + panel_width_ * bytes_;
     }
   }
 
   /// Makes the task's part of the result matrix at `index` in the batch.
   void multiply(const Matrices& first, std::int64_t index, const Task& task) const {
     const Offsets offsets = offsets_of(layout_, index);
-    BlockProduct product;
+    BlockProduct product{};
     product.columns = task.columns.count;
     product.result_row_stride = layout_.n;
     for (Range depth = depth_block(0); depth.count > 0; depth = depth_block(depth.end())) {
       product.depth = depth.count;
       product.adds = depth.first > 0;
       set_right(product, first.right + offsets.right, task, depth);
-      for (std::int64_t row = task.rows.first; row < task.rows.end(); row += plan_.band_rows) {
+      for (std::int64_t row = task.rows.first; row < task.rows.end(); row += product.rows) {
         const std::int64_t batch_row = index * layout_.m + row;
-        product.rows = std::min(plan_.band_rows, task.rows.end() - row);
+        const std::int64_t rest = task.rows.end() - row;
+        product.rows = rest <= longest_band() ? rest : plan_.band_rows;
         product.result = first.result + (batch_row * layout_.n + task.columns.first) * bytes_;
         set_left(product, first.left + offsets.left, task, {row, product.rows}, depth);
-        plan_.right_access == RightAccess::Columns ? kernels_.by_columns(product, plan_.block_depth)
-                                                   : kernels_.by_panels(product);
+        if (plan_.right_access == RightAccess::Columns) {
+          kernels_.by_columns(product, plan_.block_depth);
+        } else if (kept_ && row == task.rows.first && product.rows >= kernels_.strip_rows) {
+          multiply_cold(product, kept_block(first.right + offsets.right, task.columns,
+                                            depth_block(depth.end())));
+        } else {
+          kernels_.by_panels(product);
+        }
         if (task.done != nullptr && depth.end() == layout_.k) {
-          report(*task.done, {batch_row, product.rows}, task.columns, task.thread);
+          report(*task.done, {batch_row, product.rows}, task.columns);
         }
       }
     }
@@ -221,29 +260,24 @@ class BlockedMatMul final : public MatMul {
       multiply(first, index, task);
       ++waiting;
       if (grouped != nullptr && (waiting * size >= reported_size || index + 1 == matrices.end())) {
-        report(*grouped, {(index + 1 - waiting) * layout_.m, waiting * layout_.m}, task.columns,
-               task.thread);
+        report(*grouped, {(index + 1 - waiting) * layout_.m, waiting * layout_.m}, task.columns);
         waiting = 0;
       }
     }
   }
 
-  void run_task(const Matrices& first, std::int64_t index, const BlockDone& done,
-                int thread) const {
-    const std::int64_t row_task = index / plan_.columns.parts;
-    Task task = {.rows = plan_.rows.part(row_task % plan_.rows.parts),
-                 .columns = plan_.columns.part(index % plan_.columns.parts),
-                 .done = done ? &done : nullptr,
-                 .thread = thread};
+  [[gnu::noinline]] void run_task(const Matrices& first, Range matrices, Range rows, Range columns,
+                                  const BlockDone& done) const {
+    Task task = {.rows = rows, .columns = columns, .done = done ? &done : nullptr};
     // On the stack, every product of a model shares the same warm memory, of at most 700 KiB.
     constexpr std::size_t cache_line_bits = 512;
     const std::int64_t right_size =
         plan_.right_access == RightAccess::Packed ? padded(task.columns.count) : 0;
-    const std::int64_t left_size = plan_.packs_left ? plan_.band_rows : 0;
+    const std::int64_t left_size = plan_.packs_left ? longest_band() : 0;
     task.right_scratch = static_cast<std::byte*>(__builtin_alloca_with_align(
         (right_size + left_size) * plan_.block_depth * bytes_ + 1, cache_line_bits));
     task.left_scratch = task.right_scratch + right_size * plan_.block_depth * bytes_;
-    multiply_all(first, plan_.matrices.part(row_task / plan_.rows.parts), task);
+    multiply_all(first, matrices, task);
   }
 
   const MultiplyKernels& kernels_;

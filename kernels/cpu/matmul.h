@@ -24,6 +24,13 @@ struct MatMulShape {
   std::optional<WindowGeometry> windows;
 };
 
+struct Range {
+  std::int64_t first;
+  std::int64_t count;
+
+  std::int64_t end() const { return first + count; }
+};
+
 /// A finished part of the result. Rows are counted through the whole batch.
 struct ResultBlock {
   std::int64_t first_row;
@@ -37,7 +44,7 @@ struct ResultBlock {
 class MatMul {
  public:
   /// Called once for each block, on the thread that made it and while it is still in cache.
-  using BlockDone = std::function<void(const ResultBlock& block, int thread)>;
+  using BlockDone = std::function<void(const ResultBlock& block)>;
 
   virtual ~MatMul() = default;
 
@@ -46,6 +53,14 @@ class MatMul {
 
   /// `left` and `right` point at element [0, ..., 0]. `done` may be empty.
   virtual void run(const void* left, const void* right, void* result, const BlockDone& done) = 0;
+
+  /// For a single matrix of several columns: makes some rows, on the calling thread. `result` is
+  /// where row 0 would be.
+  virtual void run_rows(const void* left, const void* right, void* result, Range rows,
+                        const BlockDone& done) const = 0;
+  /// The rows that have to be made to get these. A convolution may add a line of pixels at each
+  /// end.
+  virtual Range covering(Range rows) const { return rows; }
 };
 
 /// `pool` must outlive the result.

@@ -66,21 +66,6 @@ Cut* next_to_cut(MatMulPlan& plan) {
   return can_cut_columns && is_wide ? &plan.columns : &plan.rows;
 }
 
-/// Aims at a few tasks for each thread, and the same number for all.
-void cut_for_threads(MatMulPlan& plan, double worth, std::int64_t threads) {
-  if (threads == 1) return;
-  auto wanted = static_cast<std::int64_t>(std::min(worth, 4.0 * static_cast<double>(threads)));
-  if (wanted > threads) wanted -= wanted % threads;
-  const auto is_uneven = [&] {
-    return plan.tasks() > threads && plan.tasks() < 8 * threads && plan.tasks() % threads != 0;
-  };
-  while (plan.tasks() < wanted || is_uneven()) {
-    Cut* cut = next_to_cut(plan);
-    if (cut == nullptr) return;
-    ++cut->parts;
-  }
-}
-
 }  // namespace
 
 std::int64_t MatMulLayout::matrices() const {
@@ -118,6 +103,20 @@ MatMulLayout simplest_layout(const MatMulShape& shape) {
   }
   if (layout.n == 1) layout.right.outer = 1;
   return layout;
+}
+
+void cut_for_threads(MatMulPlan& plan, double worth, std::int64_t threads) {
+  if (threads == 1) return;
+  auto wanted = static_cast<std::int64_t>(std::min(worth, 4.0 * static_cast<double>(threads)));
+  if (wanted > threads) wanted -= wanted % threads;
+  const auto is_uneven = [&] {
+    return plan.tasks() > threads && plan.tasks() < 8 * threads && plan.tasks() % threads != 0;
+  };
+  while (plan.tasks() < wanted || is_uneven()) {
+    Cut* cut = next_to_cut(plan);
+    if (cut == nullptr) return;
+    ++cut->parts;
+  }
 }
 
 MatMulPlan plan_matmul(const MatMulLayout& layout, const MultiplyKernels& kernels,

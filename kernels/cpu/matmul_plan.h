@@ -9,13 +9,6 @@
 
 namespace tsrun::cpu {
 
-struct Range {
-  std::int64_t first;
-  std::int64_t count;
-
-  std::int64_t end() const { return first + count; }
-};
-
 /// A length cut into nearly equal parts, at multiples of `unit`.
 struct Cut {
   std::int64_t length;
@@ -85,6 +78,9 @@ struct MatMulPlan {
 
   std::int64_t tasks() const { return matrices.parts * rows.parts * columns.parts; }
 };
+
+/// Aims at a few tasks for each thread, the same number for all, and no more than it is `worth`.
+void cut_for_threads(MatMulPlan& plan, double worth, std::int64_t threads);
 
 MatMulPlan plan_matmul(const MatMulLayout& layout, const MultiplyKernels& kernels,
                        std::int64_t element_bytes, bool is_right_kept, ThreadPool& pool);

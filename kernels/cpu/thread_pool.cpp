@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include <utility>
 #include "kernels/cpu/cgroup.h"
 
 namespace tsrun::cpu {
@@ -58,12 +59,13 @@ class WaitingRoom {
   }
 
  private:
-  /// The next kernel usually follows sooner than a sleeping thread could be woken.
+  /// The next kernel usually follows sooner than a sleeping thread could be woken. In a virtual
+  /// machine, that can take milliseconds.
   template <class Condition>
   static bool spin_until(const Condition& holds) {
     using Clock = std::chrono::steady_clock;
     if (holds()) return true;
-    const auto deadline = Clock::now() + std::chrono::microseconds(200);
+    const auto deadline = Clock::now() + std::chrono::milliseconds(10);
     while (Clock::now() < deadline) {
       for (int i = 0; i < 128; ++i) {
         if (holds()) return true;
@@ -88,37 +90,51 @@ int available_threads() {
 
 /// A worker reads the job only while it holds one of its tasks, and a job lasts until all its tasks
 /// are done. So the caller never waits for a worker that is slow to start or wake.
+///
+/// Each thread starts on its own share of consecutive tasks, whose data its cache is likely to hold
+/// from the last kernel, and then helps with the others.
 struct ThreadPool::State {  // NOLINT(*.Padding): the counters have their own cache lines
   struct Job {
-    std::int64_t count = 0;
     const void* task = nullptr;
     Call call = nullptr;
+  };
+  struct alignas(cache_line) Share {
+    std::atomic<std::int64_t> unclaimed = 0;  ///< Below zero also means none.
+    std::int64_t end = 0;
   };
 
   int size = 0;
   bool can_start_workers = true;
   std::vector<std::thread> workers;
+  std::vector<Share> shares;
   WaitingRoom idle_workers;
   WaitingRoom caller;
 
-  alignas(cache_line) std::atomic<std::int64_t> unclaimed = 0;  ///< Below zero also means none.
+  alignas(cache_line) std::atomic<std::int64_t> jobs_begun = 0;
   std::atomic<bool> is_stopping = false;
   Job job;
   alignas(cache_line) std::atomic<std::int64_t> unfinished = 0;
 
-  void run_tasks(int thread) {
+  void run_share(Share& share, int thread) {
     std::int64_t finished = 0;
-    for (std::int64_t ticket = unclaimed--; ticket > 0; ticket = unclaimed--) {
-      job.call(job.task, job.count - ticket, thread);
+    while (share.unclaimed > 0) {
+      const std::int64_t ticket = share.unclaimed--;
+      if (ticket <= 0) break;
+      job.call(job.task, share.end - ticket, thread);
       ++finished;
     }
     if (finished > 0 && unfinished.fetch_sub(finished) == finished) caller.wake(1);
   }
 
+  void run_tasks(int thread) {
+    for (int i = 0; i < size && unfinished > 0; ++i) run_share(shares[(thread + i) % size], thread);
+  }
+
   void serve(int thread) {
     while (!is_stopping) {
+      const std::int64_t seen = jobs_begun;
       run_tasks(thread);
-      idle_workers.wait_until([this] { return unclaimed > 0 || is_stopping; });
+      idle_workers.wait_until([&] { return jobs_begun != seen || is_stopping; });
     }
   }
 
@@ -153,9 +169,15 @@ void ThreadPool::run_erased(std::int64_t count, const void* task, Call call) {
   }
   State& state = *state_;
   const std::int64_t helpers = std::min<std::int64_t>(count, state.size) - 1;
-  state.job = {count, task, call};
+  if (state.shares.empty()) state.shares = std::vector<State::Share>(state.size);
+  state.job = {task, call};
   state.unfinished = count;
-  state.unclaimed = count;
+  for (std::int64_t i = 0, first = 0; i <= helpers; ++i) {
+    const std::int64_t end = count * (i + 1) / (helpers + 1);
+    state.shares[i].end = end;
+    state.shares[i].unclaimed = end - std::exchange(first, end);
+  }
+  ++state.jobs_begun;
   state.idle_workers.wake(helpers);
   state.start_workers(helpers);
   state.run_tasks(0);

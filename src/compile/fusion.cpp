@@ -2,6 +2,7 @@
 
 #include "compile/region_builder.h"
 #include "compile/window_matching.h"
+#include "compile/window_sources.h"
 
 namespace tsrun {
 namespace {
@@ -58,9 +59,9 @@ int add_images(FusionState& state, Kernel& kernel, const WindowMatch& match) {
 
 WindowKernel window_kernel(FusionState& state, Kernel& kernel, const WindowMatch& match,
                            Region epilogue) {
-  return {match.geometry, add_images(state, kernel, match),
-          match.filter ? std::optional(state.add_input(kernel, *match.filter)) : std::nullopt,
-          std::move(epilogue)};
+  const std::optional<int> filter =
+      match.filter ? std::optional(state.add_input(kernel, *match.filter)) : std::nullopt;
+  return {match.geometry, add_images(state, kernel, match), filter, std::move(epilogue)};
 }
 
 MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Region epilogue) {
@@ -207,6 +208,7 @@ std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_
     }
   }
   std::ranges::reverse(kernels);
+  if (options.fuse) join_window_sources(state, kernels);
   for (Kernel& kernel : kernels) std::ranges::sort(kernel.covers);
   return kernels;
 }

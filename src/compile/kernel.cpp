@@ -47,6 +47,10 @@ std::string describe(const Kernel& kernel) {
       if (term.kind == Term::Kind::ReduceRow) add(name_of(term.reduction));
     }
   };
+  const auto add_product = [&](const MatMulKernel& product) {
+    add(product.windows ? "convolve" : "matmul");
+    add_all(product.epilogue);
+  };
   std::visit(
       Overloaded{
           [&](const MapKernel& map) { add_all(map.body); },
@@ -55,11 +59,9 @@ std::string describe(const Kernel& kernel) {
             add(name_of(reduce.reduction));
             add_all(reduce.epilogue);
           },
-          [&](const MatMulKernel& product) {
-            add(product.windows ? "convolve" : "matmul");
-            add_all(product.epilogue);
-          },
+          add_product,
           [&](const WindowKernel& windows) {
+            if (windows.source) add_product(*windows.source);
             add(windows.filter ? "depthwise" : "max_pool");
             add_all(windows.epilogue);
           },

@@ -88,6 +88,8 @@ struct WindowKernel {
   int images;
   std::optional<int> filter;
   Region epilogue;
+  /// If given, it makes the images, a few lines at a time. Its inputs are those from `images` on.
+  std::optional<MatMulKernel> source;
 };
 
 /// prim::Gather. `table` and `indices` are numbers of inputs.

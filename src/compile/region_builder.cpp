@@ -105,7 +105,12 @@ void RegionBuilder::settle(ValueId value, const Wanted& wanted) {
            (try_map(value, wanted) || try_core(value, wanted) || try_row_reduction(value, wanted)));
     }
   }
-  if (joined) return kernel_.covers.push_back(value);
+  // Nodes that broadcast the same constant share one instruction, which bears the name of the
+  // first.
+  const bool is_borrowed =
+      !is_exclusive && instruction.as<prim::Broadcast>() != nullptr && state_.constant[value];
+  if (joined && !is_borrowed) kernel_.covers.push_back(value);
+  if (joined) return;
 
   term.kind = Term::Kind::Load;
   term.operand = state_.add_input(kernel_, value);

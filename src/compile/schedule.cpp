@@ -13,13 +13,30 @@ class Scheduler {
   Scheduler(const Program& program, const std::vector<int>& device_of, Schedule& schedule)
       : program_(program), device_of_(device_of), schedule_(schedule), copies_(program.size()) {}
 
+  /// Finds the large copies of constants, such as transposed filters, that only the host's kernels
+  /// read in each run.
+  void defer_copies() {
+    constexpr std::size_t fewest_bytes = 64 << 10;
+    for (const Kernel& kernel : schedule_.kernels) {
+      const Instruction& instruction = program_[kernel.output];
+      const bool is_on_host = kernel.work && device_of_[instruction.origin] == host_device;
+      deferred_[kernel.output] = is_on_host && constant_[kernel.output] && instruction.is_view() &&
+                                 instruction.type.bytes() >= fewest_bytes;
+      if (is_on_host && !constant_[kernel.output]) continue;
+      for (const ValueId input : kernel.inputs) deferred_[input] = false;
+    }
+    for (const ValueId root : program_.roots()) deferred_[program_.storage_of(root)] = false;
+  }
+
   void add_kernel(int index) {
     const Kernel& kernel = schedule_.kernels[index];
     const Instruction& instruction = program_[kernel.output];
     const int device =
         instruction.as<prim::Host>() != nullptr ? host_device : device_of_[instruction.origin];
-    const Phase phase = constant_[kernel.output] ? Phase::Setup : Phase::Compute;
+    const Phase phase =
+        constant_[kernel.output] && !deferred_[kernel.output] ? Phase::Setup : Phase::Compute;
     Step step{kernel.work ? Step::Kind::Launch : Step::Kind::Control, phase, index, kernel.output};
+    step.is_deferred = deferred_[kernel.output];
     const bool is_group = instruction.as<prim::Group>() != nullptr;
     const bool only_waits = is_group || instruction.as<prim::Result>() != nullptr;
     for (const ValueId input : kernel.inputs) {
@@ -75,6 +92,7 @@ class Scheduler {
   const std::vector<int>& device_of_;
   Schedule& schedule_;
   std::vector<bool> constant_ = find_constants(program_);
+  std::vector<bool> deferred_ = std::vector<bool>(program_.size());
   std::vector<std::vector<int>> copies_;  ///< For each value its buffers, the original first.
 };
 
@@ -114,9 +132,10 @@ void link_lazy_steps(Schedule& schedule) {
 }  // namespace
 
 Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
-                       const std::vector<int>& device_of) {
+                       const std::vector<int>& device_of, bool runs_once) {
   Schedule schedule{.kernels = std::move(kernels)};
   Scheduler scheduler(program, device_of, schedule);
+  if (runs_once) scheduler.defer_copies();
   for (std::size_t i = 0; i < schedule.kernels.size(); ++i)
     scheduler.add_kernel(static_cast<int>(i));
   for (const Kept& kept : program.kept) {

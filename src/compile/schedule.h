@@ -37,6 +37,9 @@ struct Schedule {
     int output;
     int flag = -1;  ///< The host buffer of its kernel's condition, if there is one.
 
+    /// It rearranges a constant just before that is needed, to spare the memory of keeping it.
+    bool is_deferred = false;
+
     /// It runs only when a step that runs needs it, as those of an untaken branch do not.
     bool is_lazy = false;
     /// The lazy steps that it needs: first those for its flag, and then those for its inputs.
@@ -52,6 +55,6 @@ struct Schedule {
 };
 
 Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
-                       const std::vector<int>& device_of);
+                       const std::vector<int>& device_of, bool runs_once);
 
 }  // namespace tsrun

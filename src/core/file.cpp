@@ -18,6 +18,11 @@
 namespace tsrun {
 namespace {
 
+struct Unmap {
+  std::size_t size;
+  void operator()(std::byte* start) const { munmap(start, size); }
+};
+
 namespace fs = std::filesystem;
 
 /// Below this size a copy is cheaper than setting up a mapping.
@@ -103,8 +108,7 @@ Bytes read_descriptor(int descriptor, const std::string& path) {
     // Private and writable, so that it behaves as any other memory does.
     void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0);
     if (memory != MAP_FAILED) {
-      const auto unmap = [size](std::byte* start) { munmap(start, size); };
-      return {{static_cast<std::byte*>(memory), unmap}, size};
+      return {{static_cast<std::byte*>(memory), Unmap{size}}, size};
     }
   }
   return read_to_end(descriptor, size, path);
@@ -180,6 +184,15 @@ int write_path(const std::string& path, const Parts& parts) {
 }
 
 }  // namespace
+
+void Bytes::evict() const {
+  if (std::get_deleter<Unmap>(data) == nullptr) return;
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* first = data.get();
+  std::size_t rest = size;
+  if (std::align(page, page, first, rest) != nullptr)
+    madvise(first, rest - rest % page, MADV_DONTNEED);
+}
 
 Bytes read_file(const std::string& path) {
   if (path == "-" || path == "/dev/stdin") return read_descriptor(STDIN_FILENO, path);

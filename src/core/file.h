@@ -20,6 +20,9 @@ struct Bytes {
   Bytes slice(std::size_t offset, std::size_t length) const {
     return {{data, data.get() + offset}, length};
   }
+  /// For bytes that were copied and never changed: if they are mapped, they stop taking up memory
+  /// until they are read again.
+  void evict() const;
 };
 
 /// All of a file, a pipe or, for "-", standard input. Large files are mapped.

@@ -8,4 +8,21 @@ namespace tsrun {
 /// Uninitialised host memory, aligned to a cache line. Throws a runtime Error if there is none.
 std::shared_ptr<std::byte> allocate_bytes(std::size_t bytes);
 
+/// Memory that is used again and again, and so stays in the cache.
+class Scratch {
+ public:
+  /// What it held before may be lost.
+  std::byte* at_least(std::size_t bytes) {
+    if (size_ < bytes) {
+      memory_ = allocate_bytes(bytes);
+      size_ = bytes;
+    }
+    return memory_.get();
+  }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  std::size_t size_ = 0;
+};
+
 }  // namespace tsrun

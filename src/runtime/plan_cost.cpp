@@ -4,7 +4,8 @@ namespace tsrun {
 
 std::int64_t count_kernels(const Plan& plan) {
   std::int64_t count = std::ranges::count_if(plan.schedule().steps, [](const Schedule::Step& step) {
-    return step.phase == Phase::Compute && step.kind == Schedule::Step::Kind::Launch;
+    return step.phase == Phase::Compute && step.kind == Schedule::Step::Kind::Launch &&
+           !step.is_deferred;
   });
   for (const Plan* body : plan.bodies()) count += count_kernels(*body);
   return count;

@@ -21,32 +21,36 @@ class Block {
       follow(*link);
     float* to = chain.result + row_ * chain.result_row_stride + column_;
     const std::int64_t step = GoesDown ? chain.result_row_stride : width;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < Count; ++i)
       IsRagged ? ragged_.store(to + i * step, values_[i]) : store(to + i * step, values_[i]);
   }
 
  private:
+  Floats fetch(const float* from) const { return IsRagged ? ragged_.load(from) : load(from); }
+
   template <class F>
   [[gnu::always_inline]] void combine(const BlockOperand& operand, const F& function) {
-    const float* from = operand.values + row_ * operand.row_stride;
+    const float* from =
+        operand.values + row_ * operand.row_stride + (operand.is_repeated ? 0 : column_);
+    if (GoesDown ? operand.row_stride == 0 : operand.is_repeated) {
+      const Floats same = operand.is_repeated ? splat(*from) : fetch(from);
+      return each([&](Floats a) { return function(a, same); });
+    }
     if (operand.is_repeated) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int i = 0; i < Count; ++i)
-        values_[i] = function(values_[i], splat(from[GoesDown ? i * operand.row_stride : 0]));
+        values_[i] = function(values_[i], splat(from[i * operand.row_stride]));
       return;
     }
-    from += column_;
     const std::int64_t step = GoesDown ? operand.row_stride : width;
-#pragma GCC unroll 8
-    for (int i = 0; i < Count; ++i)
-      values_[i] =
-          function(values_[i], IsRagged ? ragged_.load(from + i * step) : load(from + i * step));
+#pragma GCC unroll 16
+    for (int i = 0; i < Count; ++i) values_[i] = function(values_[i], fetch(from + i * step));
   }
 
   template <class F>
   [[gnu::always_inline]] void each(const F& function) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < Count; ++i) values_[i] = function(values_[i]);
   }
 
@@ -78,7 +82,7 @@ class Block {
   Floats values_[Count] = {};
 };
 
-/// The columns from `first` on, which are too few for a block along the row.
+/// `Count` rows, from the column `first` on.
 template <int Count>
 [[gnu::noinline, gnu::flatten]] void run_down(const Chain& chain, std::int64_t row,
                                               std::int64_t first) {
@@ -93,17 +97,33 @@ template <int Count>
   }
 }
 
+/// Going down, an operand such as a bias is loaded once for all the rows of a block.
+bool should_go_down(const Chain& chain) {
+  int shared = 0;
+  for (const Link *link = chain.links, *end = link + chain.link_count; link != end; ++link) {
+    const BlockOperand& operand = link->operand;
+    if (operand.values != nullptr && !operand.is_repeated && operand.row_stride == 0) ++shared;
+  }
+  return chain.rows >= 8 && shared >= 2;
+}
+
 }  // namespace
 
 [[gnu::flatten]] void run_chain(const Chain& chain) {
   constexpr int count = 8;
-  const std::int64_t whole = chain.columns - chain.columns % (count * width);
+  const std::int64_t whole =
+      should_go_down(chain) ? 0 : chain.columns - chain.columns % (count * width);
   for (std::int64_t row = 0; whole > 0 && row < chain.rows; ++row) {
     for (std::int64_t column = 0; column < whole; column += count * width)
       Block<count, false>(row, column).run(chain);
   }
   if (whole == chain.columns) return;
   std::int64_t row = 0;
+  if constexpr (vector_bytes == 64) {
+    // More rows than the cache has ways must not fall into one set.
+    const bool is_spread = chain.result_row_stride % 256 != 0;
+    for (; is_spread && row + 16 <= chain.rows; row += 16) run_down<16>(chain, row, whole);
+  }
   for (; row + count <= chain.rows; row += count) run_down<count>(chain, row, whole);
   for (; row + 3 <= chain.rows; row += 3) run_down<3>(chain, row, whole);
   for (; row < chain.rows; ++row) run_down<1>(chain, row, whole);

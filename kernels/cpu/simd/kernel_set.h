@@ -24,8 +24,12 @@ const MultiplyKernels* find_multiply_kernels(DType dtype);
 // See FloatLoops.
 void run_chain(const Chain& chain);
 void softmax_rows(float* out, const float* in, std::int64_t rows, std::int64_t columns);
-void copy_windows(float* out, const WindowRun& run, std::int64_t first_depth, std::int64_t depth);
+void copy_windows(float* out, const WindowRun& given, std::int64_t first_depth, std::int64_t depth);
 void depthwise(float* out, const WindowRun& run, const float* filter);
 void max_pool(float* out, const WindowRun& run);
+void winograd_filter(Planes out, const float* filter, std::int64_t row_stride,
+                     std::int64_t channels, std::int64_t columns);
+void winograd_images(Planes out, const WindowRun& tiles);
+bool winograd_results(const ResultLines& given, Planes sums);
 
 }  // namespace tsrun::cpu::TSRUN_ISA

@@ -1,3 +1,4 @@
+
 #include "kernels/cpu/simd/elements.h"
 #include "kernels/cpu/simd/kernel_set.h"
 #include "kernels/cpu/simd/transpose.h"
@@ -40,6 +41,8 @@ struct Corner {
   const T* left;
   const T* right;
   T* result;
+  const char* upcoming;  ///< What to prefetch, and how far to move on with each step of depth.
+  std::int64_t upcoming_step;
 };
 
 /// A tile of sums. If it `IsRagged`, its last vector has only some lanes.
@@ -77,10 +80,13 @@ class Tile {
   /// Constant strides and unrolling leave little but loads and multiply-adds.
   [[gnu::always_inline]] void add_all_packed(const BlockProduct& product, const Corner<T>& at) {
     const T* left = at.left;
+    const char* upcoming = at.upcoming;
     const T* const end = at.right + product.depth * panel_columns<T>;
 #pragma GCC unroll 4
     for (const T* right = at.right; right != end; right += panel_columns<T>) {
       add(left++, product.left_row_stride, right, 0);
+      __builtin_prefetch(upcoming, 0, 2);
+      upcoming += at.upcoming_step;
     }
   }
 
@@ -169,6 +175,16 @@ template <class T, int Rows = strip_rows<T>>
   Corner<T> at = {static_cast<const T*>(product.left) + first_row * product.left_row_stride,
                   static_cast<const T*>(product.right),
                   static_cast<T*>(product.result) + first_row * product.result_row_stride};
+  at.upcoming = static_cast<const char*>(product.left);
+  if (product.upcoming != nullptr && product.rows >= strip_rows<T>) {
+    // Each whole strip fetches its share of the panel.
+    const std::int64_t strips = product.rows / strip_rows<T>;
+    at.upcoming_step =
+        minimum<std::int64_t>((panel_columns<T> * sizeof(T) + strips - 1) / strips, 64);
+    at.upcoming = static_cast<const char*>(product.upcoming) +
+                  first_row / strip_rows<T> * product.depth * at.upcoming_step;
+  }
+
   std::int64_t columns = product.columns;
   if constexpr (constexpr int wide = wide_vectors<T>(Rows); wide > panel_vectors<T>) {
     columns = multiply_tiles<T, Rows, wide>(product, at, columns);
@@ -179,8 +195,14 @@ template <class T, int Rows = strip_rows<T>>
 
 template <class T>
 void multiply_by_panels(const BlockProduct& product) {
-  for (std::int64_t row = 0; row < product.rows; row += strip_rows<T>) {
-    multiply_strip<T>(product, row, minimum<std::int64_t>(product.rows - row, strip_rows<T>));
+  for (std::int64_t row = 0; row < product.rows;) {
+    // A strip of a row or two would wait for its loads, so it shares out the rows of the one
+    // before.
+    const std::int64_t rest = product.rows - row;
+    const bool is_shared = rest > strip_rows<T> && rest <= strip_rows<T> * 4 / 3;
+    const int rows = is_shared ? rest / 2 : minimum<std::int64_t>(rest, strip_rows<T>);
+    multiply_strip<T>(product, row, rows);
+    row += rows;
   }
 }
 

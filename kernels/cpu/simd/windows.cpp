@@ -1,45 +1,12 @@
+#include "kernels/cpu/simd/windows.h"
+
 #include "kernels/cpu/simd/elements.h"
 #include "kernels/cpu/simd/float_tools.h"
-#include "kernels/cpu/simd/kernel_set.h"
 
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
 constexpr std::int64_t width = lanes<float>;
-
-/// A window's place along one axis: where it starts, and which of its taps lie inside.
-struct Taps {
-  std::int64_t start;
-  std::int64_t first = 0;
-  std::int64_t end;
-
-  Taps(const WindowGeometry::Axis& axis, std::int64_t result)
-      : start(result * axis.stride - axis.before), end(axis.window) {
-    while (first < end && start + first * axis.dilation < 0) ++first;
-    while (end > first && start + (end - 1) * axis.dilation >= axis.size) --end;
-  }
-};
-
-struct Window {
-  Taps rows;
-  Taps columns;
-  std::int64_t offset;  ///< Of its first tap, which may lie outside.
-};
-
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_window(const WindowRun& run, const Visit& visit) {
-  const WindowGeometry& g = *run.geometry;
-  std::int64_t column = run.first % g.columns.results;
-  for (std::int64_t line = run.first / g.columns.results, done = 0; done < run.count;
-       ++line, column = 0) {
-    const Taps rows(g.rows, line % g.rows.results);
-    const std::int64_t top = (line / g.rows.results * g.rows.size + rows.start) * g.columns.size;
-    for (; column < g.columns.results && done < run.count; ++column, ++done) {
-      const Taps columns(g.columns, column);
-      visit(Window{rows, columns, (top + columns.start) * g.channels}, done);
-    }
-  }
-}
 
 /// Zeros, if `from` is null.
 [[gnu::always_inline]] inline void copy_run(float* to, const float* from, std::int64_t count) {
@@ -58,8 +25,9 @@ struct Piece {
   std::int64_t offset;  ///< In the image, from the first tap.
 };
 
-/// Combines the taps of `Count` vectors of channels, from `channel` on.
-template <int Count, bool IsRagged, class Rule>
+/// Combines the taps of `Count` vectors of channels, from `channel` on, for `Windows` that lie side
+/// by side and have the same taps.
+template <int Windows, int Count, bool IsRagged, class Rule>
 [[gnu::always_inline]] inline void combine_taps(float* out, const WindowRun& run,
                                                 const Window& window, std::int64_t channel,
                                                 const Rule& rule) {
@@ -68,7 +36,8 @@ template <int Count, bool IsRagged, class Rule>
   const auto fetch = [&](const float* from) { return IsRagged ? ragged.load(from) : load(from); };
   const std::int64_t row_step = g.rows.dilation * g.columns.size * g.channels;
   const std::int64_t column_step = g.columns.dilation * g.channels;
-  Floats values[Count];
+  const std::int64_t window_step = g.columns.stride * g.channels;
+  Floats values[Windows * Count];
   for (Floats& value : values) value = splat(Rule::identity);
   for (std::int64_t r = window.rows.first; r < window.rows.end; ++r) {
     const float* from =
@@ -77,13 +46,29 @@ template <int Count, bool IsRagged, class Rule>
     for (std::int64_t c = window.columns.first; c < window.columns.end;
          ++c, from += column_step, tap += g.channels) {
 #pragma GCC unroll 8
-      for (int i = 0; i < Count; ++i)
-        values[i] = rule(values[i], fetch(from + i * width), tap + i * width, fetch);
+      for (int i = 0; i < Windows * Count; ++i)
+        values[i] = rule(values[i], fetch(from + i / Count * window_step + i % Count * width),
+                         tap + i % Count * width, fetch);
     }
   }
 #pragma GCC unroll 8
-  for (int i = 0; i < Count; ++i)
-    IsRagged ? ragged.store(out + channel, values[i]) : store(out + channel + i * width, values[i]);
+  for (int i = 0; i < Windows * Count; ++i) {
+    float* to = out + i / Count * g.channels + channel + i % Count * width;
+    IsRagged ? ragged.store(to, values[i]) : store(to, values[i]);
+  }
+}
+
+template <int Windows, class Rule>
+[[gnu::always_inline]] inline void combine_channels(float* out, const WindowRun& run,
+                                                    const Window& window, const Rule& rule) {
+  constexpr int most = Windows == 1 ? 4 : 2;
+  const std::int64_t channels = run.geometry->channels;
+  std::int64_t c = 0;
+  for (; c + most * width <= channels; c += most * width)
+    combine_taps<Windows, most, false>(out, run, window, c, rule);
+  for (; c + width <= channels; c += width)
+    combine_taps<Windows, 1, false>(out, run, window, c, rule);
+  if (c < channels) combine_taps<Windows, 1, true>(out, run, window, c, rule);
 }
 
 template <class Rule>
@@ -91,18 +76,23 @@ void combine_windows(float* out, const WindowRun& given, const Rule& rule) {
   // Copies, which no store could change.
   const WindowGeometry geometry = *given.geometry;
   const WindowRun run{&geometry, given.images, given.first, given.count};
-  const std::int64_t channels = geometry.channels;
+  // Windows that keep clear of the sides go together, and share the loads of the filter.
+  constexpr int together = 4;
+  const WindowGeometry::Axis& across = geometry.columns;
+  const std::int64_t reach = (together - 1) * across.stride + (across.window - 1) * across.dilation;
+  const std::int64_t last_start =
+      minimum(across.size - 1 - reach, (across.results - together) * across.stride - across.before);
+  std::int64_t next = 0;
   for_each_window(run, [&](const Window& window, std::int64_t number) {
-    float* to = out + number * channels;
-    std::int64_t c = 0;
-    for (; c + 6 * width <= channels; c += 6 * width)
-      combine_taps<6, false>(to, run, window, c, rule);
-    for (; c + 4 * width <= channels; c += 4 * width)
-      combine_taps<4, false>(to, run, window, c, rule);
-    for (; c + 2 * width <= channels; c += 2 * width)
-      combine_taps<2, false>(to, run, window, c, rule);
-    for (; c + width <= channels; c += width) combine_taps<1, false>(to, run, window, c, rule);
-    if (c < channels) combine_taps<1, true>(to, run, window, c, rule);
+    if (number < next) return;
+    float* to = out + number * geometry.channels;
+    if (window.columns.start >= 0 && window.columns.start <= last_start &&
+        number + together <= run.count) {
+      combine_channels<together>(to, run, window, rule);
+      next = number + together;
+    } else {
+      combine_channels<1>(to, run, window, rule);
+    }
   });
 }
 

@@ -39,6 +39,23 @@ TileProgram::TileProgram(const Region& region, std::int64_t points)
     for (const int argument : step.arguments) steps_[argument].needs_all_points = true;
   }
   assign_registers();
+  mark_streams(region);
+}
+
+void TileProgram::mark_streams(const Region& region) {
+  constexpr std::int64_t fewest_points = 1 << 18;
+  // The blocks of an epilogue are in the cache already, and a short formula has nothing to hide the
+  // wait behind.
+  const auto is_work = [&](int i) { return steps_[i].action != Action::Load; };
+  if (space_.count() < fewest_points ||
+      std::ranges::count(region.terms, Kind::Core, &Term::kind) > 0 ||
+      std::ranges::count_if(varying_, is_work) < 3)
+    return;
+  for (Step& step : steps_) {
+    const Dims& strides = space_.layouts[step.layout].strides;
+    step.is_streamed = &step == &steps_.back() ||
+                       (step.action == Action::Load && std::ranges::count(strides, 0) == 0);
+  }
 }
 
 bool TileProgram::is_one_chain() const {

@@ -54,7 +54,9 @@ class TileProgram {
     MapLoop loop = nullptr;
     const ReduceLoops* reduce_loops = nullptr;
     bool needs_all_points = false;  ///< A loop reads it as an array, even if it is one value.
-    int operand = 0;                ///< For a load: the input, or -1 for the core.
+    bool is_streamed =
+        false;        ///< Its memory is too large for a core's cache, and worth fetching ahead.
+    int operand = 0;  ///< For a load: the input, or -1 for the core.
     int layout = 0;
     std::uint64_t bits = 0;
     OriginId origin = 0;
@@ -64,6 +66,7 @@ class TileProgram {
   void find_softmax(const Region& region, const std::vector<int>& uses);
   void join_chains(const Region& region, const std::vector<int>& uses);
   void assign_registers();
+  void mark_streams(const Region& region);
   static std::vector<int> needs_of(const Step& step);
 
   Space space_;

@@ -2,20 +2,12 @@
 
 #include <cstring>
 #include <limits>
+#include "core/memory.h"
 
 namespace tsrun::cpu {
 namespace {
 
 constexpr std::int64_t nothing_copied = std::numeric_limits<std::int64_t>::min();
-
-std::byte* thread_scratch(std::size_t bytes) {
-  struct alignas(cache_line) Line {
-    std::array<std::byte, cache_line> bytes;
-  };
-  thread_local std::vector<Line> scratch;
-  if (scratch.size() * cache_line < bytes) scratch.resize(bytes / cache_line + 1);
-  return scratch.data()->bytes.data();
-}
 
 void splat(std::byte* to, const void* element, std::int64_t count, std::size_t element_bytes) {
   constexpr std::int64_t one = 1;
@@ -44,7 +36,8 @@ TileRunner::TileRunner(const TileProgram& program, std::span<std::byte* const> i
       rank_(program.space_.extents.size()) {
   const std::size_t state_bytes = round_to_lines(program.steps_.size() * sizeof(State));
   const std::size_t link_bytes = round_to_lines(program.longest_chain_ * sizeof(Link));
-  std::byte* scratch = thread_scratch(state_bytes + link_bytes + program.register_bytes_);
+  thread_local Scratch own;
+  std::byte* scratch = own.at_least(state_bytes + link_bytes + program.register_bytes_);
   states_ = reinterpret_cast<State*>(scratch);
   links_ = reinterpret_cast<Link*>(scratch + state_bytes);
   registers_ = scratch + state_bytes + link_bytes;
@@ -98,6 +91,7 @@ void TileRunner::store(const Tile& tile, std::byte* output) {
   const bool is_direct =
       step.spread == Spread::All && row_stride && has_contiguous_rows(layout) &&
       (step.action == Action::Chain || (row_stride == columns_ && output != core_));
+  if (row_stride == columns_) read_ahead(to, step);
   run(tile, is_direct ? Destination{to, *row_stride} : Destination());
   if (states_[last].values != to)
     copy_box(to, layout.strides.data(), dense(last), strides_.data(), {extents_.data(), rank_},
@@ -106,8 +100,11 @@ void TileRunner::store(const Tile& tile, std::byte* output) {
 
 void TileRunner::run(const Tile& tile, Destination destination) {
   const int last = static_cast<int>(program_.steps_.size()) - 1;
+  std::size_t steps_left = program_.varying_.size();
   for (const int index : program_.varying_) {
     const Step& step = program_.steps_[index];
+    if (step.action != Action::Load || steps_left == 1) prefetcher_.fetch(steps_left);
+    --steps_left;
     const bool is_direct = index == last && destination.values != nullptr;
     const Destination to = is_direct ? destination : Destination{register_of(index), columns_};
     switch (step.action) {
@@ -126,6 +123,11 @@ void TileRunner::run(const Tile& tile, Destination destination) {
         set_dense(index, to.values);
     }
   }
+}
+
+void TileRunner::read_ahead(const std::byte* values, const Step& step) {
+  const std::size_t bytes = points_ * step.element_bytes;
+  if (step.is_streamed) prefetcher_.add(values + bytes, bytes);
 }
 
 void TileRunner::map(int index, std::byte* to) {
@@ -197,7 +199,10 @@ void TileRunner::load(int index, const Tile& tile, Destination destination) {
   if (is_own && state.copied_from == offset) return set_dense(index, destination.values);
   const std::optional<std::int64_t> row_stride =
       has_contiguous_rows(layout) ? row_stride_of(layout) : std::nullopt;
-  if (row_stride == columns_) return set_dense(index, from);
+  if (row_stride == columns_) {
+    read_ahead(from, step);
+    return set_dense(index, from);
+  }
   if (row_stride && !step.needs_all_points) {
     state = {from, *row_stride, nullptr, nothing_copied};
     return;

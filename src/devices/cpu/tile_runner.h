@@ -1,5 +1,6 @@
 #pragma once
 
+#include "devices/cpu/prefetcher.h"
 #include "devices/cpu/tasks.h"
 #include "devices/cpu/tile_program.h"
 #include "devices/cpu/tiling.h"
@@ -37,6 +38,7 @@ class TileRunner {
     std::int64_t row_stride = 0;
   };
 
+  void read_ahead(const std::byte* values, const Step& step);
   void run(const Tile& tile, Destination destination);
   void adopt_shape(const Tile& tile);
   void run_uniform(int index);
@@ -76,6 +78,7 @@ class TileRunner {
   State* states_;
   Link* links_;
   std::byte* registers_;
+  Prefetcher prefetcher_;
   // The shape of the current tile.
   std::array<std::int64_t, 64> extents_;
   std::array<std::int64_t, 64> strides_;

@@ -40,13 +40,13 @@ Tiling Tiling::in_order(const Shape& extents, std::int64_t points) {
 }
 
 Tiling Tiling::for_loads(const Space& space) {
-  constexpr std::int64_t side = 32;
   Shape tile(space.extents.size(), 1);
-  if (const auto axis = transposed_axis(space)) {
-    tile[*axis] =
-        std::min(space.extents[*axis], tile_points / std::min(space.extents.back(), side));
-  }
-  grow(tile, space.extents, tile_points);
+  const auto axis = transposed_axis(space);
+  if (!axis) return in_order(space.extents, tile_points);
+  // Both sides must be several cache lines long, or memory is slow to deliver them.
+  constexpr std::int64_t side = 64;
+  tile[*axis] = std::min(space.extents[*axis], side * side / std::min(space.extents.back(), side));
+  grow(tile, space.extents, side * side);
   return {space.extents, std::move(tile)};
 }
 

@@ -56,7 +56,12 @@ Tensor tensor_over(const TensorType& type, const Bytes& data, std::endian order)
   if (is_aligned && !swaps && !has_odd_bools) return {type, data.data};
 
   Tensor tensor(type);
-  std::ranges::copy(from, tensor.data());
+  constexpr std::size_t piece_bytes = 4 << 20;
+  for (std::size_t done = 0; done < data.size; done += piece_bytes) {
+    const Bytes piece = data.slice(done, std::min(piece_bytes, data.size - done));
+    std::copy_n(piece.data.get(), piece.size, tensor.data() + done);
+    piece.evict();
+  }
   if (has_odd_bools)
     std::replace_if(tensor.data(), tensor.data() + data.size, above_one, std::byte{1});
   if (swaps && item_size == 2) reverse_each<2>(tensor.data(), data.size);

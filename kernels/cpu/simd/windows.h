@@ -1,0 +1,41 @@
+#pragma once
+
+#include "kernels/cpu/simd/kernel_set.h"
+
+namespace tsrun::cpu::TSRUN_ISA {
+
+/// A window's place along one axis: where it starts, and which of its taps lie inside.
+struct Taps {
+  std::int64_t start;
+  std::int64_t first = 0;
+  std::int64_t end;
+
+  Taps(const WindowGeometry::Axis& axis, std::int64_t result)
+      : start(result * axis.stride - axis.before), end(axis.window) {
+    while (first < end && start + first * axis.dilation < 0) ++first;
+    while (end > first && start + (end - 1) * axis.dilation >= axis.size) --end;
+  }
+};
+
+struct Window {
+  Taps rows;
+  Taps columns;
+  std::int64_t offset;  ///< Of its first tap, which may lie outside.
+};
+
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_window(const WindowRun& run, const Visit& visit) {
+  const WindowGeometry& g = *run.geometry;
+  std::int64_t column = run.first % g.columns.results;
+  for (std::int64_t line = run.first / g.columns.results, done = 0; done < run.count;
+       ++line, column = 0) {
+    const Taps rows(g.rows, line % g.rows.results);
+    const std::int64_t top = (line / g.rows.results * g.rows.size + rows.start) * g.columns.size;
+    for (; column < g.columns.results && done < run.count; ++column, ++done) {
+      const Taps columns(g.columns, column);
+      visit(Window{rows, columns, (top + columns.start) * g.channels}, done);
+    }
+  }
+}
+
+}  // namespace tsrun::cpu::TSRUN_ISA

@@ -1,0 +1,122 @@
+#include "kernels/cpu/simd/elements.h"
+#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/windows.h"
+
+// The transforms of F(2x2, 3x3), a vector of channels at a time. Each is applied down the columns
+// of its square and then along the rows.
+
+namespace tsrun::cpu::TSRUN_ISA {
+namespace {
+
+constexpr std::int64_t width = lanes<float>;
+
+struct WholeVector {
+  static Floats load(const float* from) { return TSRUN_ISA::load(from); }
+  static void store(float* to, Floats x) { TSRUN_ISA::store(to, x); }
+};
+
+/// Calls visit(first, lanes) for each vector of `count` elements.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_vector(std::int64_t count, const Visit& visit) {
+  std::int64_t first = 0;
+  for (; first + width <= count; first += width) visit(first, WholeVector());
+  if (first < count) visit(first, FirstLanes<float>(count - first));
+}
+
+template <int Count>
+struct Line {
+  Floats at[Count];
+};
+
+Line<4> of_taps(const Line<3>& line) {
+  const auto& [a, b, c] = line.at;
+  return {a, (a + c + b) * 0.5F, (a + c - b) * 0.5F, c};
+}
+
+Line<4> of_pixels(const Line<4>& line) {
+  const auto& [a, b, c, d] = line.at;
+  return {a - c, b + c, c - b, b - d};
+}
+
+Line<2> of_sums(const Line<4>& line) {
+  const auto& [a, b, c, d] = line.at;
+  return {a + b + c, b - c - d};
+}
+
+/// `get` and `put` take a row and a column.
+template <int From, int To, class Get, class Put>
+[[gnu::always_inline]] inline void transform_square(Line<To> (*transform)(const Line<From>&),
+                                                    const Get& get, const Put& put) {
+  Line<From> rows[To];
+#pragma GCC unroll 4
+  for (int c = 0; c < From; ++c) {
+    Line<From> column;
+    for (int r = 0; r < From; ++r) column.at[r] = get(r, c);
+    const Line<To> transformed = transform(column);
+    for (int r = 0; r < To; ++r) rows[r].at[c] = transformed.at[r];
+  }
+#pragma GCC unroll 4
+  for (int r = 0; r < To; ++r) {
+    const Line<To> transformed = transform(rows[r]);
+    for (int c = 0; c < To; ++c) put(r, c, transformed.at[c]);
+  }
+}
+
+}  // namespace
+
+[[gnu::flatten]] void winograd_filter(Planes out, const float* filter, std::int64_t row_stride,
+                                      std::int64_t channels, std::int64_t columns) {
+  for (std::int64_t channel = 0; channel < channels; ++channel) {
+    for_each_vector(columns, [&](std::int64_t first, const auto& used) {
+      const float* from = filter + channel * row_stride + first;
+      float* to = out.values + channel * out.row_stride + first;
+      transform_square(
+          of_taps,
+          [&](int r, int c) { return used.load(from + (3 * r + c) * channels * row_stride); },
+          [&](int r, int c, Floats x) { used.store(to + (4 * r + c) * out.stride, x); });
+    });
+  }
+}
+
+[[gnu::flatten]] void winograd_images(Planes out, const WindowRun& tiles) {
+  static const float padding[most_winograd_channels] = {};
+  const std::int64_t channels = tiles.geometry->channels;
+  const std::int64_t line = tiles.geometry->columns.size * channels;
+  for_each_window(tiles, [&](const Window& tile, std::int64_t number) {
+    const float* pixels[4][4];
+    for (int r = 0; r < 4; ++r) {
+      for (int c = 0; c < 4; ++c) {
+        const bool is_inside = r >= tile.rows.first && r < tile.rows.end &&
+                               c >= tile.columns.first && c < tile.columns.end;
+        pixels[r][c] = is_inside ? tiles.images + (tile.offset + r * line + c * channels) : padding;
+      }
+    }
+    for_each_vector(channels, [&](std::int64_t first, const auto& used) {
+      float* to = out.values + number * out.row_stride + first;
+      transform_square(
+          of_pixels, [&](int r, int c) { return used.load(pixels[r][c] + first); },
+          [&](int r, int c, Floats x) { used.store(to + (4 * r + c) * out.stride, x); });
+    });
+  });
+}
+
+[[gnu::flatten]] bool winograd_results(const ResultLines& given, Planes sums) {
+  const ResultLines out = given;  // A copy, which no store could change.
+  Floats zero_or_nan{};
+  for (std::int64_t pixel = 0; pixel < out.pixels; pixel += 2) {
+    for_each_vector(out.columns, [&](std::int64_t first, const auto& used) {
+      const float* from = sums.values + pixel / 2 * sums.row_stride + first;
+      transform_square(
+          of_sums, [&](int r, int c) { return used.load(from + (4 * r + c) * sums.stride); },
+          [&](int r, int c, Floats x) {
+            if (r >= out.lines || pixel + c >= out.pixels) return;
+            used.store(out.values + r * out.line_stride + (pixel + c) * out.pixel_stride + first,
+                       x);
+            zero_or_nan += x * 0;
+          });
+    });
+  }
+  return !any(is_nan_lane(zero_or_nan));
+}
+
+}  // namespace tsrun::cpu::TSRUN_ISA
