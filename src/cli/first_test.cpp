@@ -3,9 +3,11 @@
 #include <filesystem>
 
 #include "cli/setup.h"
+#include "formats/model.h"
 #include "formats/tensors/tensor_text.h"
 #include "graph/analysis.h"
-#include "testing/update.h"
+#include "testing/discovery.h"
+#include "testing/new_test.h"
 
 namespace tsrun::cli {
 namespace {
@@ -14,19 +16,25 @@ namespace fs = std::filesystem;
 
 /// Models in several formats may share a stem.
 fs::path free_test_path(const fs::path& model) {
+  if (const std::vector<std::string> own = test_files_of(model); !own.empty()) {
+    throw Error("the model has this test file already, but no case in it can be read")
+        .in_file(own[0])
+        .hint("add one there, or delete the file to have it written anew");
+  }
   const std::string extension = lower_case(model.extension().string());
   const char* ending = extension == ".yaml" || extension == ".yml" ? ".test.yaml" : ".test.json";
   for (fs::path path :
        {fs::path(model).replace_extension(ending), fs::path(model.string() + ending)}) {
     if (std::error_code ignored; !fs::exists(path, ignored)) return path;
   }
-  throw Error("the model has a test file, but no case in it").in_file(model.string() + ending);
+  throw Error("the name for the model's test file is taken").in_file(model.string() + ending);
 }
 
 /// In the dtypes that they are run in, and without those that the case does not need.
 std::vector<NamedTensor> needed_feeds(const Graph& graph, const std::vector<Feed>& feeds,
                                       const NewCase& test) {
   std::vector<Port> wanted;
+  wanted.reserve(test.expect.size() + test.run.size());
   for (const NamedTensor& result : test.expect)
     wanted.push_back(port_of_fetch(graph, {result.name}));
   for (const std::string& node : test.run) wanted.push_back(port_of_fetch(graph, {node}));
@@ -54,8 +62,8 @@ std::vector<NamedTensor> needed_feeds(const Graph& graph, const std::vector<Feed
 std::string write_first_test(const std::string& model_path, Options options,
                              const Console& console) {
   const fs::path model = model_path.substr(0, model_path.find_last_not_of('/') + 1);
-  const fs::path path = free_test_path(model);
   const Graph graph = require_valid(read_model(model_path)).graph;
+  const fs::path path = free_test_path(model);
   std::vector<Feed> feeds = read_feeds(options, &graph);
   NewCase test{.name = feeds.empty() && !graph.inputs().empty() ? "random feeds" : "first case",
                .run = options.run_first};

@@ -3,12 +3,14 @@
 
 #include "cli/commands.h"
 #include "cli/first_test.h"
+#include "cli/interruption.h"
 #include "cli/progress.h"
 #include "cli/setup.h"
 #include "cli/shell_words.h"
 #include "core/current_error.h"
 #include "core/file.h"
 #include "testing/campaign.h"
+#include "testing/cases.h"
 #include "testing/discovery.h"
 #include "testing/known_failures.h"
 #include "testing/reports.h"
@@ -29,20 +31,49 @@ Campaign campaign_for(const Options& options, const FoundFiles& files) {
           .jobs = options.jobs,
           .threads = options.threads,
           .timeout = options.timeout,
-          .updates = options.update,
-          .session_options = [&options](const std::function<void(std::string_view)>& log) {
-            return session_options(options, Console{.err = log});
-          }};
+          .is_interrupted = [] { return Interruption::received() != 0; },
+          .session_options =
+              [&options](const std::function<void(std::string_view)>& log) {
+                return session_options(options, Console{.err = log});
+              }};
 }
 
-void check_usage(const Options& options) {
+std::string canonical_path(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(path, ignored);
+}
+
+/// The model that a file has cases for, or "".
+std::string model_tested_by(const std::string& path) {
+  try {
+    const TestSuite suite = read_suite(path);
+    return suite.size() > 0 ? canonical_path(suite.model_path) : "";
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+bool has_untested_model(const FoundFiles& files) {
+  std::set<std::string> tested;
+  for (const std::string& path : files.suites) tested.insert(model_tested_by(path));
+  return std::ranges::any_of(files.models, [&](const std::string& path) {
+    return !tested.contains(canonical_path(path));
+  });
+}
+
+bool takes_all_cases(const Options& options) {
+  return options.filters.empty() && options.only_case.empty();
+}
+
+void check_usage(const Options& options, const FoundFiles& files) {
   if (options.update && options.devices.size() > 1)
     throw Error("--update records the results of one device, not of ", options.devices.size());
   const bool describes_case = !options.feeds.empty() || !options.feed_files.empty() ||
                               !options.dimensions.empty() || !options.fetches.empty() ||
                               !options.run_first.empty() || !options.restore.empty() ||
                               options.seed;
-  if (describes_case && !options.update) {
+  if (describes_case &&
+      (!options.update || !takes_all_cases(options) || !has_untested_model(files))) {
     throw Error("feeds, fetches, seeds and checkpoints belong in the cases")
         .hint("with --update, these options describe the first case of a model that has none");
   }
@@ -59,11 +90,35 @@ class TestRun {
         progress_(console) {
     if (!options.known_failures.empty())
       known_ = KnownFailures(read_source(options.known_failures));
+    if (options.update)
+      campaign_.updates = [this](const CaseName& name) { return known_.find(name) == nullptr; };
   }
 
   int run() {
+    const CampaignOutcome outcome = run_cases();
+    if (const int signal = Interruption::received(); signal != 0) {
+      console_.err("tsrun: interrupted; the report lacks the cases that had not run\n");
+      finish();
+      return exit_code::after_signal + signal;
+    }
+    if (takes_all_cases(options_) && campaign_.shard == 0) {
+      for (const std::string& path : files_.models) {
+        if (!outcome.tested_models.contains(canonical_path(path))) attend_to_untested(path);
+      }
+    }
+    // A shard may well be empty.
+    if (results_.empty() && outcome.matched == 0 &&
+        (campaign_.shards == 1 || files_.suites.empty() || !outcome.tested_models.empty()))
+      throw no_case(!outcome.tested_models.empty());
+    if (takes_all_cases(options_) && campaign_.shards == 1) warn_of_idle_entries();
+    return finish();
+  }
+
+ private:
+  CampaignOutcome run_cases() {
+    const Interruption interruption;
     std::size_t finished = 0;
-    const CampaignOutcome outcome = run_campaign(campaign_, [&](std::vector<CaseResult> results) {
+    CampaignOutcome outcome = run_campaign(campaign_, [&](std::vector<CaseResult> results) {
       for (CaseResult& result : results) {
         result.command = command_for(result);
         record(std::move(result));
@@ -76,25 +131,42 @@ class TestRun {
       }
     });
     progress_.clear();
-    for (const std::string& path : files_.models) {
-      if (std::error_code ignored;
-          !outcome.tested_models.contains(std::filesystem::weakly_canonical(path, ignored)))
-        attend_to_untested(path);
-    }
-    // A shard may well be empty.
-    if (results_.empty() && outcome.matched == 0 &&
-        (campaign_.shards == 1 || files_.suites.empty() || !outcome.tested_models.empty()))
-      throw no_case(!outcome.tested_models.empty());
-    return finish();
+    return outcome;
   }
 
- private:
+  void warn(const Error& error) const {
+    constexpr std::string_view label = "error: ";
+    std::string text = error.render();
+    console_.err(text.replace(text.find(label), label.size(), "warning: "));
+  }
+
+  void warn_of_idle_entries() const {
+    constexpr std::size_t most = 5;
+    const std::vector<const KnownFailures::Entry*> idle = known_.unmatched(results_);
+    for (std::size_t i = 0; i < std::min(idle.size(), most); ++i)
+      warn(Error("this known failure matches no case").at(idle[i]->span));
+    if (idle.size() > most) warn(Error("nor do ", idle.size() - most, " more"));
+  }
+
+  void warn_if_unreadable(const std::string& path) const {
+    try {
+      require_valid(read_model(path));
+    } catch (const std::exception&) {
+      warn(current_error().within("passed over"));
+    }
+  }
+
   void attend_to_untested(const std::string& path) {
-    const bool is_all = options_.filters.empty() && options_.only_case.empty();
-    if ((!options_.update && !options_.require_tests) || !is_all || campaign_.shard != 0) return;
+    const auto is_about_it = [&](const CaseResult& result) { return result.id.path == path; };
+    if (std::ranges::any_of(results_, is_about_it)) return;  // It has failed as a whole.
+    if (!options_.update && !options_.require_tests) {
+      if (files_.doubtful.contains(path)) warn_if_unreadable(path);
+      return;
+    }
     CaseResult result{.id = {path, "", campaign_.devices[0]}, .status = Status::Updated};
     try {
-      if (!options_.update) {
+      if (!options_.update || !campaign_.updates(result.id)) {
+        if (files_.doubtful.contains(path)) require_valid(read_model(path));
         throw Error("the model has no case")
             .in_file(path)
             .hint("write one with: ", shell_command({console_.program, "test", "--update", path}));
@@ -102,6 +174,7 @@ class TestRun {
       Options settings = options_;
       settings.device = campaign_.devices[0];
       result.id.path = write_first_test(path, settings, console_);
+      result.is_rewritten = true;
     } catch (const std::exception&) {
       result.status = Status::Failed;
       for (const Error& error : errors_in(current_error()))
@@ -185,9 +258,9 @@ class TestRun {
 }  // namespace
 
 int test(const Options& options, const Console& console) {
-  check_usage(options);
   FoundFiles files;
   for (const std::string& path : options.arguments) find_test_files(path, files);
+  check_usage(options, files);
   return TestRun(options, console, files).run();
 }
 

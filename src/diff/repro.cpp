@@ -6,8 +6,8 @@
 #include "export/freeze.h"
 #include "formats/native/writer.h"
 #include "graph/analysis.h"
+#include "testing/new_test.h"
 #include "testing/runner.h"
-#include "testing/update.h"
 
 namespace tsrun {
 namespace {

@@ -23,18 +23,29 @@ struct Portion {
   std::int64_t device;
   std::int64_t first;
   std::int64_t stride;
+  std::set<std::int64_t> done;  ///< By a worker that was then lost.
 
-  Message pack() const { return {cat(suite), cat(device), cat(first), cat(stride)}; }
+  /// Whether it speaks for the file as a whole.
+  bool leads() const { return first == 0 && done.empty(); }
+
+  Message pack() const {
+    Message message = {cat(suite), cat(device), cat(first), cat(stride)};
+    for (const std::int64_t index : done) message.push_back(cat(index));
+    return message;
+  }
   static Portion unpack(const Message& m) {
-    return {std::stoll(m[0]), std::stoll(m[1]), std::stoll(m[2]), std::stoll(m[3])};
+    Portion portion{std::stoll(m[0]), std::stoll(m[1]), std::stoll(m[2]), std::stoll(m[3])};
+    for (std::size_t i = 4; i < m.size(); ++i) portion.done.insert(std::stoll(m[i]));
+    return portion;
   }
 };
 
 /// A worker's side. The first part of each message that it sends says what the others are:
 ///     refusal  the error, for a device that is absent
 ///     suite    the model, and how many cases pass the filters
-///     start    the case's index, name and selector
-///     end      its status and log, and then three parts for each failure
+///     start    the case's index, name and selector, and whether it has been rewritten
+///     later    nothing: the case starts again once it is rewritten
+///     end      its log, and then three parts for each failure
 class Server {
  public:
   Server(const Campaign& campaign, int threads) : campaign_(campaign), devices_({threads}) {
@@ -56,7 +67,7 @@ class Server {
     try {
       run_cases(portion, send);
     } catch (const std::exception&) {
-      if (portion.first == 0 && is_in_shard(portion, 0)) send(ending(errors_in(current_error())));
+      if (portion.leads() && is_in_shard(portion, 0)) send(ending(errors_in(current_error())));
     }
   }
 
@@ -83,30 +94,56 @@ class Server {
     }
     send({"suite", suite.model_path, cat(wanted.size())});
     SuiteRunner runner(suite, devices_, options_);
+    // A file is rewritten once for all its cases, unless their results would fill the memory.
+    constexpr std::size_t most_held_bytes = std::size_t{256} << 20;
+    Updates updates;
+    std::size_t held_bytes = 0;
     for (const std::int64_t i : wanted) {
-      if (i < portion.first || (i - portion.first) % portion.stride != 0 ||
+      if (i % portion.stride != portion.first || portion.done.contains(i) ||
           !is_in_shard(portion, i))
         continue;
-      send({"start", cat(i), suite.name_of(i), suite.selector_of(i)});
-      send(campaign_.updates ? update(suite, i, runner) : ending(runner.run(i).failures));
+      send(start(suite, i, false));
+      CaseOutcome outcome = runner.run(i);
+      if (outcome.news.empty() || !campaign_.updates ||
+          !campaign_.updates({suite.path, suite.name_of(i), options_.placement.device})) {
+        send(ending(outcome.failures));
+        continue;
+      }
+      send({"later"});
+      log_.clear();
+      for (const NamedTensor& result : outcome.news) held_bytes += result.tensor.type().bytes();
+      updates[i] = std::move(outcome.news);
+      if (held_bytes < most_held_bytes) continue;
+      update(suite, std::exchange(updates, {}), runner, send);
+      held_bytes = 0;
     }
+    if (!updates.empty()) update(suite, updates, runner, send);
   }
 
-  Message update(TestSuite& suite, std::size_t index, SuiteRunner& runner) {
+  /// Rewrites the cases, and runs them again.
+  void update(TestSuite& suite, const Updates& updates, SuiteRunner& runner,
+              const Workers::Send& send) {
+    std::map<std::size_t, Error> refusals;
     try {
-      const CaseOutcome outcome = runner.run(index);
-      if (outcome.news.empty()) return ending(outcome.failures);
-      record_results(suite, index, outcome.news);
-      suite = read_suite(suite.path);
-      return ending(runner.run(index).failures, Status::Updated);
+      refusals = record_results(suite, updates);
     } catch (const std::exception&) {
-      return ending(errors_in(current_error()));
+      for (const auto& [index, results] : updates) refusals.emplace(index, current_error());
+    }
+    for (const auto& [index, results] : updates) {
+      send(start(suite, index, !refusals.contains(index)));
+      std::vector<Error> failures = runner.run(index).failures;
+      if (refusals.contains(index)) failures.push_back(refusals.at(index));
+      send(ending(failures));
     }
   }
 
-  Message ending(const std::vector<Error>& errors, Status success = Status::Passed) {
-    Message message = {"end", cat(static_cast<int>(errors.empty() ? success : Status::Failed)),
-                       std::exchange(log_, {})};
+  static Message start(const TestSuite& suite, std::size_t index, bool is_rewritten) {
+    return {"start", cat(index), suite.name_of(index), suite.selector_of(index),
+            is_rewritten ? "rewritten" : ""};
+  }
+
+  Message ending(const std::vector<Error>& errors) {
+    Message message = {"end", std::exchange(log_, {})};
     for (const Error& error : errors) {
       const CaseResult::Failure failure = failure_from(error);
       message.insert(message.end(), {failure.message, failure.report, failure.coloured_report});
@@ -135,7 +172,11 @@ class Coordinator {
                   [this, running](const std::string& loss) { end(*running, loss); }});
   }
 
-  const CampaignOutcome& outcome() const { return outcome_; }
+  /// Reports the files that an interruption left open.
+  CampaignOutcome finish() {
+    while (reported_ < files_.size()) report_(in_order(std::move(files_[reported_++])));
+    return outcome_;
+  }
 
  private:
   struct Running {
@@ -163,24 +204,32 @@ class Coordinator {
     if (message[0] == "suite") {
       std::error_code ignored;
       outcome_.tested_models.insert(std::filesystem::weakly_canonical(message[1], ignored));
-      if (running.portion.first == 0) outcome_.matched += std::stoll(message[2]);
+      if (running.portion.leads()) outcome_.matched += std::stoll(message[2]);
     } else if (message[0] == "start") {
       result.index = std::stoll(message[1]);
       result.id.name = message[2];
       result.selector = message[3];
+      result.is_rewritten = !message[4].empty();
       running.is_in_case = true;
       running.time = {};
+    } else if (message[0] == "later") {
+      result = whole_file(running.portion);
+      running.is_in_case = false;
     } else {
-      result.status = static_cast<Status>(std::stoi(message[1]));
-      result.log = message[2];
-      for (std::size_t i = 3; i < message.size(); i += 3)
+      const Status success = result.is_rewritten ? Status::Updated : Status::Passed;
+      result.status = message.size() > 2 ? Status::Failed : success;
+      result.log = message[1];
+      for (std::size_t i = 2; i < message.size(); i += 3)
         result.failures.push_back({message[i], message[i + 1], message[i + 2]});
       keep(running);
     }
   }
 
   void keep(Running& running) {
-    if (running.is_in_case) running.result.seconds = running.time.milliseconds() / 1000;
+    if (running.is_in_case) {
+      running.result.seconds = running.time.milliseconds() / 1000;
+      running.portion.done.insert(running.result.index);
+    }
     files_[running.portion.suite].results.emplace_back(
         running.portion.device, std::exchange(running.result, whole_file(running.portion)));
     running.is_in_case = false;
@@ -188,12 +237,11 @@ class Coordinator {
 
   void end(Running& running, const std::string& loss) {
     if (!loss.empty()) {
-      Portion rest = running.portion;
-      rest.first = running.result.index + rest.stride;
-      if (running.is_in_case) add(rest);
+      const bool can_go_on = running.is_in_case;
       running.result.status = Status::Failed;
       running.result.failures = {failure_from(Error(loss).in_file(running.result.id.path))};
       keep(running);
+      if (can_go_on) add(running.portion);
     }
     --files_[running.portion.suite].open_portions;
     while (reported_ < files_.size() && files_[reported_].open_portions == 0)
@@ -255,8 +303,8 @@ CampaignOutcome run_campaign(const Campaign& campaign,
         coordinator.add({suite, device, first, stride});
     }
   }
-  workers.run();
-  return coordinator.outcome();
+  workers.run(campaign.is_interrupted);
+  return coordinator.finish();
 }
 
 }  // namespace tsrun

@@ -16,7 +16,9 @@ struct Campaign {
   int jobs = 0;     ///< 0 is one for each core.
   int threads = 0;  ///< For each job. 0 shares the cores out.
   double timeout = 0;
-  bool updates = false;
+  /// Whether a case is to get its results as expectations. Without it, none is.
+  std::function<bool(const CaseName&)> updates;
+  std::function<bool()> is_interrupted = [] { return false; };
   /// The options for a case, whose messages must go to `log`.
   std::function<SessionOptions(const std::function<void(std::string_view)>& log)> session_options;
 };
@@ -27,7 +29,7 @@ struct CampaignOutcome {
 };
 
 /// Runs the cases in parallel. `report` gets the results of each file, in the order of the files.
-/// Throws if a device is absent.
+/// After an interruption it gets those that there are. Throws if a device is absent.
 CampaignOutcome run_campaign(const Campaign& campaign,
                              const std::function<void(std::vector<CaseResult>)>& report);
 

@@ -1,6 +1,8 @@
 #include "testing/cases.h"
 
+#include <array>
 #include <charconv>
+
 #include "core/byte_count.h"
 #include "core/file.h"
 #include "formats/tensors/tensor_doc.h"
@@ -85,7 +87,6 @@ TestCase read_case(const Doc& doc) {
                       "atol", "seed", "restore", "max_kernels", "max_memory", "strict_placement"},
                      "a case");
   TestCase test{.feeds = named_tensors(doc, "feeds"),
-
                 .rtol = read_tolerance(doc, "rtol"),
                 .atol = read_tolerance(doc, "atol"),
                 .max_kernels = read_budget(doc, "max_kernels"),
@@ -136,6 +137,24 @@ std::string TestSuite::selector_of(std::size_t index) const {
   return selector;
 }
 
+const Doc::Entry* find_near_key(const Doc& doc, const std::string& key) {
+  if (!doc.is(Doc::Kind::Map)) return nullptr;
+  const Doc::Entry* near = nullptr;
+  for (const Doc::Entry& entry : doc.as_map("")) {
+    if (entry.name() == key) return &entry;
+    // Otherwise "model" would pass for "nodes".
+    if (lower_case(entry.name()).starts_with(key[0]) && closest(entry.name(), {key})) near = &entry;
+  }
+  return near;
+}
+
+bool looks_like_model(const Doc& doc) {
+  constexpr std::array keys = {"nodes",     "tsrun",     "inputs",  "constants",
+                               "variables", "functions", "outputs", "tests"};
+  return find_near_key(doc, "nodes") != nullptr &&
+         std::ranges::any_of(keys, [&](const char* key) { return doc.find(key) != nullptr; });
+}
+
 TestSuite read_suite(const std::string& path) {
   if (is_onnx_test(path)) return read_onnx_suite(path);
   const Bytes bytes = read_file(path);
@@ -153,9 +172,16 @@ TestSuite read_suite(const std::string& path) {
     const Doc* model = doc.find("model");
     if (model == nullptr) throw Error("a test file needs a 'model'").at(doc.span());
     suite.model_path = beside(path, model->as_string("'model'"));
+    suite.cases = items_of(doc, "cases");
+  } else if (const Doc::Entry* tests = find_near_key(doc, "tests");
+             tests != nullptr && looks_like_model(doc)) {
+    if (tests->name() != "tests") {
+      throw Error("unknown key '", tests->name(), "' in the model")
+          .at(tests->key.span())
+          .hint("did you mean 'tests'?");
+    }
+    suite.cases = one_or_many(tests->value);
   }
-  if (holds_only_cases || doc.find("nodes") != nullptr)
-    suite.cases = items_of(doc, holds_only_cases ? "cases" : "tests");
   return suite;
 }
 

@@ -60,6 +60,12 @@ struct TestSuite {
   std::string selector_of(std::size_t index) const;
 };
 
+/// The entry with that key, or else one whose key is a misspelling of it. Null if there is none.
+const Doc::Entry* find_near_key(const Doc& doc, const std::string& key);
+
+/// Whether it has `nodes`, or a misspelling of that beside another of a model's keys.
+bool looks_like_model(const Doc& doc);
+
 /// A test file, an ONNX test folder, or a model with any cases that it carries.
 TestSuite read_suite(const std::string& path);
 

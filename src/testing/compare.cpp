@@ -76,7 +76,7 @@ std::optional<std::string> compare(const Tensor& got, const Literal& want, Toler
     if (off > worst_excess) std::tie(worst, worst_excess) = std::pair(i, off);
   }
   if (wrong == 0) return std::nullopt;
-  const std::string values = cat(
+  std::string values = cat(
       "got ", shown_element(got, worst), ", want ", shown_element(wanted, worst),
       is_float(got.dtype()) ? cat(" (rtol ", tolerance.rtol, ", atol ", tolerance.atol, ")") : "");
   if (got.rank() == 0) return values;

@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "formats/graphdef/reader.h"
 #include "formats/onnx/reader.h"
+#include "formats/other_files.h"
 #include "formats/tensor_stream/reader.h"
 #include "testing/onnx_suite.h"
 
@@ -28,9 +29,11 @@ bool has_protobuf_ending(const std::string& path) {
   return name.ends_with(".onnx") || name.ends_with(".pb") || name.ends_with(".pbtxt");
 }
 
-/// A .pb file may also be a tensor.
-bool is_protobuf_model(const std::string& path) {
-  const Bytes bytes = read_file(path);
+bool mentions(const Bytes& bytes, std::string_view word) {
+  return bytes.view().find(word) != std::string_view::npos;
+}
+
+bool is_protobuf_model(const Bytes& bytes) {
   return is_onnx_model(bytes.view()) || is_binary_graphdef(bytes.view()) ||
          is_text_graphdef(bytes.view());
 }
@@ -40,43 +43,84 @@ void add_once(std::vector<std::string>& paths, const fs::path& path) {
   if (std::ranges::find(paths, normal) == paths.end()) paths.push_back(normal);
 }
 
+void add_doubtful(const fs::path& path, FoundFiles& found) {
+  add_once(found.models, path);
+  found.doubtful.insert(path.lexically_normal());
+}
+
+void classify_parsed(const std::string& path, const Doc& doc, FoundFiles& found) {
+  const auto has = [&](const char* key) { return doc.find(key) != nullptr; };
+  if (has("model") && has("cases") && doc.find("model")->is(Doc::Kind::String))
+    return add_once(found.suites, path);
+  if (has("nodes") || is_tensor_stream_model(doc)) {
+    add_once(found.models, path);
+  } else if (looks_like_model(doc)) {
+    add_doubtful(path, found);
+  }
+  if (looks_like_model(doc) && find_near_key(doc, "tests") != nullptr) add_once(found.suites, path);
+}
+
 /// Folders hold other documents too, so one that does not parse counts as a broken model only if
 /// it has a model's keys.
-void classify_document(const std::string& path, FoundFiles& found) {
-  const Bytes bytes = read_file(path);
+void classify_document(const std::string& path, const Bytes& bytes, FoundFiles& found) {
   try {
     std::vector<Error> duplicates;
-    const Doc doc = parse_document(decode_source(path, bytes.view()), &duplicates);
-    if (doc.find("nodes") != nullptr || is_tensor_stream_model(doc)) add_once(found.models, path);
-    if (doc.find("nodes") != nullptr && doc.find("tests") != nullptr) add_once(found.suites, path);
+    classify_parsed(path, parse_document(decode_source(path, bytes.view()), &duplicates), found);
   } catch (const Error&) {
-    const auto mentions = [&](std::string_view word) {
-      return bytes.view().find(word) != std::string_view::npos;
-    };
-    if (mentions("nodes") && mentions("tests")) add_once(found.suites, path);
+    if (mentions(bytes, "nodes") && mentions(bytes, "tests")) {
+      add_once(found.suites, path);
+    } else if (mentions(bytes, "nodes:") || mentions(bytes, "\"nodes\"") ||
+               mentions(bytes, ":op:")) {
+      add_doubtful(path, found);
+    }
   }
 }
 
-/// The JSON, YAML and protobuf files, and ONNX test folders.
-std::vector<std::string> documents_in(const std::string& folder) {
-  std::vector<std::string> files;
+void classify(const std::string& path, FoundFiles& found) {
+  if (std::error_code ignored; is_test_file(path) || fs::is_directory(path, ignored))
+    return add_once(found.suites, path);
+  Bytes bytes;
+  try {
+    bytes = read_file(path);
+  } catch (const Error&) {
+    return add_doubtful(path, found);
+  }
+  if (bytes.view().starts_with("version https://git-lfs")) return add_doubtful(path, found);
+  if (!has_protobuf_ending(path)) return classify_document(path, bytes, found);
+  // A .pb file may also be a tensor, and a .pbtxt file any message.
+  if (is_protobuf_model(bytes)) return add_once(found.models, path);
+  if (lower_case(path).ends_with(".onnx")) add_doubtful(path, found);
+}
+
+std::vector<fs::path> visible_entries(const fs::path& folder) {
+  std::vector<fs::path> entries;
   std::error_code error;
-  for (auto entry = fs::recursive_directory_iterator(folder, error);
-       !error && entry != fs::end(entry); entry.increment(error)) {
-    std::error_code ignored;
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_directory(ignored) && is_onnx_test(entry->path())) {
-      entry.disable_recursion_pending();
-      files.push_back(entry->path().string());
-    } else if (entry->is_regular_file(ignored) &&
-               (has_ending(entry->path(), "") || has_protobuf_ending(entry->path()))) {
-      files.push_back(entry->path().string());
+  for (auto entry = fs::directory_iterator(folder, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    if (!entry->path().filename().string().starts_with('.')) entries.push_back(entry->path());
+  }
+  if (error) throw Error("cannot search the folder: ", error.message()).in_file(folder.string());
+  std::ranges::sort(entries);
+  return entries;
+}
+
+/// Adds the JSON, YAML and protobuf files, the ONNX test folders, and the links to nothing that may
+/// have been any of those. A folder that links lead to again is `seen`.
+void add_candidates(const fs::path& folder, std::set<fs::path>& seen,
+                    std::vector<std::string>& files) {
+  std::error_code ignored;
+  if (!seen.insert(fs::weakly_canonical(folder, ignored)).second) return;
+  if (is_onnx_test(folder)) return files.push_back(folder);
+  for (const fs::path& path : visible_entries(folder)) {
+    const fs::file_status status = fs::status(path, ignored);
+    const bool is_named_so = has_ending(path, "") || has_protobuf_ending(path);
+    if (fs::is_directory(status)) {
+      add_candidates(path, seen, files);
+    } else if (fs::exists(status) ? fs::is_regular_file(status) && is_named_so
+                                  : is_named_so || !path.has_extension()) {
+      files.push_back(path);
     }
   }
-  if (error) throw Error("cannot search the folder: ", error.message()).in_file(folder);
-  std::ranges::sort(files);
-  return files;
 }
 
 /// Models in several formats may share a stem.
@@ -93,32 +137,41 @@ bool tests_another_model(const std::string& test_file, const std::string& model)
 
 bool is_test_file(const std::string& path) { return has_ending(path, ".test"); }
 
+bool is_foreign_model(const std::string& path) {
+  if (std::error_code ignored; fs::is_directory(path, ignored)) return !identify_other_folder(path);
+  const Bytes bytes = read_file(path);
+  return !identify_other_file(bytes.view()) &&
+         (has_protobuf_ending(path) || is_protobuf_model(bytes) || mentions(bytes, ":op:"));
+}
+
+std::vector<std::string> test_files_of(const std::string& model) {
+  std::vector<std::string> files;
+  for (const char* extension : document_extensions) {
+    for (const fs::path& test : {fs::path(model).replace_extension(cat(".test", extension)),
+                                 fs::path(cat(model, ".test", extension))}) {
+      if (std::error_code ignored;
+          fs::exists(fs::symlink_status(test, ignored)) && !tests_another_model(test, model))
+        add_once(files, test);
+    }
+  }
+  return files;
+}
+
 void find_test_files(const std::string& path, FoundFiles& found) {
   std::error_code ignored;
-  if (is_onnx_test(path)) return add_once(found.suites, path);
   if (fs::is_directory(path, ignored)) {
-    for (const std::string& file : documents_in(path)) {
-      if (is_test_file(file) || fs::is_directory(file, ignored)) {
-        add_once(found.suites, file);
-      } else if (has_protobuf_ending(file)) {
-        if (is_protobuf_model(file)) add_once(found.models, file);
-      } else {
-        classify_document(file, found);
-      }
-    }
+    std::set<fs::path> seen;
+    std::vector<std::string> files;
+    add_candidates(path, seen, files);
+    std::ranges::sort(files);
+    for (const std::string& file : files) classify(file, found);
     return;
   }
   if (!fs::exists(path, ignored)) read_file(path);  // Throws, with a near name as a hint.
   add_once(found.suites, path);
   if (is_test_file(path)) return;
-  add_once(found.models, path);
-  for (const char* extension : document_extensions) {
-    for (const fs::path& test : {fs::path(path).replace_extension(cat(".test", extension)),
-                                 fs::path(cat(path, ".test", extension))}) {
-      if (fs::exists(test, ignored) && !tests_another_model(test, path))
-        add_once(found.suites, test);
-    }
-  }
+  add_doubtful(path, found);
+  for (const std::string& test : test_files_of(path)) add_once(found.suites, test);
 }
 
 }  // namespace tsrun

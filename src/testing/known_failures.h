@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,7 @@
 namespace tsrun {
 
 /// Cases that are expected to fail. Each line of its file is `PATH[: CASE] [[DEVICE]] [# reason]`.
-/// PATH is the end of a path, and * stands for any text.
+/// PATH is the end of a path, and * stands for any text, and \# for a # that starts no reason.
 class KnownFailures {
  public:
   struct Entry {
@@ -24,6 +25,9 @@ class KnownFailures {
 
   /// Null if the case is not listed.
   const Entry* find(const CaseName& name) const;
+
+  /// The entries that match none of `results`, apart from those for devices that did not run.
+  std::vector<const Entry*> unmatched(std::span<const CaseResult> results) const;
 
  private:
   std::vector<Entry> entries_;

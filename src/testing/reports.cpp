@@ -19,7 +19,8 @@ std::int64_t count_of(Results results, Status status) {
 }
 
 std::string details_of(const CaseResult& result, bool colours) {
-  std::string text;
+  std::string text =
+      result.is_rewritten ? "its expected values were updated, but it still fails:\n" : "";
   for (const CaseResult::Failure& failure : result.failures)
     text += colours ? failure.coloured_report : failure.report;
   return result.command.empty() ? text : cat(text, "to run it alone: ", result.command, "\n");
@@ -75,9 +76,13 @@ std::string summary_of(Results results) {
   const auto if_any = [&](Status status, std::string_view words) {
     return count_of(results, status) > 0 ? cat(", ", count_of(results, status), words) : "";
   };
+  const auto in_vain = std::ranges::count_if(results, [](const CaseResult& result) {
+    return result.is_rewritten && result.status == Status::Failed;
+  });
   return cat(count_of(results, Status::Passed), " passed, ", count_of(results, Status::Failed),
              " failed", if_any(Status::KnownToFail, " known to fail"),
-             if_any(Status::Updated, " updated"));
+             if_any(Status::Updated, " updated"),
+             in_vain > 0 ? cat(" (", in_vain, " of the failed updated too)") : "");
 }
 
 std::string to_text(const CaseResult& result, bool names_device, bool colours) {
@@ -101,6 +106,7 @@ std::string to_json(Results results) {
                         .add("name", result.id.name)
                         .add("device", result.id.device)
                         .add("status", names[static_cast<int>(result.status)])
+                        .add("rewritten", result.is_rewritten)
                         .add("time_ms", std::round(result.seconds * 1e6) / 1e3)
                         .add("failures", failures)
                         .add("command", result.command));

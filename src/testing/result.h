@@ -28,6 +28,7 @@ struct CaseResult {
   std::int64_t index = 0;  ///< In its file.
   std::string selector;    ///< What picks it with --case.
   Status status = Status::Passed;
+  bool is_rewritten = false;  ///< By --update. It may fail all the same.
   double seconds = 0;
   std::vector<Failure> failures;
   std::string log;      ///< What the model printed, and warnings.

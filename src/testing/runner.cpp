@@ -1,9 +1,12 @@
 #include "testing/runner.h"
 
+#include <utility>
+
 #include "core/current_error.h"
-#include "formats/native/reader.h"
 #include "runtime/plan_cost.h"
+#include "testing/assertion.h"
 #include "testing/compare.h"
+#include "testing/discovery.h"
 #include "testing/onnx_suite.h"
 
 namespace tsrun {
@@ -23,14 +26,29 @@ std::optional<std::string> check_expectation(const TestCase& test, const NamedLi
       {test.rtol.value_or(std::max(usual.rtol, test.least_rtol)), test.atol.value_or(usual.atol)});
 }
 
-std::optional<std::string> check_assertion(const Tensor* got) {
-  if (got == nullptr || got->dtype() != DType::Bool) return "an assertion must give true or false";
-  const auto holds = got->elements<bool>();
-  const auto first = std::ranges::find(holds, false);
-  if (first == holds.end()) return std::nullopt;
-  if (got->rank() == 0) return "the assertion is false";
-  return cat("the assertion is false for ", std::ranges::count(holds, false), " of ", holds.size(),
-             " values, first at ", unravel(first - holds.begin(), got->shape()));
+/// The case's steps, and then its last run.
+std::vector<NamedTensor> play(const TestCase& test, Session session,
+                              const std::vector<Fetch>& fetches) {
+  for (const TestCase::Step& step : test.run) {
+    std::vector<Feed> feeds = test.feeds;
+    feeds.insert(feeds.end(), step.feeds.begin(), step.feeds.end());
+    for (std::int64_t i = 0; i < step.times; ++i) session.run(feeds, {step.node});
+  }
+  return session.run(test.feeds, fetches);
+}
+
+/// For a look at values that the case does not fetch. What cannot be had is left out.
+Assertion::Evaluate replay_of(const TestCase& test, const Graph& graph, DeviceCatalog& devices,
+                              SessionOptions options) {
+  options.print = [](std::string_view) {};
+  options.on_new_plan = nullptr;
+  return [&test, &graph, &devices, options](const std::vector<Fetch>& fetches) {
+    try {
+      return play(test, Session(graph, devices, options), fetches);
+    } catch (const Error&) {
+      return std::vector<NamedTensor>();
+    }
+  };
 }
 
 /// A plain `true` stands for a refusal of the input, not for a test that is itself broken.
@@ -78,19 +96,40 @@ CaseOutcome SuiteRunner::run(std::size_t index) {
   }
 }
 
-CaseOutcome SuiteRunner::run_expecting_error(const TestCase& test, const Span& place) {
+CaseOutcome SuiteRunner::run_expecting_error(TestCase test, const Span& place) {
+  const std::string& piece = *test.expect_error;
+  bool is_in_assertion = false;
   try {
+    // An assertion's own error is never the expected one, so only the nodes that it names are run.
+    for (const Doc& expression : std::exchange(test.assertions, {})) {
+      Graph graph = model().graph;
+      is_in_assertion = true;
+      for (const Fetch& node : Assertion(graph, expression).subjects()) test.fetch.push_back(node);
+      is_in_assertion = false;
+    }
     execute(test);
     return {{Error("an error was expected, but there was none").at(place)}};
   } catch (const Error& error) {
     std::vector<Error> errors = errors_in(error);
-    if (is_expected(errors, *test.expect_error)) return {};
-    errors.front().note(test.expect_error->empty()
-                            ? "a missing file, name or op does not count as the expected error"
-                            : "this is not the expected error",
-                        place);
+    if (is_in_assertion) return {errors};
+    if (!is_expected(errors, piece)) {
+      errors.front().note(piece.empty()
+                              ? "a missing file, name or op does not count as the expected error"
+                              : "this is not the expected error",
+                          place);
+    } else if (piece.empty() && is_broken_by_mistake()) {
+      errors.front().note("a model that cannot be read counts only with a piece of its message",
+                          place);
+    } else {
+      return {};
+    }
     return {errors};
   }
+}
+
+/// Refusing another program's broken file is a result. A slip in one's own model is none.
+bool SuiteRunner::is_broken_by_mistake() const {
+  return !model_ && !is_foreign_model(suite_.model_path);
 }
 
 const Model& SuiteRunner::model() {
@@ -120,23 +159,15 @@ CaseOutcome SuiteRunner::execute(const TestCase& test) {
   std::vector<Fetch> fetches = test.fetch;
   for (const NamedLiteral& want : test.expect) fetches.push_back({want.name, want.span});
   for (const Fetch& blank : test.blanks) fetches.push_back(blank);
-  const std::size_t first_assertion = fetches.size();
-  try {
-    for (const Doc& assertion : test.assertions)
-      fetches.push_back({add_expression(*extended, assertion)});
-  } catch (const Error& error) {
-    return {errors_in(error)};
-  }
+  std::vector<Assertion> assertions;
+  assertions.reserve(test.assertions.size());
+  for (const Doc& expression : test.assertions)
+    fetches.push_back(assertions.emplace_back(*extended, expression).fetch());
   if (fetches.empty() && test.run.empty()) fetches = default_fetches(graph);
 
   CaseOutcome outcome;
-  Session session(graph, devices_, options_for(test, outcome.failures));
-  for (const TestCase::Step& step : test.run) {
-    std::vector<Feed> feeds = test.feeds;
-    feeds.insert(feeds.end(), step.feeds.begin(), step.feeds.end());
-    for (std::int64_t i = 0; i < step.times; ++i) session.run(feeds, {step.node});
-  }
-  const std::vector<NamedTensor> results = session.run(test.feeds, fetches);
+  const SessionOptions options = options_for(test, outcome.failures);
+  const std::vector<NamedTensor> results = play(test, Session(graph, devices_, options), fetches);
 
   if (test.checks_nothing()) outcome.news = results;
   const auto fail = [&](const std::string& name, const Span& span, const std::string& failure) {
@@ -149,11 +180,10 @@ CaseOutcome SuiteRunner::execute(const TestCase& test) {
   }
   for (const Fetch& blank : test.blanks)
     fail(blank.name, blank.span, "no value is expected yet; --update records one");
-  for (std::size_t i = 0; i < test.assertions.size(); ++i) {
-    if (const auto failure =
-            check_assertion(find_result(results, fetches[first_assertion + i].name))) {
-      outcome.failures.push_back(Error(*failure).at(test.assertions[i].span()));
-    }
+  for (Assertion& assertion : assertions) {
+    if (const auto failure = assertion.check(find_result(results, assertion.fetch().name),
+                                             replay_of(test, graph, devices_, options)))
+      outcome.failures.push_back(*failure);
   }
   return outcome;
 }

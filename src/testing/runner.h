@@ -20,7 +20,8 @@ class SuiteRunner {
 
  private:
   const Model& model();
-  CaseOutcome run_expecting_error(const TestCase& test, const Span& place);
+  CaseOutcome run_expecting_error(TestCase test, const Span& place);
+  bool is_broken_by_mistake() const;
   CaseOutcome execute(const TestCase& test);
   SessionOptions options_for(const TestCase& test, std::vector<Error>& overspent) const;
 

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "formats/tensors/tensor_files.h"
 #include "formats/tensors/tensor_text.h"
+#include "testing/discovery.h"
 
 namespace tsrun {
 namespace {
@@ -22,7 +23,29 @@ std::string file_name_for(const std::string& label) {
   return name;
 }
 
+/// A model that carries cases gives way to a test file of its name.
+std::string folder_name_for(const fs::path& file) {
+  const bool is_test = is_test_file(file);
+  const std::string stem = is_test ? file.stem().stem() : file.stem();
+  for (const char* ending : {".test.json", ".test.yaml", ".test.yml", ".json", ".yaml", ".yml"}) {
+    const std::string rival = stem + ending;
+    if (std::error_code ignored; rival != file.filename() && (!is_test || is_test_file(rival)) &&
+                                 fs::exists(file.parent_path() / rival, ignored))
+      return file.filename().string() + ".data";
+  }
+  return stem + ".data";
+}
+
 }  // namespace
+
+TensorFolder::TensorFolder(std::string test_file)
+    : test_file_(std::move(test_file)), name_(folder_name_for(test_file_)) {}
+
+bool TensorFolder::holds(const std::string& relative) const {
+  std::error_code ignored;
+  return fs::weakly_canonical(beside(test_file_, relative), ignored).parent_path() ==
+         fs::weakly_canonical(fs::absolute(test_file_, ignored).parent_path(), ignored) / name_;
+}
 
 std::string TensorFolder::spell(const Tensor& tensor, const std::string& label, bool states_dtype) {
   if (tensor.count() > most_elements_in_text && tensor.dtype() != DType::String)
@@ -36,11 +59,9 @@ std::string TensorFolder::spell(const Tensor& tensor, const std::string& label, 
 
 std::string TensorFolder::add_file(std::vector<NamedTensor> tensors, const std::string& label,
                                    std::string_view extension) {
-  fs::path folder = fs::path(test_file_).stem();
-  if (lower_case(folder.extension().string()) == ".test") folder = folder.stem();
   for (int number = 1;; ++number) {
-    std::string relative = cat(folder.string(), ".data/", file_name_for(label),
-                               number > 1 ? cat("-", number) : "", extension);
+    std::string relative =
+        cat(name_, "/", file_name_for(label), number > 1 ? cat("-", number) : "", extension);
     const std::string path = beside(test_file_, relative);
     const auto is_it = [&](const auto& file) { return file.first == path; };
     if (std::error_code ignored; fs::exists(path, ignored) || std::ranges::any_of(files_, is_it))

@@ -6,6 +6,7 @@
 #include "formats/json_writer.h"
 #include "formats/tensors/tensor_doc.h"
 #include "testing/compare.h"
+#include "testing/sharing.h"
 #include "testing/tensor_folder.h"
 
 namespace tsrun {
@@ -21,33 +22,46 @@ bool find_leaves(const Doc& doc, std::vector<const Doc*>& leaves) {
   return !doc.is(Doc::Kind::Map);
 }
 
-/// Whether two documents are equal, apart from the values that are `changed` in the first.
-bool is_otherwise_equal(const Doc& old, const Doc& now, const std::set<const Doc*>& changed) {
-  if (changed.contains(&old)) return true;
+/// Where a document is meant to change.
+struct Targets {
+  std::set<const Doc*> values;
+  std::set<const Doc*> cases;  ///< Those that gain `expect`.
+};
+
+/// Whether two documents are equal, apart from the `targets` in the first.
+bool is_otherwise_equal(const Doc& old, const Doc& now, const Targets& targets) {
+  if (targets.values.contains(&old)) return true;
   if (old.kind() != now.kind()) return false;
   if (old.is(Doc::Kind::List)) {
     return std::ranges::equal(old.as_list(""), now.as_list(""), [&](const Doc& a, const Doc& b) {
-      return is_otherwise_equal(a, b, changed);
+      return is_otherwise_equal(a, b, targets);
     });
   }
+  if (old.is(Doc::Kind::String)) return old.as_string("") == now.as_string("");
   if (!old.is(Doc::Kind::Map)) return old.spelling() == now.spelling();
-  return std::ranges::equal(old.as_map(""), now.as_map(""), [&](const auto& a, const auto& b) {
-    return a.name() == b.name() && is_otherwise_equal(a.value, b.value, changed);
+  std::vector<Doc::Entry> entries(now.as_map("").begin(), now.as_map("").end());
+  if (targets.cases.contains(&old))
+    std::erase_if(entries, [](const Doc::Entry& entry) { return entry.name() == "expect"; });
+  return std::ranges::equal(old.as_map(""), entries, [&](const auto& a, const auto& b) {
+    return a.name() == b.name() && is_otherwise_equal(a.value, b.value, targets);
   });
 }
 
+/// Gathers the changes to one test file.
 class Recorder {
  public:
-  Recorder(const TestSuite& suite, std::size_t index)
+  Recorder(const TestSuite& suite, const Sharing& sharing)
       : suite_(suite),
-        case_(suite.cases[index]),
-        source_(case_.span().source),
-        label_(suite.name_of(index)),
+        sharing_(sharing),
+        source_(suite.document->span().source),
         editor_(source_),
         folder_(suite.path) {}
 
-  void record(const std::vector<NamedTensor>& results) {
-    const auto entries = case_.as_map("a case");
+  /// Throws if a value to be changed is used elsewhere too.
+  void record(std::size_t index, const std::vector<NamedTensor>& results) {
+    case_ = &suite_.cases[index];
+    label_ = suite_.name_of(index);
+    const auto entries = case_->as_map("a case");
     const auto expect = std::ranges::find(entries, "expect", &Doc::Entry::name);
     if (expect == entries.end() || expect->value.is(Doc::Kind::Null) ||
         (expect->value.is(Doc::Kind::Map) && expect->value.as_map("").empty())) {
@@ -60,7 +74,26 @@ class Recorder {
         if (result != results.end()) replace_one(entry, result->tensor);
       }
     }
-    write();
+  }
+
+  /// False, with nothing written, if the new text would mean more than these changes.
+  bool write() const {
+    std::string text;
+    try {
+      text = editor_.text();
+      const Doc now = parse_document(make_source(source_->name, text));
+      if (!is_otherwise_equal(*suite_.document, now, targets_)) return false;
+    } catch (const Error&) {
+      return false;
+    }
+    const Bytes bytes = read_file(suite_.path);
+    if (decode_source(source_->name, bytes.view())->text != source_->text)
+      throw Error("the file changed while its cases ran, so it is not updated")
+          .in_file(suite_.path);
+    folder_.write();
+    if (text != source_->text)
+      write_file(suite_.path, {encode_like(bytes.view(), source_->text, text)});
+    return true;
   }
 
  private:
@@ -72,16 +105,16 @@ class Recorder {
       members.push_back(cat(json_string(name), ": ", entries.back().second));
     }
     if (empty != nullptr) return replace(*empty, cat("{", join(members), "}"));
-    editor_.add_map(case_, "expect", entries);
-    changed_.insert(&case_);
+    if (sharing_.find_repeated(*case_) == case_) throw shared_value(*case_);
+    editor_.add_map(*case_, "expect", entries);
+    targets_.cases.insert(case_);
   }
 
-  /// A file that the text names twice may be a feed too, and so must stay.
+  /// Any other file may be a feed too, or another test's expectation, and so must stay.
   bool can_replace(const Doc& file, std::string_view extension) const {
-    const std::string name = file.as_string("'file'").substr(file.as_string("").rfind('/') + 1);
-    const std::size_t first = source_->text.find(name);
-    return name.ends_with(extension) && first != std::string::npos &&
-           first == source_->text.rfind(name);
+    const std::string& name = file.as_string("'file'");
+    return name.ends_with(extension) && folder_.holds(name) &&
+           sharing_.is_named_once(beside(suite_.path, name));
   }
 
   void replace_archive(const Doc::Entry& entry, const std::vector<NamedTensor>& results) {
@@ -123,83 +156,77 @@ class Recorder {
           {result.dtype(), {}},
           {result.storage(), result.storage().get() + i * size_of(result.dtype())});
       if (!compare(element, read_literal(*leaves[i]), {0, 0})) continue;
+      require_unshared(*leaves[i]);
       std::string json;
       append_json_data(json, element);
       editor_.replace_scalar(*leaves[i], std::move(json));
+      targets_.values.insert(leaves[i]);
     }
-    changed_.insert(&old);
     return true;
   }
 
   void replace(const Doc::Entry& entry, const std::string& json) {
-    if (entry.value.span().begin < entry.key.span().begin) throw shared_value();
+    require_unshared(entry.value);
     editor_.replace_value(entry, json);
-    changed_.insert(&entry.value);
+    targets_.values.insert(&entry.value);
   }
 
-  Error shared_value() const {
-    return Error("the case cannot be updated without changing something else")
-        .at(case_.span())
-        .hint("write out the YAML aliases that share its expected values");
+  void require_unshared(const Doc& value) const {
+    if (const Doc* repeated = sharing_.find_repeated(value)) throw shared_value(*repeated);
   }
 
-  void write() {
-    const std::string text = editor_.text();
-
-    try {
-      const Doc now = parse_document(make_source(source_->name, text));
-      if (!is_otherwise_equal(*suite_.document, now, changed_)) throw shared_value();
-    } catch (const Error&) {
-      throw shared_value();
-    }
-    folder_.write();
-    if (text != source_->text)
-      write_file(suite_.path, {encode_like(read_file(suite_.path).view(), source_->text, text)});
+  static Error shared_value(const Doc& value) {
+    return Error("the case is not updated, since a YAML alias uses this value in another place too")
+        .at(value.span())
+        .hint("write the value out in place of the alias");
   }
 
   const TestSuite& suite_;
-  const Doc& case_;
+  const Sharing& sharing_;
   SourcePtr source_;
-  std::string label_;
   DocEditor editor_;
   TensorFolder folder_;
-  std::set<const Doc*> changed_;
+  Targets targets_;
+  const Doc* case_ = nullptr;
+  std::string label_;
 };
+
+Error cannot_be_rewritten(const Doc& test) {
+  const bool is_anchored = test.spelling().starts_with('&');
+  return Error("the case cannot be updated without changing something else")
+      .at(test.span())
+      .hint(is_anchored ? "what merges it with '<<' would get its `expect` too"
+                        : "write its `expect` as a plain map, with names and no values");
+}
 
 }  // namespace
 
-void record_results(const TestSuite& suite, std::size_t index,
-                    const std::vector<NamedTensor>& results) {
+std::map<std::size_t, Error> record_results(TestSuite& suite, const Updates& updates) {
   if (!suite.data_sets.empty())
     throw Error("its results differ, but an ONNX test folder cannot be updated")
         .in_file(suite.path);
-  Recorder(suite, index).record(results);
-}
-
-void write_test_file(const std::string& path, const std::string& model, const NewCase& test) {
-  const bool is_json = lower_case(path).ends_with(".json");
-  const std::string_view comma = is_json ? "," : "";
-  const auto member = [&](std::string_view key, const std::string& value) {
-    return cat(is_json ? json_string(key) : key, value.starts_with('\n') ? ":" : ": ", value);
-  };
-  TensorFolder folder(path);
-  const auto map_of = [&](const std::vector<NamedTensor>& tensors, std::string_view kind) {
-    std::vector<std::string> lines;
-    for (const auto& [name, tensor] : without_repeats(tensors))
-      lines.push_back(
-          cat("\n      ", json_string(name), ": ", folder.spell(tensor, cat(kind, "-", name))));
-    return is_json ? cat("{", join(lines, comma), "\n    }") : join(lines, comma);
-  };
-  std::vector<std::string> members = {member("name", json_string(test.name))};
-  for (const auto& [key, json] : test.settings) members.push_back(member(key, json));
-  if (!test.feeds.empty()) members.push_back(member("feeds", map_of(test.feeds, "feed")));
-  if (!test.run.empty()) members.push_back(member("run", json_text(test.run)));
-  members.push_back(member("expect", map_of(test.expect, "expect")));
-  const std::string body = join(members, cat(comma, "\n    "));
-  folder.write();
-  write_file(path, {is_json ? cat("{\n  \"model\": ", json_string(model),
-                                  ",\n  \"cases\": [{\n    ", body, "\n  }]\n}\n")
-                            : cat("model: ", json_string(model), "\ncases:\n  - ", body, "\n")});
+  std::map<std::size_t, Error> refusals;
+  const Sharing sharing(*suite.document);
+  Recorder recorder(suite, sharing);
+  for (const auto& [index, results] : updates) {
+    try {
+      // A trial first, so that a refused case leaves none of its changes behind.
+      Recorder(suite, sharing).record(index, results);
+    } catch (const Error& error) {
+      refusals.emplace(index, error);
+      continue;
+    }
+    recorder.record(index, results);
+  }
+  if (recorder.write()) {
+    suite = read_suite(suite.path);
+  } else if (updates.size() == 1) {
+    const std::size_t index = updates.begin()->first;
+    refusals.emplace(index, cannot_be_rewritten(suite.cases[index]));
+  } else {
+    for (const auto& update : updates) refusals.merge(record_results(suite, {update}));
+  }
+  return refusals;
 }
 
 }  // namespace tsrun

@@ -1,25 +1,16 @@
 #pragma once
 
+#include <map>
+
 #include "testing/cases.h"
 
 namespace tsrun {
 
-/// Makes these results the expectations of one case, and changes nothing else in its file. Throws,
-/// before it writes anything, if that cannot be done.
-void record_results(const TestSuite& suite, std::size_t index,
-                    const std::vector<NamedTensor>& results);
+/// For some cases, by index: the results that they are to expect.
+using Updates = std::map<std::size_t, std::vector<NamedTensor>>;
 
-/// A case in full, to be written as a new test file.
-struct NewCase {
-  std::string name;
-  std::vector<NamedTensor> feeds;
-  std::vector<std::string> run;
-  std::vector<NamedTensor> expect;
-  /// Further keys, each with its value as JSON.
-  std::vector<std::pair<std::string, std::string>> settings;
-};
-
-/// As YAML or JSON, by its extension. `model` is relative to it.
-void write_test_file(const std::string& path, const std::string& model, const NewCase& test);
+/// Changes those expectations and nothing else in the file, and reads `suite` again. A case for
+/// which that cannot be done is left as it is, and the reason is given.
+std::map<std::size_t, Error> record_results(TestSuite& suite, const Updates& updates);
 
 }  // namespace tsrun

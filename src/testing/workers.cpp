@@ -80,6 +80,9 @@ class Channel {
 
 [[noreturn]] void serve_requests(Channel channel, const Workers::Serve& serve) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // Ctrl-C reaches all processes, and is the parent's business.
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGTERM, SIG_DFL);
   while (channel.fill()) {
     if (const std::optional<Message> request = channel.take()) {
       serve(*request, [&](const Message& message) { channel.write(message); });
@@ -130,8 +133,9 @@ Workers::~Workers() {
   }
 }
 
-void Workers::run() {
+void Workers::run(const std::function<bool()>& is_interrupted) {
   for (const bool is_alone = has_threads(); is_alone && !waiting_.empty(); waiting_.pop_front()) {
+    if (is_interrupted()) return;
     serve_(waiting_.front().request, waiting_.front().on_message);
     waiting_.front().on_end("");
   }
@@ -140,7 +144,13 @@ void Workers::run() {
     for (Worker& worker : workers_) {
       if (!worker.job && !waiting_.empty()) assign(worker);
     }
-    wait_for_news();
+    wait_for_news(is_interrupted);
+    if (is_interrupted()) break;
+  }
+  for (Worker& worker : workers_) {
+    if (!worker.job) continue;
+    worker.stop();
+    worker.end_job("the run was interrupted");
   }
 }
 
@@ -176,13 +186,13 @@ void Workers::receive(Worker& worker) {
   worker.silence = {};
 }
 
-void Workers::wait_for_news() {
+void Workers::wait_for_news(const std::function<bool()>& is_interrupted) {
   constexpr int tick_milliseconds = 50;
   std::vector<pollfd> watched;
   watched.reserve(workers_.size());
   for (const Worker& worker : workers_)
     watched.push_back({worker.job ? worker.channel.descriptor() : -1, POLLIN, 0});
-  if (poll(watched.data(), watched.size(), tick_milliseconds) < 0) return;
+  if (poll(watched.data(), watched.size(), tick_milliseconds) < 0 || is_interrupted()) return;
   // Judged first, since the callbacks may take long.
   std::vector<bool> is_late;
   is_late.reserve(workers_.size());

@@ -32,8 +32,8 @@ class Workers {
   void add(Job job) { waiting_.push_back(std::move(job)); }
 
   /// Returns when all jobs have ended. A process that has threads cannot safely fork, and serves
-  /// them itself.
-  void run();
+  /// them itself. Once `is_interrupted`, those that run are lost and the others never start.
+  void run(const std::function<bool()>& is_interrupted);
 
  private:
   struct Worker;
@@ -41,7 +41,7 @@ class Workers {
   void start(Worker& worker);
   void assign(Worker& worker);
   void receive(Worker& worker);
-  void wait_for_news();
+  void wait_for_news(const std::function<bool()>& is_interrupted);
 
   double patience_;
   Serve serve_;

@@ -61,6 +61,10 @@ TEST_CASE("values pass within the tolerance, and by shape and dtype") {
 TEST_CASE("assertions") {
   check_passes("{feeds: {x: [1, 2]}, assert: [y > x, sum(y) == 6]}");
   check_fails("{feeds: {x: [1, -2]}, assert: [y > x]}", "false for 1 of 2 values, first at [1]");
+  check_fails("{feeds: {x: [1, -2]}, assert: [all(y > 0)]}",
+              "at [1] the left side is -4.0, and the right side is 0");
+  check_fails("{feeds: {x: [1, -2]}, assert: [max(abs(y)) < 1]}", "false: the left side is 4.0,");
+  check_fails("{feeds: {x: [1, -2]}, assert: [any(is_nan(y))]}", "'y' is float32[2] (2.0, -4.0)");
   check_fails("{feeds: {x: 1}, assert: [y]}", "must give true or false");
 }
 
@@ -74,6 +78,60 @@ TEST_CASE("an expected error must be the model's own") {
   check_fails("{fetch: [why], expect_error: true}", "no node 'why'");
   check_fails("{fetch: [y], expect_error: true}", "gone.yaml", "gone.yaml");
   check_fails("{fetch: [y], expect_eror: true}", "did you mean 'expect_error'?");
+}
+
+TEST_CASE("a slip in the model or in an assertion is not the expected error") {
+  check_passes("{assert: [y > 0], expect_error: true}");
+  check_fails("{feeds: {x: 1}, assert: [why > 0], expect_error: true}", "'why'");
+  check_fails("{feeds: {x: 1}, assert: [y @ y > 0], expect_error: true}", "there was none");
+  for (const char* text : {"nodes: {y: '1 +'}", "nodes: {y: [1", "version https://git-lfs"}) {
+    const TempDir folder;
+    check_fails("{fetch: [y], expect_error: true}", "a model that cannot be read",
+                folder.write("bad.yaml", text));
+  }
+  const TempDir folder;
+  CHECK(
+      outcome_of("{expect_error: nowhere}", folder.write("bad.yaml", "nodes: {y: nowhere}")).code ==
+      0);
+  CHECK(outcome_of("{expect_error: true}", folder.write("cut.pbtxt", "node { name: ")).code == 0);
+}
+
+TEST_CASE("what may be a model is never passed over in silence") {
+  const std::string good = "nodes: {y: 1}\ntests: [{expect: {y: 1}}]";
+  const std::vector<std::pair<std::string, std::string>> files = {
+      {"cut.yaml", "nodes:\n  a: [1"},
+      {"slip.yaml", "node: {a: 1}\noutputs: [a]"},
+      {"empty.onnx", ""},
+      {"large.pb", "version https://git-lfs.github.com/spec/v1\n"},
+      {"link.onnx", "->"},
+      {"models", "->"}};
+  for (const auto& [name, text] : files) {
+    const TempDir folder;
+    folder.write("good.yaml", good);
+    folder.write("settings.yaml", "model: large\noutputs: here");
+    if (text == "->") std::filesystem::create_symlink("nowhere", folder.path(name));
+    if (text != "->") folder.write(name, text);
+    const Outcome outcome = tsrun_with({"test", folder.path()});
+    CHECK(outcome.code == 0);
+    check_contains(outcome.err, "warning: ");
+    check_contains(outcome.err, name);
+    check_contains(tsrun_with({"test", folder.path(), "--require-tests"}).out,
+                   "1 passed, 1 failed");
+  }
+}
+
+TEST_CASE("cases are found behind links and misspelt names") {
+  const TempDir folder;
+  folder.write("other/m.yaml", "nodes: {y: 1}\ntests: [{expect: {y: 1}}]");
+  folder.write("top/a.yaml", "node: {y: 1}\ntests: [{expect: {y: 1}}]");
+  folder.write("top/b.yaml", "nodes: {y: 1}\ntest: [{expect: {y: 1}}]");
+  folder.write("top/c.tests.yaml", "model: ../other/m.yaml\ncases: [{expect: {y: 1}}]");
+  std::filesystem::create_symlink("../other", folder.path("top/link"));
+  std::filesystem::create_symlink(".", folder.path("top/loop"));
+  std::filesystem::create_symlink("nowhere", folder.path("top/d.test.yaml"));
+  const Outcome outcome = tsrun_with({"test", folder.path("top")});
+  check_contains(outcome.out, "did you mean 'tests'?");
+  check_contains(outcome.out, "2 passed, 3 failed");
 }
 
 TEST_CASE("folders are searched, and a broken file does not stop the rest") {

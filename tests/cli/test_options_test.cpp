@@ -117,6 +117,37 @@ TEST_CASE("known failures must fail") {
   check_contains(stale.out, "known:2:1: error: this case passes");
 }
 
+TEST_CASE("known failures take any spelling of a device and any name, and idle ones are named") {
+  const TempDir folder;
+  folder.write("m.yaml", model_with({{"'bug #12'", 3}, {"'a # b'", 3}, {"bug", 2}}));
+  folder.write("known",
+               "m.yaml: bug #12 [cpu] # Why.\nm.yaml: a \\# b [/cpu:0]\nm.yaml: gone\n* [gpu]\n");
+  const Outcome outcome = test_in(folder, ". --known-failures known -d auto 2> err");
+  CHECK(outcome.out == "1 passed, 0 failed, 2 known to fail\n");
+  CHECK(lines_starting(folder.read("err"), "known:") ==
+        std::vector<std::string>{"3:1: warning: this known failure matches no case"});
+  test_in(folder, ". --known-failures known --filter bug 2> err");
+  CHECK(folder.read("err").empty());
+}
+
+TEST_CASE("an interrupted run still reports what it has") {
+  const TempDir folder;
+  folder.write("a.yaml", model_with({{"done", 2}}));
+  folder.write("b.yaml", R"(
+inputs: {step: 'int32[]'}
+functions: {goes_on(n): n < 5, next(n): n + step}
+nodes: {y: 'while(goes_on, next, 0)'}
+tests: [{feeds: {step: 0}}]
+)");
+  const Outcome outcome = shell(cat("cd ", folder.path(), R"( && mkfifo out || exit
+    tsrun test . -v -j 2 --junit report.xml > out &
+    { read -r first; kill -INT $!; cat; } < out
+    wait $!)"));
+  CHECK(outcome.code == 130);
+  check_contains(outcome.out, "1 passed, 1 failed");
+  check_contains(folder.read("report.xml"), "the run was interrupted");
+}
+
 TEST_CASE("JUnit has distinct names, no control characters and no endless text") {
   const TempDir folder;
   folder.write("m.yaml", model_with({{"same", 2}, {"same", 2}, {"\"<\\e&\\uFFFF>\"", 3}}) +

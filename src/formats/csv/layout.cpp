@@ -33,8 +33,7 @@ Sample take_sample(std::string_view text, char separator) {
     if (size == 0) break;
     try {
       splitter.mend_encoding(text.substr(at, size));
-    } catch (const Error&) {
-      // The reader reports it, when it comes to this line.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the reader reports it at this line
     }
     at += size;
     if (splitter.is_blank()) continue;

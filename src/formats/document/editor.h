@@ -5,7 +5,7 @@
 namespace tsrun {
 
 /// Changes values in the text of a JSON or YAML document, and leaves every other byte as it is.
-/// New values are given as JSON on one line, which is YAML too.
+/// New values are given as JSON on one line, which is YAML too. An anchor stays, and a tag goes.
 class DocEditor {
  public:
   using Entries = std::vector<std::pair<std::string, std::string>>;
@@ -28,6 +28,7 @@ class DocEditor {
     std::string text;
   };
 
+  void fill_blank(const Doc& key, const std::string& json);
   std::string line_break(std::size_t indent) const;
   std::size_t column_of(std::size_t offset) const;
 

@@ -51,7 +51,7 @@ std::optional<Doc> floating(std::string_view text, Place place, const DocBuilder
   } else if (digits == ".inf" || digits == ".Inf" || digits == ".INF") {
     value = Limits::infinity();
   } else {
-    if (digits.empty() || !(is_digit(digits[0]) || digits[0] == '.')) return std::nullopt;
+    if (digits.empty() || (!is_digit(digits[0]) && digits[0] != '.')) return std::nullopt;
     const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), value);
     if (end != digits.end()) return std::nullopt;
     if (failure != std::errc() && !is_tiny(digits)) {
