@@ -4,6 +4,7 @@
 #include "cli/setup.h"
 #include "cli/shell_words.h"
 #include "core/file.h"
+#include "diff/pairing.h"
 #include "diff/report.h"
 #include "formats/model.h"
 
@@ -42,6 +43,20 @@ Side side_for(const std::string& path, const Graph& graph, const std::string& de
           graph, devices, std::move(settings)};
 }
 
+void note_random_feeds(std::span<const Feed> feeds, const Console& console) {
+  std::vector<std::string> drawn;
+  bool has_integers = false;
+  for (const Feed& feed : feeds) {
+    drawn.push_back(cat(feed.name, ": ", feed.literal.tensor.type()));
+    has_integers = has_integers || is_integer(feed.literal.tensor.dtype());
+  }
+  if (drawn.empty()) return;
+  console.err(cat("tsrun: note: random feeds for ", printable(join_some(drawn)), "\n"));
+  if (has_integers)
+    console.err(
+        "tsrun: note: random integers are 0 or 1; feed real ones to reach a table's other rows\n");
+}
+
 /// A feed may be named as in either model. Inputs that are left get random values.
 void feed_both(Side& reference, Side& candidate, Options options, const Console& console) {
   const std::vector<Feed> given = read_feeds(options, &reference.graph);
@@ -53,11 +68,7 @@ void feed_both(Side& reference, Side& candidate, Options options, const Console&
   const std::size_t fed = reference.feeds.size();
   const bool was_asked = std::exchange(options.random_feeds, true);
   complete_feeds(options, reference.graph, reference.feeds);
-  std::vector<std::string> drawn;
-  for (std::size_t i = fed; i < reference.feeds.size(); ++i)
-    drawn.push_back(cat(reference.feeds[i].name, ": ", reference.feeds[i].literal.tensor.type()));
-  if (!drawn.empty() && !was_asked)
-    console.err(cat("tsrun: note: random feeds for ", printable(join_some(drawn)), "\n"));
+  if (!was_asked) note_random_feeds(std::span(reference.feeds).subspan(fed), console);
 
   candidate.feeds = translate_feeds(reference.feeds, reference.graph, candidate.graph);
   for (const Feed& feed : given) {
@@ -74,6 +85,32 @@ void prepare_state(Side& reference, Side& candidate, const Options& options) {
     if (reference.graph.find(node) || !candidate.graph.find(node))
       reference.run_first.push_back(node);
     if (candidate.graph.find(node)) candidate.run_first.push_back(node);
+  }
+}
+
+void warn_of_nans(const Comparison& comparison, const Console& console) {
+  for (const OutputDrift& output : comparison.outputs) {
+    if (!output.is_all_nan) continue;
+    console.err(cat("tsrun: warning: '", printable(output.name),
+                    "' is all NaN on both sides, which shows nothing; try other feeds\n"));
+  }
+}
+
+/// What has changed is worth most when a side fails to run.
+Comparison compare(Side& reference, Side& candidate, const Options& options,
+                   const Console& console) {
+  std::optional<std::vector<Change>> changes;
+  if (&reference.graph != &candidate.graph)
+    changes = find_changes(reference.graph, candidate.graph);
+  try {
+    Comparison comparison = compare_sides(reference, candidate, {options.rtol, options.atol});
+    comparison.changes = std::move(changes);
+    return comparison;
+  } catch (const Error&) {
+    if (changes)
+      console.out(options.format == "json" ? to_json(*changes)
+                                           : to_text(*changes, options.verbose));
+    throw;
   }
 }
 
@@ -109,7 +146,8 @@ int diff(const Options& options, const Console& console) {
   for (const std::string& name : options.fetches) reference.fetches.push_back({name});
   if (reference.fetches.empty()) reference.fetches = default_fetches(reference.graph);
 
-  Comparison comparison = compare_sides(reference, candidate, {options.rtol, options.atol});
+  Comparison comparison = compare(reference, candidate, options, console);
+  warn_of_nans(comparison, console);
   if (comparison.divergence && !options.repro.empty())
     comparison.repro = write_repro(candidate, *comparison.divergence, options.repro);
   console.out(options.format == "json" ? to_json(comparison)

@@ -69,7 +69,7 @@ std::optional<Change> change_between(const Entry& before, const Entry& after) {
                 after.text};
   if (before.text != after.text) return change;
   if (!change.is_weight) return std::nullopt;
-  const Drift drift = measure_drift(settle(*after.weight), settle(*before.weight), {0.0, 0.0});
+  const Drift drift = measure_change(*after.weight, *before.weight);
   if (!drift.differs()) return std::nullopt;
   change.detail = drift.count == 1 ? cat(drift.want, " -> ", drift.got)
                                    : cat(drift.unequal, " of ", drift.count, " values, by up to ",
@@ -84,6 +84,12 @@ std::vector<Change> find_changes(const Graph& before, const Graph& after) {
   std::map<std::string_view, const Entry*> unseen;
   for (const Entry& entry : old_entries) unseen[entry.name] = &entry;
   std::vector<Change> changes;
+  if (before.seed != after.seed)
+    changes.push_back({Change::Kind::Changed, "(seed)", false, cat(before.seed), cat(after.seed)});
+  if (!std::ranges::is_permutation(before.outputs, after.outputs)) {
+    changes.push_back({Change::Kind::Changed, "(outputs)", false,
+                       cat("[", join(before.outputs), "]"), cat("[", join(after.outputs), "]")});
+  }
   for (const Entry& entry : entries_of(after)) {
     const auto old = unseen.extract(entry.name);
     if (!old) {

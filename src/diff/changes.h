@@ -4,7 +4,8 @@
 
 namespace tsrun {
 
-/// A node, a weight or a part of a function that two models do not share.
+/// A node, a weight, a part of a function, the seed or the list of outputs, which two models do not
+/// share.
 struct Change {
   enum class Kind : std::uint8_t { Added, Removed, Changed };
 

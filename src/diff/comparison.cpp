@@ -2,36 +2,21 @@
 
 #include <cmath>
 
+#include "diff/pairing.h"
+#include "diff/state.h"
+#include "diff/trace.h"
+
 namespace tsrun {
 namespace {
 
-std::vector<std::string> required_inputs(const Graph& graph) {
-  std::vector<std::string> names;
-  for (const NodeId id : graph.inputs()) {
-    const auto* input = graph[id].as<Node::Input>();
-    if (input != nullptr && input->fallback.kind == Operand::Kind::None)
-      names.push_back(graph[id].name);
-  }
-  return names;
-}
-
-/// The name in `theirs` for one of `ours`, or none.
-std::string counterpart(const std::string& name, const Graph& from,
-                        const std::vector<std::string>& ours, const Graph& to,
-                        const std::vector<std::string>& theirs) {
-  if (to.find(name)) return name;
-  const auto place = std::ranges::find(ours, name);
-  if (place == ours.end() || ours.size() != theirs.size()) return {};
-  const std::string& other = theirs[place - ours.begin()];
-  return from.find(other) ? "" : other;
-}
-
-/// How many terms the longest sum in a product has. Reductions accumulate in float64.
+/// How many terms the longest product or running sum has. Reductions accumulate in float64.
 std::int64_t longest_sum(const Program& program) {
   std::int64_t longest = 1;
   for (const Instruction& instruction : program.instructions) {
     if (instruction.as<prim::MatMul>() != nullptr)
       longest = std::max(longest, program[instruction.inputs[0]].type.shape.back());
+    if (instruction.as<prim::Accumulate>() != nullptr)
+      longest = std::max(longest, program[instruction.inputs[0]].type.shape[1]);
     if (const auto* loop = instruction.as<prim::Loop>())
       longest = std::max(longest, longest_sum(*loop->body));
   }
@@ -52,9 +37,11 @@ void judge_rounding(const Side& reference, const std::vector<NamedTensor>& wante
     OutputDrift& output = outputs[i];
     if (!output.drift.mismatch.empty() || !is_float(output.type.dtype)) continue;
     const Tensor& want = wanted[i].tensor;
-    const double inevitable = std::max(measure_drift(rounded[i].tensor, want, {}).largest,
+    const double inevitable = std::max(largest_finite_error(rounded[i].tensor, want),
                                        unit_roundoff(output.type.dtype) * largest_magnitude(want));
     output.rounding = {margin * inevitable, output.drift.largest <= margin * inevitable,
+                       std::isinf(output.drift.largest) &&
+                           std::isinf(measure_drift(rounded[i].tensor, want, {}).largest),
                        propose_tolerance(got.at(output.other_name), want)};
   }
 }
@@ -69,55 +56,90 @@ std::vector<NamedTensor> first_results(const Side& side) {
   }
 }
 
-}  // namespace
-
-bool Comparison::differs() const {
-  return std::ranges::any_of(outputs,
-                             [](const OutputDrift& output) { return output.drift.differs(); });
-}
-
-std::vector<Feed> translate_feeds(const std::vector<Feed>& feeds, const Graph& from,
-                                  const Graph& to) {
-  std::vector<Feed> translated;
-  for (Feed feed : feeds) {
-    feed.name = counterpart(feed.name, from, required_inputs(from), to, required_inputs(to));
-    if (!feed.name.empty()) translated.push_back(std::move(feed));
+bool is_all_nan(const Tensor& tensor) {
+  if (!is_float(tensor.dtype()) || tensor.count() == 0) return false;
+  for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    if (!std::isnan(tensor.number_at(i))) return false;
   }
-  return translated;
+  return true;
 }
 
-Comparison compare_sides(const Side& reference, Side& candidate, const Limits& limits) {
-  Comparison comparison{reference.label, candidate.label};
-  const std::vector<NamedTensor> wanted = first_results(reference);
-  if (wanted.empty()) throw Error("there is no value to compare").hint("name one with --fetch");
+/// Sets the candidate's fetches.
+std::vector<OutputDrift> pair_results(const Side& reference, const std::vector<NamedTensor>& wanted,
+                                      Side& candidate) {
+  const bool are_outputs = reference.fetches == default_fetches(reference.graph);
+  std::vector<OutputDrift> outputs;
   candidate.fetches.clear();
   for (const auto& [name, tensor] : wanted) {
-    const std::string other = counterpart(name, reference.graph, reference.graph.outputs,
-                                          candidate.graph, candidate.graph.outputs);
-    comparison.outputs.push_back({name, other, tensor.type()});
+    const std::string other =
+        (are_outputs ? pair_output : pair_fetch)(name, reference.graph, candidate.graph);
+    outputs.push_back({.name = name,
+                       .other_name = other,
+                       .type = tensor.type(),
+                       .is_dropped = are_outputs && is_inner_node(candidate.graph, other)});
     if (!other.empty()) candidate.fetches.push_back({other});
   }
+  return outputs;
+}
+
+/// The outputs have been compared, and that stands even if their nodes cannot be.
+void trace(const Side& reference, const Side& candidate, const std::vector<NamedTensor>& missed,
+           const Limits& limits, Comparison& comparison) {
+  try {
+    comparison.divergence = trace_divergence(reference, candidate, missed, limits);
+    if (comparison.divergence && !comparison.divergence->causes.empty()) {
+      if (std::optional<Divergence> earlier = trace_state(reference, candidate, limits))
+        comparison.divergence = std::move(earlier);
+    }
+  } catch (const Error& error) {
+    comparison.trace_failure = error.message();
+  }
+  if (!comparison.divergence) return;
+  // If no part shows it by itself, the whole model does.
+  const auto& [name, tensor] = missed[0];
+  const auto output = std::ranges::find(comparison.outputs, name, &OutputDrift::other_name);
+  comparison.divergence->extracts.push_back(
+      {name, tensor, output->drift.tolerance, limits.holds_dtypes, {}, candidate.run_first});
+}
+
+}  // namespace
+
+bool Comparison::differs() const { return std::ranges::any_of(outputs, &OutputDrift::differs); }
+
+Comparison compare_sides(const Side& reference, Side& candidate, const Limits& limits) {
+  const std::vector<NamedTensor> wanted = first_results(reference);
+  if (wanted.empty()) throw Error("there is no value to compare").hint("name one with --fetch");
+  Comparison comparison{reference.label, candidate.label,
+                        pair_results(reference, wanted, candidate)};
   TensorsByName got;
   for (auto& [name, tensor] : first_results(candidate)) got[name] = std::move(tensor);
 
+  const bool is_widened = reference.options.precision == Precision::Float64;
   std::vector<NamedTensor> missed;
+  std::vector<NamedTensor> retyped;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     OutputDrift& output = comparison.outputs[i];
+    const Tensor& want = wanted[i].tensor;
     const auto result = got.find(output.other_name);
     if (result == got.end()) {
       output.drift = {.mismatch = "the candidate lacks it", .excess = HUGE_VAL};
       continue;
     }
     output.type = result->second.type();
-    output.drift = measure_drift(result->second, wanted[i].tensor, limits);
-    if (output.drift.differs()) missed.push_back({output.other_name, wanted[i].tensor});
+    output.drift = measure_drift(result->second, want, limits);
+    output.is_all_nan = !output.drift.differs() && is_all_nan(want);
+    if (output.drift.differs()) missed.push_back({output.other_name, want});
+    if (!is_widened && output.drift.mismatch.empty() && output.type.dtype != want.dtype()) {
+      output.former_dtype = want.dtype();
+      retyped.push_back({output.other_name, want});
+    }
   }
-  if (reference.options.precision == Precision::Float64)
-    judge_rounding(reference, wanted, got, comparison.outputs);
-  if (&reference.graph != &candidate.graph)
-    comparison.changes = find_changes(reference.graph, candidate.graph);
-  if (!missed.empty())
-    comparison.divergence = trace_divergence(reference, candidate, missed, limits);
+  if (is_widened) judge_rounding(reference, wanted, got, comparison.outputs);
+  if (!missed.empty()) {
+    trace(reference, candidate, missed, limits, comparison);
+  } else if (!retyped.empty()) {
+    trace(reference, candidate, retyped, {limits.rtol, limits.atol, true}, comparison);
+  }
   return comparison;
 }
 

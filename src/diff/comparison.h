@@ -9,6 +9,7 @@ namespace tsrun {
 struct Rounding {
   double bound;
   bool explains;
+  bool overflows;  ///< Even exact kernels would give an infinity or NaN that float64 does not.
   std::optional<Tolerance> proposal;
 };
 
@@ -18,6 +19,11 @@ struct OutputDrift {
   TensorType type;
   Drift drift;
   std::optional<Rounding> rounding;
+  std::optional<DType> former_dtype;  ///< The reference's, if it is a float of another width.
+  bool is_dropped = false;            ///< The candidate has the node, but not as an output.
+  bool is_all_nan = false;            ///< On both sides.
+
+  bool differs() const { return drift.differs() || former_dtype || is_dropped; }
 };
 
 struct Comparison {
@@ -26,18 +32,13 @@ struct Comparison {
   std::vector<OutputDrift> outputs;
   std::optional<std::vector<Change>> changes;  ///< For two models.
   std::optional<Divergence> divergence;
+  std::string trace_failure;  ///< Why there is no divergence, though values differ.
   std::optional<Repro> repro;
 
   bool differs() const;
 };
 
-/// Gives the candidate the reference's feeds. An input that it lacks by name goes to its own input
-/// in that position, if the reference lacks that one.
-std::vector<Feed> translate_feeds(const std::vector<Feed>& feeds, const Graph& from,
-                                  const Graph& to);
-
-/// Runs both, and traces a difference. The candidate's fetches are set here: those of the same
-/// names, or else its outputs in the same positions.
+/// Runs both, and traces a difference. The candidate's fetches are set here.
 Comparison compare_sides(const Side& reference, Side& candidate, const Limits& limits);
 
 }  // namespace tsrun

@@ -40,6 +40,19 @@ double distance(double a, double b) {
   return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : infinity;
 }
 
+/// A double cannot tell neighbouring 64-bit integers apart.
+double distance_at(const Tensor& got, const Tensor& want, std::int64_t i) {
+  const auto between = [](auto a, auto b) {
+    return static_cast<double>(static_cast<std::uint64_t>(std::max(a, b)) -
+                               static_cast<std::uint64_t>(std::min(a, b)));
+  };
+  if (got.dtype() == DType::Int64)
+    return between(got.elements<std::int64_t>()[i], want.elements<std::int64_t>()[i]);
+  if (got.dtype() == DType::UInt64)
+    return between(got.elements<std::uint64_t>()[i], want.elements<std::uint64_t>()[i]);
+  return distance(got.number_at(i), want.number_at(i));
+}
+
 /// The next of 1, 2, 5, 10, ...
 double round_up(double number) {
   if (number <= 0) return 0;
@@ -65,7 +78,7 @@ std::string Drift::text() const {
   if (!mismatch.empty()) return mismatch;
   if (unequal == 0) return "equal";
   if (wrong == 0) return cat("within tolerance, off by up to ", roughly(largest));
-  const std::string values = cat("got ", got, ", want ", want);
+  std::string values = cat("got ", got, ", want ", want);
   if (index.empty()) return values;
   return cat(wrong, " of ", counted(count, "value"), wrong == 1 ? " is" : " are",
              " off; the worst is at ", index, ": ", values);
@@ -73,7 +86,8 @@ std::string Drift::text() const {
 
 Drift measure_drift(const Tensor& got, const Tensor& want, const Limits& limits) {
   const bool are_floats = is_float(got.dtype()) && is_float(want.dtype());
-  if (got.shape() != want.shape() || (got.dtype() != want.dtype() && !are_floats))
+  if (got.shape() != want.shape() ||
+      (got.dtype() != want.dtype() && (!are_floats || limits.holds_dtypes)))
     return {.mismatch = cat("it is ", got.type(), ", not ", want.type()), .excess = infinity};
   Drift drift{.count = got.count(), .tolerance = tolerance_for(got, want, limits)};
   std::int64_t worst = -1;
@@ -83,7 +97,7 @@ Drift measure_drift(const Tensor& got, const Tensor& want, const Limits& limits)
     ++drift.unequal;
     drift.wrong += excess > 1 ? 1 : 0;
     if (got.dtype() != DType::String)
-      drift.largest = std::max(drift.largest, distance(got.number_at(i), want.number_at(i)));
+      drift.largest = std::max(drift.largest, distance_at(got, want, i));
     if (excess > drift.excess) std::tie(worst, drift.excess) = std::pair(i, excess);
   }
   if (worst < 0) return drift;
@@ -91,6 +105,13 @@ Drift measure_drift(const Tensor& got, const Tensor& want, const Limits& limits)
   drift.got = shown_element(got, worst);
   drift.want = shown_element(want, worst);
   return drift;
+}
+
+Drift measure_change(const Literal& after, const Literal& before) {
+  // Without a dtype they may be used as float64.
+  if (!after.has_dtype && !before.has_dtype && after.tensor.dtype() == before.tensor.dtype())
+    return measure_drift(after.tensor, before.tensor, {0.0, 0.0});
+  return measure_drift(settle(after), settle(before), {0.0, 0.0});
 }
 
 std::optional<Tolerance> propose_tolerance(const Tensor& got, const Tensor& want) {
@@ -111,6 +132,15 @@ std::optional<Tolerance> propose_tolerance(const Tensor& got, const Tensor& want
   }
   const double rtol = round_up(room * std::max(relative, unit_roundoff(got.dtype())));
   return {{rtol, round_up(std::max(room * absolute, rtol * typical / room))}};
+}
+
+double largest_finite_error(const Tensor& got, const Tensor& want) {
+  double largest = 0;
+  for (std::int64_t i = 0, count = got.count(); i < count; ++i) {
+    if (const double off = distance_at(got, want, i); off < infinity)
+      largest = std::max(largest, off);
+  }
+  return largest;
 }
 
 double largest_magnitude(const Tensor& tensor) {

@@ -8,6 +8,7 @@ namespace tsrun {
 struct Limits {
   std::optional<double> rtol;
   std::optional<double> atol;
+  bool holds_dtypes = false;  ///< Floats of different widths differ.
 };
 
 /// How far a tensor lies from the reference's.
@@ -32,9 +33,15 @@ struct Drift {
 /// that grows with the reference's typical magnitude, as the rounding of a sum that cancels does.
 Drift measure_drift(const Tensor& got, const Tensor& want, const Limits& limits);
 
+/// Between two weights as they are written, exactly.
+Drift measure_change(const Literal& after, const Literal& before);
+
 /// The least round tolerance under which `got` passes with room to spare. None if no finite one
 /// would do.
 std::optional<Tolerance> propose_tolerance(const Tensor& got, const Tensor& want);
+
+/// The largest difference among the elements that are finite in both.
+double largest_finite_error(const Tensor& got, const Tensor& want);
 
 /// The largest magnitude that is finite.
 double largest_magnitude(const Tensor& tensor);

@@ -55,13 +55,23 @@ std::string changes_text(const std::vector<Change>& changes, bool lists_all) {
 
 std::string rounding_text(const OutputDrift& output) {
   if (!output.rounding || output.drift.unequal == 0) return {};
-  const auto& [bound, explains, proposal] = *output.rounding;
+  const auto& [bound, explains, overflows, proposal] = *output.rounding;
+  if (overflows) {
+    return cat("    even exact kernels would give inf or nan: the formula overflows or underflows ",
+               output.type.dtype, "\n");
+  }
   return cat("    ", roughly(output.drift.largest), " is ", explains ? "within " : "beyond ",
              output.type.dtype, " rounding, which explains up to ", roughly(bound),
              proposal && explains
                  ? cat("; it passes with rtol ", proposal->rtol, " and atol ", proposal->atol)
                  : "",
              "\n");
+}
+
+/// What differs apart from its values.
+std::string remarks_on(const OutputDrift& output) {
+  return cat(output.former_dtype ? cat("; its dtype was ", *output.former_dtype) : "",
+             output.is_dropped ? "; it is no longer an output" : "");
 }
 
 std::string divergence_text(const Divergence& found, const Graph& graph) {
@@ -74,7 +84,10 @@ std::string divergence_text(const Divergence& found, const Graph& graph) {
   const auto add = [&](const auto&... parts) { text += cat("  ", printable(cat(parts...)), "\n"); };
   if (const Span& span = graph[graph.find(found.node)->node].span)
     text += cat("  at ", place_of(span), "\n", excerpt_of(span).line, "\n");
-  add("given the reference's inputs: ", found.drift.text());
+  if (!found.during.empty()) add("while '", found.during, "' runs, before the outputs are fetched");
+  add(found.variable.empty() ? "given the reference's inputs"
+                             : cat("it leaves '", found.variable, "' wrong"),
+      ": ", found.drift.text());
   for (const auto& [weight, drift] : found.causes)
     add("it reads '", weight, "', which differs: ", drift.text());
   if (!found.fused_with.empty())
@@ -94,8 +107,9 @@ void add_number(JsonObject& object, std::string_view key, double number) {
   std::isfinite(number) ? object.add(key, number) : object.add(key, "inf");
 }
 
-JsonObject with_drift(JsonObject object, const Drift& drift) {
-  object.add("differs", drift.differs()).add("message", drift.text());
+/// With `remarks`, it differs whatever its values are.
+JsonObject with_drift(JsonObject object, const Drift& drift, const std::string& remarks = "") {
+  object.add("differs", drift.differs() || !remarks.empty()).add("message", drift.text() + remarks);
   if (!drift.mismatch.empty()) return object;
   object.add("values", drift.count).add("values_off", drift.wrong);
   add_number(object, "max_abs", drift.largest);
@@ -112,9 +126,10 @@ JsonObject output_json(const OutputDrift& output) {
                                      .add("name", output.name)
                                      .add("dtype", cat(output.type.dtype))
                                      .add("shape", output.type.shape),
-                                 output.drift);
+                                 output.drift, remarks_on(output));
   if (!output.rounding) return object;
-  object.add("within_rounding", output.rounding->explains);
+  object.add("within_rounding", output.rounding->explains)
+      .add("overflows", output.rounding->overflows);
   add_number(object, "rounding_bound", output.rounding->bound);
   if (const auto& proposal = output.rounding->proposal)
     object.add("proposed", JsonObject().add("rtol", proposal->rtol).add("atol", proposal->atol));
@@ -127,9 +142,26 @@ JsonObject divergence_json(const Divergence& found) {
   for (const auto& [name, drift] : found.causes) causes.push_back(name);
   return with_drift(JsonObject().add("node", found.node), found.drift)
       .add("gradual", found.is_gradual)
+      .add("during", found.during)
+      .add("variable", found.variable)
       .add("changed_weights", causes)
       .add("fused_with", found.fused_with)
       .add("unmatched", found.unmatched);
+}
+
+std::vector<JsonObject> changes_json(const std::vector<Change>& all) {
+  std::vector<JsonObject> changes;
+  changes.reserve(all.size());
+  for (const Change& change : all) {
+    changes.push_back(JsonObject()
+                          .add("name", change.name)
+                          .add("change", kind_names[static_cast<int>(change.kind)])
+                          .add("weight", change.is_weight)
+                          .add("before", change.before)
+                          .add("after", change.after)
+                          .add("detail", change.detail));
+  }
+  return changes;
 }
 
 }  // namespace
@@ -144,11 +176,23 @@ std::string to_text(const Comparison& comparison, const Graph& graph, bool all_c
     text +=
         cat("  ",
             printable(is_renamed ? cat(output.name, " (as ", output.other_name, ")") : output.name),
-            ": ", output.type, ", ", output.drift.text(), "\n", rounding_text(output));
+            ": ", output.type, ", ", output.drift.text(), remarks_on(output), "\n",
+            rounding_text(output));
   }
   if (comparison.divergence) text += divergence_text(*comparison.divergence, graph);
+  if (!comparison.trace_failure.empty())
+    text +=
+        cat("\nThe inner nodes could not be compared: ", printable(comparison.trace_failure), "\n");
   if (comparison.changes) text += changes_text(*comparison.changes, all_changes);
   return text;
+}
+
+std::string to_text(const std::vector<Change>& changes, bool all_changes) {
+  return changes_text(changes, all_changes).substr(1);
+}
+
+std::string to_json(const std::vector<Change>& changes) {
+  return JsonObject().add("changes", changes_json(changes)).text() + "\n";
 }
 
 std::string to_json(const Comparison& comparison) {
@@ -161,19 +205,7 @@ std::string to_json(const Comparison& comparison) {
       .add("outputs", outputs);
   if (comparison.divergence)
     report.add("first_divergence", divergence_json(*comparison.divergence));
-  if (comparison.changes) {
-    std::vector<JsonObject> changes;
-    for (const Change& change : *comparison.changes) {
-      changes.push_back(JsonObject()
-                            .add("name", change.name)
-                            .add("change", kind_names[static_cast<int>(change.kind)])
-                            .add("weight", change.is_weight)
-                            .add("before", change.before)
-                            .add("after", change.after)
-                            .add("detail", change.detail));
-    }
-    report.add("changes", changes);
-  }
+  if (comparison.changes) report.add("changes", changes_json(*comparison.changes));
   if (comparison.repro)
     report.add("repro", JsonObject()
                             .add("test", comparison.repro->test_file)

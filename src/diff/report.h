@@ -9,4 +9,8 @@ std::string to_text(const Comparison& comparison, const Graph& graph, bool all_c
 
 std::string to_json(const Comparison& comparison);
 
+/// All that can be said if a side fails to run.
+std::string to_text(const std::vector<Change>& changes, bool all_changes);
+std::string to_json(const std::vector<Change>& changes);
+
 }  // namespace tsrun

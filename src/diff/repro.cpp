@@ -6,6 +6,7 @@
 #include "export/freeze.h"
 #include "formats/native/writer.h"
 #include "graph/analysis.h"
+#include "ops/registry.h"
 #include "testing/new_test.h"
 #include "testing/runner.h"
 
@@ -35,7 +36,7 @@ void fix_dimensions(Graph& graph, const std::vector<Feed>& feeds) {
   });
 }
 
-TensorsByName feeds_of(const Side& candidate, Session& session, const Divergence& divergence) {
+TensorsByName feeds_of(const Side& candidate, Session& session, const Extract& extract) {
   TensorsByName feeds;
   const std::vector<FeedType> types = session.types_of(candidate.feeds);
   for (std::size_t i = 0; i < types.size(); ++i) {
@@ -43,8 +44,88 @@ TensorsByName feeds_of(const Side& candidate, Session& session, const Divergence
     const bool takes_bytes = literal.encoded && types[i].type.dtype == DType::String;
     feeds[name] = takes_bytes ? *literal.encoded : convert(literal, types[i].type.dtype);
   }
-  for (const auto& [name, tensor] : divergence.inputs) feeds[name] = tensor;
+  for (const auto& [name, tensor] : extract.inputs) feeds[name] = tensor;
   return feeds;
+}
+
+/// The candidate in its state, with the fed nodes as inputs, and on its device.
+Graph graph_for(const Side& candidate, Session& session, const TensorsByName& feeds) {
+  Graph graph = candidate.graph;
+  graph.name = model_name;
+  graph.seed = session.seed();
+  VariableValues variables;
+  for (auto& [name, tensor] : session.variables(candidate.feeds))
+    variables[name] = std::move(tensor);
+  start_from(graph, variables);
+  fix_dimensions(graph, candidate.feeds);
+  for (const auto& [name, tensor] : feeds) {
+    if (const Port port = *graph.find(name); port.result == Port::whole)
+      make_input(graph[port.node], tensor.type());
+  }
+  const std::string& device = candidate.options.placement.device;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node& node = graph[id];
+    const bool computes =
+        node.as<Node::Input>() == nullptr && node.role != Node::Role::Constant && node.function < 0;
+    if (computes && device != "auto" && node.device.spec.empty()) node.device.spec = device;
+  }
+  return graph;
+}
+
+/// The expected value in the result's dtype; nothing if it must stay as wide as it is to keep a
+/// value from overflowing, or the drift from being rounded away.
+std::optional<Tensor> narrowed(const Extract& extract, DType dtype) {
+  const Tensor& wide = extract.expected;
+  if (extract.holds_dtype || !is_float(dtype) || !is_float(wide.dtype())) return wide;
+  const Tensor narrow = convert(wide, dtype);
+  const Limits limits{extract.tolerance.rtol / 4, extract.tolerance.atol / 4};
+  return measure_drift(narrow, wide, limits).differs() ? std::nullopt : std::optional(narrow);
+}
+
+/// Adds a node that casts another to float64, and gives its name.
+std::string add_widened(Graph& graph, const std::string& node) {
+  std::string name = "in_float64";
+  while (graph.find(name)) name += "_";
+  graph.add({Node::Apply{&registry().at("cast"),
+                         {Operand::of(*graph.find(node)), Operand::text("float64")}},
+             name});
+  return name;
+}
+
+NamedTensor expectation_for(const Extract& extract, Side side, Graph& graph) {
+  side.run_first.insert(side.run_first.end(), extract.run.begin(), extract.run.end());
+  const DType dtype = side.values_of({extract.node}, extract.inputs).at(extract.node).dtype();
+  if (std::optional<Tensor> narrow = narrowed(extract, dtype))
+    return {extract.node, std::move(*narrow)};
+  return {add_widened(graph, extract.node), convert(extract.expected, DType::Float64)};
+}
+
+/// Gives the test file.
+std::string write_extract(Side candidate, const Extract& extract, const std::string& folder) {
+  candidate.run_first = extract.done;
+  const std::unique_ptr<Session> session = candidate.start();
+  const TensorsByName feeds = feeds_of(candidate, *session, extract);
+  Model model{graph_for(candidate, *session, feeds)};
+  Graph& graph = model.graph;
+  NewCase test{
+      .name = extract.node + " agrees with the reference",
+      .run = extract.run,
+      .expect = {expectation_for(extract, candidate, graph)},
+      .settings = {{"rtol", cat(extract.tolerance.rtol)}, {"atol", cat(extract.tolerance.atol)}}};
+  graph.outputs = {test.expect[0].name};
+  std::vector<Port> wanted = {*graph.find(graph.outputs[0])};
+  for (const std::string& node : extract.run) wanted.push_back(*graph.find(node));
+  const std::vector<bool> kept = find_needed_nodes(graph, wanted);
+  for (const auto& [name, tensor] : feeds) {
+    if (kept[graph.find(name)->node]) test.feeds.push_back({name, tensor});
+  }
+  const std::string stem = (fs::path(folder) / "repro").string();
+  std::error_code ignored;  // Writing then says what is wrong.
+  fs::create_directories(folder, ignored);
+  write_native_model(std::move(model), kept, stem + ".yaml", stem + ".safetensors");
+  fs::remove_all(stem + ".data", ignored);
+  write_test_file(stem + ".test.yaml", "repro.yaml", test);
+  return stem + ".test.yaml";
 }
 
 }  // namespace
@@ -63,48 +144,14 @@ void check_repro_folder(const std::string& folder) {
 }
 
 Repro write_repro(const Side& candidate, const Divergence& divergence, const std::string& folder) {
-  const std::unique_ptr<Session> session = candidate.start();
-  const TensorsByName feeds = feeds_of(candidate, *session, divergence);
-  Model model{candidate.graph};
-  Graph& graph = model.graph;
-  graph.name = model_name;
-  graph.seed = session->seed();
-  graph.outputs = {divergence.node};
-  VariableValues variables;
-  for (auto& [name, tensor] : session->variables(candidate.feeds))
-    variables[name] = std::move(tensor);
-  start_from(graph, variables);
-  fix_dimensions(graph, candidate.feeds);
-  for (const auto& [name, tensor] : feeds) {
-    if (const Port port = *graph.find(name); port.result == Port::whole)
-      make_input(graph[port.node], tensor.type());
+  Repro repro{};
+  for (const Extract& extract : divergence.extracts) {
+    const TestSuite suite = read_suite(write_extract(candidate, extract, folder));
+    repro = {suite.path,
+             !SuiteRunner(suite, candidate.devices, candidate.options).run(0).news.empty()};
+    if (repro.fails) break;
   }
-  const std::vector<bool> kept = find_needed_nodes(graph, {*graph.find(divergence.node)});
-  const std::string& device = candidate.options.placement.device;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    Node& node = graph[id];
-    const bool computes =
-        node.as<Node::Input>() == nullptr && node.role != Node::Role::Constant && node.function < 0;
-    if (computes && device != "auto" && node.device.spec.empty()) node.device.spec = device;
-  }
-
-  NewCase test{.name = divergence.node + " agrees with the reference",
-               .expect = {{divergence.node, divergence.expected}},
-               .settings = {{"rtol", cat(divergence.drift.tolerance.rtol)},
-                            {"atol", cat(divergence.drift.tolerance.atol)}}};
-  for (const auto& [name, tensor] : feeds) {
-    if (kept[graph.find(name)->node]) test.feeds.push_back({name, tensor});
-  }
-  const std::string stem = (fs::path(folder) / "repro").string();
-  std::error_code ignored;  // Writing then says what is wrong.
-  fs::create_directories(folder, ignored);
-  write_native_model(std::move(model), kept, stem + ".yaml", stem + ".safetensors");
-  fs::remove_all(stem + ".data", ignored);
-  write_test_file(stem + ".test.yaml", "repro.yaml", test);
-
-  const TestSuite suite = read_suite(stem + ".test.yaml");
-  return {suite.path,
-          !SuiteRunner(suite, candidate.devices, candidate.options).run(0).news.empty()};
+  return repro;
 }
 
 }  // namespace tsrun

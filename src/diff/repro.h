@@ -1,6 +1,6 @@
 #pragma once
 
-#include "diff/trace.h"
+#include "diff/divergence.h"
 
 namespace tsrun {
 
@@ -13,7 +13,7 @@ struct Repro {
 void check_repro_folder(const std::string& folder);
 
 /// Writes just the nodes that diverge, on the candidate's device, and a case with the reference's
-/// values before and after them.
+/// values before and after them. If that case passes, more of the model is written.
 Repro write_repro(const Side& candidate, const Divergence& divergence, const std::string& folder);
 
 }  // namespace tsrun

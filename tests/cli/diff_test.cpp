@@ -30,20 +30,30 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
   return text.replace(text.find(from), from.size(), to);
 }
 
-/// Gives the report, after checking the node that it names and that the reproduction fails.
-std::string check_traced(const std::string& before, const std::string& after,
-                         std::string_view node) {
-  const TempDir folder;
-  const Outcome outcome =
-      tsrun_with({"diff", folder.write("a.yaml", before), folder.write("b.yaml", after), "--repro",
-                  folder.path("found")});
+Outcome diff_in(const TempDir& folder, const std::string& before, const std::string& after,
+                std::vector<std::string> options = {}) {
+  options.insert(options.begin(), {"diff", folder.write("a.yaml", before),
+                                   folder.write("b.yaml", after), "--repro", folder.path("found")});
+  return tsrun_with(std::move(options));
+}
+
+/// Gives what the reproduction prints.
+std::string check_reproduced(const Outcome& outcome) {
   CHECK(outcome.code == 1);
-  check_contains(outcome.out + outcome.err, cat("The first node that diverges is '", node, "'"));
   const std::string intro = "To reproduce it: ";
-  REQUIRE(outcome.out.find(intro) != std::string::npos);
+  REQUIRE_MESSAGE(outcome.out.find(intro) != std::string::npos, (outcome.out + outcome.err));
   const Outcome again = shell(outcome.out.substr(outcome.out.find(intro) + intro.size()));
   CHECK(again.code == 1);
-  check_contains(again.out, cat("error: '", node, "': "));
+  return again.out;
+}
+
+/// Gives the report, after checking the node that it names and that the reproduction fails.
+std::string check_traced(const std::string& before, const std::string& after, std::string_view node,
+                         std::vector<std::string> options = {}) {
+  const TempDir folder;
+  const Outcome outcome = diff_in(folder, before, after, std::move(options));
+  check_contains(outcome.out + outcome.err, cat("The first node that diverges is '", node, "'"));
+  check_contains(check_reproduced(outcome), cat("error: '", node, "': "));
   return outcome.out;
 }
 
@@ -163,4 +173,116 @@ TEST_CASE("--repro leaves files alone that it did not write") {
   const std::string path = folder.write("repro.yaml", network);
   CHECK(tsrun_with({"diff", path, "--repro", folder.path()}).code == 2);
   CHECK(folder.read("repro.yaml") == network);
+}
+
+TEST_CASE("assignments are not cut off, so the reproduction passes once the fault is mended") {
+  const std::string model = R"(
+variables: {c: [1.0, 2]}
+nodes:
+  inc: assign_add(c, [2.0, 2])
+  h: {expr: c * 3, after: [inc]}
+  y: {expr: h + c * 1, after: [inc]}
+outputs: [y]
+)";
+  check_traced(model, replaced(model, "assign_add", "assign_sub"), "inc");
+  const TempDir folder;
+  check_contains(check_reproduced(diff_in(folder, model, replaced(model, "c * 1", "c * 5"))),
+                 "'y'");
+  folder.write("found/repro.yaml", replaced(folder.read("found/repro.yaml"), "c * 5", "c * 1"));
+  CHECK(tsrun_with({"test", folder.path("found")}).code == 0);
+}
+
+TEST_CASE("a node that only magnifies a drift within its kernel is not blamed") {
+  const std::string model = "inputs: {x: 'float32[4]'}\nnodes: {h: x * 1e-7, y: h * 1e7}";
+  const TempDir folder;
+  const Outcome outcome = diff_in(folder, model, replaced(model, "1e-7", "5e-7"));
+  check_contains(outcome.out, "The node that adds most is 'h'");
+  check_contains(check_reproduced(outcome), "error: 'h'");
+}
+
+TEST_CASE("a fault is traced to one of several results, and into a branch") {
+  const std::string several = R"(
+inputs: {x: 'float32[2, 5]'}
+nodes: {h: tanh(x), t: 'top_k(h, k=2)', y: '`t:1` * 2'}
+)";
+  check_traced(several, replaced(several, "(h,", "(-h,"), "t:1");
+  check_traced(several, replaced(several, "* 2", "* 3"), "y");
+  const std::string branch = R"(
+inputs: {x: 'float32[4]'}
+nodes: {t: tanh(x), u: t * 2, y: 'cond(sum(x * x) > 0, u, x)'}
+)";
+  check_traced(branch, replaced(branch, "tanh", "sin"), "t");
+}
+
+TEST_CASE("a fault in a node that runs first is traced into that run") {
+  const std::string model = R"(
+inputs: {x: 'float32[2, 4]'}
+variables: {w: 'ones([4, 1])'}
+nodes:
+  y: x @ w
+  loss: mean(y * y)
+  step: minimize(loss, optimizer="adam", learning_rate=0.1)
+outputs: [y]
+)";
+  check_contains(check_traced(model, replaced(model, "y * y", "-y * y"), "loss", {"--run=step"}),
+                 "while 'step' runs");
+  const TempDir folder;
+  const Outcome outcome = diff_in(folder, model, replaced(model, "0.1", "0.2"), {"--run=step"});
+  check_contains(outcome.out, "The first node that diverges is 'step'");
+  check_contains(outcome.out, "it leaves 'w' wrong");
+  check_contains(check_reproduced(outcome), "error: 'w'");
+}
+
+TEST_CASE("an output of another dtype differs, unless the reference is widened") {
+  const std::string model = R"(nodes: {h: 'cast([1, 2], "float32")', y: h * 2})";
+  const std::string wide = replaced(model, "32", "64");
+  check_contains(check_traced(model, wide, "h"), "y: float64[2], equal; its dtype was float32");
+  CHECK(diff_in(TempDir(), model, wide, {"--float64"}).code == 0);
+}
+
+TEST_CASE("outputs are paired with outputs, and a dropped one differs") {
+  const std::string model = "nodes: {h: 1 + 1, y: h * 2}";
+  const std::string longer = "nodes: {h: 1 + 1, y: h * 2, z: y * 2}";
+  check_contains(diff_in(TempDir(), model, longer).out, "y (as z): int32[], got 8, want 4");
+  CHECK(diff_in(TempDir(), model, longer, {"-fy"}).code == 0);
+  const Outcome dropped = diff_in(TempDir(), model, model + "\noutputs: [h]\nseed: 3");
+  CHECK(dropped.code == 1);
+  for (const char* piece :
+       {"equal; it is no longer an output", "~ (outputs): [y]  ->  [h]", "~ (seed): 0  ->  3"})
+    check_contains(dropped.out, piece);
+}
+
+TEST_CASE("feeds that can show little are pointed out") {
+  check_contains(diff_of("inputs: {x: 'float32[2]'}\nnodes: {y: sqrt(x - 100)}", {}).err,
+                 "'y' is all NaN on both sides");
+  check_contains(diff_of("inputs: {i: 'int32[2]'}\nnodes: {y: i + 1}", {}).err, "are 0 or 1");
+}
+
+TEST_CASE("a long running sum is within rounding, and an overflow is called one") {
+  check_contains(
+      diff_of("inputs: {x: 'float32[100000]'}\nnodes: {y: cumsum(abs(x))}", {"--format=json"}).out,
+      R"("within_rounding": true)");
+  const TempDir folder;
+  const Outcome outcome = diff_of("inputs: {x: 'float32[]'}\nnodes: {a: exp(x), y: a / (a + 1)}",
+                                  {"-ix=100", "--repro", folder.path()});
+  check_contains(outcome.out, "the formula overflows or underflows float32");
+  check_contains(check_reproduced(outcome), "got inf, want 2.688");
+}
+
+TEST_CASE("weights are compared at their full width") {
+  const std::string model = R"(
+inputs: {x: 'float64[]'}
+constants: {w: [0.1000000001, 1], n: {dtype: int64, data: [9007199254740993, 1]}}
+nodes: {y: (x * w - x * 0.1) * 1e10}
+)";
+  const std::string report =
+      check_traced(model, replaced(replaced(model, "01,", "09,"), "93", "92"), "y");
+  for (const char* piece : {"it reads 'w'", "1 of 2 values, by up to 8e-10", "by up to 1\n"})
+    check_contains(report, piece);
+}
+
+TEST_CASE("the changes are listed even if the candidate cannot run") {
+  const Outcome outcome = diff_in(TempDir(), network, replaced(network, "x @ w1", "w1 @ x"));
+  CHECK(outcome.code == 2);
+  check_contains(outcome.out, "~ hidden: x @ w1  ->  w1 @ x");
 }
