@@ -57,7 +57,7 @@ std::vector<const Doc*> scalars_in(const Doc& doc) {
   add_scalars(doc, scalars);
   const auto begin = [](const Doc* scalar) { return scalar->span().begin; };
   std::erase_if(scalars, [&](const Doc* scalar) { return begin(scalar) < begin(&doc); });
-  std::ranges::stable_sort(scalars, {}, begin);
+  std::ranges::sort(scalars, {}, begin);
   return scalars;
 }
 
