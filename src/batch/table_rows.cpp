@@ -44,7 +44,10 @@ class TableRows : public RowSource {
   void fill(Tensor& tensor, const csv::Columns& columns) {
     if (tensor.dtype() == DType::String) {
       std::vector<std::string> texts;
-      for (const std::size_t column : columns) texts.emplace_back(reader_.cells()[column]);
+      for (const std::size_t column : columns) {
+        reader_.require_cell(column);
+        texts.emplace_back(reader_.cells()[column]);
+      }
       tensor = Tensor::of_strings(tensor.shape(), std::move(texts));
       return;
     }

@@ -61,6 +61,11 @@ std::optional<OutputFile> open_output(const Options& options) {
   return OutputFile(options.output, inputs);
 }
 
+bool writes_table(const Options& options) {
+  return options.format == "text" ? has_extension(options.output, {".csv", ".tsv"})
+                                  : options.format == "csv";
+}
+
 std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
   std::vector<Fetch> fetches =
       options.fetches.empty() ? default_fetches(graph) : std::vector<Fetch>();
@@ -73,6 +78,16 @@ std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
       throw Error("--keep would put '", name, "' in the output twice")
           .hint("fetch something else, or keep the column by its number");
     }
+  }
+  const auto is_written = [&](const char* name) {
+    return std::ranges::count(fetches, name, &Fetch::name) > 0 ||
+           std::ranges::count(options.kept_columns, name) > 0;
+  };
+  if (options.keep_going &&
+      (is_written("error") || (is_written("line") && writes_table(options)))) {
+    throw Error("--keep-going marks bad rows with '", is_written("error") ? "error" : "line",
+                "', which good rows would have too")
+        .hint("fetch something else, or keep the column by its number");
   }
   return fetches;
 }
@@ -120,9 +135,7 @@ std::unique_ptr<RowSource> open_source(const Options& options, const Graph& grap
 }
 
 std::unique_ptr<RowWriter> make_writer(const Options& options) {
-  const bool is_table = options.format == "text" ? has_extension(options.output, {".csv", ".tsv"})
-                                                 : options.format == "csv";
-  if (!is_table) return json_writer(options.kept_columns);
+  if (!writes_table(options)) return json_writer(options.kept_columns);
   return table_writer(options.kept_columns, {has_extension(options.output, {".tsv"}) ? '\t' : ',',
                                              !options.no_escape, options.keep_going});
 }
@@ -216,6 +229,9 @@ int run_rows(const Options& options, const Console& console) {
   const std::unique_ptr<RowSource> source = open_source(options, graph, inputs, from);
   const Totals totals = stream(options, console, *source, runner, model_errors, file);
   if (const Plan* plan = runner.widest_plan()) report_profile(*plan, options, console);
+  // An export that failed often leaves such a file. An empty pipe is nothing unusual.
+  if (totals.rows == 0 && from.path != "-" && read_shard(options).index == 0)
+    from.warn(source->name(), "there are no rows");
   return totals.skipped > 0 ? exit_code::test_failed : exit_code::success;
 }
 

@@ -69,8 +69,6 @@ TEST_CASE("rows give the same results however they are saved") {
            "\xff\xfe[\0001\0.\0005\0,\0002\0]\0\n\0[\0003\0,\0004\0]\0"s,
        })
     check_gives(batch_of(sums, rows), two_sums);
-  check_gives(batch_of(sums, ""), "");
-  check_gives(batch_of(sums, "a,b\n"), "");
 }
 
 TEST_CASE("a line of JSON means the same first in a file and after one like it") {
@@ -352,4 +350,24 @@ TEST_CASE("progress is drawn on a terminal, and cleared") {
                               terminal) == 0);
   check_contains(err, " rows/s");
   CHECK(err.ends_with("\r\x1b[K"));
+}
+
+TEST_CASE("a text cell may be empty, but not cut off") {
+  const std::string model = "inputs: {n: 'int32[N]', s: 'string[N]'}\nnodes: {t: identity(s)}";
+  check_stops(batch_of(model, "n,s\n1,a\n2,\n3\n"), 2, "rows:4: error: column 's' is missing",
+              "{\"t\": \"a\"}\n{\"t\": \"\"}\n");
+}
+
+TEST_CASE("a file without rows gets a warning") {
+  for (const char* rows : {"", "a,b\n"})
+    check_stops(batch_of(sums, rows), 0, "rows: warning: there are no rows");
+}
+
+TEST_CASE("good rows cannot be taken for skipped ones") {
+  check_stops(batch_of(sums, "error,a,b\nq,1,2\n", {"--keep=error", "--keep-going"}), 2,
+              "marks bad rows with 'error'");
+  const std::string rows = "line,a,b\nq,1,2\n";
+  check_stops(batch_of(sums, rows, {"--keep=line", "--keep-going", "--format=csv"}), 2, "'line'");
+  check_gives(batch_of(sums, rows, {"--keep=line", "--keep-going"}),
+              "{\"line\": \"q\", \"y\": 3.0}\n");
 }

@@ -74,6 +74,13 @@ bool Reader::is_ready() {
   }
 }
 
+void Reader::require_cell(std::size_t column) const {
+  if (column < written_cells_) return;
+  throw Error(column_label(column), " is missing: this row has ",
+              counted(static_cast<std::int64_t>(written_cells_), "cell"), ", not ", width())
+      .in_file(place());
+}
+
 std::string Reader::column_label(std::size_t column) const {
   const bool has_name = !header().empty() && !header()[column].empty();
   return has_name ? cat("column '", header()[column], "'") : cat("column ", column + 1);

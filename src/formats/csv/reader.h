@@ -37,8 +37,8 @@ class Reader {
 
   /// Always width() cells, in UTF-8. They last until next() or is_ready() is called.
   std::span<const std::string_view> cells() const { return splitter_.cells(); }
-  /// How many of them the row has; the others are empty.
-  std::size_t written_cells() const { return written_cells_; }
+  /// Throws if the row ends before that column, whose cell is then empty.
+  void require_cell(std::size_t column) const;
   /// Where the row starts, counted from 1.
   std::int64_t line() const { return line_; }
 

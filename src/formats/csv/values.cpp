@@ -128,11 +128,7 @@ Error Values::failure(std::size_t column, std::string_view problem) const {
 
 Error Values::no_number(std::size_t column) const {
   const std::string_view cell = reader_.cells()[column];
-  if (column >= reader_.written_cells()) {
-    return Error(reader_.column_label(column), " is missing: this row has ",
-                 counted(reader_.written_cells(), "cell"), ", not ", reader_.width())
-        .in_file(reader_.place());
-  }
+  reader_.require_cell(column);
   Error error = cell.empty() ? Error(reader_.column_label(column), " is empty")
                              : failure(column, "is not a number");
   return error.in_file(reader_.place())
