@@ -9,8 +9,9 @@ target_link_libraries(tsrun_cpu_kernels PRIVATE tsrun_library Threads::Threads)
 function(add_instruction_set name vector_bytes)
   set(target tsrun_simd_${name})
   add_library(${target} OBJECT
-    simd/cast.cpp simd/chain.cpp simd/copy.cpp simd/kernel_set.cpp simd/map.cpp simd/math.cpp
-    simd/multiply.cpp simd/reduce.cpp simd/softmax.cpp simd/windows.cpp simd/winograd.cpp)
+    simd/cast.cpp simd/chain.cpp simd/copy.cpp simd/depthwise.cpp simd/kernel_set.cpp
+    simd/map.cpp simd/math.cpp simd/multiply.cpp simd/reduce.cpp simd/softmax.cpp
+    simd/windows.cpp simd/winograd.cpp)
   target_compile_definitions(${target} PRIVATE TSRUN_ISA=${name} TSRUN_VECTOR_BYTES=${vector_bytes})
   # Without contraction, a loop's vector body and scalar tail round alike. Nobody reads errno or
   # the exception flags, and giving them up lets loops with sqrt or a choice vectorise.

@@ -29,6 +29,12 @@ struct Task {
   const MatMul::BlockDone* done;  ///< Null if bands are not to be reported.
 };
 
+/// A load that crosses from one cache line to the next takes twice as long.
+std::int64_t in_whole_lines(std::int64_t count, std::int64_t element_bytes) {
+  const std::int64_t line = 64 / element_bytes;
+  return count < line ? count : divide_up(count, line) * line;
+}
+
 class BlockedMatMul final : public MatMul {
  public:
   BlockedMatMul(const MatMulShape& shape, const MultiplyKernels& kernels, ThreadPool& pool)
@@ -38,7 +44,7 @@ class BlockedMatMul final : public MatMul {
         windows_(shape.windows),
         layout_(simplest_layout(shape)),
         plan_(plan_matmul(layout_, kernels, bytes_, false, pool)),
-        panel_width_(std::min(kernels.panel_columns, layout_.n)) {}
+        panel_width_(std::min(kernels.panel_columns, in_whole_lines(layout_.n, bytes_))) {}
 
   void keep_right(const void* right) override {
     if (layout_.is_exchanged || kept_) return;  // A single column gains nothing from packing.

@@ -4,7 +4,7 @@ namespace tsrun {
 namespace {
 
 /// Smaller images stay in the second-level cache anyway.
-constexpr std::size_t fewest_bytes = 1 << 20;
+constexpr std::size_t fewest_bytes = 512 << 10;
 
 /// Whether the images are the kernel's last input, and it has no other use for them.
 bool can_take_source(const Kernel& kernel, const WindowKernel& windows) {

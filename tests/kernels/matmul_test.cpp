@@ -225,10 +225,10 @@ TEST_CASE("matmul reports each element once, when it is final") {
     std::vector<float> result(expected.size());
     std::vector<float> reported(expected.size());
     std::mutex mutex;
-    int highest_thread = 0;
-    const auto add_to_reported = [&](const ResultBlock& block, int thread) {
+
+    const auto add_to_reported = [&](const ResultBlock& block) {
       const std::lock_guard lock(mutex);
-      highest_thread = std::max(highest_thread, thread);
+
       for (std::int64_t r = 0; r < block.rows; ++r) {
         const std::int64_t first = (block.first_row + r) * size.n + block.first_column;
         for (std::int64_t i = first; i < first + block.columns; ++i) reported.at(i) += result.at(i);
@@ -237,7 +237,6 @@ TEST_CASE("matmul reports each element once, when it is final") {
     prepare_matmul(product.shape, pool)
         ->run(product.left.matrix(), product.right.matrix(), result.data(), add_to_reported);
     CHECK((reported == expected));
-    CHECK(highest_thread < pool.size());
   }
 }
 

@@ -35,8 +35,10 @@ inline SplitExp split_exp(Floats x) {
 /// For n from -126 to 127, in the low bits.
 inline Floats power_of_two(Words n) { return bits_as<Floats>((n << 23) + bits_of(splat(1.0F))); }
 
+/// Below this, exp() rounds to zero.
+inline constexpr float vanishing = -104;
+
 inline Floats exp_of_any(Floats x) {
-  constexpr float vanishing = -104;
   const auto [n, fraction] = split_exp(at_least(at_most(x, 89), vanishing));
   // Two steps reach infinity and the subnormals. Zero comes from a mask, as underflow can be slow.
   const Floats first_scale = x < vanishing ? Floats{} : power_of_two(n.low_bits >> 1);
@@ -44,10 +46,17 @@ inline Floats exp_of_any(Floats x) {
 }
 
 inline Floats exp(Floats x) {
+#if TSRUN_VECTOR_BYTES == 64 && defined(__AVX512F__)
+  // One instruction scales to any power of two.
+  const auto [n, fraction] = split_exp(at_most(x, 89));
+  return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, splat(vanishing), _CMP_NLT_UQ), fraction + 1,
+                                n.value);
+#else
   if (any(magnitude(x) > 86)) [[unlikely]]
     return exp_of_any(x);
   const auto [n, fraction] = split_exp(x);
   return (fraction + 1) * power_of_two(n.low_bits);
+#endif
 }
 
 /// For |x| up to 88. Zero loses its sign.

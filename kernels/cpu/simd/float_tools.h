@@ -80,7 +80,16 @@ template <class F, class... Arguments>
 }
 
 /// maximum() and minimum() for each lane.
+#if TSRUN_VECTOR_BYTES == 64 && defined(__AVX512F__)
+inline Floats larger(Floats a, Floats b) {
+  return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+}
+inline Floats smaller(Floats a, Floats b) {
+  return _mm512_mask_min_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+}
+#else
 inline Floats larger(Floats a, Floats b) { return is_nan_lane(a) ? a : a > b ? a : b; }
 inline Floats smaller(Floats a, Floats b) { return is_nan_lane(a) ? a : a < b ? a : b; }
+#endif
 
 }  // namespace tsrun::cpu::TSRUN_ISA

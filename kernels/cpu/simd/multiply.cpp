@@ -70,9 +70,12 @@ class Tile {
 
   /// Sums over the depth at any strides.
   [[gnu::always_inline]] void add_all(const BlockProduct& product, const Corner<T>& at) {
+    const char* upcoming = at.upcoming;
     for (std::int64_t d = 0; d < product.depth; ++d) {
       add(at.left + d * product.left_depth_stride, product.left_row_stride,
           at.right + d * product.right_depth_stride, product.right_group_stride);
+      if constexpr (Rows == strip_rows<T>)
+        __builtin_prefetch(upcoming + d * at.upcoming_step, 0, 2);
     }
   }
 
@@ -165,6 +168,24 @@ void multiply_edge(const BlockProduct& product, const Corner<T>& at, int columns
   tile.write(product, at.result);
 }
 
+template <class T>
+void choose_prefetch(const BlockProduct& product, std::int64_t first_row, Corner<T>& at) {
+  const std::int64_t strips = product.rows / strip_rows<T>;
+  at.upcoming = reinterpret_cast<const char*>(at.left);
+  if (product.columns < panel_columns<T> && product.left_row_stride == product.depth &&
+      product.upcoming == nullptr) {
+    // With few columns it is the left rows that take the time.
+    at.upcoming_step = strip_rows<T> * sizeof(T);
+    at.upcoming += 3 * product.depth * at.upcoming_step;
+  } else if (product.upcoming != nullptr && strips > 0) {
+    // Each whole strip fetches its share of the next panel.
+    at.upcoming_step =
+        minimum<std::int64_t>((panel_columns<T> * sizeof(T) + strips - 1) / strips, 64);
+    at.upcoming = static_cast<const char*>(product.upcoming) +
+                  first_row / strip_rows<T> * product.depth * at.upcoming_step;
+  }
+}
+
 /// Makes a strip of `rows`, which are at most `Rows`.
 template <class T, int Rows = strip_rows<T>>
 [[gnu::noinline]] void multiply_strip(const BlockProduct& product, std::int64_t first_row,
@@ -175,16 +196,7 @@ template <class T, int Rows = strip_rows<T>>
   Corner<T> at = {static_cast<const T*>(product.left) + first_row * product.left_row_stride,
                   static_cast<const T*>(product.right),
                   static_cast<T*>(product.result) + first_row * product.result_row_stride};
-  at.upcoming = static_cast<const char*>(product.left);
-  if (product.upcoming != nullptr && product.rows >= strip_rows<T>) {
-    // Each whole strip fetches its share of the panel.
-    const std::int64_t strips = product.rows / strip_rows<T>;
-    at.upcoming_step =
-        minimum<std::int64_t>((panel_columns<T> * sizeof(T) + strips - 1) / strips, 64);
-    at.upcoming = static_cast<const char*>(product.upcoming) +
-                  first_row / strip_rows<T> * product.depth * at.upcoming_step;
-  }
-
+  choose_prefetch(product, first_row, at);
   std::int64_t columns = product.columns;
   if constexpr (constexpr int wide = wide_vectors<T>(Rows); wide > panel_vectors<T>) {
     columns = multiply_tiles<T, Rows, wide>(product, at, columns);

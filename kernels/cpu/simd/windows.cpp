@@ -160,7 +160,7 @@ void copy_clipped(float* to, const WindowRun& run, const Window& window, const P
   });
 }
 
-[[gnu::flatten]] void depthwise(float* out, const WindowRun& run, const float* filter) {
+[[gnu::flatten]] void depthwise_of_any_size(float* out, const WindowRun& run, const float* filter) {
   combine_windows(out, run, WeightedSum{filter});
 }
 

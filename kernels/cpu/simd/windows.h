@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/kernel_set.h"
+#include "kernels/cpu/simd/vector.h"
 
 namespace tsrun::cpu::TSRUN_ISA {
 
@@ -37,5 +38,20 @@ template <class Visit>
     }
   }
 }
+
+struct WholeVector {
+  static Floats load(const float* from) { return TSRUN_ISA::load(from); }
+  static void store(float* to, Floats x) { TSRUN_ISA::store(to, x); }
+};
+
+/// Calls visit(first, lanes) for each vector of `count` elements.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_vector(std::int64_t count, const Visit& visit) {
+  std::int64_t first = 0;
+  for (; first + lanes<float> <= count; first += lanes<float>) visit(first, WholeVector());
+  if (first < count) visit(first, FirstLanes<float>(count - first));
+}
+
+void depthwise_of_any_size(float* out, const WindowRun& run, const float* filter);
 
 }  // namespace tsrun::cpu::TSRUN_ISA

@@ -8,21 +8,6 @@
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
-constexpr std::int64_t width = lanes<float>;
-
-struct WholeVector {
-  static Floats load(const float* from) { return TSRUN_ISA::load(from); }
-  static void store(float* to, Floats x) { TSRUN_ISA::store(to, x); }
-};
-
-/// Calls visit(first, lanes) for each vector of `count` elements.
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_vector(std::int64_t count, const Visit& visit) {
-  std::int64_t first = 0;
-  for (; first + width <= count; first += width) visit(first, WholeVector());
-  if (first < count) visit(first, FirstLanes<float>(count - first));
-}
-
 template <int Count>
 struct Line {
   Floats at[Count];

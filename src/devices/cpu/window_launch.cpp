@@ -63,7 +63,11 @@ class WindowLaunch : public Launch {
   };
 
   /// A band's results should still be in the first-level cache for the epilogue.
-  std::int64_t band() const { return 16 * std::max<std::int64_t>(256 / geometry_.channels, 1); }
+  std::int64_t band() const {
+    const std::int64_t windows = 16 * std::max<std::int64_t>(256 / geometry_.channels, 1);
+    const std::int64_t line = geometry_.columns.results;
+    return line > 4 * windows ? windows : divide_up(windows, line) * line;
+  }
 
   void combine(const Run& run, const std::byte* images, Range windows) const {
     for (std::int64_t first = windows.first; first < windows.end(); first += band()) {
