@@ -1,6 +1,7 @@
 #include "diff/trace.h"
 
 #include "diff/order.h"
+#include "diff/stored_nodes.h"
 #include "graph/analysis.h"
 
 namespace tsrun {
@@ -65,23 +66,20 @@ class Tracer {
   NodeId node_of(const std::string& name) const { return graph_.find(name)->node; }
 
   void check_kernels(const std::vector<NamedTensor>& outputs) {
-    std::multimap<ValueId, std::pair<std::string, TensorType>> by_storage;
+    std::multimap<ValueId, StoredNode> by_storage;
     const auto set_probe = [&](Plan& plan) {
-      const Program& program = plan.program();
-      for (const Origin& origin : program.origins) {
-        if (origin.is_whole && origin.result >= 0 && truth_.contains(origin.node))
-          by_storage.emplace(program.storage_of(origin.result),
-                             std::pair(origin.node, program[origin.result].type));
-      }
+      by_storage = find_stored_nodes(plan.program());
+      std::erase_if(by_storage,
+                    [&](const auto& entry) { return !truth_.contains(entry.second.name); });
       plan.set_probe({[&](ValueId value) { return by_storage.contains(value); },
                       [&](ValueId value, const Tensor& stored) {
                         std::optional<Tensor> replacement;
                         for (auto [entry, end] = by_storage.equal_range(value); entry != end;
                              ++entry) {
-                          const auto& [name, type] = entry->second;
-                          kernels_[name] = check(name, stored.reshaped(type.shape));
-                          if (kernels_[name].mismatch.empty() && !replacement)
-                            replacement = in_candidates_dtype(name);
+                          const StoredNode& node = entry->second;
+                          kernels_[node.name] = check(node.name, node.from_stored(stored));
+                          if (kernels_[node.name].mismatch.empty() && !replacement)
+                            replacement = node.to_stored(in_candidates_dtype(node.name));
                         }
                         return replacement;
                       }});

@@ -1,0 +1,183 @@
+#include <random>
+#include <set>
+
+#include "testing/compare.h"
+#include "tests/kernels/support.h"
+#include "tests/support/evaluate.h"
+
+// The CPU has kernels of its own for convolutions, poolings and row reductions. Without
+// optimisation it uses none of them.
+
+using namespace tsrun;
+
+namespace {
+
+/// A few layers over images, with constant weights.
+class RandomNetwork {
+ public:
+  explicit RandomNetwork(unsigned seed) : engine_(seed), is_channels_first_(seed % 2 == 0) {
+    const bool is_large = seed % 8 < 2;
+    const std::int64_t batch = between(1, 3);
+    const std::int64_t height = is_large ? between(30, 60) : between(1, 18);
+    const std::int64_t width = is_large ? between(30, 60) : between(1, 18);
+    smallest_side_ = std::min(height, width);
+    channels_ = any_channels();
+    const Shape shape = is_channels_first_ ? Shape{batch, channels_, height, width}
+                                           : Shape{batch, height, width, channels_};
+    text_ = cat("inputs: {h0: 'float32", shape, "'}\nnodes:\n");
+    for (std::int64_t count = between(1, 4); count > 0; --count) add_layer();
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::int64_t between(std::int64_t low, std::int64_t high) {
+    return low + static_cast<std::int64_t>(engine_() % (high - low + 1));
+  }
+  std::int64_t any_channels() { return between(0, 3) == 0 ? between(1, 5) : between(16, 80); }
+  std::string last() const { return cat("h", layers_); }
+  void add(const std::string& formula) { text_ += cat("  h", ++layers_, ": \"", formula, "\"\n"); }
+
+  std::string weights(const Shape& shape, double scale) {
+    return cat("reshape(sin(cast(range(", element_count(shape), "), float32) * ", between(11, 97),
+               ".37), ", shape, ") * ", fixed(scale, 4));
+  }
+  std::string per_channel() {
+    return weights(is_channels_first_ ? Shape{channels_, 1, 1} : Shape{channels_}, 1);
+  }
+
+  /// The size of a window, and the arguments that place it.
+  std::pair<Shape, std::string> any_window() {
+    const bool is_usual = between(0, 2) > 0;
+    const Shape size = is_usual ? Shape{3, 3} : Shape{between(1, 4), between(1, 4)};
+    const std::int64_t stride = between(0, 2) == 0 ? 2 : 1;
+    const Dims strides = is_usual ? Dims{stride, stride} : Dims{between(1, 3), between(1, 3)};
+    const Dims dilations = is_usual ? Dims{1, 1} : Dims{between(1, 2), between(1, 2)};
+    const bool is_valid = smallest_side_ >= 7 && between(0, 2) == 0;
+    smallest_side_ =
+        divide_up(smallest_side_ - (is_valid ? 6 : 0), std::max(strides[0], strides[1]));
+    return {size, cat("strides=", strides, ", dilations=", dilations, ", padding='",
+                      is_valid ? "VALID" : "SAME", "', data_format='",
+                      is_channels_first_ ? "NCHW" : "NHWC", "'")};
+  }
+
+  void add_layer() {
+    const auto [size, placing] = any_window();
+    const std::int64_t kind = layers_ == 0 ? between(0, 5) : between(0, 3);
+    if (kind == 0) {
+      add(cat("max_pool(", last(), ", ", size, ", ", placing, ")"));
+    } else if (kind == 1) {
+      add(cat("depthwise_conv2d(", last(), ", ", weights({size[0], size[1], channels_, 1}, 0.4),
+              ", ", placing, ")"));
+    } else {
+      const Shape filter = {size[0], size[1], channels_, any_channels()};
+      const double scale = 1 / std::sqrt(static_cast<double>(element_count(size) * channels_));
+      add(cat("convolution(", last(), ", ", weights(filter, scale), ", ", placing, ")"));
+      channels_ = filter.back();
+    }
+    switch (between(0, 5)) {
+      case 0: return add(cat("relu(", last(), " + ", per_channel(), ")"));
+      case 1:
+        return add(cat("minimum((", last(), " - ", per_channel(), ") * ", per_channel(), ", 1)"));
+      case 2: return add(cat("tanh(", last(), ") + ", last()));
+      case 3: return add(cat("softmax(", last(), ", axis=", is_channels_first_ ? 1 : 3, ")"));
+      default: return;
+    }
+  }
+
+  std::mt19937_64 engine_;
+  bool is_channels_first_;
+  std::int64_t channels_;
+  std::int64_t smallest_side_;
+  int layers_ = 0;
+  std::string text_;
+};
+
+Tensor result_of(const std::string& text, const std::vector<Feed>& feeds, int threads,
+                 std::int64_t expected_runs = 1) {
+  DeviceCatalog devices({.threads = threads});
+  return Loaded(text, devices, {.placement = {.device = "cpu", .expected_runs = expected_runs}})
+      .run(feeds)
+      .at(0)
+      .tensor;
+}
+
+Tensor plain_result_of(const std::string& text, const std::vector<Feed>& feeds) {
+  return Loaded(text, "cpu", false).run(feeds).at(0).tensor;
+}
+
+/// The kinds of kernel that have windows.
+void note_kernels(const std::string& text, std::set<std::string>& seen) {
+  Loaded model(text);
+  for (const Kernel& kernel : model.plan().schedule().kernels) {
+    if (const auto* windows = std::get_if<WindowKernel>(&*kernel.work))
+      seen.insert(
+          cat(windows->filter ? "depthwise" : "pooling", windows->source ? " of a product" : ""));
+    if (describe(kernel).starts_with("convolve")) seen.insert("convolution");
+  }
+}
+
+}  // namespace
+
+TEST_CASE("networks give the plain result, with the same bits at any number of threads or runs") {
+  std::set<std::string> seen;
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    const std::string text = RandomNetwork(seed).text();
+    INFO("seed ", seed, ":\n", text);
+    const std::vector<Feed> feeds = random_feeds(graph_from(text), {}, {}, seed);
+    const Tensor want = plain_result_of(text, feeds);
+    cpu::testing::on_every_isa([&] {
+      const Tensor got = result_of(text, feeds, 1);
+      CHECK(compare(got, {want}, {1e-4, 1e-4}).value_or("") == "");
+      CHECK(identical(result_of(text, feeds, 2 + static_cast<int>(seed % 5), 100), got));
+    });
+    note_kernels(text, seen);
+  }
+  CHECK(join({seen.begin(), seen.end()}) ==
+        "convolution, depthwise, depthwise of a product, pooling, pooling of a product");
+}
+
+TEST_CASE("a convolution has infinities and NaN only where the plain sum does") {
+  const std::string text = R"(
+inputs: {x: 'float32[2, 12, 12, 16]', w: 'float32[3, 3, 16, 20]'}
+nodes:
+  y: convolution(x, abs(w) / 64, padding='SAME')
+)";
+  std::vector<Feed> feeds = random_feeds(graph_from(text), {}, {}, 1);
+  auto* x = reinterpret_cast<float*>(feeds.at(0).literal.tensor.data());
+  x[(5 * 12 + 5) * 16] = std::numeric_limits<float>::infinity();
+  x[(9 * 12 + 2) * 16] = std::numeric_limits<float>::quiet_NaN();
+  x[(17 * 12 + 3) * 16] = x[(17 * 12 + 4) * 16] = 3e38F;  // Their sum overflows.
+  const Tensor want = plain_result_of(text, feeds);
+  CHECK(std::isinf(want.number_at((5 * 12 + 5) * 20)));
+  CHECK(compare(result_of(text, feeds, 1), {want}, {1e-3, 1e-4}).value_or("") == "");
+}
+
+TEST_CASE("an image has the same bits in a batch of any size") {
+  const auto first_image = [](int batch) {
+    const std::string text =
+        cat("inputs: {x: 'float32[1, 30, 30, 24]', w: 'float32[3, 3, 24, 40]'}\n",
+            "nodes: {y: \"max_pool(convolution(concat([x, tile(-x, [", batch - 1,
+            ", 1, 1, 1])]), w), 2)[0]\"}");
+    return result_of(text, random_feeds(graph_from(text), {}, {}, 1), 2);
+  };
+  CHECK(identical(first_image(1), first_image(9)));
+}
+
+TEST_CASE("a row is reduced within the kernel that spreads the result over it") {
+  for (const std::int64_t columns : {2, 7, 16, 33, 300, 1024, 2500}) {
+    for (const char* formula : {"softmax(x * 3)", "log_softmax(x)", "gelu(layer_norm(x))",
+                                "softmax(where(x > 1, -1e30, x))"}) {
+      const std::string text =
+          cat("inputs: {x: 'float32[37, ", columns, "]'}\nnodes: {y: '", formula, "'}");
+      INFO(text);
+      Loaded model(text);
+      CHECK(model.plan().schedule().kernels.size() == 1);
+      const std::vector<Feed> feeds = random_feeds(model.graph(), {}, {}, 1);
+      cpu::testing::on_every_isa([&] {
+        CHECK(compare(result_of(text, feeds, 1), {plain_result_of(text, feeds)}, {1e-5, 1e-6})
+                  .value_or("") == "");
+      });
+    }
+  }
+}
