@@ -21,4 +21,11 @@ struct WindowGeometry {
   std::int64_t channels = 1;
 };
 
+/// The left operand of a product, as windows of images.
+struct WindowMatrix {
+  WindowGeometry geometry;
+  /// A window is a column and not a row, and the matrices of a batch take the windows in turn.
+  bool is_transposed = false;
+};
+
 }  // namespace tsrun

@@ -180,24 +180,30 @@ class BlockedMatMul final : public MatMul {
 
   void set_left(BlockProduct& product, const std::byte* matrix, const Task& task, Range rows,
                 Range depth) const {
+    product.left = element(matrix, layout_.left, rows, depth);
     product.left_row_stride = layout_.left.outer;
     product.left_depth_stride = layout_.left.depth;
-    if (windows_) {
-      float_loops().copy_windows(
-          reinterpret_cast<float*>(task.left_scratch),
-          {&*windows_, reinterpret_cast<const float*>(matrix), rows.first, rows.count}, depth.first,
-          depth.count);
-    } else {
-      product.left = element(matrix, layout_.left, rows, depth);
-      if (!plan_.packs_left) return;
-      const std::array to_strides = {depth.count, std::int64_t{1}};
-      const std::array from_strides = {layout_.left.outer, layout_.left.depth};
-      copy_box(task.left_scratch, to_strides.data(), product.left, from_strides.data(),
-               std::array{rows.count, depth.count}, bytes_);
-    }
+    if (!plan_.packs_left) return;
+    const std::array to_strides = {depth.count, std::int64_t{1}};
+    const std::array from_strides = {layout_.left.outer, layout_.left.depth};
+    copy_box(task.left_scratch, to_strides.data(), product.left, from_strides.data(),
+             std::array{rows.count, depth.count}, bytes_);
     product.left = task.left_scratch;
     product.left_row_stride = depth.count;
     product.left_depth_stride = 1;
+  }
+
+  void set_left_to_windows(BlockProduct& product, const std::byte* images, const Task& task,
+                           Range rows, Range depth) const {
+    const Range windows = windows_->is_transposed ? depth : rows;
+    const Range part = windows_->is_transposed ? rows : depth;
+    float_loops().copy_windows(
+        reinterpret_cast<float*>(task.left_scratch),
+        {&windows_->geometry, reinterpret_cast<const float*>(images), windows.first, windows.count},
+        part.first, part.count);
+    product.left = task.left_scratch;
+    product.left_row_stride = windows_->is_transposed ? 1 : part.count;
+    product.left_depth_stride = windows_->is_transposed ? part.count : 1;
   }
 
   /// `rows` are counted through the batch.
@@ -238,7 +244,12 @@ class BlockedMatMul final : public MatMul {
         const std::int64_t rest = task.rows.end() - row;
         product.rows = rest <= longest_band() ? rest : plan_.band_rows;
         product.result = first.result + (batch_row * layout_.n + task.columns.first) * bytes_;
-        set_left(product, first.left + offsets.left, task, {row, product.rows}, depth);
+        if (windows_) {
+          set_left_to_windows(product, first.left, task, {row, product.rows},
+                              {index * layout_.k + depth.first, depth.count});
+        } else {
+          set_left(product, first.left + offsets.left, task, {row, product.rows}, depth);
+        }
         if (plan_.right_access == RightAccess::Columns) {
           kernels_.by_columns(product, plan_.block_depth);
         } else if (kept_ && row == task.rows.first && product.rows >= kernels_.strip_rows) {
@@ -275,7 +286,7 @@ class BlockedMatMul final : public MatMul {
   [[gnu::noinline]] void run_task(const Matrices& first, Range matrices, Range rows, Range columns,
                                   const BlockDone& done) const {
     Task task = {.rows = rows, .columns = columns, .done = done ? &done : nullptr};
-    // On the stack, every product of a model shares the same warm memory, of at most 700 KiB.
+    // On the stack, every product of a model shares the same warm memory, of under 1 MiB.
     constexpr std::size_t cache_line_bits = 512;
     const std::int64_t right_size =
         plan_.right_access == RightAccess::Packed ? padded(task.columns.count) : 0;
@@ -289,7 +300,7 @@ class BlockedMatMul final : public MatMul {
   const MultiplyKernels& kernels_;
   ThreadPool& pool_;
   std::int64_t bytes_;  ///< Of one element.
-  std::optional<WindowGeometry> windows_;
+  std::optional<WindowMatrix> windows_;
   MatMulLayout layout_;
   MatMulPlan plan_;
   std::int64_t panel_width_;

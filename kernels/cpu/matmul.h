@@ -20,8 +20,8 @@ struct MatMulShape {
   std::int64_t k = 1;
   Dims left_strides;   ///< In elements, one per axis; any may be 0 or negative.
   Dims right_strides;  ///< Likewise.
-  /// If given, the left operand is float32 images, and each of its rows is a window of them.
-  std::optional<WindowGeometry> windows;
+  /// If given, the left operand is float32 images, and its strides are unused.
+  std::optional<WindowMatrix> windows;
 };
 
 struct Range {

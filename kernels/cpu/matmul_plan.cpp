@@ -82,14 +82,15 @@ MatMulLayout simplest_layout(const MatMulShape& shape) {
       .k = shape.k,
       .left = {.depth = shape.left_strides[rank + 1], .outer = shape.left_strides[rank]},
       .right = {.depth = shape.right_strides[rank], .outer = shape.right_strides[rank + 1]},
-      .has_windows = shape.windows.has_value()};
+      .has_windows = shape.windows.has_value(),
+      .has_window_columns = shape.windows && shape.windows->is_transposed};
   for (std::size_t i = rank; i-- > 0;) {
     const MatMulLayout::BatchAxis axis = {shape.batch[i], shape.left_strides[i],
                                           shape.right_strides[i]};
     if (axis.size == 1) continue;
     if (layout.m == 1) layout.left.outer = axis.left_stride;
     const bool continues_rows = axis.left_stride == layout.m * layout.left.outer;
-    if (layout.batch.empty() && axis.right_stride == 0 && continues_rows) {
+    if (layout.batch.empty() && axis.right_stride == 0 && continues_rows && !layout.has_windows) {
       layout.m *= axis.size;
     } else {
       layout.batch.push_back(axis);
@@ -126,7 +127,8 @@ MatMulPlan plan_matmul(const MatMulLayout& layout, const MultiplyKernels& kernel
                                          : access_to_right(layout, kernels, element_bytes),
                      .packs_left = should_pack_left(layout, element_bytes),
                      .block_depth = block_depth_for(layout.k),
-                     .band_rows = 48,
+                     // A band of transposed windows takes a pass over the images.
+                     .band_rows = layout.has_window_columns ? 144 : 48,
                      .matrices = {layout.matrices(), 1},
                      .rows = {layout.m, kernels.strip_rows},
                      .columns = {layout.n, kernels.panel_columns}};

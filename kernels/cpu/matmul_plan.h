@@ -50,6 +50,7 @@ struct MatMulLayout {
   /// A one-column result is made as one row, with the operands exchanged: the memory is the same.
   bool is_exchanged = false;
   bool has_windows = false;
+  bool has_window_columns = false;
 
   std::int64_t matrices() const;
 };

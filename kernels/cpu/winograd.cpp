@@ -31,7 +31,7 @@ class Winograd final : public MatMul {
   Winograd(const MatMulShape& shape, ThreadPool& pool)
       : pool_(pool),
         kernels_(*current_kernels().find_multiply_kernels(DType::Float32)),
-        windows_(*shape.windows),
+        windows_(shape.windows->geometry),
         tiles_(tiles_of(windows_)),
         n_(shape.n),
         filter_stride_(shape.right_strides[0]),
@@ -245,8 +245,8 @@ class Winograd final : public MatMul {
 }  // namespace
 
 bool suits_winograd(const MatMulShape& shape) {
-  if (!shape.windows || shape.right_strides[1] != 1) return false;
-  const WindowGeometry& windows = *shape.windows;
+  if (!shape.windows || shape.windows->is_transposed || shape.right_strides[1] != 1) return false;
+  const WindowGeometry& windows = shape.windows->geometry;
   const auto is_plain = [](const WindowGeometry::Axis& axis) {
     return axis.window == 3 && axis.stride == 1 && axis.dilation == 1;
   };

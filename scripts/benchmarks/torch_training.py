@@ -1,4 +1,4 @@
-"""models/fashion_mlp.yaml and linear_regression.yaml in PyTorch. Prints each epoch's seconds."""
+"""Three of the models in models/, in PyTorch. Prints each epoch's seconds."""
 
 import sys
 import time
@@ -42,6 +42,20 @@ def mlp(epochs: int, images: Path, labels: Path) -> None:
     train(lambda x, y: nn.functional.cross_entropy(net(x), y), optimizer, (x, y), 128, epochs)
 
 
+def cnn(epochs: int, images: Path, labels: Path) -> None:
+    x = torch.from_numpy(read_idx(images).reshape(-1, 1, 28, 28) / np.float32(255))
+    y = torch.from_numpy(read_idx(labels).astype(np.int64))
+    nn = torch.nn
+    first = nn.Conv2d(1, 16, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()
+    second = nn.Conv2d(16, 32, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()
+    dense = nn.Flatten(), nn.Linear(7 * 7 * 32, 128), nn.ReLU(), nn.Dropout(0.3), nn.Linear(128, 10)
+    net = nn.Sequential(*first, *second, *dense)
+    # With the channels last, PyTorch is faster too.
+    net.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
+    optimizer = torch.optim.Adam(net.parameters(), lr=0.003, fused=True)
+    train(lambda x, y: nn.functional.cross_entropy(net(x), y), optimizer, (x, y), 128, epochs)
+
+
 def line(epochs: int, xs: Path, ys: Path) -> None:
     data = torch.from_numpy(np.load(xs)), torch.from_numpy(np.load(ys))
     slope, intercept = torch.zeros((), requires_grad=True), torch.zeros((), requires_grad=True)
@@ -51,4 +65,4 @@ def line(epochs: int, xs: Path, ys: Path) -> None:
 
 if __name__ == "__main__":
     model, epochs, inputs, targets = sys.argv[1:]
-    {"mlp": mlp, "line": line}[model](int(epochs), Path(inputs), Path(targets))
+    {"mlp": mlp, "cnn": cnn, "line": line}[model](int(epochs), Path(inputs), Path(targets))

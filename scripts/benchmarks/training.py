@@ -60,6 +60,8 @@ def main() -> None:
     data = [f"--data=images=@{images}", f"--data=labels=@{labels}", "--batch-size=128"]
     mlp: Command = [*train, MODELS / "fashion_mlp.yaml", *data]
     compare("An epoch of the MLP", mlp, [*peer, "mlp", str(EPOCHS), images, labels], "ms", 1e3)
+    cnn: Command = [*train, MODELS / "fashion_cnn.yaml", *data, "--feed=rate=0.3"]
+    compare("An epoch of the CNN", cnn, [*peer, "cnn", str(EPOCHS), images, labels], "s", 1)
 
     with tempfile.TemporaryDirectory() as name:
         xs, ys, count = Path(name) / "x.npy", Path(name) / "y.npy", 20_000

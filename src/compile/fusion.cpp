@@ -78,8 +78,11 @@ MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Re
                                        : matmul_operand(state, kernel, instruction.inputs[0]),
                        .right = matmul_operand(state, kernel, instruction.inputs[1]),
                        .epilogue = std::move(epilogue)};
-  if (windows) product.windows = windows->geometry;
-  fold_batch_into_rows(product);
+  if (windows) {
+    product.windows = {windows->geometry, windows->is_transposed};
+  } else {
+    fold_batch_into_rows(product);
+  }
   return product;
 }
 

@@ -77,8 +77,8 @@ struct MatMulKernel {
   Operand left;
   Operand right;
   Region epilogue;
-  /// Only on the host: the left input is images, and the rows are their windows.
-  std::optional<WindowGeometry> windows;
+  /// Only on the host: the left input is images.
+  std::optional<WindowMatrix> windows;
 };
 
 /// Only on the host: for each window and channel of float32 images, the sum of its products with a

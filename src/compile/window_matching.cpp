@@ -79,16 +79,24 @@ std::optional<ValueId> repeated_tensor(const Program& program, ValueId value, st
 
 std::optional<WindowMatch> match_convolution(const FusionState& state, ValueId product,
                                              ValueId root) {
-  const ValueId left = state.program[product].inputs[0];
+  ValueId left = state.program[product].inputs[0];
+  // The gradient of a filter takes the windows as columns, perhaps a batch of them at a time.
+  const auto* transpose = state.program[left].as<prim::Transpose>();
+  const bool is_transposed = transpose != nullptr && state.can_join(left, root) &&
+                             (transpose->order == Dims{1, 0} || transpose->order == Dims{0, 2, 1});
+  if (is_transposed) left = state.program[left].inputs[0];
   const Shape& shape = state.program[left].type.shape;
   std::optional<WindowMatch> match = match_windows(state, left, 0, root);
-  if (!match || shape.size() != 2 || state.program[product].type.shape.back() == 1)
+  if (!match || (shape.size() != 2 && !is_transposed) ||
+      state.program[product].type.shape.back() == 1)
     return std::nullopt;
+  match->is_transposed = is_transposed;
   const auto& [batch, rows, columns, channels] = match->geometry;
   // Windows of one pixel, side by side, are the images themselves.
   const bool is_plain = rows.window * columns.window == 1 && rows.stride * columns.stride == 1 &&
                         match->covers.size() == 1;
-  return shape[1] == rows.window * columns.window * channels && !is_plain ? match : std::nullopt;
+  return shape.back() == rows.window * columns.window * channels && !is_plain ? match
+                                                                              : std::nullopt;
 }
 
 std::optional<WindowMatch> match_window_reduction(const FusionState& state, ValueId reduction,

@@ -11,6 +11,7 @@ struct WindowMatch {
   ValueId images;
   std::optional<ValueId> filter;  ///< Of a depthwise convolution.
   std::vector<ValueId> covers;
+  bool is_transposed = false;  ///< The windows are the columns of the left operand.
 };
 
 /// If the rows of a product's left operand are float32 windows. `root` is what the kernel writes.

@@ -31,6 +31,36 @@ Value fold_tiles(Value windows, const Shape& shape) {
                scalar_like(windows, 0));
 }
 
+/// Where the windows are one step apart and come from a product, as in the gradient of a
+/// convolution's input, their sum is a convolution with the mirrored filter. That stores no
+/// windows.
+std::optional<Value> fold_as_convolution(Value windows, const Sliding& sliding,
+                                         const Shape& shape) {
+  constexpr std::int64_t fewest_channels = 8;
+  Builder& builder = windows.builder();
+  const Instruction product = builder.program()[builder.program().storage_of(windows.id())];
+  const Shape places = part_of(windows.shape(), 0, std::ssize(shape) - 1);
+  if (!builder.optimize() || product.as<prim::MatMul>() == nullptr || windows.count() == 0 ||
+      windows.dtype() != DType::Float32 || !are_all(sliding.strides, 1) ||
+      shape.back() < fewest_channels ||
+      product.type.shape !=
+          Shape{element_count(places), element_count(sliding.size) * shape.back()})
+    return std::nullopt;
+  const Value right(builder, product.inputs[1]);
+  const Value filter =
+      move_axis(reshape(right, joined(joined({right.size(0)}, sliding.size), {shape.back()})), 0,
+                std::ssize(shape) - 2);
+  Window mirrored = Window::whole(filter.shape());
+  Dims padding;
+  for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
+    mirrored.start[axis] = sliding.size[axis] - 1;
+    mirrored.step[axis] = -1;
+    padding.push_back(sliding.reach(axis) - 1);
+  }
+  return convolve(reshape(Value(builder, product.inputs[0]), joined(places, {right.size(0)})),
+                  slice(filter, mirrored), {sliding, padding, padding});
+}
+
 }  // namespace
 
 Value unfold(Value x, const Sliding& sliding) {
@@ -40,6 +70,7 @@ Value unfold(Value x, const Sliding& sliding) {
 Value fold(Value windows, const Sliding& sliding, const Shape& shape) {
   if (sliding.strides == sliding.size && are_all(sliding.dilations, 1))
     return fold_tiles(windows, shape);
+  if (const std::optional<Value> sum = fold_as_convolution(windows, sliding, shape)) return *sum;
   return cast(windows.builder().emit(prim::Fold{sliding, shape}, {widen(windows)}),
               windows.dtype());
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "compile/channels_last.h"
+#include "compile/deep_products.h"
 #include "core/error.h"
 #include "runtime/loop_runner.h"
 
@@ -24,7 +25,8 @@ Error explain(const KernelFault& fault, const Origin& origin) {
 
 Program rewritten(Program program, const FusionOptions& options) {
   remove_marks(program);
-  return options.fuse ? keep_channels_last(std::move(program)) : program;
+  if (!options.fuse) return program;
+  return split_deep_products(keep_channels_last(std::move(program)));
 }
 
 }  // namespace

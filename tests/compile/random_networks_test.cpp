@@ -15,7 +15,9 @@ namespace {
 /// A few layers over images, with constant weights.
 class RandomNetwork {
  public:
-  explicit RandomNetwork(unsigned seed) : engine_(seed), is_channels_first_(seed % 2 == 0) {
+  /// Past the first layer, a smooth one has no kink at which rounding could decide its gradient.
+  explicit RandomNetwork(unsigned seed, bool is_smooth = false)
+      : engine_(seed), is_smooth_(is_smooth), is_channels_first_(seed % 2 == 0) {
     const bool is_large = seed % 8 < 2;
     const std::int64_t batch = between(1, 3);
     const std::int64_t height = is_large ? between(30, 60) : between(1, 18);
@@ -29,13 +31,15 @@ class RandomNetwork {
   }
 
   const std::string& text() const { return text_; }
+  std::string last() const { return cat("h", layers_); }
+  /// The input, if there is no convolution.
+  const std::string& last_filter() const { return filter_; }
 
  private:
   std::int64_t between(std::int64_t low, std::int64_t high) {
     return low + static_cast<std::int64_t>(engine_() % (high - low + 1));
   }
   std::int64_t any_channels() { return between(0, 3) == 0 ? between(1, 5) : between(16, 80); }
-  std::string last() const { return cat("h", layers_); }
   void add(const std::string& formula) { text_ += cat("  h", ++layers_, ": \"", formula, "\"\n"); }
 
   std::string weights(const Shape& shape, double scale) {
@@ -63,7 +67,7 @@ class RandomNetwork {
 
   void add_layer() {
     const auto [size, placing] = any_window();
-    const std::int64_t kind = layers_ == 0 ? between(0, 5) : between(0, 3);
+    const std::int64_t kind = layers_ == 0 ? between(0, 5) : between(is_smooth_ ? 1 : 0, 3);
     if (kind == 0) {
       add(cat("max_pool(", last(), ", ", size, ", ", placing, ")"));
     } else if (kind == 1) {
@@ -72,10 +76,12 @@ class RandomNetwork {
     } else {
       const Shape filter = {size[0], size[1], channels_, any_channels()};
       const double scale = 1 / std::sqrt(static_cast<double>(element_count(size) * channels_));
-      add(cat("convolution(", last(), ", ", weights(filter, scale), ", ", placing, ")"));
+      filter_ = cat("w", layers_);
+      text_ += cat("  ", filter_, ": ", weights(filter, scale), "\n");
+      add(cat("convolution(", last(), ", ", filter_, ", ", placing, ")"));
       channels_ = filter.back();
     }
-    switch (between(0, 5)) {
+    switch (between(is_smooth_ ? 2 : 0, 5)) {
       case 0: return add(cat("relu(", last(), " + ", per_channel(), ")"));
       case 1:
         return add(cat("minimum((", last(), " - ", per_channel(), ") * ", per_channel(), ", 1)"));
@@ -86,10 +92,12 @@ class RandomNetwork {
   }
 
   std::mt19937_64 engine_;
+  bool is_smooth_;
   bool is_channels_first_;
   std::int64_t channels_;
   std::int64_t smallest_side_;
   int layers_ = 0;
+  std::string filter_ = "h0";
   std::string text_;
 };
 
@@ -135,6 +143,36 @@ TEST_CASE("networks give the plain result, with the same bits at any number of t
   }
   CHECK(join({seen.begin(), seen.end()}) ==
         "convolution, depthwise, depthwise of a product, pooling, pooling of a product");
+}
+
+TEST_CASE("the gradients of networks are the plain ones") {
+  for (unsigned seed = 0; seed < 120; ++seed) {
+    const RandomNetwork network(seed, true);
+    for (const std::string& source : {std::string("h0"), network.last_filter()}) {
+      const std::string text = cat(network.text(), "  flat: reshape(", network.last(), ", [-1])\n",
+                                   "  loss: sum(flat * sin(cast(range(size(flat)), float32)))\n",
+                                   "  slope: gradient(loss, ", source, ")\n",
+                                   "  scaled: slope / (1e-20 + max(abs(slope)))\n");
+      INFO("seed ", seed, ":\n", text);
+      const std::vector<Feed> feeds = random_feeds(graph_from(text), {}, {}, seed);
+      const Tensor got = result_of(text, feeds, 1);
+      CHECK(compare(got, {plain_result_of(text, feeds)}, {1e-4, 1e-4}).value_or("") == "");
+      CHECK(identical(result_of(text, feeds, 3), got));
+    }
+  }
+}
+
+TEST_CASE("the gradients of a convolution store no windows, and a deep one is cut into parts") {
+  Loaded model(R"(
+inputs: {x: 'float32[8, 34, 34, 8]', w: 'float32[3, 3, 8, 8]', g: 'float32[8, 32, 32, 8]'}
+nodes:
+  slopes: gradient(sum(convolution(x, w) * g), [x, w])
+)");
+  std::multiset<std::string> formulas;
+  for (const Kernel& kernel : model.plan().schedule().kernels) formulas.insert(describe(kernel));
+  CHECK(formulas.count("convolve") == 2);
+  CHECK(formulas.count("sum") == 1);
+  CHECK(formulas.count("fold") + formulas.count("matmul") == 0);
 }
 
 TEST_CASE("a convolution has infinities and NaN only where the plain sum does") {

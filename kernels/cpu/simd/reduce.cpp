@@ -58,6 +58,10 @@ struct Extreme {
     return !(IsMax ? later <= best : later >= best) && !is_nan(best);
   }
 
+  static Ints beats_in_lanes(Floats later, Floats best) {
+    return ~(IsMax ? later <= best : later >= best) & ~is_nan_lane(best);
+  }
+
   /// NaNs are tracked on the side, to keep the chain of dependent instructions short.
   static State total(const Element* row, std::size_t count) {
     using V = Vector<Element>;
@@ -218,13 +222,38 @@ struct Search {
     }
   }
 
-  static void absorb_columns(void* states, const void* tile, std::size_t rows, std::size_t columns,
-                             std::int64_t first) {
-    for (std::size_t r = 0; r < rows; ++r) {
-      const T* row = static_cast<const T*>(tile) + r * columns;
-      for (std::size_t c = 0; c < columns; ++c) {
-        State& state = static_cast<State*>(states)[c];
-        if (state.yields_to(row[c])) state = {row[c], first + static_cast<std::int64_t>(r)};
+  /// Searches a vector of columns without branches, before it turns to their states.
+  static void absorb_lanes(State* states, const float* tile, std::size_t rows, std::size_t columns,
+                           int count, std::int64_t first) {
+    const FirstLanes<float> used(count);
+    Floats best = used.load(tile);
+    Ints position{};
+    for (std::size_t r = 1; r < rows; ++r) {
+      const Floats x = used.load(tile + r * columns);
+      const Ints wins = Rule::beats_in_lanes(x, best);
+      best = wins ? x : best;
+      position = wins ? splat(static_cast<std::int32_t>(r)) : position;
+    }
+    for (int i = 0; i < count; ++i) {
+      if (states[i].position < 0 || Rule::beats(best[i], states[i].best))
+        states[i] = {best[i], first + position[i]};
+    }
+  }
+
+  static void absorb_columns(void* raw_states, const void* raw_tile, std::size_t rows,
+                             std::size_t columns, std::int64_t first) {
+    auto* states = static_cast<State*>(raw_states);
+    const auto* tile = static_cast<const T*>(raw_tile);
+    if constexpr (std::is_same_v<T, float>) {
+      for (std::size_t c = 0; c < columns && rows > 0; c += lanes<T>)
+        absorb_lanes(states + c, tile + c, rows, columns,
+                     minimum<std::size_t>(columns - c, lanes<T>), first);
+    } else {
+      for (std::size_t r = 0; r < rows; ++r) {
+        for (std::size_t c = 0; c < columns; ++c) {
+          const T x = tile[r * columns + c];
+          if (states[c].yields_to(x)) states[c] = {x, first + static_cast<std::int64_t>(r)};
+        }
       }
     }
   }

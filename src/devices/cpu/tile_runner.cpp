@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <limits>
+#include <utility>
 #include "core/memory.h"
 
 namespace tsrun::cpu {
@@ -241,7 +242,9 @@ const std::byte* TileRunner::spread_out(int index) {
 void TileRunner::count_positions(int index, const Tile& tile) {
   const Layout& layout = program_.space_.layouts[program_.steps_[index].layout];
   auto* positions = reinterpret_cast<std::int64_t*>(register_of(index));
-  positions[0] = offset_of(layout, tile);
+  const std::int64_t offset = offset_of(layout, tile);
+  if (std::exchange(states_[index].copied_from, offset) == offset) return;
+  positions[0] = offset;
   // Each axis repeats the block of the axes after it, shifted by its stride.
   for (std::size_t axis = rank_; axis-- > 0;) {
     const std::int64_t block = strides_[axis];
