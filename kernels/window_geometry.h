@@ -19,6 +19,8 @@ struct WindowGeometry {
   Axis rows;
   Axis columns;
   std::int64_t channels = 1;
+
+  std::int64_t elements() const { return batch * rows.size * columns.size * channels; }
 };
 
 /// The left operand of a product, as windows of images.

@@ -32,7 +32,7 @@ struct ReduceLoops {
                       std::int64_t first);
   /// State c absorbs column c, from the top down. `first` is the position of row 0.
   void (*absorb_columns)(void* states, const void* tile, std::size_t rows, std::size_t columns,
-                         std::int64_t first);
+                         std::size_t row_stride, std::int64_t first);
   /// State i absorbs later[i], which covers elements that come after its own.
   void (*merge)(void* states, const void* later, std::size_t count);
   void (*finish)(void* out, const void* states, std::size_t count);

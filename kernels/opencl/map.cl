@@ -1,6 +1,6 @@
-// One work-item for each of COUNT points. STORE(i) computes point i and writes it.
+// POINTS(group, id, room) computes and stores the points of one work-item. `room` is for REDUCE_ROW.
 
-kernel void NAME(PARAMETERS) {
-  const INDEX i = get_global_id(0);
-  if (i < COUNT) STORE(i);
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) {
+  local ulong room[ROOM];
+  POINTS(get_group_id(0), get_local_id(0), room);
 }

@@ -1,84 +1,135 @@
-// A batch of M x K by K x N products in type T. A work-group of SIDE x SIDE items makes one tile of
-// the result, and each item holds a PER_ITEM x PER_ITEM block of it in registers. The operands pass
-// through local memory, DEPTH steps of k at a time.
+// A batch of M x K by K x N products in type T. A work-group of GROUP items makes a tile of TILE_M x
+// TILE_N results, whose sums it holds in registers. The operands pass through local memory, in slabs of
+// DEPTH steps of k. There is room for STAGES of those: one is multiplied while the next ones travel.
 //
-// LEFT(batch, row, k) and RIGHT(batch, k, column) read the operands; LEFT_ALONG_K and RIGHT_ALONG_K
-// say whether they are contiguous along k. STORE(i, value) takes the result at row-major position i.
+// An operand is seen as [x, k], where x is the left one's row or the right one's column. For each:
+//   LEFT_FIND(batch, x, k, is_whole, &is_there)
+//                              points at LEFT_WIDTH (1 or 4) adjacent elements, if they are there
+//   LEFT_ALONG_K               whether those follow each other along k, and not along x
+//   LEFT_X_STEP, LEFT_K_STEP   its strides in a slab, of LEFT_SIZE elements
+// STORE(i, value) takes the result at row-major position i, as MEND(value, batch, row, column) gives it.
+//
+// If it SENDS, it waits for a slab while the TRAVELLING later ones may still be on their way.
+//
+// multiply_plain.cl or multiply_tensor.cl comes first, with two functions:
+//   $_multiply(sums, left, right, id)   adds the product of two slabs to an item's SUMS
+//   $_hand_over(sums, pass, to, id)     writes its part of rows pass * PASS_ROWS on, as to[row][HANDED_ROW]
 
-#define TILE (SIDE * PER_ITEM)
-#define LOADS (TILE * DEPTH / (SIDE * SIDE))
-// An item's rows and columns come in runs, so that it reads local memory 16 bytes at a time.
-#define RUN (PER_ITEM < 4 ? PER_ITEM : 4)
-#define PLACE(item, i) ((i) / RUN * RUN * SIDE + (item) * RUN + (i) % RUN)
-// Which element of a slab an item fetches in its nth load. Neighbours fetch neighbours.
-#define SLAB_K(along_k, n) ((along_k) ? (id + (n) * SIDE * SIDE) % DEPTH : (id + (n) * SIDE * SIDE) / TILE)
-#define SLAB_X(along_k, n) ((along_k) ? (id + (n) * SIDE * SIDE) / DEPTH : (id + (n) * SIDE * SIDE) % TILE)
-#define FETCH(first_k)                                                              \
-  _Pragma("unroll") for (uint n = 0; n < LOADS; ++n) {                              \
-    const INDEX row = first_row + SLAB_X(LEFT_ALONG_K, n);                          \
-    const INDEX column = first_column + SLAB_X(RIGHT_ALONG_K, n);                   \
-    const INDEX left_k = (first_k) + SLAB_K(LEFT_ALONG_K, n);                       \
-    const INDEX right_k = (first_k) + SLAB_K(RIGHT_ALONG_K, n);                     \
-    next_left[n] = row < M && left_k < K ? LEFT(batch, row, left_k) : 0;            \
-    next_right[n] = column < N && right_k < K ? RIGHT(batch, right_k, column) : 0;  \
+#define RUNS(S, TILE) (TILE * DEPTH / S##_WIDTH)
+#define LOADS(S, TILE) ((RUNS(S, TILE) + GROUP - 1) / GROUP)
+// Visits the runs of a slab that an item fetches. Neighbours fetch neighbours. Positions are long,
+// which cannot wrap round, so that the runs' addresses differ by constants.
+#define FOR_RUNS(S, TILE, action)                                                                       \
+  _Pragma("unroll") for (uint n = 0; n < LOADS(S, TILE); ++n) {                                         \
+    const uint line = (S##_ALONG_K ? DEPTH : TILE) / S##_WIDTH;                                         \
+    const uint along = (GROUP % line == 0 ? id % line : (id + n * GROUP) % line) * S##_WIDTH;           \
+    const long across = GROUP % line == 0 ? id / line + (long)n * (GROUP / line) : (id + n * GROUP) / line; \
+    const long x = S##_ALONG_K ? across : along;                                                        \
+    const long k = S##_ALONG_K ? along : across;                                                        \
+    if (RUNS(S, TILE) % GROUP == 0 || id + n * GROUP < RUNS(S, TILE)) action;                           \
   }
+#define FOR_BOTH(slab, ACTION)                                                                        \
+  FOR_RUNS(LEFT, TILE_M, ACTION(LEFT, room + (slab) % STAGES * (LEFT_SIZE + RIGHT_SIZE), (long)first_row + x, (long)(slab) * DEPTH + k)) \
+  FOR_RUNS(RIGHT, TILE_N, ACTION(RIGHT, room + (slab) % STAGES * (LEFT_SIZE + RIGHT_SIZE) + LEFT_SIZE, (long)first_column + x, (long)(slab) * DEPTH + k))
+// Runs of one element are many, so a slab that lies inside the matrices is spared their checks.
+#define FOR_BOTH_CHECKED(slab, ACTION)                                                                \
+  if (LEFT_WIDTH * RIGHT_WIDTH < 16 && is_inside && (slab) < K / DEPTH) {                             \
+    const bool is_whole = true;                                                                       \
+    FOR_BOTH(slab, ACTION)                                                                            \
+  } else if ((slab) < slabs) {                                                                        \
+    FOR_BOTH(slab, ACTION)                                                                            \
+  }
+#define FETCH(S, slab, whole_x, whole_k)                                                              \
+  {                                                                                                   \
+    bool is_there;                                                                                    \
+    global const T* const from = S##_FIND(batch, whole_x, whole_k, is_whole, &is_there);               \
+    next_##S[n] = is_there ? *(global const S##_TYPE*)from : (S##_TYPE)0;                             \
+  }
+#define PUT(S, slab, whole_x, whole_k)                                                                \
+  {                                                                                                   \
+    local T* const to = slab + x * S##_X_STEP + k * S##_K_STEP;                                       \
+    const uint step = S##_ALONG_K ? S##_K_STEP : S##_X_STEP;                                          \
+    if (step == 1) *(local S##_TYPE*)to = next_##S[n];                                                \
+    else _Pragma("unroll") for (uint e = 0; e < S##_WIDTH; ++e) to[e * step] = ((T*)&next_##S[n])[e]; \
+  }
+// NVIDIA's copy to local memory, which needs no register and does not wait.
+#define SEND(S, slab, whole_x, whole_k)                                                               \
+  {                                                                                                   \
+    bool is_there;                                                                                    \
+    global const T* const from = S##_FIND(batch, whole_x, whole_k, is_whole, &is_there);               \
+    const uint to = (uint)(size_t)(slab + x * S##_X_STEP + k * S##_K_STEP);                           \
+    if (S##_WIDTH == 4) __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(is_there ? 16 : 0)); \
+    else __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(is_there ? 4 : 0)); \
+  }
+#define STRING(x) #x
+#define AWAIT_ALL_BUT(count) __asm__ volatile("cp.async.wait_group " STRING(count) ";" ::: "memory")
 
-kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void NAME(PARAMETERS) {
-  // The padding spreads the writes of a transposed slab over the banks.
-  local T left[DEPTH][TILE + 4] __attribute__((aligned(16)));
-  local T right[DEPTH][TILE + 4] __attribute__((aligned(16)));
-
-  const uint id = get_local_id(0);
-  const uint item_row = id / SIDE;
-  const uint item_column = id % SIDE;
-  const INDEX tiles_down = (M + TILE - 1) / TILE;
-  const INDEX tiles_across = (N + TILE - 1) / TILE;
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) {
+  local T room[ROOM] __attribute__((aligned(32)));
+  const uint id = get_local_id(0) % GROUP;  // Tells the compiler its range.
+  const INDEX tiles_down = (M + TILE_M - 1) / TILE_M;
+  const INDEX tiles_across = (N + TILE_N - 1) / TILE_N;
   const INDEX group = get_group_id(0);
   const INDEX batch = group / (tiles_down * tiles_across);
-  const INDEX first_row = group / tiles_across % tiles_down * TILE;
-  const INDEX first_column = group % tiles_across * TILE;
+  const INDEX first_row = group / tiles_across % tiles_down * TILE_M;
+  const INDEX first_column = group % tiles_across * TILE_N;
 
-  T sums[PER_ITEM][PER_ITEM];
-  _Pragma("unroll") for (uint i = 0; i < PER_ITEM * PER_ITEM; ++i) sums[i / PER_ITEM][i % PER_ITEM] = 0;
-
-  T next_left[LOADS];
-  T next_right[LOADS];
-  FETCH(0)
-  for (INDEX first_k = 0; first_k < K; first_k += DEPTH) {
-    _Pragma("unroll") for (uint n = 0; n < LOADS; ++n) {
-      left[SLAB_K(LEFT_ALONG_K, n)][SLAB_X(LEFT_ALONG_K, n)] = next_left[n];
-      right[SLAB_K(RIGHT_ALONG_K, n)][SLAB_X(RIGHT_ALONG_K, n)] = next_right[n];
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    // The next slab travels while this one is multiplied.
-    FETCH(first_k + DEPTH)
-    _Pragma("unroll") for (uint k = 0; k < DEPTH; ++k) {
-      T a[PER_ITEM];
-      T b[PER_ITEM];
-      _Pragma("unroll") for (uint i = 0; i < PER_ITEM; ++i) {
-        a[i] = left[k][PLACE(item_row, i)];
-        b[i] = right[k][PLACE(item_column, i)];
-      }
-      _Pragma("unroll") for (uint i = 0; i < PER_ITEM; ++i) {
-        _Pragma("unroll") for (uint j = 0; j < PER_ITEM; ++j) sums[i][j] = MULTIPLY_ADD(a[i], b[j], sums[i][j]);
-      }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
+  T sums[SUMS];
+  _Pragma("unroll") for (uint i = 0; i < SUMS; ++i) sums[i] = 0;
+  const uint slabs = (K + DEPTH - 1) / DEPTH;
+  const bool is_inside = first_row + TILE_M <= M && first_column + TILE_N <= N;
+  const bool is_whole = false;
+#if SENDS
+  _Pragma("unroll") for (uint slab = 0; slab < STAGES - 1; ++slab) {
+    if (slab < slabs) { FOR_BOTH(slab, SEND) }
+    __asm__ volatile("cp.async.commit_group;");
   }
+  _Pragma("unroll 1") for (uint slab = 0; slab < slabs; ++slab) {
+    AWAIT_ALL_BUT(TRAVELLING);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    FOR_BOTH_CHECKED(slab + STAGES - 1, SEND)
+    __asm__ volatile("cp.async.commit_group;");
+    local const T* const left = room + slab % STAGES * (LEFT_SIZE + RIGHT_SIZE);
+    $_multiply(sums, left, left + LEFT_SIZE, id);
+  }
+#else
+  LEFT_TYPE next_LEFT[LOADS(LEFT, TILE_M)];
+  RIGHT_TYPE next_RIGHT[LOADS(RIGHT, TILE_N)];
+  FOR_BOTH(0, FETCH)
+  FOR_BOTH(0, PUT)
+  _Pragma("unroll 1") for (uint slab = 0; slab < slabs; ++slab) {
+    // Before the barrier, or the compiler would put the loads off until they are needed.
+    FOR_BOTH_CHECKED(slab + 1, FETCH)
+    barrier(CLK_LOCAL_MEM_FENCE);
+    local const T* const left = room + slab % STAGES * (LEFT_SIZE + RIGHT_SIZE);
+    $_multiply(sums, left, left + LEFT_SIZE, id);
+    if (slab + 1 < slabs) { FOR_BOTH(slab + 1, PUT) }
+  }
+#endif
 
-  _Pragma("unroll") for (uint i = 0; i < PER_ITEM; ++i) {
-    _Pragma("unroll") for (uint j = 0; j < PER_ITEM; ++j) {
-      const INDEX row = first_row + PLACE(item_row, i);
-      const INDEX column = first_column + PLACE(item_column, j);
-      if (row < M && column < N) STORE((batch * M + row) * N + column, sums[i][j]);
+  // Through local memory, so that neighbours store neighbours, and the epilogue is compiled once a pass.
+  _Pragma("unroll") for (uint pass = 0; pass < TILE_M / PASS_ROWS; ++pass) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    $_hand_over(sums, pass, room, id);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    _Pragma("unroll 4") for (uint n = 0; n < PASS_ROWS * TILE_N / GROUP; ++n) {
+      const uint r = GROUP % TILE_N == 0 ? id / TILE_N + n * (GROUP / TILE_N) : (id + n * GROUP) / TILE_N;
+      const uint c = GROUP % TILE_N == 0 ? id % TILE_N : (id + n * GROUP) % TILE_N;
+      const INDEX row = first_row + pass * PASS_ROWS + r;
+      const INDEX column = first_column + c;
+      if ((M % TILE_M == 0 || row < M) && (N % TILE_N == 0 || column < N))
+        STORE((batch * M + row) * N + column, MEND(room[r * HANDED_ROW + c], batch, row, column));
     }
   }
 }
 
-#undef TILE
+#undef RUNS
 #undef LOADS
-#undef RUN
-#undef PLACE
-#undef SLAB_K
-#undef SLAB_X
+#undef FOR_RUNS
+#undef FOR_BOTH
+#undef FOR_BOTH_CHECKED
 #undef FETCH
+#undef PUT
+#undef SEND
+#undef STRING
+#undef AWAIT_ALL_BUT

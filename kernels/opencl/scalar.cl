@@ -25,6 +25,25 @@ static ushort to_bfloat16(float x) {
   return x != x ? (bits >> 16) | 0x40 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
 }
 
+// Not inline, or the compiler would divide before it knows whether it must.
+static __attribute__((noinline)) float divide_rarely(float x, float y) { return x / y; }
+
+// x / y, where many divisions can share the reciprocal of y. One correction gives the same bits, unless
+// a step leaves the normal numbers.
+static float divide_by_shared(float x, float y) {
+  const float reciprocal = 1 / y * (fabs(y) > 0x1p-20F && fabs(y) < 0x1p20F ? 1.0F : 0.0F);
+  const float estimate = x * reciprocal;
+  if (!(fabs(estimate) > 0x1p-80F && fabs(estimate) < 0x1p80F)) return divide_rarely(x, y);
+  return fma(fma(-y, estimate, x), reciprocal, estimate);
+}
+
+// For x from 1 to 2, which needs none of the care of a division.
+#define RECIPROCAL_float64(x) (1 / (x))
+static float RECIPROCAL_float32(float x) {
+  const float estimate = native_recip(x);
+  return fma(fma(-x, estimate, 1.0F), estimate, estimate);
+}
+
 static ulong random_bits_uint64(ulong key, ulong counter) {
   const uint rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
   const uint keys[] = {(uint)key, (uint)(key >> 32), (uint)key ^ (uint)(key >> 32) ^ 0x1bd11bdaU};
@@ -94,7 +113,7 @@ static ulong random_bits_uint64(ulong key, ulong counter) {
   UNARY(sign, N, T, (x > 0) - (x < 0))                                          \
   UNARY(round, N, T, rint(x))                                                   \
   /* Some drivers stop just short of 1, which leaves a gradient. */             \
-  UNARY(tanh, N, T, fabs(x) > (sizeof(T) == 4 ? 10 : 20) ? sign(x) : tanh(x))                                                   \
+  UNARY(tanh, N, T, fabs(x) > (sizeof(T) == 4 ? 10 : 20) ? sign(x) : tanh(x))  \
   BINARY(add, N, T, x + y)                                                      \
   BINARY(subtract, N, T, x - y)                                                 \
   BINARY(multiply, N, T, x * y)                                                 \
@@ -107,5 +126,5 @@ static ulong random_bits_uint64(ulong key, ulong counter) {
   }                                                                             \
   static T sigmoid_##N(T x) {                                                   \
     const T small = exp(-fabs(x));                                              \
-    return (x < 0 ? small : 1) / (1 + small);                                   \
+    return (x < 0 ? small : 1) * RECIPROCAL_##N(1 + small);                     \
   }

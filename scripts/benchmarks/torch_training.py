@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from nearest_neighbor import read_idx
 
+DEVICE = "cuda" if sys.argv[-1] == "gpu" else "cpu"
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 
@@ -20,13 +21,15 @@ def train(
     epochs: int,
 ) -> None:
     """The tensors are indexed directly, which is much faster than a DataLoader."""
-    x, y = data
+    x, y = (tensor.to(DEVICE) for tensor in data)
     for _ in range(epochs):
         start = time.perf_counter()
-        for rows in torch.randperm(len(x)).split(batch_size):
+        for rows in torch.randperm(len(x), device=DEVICE).split(batch_size):
             optimizer.zero_grad()
             loss(x[rows], y[rows]).backward()  # type: ignore[no-untyped-call, unused-ignore]
             optimizer.step()
+        if DEVICE == "cuda":
+            torch.cuda.synchronize()
         print(time.perf_counter() - start)
 
 
@@ -36,7 +39,7 @@ def mlp(epochs: int, images: Path, labels: Path) -> None:
     nn = torch.nn
     net = nn.Sequential(
         nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 10)
-    )
+    ).to(DEVICE)
     # The fused form is PyTorch's fastest on the CPU.
     optimizer = torch.optim.Adam(net.parameters(), lr=0.001, fused=True)
     train(lambda x, y: nn.functional.cross_entropy(net(x), y), optimizer, (x, y), 128, epochs)
@@ -49,7 +52,7 @@ def cnn(epochs: int, images: Path, labels: Path) -> None:
     first = nn.Conv2d(1, 16, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()
     second = nn.Conv2d(16, 32, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()
     dense = nn.Flatten(), nn.Linear(7 * 7 * 32, 128), nn.ReLU(), nn.Dropout(0.3), nn.Linear(128, 10)
-    net = nn.Sequential(*first, *second, *dense)
+    net = nn.Sequential(*first, *second, *dense).to(DEVICE)
     # With the channels last, PyTorch is faster too.
     net.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
     optimizer = torch.optim.Adam(net.parameters(), lr=0.003, fused=True)
@@ -58,11 +61,13 @@ def cnn(epochs: int, images: Path, labels: Path) -> None:
 
 def line(epochs: int, xs: Path, ys: Path) -> None:
     data = torch.from_numpy(np.load(xs)), torch.from_numpy(np.load(ys))
-    slope, intercept = torch.zeros((), requires_grad=True), torch.zeros((), requires_grad=True)
+    slope, intercept = (torch.zeros((), device=DEVICE, requires_grad=True) for _ in range(2))
     optimizer = torch.optim.SGD([slope, intercept], lr=0.1)
     train(lambda x, y: (slope * x + intercept - y).square().mean(), optimizer, data, 1, epochs)
 
 
 if __name__ == "__main__":
-    model, epochs, inputs, targets = sys.argv[1:]
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    model, epochs, inputs, targets = sys.argv[1:-1]
     {"mlp": mlp, "cnn": cnn, "line": line}[model](int(epochs), Path(inputs), Path(targets))

@@ -52,16 +52,32 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tsrun", type=Path)
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
+    parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
     arguments = parser.parse_args()
-    train: Command = [arguments.tsrun, "train", "--device", "cpu"]
+    train: Command = [arguments.tsrun, "train", "--device", arguments.device]
     peer: Command = [sys.executable, HERE / "torch_training.py"]
 
     images, labels = (arguments.data / FASHION_MNIST[f"train_{x}"] for x in ("images", "labels"))
     data = [f"--data=images=@{images}", f"--data=labels=@{labels}", "--batch-size=128"]
     mlp: Command = [*train, MODELS / "fashion_mlp.yaml", *data]
-    compare("An epoch of the MLP", mlp, [*peer, "mlp", str(EPOCHS), images, labels], "ms", 1e3)
+    compare(
+        "An epoch of the MLP",
+        mlp,
+        [*peer, "mlp", str(EPOCHS), images, labels, arguments.device],
+        "ms",
+        1e3,
+    )
     cnn: Command = [*train, MODELS / "fashion_cnn.yaml", *data, "--feed=rate=0.3"]
-    compare("An epoch of the CNN", cnn, [*peer, "cnn", str(EPOCHS), images, labels], "s", 1)
+    compare(
+        "An epoch of the CNN",
+        cnn,
+        [*peer, "cnn", str(EPOCHS), images, labels, arguments.device],
+        "s",
+        1,
+    )
+
+    if arguments.device == "gpu":
+        return
 
     with tempfile.TemporaryDirectory() as name:
         xs, ys, count = Path(name) / "x.npy", Path(name) / "y.npy", 20_000
@@ -71,7 +87,9 @@ def main() -> None:
         data = [f"--data=x=@{xs}", f"--data=y=@{ys}", "--batch-size=1"]
         line: Command = [*train, MODELS / "linear_regression.yaml", *data]
         title = "A linear-regression step on one sample"
-        compare(title, line, [*peer, "line", str(EPOCHS), xs, ys], "us", 1e6 / count)
+        compare(
+            title, line, [*peer, "line", str(EPOCHS), xs, ys, arguments.device], "us", 1e6 / count
+        )
 
     print("Peak memory of tsrun for the MLP")
     for epochs in (1, 10):

@@ -63,6 +63,17 @@ void add_device_options(CLI::App& app, Options& o, bool takes_several = false) {
       ->type_name("N")
       ->check(CLI::Range(1, 4096).description(""))
       ->group(group);
+  app.add_option_function<std::string>(
+         "--tensor-cores",
+         [&o](const std::string& use) {
+           o.tensor_cores = use == "off"    ? TensorCores::Off
+                            : use == "tf32" ? TensorCores::Tf32
+                                            : TensorCores::Split;
+         },
+         "For float32 products on NVIDIA GPUs (default: split)")
+      ->type_name("split|off|tf32")
+      ->check(CLI::IsMember({"split", "off", "tf32"}).description(""))
+      ->group(group);
   app.add_flag("--no-optimize", o.no_optimize, "Turn off fusion and every other rewrite")
       ->group(group);
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "devices/device.h"
 
 namespace tsrun::cli {
 
@@ -27,6 +28,7 @@ struct Options {
   bool log_placement = false;
   bool strict_placement = false;
   int threads = 0;
+  TensorCores tensor_cores = TensorCores::Split;
   bool no_optimize = false;
 
   bool profile = false;

@@ -71,7 +71,7 @@ Shard read_shard(const Options& options) {
 }
 
 DeviceOptions device_options(const Options& options) {
-  return {options.threads, options.profile || !options.profile_out.empty()};
+  return {options.threads, options.profile || !options.profile_out.empty(), options.tensor_cores};
 }
 
 SessionOptions session_options(const Options& options, const Console& console) {

@@ -30,6 +30,7 @@ Campaign campaign_for(const Options& options, const FoundFiles& files) {
           .shards = shard.count,
           .jobs = options.jobs,
           .threads = options.threads,
+          .tensor_cores = options.tensor_cores,
           .timeout = options.timeout,
           .is_interrupted = [] { return Interruption::received() != 0; },
           .session_options =
@@ -201,6 +202,9 @@ class TestRun {
     if (!result.selector.empty()) words.insert(words.end(), {"--case", result.selector});
     words.insert(words.end(), {"--device", result.id.device});
     if (options_.no_optimize) words.emplace_back("--no-optimize");
+    if (options_.tensor_cores != TensorCores::Split)
+      words.emplace_back(options_.tensor_cores == TensorCores::Off ? "--tensor-cores=off"
+                                                                   : "--tensor-cores=tf32");
     if (options_.strict_placement) words.emplace_back("--strict-placement");
     if (options_.timeout != Options().timeout)
       words.insert(words.end(), {"--timeout", cat(options_.timeout)});

@@ -18,7 +18,7 @@ struct Term {
     Position,  ///< The int64 position that `layout` gives.
     Literal,   ///< A number whose bytes start `bits`.
     Apply,     ///< `function` of earlier terms.
-    /// Only on the host: `reduction` of an earlier term along the last axis, at each point of it.
+    /// `reduction` of an earlier term along the last axis, at each point of it.
     ReduceRow,
   };
 
@@ -77,18 +77,19 @@ struct MatMulKernel {
   Operand left;
   Operand right;
   Region epilogue;
-  /// Only on the host: the left input is images.
+  /// If given, the left input is images.
   std::optional<WindowMatrix> windows;
 };
 
-/// Only on the host: for each window and channel of float32 images, the sum of its products with a
+/// For each window and channel of float32 images, the sum of its products with a
 /// filter, or else its maximum. The epilogue is as that of a product, with the channels as columns.
 struct WindowKernel {
   WindowGeometry geometry;
   int images;
   std::optional<int> filter;
   Region epilogue;
-  /// If given, it makes the images, a few lines at a time. Its inputs are those from `images` on.
+  /// Only on the host: it makes the images, a few lines at a time. Its inputs are those from
+  /// `images` on.
   std::optional<MatMulKernel> source;
 };
 

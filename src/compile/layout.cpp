@@ -126,6 +126,15 @@ bool Space::is_row_major(const Layout& layout) const {
   return layout.offset == 0;
 }
 
+std::optional<std::size_t> Space::transposed_axis() const {
+  for (const Layout& layout : layouts) {
+    if (layout.strides.empty() || std::abs(layout.strides.back()) <= 1) continue;
+    const auto unit = std::ranges::find(layout.strides, 1);
+    if (unit != layout.strides.end()) return unit - layout.strides.begin();
+  }
+  return std::nullopt;
+}
+
 std::optional<Layout> Space::through_view(std::size_t index, const Shape& shape, const Layout& view,
                                           std::size_t splittable) {
   Space simple{shape, {view}};

@@ -40,6 +40,8 @@ struct Space {
 
   /// Whether `layout` visits the positions 0, 1, 2, ... in order.
   bool is_row_major(const Layout& layout) const;
+  /// An axis along which some layout is contiguous, although it jumps along the last axis.
+  std::optional<std::size_t> transposed_axis() const;
 
   /// Given that layouts[index] leads to elements of a view of `shape`, the layout that leads to the
   /// same elements in the view's input. That may take splitting axes, which is allowed for the

@@ -18,12 +18,24 @@ constexpr double free_waste = 65536;
 /// And this much per point costs less than storing a value and loading it again.
 constexpr double free_waste_per_point = 2;
 
-/// A longer row would not stay in the cache while it is reduced.
+/// A longer row would not stay in the cache while it is reduced. A GPU's registers hold half of
+/// that.
 constexpr std::int64_t longest_row = 16384;
 
 bool is_literal(const Instruction& instruction) {
   return instruction.as<prim::Constant>() != nullptr && instruction.type.count() == 1 &&
          instruction.type.dtype != DType::String;
+}
+
+/// Within a few steps.
+bool follows_reduction(const Program& program, ValueId value, int steps = 6) {
+  const Instruction& instruction = program[value];
+  if (instruction.as<prim::Reduce>() != nullptr) return true;
+  return steps > 0 &&
+         (instruction.as<prim::Map>() != nullptr || instruction.as<prim::Reshape>() != nullptr) &&
+         std::ranges::any_of(instruction.inputs, [&](ValueId input) {
+           return follows_reduction(program, input, steps - 1);
+         });
 }
 
 }  // namespace
@@ -56,7 +68,7 @@ RegionBuilder::RegionBuilder(FusionState& state, Kernel& kernel, Shape extents, 
 
 Region RegionBuilder::build(ValueId value, bool allow_core) {
   allow_core_ = allow_core;
-  allow_rows_ = allow_core && state_.options.fuse && state_.is_on_host(kernel_.output);
+  allow_rows_ = allow_core && state_.options.fuse;
   request(value, 1);
   wanted_[value].uses_inside = value == kernel_.output ? state_.uses[value] : 1;
   while (!wanted_.empty()) {
@@ -154,9 +166,12 @@ bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
   // number is the exception: devices keep it out of their loops.
   const auto points = static_cast<double>(space_.count());
   const auto count = static_cast<double>(instruction.type.count());
-  const double repeats = count == 1 || is_once_per_row(value, wanted)
-                             ? 0
-                             : points * static_cast<double>(wanted.requests.size()) - count;
+  // So is a value for each row, which other devices than the host share only where they reduce
+  // rows.
+  const bool is_per_row = is_once_per_row(value, wanted) &&
+                          (state_.is_on_host(value) || follows_reduction(program_, value));
+  const double repeats =
+      count == 1 || is_per_row ? 0 : points * static_cast<double>(wanted.requests.size()) - count;
   const double waste = waste_ + std::max(repeats, 0.0) * info_of(map->function).cost;
   if (waste > std::max(free_waste, free_waste_per_point * points)) return false;
   waste_ = waste;
@@ -223,7 +238,8 @@ bool RegionBuilder::try_row_reduction(ValueId value, const Wanted& wanted) {
   const ValueId input = instruction.inputs[0];
   const Shape& shape = program_[input].type.shape;
   if (reduce->axes != Dims{std::ssize(shape) - 1} || shape.back() != space_.extents.back() ||
-      shape.back() < 2 || shape.back() > longest_row)
+      shape.back() < 2 ||
+      shape.back() > (state_.is_on_host(kernel_.output) ? longest_row : longest_row / 2))
     return false;
   allow_core_ = false;
   keep_last_axis_ = true;

@@ -44,8 +44,7 @@ std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value
   const Instruction& windows = state.program[value];
   const auto* unfold = windows.as<prim::Unfold>();
   if (unfold == nullptr || unfold->sliding.rank() < 1 || unfold->sliding.rank() > 2 ||
-      windows.type.dtype != DType::Float32 || !state.is_on_host(root) ||
-      !state.can_join(value, root))
+      windows.type.dtype != DType::Float32 || !state.can_join(value, root))
     return std::nullopt;
   const Sliding& sliding = unfold->sliding;
   const Shape& shape = state.program[windows.inputs[0]].type.shape;

@@ -33,6 +33,7 @@ void join_window_sources(const FusionState& state, std::vector<Kernel>& kernels)
     if (windows == nullptr || !can_take_source(kernel, *windows)) continue;
     const ValueId images = kernel.inputs.back();
     if (!products.contains(images) || readers[images] != 1 || !state.is_on_host(images) ||
+        !state.is_on_host(kernel.output) ||
         state.constant[images] != state.constant[kernel.output] ||
         program[images].type.bytes() < fewest_bytes)
       continue;

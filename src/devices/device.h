@@ -21,9 +21,17 @@ struct DeviceInfo {
   bool has_float64 = true;
 };
 
+/// How float32 products use the tensor cores of a GPU that has them.
+enum class TensorCores : std::uint8_t {
+  Off,
+  Split,  ///< With each operand in two parts, which keeps the accuracy.
+  Tf32,   ///< With the operands rounded to 11 bits.
+};
+
 struct DeviceOptions {
   int threads = 0;  ///< For the CPU. 0 is as many as the process may use.
   bool profile = false;
+  TensorCores tensor_cores = TensorCores::Split;
 };
 
 /// A block of a device's memory. On the CPU it points at the bytes; elsewhere it is a handle.

@@ -48,7 +48,8 @@ struct Portion {
 ///     end      its log, and then three parts for each failure
 class Server {
  public:
-  Server(const Campaign& campaign, int threads) : campaign_(campaign), devices_({threads}) {
+  Server(const Campaign& campaign, int threads)
+      : campaign_(campaign), devices_({.threads = threads, .tensor_cores = campaign.tensor_cores}) {
     options_ = campaign.session_options([this](std::string_view text) {
       constexpr std::size_t longest_log = std::size_t{1} << 20;
       if (log_.size() < longest_log) log_ += text;

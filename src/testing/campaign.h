@@ -15,6 +15,7 @@ struct Campaign {
   std::int64_t shards = 1;
   int jobs = 0;     ///< 0 is one for each core.
   int threads = 0;  ///< For each job. 0 shares the cores out.
+  TensorCores tensor_cores = TensorCores::Split;
   double timeout = 0;
   /// Whether a case is to get its results as expectations. Without it, none is.
   std::function<bool(const CaseName&)> updates;

@@ -34,6 +34,8 @@ TEST_CASE("elementwise runs and reductions are one kernel on both back ends") {
     CHECK(kernels_of("y: sigmoid(a*p)*sigmoid(b*q)+c", device) == Formulas{"multiply+sigmoid+add"});
     CHECK(kernels_of("y: reduce_max(a+2, axis=1)", device) == Formulas{"add+max"});
     CHECK(kernels_of("y: relu(a @ w + row[:80])", device) == Formulas{"matmul+add+maximum"});
+    CHECK(kernels_of("y: softmax(a * p)", device).size() == 1);
+    CHECK(kernels_of("y: gelu(layer_norm(a, row))", device).size() == 1);
   }
 }
 

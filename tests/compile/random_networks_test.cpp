@@ -5,8 +5,8 @@
 #include "tests/kernels/support.h"
 #include "tests/support/evaluate.h"
 
-// The CPU has kernels of its own for convolutions, poolings and row reductions. Without
-// optimisation it uses none of them.
+// Convolutions, poolings and row reductions have kernels of their own. Without optimisation none of
+// them is used.
 
 using namespace tsrun;
 
@@ -34,6 +34,13 @@ class RandomNetwork {
   std::string last() const { return cat("h", layers_); }
   /// The input, if there is no convolution.
   const std::string& last_filter() const { return filter_; }
+  /// The model, with a gradient whose largest element is 1 as its output.
+  std::string with_gradient(const std::string& source) const {
+    return cat(text_, "  flat: reshape(", last(), ", [-1])\n",
+               "  loss: sum(flat * sin(cast(range(size(flat)), float32)))\n",
+               "  slope: gradient(loss, ", source, ")\n",
+               "  scaled: slope / (1e-20 + max(abs(slope)))\n");
+  }
 
  private:
   std::int64_t between(std::int64_t low, std::int64_t high) {
@@ -145,14 +152,23 @@ TEST_CASE("networks give the plain result, with the same bits at any number of t
         "convolution, depthwise, depthwise of a product, pooling, pooling of a product");
 }
 
+TEST_CASE("OpenCL agrees on networks, and on their gradients") {
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    const RandomNetwork network(seed, true);
+    const std::string text =
+        seed % 3 == 1 ? network.with_gradient(network.last_filter()) : network.text();
+    INFO("seed ", seed, ":\n", text);
+    const std::vector<Feed> feeds = random_feeds(graph_from(text), {}, {}, seed);
+    const Tensor got = Loaded(text, "opencl").run(feeds).at(0).tensor;
+    CHECK(compare(got, {plain_result_of(text, feeds)}, {1e-4, 1e-4}).value_or("") == "");
+  }
+}
+
 TEST_CASE("the gradients of networks are the plain ones") {
   for (unsigned seed = 0; seed < 120; ++seed) {
     const RandomNetwork network(seed, true);
     for (const std::string& source : {std::string("h0"), network.last_filter()}) {
-      const std::string text = cat(network.text(), "  flat: reshape(", network.last(), ", [-1])\n",
-                                   "  loss: sum(flat * sin(cast(range(size(flat)), float32)))\n",
-                                   "  slope: gradient(loss, ", source, ")\n",
-                                   "  scaled: slope / (1e-20 + max(abs(slope)))\n");
+      const std::string text = network.with_gradient(source);
       INFO("seed ", seed, ":\n", text);
       const std::vector<Feed> feeds = random_feeds(graph_from(text), {}, {}, seed);
       const Tensor got = result_of(text, feeds, 1);

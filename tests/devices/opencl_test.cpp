@@ -8,6 +8,21 @@
 
 using namespace tsrun;
 
+namespace {
+
+void check_against_cpu(const std::string& text) {
+  Loaded cpu(text, "cpu");
+  const auto feeds = random_feeds(cpu.graph(), {}, {}, 3);
+  const auto want = cpu.run(feeds);
+  const auto got = Loaded(text, "opencl").run(feeds);
+  for (std::size_t i = 0; i < want.size(); ++i) {
+    INFO(want[i].name);
+    CHECK(compare(got[i].tensor, {want[i].tensor}, {1e-5, 3e-5}).value_or("") == "");
+  }
+}
+
+}  // namespace
+
 TEST_CASE("each tile size of the OpenCL product agrees with the CPU, at ragged edges") {
   const std::string text = R"(
 inputs:
@@ -26,14 +41,50 @@ nodes:
   wide: cast(a, float64) @ cast(b, float64)
   whole: cast(a * 99999, int32) @ cast(b * 99999, int32)
 )";
-  Loaded cpu(text, "cpu");
-  const auto feeds = random_feeds(cpu.graph(), {}, {}, 3);
-  const auto want = cpu.run(feeds);
-  const auto got = Loaded(text, "opencl").run(feeds);
-  for (std::size_t i = 0; i < want.size(); ++i) {
-    INFO(want[i].name);
-    CHECK(compare(got[i].tensor, {want[i].tensor}, {1e-5, 3e-5}).value_or("") == "");
-  }
+  check_against_cpu(text);
+}
+
+TEST_CASE("work-items that take several points agree with the CPU, at ragged edges") {
+  check_against_cpu(R"(
+inputs:
+  large: float32[1501, 1511]
+  cube: float32[3, 70, 90]
+  wide: float64[5, 700]
+nodes:
+  streamed: sigmoid(large) * large[::-1] + large[0]
+  turned: transpose(cube, [0, 2, 1]) * 2
+  turned_far: transpose(cube[:, :, :30], [2, 0, 1]) + 1
+  long_rows: layer_norm(large[:9])
+  short_rows: softmax(cube[..., :5])
+  middling_rows: log_softmax(cube)
+  wide_rows: softmax(wide)
+)");
+}
+
+TEST_CASE("products with aligned operands, and large ones, agree with the CPU") {
+  check_against_cpu(R"(
+inputs:
+  a: float32[1100, 72]
+  b: float32[72, 1028]
+  images: float32[2, 20, 24, 8]
+  filter: float32[3, 3, 8, 36]
+nodes:
+  largest: a @ b
+  turned: matmul(b[:, :200], a[:300], transpose_a=true, transpose_b=true)
+  shifted: a[:200, 1:69] @ b[:68, 2:130]
+  narrow: a @ b[:, :12]
+  convolved: convolution(images, filter, padding='SAME', strides=[2, 1])
+  pooled: max_pool(images, 3, strides=2, padding='SAME')
+)");
+}
+
+TEST_CASE("a product has infinities and NaN where the CPU has them") {
+  check_against_cpu(R"(
+inputs: {a: 'float32[512, 128]', b: 'float32[128, 512]'}
+nodes:
+  odd: where(a > 3.5, a / 0, where(a < -4, 0 / (a - a), a))
+  y: odd @ b
+)");
 }
 
 TEST_CASE("a device with tiny work-groups gives the same results") {

@@ -30,7 +30,7 @@ struct States {
   }
 
   void absorb_columns(const std::vector<T>& tile, std::int64_t first = 0) {
-    loops.absorb_columns(memory.data(), tile.data(), tile.size() / count, count, first);
+    loops.absorb_columns(memory.data(), tile.data(), tile.size() / count, count, count, first);
   }
 
   void merge(const States& later) { loops.merge(memory.data(), later.memory.data(), count); }

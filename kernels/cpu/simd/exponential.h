@@ -45,19 +45,25 @@ inline Floats exp_of_any(Floats x) {
   return (fraction + 1) * first_scale * power_of_two(n.low_bits - (n.low_bits >> 1));
 }
 
-inline Floats exp(Floats x) {
 #if TSRUN_VECTOR_BYTES == 64 && defined(__AVX512F__)
-  // One instruction scales to any power of two.
-  const auto [n, fraction] = split_exp(at_most(x, 89));
+/// Right up to 89, since one instruction scales by any power of two.
+inline Floats exp_of_negative(Floats x) {
+  const auto [n, fraction] = split_exp(x);
   return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, splat(vanishing), _CMP_NLT_UQ), fraction + 1,
                                 n.value);
+}
+
+inline Floats exp(Floats x) { return exp_of_negative(at_most(x, 89)); }
 #else
+inline Floats exp(Floats x) {
   if (any(magnitude(x) > 86)) [[unlikely]]
     return exp_of_any(x);
   const auto [n, fraction] = split_exp(x);
   return (fraction + 1) * power_of_two(n.low_bits);
-#endif
 }
+
+inline Floats exp_of_negative(Floats x) { return exp(x); }
+#endif
 
 /// For |x| up to 88. Zero loses its sign.
 inline Floats expm1_of_moderate(Floats x) {
@@ -72,7 +78,7 @@ inline Floats expm1(Floats x) {
 }
 
 inline Floats sigmoid(Floats x) {
-  const Floats small = exp(-magnitude(x));
+  const Floats small = exp_of_negative(-magnitude(x));
   return (x < 0 ? small : splat(1.0F)) / (small + 1);
 }
 

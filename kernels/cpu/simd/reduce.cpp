@@ -133,28 +133,30 @@ struct Fold {
   }
 
   template <std::size_t Rows, class Value>
-  static void absorb_band(State* __restrict states, const Value* band, std::size_t columns) {
+  static void absorb_band(State* __restrict states, const Value* band, std::size_t columns,
+                          std::size_t row_stride) {
     for (std::size_t c = 0; c < columns; ++c) {
       State state = states[c];
-      for (std::size_t r = 0; r < Rows; ++r) state = Rule::combine(state, band[r * columns + c]);
+      for (std::size_t r = 0; r < Rows; ++r) state = Rule::combine(state, band[r * row_stride + c]);
       states[c] = state;
     }
   }
 
   static void absorb_columns(void* raw_states, const void* raw_tile, std::size_t rows,
-                             std::size_t columns, std::int64_t) {
+                             std::size_t columns, std::size_t row_stride, std::int64_t) {
     auto* states = static_cast<State*>(raw_states);
     const auto* tile = static_cast<const T*>(raw_tile);
     std::size_t r = 0;
     if constexpr (std::is_floating_point_v<T>) {
       // Several rows at a time save most of the loads and stores of states.
-      for (; r + 4 <= rows; r += 4) absorb_band<4>(states, tile + r * columns, columns);
+      for (; r + 4 <= rows; r += 4)
+        absorb_band<4>(states, tile + r * row_stride, columns, row_stride);
     }
-    for (; r < rows; ++r) absorb_band<1>(states, tile + r * columns, columns);
+    for (; r < rows; ++r) absorb_band<1>(states, tile + r * row_stride, columns, 0);
   }
 
   static void merge(void* states, const void* later, std::size_t count) {
-    absorb_band<1>(static_cast<State*>(states), static_cast<const State*>(later), count);
+    absorb_band<1>(static_cast<State*>(states), static_cast<const State*>(later), count, 0);
   }
 
   static void finish(void* __restrict out, const void* states, std::size_t count) {
@@ -223,13 +225,13 @@ struct Search {
   }
 
   /// Searches a vector of columns without branches, before it turns to their states.
-  static void absorb_lanes(State* states, const float* tile, std::size_t rows, std::size_t columns,
-                           int count, std::int64_t first) {
+  static void absorb_lanes(State* states, const float* tile, std::size_t rows,
+                           std::size_t row_stride, int count, std::int64_t first) {
     const FirstLanes<float> used(count);
     Floats best = used.load(tile);
     Ints position{};
     for (std::size_t r = 1; r < rows; ++r) {
-      const Floats x = used.load(tile + r * columns);
+      const Floats x = used.load(tile + r * row_stride);
       const Ints wins = Rule::beats_in_lanes(x, best);
       best = wins ? x : best;
       position = wins ? splat(static_cast<std::int32_t>(r)) : position;
@@ -241,17 +243,17 @@ struct Search {
   }
 
   static void absorb_columns(void* raw_states, const void* raw_tile, std::size_t rows,
-                             std::size_t columns, std::int64_t first) {
+                             std::size_t columns, std::size_t row_stride, std::int64_t first) {
     auto* states = static_cast<State*>(raw_states);
     const auto* tile = static_cast<const T*>(raw_tile);
     if constexpr (std::is_same_v<T, float>) {
       for (std::size_t c = 0; c < columns && rows > 0; c += lanes<T>)
-        absorb_lanes(states + c, tile + c, rows, columns,
+        absorb_lanes(states + c, tile + c, rows, row_stride,
                      minimum<std::size_t>(columns - c, lanes<T>), first);
     } else {
       for (std::size_t r = 0; r < rows; ++r) {
         for (std::size_t c = 0; c < columns; ++c) {
-          const T x = tile[r * columns + c];
+          const T x = tile[r * row_stride + c];
           if (states[c].yields_to(x)) states[c] = {x, first + static_cast<std::int64_t>(r)};
         }
       }

@@ -28,8 +28,9 @@ class Row {
     return across_lanes(better(better(parts[0], parts[1]), better(parts[2], parts[3])), better);
   }
 
-  /// Gives their sum. Meanwhile the next row has time to arrive.
-  float store_exponentials(float* out, const float* in, float shift) const {
+  /// Gives their sum. Meanwhile the next row and the destination have time to arrive.
+  float store_exponentials(float* out, const float* in, float shift,
+                           const float* destination) const {
     // Short chains of additions keep a long row's sum accurate.
     constexpr std::int64_t stretch = 32 * width;
     Floats total{};
@@ -38,8 +39,8 @@ class Row {
       const std::int64_t end = first + stretch < whole_ ? first + stretch : whole_;
       for (std::int64_t i = first; i < end; i += width) {
         __builtin_prefetch(in + columns_ + i);
-        __builtin_prefetch(out + columns_ + i, 1);
-        const Floats power = exp(load(in + i) - shift);
+        __builtin_prefetch(destination + i, 1);
+        const Floats power = exp_of_negative(load(in + i) - shift);
         store(out + i, power);
         sum += power;
       }
@@ -53,9 +54,9 @@ class Row {
     return across_lanes(total, [](auto a, auto b) { return a + b; });
   }
 
-  void scale(float* out, float factor) const {
-    for (std::int64_t i = 0; i < whole_; i += width) store(out + i, load(out + i) * factor);
-    if (whole_ < columns_) rest_.store(out + whole_, rest_.load(out + whole_) * factor);
+  void scale(float* out, const float* in, float factor) const {
+    for (std::int64_t i = 0; i < whole_; i += width) store(out + i, load(in + i) * factor);
+    if (whole_ < columns_) rest_.store(out + whole_, rest_.load(in + whole_) * factor);
   }
 
  private:
@@ -74,14 +75,21 @@ class Row {
   constexpr std::int64_t most_together = 16;
   const std::int64_t together = columns <= 256 ? most_together : 1;
   float numbers[most_together];
+  // The exponentials of all but the longest rows wait in aligned memory that is always cached.
+  constexpr std::int64_t most_waiting = 4096;
+  alignas(64) float waiting[most_waiting];
+  const bool waits = columns <= most_waiting;
+  const std::int64_t stride = (columns + width - 1) / width * width;
   for (std::int64_t first = 0; first < rows; first += together) {
     const std::int64_t count = rows - first < together ? rows - first : together;
     const float* from = in + first * columns;
     float* to = out + first * columns;
     for (std::int64_t r = 0; r < count; ++r) numbers[r] = row.largest(from + r * columns);
     for (std::int64_t r = 0; r < count; ++r)
-      numbers[r] = 1 / row.store_exponentials(to + r * columns, from + r * columns, numbers[r]);
-    for (std::int64_t r = 0; r < count; ++r) row.scale(to + r * columns, numbers[r]);
+      numbers[r] = 1 / row.store_exponentials(waits ? waiting + r * stride : to, from + r * columns,
+                                              numbers[r], to + r * columns);
+    for (std::int64_t r = 0; r < count; ++r)
+      row.scale(to + r * columns, waits ? waiting + r * stride : to, numbers[r]);
   }
 }
 

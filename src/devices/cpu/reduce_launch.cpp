@@ -51,8 +51,9 @@ Cuts cut(const ReduceKernel& kernel) {
 
   if (by_columns) {
     // A tile takes in the outer kept axes only if it holds whole reductions.
-    const std::int64_t width = std::clamp(tile_points / element_count(reduced),
-                                          std::min(kept.back(), tile_points), tile_points);
+    const std::int64_t width =
+        std::clamp(tile_points / element_count(reduced),
+                   divide_up(kept.back(), divide_up(kept.back(), tile_points)), tile_points);
     const Tiling columns = Tiling::in_order(kept, width);
     return {true,
             columns,
@@ -67,12 +68,33 @@ Cuts cut(const ReduceKernel& kernel) {
           64};
 }
 
+/// A matrix that is reduced down its columns just as it is. It needs no tiles.
+struct PlainMatrix {
+  int input;
+  std::int64_t offset_bytes;
+  std::int64_t element_bytes;
+  std::int64_t row_stride;
+  std::int64_t rows;
+};
+
+std::optional<PlainMatrix> plain_matrix_of(const Region& body) {
+  const Term& load = body.terms.back();
+  const Layout& layout = body.space.layouts[load.layout];
+  if (load.kind != Term::Kind::Load || body.space.layouts[0].strides != Dims{0, 1} ||
+      layout.strides[0] <= 0 || layout.strides[1] != 1)
+    return std::nullopt;
+  const auto bytes = static_cast<std::int64_t>(size_of(load.dtype));
+  return PlainMatrix{load.operand, layout.offset * bytes, bytes, layout.strides[0],
+                     body.space.extents[0]};
+}
+
 class ReduceLaunch : public Launch {
  public:
   ReduceLaunch(const ReduceKernel& kernel, ThreadPool& pool)
       : pool_(pool),
         loops_(*find_reduce_loops(kernel.reduction, kernel.body.dtype())),
         cuts_(cut(kernel)),
+        matrix_(cuts_.by_columns ? plain_matrix_of(kernel.body) : std::nullopt),
         body_({kernel.body.space.with_axes(cuts_.order), kernel.body.terms},
               cuts_.kept.points() * cuts_.reduced.points()),
         cost_(body_.cost() * static_cast<double>(kernel.body.space.count())),
@@ -94,7 +116,8 @@ class ReduceLaunch : public Launch {
               [&](std::int64_t begin, std::int64_t end) {
                 TileRunner runner(body_, inputs, nullptr, trap);
                 for (std::int64_t item = begin; item < end; ++item)
-                  reduce_chunk(runner, item / chunks_, item % chunks_, results);
+                  reduce_chunk(runner, inputs, item % cuts_.kept.tile_count(),
+                               item / cuts_.kept.tile_count(), results);
               });
     trap.rethrow();
     if (chunks_ > 1) {
@@ -110,8 +133,18 @@ class ReduceLaunch : public Launch {
     return partials_.get() + (chunk * results_ + result) * loops_.state_bytes;
   }
 
-  void reduce_chunk(TileRunner& runner, std::int64_t kept_tile, std::int64_t chunk,
-                    std::byte* results) const {
+  void absorb_in_place(std::span<std::byte* const> inputs, std::byte* states, Tiling::Placed kept,
+                       std::int64_t chunk) const {
+    const std::int64_t chunk_rows = cuts_.tiles_per_chunk * cuts_.reduced.points();
+    const std::int64_t first = chunk * chunk_rows;
+    const auto& [input, offset_bytes, element_bytes, row_stride, rows] = *matrix_;
+    loops_.absorb_columns(
+        states, inputs[input] + offset_bytes + (first * row_stride + kept.first) * element_bytes,
+        std::min(chunk_rows, rows - first), kept.points, row_stride, first);
+  }
+
+  void reduce_chunk(TileRunner& runner, std::span<std::byte* const> inputs, std::int64_t kept_tile,
+                    std::int64_t chunk, std::byte* results) const {
     constexpr std::size_t widest_state = 16;
     alignas(64) std::array<std::byte, tile_points * widest_state> own_states;
     Tile tile;
@@ -120,11 +153,13 @@ class ReduceLaunch : public Launch {
     loops_.start(states, kept.points);
     const std::int64_t first = chunk * cuts_.tiles_per_chunk;
     const std::int64_t last = std::min(first + cuts_.tiles_per_chunk, cuts_.reduced.tile_count());
-    for (std::int64_t number = first; number < last; ++number) {
+    if (matrix_) absorb_in_place(inputs, states, kept, chunk);
+    for (std::int64_t number = first; number < last && !matrix_; ++number) {
       const auto reduced = cuts_.reduced.place(number, tile, cuts_.reduced_axis);
       const std::byte* values = runner.evaluate(tile);
       if (cuts_.by_columns) {
-        loops_.absorb_columns(states, values, reduced.points, kept.points, reduced.first);
+        loops_.absorb_columns(states, values, reduced.points, kept.points, kept.points,
+                              reduced.first);
       } else {
         loops_.absorb_rows(states, values, kept.points, reduced.points, reduced.first);
       }
@@ -139,6 +174,7 @@ class ReduceLaunch : public Launch {
   ThreadPool& pool_;
   const ReduceLoops& loops_;
   Cuts cuts_;
+  std::optional<PlainMatrix> matrix_;
   TileProgram body_;
   double cost_;
   std::int64_t results_;

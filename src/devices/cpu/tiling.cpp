@@ -1,19 +1,7 @@
 #include "devices/cpu/tiling.h"
 
-#include <cstdlib>
-
 namespace tsrun::cpu {
 namespace {
-
-/// An axis along which some load is contiguous, although it jumps along the last axis.
-std::optional<std::size_t> transposed_axis(const Space& space) {
-  for (const Layout& layout : space.layouts) {
-    if (layout.strides.empty() || std::abs(layout.strides.back()) <= 1) continue;
-    const auto unit = std::ranges::find(layout.strides, 1);
-    if (unit != layout.strides.end()) return unit - layout.strides.begin();
-  }
-  return std::nullopt;
-}
 
 /// Widens `tile` from the last axis outwards, up to `points`.
 void grow(Shape& tile, const Shape& extents, std::int64_t points) {
@@ -41,7 +29,7 @@ Tiling Tiling::in_order(const Shape& extents, std::int64_t points) {
 
 Tiling Tiling::for_loads(const Space& space) {
   Shape tile(space.extents.size(), 1);
-  const auto axis = transposed_axis(space);
+  const auto axis = space.transposed_axis();
   if (!axis) return in_order(space.extents, tile_points);
   // Both sides must be several cache lines long, or memory is slow to deliver them.
   constexpr std::int64_t side = 64;

@@ -23,6 +23,14 @@ std::vector<Id> list(Query query, Arguments... arguments) {
   return ids;
 }
 
+/// NVIDIA's from Ampere on multiply TF32.
+bool has_tensor_cores(cl_device_id id) {
+  constexpr cl_device_info compute_capability_major = 0x4000;
+  return query_text(cl().clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS)
+                 .find("cl_nv_device_attribute_query") != std::string::npos &&
+         property<cl_uint>(id, compute_capability_major) >= 8;
+}
+
 FoundDevice describe(cl_platform_id platform, cl_device_id id) {
   const auto text = [&](cl_device_info name) { return query_text(cl().clGetDeviceInfo, id, name); };
   const auto compute_units = static_cast<int>(property<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS));
@@ -41,7 +49,7 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
       .limits = {static_cast<std::int64_t>(
                      property<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
                  static_cast<std::int64_t>(property<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE)),
-                 compute_units},
+                 compute_units, has_tensor_cores(id) ? TensorCores::Split : TensorCores::Off},
       .largest_buffer = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       // Otherwise a quotient may be 2.5 ulp off, and floor(x / y) a whole unit.
       .build_options = cat("-cl-std=CL1.2 -w",

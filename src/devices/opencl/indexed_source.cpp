@@ -113,7 +113,7 @@ void write(const FoldKernel& kernel, KernelWriter& writer) {
       "void", "store", "INDEX i",
       cat(coordinates(shape, first_axes(shape.size()), "i"), "  ", type_name(dtype),
           " total = 0;\n", sum_over_windows(kernel), "  out[i] = total;\n"));
-  writer.add_items("map", kernel.result.count(), {{"STORE(i)", store + "i)"}});
+  writer.add_items("items", kernel.result.count(), {{"STORE(i)", store + "i)"}});
 }
 
 }  // namespace tsrun::opencl

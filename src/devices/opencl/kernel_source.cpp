@@ -26,6 +26,7 @@ std::string prelude(const std::set<DType>& dtypes) {
   std::string text =
       dtypes.contains(DType::Float64) ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
   text += kernel_source("scalar");
+  text += kernel_source("rows");
   for (const DType dtype : dtypes) {
     const std::string names = cat(dtype, ", ", type_name(dtype));
     if (dtype == DType::Bool) text += cat("BOOL_FUNCTIONS(", names, ")\n");
@@ -44,11 +45,7 @@ ProgramSource write_program(std::span<const Kernel* const> kernels, const Limits
   std::map<std::string, std::string> name_by_text;
   for (const Kernel* kernel : kernels) {
     KernelWriter writer(*kernel, limits);
-    std::visit(Overloaded{[&](const auto& work) { write(work, writer); },
-                          [](const WindowKernel&) {
-                            throw std::logic_error("only the host has a kernel for windows");
-                          }},
-               *kernel->work);
+    std::visit([&](const auto& work) { write(work, writer); }, *kernel->work);
     dtypes.merge(writer.needs().dtypes);
     const auto [entry, is_new] = name_by_text.emplace(writer.text(), cat("k", name_by_text.size()));
     if (is_new) program.text += "\n" + with_name(entry->first, entry->second);
@@ -96,6 +93,10 @@ std::string KernelWriter::add_store(const Region& region) {
           offset(region.space.layouts[0]), "] = value;\n"));
 }
 
+void KernelWriter::add_functions(std::string_view source, const Macros& macros) {
+  body_ += with_macros(macros, kernel_source(source));
+}
+
 void KernelWriter::add_pass(std::string_view source, const Macros& macros, std::int64_t groups,
                             std::int64_t group_size) {
   const std::string name = cat("$_", source, recipe_.passes.size());
@@ -137,11 +138,6 @@ Recipe KernelWriter::recipe(std::string_view name) const {
   for (Recipe::Pass& pass : recipe.passes) pass.name = with_name(pass.name, name);
   recipe.sites = needs_.sites;
   return recipe;
-}
-
-void write(const MapKernel& kernel, KernelWriter& writer) {
-  writer.add_items("map", kernel.body.space.count(),
-                   {{"STORE(i)", writer.add_store(kernel.body) + "i)"}});
 }
 
 }  // namespace tsrun::opencl

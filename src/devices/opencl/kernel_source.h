@@ -53,6 +53,8 @@ class KernelWriter {
                            std::string_view parameters, std::string_view body);
   /// Adds the function (i) or, for an epilogue, (i, core) that computes point i and stores it.
   std::string add_store(const Region& region);
+  /// Adds a template that has no kernel of its own.
+  void add_functions(std::string_view source, const Macros& macros);
   void add_pass(std::string_view source, const Macros& macros, std::int64_t groups,
                 std::int64_t group_size);
   /// A pass with one work-item for each of COUNT things.
@@ -78,6 +80,7 @@ class KernelWriter {
 void write(const MapKernel& kernel, KernelWriter& writer);
 void write(const ReduceKernel& kernel, KernelWriter& writer);
 void write(const MatMulKernel& kernel, KernelWriter& writer);
+void write(const WindowKernel& kernel, KernelWriter& writer);
 void write(const GatherKernel& kernel, KernelWriter& writer);
 void write(const ScatterKernel& kernel, KernelWriter& writer);
 void write(const FoldKernel& kernel, KernelWriter& writer);

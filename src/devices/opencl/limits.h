@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include "devices/device.h"
 
 namespace tsrun::opencl {
 
@@ -9,6 +10,7 @@ struct Limits {
   std::int64_t work_group_size = 256;
   std::int64_t local_bytes = 32768;
   std::int64_t compute_units = 1;
+  TensorCores tensor_cores = TensorCores::Off;
 };
 
 }  // namespace tsrun::opencl

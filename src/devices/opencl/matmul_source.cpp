@@ -1,5 +1,7 @@
 #include "core/text.h"
 #include "devices/opencl/kernel_source.h"
+#include "devices/opencl/matmul_operand.h"
+#include "devices/opencl/matmul_tiling.h"
 
 namespace tsrun::opencl {
 namespace {
@@ -7,7 +9,7 @@ namespace {
 /// Whether tiles would be mostly empty, or too few for a long sum.
 bool is_narrow(const MatMulKernel& kernel) {
   const bool has_few_results = element_count(kernel.batch) * kernel.m * kernel.n <= 4096;
-  return kernel.k > 1 &&
+  return kernel.k > 1 && !kernel.windows &&
          (std::min(kernel.m, kernel.n) <= 2 || (has_few_results && kernel.k >= 2048));
 }
 
@@ -37,49 +39,56 @@ ReduceKernel as_reduction(const MatMulKernel& kernel) {
   return {Reduction::Sum, {space, product}, kernel.epilogue};
 }
 
-struct Blocking {
-  std::int64_t side;
-  std::int64_t per_item;
-  std::int64_t depth;
+using Macros = KernelWriter::Macros;
 
-  std::int64_t tile() const { return side * per_item; }
-  std::int64_t groups(const MatMulKernel& kernel) const {
-    return element_count(kernel.batch) * divide_up(kernel.m, tile()) * divide_up(kernel.n, tile());
-  }
-};
-
-/// The largest tile that fits the device and the matrices, and still keeps every compute unit busy.
-Blocking choose_blocking(const MatMulKernel& kernel, const KernelWriter& writer) {
-  std::int64_t side = 16;
-  while (side * side > writer.group_size()) side /= 2;
-  const auto element_bytes = static_cast<std::int64_t>(size_of(kernel.epilogue.dtype()));
-  for (const std::int64_t per_item : {8, 4, 2}) {
-    const Blocking blocking{side, per_item, per_item == 8 ? 8 : 16};
-    const bool fits =
-        2 * blocking.depth * (blocking.tile() + 4) * element_bytes <= writer.limits().local_bytes &&
-        per_item * element_bytes <= 32;
-    if (fits && blocking.tile() < 2 * std::min(kernel.m, kernel.n) &&
-        blocking.groups(kernel) >= writer.limits().compute_units) {
-      return blocking;
-    }
-  }
-  return {side, 1, 16};
+Macros operand_macros(KernelWriter& writer, const MatMulKernel& kernel, const MatMulTiling& tiling,
+                      bool is_left) {
+  const MatMulOperand operand(kernel, is_left);
+  const std::string name = is_left ? "LEFT" : "RIGHT";
+  const std::int64_t side = is_left ? tiling.m : tiling.n;
+  const std::int64_t width = operand.widest_run();
+  const MatMulTiling::Slab slab = tiling.slab(side, operand.is_along_k());
+  return {{name + "_FIND(batch, x, k, is_whole, exists)",
+           operand.add_finder(writer, is_left ? "left" : "right", side, tiling.depth) +
+               "batch, x, k, is_whole, exists)"},
+          {name + "_WIDTH", cat(width)},
+          {name + "_TYPE", run_type(kernel.epilogue.dtype(), width)},
+          {name + "_ALONG_K", operand.is_along_k() ? "1" : "0"},
+          {name + "_X_STEP", cat(slab.x_step)},
+          {name + "_K_STEP", cat(slab.k_step)},
+          {name + "_SIZE", cat(slab.size)}};
 }
 
-/// Adds the function (batch, row, column) that reads an operand.
-std::string add_reader(KernelWriter& writer, const MatMulKernel& kernel,
-                       const MatMulKernel::Operand& operand, std::string_view name,
-                       const Shape& matrix) {
+/// Splitting turns an infinity into NaN, so the plain sum takes the place of a result that is not
+/// finite.
+std::string add_mending(KernelWriter& writer, const MatMulKernel& kernel) {
+  const auto element = [&](bool is_left, std::string_view x) {
+    return cat("(from = ", MatMulOperand(kernel, is_left).add_finder(writer, x, 1, 1), "batch, ", x,
+               ", k, true, &exists), exists ? *from : 0)");
+  };
+  const std::string left = element(true, "row");
+  const std::string right = element(false, "column");
+  const std::string plain = writer.add_function(
+      "__attribute__((noinline)) float", "plain", "INDEX batch, INDEX row, INDEX column",
+      cat("  float sum = 0;\n  bool exists;\n  global const float* from;\n  for (INDEX k = 0; k < ",
+          kernel.k, " && sum == sum; ++k) {\n    const float left = ", left,
+          ";\n    sum = fma(left, ", right, ", sum);\n  }\n  return sum;\n"));
+  return cat("(isfinite(value) ? value : ", plain, "batch, row, column))");
+}
+
+Macros arithmetic_macros(KernelWriter& writer, const MatMulKernel& kernel,
+                         const MatMulTiling& tiling) {
   const DType dtype = kernel.epilogue.dtype();
-  const std::size_t rank = kernel.batch.size();
-  Space space{kernel.batch, {operand.layout}};
-  space.extents.insert(space.extents.end(), matrix.begin(), matrix.end());
-  writer.reaches(space);
-  writer.needs().inputs[operand.input] = dtype;
-  return writer.add_function(
-      type_name(dtype), name, cat("INDEX batch, INDEX c", rank, ", INDEX c", rank + 1),
-      cat(coordinates(kernel.batch, first_axes(rank), "batch"), "  return in", operand.input, "[",
-          offset(operand.layout), "];\n"));
+  const bool splits =
+      tiling.uses_tensor_cores && writer.limits().tensor_cores == TensorCores::Split;
+  return {
+
+      {"GRID_M", cat(tiling.grid_m)},
+      {"GRID_N", cat(tiling.grid_n)},
+      {"SPLITS", splits ? "1" : "0"},
+      {"MEND(value, batch, row, column)", splits ? add_mending(writer, kernel) : "value"},
+      {"MULTIPLY_ADD(a, b, c)",
+       is_float(dtype) ? "fma(a, b, c)" : cat("add_", dtype, "(multiply_", dtype, "(a, b), c)")}};
 }
 
 }  // namespace
@@ -88,30 +97,30 @@ void write(const MatMulKernel& kernel, KernelWriter& writer) {
   if (is_narrow(kernel)) return write(as_reduction(kernel), writer);
 
   const DType dtype = kernel.epilogue.dtype();
-  const Blocking blocking = choose_blocking(kernel, writer);
-  const Dims& left = kernel.left.layout.strides;
-  const Dims& right = kernel.right.layout.strides;
-  const auto along_k = [](std::int64_t k_stride, std::int64_t other) {
-    return std::abs(k_stride) <= std::abs(other) ? "1" : "0";
-  };
-  const KernelWriter::Macros macros = {
-      {"T", cat(type_name(dtype))},
-      {"M", cat(kernel.m)},
-      {"N", cat(kernel.n)},
-      {"K", cat(kernel.k)},
-      {"SIDE", cat(blocking.side)},
-      {"PER_ITEM", cat(blocking.per_item)},
-      {"DEPTH", cat(blocking.depth)},
-      {"LEFT(b, i, j)",
-       add_reader(writer, kernel, kernel.left, "left", {kernel.m, kernel.k}) + "b, i, j)"},
-      {"RIGHT(b, i, j)",
-       add_reader(writer, kernel, kernel.right, "right", {kernel.k, kernel.n}) + "b, i, j)"},
-      {"LEFT_ALONG_K", along_k(left.back(), *(left.end() - 2))},
-      {"RIGHT_ALONG_K", along_k(*(right.end() - 2), right.back())},
-      {"MULTIPLY_ADD(a, b, c)",
-       is_float(dtype) ? "fma(a, b, c)" : cat("add_", dtype, "(multiply_", dtype, "(a, b), c)")},
-      {"STORE(i, value)", writer.add_store(kernel.epilogue) + "i, value)"}};
-  writer.add_pass("matmul", macros, blocking.groups(kernel), blocking.side * blocking.side);
+  const MatMulTiling tiling = choose_tiling(kernel, writer.limits());
+  Macros macros = {{"T", run_type(dtype, 1)},
+                   {"T4", run_type(dtype, 4)},
+                   {"M", cat(kernel.m)},
+                   {"N", cat(kernel.n)},
+                   {"K", cat(kernel.k)},
+                   {"GROUP", cat(tiling.items())},
+                   {"TILE_M", cat(tiling.m)},
+                   {"TILE_N", cat(tiling.n)},
+                   {"DEPTH", cat(tiling.depth)},
+                   {"SUMS", cat(tiling.m * tiling.n / tiling.items())},
+                   {"ROOM", cat(tiling.room())},
+                   {"STAGES", cat(tiling.stages)},
+                   {"SENDS", tiling.uses_tensor_cores ? "1" : "0"},
+                   {"TRAVELLING", cat(tiling.stages - 2)},
+                   {"PASS_ROWS", cat(tiling.pass_rows())},
+                   {"HANDED_ROW", cat(tiling.handed_row())},
+                   {"STORE(i, value)", writer.add_store(kernel.epilogue) + "i, value)"}};
+  for (const Macros& more :
+       {operand_macros(writer, kernel, tiling, true), operand_macros(writer, kernel, tiling, false),
+        arithmetic_macros(writer, kernel, tiling)})
+    macros.insert(macros.end(), more.begin(), more.end());
+  writer.add_functions(tiling.uses_tensor_cores ? "multiply_tensor" : "multiply_plain", macros);
+  writer.add_pass("matmul", macros, tiling.groups(kernel), tiling.items());
 }
 
 }  // namespace tsrun::opencl

@@ -132,6 +132,8 @@ class OpenClDevice : public Device {
 std::vector<std::unique_ptr<Device>> find_opencl_devices(const DeviceOptions& options) {
   std::vector<std::unique_ptr<Device>> devices;
   for (FoundDevice& found : discover_devices()) {
+    if (found.limits.tensor_cores != TensorCores::Off)
+      found.limits.tensor_cores = options.tensor_cores;
     devices.push_back(std::make_unique<OpenClDevice>(std::move(found), options.profile));
   }
   return devices;

@@ -1,8 +1,8 @@
 #include "devices/opencl/region_source.h"
 
+#include <cstring>
 #include <numeric>
 
-#include <cstring>
 #include "compile/scalar_info.h"
 #include "core/text.h"
 
@@ -30,6 +30,15 @@ bool is_built_in(Scalar function) {
          function != Scalar::Tanh;
 }
 
+/// Whether many points have the same value of a term. It looks only `depth` steps back.
+bool is_shared(const Region& region, int index, int depth = 4) {
+  const Term& term = region.terms[index];
+  if (term.kind != Kind::Apply) return term.kind == Kind::Literal || term.kind == Kind::ReduceRow;
+  return depth > 0 && std::ranges::all_of(term.arguments, [&](int argument) {
+           return is_shared(region, argument, depth - 1);
+         });
+}
+
 std::string apply(const Region& region, const Term& term) {
   std::vector<std::string> arguments;
   arguments.reserve(term.arguments.size());
@@ -38,6 +47,9 @@ std::string apply(const Region& region, const Term& term) {
   if (term.function == Scalar::Cast) return cast(arguments[0], operand, term.dtype);
   if (term.function == Scalar::Select)
     return cat(arguments[0], " ? ", arguments[1], " : ", arguments[2]);
+  if (term.function == Scalar::Divide && operand == DType::Float32 &&
+      is_shared(region, term.arguments[1]) && !getenv("ND"))
+    return cat("divide_by_shared(", join(arguments), ")");
   const std::string_view name = info_of(term.function).name;
   return cat(name, is_built_in(term.function) ? "" : cat("_", operand), "(", join(arguments), ")");
 }
@@ -65,7 +77,7 @@ std::string expression(const Region& region, const Term& term, Needs& needs) {
     case Kind::Core: return "core";
     case Kind::Position: return offset(layout);
     case Kind::Literal: return literal(term.dtype, term.bits);
-    case Kind::ReduceRow: throw std::logic_error("only the host reduces rows within a region");
+    case Kind::ReduceRow: throw std::logic_error("a reduction of rows is no expression");
     case Kind::Apply: break;
   }
   return apply(region, term);
@@ -118,15 +130,17 @@ std::string offset(const Layout& layout) {
   return text;
 }
 
+std::string statement(const Region& region, std::size_t index, Needs& needs) {
+  const Term& term = region.terms[index];
+  needs.dtypes.insert(term.dtype);
+  const std::string check = guard(region, term, needs);
+  return cat(check, "  const ", type_name(term.dtype), " t", index, " = ",
+             expression(region, term, needs), ";\n");
+}
+
 std::string terms(const Region& region, Needs& needs) {
   std::string text;
-  for (std::size_t i = 0; i < region.terms.size(); ++i) {
-    const Term& term = region.terms[i];
-    needs.dtypes.insert(term.dtype);
-    text += guard(region, term, needs);
-    text += cat("  const ", type_name(term.dtype), " t", i, " = ", expression(region, term, needs),
-                ";\n");
-  }
+  for (std::size_t i = 0; i < region.terms.size(); ++i) text += statement(region, i, needs);
   return cat(text, "  const ", type_name(region.dtype()), " value = t", region.terms.size() - 1,
              ";\n");
 }

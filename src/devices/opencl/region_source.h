@@ -32,6 +32,9 @@ std::string coordinates(const Shape& extents, const std::vector<std::size_t>& ax
 /// An expression for where `layout` leads from those coordinates.
 std::string offset(const Layout& layout);
 
+/// Computes one term as t0, t1, ..., from the coordinates and the earlier ones.
+std::string statement(const Region& region, std::size_t index, Needs& needs);
+
 /// Statements that compute the region's terms from the coordinates, from the inputs in0, in1, ...
 /// and from the variable `core`. They leave the result in `value`.
 std::string terms(const Region& region, Needs& needs);

@@ -1,0 +1,132 @@
+"""Times tsrun beside PyTorch, torch.compile and JAX on an NVIDIA GPU, and checks every result."""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import workloads
+from inference import STREAMING, Times, output_of, print_row
+from processes import HERE, Command, compare
+
+PEERS = ("torch", "torch-compile", "jax")
+
+
+@dataclass
+class Bench:
+    tsrun: Path
+    folder: Path
+
+    def command(self, name: str, workload: str, *options: str) -> Command:
+        model, feeds = self.folder / f"{workload}.onnx", self.folder / f"{workload}.feeds.npz"
+        return [self.tsrun, name, model, "--feeds", feeds, *options]
+
+    def prepare(self, name: str, seed: int, jitter: bool) -> None:
+        """Writes a workload and checks tsrun's result, which also fills the kernel cache."""
+        workloads.write(self.folder, name, "gpu", seed, jitter)
+        test = self.folder / f"{name}.test.json"
+        output_of([self.tsrun, "test", test, "--device=gpu", "--strict-placement"])
+
+    def time(self, name: str, *options: str) -> float:
+        command = self.command("bench", name, "--device=gpu", "--format=json", *options)
+        return float(json.loads(output_of(command))["median_ms"])
+
+    def peer_times(self, peer: str) -> Times:
+        """A peer checks its own results before it is timed."""
+        options = [f"--peer={peer}", "--device=gpu"]
+        lines = output_of([sys.executable, HERE / "peers.py", self.folder, *options]).splitlines()
+        return {row["workload"]: row["median_ms"] for row in map(json.loads, lines)}
+
+
+def copy_bandwidth() -> float:
+    """In GB/s, read and written."""
+    import torch
+
+    source = torch.rand(1 << 28, device="cuda")
+    target = torch.empty_like(source)
+    times = []
+    for _ in range(30):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        target.copy_(source)
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end))
+    return float(2 * source.nbytes / statistics.median(times) / 1e6)
+
+
+def print_table(bench: Bench, names: list[str], peers: list[str]) -> Times:
+    ours = {name: bench.time(name) for name in names}
+    theirs = {peer: bench.peer_times(peer) for peer in peers}
+    print("Milliseconds, and how many times as fast tsrun is")
+    print(f"{'tsrun':>25}" + "".join(f"{peer:>18}" for peer in peers))
+    for name in names:
+        print_row(name, {"tsrun": ours[name]} | {peer: theirs[peer][name] for peer in peers})
+    ratios = {name: min(times[name] for times in theirs.values()) / ours[name] for name in names}
+    ahead = ", ".join(f"{name} ({ratio:.2f})" for name, ratio in ratios.items() if ratio < 1)
+    mean = statistics.geometric_mean(ratios.values())
+    print(f"The fastest peer: geometric mean {mean:.2f}; ahead on {ahead or 'none'}")
+    if "matmul" in names and "torch" in peers:
+        for use in ("off", "tf32"):
+            time = bench.time("matmul", f"--tensor-cores={use}")
+            ratio = theirs["torch"]["matmul"] / time
+            print(f"matmul with --tensor-cores={use}: {time:.4g} ms, {ratio:.2f}x cuBLAS float32")
+    return ours
+
+
+def print_bandwidths(bench: Bench, ours: Times) -> None:
+    limit = copy_bandwidth()
+    print(f"\nBeside a copy, at {limit:.0f} GB/s")
+    for name in [name for name in STREAMING if name in ours]:
+        files = (f"{name}.feeds.npz", f"{name}.expect.out.npy")
+        rate = sum((bench.folder / file).stat().st_size for file in files) / ours[name] / 1e6
+        print(f"{name:15}{rate:7.0f} GB/s {rate / limit:5.0%}", flush=True)
+
+
+def print_first_result(bench: Bench) -> None:
+    script = [sys.executable, HERE / "first_result_torch.py", bench.folder / "resnet18"]
+    commands: dict[str, Command] = {
+        "tsrun": bench.command("run", "resnet18", "--device=gpu", f"-o{bench.folder}/out.npy"),
+        "PyTorch": script,
+    }
+    compare("\nStart to first result on resnet18, as whole processes", commands, runs=3)
+
+
+def print_devices(bench: Bench, names: list[str]) -> None:
+    for name in names:
+        commands = {
+            device: bench.command("run", name, f"--device={device}", f"-o{bench.folder}/out.npy")
+            for device in ("auto", "cpu", "gpu")
+        }
+        compare(f"{name}, as whole processes", commands, runs=3)
+
+
+def main() -> None:
+    names = list(workloads.catalogue("gpu"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tsrun", type=Path)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jitter", action="store_true", help="let the seed shift the sizes too")
+    parser.add_argument("--processes", action="store_true", help="time whole processes too")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(options.tsrun.resolve(), Path(folder))
+        with ProcessPoolExecutor() as pool:
+            prepare = partial(bench.prepare, seed=options.seed, jitter=options.jitter)
+            list(pool.map(prepare, options.only))
+        print_bandwidths(bench, print_table(bench, options.only, options.peers))
+        if options.processes and "resnet18" in options.only:
+            print_first_result(bench)
+        if options.processes:
+            print_devices(bench, options.only)
+
+
+if __name__ == "__main__":
+    main()
