@@ -25,21 +25,9 @@ static ushort to_bfloat16(float x) {
   return x != x ? (bits >> 16) | 0x40 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
 }
 
-// Not inline, or the compiler would divide before it knows whether it must.
-static __attribute__((noinline)) float divide_rarely(float x, float y) { return x / y; }
-
-// x / y, where many divisions can share the reciprocal of y. One correction gives the same bits, unless
-// a step leaves the normal numbers.
-static float divide_by_shared(float x, float y) {
-  const float reciprocal = 1 / y * (fabs(y) > 0x1p-20F && fabs(y) < 0x1p20F ? 1.0F : 0.0F);
-  const float estimate = x * reciprocal;
-  if (!(fabs(estimate) > 0x1p-80F && fabs(estimate) < 0x1p80F)) return divide_rarely(x, y);
-  return fma(fma(-y, estimate, x), reciprocal, estimate);
-}
-
 // For x from 1 to 2, which needs none of the care of a division.
-#define RECIPROCAL_float64(x) (1 / (x))
-static float RECIPROCAL_float32(float x) {
+#define reciprocal_float64(x) (1 / (x))
+static float reciprocal_float32(float x) {
   const float estimate = native_recip(x);
   return fma(fma(-x, estimate, 1.0F), estimate, estimate);
 }
@@ -126,5 +114,5 @@ static ulong random_bits_uint64(ulong key, ulong counter) {
   }                                                                             \
   static T sigmoid_##N(T x) {                                                   \
     const T small = exp(-fabs(x));                                              \
-    return (x < 0 ? small : 1) * RECIPROCAL_##N(1 + small);                     \
+    return (x < 0 ? small : 1) * reciprocal_##N(1 + small);                     \
   }

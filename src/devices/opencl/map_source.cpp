@@ -21,9 +21,13 @@ struct Share {
   std::int64_t lanes = 1;  ///< How many items share a row.
 };
 
-std::string clamped(std::string_view name, const std::string& wanted, std::int64_t count) {
-  return cat("  const INDEX wanted_", name, " = ", wanted, ";\n  const INDEX ", name,
-             " = min(wanted_", name, ", (INDEX)", count - 1, ");\n");
+/// Names an index, which goes up to the next multiple of `unit` but must stay below `count`.
+std::string clamped(std::string_view name, const std::string& wanted, std::int64_t count,
+                    std::int64_t unit) {
+  return cat("  const INDEX wanted_", name, " = ", wanted, ";\n  const INDEX ", name, " = ",
+             count % unit == 0 ? cat("wanted_", name)
+                               : cat("min(wanted_", name, ", (INDEX)", count - 1, ")"),
+             ";\n");
 }
 
 Share in_order(const Region& region, const KernelWriter& writer) {
@@ -33,10 +37,11 @@ Share in_order(const Region& region, const KernelWriter& writer) {
   const bool is_large = count >= 64 * group * writer.limits().compute_units;
   const std::int64_t points = is_large && region.terms.size() <= longest_repeated_formula ? 4 : 1;
   const Shape& extents = region.space.extents;
-  return {divide_up(count, group * points), points,
-          cat(clamped("i", cat("(group * ", points, " + u) * ", group, " + id"), count),
-              "  const bool is_inside = wanted_i == i;\n",
-              coordinates(extents, first_axes(extents.size()), "i"))};
+  return {
+      divide_up(count, group * points), points,
+      cat(clamped("i", cat("(group * ", points, " + u) * ", group, " + id"), count, group * points),
+          "  const bool is_inside = wanted_i == i;\n",
+          coordinates(extents, first_axes(extents.size()), "i"))};
 }
 
 Share by_rows(const Shape& extents, std::int64_t group) {
@@ -45,12 +50,13 @@ Share by_rows(const Shape& extents, std::int64_t group) {
   const std::int64_t lanes =
       std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(divide_up(columns, 8)), group);
   const std::string column = cat("c", extents.size() - 1);
-  return {divide_up(rows, group / lanes), divide_up(columns, lanes),
-          cat(clamped("row", cat("group * ", group / lanes, " + id / ", lanes), rows),
-              clamped(column, cat("u * ", lanes, " + id % ", lanes), columns),
-              "  const bool is_inside = wanted_row == row && wanted_", column, " == ", column,
-              ";\n", coordinates(extents, first_axes(extents.size() - 1), "row")),
-          lanes};
+  return {
+      divide_up(rows, group / lanes), divide_up(columns, lanes),
+      cat(clamped("row", cat("group * ", group / lanes, " + id / ", lanes), rows, group / lanes),
+          clamped(column, cat("u * ", lanes, " + id % ", lanes), columns, lanes),
+          "  const bool is_inside = wanted_row == row && wanted_", column, " == ", column, ";\n",
+          coordinates(extents, first_axes(extents.size() - 1), "row")),
+      lanes};
 }
 
 /// For a load that is contiguous along `axis`. Each 32 neighbours take 4 x 8 points, and then those
@@ -68,7 +74,10 @@ Share in_tiles(const Shape& extents, std::size_t axis, std::int64_t group) {
     const std::string within = i == axis   ? " * 32 + u * 4 + id / 8 % 4"
                                : i == last ? cat(" * ", width, " + id / 32 * 8 + id % 8")
                                            : "";
-    place += clamped(cat("c", i), tile + within, extents[i]);
+    place += clamped(cat("c", i), tile + within, extents[i],
+                     i == axis   ? 32
+                     : i == last ? width
+                                 : 1);
   }
   place += cat("  const bool is_inside = wanted_c", axis, " == c", axis, " && wanted_c", last,
                " == c", last, ";\n");
@@ -98,7 +107,13 @@ class Stages {
       : region_(region), share_(share), needs_(needs), stage_of_(region.terms.size()) {
     int stage = 1;
     for (std::size_t i = 0; i < stage_of_.size(); ++i) {
-      if (region.terms[i].kind == Kind::ReduceRow) reductions_.push_back(i);
+      const Term& term = region.terms[i];
+      is_shared_.push_back(
+          term.kind == Kind::Literal || term.kind == Kind::ReduceRow ||
+          (term.kind == Kind::Apply && std::ranges::all_of(term.arguments, [&](int argument) {
+             return is_shared_[argument];
+           })));
+      if (term.kind == Kind::ReduceRow) reductions_.push_back(i);
       stage_of_[i] = region.terms[i].kind == Kind::ReduceRow ? stage++
                      : is_streamed(region.terms[i])          ? 0
                                                              : stage;
@@ -129,7 +144,7 @@ class Stages {
 
   /// Whether a later stage needs its value at each point.
   bool is_kept(std::size_t i) const {
-    if (region_.terms[i].kind == Kind::ReduceRow) return false;
+    if (is_shared_[i]) return false;
     if (i + 1 == stage_of_.size()) return stage_of_[i] < last_stage();
     for (std::size_t user = i + 1; user < stage_of_.size() && stage_of_[i] < last_stage(); ++user) {
       if (stage_of_[user] > stage_of_[i] &&
@@ -141,12 +156,17 @@ class Stages {
 
   std::string loop(int stage, const std::string& ending) const {
     constexpr std::int64_t most_unrolled = 40;
-    std::string text = cat(share_.points <= most_unrolled ? "  _Pragma(\"unroll\")" : "",
-                           " for (uint u = 0; u < ", share_.points, "; ++u) {\n", share_.place);
+    std::string text;
+    for (std::size_t i = 0; i < stage_of_.size(); ++i) {
+      if (stage_of_[i] == stage && is_shared_[i] && region_.terms[i].kind != Kind::ReduceRow)
+        text += statement(region_, i, needs_);
+    }
+    text += cat(share_.points <= most_unrolled ? "  _Pragma(\"unroll\")" : "",
+                " for (uint u = 0; u < ", share_.points, "; ++u) {\n", share_.place);
     for (std::size_t i = 0; i < stage_of_.size(); ++i) {
       if (stage_of_[i] < stage && is_kept(i))
         text += cat("  const ", type_name(region_.terms[i].dtype), " t", i, " = kept", i, "[u];\n");
-      if (stage_of_[i] != stage || region_.terms[i].kind == Kind::ReduceRow) continue;
+      if (stage_of_[i] != stage || is_shared_[i]) continue;
       text += statement(region_, i, needs_);
       if (is_kept(i)) text += cat("  kept", i, "[u] = t", i, ";\n");
     }
@@ -167,7 +187,8 @@ class Stages {
   const Region& region_;
   const Share& share_;
   Needs& needs_;
-  std::vector<int> stage_of_;  ///< For each term. A reduction ends its stage.
+  std::vector<int> stage_of_;    ///< For each term. A reduction ends its stage.
+  std::vector<bool> is_shared_;  ///< By all of an item's points, and so computed before the loop.
   std::vector<std::size_t> reductions_;
 };
 

@@ -30,15 +30,6 @@ bool is_built_in(Scalar function) {
          function != Scalar::Tanh;
 }
 
-/// Whether many points have the same value of a term. It looks only `depth` steps back.
-bool is_shared(const Region& region, int index, int depth = 4) {
-  const Term& term = region.terms[index];
-  if (term.kind != Kind::Apply) return term.kind == Kind::Literal || term.kind == Kind::ReduceRow;
-  return depth > 0 && std::ranges::all_of(term.arguments, [&](int argument) {
-           return is_shared(region, argument, depth - 1);
-         });
-}
-
 std::string apply(const Region& region, const Term& term) {
   std::vector<std::string> arguments;
   arguments.reserve(term.arguments.size());
@@ -47,9 +38,6 @@ std::string apply(const Region& region, const Term& term) {
   if (term.function == Scalar::Cast) return cast(arguments[0], operand, term.dtype);
   if (term.function == Scalar::Select)
     return cat(arguments[0], " ? ", arguments[1], " : ", arguments[2]);
-  if (term.function == Scalar::Divide && operand == DType::Float32 &&
-      is_shared(region, term.arguments[1]) && !getenv("ND"))
-    return cat("divide_by_shared(", join(arguments), ")");
   const std::string_view name = info_of(term.function).name;
   return cat(name, is_built_in(term.function) ? "" : cat("_", operand), "(", join(arguments), ")");
 }
