@@ -89,7 +89,7 @@ def print_bandwidths(bench: Bench, ours: Times) -> None:
 
 
 def print_first_result(bench: Bench) -> None:
-    script = [sys.executable, HERE / "first_result_torch.py", bench.folder / "resnet18"]
+    script: Command = [sys.executable, HERE / "first_result_torch.py", bench.folder / "resnet18"]
     commands: dict[str, Command] = {
         "tsrun": bench.command("run", "resnet18", "--device=gpu", f"-o{bench.folder}/out.npy"),
         "PyTorch": script,

@@ -211,7 +211,8 @@ void multiply_by_panels(const BlockProduct& product) {
     // A strip of a row or two would wait for its loads, so it shares out the rows of the one
     // before.
     const std::int64_t rest = product.rows - row;
-    const bool is_shared = rest > strip_rows<T> && rest <= strip_rows<T> * 4 / 3;
+    const bool is_shared =
+        std::is_floating_point_v<T> && rest > strip_rows<T> && rest <= strip_rows<T> + 2;
     const int rows = is_shared ? rest / 2 : minimum<std::int64_t>(rest, strip_rows<T>);
     multiply_strip<T>(product, row, rows);
     row += rows;
