@@ -359,6 +359,17 @@ const Command* find_command(std::string_view name) {
   return found == commands.end() ? nullptr : found;
 }
 
+OptionHelp describe_option(const CLI::Option& option) {
+  OptionHelp help{
+      .help = option.get_description(),
+      .is_repeatable = option.get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll};
+  for (const std::string& name : option.get_snames()) help.names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) help.names.push_back("--" + name);
+  if (option.get_items_expected_max() > 0) help.value = option.get_type_name();
+  if (help.names.empty() && help.value.empty()) help.value = option.get_name();
+  return help;
+}
+
 std::string overview() {
   std::string text =
       "Evaluates tensor graphs on the CPU and on OpenCL devices.\n"
@@ -450,6 +461,19 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
 }
 
 }  // namespace
+
+std::vector<CommandHelp> describe_commands() {
+  std::vector<CommandHelp> all;
+  for (const Command& command : commands) {
+    CLI::App app;
+    Options unused;
+    command.add_options(app, unused);
+    all.push_back({cat(command.name), cat(command.summary), cat(command.examples)});
+    for (const CLI::Option* option : app.get_options())
+      all.back().options.push_back(describe_option(*option));
+  }
+  return all;
+}
 
 int run_command_line(std::vector<std::string> arguments, const Console& console) {
   try {
