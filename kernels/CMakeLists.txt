@@ -1,5 +1,2 @@
+# The OpenCL kernels are text, which src/CMakeLists.txt embeds.
 add_subdirectory(cpu)
-add_subdirectory(opencl)
-
-add_library(tsrun_kernels INTERFACE)
-target_link_libraries(tsrun_kernels INTERFACE tsrun_cpu_kernels tsrun_opencl_kernels)

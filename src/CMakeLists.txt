@@ -1,11 +1,22 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/grammar/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
-add_library(tsrun_library STATIC ${sources})
+# Each of these becomes a raw string: see core/embedded.h.
+file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/opencl/*.cl profile/page/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded})
+set(cases "")
+foreach(file ${embedded})
+  get_filename_component(name ${file} NAME)
+  file(READ ${file} text)
+  string(APPEND cases "  if (name == \"${name}\") return R\"embedded(${text})embedded\";\n")
+endforeach()
+configure_file(core/embedded.cpp.in embedded.cpp @ONLY)
+
+add_library(tsrun_library STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 target_include_directories(tsrun_library SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR}
   ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tsrun_library
-  PUBLIC tsrun_kernels Threads::Threads
+  PUBLIC tsrun_cpu_kernels Threads::Threads
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY}
           ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
 set_source_files_properties(cli/command_line.cpp PROPERTIES

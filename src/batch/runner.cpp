@@ -158,7 +158,6 @@ Outcome Runner::run_stacked(const Recipe& recipe, const Group& group, std::int64
   session_.feed(*stack.plan, feeds_);
   stack.plan->compute();
   Results results = results_of(stack.plan->fetch(), recipe.program, recipe.names, recipe.form);
-  if (size >= widest_.rows) widest_ = stack;
   return {count, std::move(results)};
 }
 
@@ -178,10 +177,7 @@ Session::Prepared& Runner::prepare_alone(const Group& group, std::int64_t row) {
     feeds_.push_back(
         {part.input->name, {group.column(i++).take(row, 1, 1).reshaped(part.type.shape)}});
   }
-  last_alone_ = nullptr;  // The session may drop it.
-  Session::Prepared& prepared = session_.prepare(feeds_, fetches_);
-  last_alone_ = prepared.plan.get();
-  return prepared;
+  return session_.prepare(feeds_, fetches_);
 }
 
 }  // namespace tsrun::batch

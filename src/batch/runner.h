@@ -25,9 +25,6 @@ class Runner {
   /// Computes at least one row from `first` on, and at most a batch. Returns how many.
   std::int64_t run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes);
 
-  /// The last used of the plans that take the most rows, or null.
-  const Plan* widest_plan() const { return widest_.plan ? widest_.plan.get() : last_alone_; }
-
  private:
   /// How rows of one form are stacked.
   struct Recipe {
@@ -40,7 +37,7 @@ class Runner {
   struct Stack {
     Form form;
     std::int64_t rows;
-    std::shared_ptr<Plan> plan;
+    std::unique_ptr<Plan> plan;
   };
 
   const Recipe& recipe_for(const Group& group, std::int64_t row);
@@ -61,8 +58,6 @@ class Runner {
   std::int64_t batch_size_;
   std::list<Recipe> recipes_;  ///< In these two, the one used last comes first.
   std::list<Stack> stacks_;
-  Stack widest_{};
-  const Plan* last_alone_ = nullptr;
 };
 
 }  // namespace tsrun::batch

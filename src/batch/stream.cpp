@@ -72,6 +72,7 @@ class Stream {
   }
 
   void write_window(const RowWindow& window) {
+    const Profiler::Scope writing(options_.profiler, Stage::Write);
     std::vector<Queue> queues;
     queues.reserve(window.groups.size());
     for (const Group& group : window.groups) queues.push_back({group});
@@ -116,6 +117,7 @@ class Stream {
   void compute(Queue& queue, const RowWindow& window, const RowWindow::Entry& entry) {
     if (since_flush_.milliseconds() > most_milliseconds_unwritten) flush();
     options_.on_progress(totals_, window.progress_at(entry));
+    const Profiler::Scope running(options_.profiler, Stage::Run);
     const bool is_mixed = window.groups.size() > 1;
     std::size_t bytes = 0;
     do {
@@ -134,6 +136,7 @@ class Stream {
   }
 
   void flush() {
+    const Profiler::Scope writing(options_.profiler, Stage::Write);
     since_flush_ = {};
     if (text_.empty()) return;
     // What could not be written is not tried again.

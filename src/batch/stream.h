@@ -14,6 +14,7 @@ struct StreamOptions {
   WindowOptions window;
   /// Whether a second thread may read the next rows while these are computed and written.
   bool reads_ahead = false;
+  Profiler* profiler = nullptr;
 
   std::function<void(std::string_view)> write;
   /// Whether an error in computing a row would be that of any row. It then ends the stream.

@@ -7,6 +7,7 @@
 #include "batch/output_file.h"
 #include "batch/stream.h"
 #include "cli/commands.h"
+#include "cli/instruments.h"
 #include "cli/progress.h"
 #include "cli/setup.h"
 #include "formats/model.h"
@@ -44,7 +45,6 @@ void check_usage(const Options& options) {
       lower_case(options.output).ends_with(".gz")) {
     throw Error("batch writes JSON Lines, CSV or TSV, which '", options.output, "' is not");
   }
-  check_output_paths(options);
 }
 
 std::optional<OutputFile> open_output(const Options& options) {
@@ -67,9 +67,7 @@ bool writes_table(const Options& options) {
 }
 
 std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
-  std::vector<Fetch> fetches =
-      options.fetches.empty() ? default_fetches(graph) : std::vector<Fetch>();
-  for (const std::string& name : options.fetches) fetches.push_back({name});
+  std::vector<Fetch> fetches = fetches_of(options, graph);
   if (fetches.empty())
     throw Error("the model has no outputs").hint("name what to compute with --fetch");
   for (const std::string& name : options.kept_columns) {
@@ -178,7 +176,7 @@ class Report {
 };
 
 Totals stream(const Options& options, const Console& console, RowSource& source, Runner& runner,
-              ModelErrors& model_errors, std::optional<OutputFile>& file) {
+              ModelErrors& model_errors, std::optional<OutputFile>& file, Profiler* profiler) {
   const Shard shard = read_shard(options);
   Report report(console, file.has_value());
   // A closed pipe ends the process quietly, even if the caller ignores that signal.
@@ -187,6 +185,7 @@ Totals stream(const Options& options, const Console& console, RowSource& source,
       source, runner, *make_writer(options),
       {.window = {options.batch_size, shard.index, shard.count, options.keep_going},
        .reads_ahead = (options.threads > 0 ? options.threads : cpu::available_threads()) > 1,
+       .profiler = profiler,
        .write = [&](std::string_view text) { file ? file->write(text) : console.out(text); },
        .is_model_error = std::bind_front(&ModelErrors::includes, &model_errors),
        .on_skip = std::bind_front(&Report::skip, &report),
@@ -205,7 +204,7 @@ Console with_lock(Console console) {
   return console;
 }
 
-int run_rows(const Options& options, const Console& console) {
+int run_rows(const Options& options, const Console& console, Instruments& instruments) {
   check_usage(options);
   read_shard(options);
   std::optional<OutputFile> file = open_output(options);
@@ -218,8 +217,8 @@ int run_rows(const Options& options, const Console& console) {
   open_batch_axes(inputs, graph);
   SourceOptions from = source_options(options, graph, inputs, console);
 
-  DeviceCatalog devices(device_options(options));
-  SessionOptions settings = session_options(options, console);
+  DeviceCatalog& devices = instruments.devices();
+  SessionOptions settings = instruments.session_options(graph);
   settings.placement.expected_runs = expected_runs;
   Session session(graph, devices, std::move(settings));
   for (const std::string& node : options.run_first) session.run(feeds, {{node}});
@@ -227,8 +226,8 @@ int run_rows(const Options& options, const Console& console) {
   ModelErrors model_errors(graph, session.types_of(feeds), devices);
 
   const std::unique_ptr<RowSource> source = open_source(options, graph, inputs, from);
-  const Totals totals = stream(options, console, *source, runner, model_errors, file);
-  if (const Plan* plan = runner.widest_plan()) report_profile(*plan, options, console);
+  const Totals totals =
+      stream(options, console, *source, runner, model_errors, file, instruments.profiler());
   // An export that failed often leaves such a file. An empty pipe is nothing unusual.
   if (totals.rows == 0 && from.path != "-" && read_shard(options).index == 0)
     from.warn(source->name(), "there are no rows");
@@ -238,7 +237,9 @@ int run_rows(const Options& options, const Console& console) {
 }  // namespace
 
 int batch(const Options& options, const Console& console) {
-  return run_rows(options, with_lock(console));
+  const Console shared = with_lock(console);
+  Instruments instruments(options, shared);
+  return instruments.run([&] { return run_rows(options, shared, instruments); });
 }
 
 }  // namespace tsrun::cli

@@ -1,8 +1,10 @@
-#include <numeric>
 #include <set>
 
 #include "cli/commands.h"
+#include "cli/instruments.h"
 #include "cli/setup.h"
+#include "cli/timings.h"
+#include "core/file.h"
 #include "core/stopwatch.h"
 #include "formats/json_writer.h"
 #include "formats/model.h"
@@ -23,10 +25,11 @@ double time_one_run(Plan& plan) {
   return watch.milliseconds();
 }
 
-/// Sorted. With `runs` 0, as many as fit in the default time.
-std::vector<double> time_runs(Plan& plan, std::int64_t runs) {
+/// With `runs` 0, as many as fit in the default time.
+Timings time_runs(Plan& plan, std::int64_t runs) {
+  plan.pause_profiling(true);
   for (const Stopwatch watch; watch.milliseconds() < warm_up_milliseconds;) time_one_run(plan);
-  plan.forget_timings(Phase::Compute);
+  plan.pause_profiling(false);
   std::vector<double> times;
   const Stopwatch watch;
   const auto is_done = [&] {
@@ -36,8 +39,7 @@ std::vector<double> time_runs(Plan& plan, std::int64_t runs) {
            (done >= fewest_default_runs && watch.milliseconds() >= default_milliseconds);
   };
   while (!is_done()) times.push_back(time_one_run(plan));
-  std::ranges::sort(times);
-  return times;
+  return Timings(std::move(times));
 }
 
 std::string devices_of(const Plan& plan) {
@@ -53,42 +55,89 @@ std::string duration(double milliseconds) {
   return milliseconds < 1 ? fixed(milliseconds * 1000, 2) + " us" : fixed(milliseconds, 3) + " ms";
 }
 
+struct Outcome {
+  Timings times;
+  std::string device;
+  std::int64_t kernels;
+  std::optional<Baseline> baseline;
+  double threshold_percent;
+
+  /// Above 0 is slower.
+  double change_percent() const {
+    return 100 * (times.median() / baseline->median_milliseconds - 1);
+  }
+  bool has_regressed() const { return baseline && change_percent() > threshold_percent; }
+};
+
+std::string to_json(const Outcome& outcome) {
+  const Timings& times = outcome.times;
+  JsonObject json;
+  json.add("median_ms", times.median())
+      .add("min_ms", times.percentile(0))
+      .add("mean_ms", times.mean())
+      .add("max_ms", times.percentile(100));
+  for (const int percent : {10, 90, 95, 99})
+    json.add(cat("p", percent, "_ms"), times.percentile(percent));
+  json.add("runs", times.runs()).add("device", outcome.device).add("kernels", outcome.kernels);
+  if (outcome.baseline) {
+    json.add("baseline_ms", outcome.baseline->median_milliseconds)
+        .add("change_percent", outcome.change_percent())
+        .add("regressed", outcome.has_regressed());
+  }
+  return json.text() + "\n";
+}
+
+std::string to_text(const Outcome& outcome) {
+  const Timings& times = outcome.times;
+  std::string text = cat("median ", duration(times.median()), ", ", counted(times.runs(), "run"),
+                         " of ", counted(outcome.kernels, "kernel"), " on ", outcome.device,
+                         "\nmin ", duration(times.percentile(0)));
+  for (const int percent : {10, 90, 99})
+    text += cat(", p", percent, " ", duration(times.percentile(percent)));
+  text += cat(", max ", duration(times.percentile(100)), ", mean ", duration(times.mean()), "\n");
+  if (!outcome.baseline) return text;
+  const double change = outcome.change_percent();
+  return cat(text, fixed(std::abs(change), 1), change > 0 ? "% more" : "% less",
+             " time than the baseline of ", duration(outcome.baseline->median_milliseconds), ": ",
+             outcome.has_regressed() ? "over" : "within", " the threshold of +",
+             significant(outcome.threshold_percent, 6), "%\n");
+}
+
+Outcome measure(const Options& options, const Console& console, Instruments& instruments) {
+  std::optional<Baseline> baseline;
+  if (!options.baseline.empty()) baseline = read_baseline(options.baseline);
+  const Model model = require_valid(read_model(options.arguments[0]));
+  SessionOptions settings = instruments.session_options(model.graph);
+  settings.placement.expected_runs = 1'000'000;  // So that `auto` does not count waking a device.
+  Evaluation evaluation(model.graph, read_feeds(options, &model.graph), options,
+                        instruments.devices(), std::move(settings));
+  Plan& plan = evaluation.plan();
+  const std::int64_t kernels = count_kernels(plan);
+  const std::string device = devices_of(plan);
+  if (kernels == 0)
+    console.err("tsrun: warning: no kernel depends on a feed, so a run has nothing to compute\n");
+  if (baseline && !baseline->device.empty() && baseline->device != device) {
+    console.err(cat("tsrun: warning: the baseline ran on ", printable(baseline->device),
+                    ", and this runs on ", device, "\n"));
+  }
+  const Profiler::Scope running(instruments.profiler(), Stage::Run);
+  return {time_runs(plan, options.runs), device, kernels, baseline, options.threshold_percent};
+}
+
 }  // namespace
 
 int bench(const Options& options, const Console& console) {
-  constexpr std::int64_t steady_state =
-      1'000'000;  // So that `auto` does not count waking a device.
-  Model model = require_valid(read_model(options.arguments[0]));
-  std::vector<Feed> feeds = read_feeds(options, &model.graph);
-  Evaluation evaluation(std::move(model.graph), std::move(feeds), options, console, steady_state);
-  Plan& plan = evaluation.plan();
-  const std::int64_t kernels = count_kernels(plan);
-  if (kernels == 0)
-    console.err("tsrun: warning: no kernel depends on a feed, so a run has nothing to compute\n");
-
-  const std::vector<double> times = time_runs(plan, options.runs);
-  const double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  const double mean =
-      std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
-  if (options.format == "json") {
-    console.out(JsonObject()
-                    .add("median_ms", median)
-                    .add("min_ms", times.front())
-                    .add("mean_ms", mean)
-                    .add("max_ms", times.back())
-                    .add("runs", times.size())
-                    .add("device", devices_of(plan))
-                    .add("kernels", kernels)
-                    .text() +
-                "\n");
-  } else {
-    console.out(cat("median ", duration(median), " (min ", duration(times.front()), ", mean ",
-                    duration(mean), ", max ", duration(times.back()), "), ",
-                    counted(std::ssize(times), "run"), " of ", counted(kernels, "kernel"), " on ",
-                    devices_of(plan), "\n"));
-  }
-  report_profile(evaluation.plan(), options, console);
-  return exit_code::success;
+  const bool saves = !options.output.empty() && options.output != "-";
+  if (saves) check_output_path(options.output);
+  Instruments instruments(options, console);
+  return instruments.run([&] {
+    const Outcome outcome = measure(options, console, instruments);
+    const Profiler::Scope writing(instruments.profiler(), Stage::Write);
+    const bool prints_json = options.format == "json" || options.output == "-";
+    console.out(prints_json ? to_json(outcome) : to_text(outcome));
+    if (saves) write_file(options.output, {to_json(outcome)});
+    return outcome.has_regressed() ? exit_code::test_failed : exit_code::success;
+  });
 }
 
 }  // namespace tsrun::cli

@@ -94,15 +94,44 @@ void add_run_options(CLI::App& app, Options& o, const std::string& group) {
   app.add_option("--seed", o.seed, "Replaces the model's seed")->type_name("N")->group(group);
 }
 
+void add_profile_options(CLI::App& app, Options& o) {
+  const std::string group = "Profiling";
+  app.add_flag("--profile", o.profile, "Report where the time went on standard error")
+      ->group(group);
+  add_repeatable(app, "--profile-out", o.profile_files, "FILE",
+                 "Write that report to .json, .trace.json or .html")
+      ->group(group);
+  app.add_option("--profile-order", o.profile_order, "The order of its kernels (default: slowest)")
+      ->type_name("slowest|fastest|execution")
+      ->check(CLI::IsMember({"slowest", "fastest", "execution"}).description(""))
+      ->group(group);
+}
+
+void add_debugging_options(CLI::App& app, Options& o, bool can_break = true) {
+  const std::string group = "Debugging";
+  app.add_flag("--check-numerics", o.check_numerics,
+               "Stop at the first node that makes a NaN or an infinity")
+      ->group(group);
+  add_repeatable(app, "--watch", o.watched, "PATTERN",
+                 "Print a summary of these nodes as they run; * is any text")
+      ->group(group);
+  app.add_option("--dump", o.dump, "Save the watched nodes, or all, as .npz, .safetensors or .json")
+      ->type_name("FILE")
+      ->group(group);
+  if (can_break) {
+    add_repeatable(app, "--break", o.breaks, "NODE",
+                   "Stop there, and on a terminal evaluate typed expressions")
+        ->group(group);
+  }
+}
+
 void add_evaluation_options(CLI::App& app, Options& o) {
   add_run_options(app, o, "Options");
-  app.add_flag("--profile", o.profile, "Report each kernel's time on standard error");
-  app.add_option("--profile-out", o.profile_out, "Write that report to a .json file")
-      ->type_name("FILE");
   add_feed_options(app, o);
   app.add_flag("--random-feeds", o.random_feeds, "Seeded random values for inputs left unfed")
       ->group("Feeds");
   add_device_options(app, o);
+  add_profile_options(app, o);
 }
 
 void add_result_options(CLI::App& app, Options& o) {
@@ -111,6 +140,46 @@ void add_result_options(CLI::App& app, Options& o) {
       ->type_name("FILE");
   add_checkpoint_options(app, o, true);
   add_evaluation_options(app, o);
+  add_debugging_options(app, o);
+}
+
+void add_bench_options(CLI::App& app, Options& o) {
+  app.add_option("--runs", o.runs, "How many runs to time (default: a second's worth)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000'000).description(""));
+  add_format(app, o, {"text", "json"});
+  app.add_option("-o,--output", o.output, "Also save the result as JSON")->type_name("FILE");
+  CLI::Option* baseline =
+      app.add_option("--baseline", o.baseline, "Compare with a saved result, and fail if slower")
+          ->type_name("FILE");
+  app.add_option("--threshold", o.threshold_percent, "How much more time passes (default: 10)")
+      ->type_name("PERCENT")
+      ->transform(
+          [](const std::string& text) { return text.substr(0, text.find_last_not_of('%') + 1); })
+      ->check(CLI::Range(0.0, 1e300).description(""))
+      ->needs(baseline);
+}
+
+void add_show_options(CLI::App& app, Options& o) {
+  app.add_flag("--nodes", o.lists_nodes, "List every node with its type");
+  add_repeatable(app, "--formula", o.formulas, "NODE", "Write a node as a formula");
+  app.add_flag("--plan", o.shows_plan, "List the fused kernels, their devices and the transfers");
+  app.add_flag("--source", o.shows_source, "Print the OpenCL source of the plan");
+  app.add_option("-o,--output", o.output,
+                 "Draw to .dot, .graphml, or through Graphviz .svg, .png or .pdf")
+      ->type_name("FILE");
+  app.add_flag("--values", o.shows_values, "Run the model, and add each node's value");
+  app.add_option("--depth", o.depth, "The levels of scopes to draw, or of nodes in a formula")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1000).description(""));
+  add_repeatable(app, "--unfold", o.unfolded, "PATTERN", "Draw all that is in these scopes");
+  add_format(app, o, {"text", "json"});
+  add_checkpoint_options(app, o, false);
+  add_run_options(app, o, "Options");
+  add_feed_options(app, o);
+  app.add_flag("--random-feeds", o.random_feeds, "Implied: inputs left unfed get random values")
+      ->group("Feeds");
+  add_device_options(app, o);
 }
 
 void add_training_options(CLI::App& app, Options& o) {
@@ -137,7 +206,8 @@ void add_training_options(CLI::App& app, Options& o) {
   add_repeatable(app, "--eval-feed", o.eval_feeds, "NAME=VALUE",
                  "Replaces a feed during that evaluation")
       ->group("Training");
-  app.add_option("--metrics", o.metrics, "Write each epoch's metrics as JSON Lines")
+  app.add_option("--metrics", o.metrics,
+                 "Write each epoch's metrics as JSON Lines, or curves as .html")
       ->type_name("FILE")
       ->group("Training");
   add_count("--save-every", o.save_every, "Also save after every N steps");
@@ -259,6 +329,7 @@ constexpr auto commands = std::to_array<Command>({
        add_checkpoint_options(app, o, false);
        add_batch_options(app, o);
        add_evaluation_options(app, o);
+       add_debugging_options(app, o, false);
      }},
     {"train", "Run a step node over data, with metrics and checkpoints", "a model",
      "  tsrun train models/linear_regression.yaml --data x=@models/line.csv --data "
@@ -271,6 +342,7 @@ constexpr auto commands = std::to_array<Command>({
        add_checkpoint_options(app, o, true);
        add_training_options(app, o);
        add_evaluation_options(app, o);
+       add_debugging_options(app, o);
      }},
     {"check", "Find all that is wrong in models, without running them", "a model",
      "  tsrun check models/mlp.yaml models/matmul.json\n"
@@ -307,16 +379,24 @@ constexpr auto commands = std::to_array<Command>({
      }},
     {"bench", "Time a model's steady state", "a model",
      "  tsrun bench models/mlp.yaml --random-feeds --dim N=256\n"
-     "  tsrun bench models/mlp.yaml --random-feeds --runs 100 --format json",
+     "  tsrun bench models/mlp.yaml --random-feeds --runs 100 -o before.json\n"
+     "  tsrun bench models/mlp.yaml --random-feeds --baseline before.json || echo slower",
      bench,
      [](CLI::App& app, Options& o) {
        add_subject(app, o, "MODEL", "A model file, or - for standard input");
-       app.add_option("--runs", o.runs, "How many runs to time (default: a second's worth)")
-           ->type_name("N")
-           ->check(CLI::Range(1, 100'000'000).description(""));
-       add_format(app, o, {"text", "json"});
+       add_bench_options(app, o);
        add_checkpoint_options(app, o, false);
        add_evaluation_options(app, o);
+     }},
+    {"show", "Describe a model, or draw it", "a model",
+     "  tsrun show models/mlp.yaml --nodes\n"
+     "  tsrun show models/mlp.yaml --formula probs\n"
+     "  tsrun show models/fusion.yaml --dim N=64 --plan\n"
+     "  tsrun show models/mlp.yaml -i 'x=[[1, 2, 3, 4]]' --values -o mlp.svg",
+     show,
+     [](CLI::App& app, Options& o) {
+       add_subject(app, o, "MODEL", "A model file, or - for standard input");
+       add_show_options(app, o);
      }},
     {"convert", "Write a model or a tensor file in another format", "two files",
      "  tsrun convert models/mlp.yaml mlp.onnx\n"

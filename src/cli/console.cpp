@@ -25,6 +25,16 @@ int columns_of(int descriptor) {
   return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+std::optional<std::string> ask_at_terminal(std::string_view prompt) {
+  std::fwrite(prompt.data(), 1, prompt.size(), stderr);
+  std::string line;
+  for (int c = std::getchar(); c != '\n'; c = std::getchar()) {
+    if (c == EOF) return std::nullopt;
+    line += static_cast<char>(c);
+  }
+  return line;
+}
+
 }  // namespace
 
 Console Console::standard() {
@@ -33,7 +43,8 @@ Console Console::standard() {
           wants_colour(STDOUT_FILENO),
           wants_colour(STDERR_FILENO),
           columns_of(STDERR_FILENO),
-          program_invocation_name};
+          program_invocation_name,
+          isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0 ? ask_at_terminal : nullptr};
 }
 
 void Console::report(const Error& error, std::size_t most) const {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string_view>
 
+#include <optional>
 #include "core/error.h"
 
 namespace tsrun::cli {
@@ -17,6 +18,8 @@ struct Console {
   int err_columns = 0;
   /// What to call tsrun in a command that is printed.
   std::string program = "tsrun";
+  /// Shows a prompt and gives a typed line, or nothing at the end. Set only on a terminal.
+  std::function<std::optional<std::string>(std::string_view prompt)> ask;
 
   /// The process's own. A failed write to standard output throws.
   static Console standard();

@@ -69,7 +69,9 @@ std::string write_first_test(const std::string& model_path, Options options,
                .run = options.run_first};
   options.random_feeds = true;
   complete_feeds(options, graph, feeds);
-  test.expect = Evaluation(graph, feeds, options, console).complete();
+  DeviceCatalog devices(device_options(options));
+  test.expect =
+      Evaluation(graph, feeds, options, devices, session_options(options, console)).complete();
   if (test.expect.empty())
     throw Error("the model's outputs have no value")
         .in_file(model_path)

@@ -32,7 +32,13 @@ struct Options {
   bool no_optimize = false;
 
   bool profile = false;
-  std::string profile_out;
+  std::vector<std::string> profile_files;
+  std::string profile_order;
+  bool check_numerics = false;
+  std::vector<std::string> watched;
+  std::vector<std::string> breaks;
+  std::string dump;
+
   std::string format = "text";
   std::string output;
 
@@ -55,6 +61,16 @@ struct Options {
   bool no_escape = false;
 
   std::int64_t runs = 0;
+  std::string baseline;
+  double threshold_percent = 10;
+
+  bool lists_nodes = false;
+  std::vector<std::string> formulas;
+  bool shows_plan = false;
+  bool shows_source = false;
+  bool shows_values = false;
+  std::optional<int> depth;
+  std::vector<std::string> unfolded;
 
   std::vector<std::string> filters;
   std::string only_case;

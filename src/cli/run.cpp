@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/instruments.h"
 #include "cli/setup.h"
 #include "formats/native/reader.h"
 #include "formats/tensors/tensor_text.h"
@@ -17,14 +18,16 @@ std::string listing(const std::vector<NamedTensor>& results) {
 }
 
 /// With `bare`, a single result is printed without its name and type.
-int evaluate(Model model, std::vector<Feed> feeds, const Options& options, const Console& console,
-             bool bare) {
+int evaluate(const Graph& graph, std::vector<Feed> feeds, const Options& options,
+             const Console& console, Instruments& instruments, bool bare) {
   const bool to_file = !options.output.empty() && options.output != "-";
   if (to_file) check_tensor_output(options.output, 1);
-  Evaluation evaluation(require_valid(std::move(model)).graph, std::move(feeds), options, console);
+  Evaluation evaluation(graph, std::move(feeds), options, instruments.devices(),
+                        instruments.session_options(graph));
   if (to_file) check_tensor_output(options.output, evaluation.names().size());
 
   const std::vector<NamedTensor> results = evaluation.complete();
+  const Profiler::Scope writing(instruments.profiler(), Stage::Write);
   if (to_file) {
     write_tensors(options.output, results);
   } else if (options.format == "text") {
@@ -32,22 +35,28 @@ int evaluate(Model model, std::vector<Feed> feeds, const Options& options, const
   } else {
     console.out(options.format == "json" ? to_json(results) : to_csv(results));
   }
-  report_profile(evaluation.plan(), options, console);
   return exit_code::success;
 }
 
 }  // namespace
 
 int run(const Options& options, const Console& console) {
-  Model model = require_valid(read_model(options.arguments[0]));
-  std::vector<Feed> feeds = read_feeds(options, &model.graph);
-  return evaluate(std::move(model), std::move(feeds), options, console, false);
+  Instruments instruments(options, console);
+  return instruments.run([&] {
+    const Model model = require_valid(read_model(options.arguments[0]));
+    return evaluate(model.graph, read_feeds(options, &model.graph), options, console, instruments,
+                    false);
+  });
 }
 
 int eval(const Options& options, const Console& console) {
-  std::vector<Feed> feeds = read_feeds(options);
-  Model model = read_expression_model(make_source("<expression>", options.arguments[0]), feeds);
-  return evaluate(std::move(model), std::move(feeds), options, console, true);
+  Instruments instruments(options, console);
+  return instruments.run([&] {
+    std::vector<Feed> feeds = read_feeds(options);
+    const Model model = require_valid(
+        read_expression_model(make_source("<expression>", options.arguments[0]), feeds));
+    return evaluate(model.graph, std::move(feeds), options, console, instruments, true);
+  });
 }
 
 }  // namespace tsrun::cli

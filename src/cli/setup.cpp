@@ -8,7 +8,6 @@
 
 #include "formats/csv/spelling.h"
 #include "runtime/placement_log.h"
-#include "runtime/profile.h"
 
 namespace tsrun::cli {
 namespace {
@@ -27,10 +26,7 @@ void check_against_feeds(const DimensionSizes& sizes, const Graph& graph,
 }
 
 std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
-  std::vector<Fetch> fetches;
-  fetches.reserve(options.fetches.size());
-  for (const std::string& name : options.fetches) fetches.push_back({name});
-  if (fetches.empty()) fetches = default_fetches(graph);
+  std::vector<Fetch> fetches = fetches_of(options, graph);
   if (fetches.empty() && options.run_first.empty() && options.save.empty()) {
     throw Error("the model has no outputs").hint("name what to compute with --fetch");
   }
@@ -71,7 +67,9 @@ Shard read_shard(const Options& options) {
 }
 
 DeviceOptions device_options(const Options& options) {
-  return {options.threads, options.profile || !options.profile_out.empty(), options.tensor_cores};
+  return {options.threads,
+          options.profile || !options.profile_files.empty() || !options.profile_order.empty(),
+          options.tensor_cores};
 }
 
 SessionOptions session_options(const Options& options, const Console& console) {
@@ -101,55 +99,49 @@ void complete_feeds(const Options& options, const Graph& graph, std::vector<Feed
     feeds.push_back(std::move(feed));
 }
 
+void check_output_path(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  if (std::filesystem::is_directory(path, ignored))
+    throw Error("cannot write: this is a folder").in_file(path).as(Error::Kind::Runtime);
+  if (!folder.empty() && !std::filesystem::is_directory(folder, ignored)) {
+    throw Error("cannot write: there is no folder '", folder.string(), "'")
+        .in_file(path)
+        .as(Error::Kind::Runtime);
+  }
+}
+
 void check_output_paths(const Options& options) {
-  if (!options.profile_out.empty() && !lower_case(options.profile_out).ends_with(".json")) {
-    throw Error("a profile is written as .json").in_file(options.profile_out);
-  }
-  for (const std::string& path :
-       {options.save, options.metrics, options.profile_out, options.junit}) {
-    std::error_code ignored;
-    const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-    if (std::filesystem::is_directory(path, ignored))
-      throw Error("cannot write: this is a folder").in_file(path).as(Error::Kind::Runtime);
-    if (!folder.empty() && !std::filesystem::is_directory(folder, ignored)) {
-      throw Error("cannot write: there is no folder '", folder.string(), "'")
-          .in_file(path)
-          .as(Error::Kind::Runtime);
-    }
-  }
+  for (const std::string& path : {options.save, options.metrics, options.junit, options.dump})
+    check_output_path(path);
+  std::ranges::for_each(options.profile_files, check_output_path);
 }
 
-void report_profile(const Plan& plan, const Options& options, const Console& console) {
-  if (!device_options(options).profile) return;
-  const Profile profile = profile_of(plan);
-  if (options.profile) console.err(to_text(profile));
-  if (!options.profile_out.empty()) write_file(options.profile_out, {to_json(profile)});
+std::vector<Fetch> fetches_of(const Options& options, const Graph& graph) {
+  std::vector<Fetch> fetches;
+  fetches.reserve(options.fetches.size());
+  for (const std::string& name : options.fetches) fetches.push_back({name});
+  return fetches.empty() ? default_fetches(graph) : fetches;
 }
 
-Evaluation::Evaluation(Graph graph, std::vector<Feed> feeds, const Options& options,
-                       const Console& console, std::int64_t expected_runs)
-    : options_(options),
-      graph_(std::move(graph)),
-      feeds_(std::move(feeds)),
-      devices_(device_options(options)) {
-  check_output_paths(options);
-  complete_feeds(options, graph_, feeds_);
-  const std::vector<Fetch> fetches = choose_fetches(options, graph_);
+Evaluation::Evaluation(const Graph& graph, std::vector<Feed> feeds, const Options& options,
+                       DeviceCatalog& devices, SessionOptions settings)
+    : options_(options), feeds_(std::move(feeds)), session_(graph, devices, std::move(settings)) {
+  complete_feeds(options, graph, feeds_);
+  const std::vector<Fetch> fetches = choose_fetches(options, graph);
   // A misspelt name should come up before anything has run.
   for (const Fetch& fetch : fetches) {
-    if (!options.run_first.empty()) port_of_fetch(graph_, fetch);
+    if (!options.run_first.empty()) port_of_fetch(graph, fetch);
   }
-  SessionOptions session = session_options(options, console);
-  session.placement.expected_runs = expected_runs;
-  session_.emplace(graph_, devices_, std::move(session));
-  for (const std::string& node : options.run_first) session_->run(feeds_, {{node}});
-  prepared_ = &session_->prepare(feeds_, fetches);
+  for (const std::string& node : options.run_first) session_.run(feeds_, {{node}});
+  prepared_ = &session_.prepare(feeds_, fetches);
 }
 
 std::vector<NamedTensor> Evaluation::complete() {
-  std::vector<NamedTensor> results = session_->complete();
+  std::vector<NamedTensor> results = session_.complete();
+  const Profiler::Scope writing(session_.profiler(), Stage::Write);
   if (!options_.save.empty())
-    write_checkpoint(options_.save, session_->variables(feeds_), session_->counters());
+    write_checkpoint(options_.save, session_.variables(feeds_), session_.counters());
   return results;
 }
 

@@ -26,17 +26,20 @@ SessionOptions session_options(const Options& options, const Console& console);
 /// Adds the feeds that --random-feeds asks for, and checks --dim.
 void complete_feeds(const Options& options, const Graph& graph, std::vector<Feed>& feeds);
 
-/// Throws for a path that --save or --profile-out could not write, before any work is lost.
+/// Throws for a path that could not be written, before any work is lost.
+void check_output_path(const std::string& path);
+/// The same for --save and for the reports.
 void check_output_paths(const Options& options);
 
-/// Prints or writes the profile, if one was asked for.
-void report_profile(const Plan& plan, const Options& options, const Console& console);
+/// Those of --fetch, or else the model's outputs.
+std::vector<Fetch> fetches_of(const Options& options, const Graph& graph);
 
 /// A model that is ready to evaluate as the options say: fed, and with the --run nodes executed.
 class Evaluation {
  public:
-  Evaluation(Graph graph, std::vector<Feed> feeds, const Options& options, const Console& console,
-             std::int64_t expected_runs = 1);
+  /// The graph and the devices must outlive it.
+  Evaluation(const Graph& graph, std::vector<Feed> feeds, const Options& options,
+             DeviceCatalog& devices, SessionOptions settings);
 
   Plan& plan() { return *prepared_->plan; }
   const std::vector<std::string>& names() const { return prepared_->names; }
@@ -46,11 +49,8 @@ class Evaluation {
 
  private:
   const Options& options_;
-
-  Graph graph_;
   std::vector<Feed> feeds_;
-  DeviceCatalog devices_;
-  std::optional<Session> session_;
+  Session session_;
   Session::Prepared* prepared_ = nullptr;
 };
 

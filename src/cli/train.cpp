@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/instruments.h"
 #include "cli/interruption.h"
 #include "cli/setup.h"
 #include "cli/training_report.h"
@@ -68,7 +69,6 @@ std::vector<FeedType> batch_types(Session& session, std::vector<Feed> feeds, con
 }
 
 void check_training_options(const Options& options) {
-  check_output_paths(options);
   if (options.save_every > 0 && options.save.empty()) throw Error("--save-every needs --save FILE");
   if (!options.eval_feeds.empty() && options.eval_data.empty() && !options.data.empty())
     throw Error("--eval-feed needs held-out rows: add --eval-data");
@@ -90,10 +90,7 @@ void report_interruption(const Options& options, const Console& console,
                   "\n"));
 }
 
-}  // namespace
-
-int train(const Options& given, const Console& console) {
-  Options options = given;
+int run_training(Options options, const Console& console, Instruments& instruments) {
   check_training_options(options);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
   TrainingOptions training{
@@ -134,8 +131,8 @@ int train(const Options& given, const Console& console) {
     options.epochs = std::max<std::int64_t>(divide_up(options.most_steps, steps_per_epoch), 1);
   training.epochs = options.epochs;
 
-  DeviceCatalog devices(device_options(options));
-  SessionOptions settings = session_options(options, console);
+  DeviceCatalog& devices = instruments.devices();
+  SessionOptions settings = instruments.session_options(graph);
   const double steps = static_cast<double>(options.epochs) * static_cast<double>(steps_per_epoch);
   settings.placement.expected_runs = static_cast<std::int64_t>(
       std::min(steps, options.most_steps > 0 ? static_cast<double>(options.most_steps) : 1e15));
@@ -162,15 +159,19 @@ int train(const Options& given, const Console& console) {
   // An OpenCL driver may set handlers of its own, so it is woken first.
   trainer.plan();
   const Interruption interruption;
-  bool is_complete = false;
-  {
-    TrainingReport report(options, console, trainer.position(), trainer.rows_of(data), batch_size);
-    is_complete = trainer.run(report);
-  }
-  if (devices.options().profile) report_profile(trainer.plan(), options, console);
-  if (is_complete) return exit_code::success;
+  if (TrainingReport(options, console, trainer.position(), trainer.rows_of(data), batch_size,
+                     instruments.curves)
+          .follow(trainer))
+    return exit_code::success;
   report_interruption(options, console, trainer.position());
   return exit_code::after_signal + Interruption::received();
+}
+
+}  // namespace
+
+int train(const Options& options, const Console& console) {
+  Instruments instruments(options, console);
+  return instruments.run([&] { return run_training(options, console, instruments); });
 }
 
 }  // namespace tsrun::cli

@@ -9,15 +9,12 @@
 #include "cli/interruption.h"
 #include "core/file.h"
 #include "formats/json_writer.h"
+#include "profile/reports.h"
 
 namespace tsrun::cli {
 namespace {
 
-std::string four_digits(double number) {
-  std::array<char, 32> buffer{};
-  return {buffer.data(),
-          std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::general, 4).ptr};
-}
+std::string four_digits(double number) { return significant(number, 4); }
 
 void add_metric(JsonObject& line, const std::string& key, double value) {
   if (std::isfinite(value)) {
@@ -44,9 +41,10 @@ std::string lines_until(const std::string& path, std::int64_t last_epoch) {
 
 TrainingReport::TrainingReport(const Options& options, const Console& console,
                                const TrainingPosition& start, std::int64_t rows,
-                               std::int64_t batch_size)
+                               std::int64_t batch_size, Curves& curves)
     : options_(options),
       console_(console),
+      curves_(curves),
       start_(start),
       all_steps_(static_cast<double>(options.epochs - start.epoch) *
                      static_cast<double>(divide_up(rows, batch_size)) -
@@ -56,15 +54,45 @@ TrainingReport::TrainingReport(const Options& options, const Console& console,
     all_steps_ = std::min(all_steps_, static_cast<double>(options.most_steps - start.steps));
 }
 
-bool TrainingReport::after_step(const TrainingPosition& position, std::optional<double> loss) {
+bool TrainingReport::follow(Trainer& trainer) {
+  bool is_complete = false;
+  try {
+    is_complete = trainer.run(*this);
+  } catch (const Error&) {
+    draw_metrics();  // They show how it went wrong.
+    throw;
+  }
+  draw_metrics();
+  return is_complete;
+}
+
+bool TrainingReport::draws_metrics() const {
+  return lower_case(options_.metrics).ends_with(".html");
+}
+
+void TrainingReport::draw_metrics() {
+  if (!draws_metrics() || curves_.empty()) return;
+  write_file(options_.metrics, {to_html(display_name(options_.arguments[0]), curves_)});
+  since_drawing_ = {};
+}
+
+Curve& TrainingReport::curve(const std::string& name, const std::string& metric) {
+  const auto found = std::ranges::find_if(
+      curves_, [&](const Curve& one) { return one.name() == name && one.metric() == metric; });
+  return found != curves_.end() ? *found : curves_.emplace_back(name, metric);
+}
+
+bool TrainingReport::after_step(const TrainingPosition& position, std::optional<Loss> loss) {
+  if (loss) curve("batches", std::string(loss->name)).add(position.steps, loss->of_batch);
   if (progress_.is_due()) {
     const auto done = static_cast<double>(position.steps - start_.steps);
     const double rate = done / since_start_.milliseconds() * 1000;
     progress_.draw(
         cat("epoch ", std::min(position.epoch + 1, options_.epochs), "/", options_.epochs),
         done / all_steps_,
-        cat(loss ? cat("loss ", four_digits(*loss), "  ") : "", fixed(rate, rate < 100 ? 1 : 0),
-            " steps/s  ", clock_time((all_steps_ - done) / rate), " left"));
+        cat(loss ? cat("loss ", four_digits(loss->so_far), "  ") : "",
+            fixed(rate, rate < 100 ? 1 : 0), " steps/s  ", clock_time((all_steps_ - done) / rate),
+            " left"));
   }
   return Interruption::received() == 0;
 }
@@ -81,6 +109,7 @@ void TrainingReport::after_epoch(std::int64_t epoch, std::int64_t steps, const M
           name == "epoch" || name == "step" || name == "seconds" || name.starts_with("eval_");
       const std::string key = cat(metrics == &held_out ? "eval_" : clashes ? "train_" : "", name);
       add_metric(json, key, value);
+      curve(metrics == &held_out ? "held out" : "training", name).add(steps, value);
       text += cat("  ", printable(key), " ", four_digits(value));
     }
   }
@@ -88,7 +117,9 @@ void TrainingReport::after_epoch(std::int64_t epoch, std::int64_t steps, const M
   progress_.clear();
   const bool prints_json = options_.format == "json" || options_.metrics == "-";
   console_.out(prints_json ? line : cat(text, "  (", fixed(seconds, 2), " s)\n"));
-  if (!options_.metrics.empty() && options_.metrics != "-") write_metrics(line);
+  constexpr double milliseconds_between_drawings = 2000;
+  if (since_drawing_.milliseconds() > milliseconds_between_drawings) draw_metrics();
+  if (!options_.metrics.empty() && options_.metrics != "-" && !draws_metrics()) write_metrics(line);
 }
 
 /// A run that fails before its first epoch ends leaves the old file alone.

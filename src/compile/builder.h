@@ -51,6 +51,14 @@ class Builder {
   /// keeps must be supplied to later ones, as the carried input with the same key.
   using Evaluator = std::function<Tensor(Program part, bool is_fed)>;
 
+  /// What the gradient of one op passes back to one of its inputs.
+  struct PassedGradient {
+    Value input;
+    Value gradient;
+    std::optional<Value> is_live;  ///< If this is false, the gradient must not be computed.
+  };
+  using GradientListener = std::function<void(const PassedGradient&)>;
+
   Builder(bool optimize, Evaluator evaluator)
       : optimize_(optimize), evaluator_(std::move(evaluator)) {}
   Builder(const Builder&) = delete;
@@ -81,6 +89,8 @@ class Builder {
   bool refuses_fed_reads = false;
   /// Off, a read hands nothing on to later programs.
   bool carries = true;
+  /// Is called under the origin of the gradient, and may emit.
+  GradientListener on_gradient;
 
   /// The program, in which inputs stand for what reads have carried.
   Program finish();

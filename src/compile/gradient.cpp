@@ -5,6 +5,7 @@
 #include "compile/algebra.h"
 #include "compile/gradient_rules.h"
 #include "core/error.h"
+#include "core/scoped_value.h"
 
 namespace tsrun {
 namespace {
@@ -97,14 +98,22 @@ Flow total(std::vector<Flow> flows, const Shape& shape) {
 class Backward {
  public:
   Backward(Builder& builder, const std::vector<Value>& sources, ValueId last)
-      : builder_(builder), own_origin_(builder.origin()) {
+      : builder_(builder),
+        own_origin_(builder.origin()),
+        listener_(builder.on_gradient),
+        muted_(builder.on_gradient, {}) {
     for (const Value source : sources) found_[source.id()];
     first_ = std::min(found_.begin()->first, last);
     for (ValueId id = first_; id <= last; ++id) leads_to_source_.push_back(is_on_the_way(id));
   }
 
   void add(Value to, Flow flow) {
-    if (leads_to_source(to.id())) pending_[to.id()].push_back(std::move(flow));
+    if (!leads_to_source(to.id())) return;
+    const auto known = origins_.find(builder_.program()[to.id()].origin);
+    const bool leaves_op = known == origins_.end() || known->second != builder_.origin();
+    if (listener_ && leaves_op && builder_.origin() != own_origin_)
+      listener_({to, flow.value, flow.is_live});
+    pending_[to.id()].push_back(std::move(flow));
   }
 
   void run() {
@@ -136,16 +145,23 @@ class Backward {
            });
   }
 
-  /// A node that names its device has its gradient computed there too.
+  /// Gives the gradient of each op an origin of its own. That of a node that names its device is
+  /// computed there too.
   void credit(Value value) {
     const Program& program = builder_.program();
-    const DeviceRequest& device = program.origin_of(value.id()).device;
-    if (device.spec.empty() || device.spec == program.origins[own_origin_].device.spec)
-      return builder_.resume(own_origin_);
-    Origin moved = program.origins[own_origin_];
-    moved.node += "/" + program.origin_of(value.id()).node;
-    moved.device = device;
-    builder_.begin(std::move(moved));
+    const OriginId forward_id = program[value.id()].origin;
+    const auto [entry, is_new] = origins_.try_emplace(forward_id, own_origin_);
+    if (!is_new || forward_id == own_origin_) return builder_.resume(entry->second);
+    const Origin& forward = program.origins[forward_id];
+    Origin backward = program.origins[own_origin_];
+    backward.is_whole = false;
+    backward.differentiates =
+        forward.differentiates ? forward.differentiates : std::make_shared<const Origin>(forward);
+    if (!forward.device.spec.empty() && forward.device.spec != backward.device.spec) {
+      backward.node += "/" + forward.node;
+      backward.device = forward.device;
+    }
+    entry->second = builder_.begin(std::move(backward));
   }
 
   void pass_back(Value value, const Flow& flow) {
@@ -207,6 +223,10 @@ class Backward {
 
   Builder& builder_;
   OriginId own_origin_;
+  Builder::GradientListener listener_;
+  /// A pass within this one, as for the body of a loop, makes values that only it can use.
+  ScopedValue<Builder::GradientListener> muted_;
+  std::map<OriginId, OriginId> origins_;           ///< For each op, that of its gradient.
   std::map<ValueId, std::optional<Value>> found_;  ///< For each source.
   ValueId first_ = 0;
   std::vector<bool> leads_to_source_;  ///< From `first_` on.

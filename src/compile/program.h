@@ -27,6 +27,8 @@ struct Origin {
   ValueId result = -1;       ///< What it lowered to, which an earlier origin may have made. Or -1.
   bool is_repeated = false;  ///< It stands in the body of a loop.
   bool is_whole = false;     ///< Its result is the value of the node, and not of a part of it.
+  /// In a backward pass: the op through which this part of it goes back.
+  std::shared_ptr<const Origin> differentiates;
 };
 
 struct Instruction {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 
 namespace tsrun {
@@ -88,6 +89,14 @@ std::string fixed(double number, int decimals) {
   return {
       buffer.data(),
       std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::fixed, decimals).ptr};
+}
+
+std::string significant(double number, int digits) {
+  if (std::isnan(number)) return "nan";
+  std::array<char, 32> buffer{};
+  return {
+      buffer.data(),
+      std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::general, digits).ptr};
 }
 
 std::string byte_size(std::size_t bytes) {

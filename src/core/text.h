@@ -49,6 +49,9 @@ std::string counted(std::int64_t count, std::string_view noun);
 /// `number` with that many digits after the point.
 std::string fixed(double number, int decimals);
 
+/// `number` rounded to that many significant digits, as %g writes it.
+std::string significant(double number, int digits);
+
 /// "512 B", "1.5 MiB".
 std::string byte_size(std::size_t bytes);
 

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "compile/kernel.h"
+#include "core/stopwatch.h"
+#include "devices/speed.h"
 
 namespace tsrun {
 
@@ -70,15 +72,21 @@ class Device {
   virtual DeviceMemory allocate(std::size_t bytes) = 0;
   virtual void upload(std::span<const std::byte> from, std::byte* to) = 0;
   virtual void download(std::byte* from, std::span<std::byte> to) = 0;
-  /// Within the device. It is not timed.
+  /// Within the device.
   virtual void copy(Address from, Address to, std::size_t bytes) = 0;
   virtual void finish() = 0;
   /// After a failure: waits, and forgets the faults and timings of the work so far.
   virtual void abandon() = 0;
 
-  /// When profiling: the milliseconds of each launch and transfer since the last call, in order
-  /// and by the device's own clock.
-  virtual std::vector<double> take_timings() = 0;
+  /// When profiling: the time of each launch since the last call, in order. It is measured by the
+  /// device's own clock, and shifted onto the host's.
+  virtual std::vector<Interval> take_timings() = 0;
+  /// The most that has been in use at once. For the CPU, by the whole process.
+  virtual std::size_t peak_bytes() const = 0;
+  /// Takes a few tenths of a second.
+  virtual Speed measure_speed() = 0;
+  /// The program that compile() would build. Empty if the device needs none.
+  virtual std::string source_of(std::span<const Kernel* const> kernels) const = 0;
 };
 
 }  // namespace tsrun

@@ -44,4 +44,12 @@ class JsonObject {
   std::vector<std::string> members_;
 };
 
+template <class Items, class Write>
+std::vector<JsonObject> json_list(const Items& items, const Write& write) {
+  std::vector<JsonObject> objects;
+  objects.reserve(items.size());
+  for (const auto& item : items) objects.push_back(write(item));
+  return objects;
+}
+
 }  // namespace tsrun

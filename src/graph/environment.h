@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "graph/inspection.h"
 #include "ops/context.h"
 
 namespace tsrun {
@@ -26,6 +27,7 @@ struct Environment {
   std::function<Held(int variable)> declared_variable;
   /// See Context::own_variable().
   std::function<Held(const std::string& name, const TensorType& type, double fill)> own_variable;
+  Inspection inspection;
 };
 
 }  // namespace tsrun

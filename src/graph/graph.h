@@ -136,6 +136,7 @@ struct Node {
   int part = 0;                ///< Tells the parts of one expression apart.
   bool is_watched = false;     ///< A gradient is taken with respect to it.
   bool is_imported = false;
+  std::string foreign_op;  ///< In the file of another program: what that calls its op.
 
   template <class Kind>
   const Kind* as() const {

@@ -27,6 +27,7 @@ std::optional<Datum> Lowering::lower(Port port) {
     Effects effects;
     Datum datum = datum_of(0, port, effects);
     read_variables(datum, effects);
+    check_result(port, datum, effects);
     wanted_effects_.push_back(std::move(effects));
     return datum;
   } catch (Error& error) {
@@ -45,7 +46,7 @@ std::optional<Value> Lowering::lower_variable(int variable) {
 }
 
 void Lowering::commit() {
-  Effects all;
+  Effects all = given_effects_;
   for (const Effects& effects : wanted_effects_) state_.merge(all, effects);
   Program& program = builder_.program();
   if (all.token) program.effects.push_back(all.token->id());
@@ -138,6 +139,7 @@ void Lowering::finish(Site site, Slot& slot) {
     slot.effects = effects_before(site);
     Datum datum = compute(site, slot);
     slot.datum = watched(site, settle(site, std::move(datum), slot.effects));
+    watch_node(site, slot);
     if (graph_[site.node].role != Node::Role::Part) state_.publish(slot.effects, site.frame);
     if (graph_.runs_in_sequence) sequence_.writes = slot.effects.writes;
   } catch (Error& error) {

@@ -102,6 +102,7 @@ class Lowering {
   // lowering_nodes.cpp: one node, and its operands.
   Datum compute(Site site, Slot& slot);
   Datum apply(Site site, const Node::Apply& apply, Effects& effects);
+  Datum call(Site site, const Node::Apply& apply, std::vector<Datum> arguments, Effects& effects);
   Datum default_input(Site site, const Node::Input& input, Effects& effects);
   Datum variable(Site site, int index);
   Datum settle(Site site, Datum datum, const Effects& effects);
@@ -112,6 +113,13 @@ class Lowering {
   void read_variables(Datum& datum, const Effects& effects) const;
   Datum datum_of(int frame, Port port, Effects& effects);
   Datum fed_value(std::size_t feed);
+
+  // lowering_inspection.cpp: what an Inspection asks for.
+  void watch_node(Site site, Slot& slot);
+  void inspect_given(NodeId id, const std::string& name, Value value, NonFinite::Source source);
+  void check_result(Port port, const Datum& datum, Effects& effects);
+  Datum call_checked(Site site, const Node::Apply& apply, std::vector<Datum> arguments,
+                     Effects& effects);
 
   Site site_of(int frame, NodeId node) const;
   std::optional<std::size_t> feed_for(Port port) const;
@@ -133,6 +141,7 @@ class Lowering {
   State state_;
   std::map<std::string, int> variables_;  ///< Their numbers in `state_`.
   std::vector<Effects> wanted_effects_;   ///< Those of each port that was asked for.
+  Effects given_effects_;                 ///< Those that inspect feeds and variables.
   Effects sequence_;                      ///< If nodes run in sequence: all that has happened.
   /// While an op lowers a part of its own expression: the op, and what has happened before.
   std::optional<std::pair<Site, Effects>> ambient_;

@@ -41,8 +41,8 @@ void watch_all(Builder& builder, Datum& datum) {
 Datum Lowering::compute(Site site, Slot& slot) {
   const Frame& frame = frames_[site.frame];
   Effects& effects = slot.effects;
-  const auto invoke = [&](const Node::Invoke& call) {
-    return datum_of(slot.callee, {graph_.functions[call.function].result}, effects);
+  const auto invoke = [&](const Node::Invoke& called) {
+    return datum_of(slot.callee, {graph_.functions[called.function].result}, effects);
   };
   const auto parameter = [&](const Node::Parameter& wanted) {
     if (frame.arguments) return (*frame.arguments)[wanted.index];
@@ -56,7 +56,7 @@ Datum Lowering::compute(Site site, Slot& slot) {
   return std::visit(
       Overloaded{
           [&](const Node::Input& input) { return default_input(site, input, effects); },
-          [&](const Node::Apply& call) { return apply(site, call, effects); },
+          [&](const Node::Apply& op) { return apply(site, op, effects); },
           [&](const Node::Define& define) { return evaluate(site.frame, define.value, effects); },
           [&](const Node::Unpack& one) {
             return unpack(evaluate(site.frame, one.list, effects), one);
@@ -78,6 +78,13 @@ Datum Lowering::apply(Site site, const Node::Apply& apply, Effects& effects) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (!params[i].takes_variables()) read_variables(arguments[i], effects);
   }
+  return environment_.inspection.on_non_finite
+             ? call_checked(site, apply, std::move(arguments), effects)
+             : call(site, apply, std::move(arguments), effects);
+}
+
+Datum Lowering::call(Site site, const Node::Apply& apply, std::vector<Datum> arguments,
+                     Effects& effects) {
   // A named node that works on named constants is computed where it is placed.
   const auto is_named = [](const Datum& argument) { return argument.origin >= 0; };
   if (graph_[site.node].role != Node::Role::Named || std::ranges::none_of(arguments, is_named)) {
@@ -85,8 +92,8 @@ Datum Lowering::apply(Site site, const Node::Apply& apply, Effects& effects) {
   }
   const OriginId origin = begin(site);
   OpContext context(*this, site, effects);
-  Call call(*apply.op, std::move(arguments), builder_, context);
-  Datum result = apply.op->lower(call);
+  Call use(*apply.op, std::move(arguments), builder_, context);
+  Datum result = apply.op->lower(use);
   if (result.is(Datum::Kind::Value)) builder_.program().origins[origin].result = result.value.id();
   return result;
 }
@@ -131,8 +138,10 @@ Datum Lowering::variable(Site site, int index) {
     variable.key = state_.variables().size();
     if (environment_.purpose == Purpose::Check) type = variable.start->type();
   }
-  if (type)
+  if (type) {
     variable.start = builder_.emit(prim::Input{prim::Input::Source::Variable, variable.key, *type});
+    inspect_given(declared.node, declared.name, *variable.start, NonFinite::Source::Variable);
+  }
   return Datum::of_variable(variables_[declared.name] = state_.add(std::move(variable)));
 }
 
@@ -257,6 +266,7 @@ Datum Lowering::fed_value(std::size_t feed) {
       const OriginId origin = begin({0, port.node});
       entry->second = builder_.emit(prim::Input{prim::Input::Source::Feed, feed, type});
       builder_.program().origins[origin].result = entry->second->id();
+      inspect_given(port.node, graph_[port.node].name, *entry->second, NonFinite::Source::Fed);
     } catch (Error& error) {
       fed_values_.erase(entry);
       const auto is_known = [node = port.node](const Problem& problem) {

@@ -17,7 +17,7 @@ constexpr double gpu_launch_seconds = 5e-6;
 constexpr double transfer_bytes_per_second = 6e9;
 constexpr std::int64_t assumed_trips = 10;  // Of a loop that stops by itself.
 
-struct Work {
+struct Estimate {
   double flops = 0;      ///< In matrix products.
   double additions = 0;  ///< Everything else, in units of one addition.
   double launches = 2;   ///< One kernel at least, and the wait for it.
@@ -25,8 +25,8 @@ struct Work {
   std::size_t largest_bytes = 0;
 };
 
-Work measure(const Program& program) {
-  Work work;
+Estimate measure(const Program& program) {
+  Estimate work;
   const std::vector<int> uses = count_uses(program);
   for (ValueId value = 0; value < program.size(); ++value) {
     if (uses[value] == 0) continue;
@@ -47,7 +47,7 @@ Work measure(const Program& program) {
       work.additions += 2 * static_cast<double>(program[instruction.inputs[0]].type.count());
       work.launches += 1;
     } else if (const auto* loop = instruction.as<prim::Loop>()) {
-      const Work trip = measure(*loop->body);
+      const Estimate trip = measure(*loop->body);
       const auto trips = static_cast<double>(loop->stops ? assumed_trips : loop->trips);
       work.flops += trips * trip.flops;
       work.additions += trips * trip.additions;
@@ -68,7 +68,7 @@ Work measure(const Program& program) {
 }  // namespace
 
 AutomaticChoice choose_device(const Program& program, DeviceCatalog& devices, std::int64_t runs) {
-  const Work work = measure(program);
+  const Estimate work = measure(program);
   const auto times = static_cast<double>(runs);
   const double gpu_seconds = gpu_waking_seconds +
                              work.transferred_bytes / transfer_bytes_per_second +

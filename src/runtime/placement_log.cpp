@@ -12,7 +12,9 @@ std::string node_lines(const Plan& plan) {
   const std::vector<int> uses = count_uses(program);
   // A node's last origin is the whole of it, and the ones before are its parts.
   std::unordered_map<std::string_view, const Origin*> last;
-  for (const Origin& origin : program.origins) last[origin.node] = &origin;
+  for (const Origin& origin : program.origins) {
+    if (!origin.differentiates || !last.contains(origin.node)) last[origin.node] = &origin;
+  }
 
   std::string text;
   for (std::size_t id = 0; id < program.origins.size(); ++id) {

@@ -40,8 +40,7 @@ Plan::Plan(Program program, Placement placement, DeviceCatalog& devices,
                               placement_.device_of, !options.hoist_constants)),
       launches_(schedule_.kernels.size()),
       memory_(schedule_.buffers.size()),
-      last_run_(schedule_.steps.size(), -1),
-      timings_(schedule_.steps.size()) {
+      last_run_(schedule_.steps.size(), -1) {
   compile(options.fuse);
   allocate();
 }
@@ -167,6 +166,7 @@ std::vector<const Plan*> Plan::bodies() const {
 }
 
 void Plan::run_phase(Phase phase) {
+  const Profiler::Scope running(profiler_, Stage::Run);
   // A result that somebody still holds keeps its memory.
   for (auto& [buffer, recycler] : handed_) {
     if (schedule_.buffers[buffer].written != phase) continue;
@@ -217,11 +217,11 @@ void Plan::run_with_needs(int index) {
 
 void Plan::run_step(int index) {
   const Step& step = schedule_.steps[index];
-  if (step.kind != Step::Kind::Control && devices_.options().profile) untimed_.push_back(index);
-  if (step.kind == Step::Kind::Transfer) return transfer(step);
+  if (step.kind == Step::Kind::Transfer) return transfer(index);
   if (step.kind == Step::Kind::Control) {
-    control(step);
+    control(index);
   } else {
+    if (devices_.options().profile) untimed_.push_back(index);
     arguments_.clear();
     for (const int input : step.inputs) arguments_.push_back(memory_[input].get());
     launches_[step.kernel]->run(arguments_, memory_[step.output].get());
@@ -245,23 +245,32 @@ void Plan::show_to_probe(int index) {
     device.upload({instead->data(), instead->bytes()}, memory);
 }
 
-void Plan::transfer(const Step& step) {
+void Plan::transfer(int index) {
+  const Step& step = schedule_.steps[index];
   std::byte* input = memory_[step.inputs[0]].get();
   std::byte* output = memory_[step.output].get();
   const std::size_t bytes = program_[step.value].type.bytes();
   Device& device = devices_[worker_of(step)];
+  // A transfer waits for the kernels before it, which is no time of its own.
+  if (profiler_ != nullptr) device.finish();
+  const Profiler::Scope transferring(profiler_, Stage::Transfer);
+  const double start = profiler_ != nullptr ? clock_milliseconds() : 0;
   if (schedule_.buffers[step.output].device == host_device) {
     device.download(input, {output, bytes});
   } else {
     device.upload({input, bytes}, output);
   }
+  if (profiler_ != nullptr) record(index, {start, clock_milliseconds() - start});
 }
 
-void Plan::control(const Step& step) {
+void Plan::control(int index) {
+  const Step& step = schedule_.steps[index];
   const Instruction& instruction = program_[step.value];
   std::byte* output = memory_[step.output].get();
   if (const auto* host = instruction.as<prim::Host>()) {
+    const Stopwatch watch;
     call_host(step, *host->call);
+    record(index, watch.interval());
   } else if (const auto* result = instruction.as<prim::Result>()) {
     loops_.at(instruction.inputs[0])->copy_result(*result, output);
   } else if (instruction.as<prim::Loop>() != nullptr) {
@@ -295,22 +304,28 @@ void Plan::call_host(const Step& step, const HostCall& call) {
 void Plan::collect_timings() {
   if (untimed_.empty()) return;
   for (const int device : devices_in_use_) {
-    const std::vector<double> measured = devices_[device].take_timings();
+    const std::vector<Interval> measured = devices_[device].take_timings();
     std::size_t next = 0;
     for (const int index : untimed_) {
-      if (worker_of(schedule_.steps[index]) != device) continue;
-      timings_[index].milliseconds += measured.at(next++);
-      ++timings_[index].calls;
+      if (worker_of(schedule_.steps[index]) == device) record(index, measured.at(next++));
     }
   }
   untimed_.clear();
 }
 
-void Plan::forget_timings(Phase phase) {
-  for (std::size_t index = 0; index < timings_.size(); ++index) {
-    if (schedule_.steps[index].phase == phase) timings_[index] = {};
-  }
-  for (const auto& [value, loop] : loops_) loop->body().forget_timings(phase);
+void Plan::record(int index, Interval time) {
+  if (profiler_ != nullptr && !is_paused_) profiler_->record(first_entry_ + index, time);
+}
+
+void Plan::set_profiler(Profiler& profiler) {
+  profiler_ = &profiler;
+  first_entry_ = profiler.add_plan(outline_of(*this));
+  for (const auto& [value, loop] : loops_) loop->body().set_profiler(profiler);
+}
+
+void Plan::pause_profiling(bool is_paused) {
+  is_paused_ = is_paused;
+  for (const auto& [value, loop] : loops_) loop->body().pause_profiling(is_paused);
 }
 
 std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices) {

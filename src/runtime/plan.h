@@ -6,6 +6,7 @@
 #include "compile/fusion.h"
 #include "compile/schedule.h"
 #include "runtime/placement.h"
+#include "runtime/profiler.h"
 #include "runtime/recycler.h"
 
 namespace tsrun {
@@ -23,11 +24,6 @@ class Plan {
  public:
   /// Gives the memory of an input on that device.
   using InputSource = std::function<DeviceMemory(const prim::Input&, int device)>;
-
-  struct Timing {
-    double milliseconds = 0;
-    std::int64_t calls = 0;
-  };
 
   /// Sees values as they are stored, which leaves the kernels as they are. Not within loops.
   struct Probe {
@@ -67,9 +63,10 @@ class Plan {
 
   void set_probe(Probe probe) { probe_ = std::move(probe); }
 
-  /// For each step, if the devices are profiling.
-  const std::vector<Timing>& timings() const { return timings_; }
-  void forget_timings(Phase phase);
+  /// Reports the times of its steps from now on. The devices must be profiling.
+  void set_profiler(Profiler& profiler);
+  /// Stops those reports, or takes them up again.
+  void pause_profiling(bool is_paused);
 
  private:
   /// A buffer whose contents outlive a run.
@@ -84,11 +81,12 @@ class Plan {
   void run_with_needs(int index);
   void run_step(int index);
   void show_to_probe(int index);
-  void transfer(const Schedule::Step& step);
-  void control(const Schedule::Step& step);
+  void transfer(int index);
+  void control(int index);
   void call_host(const Schedule::Step& step, const HostCall& call);
   void forget_texts();
   void collect_timings();
+  void record(int index, Interval time);
   int worker_of(const Schedule::Step& step) const;
 
   Program program_;
@@ -110,8 +108,10 @@ class Plan {
       waiting_;  ///< Steps, and how many of their needs are met.
 
   Probe probe_;
-  std::vector<Timing> timings_;
-  std::vector<int> untimed_;  ///< The steps whose times the devices still hold.
+  Profiler* profiler_ = nullptr;
+  int first_entry_ = 0;  ///< The profiler's number for the first step.
+  bool is_paused_ = false;
+  std::vector<int> untimed_;  ///< The launches whose times the devices still hold.
   bool is_set_up_ = false;
 };
 

@@ -80,7 +80,8 @@ class Session::Run {
       case prim::Input::Source::Feed: return feed(input.index).storage();
       case prim::Input::Source::Variable: return session_.variables_.memory_on(device, input.index);
       case prim::Input::Source::Carried:
-        return bring_to(device, carried_.at(input.index), input.type.bytes(), session_.devices_);
+        return Carrier(session_.devices_, session_.profiler())
+            .bring_to(device, carried_.at(input.index), input.type, "(an earlier result)");
       case prim::Input::Source::Step: break;
     }
     DeviceMemory step = session_.step_memory_.next();
@@ -132,10 +133,13 @@ Session::Session(const Graph& graph, DeviceCatalog& devices, SessionOptions opti
     : graph_(graph),
       devices_(devices),
       options_(std::move(options)),
-      variables_(graph, devices),
+      variables_(graph, {devices, options_.profiler}),
       seed_(graph.seed),
       step_memory_(devices[host_device], sizeof step_) {
-  require_device(options_.placement.device, devices_);
+  {
+    const Profiler::Scope waking(profiler(), Stage::Compile);
+    require_device(options_.placement.device, devices_);
+  }
   if (const std::string& path = options_.restore.empty() ? graph.checkpoint : options_.restore;
       !path.empty()) {
     Checkpoint checkpoint = read_checkpoint(path);
@@ -269,6 +273,7 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
 Environment Session::environment_for(Run& run) {
   Environment environment{Environment::Purpose::Run, seed_,
                           make_services(options_.print, options_.writable)};
+  environment.inspection = options_.inspection;
   environment.declared_variable = [this, &run](int variable) {
     return variables_.declared(variable, initialiser_for(run));
   };
@@ -282,6 +287,7 @@ Environment Session::environment_for(Run& run) {
 }
 
 std::unique_ptr<Plan> Session::make_plan(Program program) {
+  const Profiler::Scope compiling(profiler(), Stage::Compile);
   Placement placement = place(program, devices_, options_.placement);
   if (placement.automatic_device != host_device)
     options_.placement.awake = placement.automatic_device;
@@ -289,10 +295,13 @@ std::unique_ptr<Plan> Session::make_plan(Program program) {
     if (options_.on_absent_device) options_.on_absent_device(request);
   }
   const FusionOptions fusion{options_.optimize, options_.placement.expected_runs > 1};
-  return std::make_unique<Plan>(std::move(program), std::move(placement), devices_, fusion);
+  auto plan = std::make_unique<Plan>(std::move(program), std::move(placement), devices_, fusion);
+  if (profiler() != nullptr) plan->set_profiler(*profiler());
+  return plan;
 }
 
 Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) {
+  const Profiler::Scope compiling(profiler(), Stage::Compile);
   std::size_t reads = 0;
   Builder builder(options_.optimize, [&](Program part, bool is_fed) {
     if (is_fed && reads < run.guards.size()) return run.guards[reads++].value;

@@ -27,6 +27,9 @@ struct SessionOptions {
   /// Sees each new plan before it first runs.
   std::function<void(Plan&)> on_new_plan;
   Precision precision = Precision::AsWritten;
+  /// Takes the times of the plans. Shape arithmetic and initial values count as compiling.
+  Profiler* profiler = nullptr;
+  Inspection inspection;
 };
 
 struct Fetch {
@@ -87,6 +90,7 @@ class Session {
   /// Gives such a plan these feeds and the variables.
   void feed(Plan& plan, const std::vector<Feed>& feeds);
 
+  Profiler* profiler() const { return options_.profiler; }
   std::size_t cached_plans() const { return cache_.size(); }
 
  private:

@@ -1,7 +1,5 @@
 #include "runtime/variables.h"
 
-#include "core/memory.h"
-
 namespace tsrun {
 namespace {
 
@@ -15,27 +13,26 @@ Tensor filled(const TensorType& type, double fill) {
   return tensor;
 }
 
-/// These transfers belong to no plan, so their times are dropped.
-void forget_timings(Device& device, const DeviceCatalog& devices) {
-  if (devices.options().profile) device.take_timings();
-}
-
 }  // namespace
 
-const DeviceMemory& bring_to(int device, Stored& stored, std::size_t bytes,
-                             DeviceCatalog& devices) {
-  if (stored.device != device && stored.device != host_device) {
-    DeviceMemory copy = allocate_bytes(bytes);
-    devices[stored.device].download(stored.memory.get(), {copy.get(), bytes});
-    forget_timings(devices[stored.device], devices);
-    stored = {host_device, std::move(copy)};
+const DeviceMemory& Carrier::bring_to(int device, Stored& stored, const TensorType& type,
+                                      const std::string& name) const {
+  if (stored.device == device) return stored.memory;
+  if (device != host_device) bring_to(host_device, stored, type, name);
+  const Profiler::Scope transferring(profiler_, Stage::Transfer);
+  const Stopwatch watch;
+  Device& from = devices_[stored.device];
+  Device& to = devices_[device];
+  DeviceMemory copy = to.allocate(type.bytes());
+  if (device == host_device) {
+    from.download(stored.memory.get(), {copy.get(), type.bytes()});
+  } else {
+    to.upload({stored.memory.get(), type.bytes()}, copy.get());
   }
-  if (stored.device != device) {
-    DeviceMemory copy = devices[device].allocate(bytes);
-    devices[device].upload({stored.memory.get(), bytes}, copy.get());
-    forget_timings(devices[device], devices);
-    stored = {device, std::move(copy)};
-  }
+  if (profiler_ != nullptr)
+    profiler_->record(profiler_->transfer_entry(name, type, from.spec(), to.spec()),
+                      watch.interval());
+  stored = {device, std::move(copy)};
   return stored.memory;
 }
 
@@ -100,7 +97,7 @@ const DeviceMemory& VariableStore::memory_on(int device, std::size_t key) {
   Entry& entry = entries_[key];
   return entry.value.device == device
              ? entry.value.memory
-             : bring_to(device, entry.value, entry.type->bytes(), devices_);
+             : carrier_.bring_to(device, entry.value, *entry.type, entry.name);
 }
 
 bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value) {
@@ -115,7 +112,7 @@ bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value
 
 Tensor VariableStore::on_host(const Entry& entry) const {
   Stored copy = entry.value;
-  return {*entry.type, bring_to(host_device, copy, entry.type->bytes(), devices_)};
+  return {*entry.type, carrier_.bring_to(host_device, copy, *entry.type, entry.name)};
 }
 
 /// Whether the name is that of a node, a slash and more.

@@ -6,8 +6,19 @@
 
 namespace tsrun {
 
-/// Gives `stored` on `device`, moving it there if it is elsewhere.
-const DeviceMemory& bring_to(int device, Stored& stored, std::size_t bytes, DeviceCatalog& devices);
+/// Moves values that outlive a plan from device to device.
+class Carrier {
+ public:
+  Carrier(DeviceCatalog& devices, Profiler* profiler) : devices_(devices), profiler_(profiler) {}
+
+  /// Gives `stored` on `device`, moving it there if it is elsewhere.
+  const DeviceMemory& bring_to(int device, Stored& stored, const TensorType& type,
+                               const std::string& name) const;
+
+ private:
+  DeviceCatalog& devices_;
+  Profiler* profiler_;
+};
 
 /// The variables of a session. Each gets its first value when something needs it, and then stays on
 /// the device that used it last.
@@ -21,7 +32,7 @@ class VariableStore {
   };
   using Initialiser = std::function<std::optional<Initial>(int variable)>;
 
-  VariableStore(const Graph& graph, DeviceCatalog& devices) : graph_(graph), devices_(devices) {}
+  VariableStore(const Graph& graph, Carrier carrier) : graph_(graph), carrier_(carrier) {}
 
   /// Variables that have no value yet will take theirs from here.
   void restore(Checkpoint checkpoint) { checkpoint_ = std::move(checkpoint); }
@@ -52,7 +63,7 @@ class VariableStore {
   bool is_slot(const std::string& name) const;
 
   const Graph& graph_;
-  DeviceCatalog& devices_;
+  Carrier carrier_;
   std::optional<Checkpoint> checkpoint_;
   std::vector<Entry> entries_;
   std::map<std::string, std::size_t> keys_;

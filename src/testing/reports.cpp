@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "core/markup.h"
 #include "formats/json_writer.h"
 
 namespace tsrun {
@@ -26,24 +27,15 @@ std::string details_of(const CaseResult& result, bool colours) {
   return result.command.empty() ? text : cat(text, "to run it alone: ", result.command, "\n");
 }
 
-/// XML cannot hold control characters even as references, and GitLab chokes on long texts.
-std::string xml_text(std::string_view text) {
+/// GitLab chokes on long texts.
+std::string short_xml_text(std::string_view text) {
   constexpr std::size_t longest = 8192;
-  std::vector<std::string> lines = split(text.substr(0, longest), '\n');
-  for (std::string& line : lines) line = printable(line);
-  const std::string safe = join(lines, "\n");
-  std::string out;
-  for (std::string_view rest = safe; !rest.empty();) {
-    const bool is_no_character = rest.starts_with("\uFFFE") || rest.starts_with("\uFFFF");
-    const bool is_markup = std::string_view("&<>\"").find(rest[0]) != std::string_view::npos;
-    out += is_no_character ? "\uFFFD" : is_markup ? cat("&#", int{rest[0]}, ";") : cat(rest[0]);
-    rest.remove_prefix(is_no_character ? 3 : 1);
-  }
+  const std::string out = xml_text(text.substr(0, longest));
   return text.size() > longest ? cat(out, "\n(and ", text.size() - longest, " bytes more)") : out;
 }
 
 std::string attribute(std::string_view name, std::string_view value) {
-  return cat(" ", name, "=\"", xml_text(printable(value)), "\"");
+  return cat(" ", name, "=\"", short_xml_text(printable(value)), "\"");
 }
 
 std::string totals_of(Results results) {
@@ -59,12 +51,12 @@ std::string test_case(const CaseResult& result, const std::string& name) {
   if (result.status == Status::Failed) {
     inside = cat("      <failure",
                  attribute("message", result.failures.at(0).message.substr(0, longest_message)),
-                 ">", xml_text(details_of(result, false)), "</failure>\n");
+                 ">", short_xml_text(details_of(result, false)), "</failure>\n");
   } else if (result.status == Status::KnownToFail) {
     inside = cat("      <skipped", attribute("message", "known to fail. " + result.reason), "/>\n");
   }
   if (!result.log.empty())
-    inside += cat("      <system-err>", xml_text(result.log), "</system-err>\n");
+    inside += cat("      <system-err>", short_xml_text(result.log), "</system-err>\n");
   return cat("    <testcase", attribute("classname", result.id.path), attribute("name", name),
              attribute("file", result.id.path), attribute("time", fixed(result.seconds, 3)),
              inside.empty() ? "/>\n" : cat(">\n", inside, "    </testcase>\n"));

@@ -37,13 +37,16 @@ class Trainer::Averages {
       if (found == results.end() || found->tensor.dtype() == DType::String) {
         throw Error("'", metrics_[i].name, "' gives no number, so it cannot be a metric");
       }
-      totals_[i] += mean_of(found->tensor) * static_cast<double>(rows);
+      const double mean = mean_of(found->tensor);
+      if (i == 0) last_loss_ = mean;
+      totals_[i] += mean * static_cast<double>(rows);
     }
     rows_ += static_cast<double>(rows);
   }
 
-  std::optional<double> loss() const {
-    return totals_.empty() ? std::nullopt : std::optional(totals_[0] / rows_);
+  std::optional<TrainingObserver::Loss> loss() const {
+    if (totals_.empty()) return std::nullopt;
+    return {{metrics_[0].name, last_loss_, totals_[0] / rows_}};
   }
 
   Metrics means() const {
@@ -57,6 +60,7 @@ class Trainer::Averages {
   const std::vector<Fetch>& metrics_;
   std::vector<double> totals_;
   double rows_ = 0;
+  double last_loss_ = 0;
 };
 
 Trainer::Trainer(const Graph& graph, Session& session, const Dataset& data, const Dataset& held_out,
@@ -149,11 +153,12 @@ Error Trainer::diverged(const std::string& what) const {
   return Error("training stopped: ", what)
       .as(Error::Kind::Runtime)
       .hint("lower the learning rate, and check the data for NaN and for very large values")
+      .hint("--check-numerics names the node where it starts")
       .hint(saved_steps_ ? cat(options_.save, " holds the state after step ", *saved_steps_) : "");
 }
 
 void Trainer::check_loss(const Averages& averages) const {
-  const double loss = averages.loss().value_or(0);
+  const double loss = averages.loss() ? averages.loss()->so_far : 0;
   if (std::isfinite(loss)) return;
   throw diverged(cat("the loss '", options_.metrics[0].name, "' is not finite (",
                      std::isnan(loss) ? "NaN" : cat(loss), ") at step ", position_.steps + 1,
@@ -176,6 +181,7 @@ void Trainer::check_variables(const std::vector<NamedTensor>& variables) const {
 
 void Trainer::save() {
   if (options_.save.empty() || saved_steps_ == position_.steps) return;
+  const Profiler::Scope writing(session_.profiler(), Stage::Write);
   std::vector<NamedTensor> variables = session_.variables(feeds_);
   check_variables(variables);
   Checkpoint::Counters counters = session_.counters();

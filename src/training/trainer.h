@@ -33,8 +33,13 @@ struct TrainingPosition {
 class TrainingObserver {
  public:
   virtual ~TrainingObserver() = default;
-  /// Gives whether to go on. `loss` is the mean so far in this epoch, if there is one.
-  virtual bool after_step(const TrainingPosition& position, std::optional<double> loss) = 0;
+  struct Loss {
+    std::string_view name;
+    double of_batch;
+    double so_far;  ///< The mean in this epoch.
+  };
+  /// Gives whether to go on.
+  virtual bool after_step(const TrainingPosition& position, std::optional<Loss> loss) = 0;
   /// Also for an epoch that the limit on steps cuts short.
   virtual void after_epoch(std::int64_t epoch, std::int64_t steps, const Metrics& training,
                            const Metrics& held_out) = 0;

@@ -112,7 +112,7 @@ TEST_CASE("reports in JSON have the promised keys") {
 
 TEST_CASE("every example in the help works") {
   const TempDir folder;
-  for (const char* command : {"run", "eval", "batch", "train", "check", "test", "diff", "bench",
+  for (const char* command : {"run", "eval", "batch", "train", "check", "test", "diff", "bench", "show",
                               "convert", "ops", "devices"}) {
     const std::string help = tsrun_with({command, "--help"}).out;
     const std::size_t examples = help.find("Examples:\n");

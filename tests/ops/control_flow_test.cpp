@@ -296,7 +296,7 @@ nodes:
     CHECK(model.fetch("kept", "{x: [[1, 0], [0, 1]]}") == "float32[0] []");
     CHECK(model.fetch("kept", "{x: [[4, 3], [2, 1]]}") == "float32[3] [22.0, 15.0, 10.0]");
     CHECK(model.session().cached_plans() == 2);
-    for (const auto& kernel : profile_of(model.plan()).kernels)
+    for (const StepOutline& kernel : outline_of(model.plan()))
       CHECK(kernel.op.find("matmul") == std::string::npos);
   }
 }

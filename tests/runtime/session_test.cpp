@@ -56,27 +56,15 @@ TEST_CASE("a later run leaves earlier results alone") {
 }
 
 TEST_CASE("over many runs, constant parts are computed once") {
+  Profiler profiler;
   Loaded model("inputs: {x: 'float32[3, 3]'}\nnodes:\n  y: x @ (eye(3) * 2) + exp(zeros([3]))",
-               shared_devices(), {.placement = {.device = "cpu", .expected_runs = 100}});
+               shared_devices(), {.placement = {.device = "cpu", .expected_runs = 100}, .profiler = &profiler});
   model.plan();
   model.plan();
-  for (const auto& kernel : profile_of(model.plan()).kernels)
-    CHECK(kernel.calls == (kernel.op == "matmul+add" ? 3 : 1));
+  model.plan();
+  REQUIRE(profiler.entries().size() > 1);
+  for (const Profiler::Entry& kernel : profiler.entries())
+    CHECK(kernel.calls == (kernel.step.op == "matmul+add" ? 3 : 1));
   CHECK(model.fetch("y", "x: [[1, 2, 3], [0, 0, 0], [1, 1, 1]]") ==
         "float32[3, 3] [[3.0, 5.0, 7.0], [1.0, 1.0, 1.0], [3.0, 3.0, 3.0]]");
-}
-
-TEST_CASE("a profile names each kernel's nodes, slowest first") {
-  for (const std::string& device : back_ends) {
-    Loaded model("inputs: {x: 'float32[64, 64]'}\nnodes:\n  a: x @ x\n  b: relu(a)\n  c: sum(b)",
-                 device);
-    Profile profile = profile_of(model.plan());
-    REQUIRE(profile.kernels.size() == 2);
-    CHECK(profile.kernels[0].milliseconds >= profile.kernels[1].milliseconds);
-    CHECK(profile.transfers.size() == (device == "cpu" ? 0 : 2));
-    std::ranges::sort(profile.kernels, {}, &Profile::KernelTime::name);
-    CHECK(join(profile.kernels[0].nodes) == "a");
-    CHECK(cat(profile.kernels[0].type) == "float32[64, 64]");
-    CHECK(join(profile.kernels[1].nodes) == "b, c");
-  }
 }

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "formats/model.h"
-#include "runtime/profile.h"
 #include "runtime/session.h"
 
 namespace tsrun {

@@ -29,7 +29,10 @@ class PretendGpu : public Device {
   void copy(Address from, Address to, std::size_t bytes) override { cpu_->copy(from, to, bytes); }
   void finish() override {}
   void abandon() override {}
-  std::vector<double> take_timings() override { return {}; }
+  std::vector<Interval> take_timings() override { return {}; }
+  std::size_t peak_bytes() const override { return cpu_->peak_bytes(); }
+  Speed measure_speed() override { return cpu_->measure_speed(); }
+  std::string source_of(std::span<const Kernel* const> /*kernels*/) const override { return {}; }
 
  private:
   std::unique_ptr<Device> cpu_ = make_cpu_device({});

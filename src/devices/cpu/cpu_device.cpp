@@ -7,35 +7,37 @@
 
 #include "core/memory.h"
 #include "core/stopwatch.h"
+#include "devices/cpu/cpu_speed.h"
 #include "devices/cpu/launches.h"
 #include "kernels/cpu/isa.h"
 
 namespace tsrun {
 namespace {
 
-std::string processor_name() {
-  std::ifstream file("/proc/cpuinfo");
+/// What follows the colon on that line of a file in /proc.
+std::optional<std::string> system_fact(const char* path, std::string_view key) {
+  std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
-    const std::size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+    const std::size_t start = line.find_first_not_of(" \t", line.find(':') + 1);
+    if (line.starts_with(key) && start != std::string::npos) return line.substr(start);
   }
-  return "CPU";
+  return std::nullopt;
 }
 
 class TimedLaunch : public Launch {
  public:
-  TimedLaunch(std::unique_ptr<Launch> launch, std::vector<double>& timings)
+  TimedLaunch(std::unique_ptr<Launch> launch, std::vector<Interval>& timings)
       : launch_(std::move(launch)), timings_(timings) {}
 
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
     const Stopwatch watch;
     launch_->run(inputs, output);
-    timings_.push_back(watch.milliseconds());
+    timings_.push_back(watch.interval());
   }
 
  private:
   std::unique_ptr<Launch> launch_;
-  std::vector<double>& timings_;
+  std::vector<Interval>& timings_;
 };
 
 class CpuDevice : public Device {
@@ -47,7 +49,7 @@ class CpuDevice : public Device {
   DeviceInfo info() const override {
     return {
         .spec = spec(),
-        .name = processor_name(),
+        .name = system_fact("/proc/cpuinfo", "model name").value_or("CPU"),
         .driver = std::string(cpu::current_isa()),
         .memory_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
         .compute_units = options_.threads > 0 ? options_.threads : cpu::available_threads()};
@@ -80,12 +82,18 @@ class CpuDevice : public Device {
   }
   void finish() override {}
   void abandon() override { timings_.clear(); }
-  std::vector<double> take_timings() override { return std::exchange(timings_, {}); }
+  std::vector<Interval> take_timings() override { return std::exchange(timings_, {}); }
+  std::size_t peak_bytes() const override {
+    // getrusage() would also count what the parent had before it started this program.
+    return std::stoull(system_fact("/proc/self/status", "VmHWM").value_or("0")) * 1024;
+  }
+  Speed measure_speed() override { return cpu::measure_speed(pool_); }
+  std::string source_of(std::span<const Kernel* const> /*kernels*/) const override { return {}; }
 
  private:
   DeviceOptions options_;
   cpu::ThreadPool pool_;
-  std::vector<double> timings_;
+  std::vector<Interval> timings_;
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "core/embedded.h"
 #include "core/text.h"
-#include "kernels/opencl/sources.h"
 
 namespace tsrun::opencl {
 namespace {
@@ -25,8 +25,8 @@ std::string with_macros(const KernelWriter::Macros& macros, std::string_view tex
 std::string prelude(const std::set<DType>& dtypes) {
   std::string text =
       dtypes.contains(DType::Float64) ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
-  text += kernel_source("scalar");
-  text += kernel_source("rows");
+  text += embedded_file("scalar.cl");
+  text += embedded_file("rows.cl");
   for (const DType dtype : dtypes) {
     const std::string names = cat(dtype, ", ", type_name(dtype));
     if (dtype == DType::Bool) text += cat("BOOL_FUNCTIONS(", names, ")\n");
@@ -94,13 +94,13 @@ std::string KernelWriter::add_store(const Region& region) {
 }
 
 void KernelWriter::add_functions(std::string_view source, const Macros& macros) {
-  body_ += with_macros(macros, kernel_source(source));
+  body_ += with_macros(macros, embedded_file(cat(source, ".cl")));
 }
 
 void KernelWriter::add_pass(std::string_view source, const Macros& macros, std::int64_t groups,
                             std::int64_t group_size) {
   const std::string name = cat("$_", source, recipe_.passes.size());
-  body_ += with_macros({{"NAME", name}}, with_macros(macros, kernel_source(source)));
+  body_ += with_macros({{"NAME", name}}, with_macros(macros, embedded_file(cat(source, ".cl"))));
   recipe_.passes.push_back(
       {name, static_cast<std::size_t>(groups * group_size), static_cast<std::size_t>(group_size)});
 }

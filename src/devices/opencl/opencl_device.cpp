@@ -3,6 +3,7 @@
 #include <atomic>
 #include <utility>
 #include "core/text.h"
+#include "devices/opencl/opencl_speed.h"
 #include "devices/opencl/queue.h"
 
 namespace tsrun {
@@ -17,18 +18,19 @@ std::atomic<std::uint64_t> released_buffers = 0;
 
 class OpenClLaunch : public Launch {
  public:
-  OpenClLaunch(Queue& queue, cl_program program, Recipe recipe, std::size_t inputs)
-      : queue_(queue), passes_(std::move(recipe.passes)), bound_(inputs + 1) {
+  OpenClLaunch(Queue& queue, cl_program program, Recipe recipe, std::size_t inputs,
+               DeviceMemory scratch)
+      : queue_(queue),
+        passes_(std::move(recipe.passes)),
+        bound_(inputs + 1),
+        scratch_(std::move(scratch)) {
     for (const Recipe::Pass& pass : passes_) {
       cl_int status = CL_SUCCESS;
       kernels_.emplace_back(cl().clCreateKernel(program, pass.name.c_str(), &status));
       check(status, "make a kernel");
     }
     std::size_t next = bound_.size();
-    if (recipe.scratch_bytes > 0) {
-      scratch_ = queue.allocate(recipe.scratch_bytes);
-      set_argument(next++, scratch_.get());
-    }
+    if (scratch_) set_argument(next++, as_buffer(scratch_.get()));
     if (!recipe.sites.empty()) {
       sites_ = std::make_shared<const std::vector<KernelFault>>(std::move(recipe.sites));
       set_argument(next++, queue.fault_buffer());
@@ -63,7 +65,7 @@ class OpenClLaunch : public Launch {
   std::vector<Owned<cl_kernel>> kernels_;
   std::vector<std::byte*> bound_;  ///< The buffers that the kernels' arguments are set to.
   std::uint64_t releases_seen_ = 0;
-  Owned<cl_mem> scratch_;
+  DeviceMemory scratch_;
   std::shared_ptr<const std::vector<KernelFault>> sites_;
   std::size_t launch_argument_ = 0;
 };
@@ -90,16 +92,22 @@ class OpenClDevice : public Device {
     const Owned<cl_program> program = queue().build(source.text, ProgramCache::from_environment());
     std::vector<std::unique_ptr<Launch>> launches;
     for (std::size_t i = 0; i < kernels.size(); ++i) {
+      const std::size_t scratch = source.recipes[i].scratch_bytes;
       launches.push_back(std::make_unique<OpenClLaunch>(
-          queue(), program.get(), std::move(source.recipes[i]), kernels[i]->inputs.size()));
+          queue(), program.get(), std::move(source.recipes[i]), kernels[i]->inputs.size(),
+          scratch > 0 ? allocate(scratch) : nullptr));
     }
     return launches;
   }
 
   DeviceMemory allocate(std::size_t bytes) override {
-    return {reinterpret_cast<std::byte*>(queue().allocate(bytes).release()), [](std::byte* memory) {
+    Owned<cl_mem> buffer = queue().allocate(bytes);
+    memory_->peak = std::max(memory_->peak, memory_->now += bytes);
+    return {reinterpret_cast<std::byte*>(buffer.release()),
+            [bytes, use = memory_](std::byte* memory) {
               Release()(as_buffer(memory));
               ++released_buffers;
+              use->now -= bytes;
             }};
   }
 
@@ -114,9 +122,19 @@ class OpenClDevice : public Device {
   }
   void finish() override { queue().finish(); }
   void abandon() override { queue().abandon(); }
-  std::vector<double> take_timings() override { return queue().take_timings(); }
+  std::vector<Interval> take_timings() override { return queue().take_timings(); }
+  std::size_t peak_bytes() const override { return memory_->peak; }
+  Speed measure_speed() override { return opencl::measure_speed(found_); }
+  std::string source_of(std::span<const Kernel* const> kernels) const override {
+    return write_program(kernels, found_.limits).text;
+  }
 
  private:
+  struct MemoryUse {
+    std::size_t now = 0;
+    std::size_t peak = 0;
+  };
+
   Queue& queue() {
     if (!queue_) queue_.emplace(found_, profile_);
     return *queue_;
@@ -125,6 +143,7 @@ class OpenClDevice : public Device {
   FoundDevice found_;
   bool profile_;
   std::optional<Queue> queue_;
+  std::shared_ptr<MemoryUse> memory_ = std::make_shared<MemoryUse>();
 };
 
 }  // namespace

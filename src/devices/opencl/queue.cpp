@@ -20,15 +20,11 @@ std::string binary_of(cl_program program) {
   return binary;
 }
 
-double milliseconds_of(cl_event event) {
-  const auto time = [&](cl_profiling_info which) {
-    cl_ulong nanoseconds = 0;
-    check(cl().clGetEventProfilingInfo(event, which, sizeof nanoseconds, &nanoseconds, nullptr),
-          "time a kernel");
-    return nanoseconds;
-  };
-  return static_cast<double>(time(CL_PROFILING_COMMAND_END) - time(CL_PROFILING_COMMAND_START)) /
-         1e6;
+std::int64_t nanoseconds_of(cl_event event, cl_profiling_info moment) {
+  cl_ulong nanoseconds = 0;
+  check(cl().clGetEventProfilingInfo(event, moment, sizeof nanoseconds, &nanoseconds, nullptr),
+        "time a kernel");
+  return static_cast<std::int64_t>(nanoseconds);
 }
 
 }  // namespace
@@ -102,30 +98,18 @@ Owned<cl_mem> Queue::allocate(std::size_t bytes) {
   return buffer;
 }
 
-template <class Enqueue>
-void Queue::submit(std::string_view action, bool continues, const Enqueue& enqueue) {
-  cl_event event = nullptr;
-  check(enqueue(profile_ ? &event : nullptr), action);
-  if (profile_) timed_.push_back({Owned<cl_event>(event), continues});
-}
-
 void Queue::write(std::span<const std::byte> from, cl_mem to) {
-  // OpenCL copies no empty range, and each transfer needs an event.
-  constexpr std::byte filler{};
-  if (from.empty()) from = {&filler, 1};
-  submit("copy to the device", false, [&](cl_event* event) {
-    return cl().clEnqueueWriteBuffer(queue_.get(), to, CL_TRUE, 0, from.size(), from.data(), 0,
-                                     nullptr, event);
-  });
+  if (from.empty()) return;  // OpenCL copies no empty range.
+  check(cl().clEnqueueWriteBuffer(queue_.get(), to, CL_TRUE, 0, from.size(), from.data(), 0,
+                                  nullptr, nullptr),
+        "copy to the device");
 }
 
 void Queue::read(cl_mem from, std::span<std::byte> to) {
-  std::byte filler{};
-  if (to.empty()) to = {&filler, 1};
-  submit("copy from the device", false, [&](cl_event* event) {
-    return cl().clEnqueueReadBuffer(queue_.get(), from, CL_TRUE, 0, to.size(), to.data(), 0,
-                                    nullptr, event);
-  });
+  if (to.empty()) return finish();
+  check(cl().clEnqueueReadBuffer(queue_.get(), from, CL_TRUE, 0, to.size(), to.data(), 0, nullptr,
+                                 nullptr),
+        "copy from the device");
   throw_fault();
 }
 
@@ -138,10 +122,12 @@ void Queue::copy(cl_mem from, std::size_t from_offset, cl_mem to, std::size_t to
 }
 
 void Queue::enqueue(cl_kernel kernel, const Recipe::Pass& pass, bool continues) {
-  submit("launch a kernel", continues, [&](cl_event* event) {
-    return cl().clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &pass.global_size,
-                                       &pass.local_size, 0, nullptr, event);
-  });
+  if (profile_ && timed_.empty()) first_queued_ = clock_milliseconds();
+  cl_event event = nullptr;
+  check(cl().clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &pass.global_size,
+                                    &pass.local_size, 0, nullptr, profile_ ? &event : nullptr),
+        "launch a kernel");
+  if (profile_) timed_.push_back({Owned<cl_event>(event), continues});
 }
 
 void Queue::finish() {
@@ -189,12 +175,17 @@ void Queue::throw_fault() {
   throw KernelFault(fault);
 }
 
-std::vector<double> Queue::take_timings() {
+std::vector<Interval> Queue::take_timings() {
+  if (timed_.empty()) return {};
   check(cl().clFinish(queue_.get()), "run a kernel");
-  std::vector<double> timings;
+  const std::int64_t zero = nanoseconds_of(timed_[0].event.get(), CL_PROFILING_COMMAND_QUEUED);
+  std::vector<Interval> timings;
   for (const Timed& timed : std::exchange(timed_, {})) {
-    if (!timed.continues) timings.push_back(0);
-    timings.back() += milliseconds_of(timed.event.get());
+    const std::int64_t start = nanoseconds_of(timed.event.get(), CL_PROFILING_COMMAND_START);
+    const std::int64_t end = nanoseconds_of(timed.event.get(), CL_PROFILING_COMMAND_END);
+    if (!timed.continues)
+      timings.push_back({first_queued_ + static_cast<double>(start - zero) / 1e6});
+    timings.back().milliseconds += static_cast<double>(end - start) / 1e6;
   }
   return timings;
 }

@@ -30,7 +30,7 @@ class Queue {
   /// The number under which a launch reports a fault at one of `sites`.
   cl_int watch(std::shared_ptr<const std::vector<KernelFault>> sites);
 
-  std::vector<double> take_timings();
+  std::vector<Interval> take_timings();
 
  private:
   /// The layout of the fault buffer; see report() in scalar.cl.
@@ -44,8 +44,6 @@ class Queue {
     bool continues;
   };
 
-  template <class Enqueue>
-  void submit(std::string_view action, bool continues, const Enqueue& enqueue);
   Owned<cl_program> from_binary(const std::string& binary);
   Owned<cl_program> from_source(const std::string& source);
   void clear_faults();
@@ -58,6 +56,7 @@ class Queue {
   Owned<cl_mem> faults_;
   std::vector<std::shared_ptr<const std::vector<KernelFault>>> watched_;
   std::vector<Timed> timed_;
+  double first_queued_ = 0;  ///< When the host queued the first of those.
 };
 
 }  // namespace tsrun::opencl

@@ -147,7 +147,8 @@ NodeId Scope::declare(const Definition& node, std::vector<Operand> after) {
                 .span = node.span,
                 .device = {device_of(node), node.span},
                 .after = std::move(after),
-                .function = function_};
+                .function = function_,
+                .foreign_op = node.op};
   if (is_placeholder(node) && function_ < 0 && has_known_dtype(node)) declared.body = Node::Input();
   return library_.graph().add(std::move(declared));
 }

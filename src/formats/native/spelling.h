@@ -17,6 +17,8 @@ class Spelling {
 
   /// Whether it has an entry. The others stand inside the expression that uses them.
   bool has_entry(NodeId id) const { return !names_[id].empty(); }
+  /// From now on it stands inside the expressions that use it.
+  void drop_entry(NodeId id) { names_[id].clear(); }
   /// Whether it has a key such as `best, index`, which stands for the entries of those too.
   bool names_its_results(NodeId id) const { return with_named_results_.contains(id); }
   /// As they were written, with the parts of each node just before it.

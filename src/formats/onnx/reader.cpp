@@ -190,6 +190,7 @@ class OnnxReader {
     const OnnxNode node(graph_, *owner, facts);
     const std::string domain = proto.text(NodeProto::domain);
     const std::string op = proto.text(NodeProto::op_type);
+    graph_[*owner].foreign_op = op;
     const auto local = functions_.find({domain, op, proto.text(NodeProto::overload)});
     const auto* translation = is_default_domain(domain) ? translations().find(op) : nullptr;
     Exprs results;

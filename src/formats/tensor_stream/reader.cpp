@@ -77,7 +77,8 @@ class GemReader {
   void declare(const Doc& doc) {
     const Doc& op = required(doc, "op");
     Entry entry{.doc = &doc, .op = symbol(op, "':op'")};
-    Node declared{.name = name_in(required(doc, "name")), .span = op.span()};
+    Node declared{
+        .name = name_in(required(doc, "name")), .span = op.span(), .foreign_op = entry.op};
     if (entry.op == "const") declared.role = Node::Role::Constant;
     if (entry.op == "placeholder")
       declared.body = Node::Input{placeholder_type(GemNode(graph_, -1, doc, {}))};

@@ -1,0 +1,77 @@
+#include "cli/instruments.h"
+
+#include "cli/setup.h"
+#include "core/file.h"
+#include "profile/reports.h"
+
+namespace tsrun::cli {
+namespace {
+
+using Writer = std::string (*)(const Profile&);
+
+Writer writer_for(const std::string& path) {
+  const std::string name = lower_case(path);
+  if (name.ends_with(".trace.json")) return to_trace;
+  if (name.ends_with(".json")) return static_cast<Writer>(to_json);
+  if (name.ends_with(".html")) return static_cast<Writer>(to_html);
+  throw Error("a profile is written as .json, .trace.json or .html").in_file(path);
+}
+
+KernelOrder order_named(const std::string& name) {
+  return name == "fastest"     ? KernelOrder::Fastest
+         : name == "execution" ? KernelOrder::Execution
+                               : KernelOrder::Slowest;
+}
+
+}  // namespace
+
+Instruments::Instruments(const Options& options, const Console& console)
+    : options_(options),
+      console_(console),
+      devices_(device_options(options)),
+      debugger_(
+          {options.check_numerics, options.watched, options.breaks, options.dump},
+          {console.err, [&console](const Error& error) { console.report(error); }, console.ask}) {
+  if (devices_.options().profile) profiler_.emplace();
+}
+
+SessionOptions Instruments::session_options(const Graph& graph) {
+  SessionOptions session = cli::session_options(options_, console_);
+  session.profiler = profiler();
+  session.inspection = debugger_.inspection_of(graph);
+  return session;
+}
+
+int Instruments::run(const std::function<int()>& command) {
+  for (const std::string& path : options_.profile_files) writer_for(path);
+  check_output_paths(options_);
+  int code = exit_code::success;
+  try {
+    code = command();
+    debugger_.warn_of_unmatched_patterns();
+  } catch (const StoppedAtBreak&) {
+    debugger_.write_dump();
+    return code;
+  } catch (const Error&) {
+    try {
+      debugger_.write_dump();
+    } catch (const Error& also) {
+      console_.report(also);
+    }
+    throw;
+  }
+  if (profiler_) report_profile();
+  debugger_.write_dump();
+  return code;
+}
+
+void Instruments::report_profile() {
+  Profile profile = profile_of(*profiler_, devices_, order_named(options_.profile_order));
+  profile.title = display_name(options_.arguments[0]);
+  profile.curves = curves;
+  if (options_.profile || options_.profile_files.empty()) console_.err(to_text(profile));
+  for (const std::string& path : options_.profile_files)
+    write_file(path, {writer_for(path)(profile)});
+}
+
+}  // namespace tsrun::cli

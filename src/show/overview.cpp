@@ -1,0 +1,154 @@
+#include "show/overview.h"
+
+#include <set>
+
+#include <utility>
+#include "graph/analysis.h"
+#include "show/node_facts.h"
+
+namespace tsrun {
+namespace {
+
+using Kind = Overview::Kind;
+
+class Surveyor {
+ public:
+  Surveyor(const Graph& graph, const std::vector<Port>& wanted)
+      : graph_(graph), entry_of_(graph.size(), -1), last_visitor_(graph.size(), -1) {
+    const std::vector<bool> is_needed =
+        wanted.empty() ? std::vector(graph.size(), true) : find_needed_nodes(graph, wanted);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      if (!is_needed[id] || graph[id].role == Node::Role::Part || graph[id].function >= 0) continue;
+      entry_of_[id] = static_cast<int>(nodes_.size());
+      nodes_.push_back(id);
+    }
+    for (const Variable& variable : graph.variables) variables_.insert(variable.name);
+    for (const Port port : wanted) outputs_.insert(port.node);
+    for (const std::string& name : wanted.empty() ? graph.outputs : std::vector<std::string>()) {
+      if (const auto port = graph.find(name)) outputs_.insert(port->node);
+    }
+  }
+
+  Overview run(const Assumptions& known, const HostEvaluator& evaluate) {
+    NodeFacts facts = find_node_facts(graph_, nodes_, known, evaluate);
+    Overview overview{.name = graph_.name,
+                      .format = graph_.format.empty() ? "tsrun" : graph_.format,
+                      .open_dimensions = facts.open_dimensions};
+    for (const NodeId id : nodes_) add_entry(id, facts.nodes[graph_[id].name], overview);
+    for (auto& [name, op] : ops_) {
+      op.name = name;
+      if (graph_.format.empty()) op.flops = facts.flops_by_op[name];
+      overview.ops.push_back(op);
+    }
+    std::ranges::stable_sort(overview.ops, std::greater<>(), [](const Overview::OpCount& op) {
+      return std::pair(op.flops, op.count);
+    });
+    return overview;
+  }
+
+ private:
+  Kind kind_of(const Node& node) const {
+    if (variables_.contains(node.name)) return Kind::Variable;
+    if (const auto* input = node.as<Node::Input>()) {
+      // Older ONNX files list their weights among the inputs.
+      const bool is_weight = graph_.format == "ONNX" && input->fallback.kind != Operand::Kind::None;
+      return is_weight ? Kind::Constant : Kind::Input;
+    }
+    const auto* define = node.as<Node::Define>();
+    const bool is_literal = define != nullptr && define->value.literal && node.foreign_op.empty();
+    return node.role == Node::Role::Constant || is_literal ? Kind::Constant : Kind::Op;
+  }
+
+  void add_entry(NodeId id, const NodeFacts::Facts& facts, Overview& overview) {
+    const Node& node = graph_[id];
+    Overview::Entry entry{.name = node.name,
+                          .kind = kind_of(node),
+                          .device = node.device.spec,
+                          .is_output = outputs_.contains(id)};
+    if (!facts.type.empty()) entry.type = facts.type;
+    if (const auto* input = node.as<Node::Input>(); input != nullptr && !facts.is_counted)
+      entry.type = input->type.text();
+    if (entry.kind == Kind::Op) {
+      entry.flops = facts.flops;
+      overview.flops += facts.flops;
+      overview.uncounted += facts.is_counted ? 0 : 1;
+      look_inside(id, entry);
+    } else if (entry.is_weight() && facts.sized &&
+               (entry.kind == Kind::Variable ||
+                (is_float(facts.sized->dtype) && facts.sized->rank() > 0))) {
+      overview.parameters += entry.parameters = facts.sized->count();
+      overview.parameter_bytes += facts.sized->bytes();
+    }
+    overview.entries.push_back(std::move(entry));
+  }
+
+  /// Goes through the parts of its expression and the functions that it calls, up to other entries.
+  void look_inside(NodeId owner, Overview::Entry& entry) {
+    const std::string& foreign_op = graph_[owner].foreign_op;
+    for (std::vector<NodeId> stack = {owner}; !stack.empty();) {
+      const NodeId id = representative(stack.back());
+      stack.pop_back();
+      if (std::exchange(last_visitor_[id], owner) == owner) continue;
+      if (id != owner && entry_of_[id] >= 0) {
+        entry.inputs.push_back(entry_of_[id]);
+        continue;
+      }
+      const auto* invalid = graph_[id].as<Node::Invalid>();
+      if (invalid != nullptr && !invalid->op.empty())
+        ops_[foreign_op.empty() ? invalid->op : foreign_op].is_supported = false;
+      if (graph_.format.empty()) note_op(graph_[id], entry);
+      const std::vector<NodeId> next = dependencies_of(graph_, id);
+      stack.insert(stack.end(), next.rbegin(), next.rend());
+    }
+    if (graph_.format.empty() || foreign_op.empty()) return;
+    entry.ops = {foreign_op};
+    ++ops_[foreign_op].count;
+    ops_[foreign_op].flops += entry.flops;
+  }
+
+  void note_op(const Node& node, Overview::Entry& entry) {
+    std::string name;
+    if (const auto* apply = node.as<Node::Apply>()) name = apply->op->name;
+    if (const auto* invalid = node.as<Node::Invalid>()) name = invalid->op;
+    if (!name.empty()) ++ops_[name].count;
+    if (const auto* invoke = node.as<Node::Invoke>())
+      name = graph_.functions[invoke->function].name;
+    if (!name.empty() && node.function < 0 && std::ranges::count(entry.ops, name) == 0)
+      entry.ops.insert(entry.ops.begin(), name);
+  }
+
+  /// A part that stands for a variable stands for the node of that name.
+  NodeId representative(NodeId id) const {
+    const auto* variable = graph_[id].as<Node::Variable>();
+    if (variable == nullptr || entry_of_[id] >= 0) return id;
+    return graph_.find(graph_.variables[variable->index].name).value_or(Port{id}).node;
+  }
+
+  const Graph& graph_;
+  std::vector<NodeId> nodes_;
+  std::vector<int> entry_of_;
+  std::vector<NodeId> last_visitor_;
+  std::set<std::string> variables_;
+  std::set<NodeId> outputs_;
+  std::map<std::string, Overview::OpCount> ops_;
+};
+
+}  // namespace
+
+std::string Overview::Entry::what() const {
+  constexpr std::array<std::string_view, 4> kinds = {"input", "constant", "variable", "result"};
+  return ops.empty() ? std::string(kinds[static_cast<int>(kind)]) : join_some(ops, 5);
+}
+
+Overview overview_of(const Graph& graph, const std::vector<Port>& wanted, const Assumptions& known,
+                     const HostEvaluator& evaluate) {
+  return Surveyor(graph, wanted).run(known, evaluate);
+}
+
+std::string rounded_count(double count) {
+  std::string_view units = " kMGTPE";
+  for (; count >= 999.5 && units.size() > 1; units.remove_prefix(1)) count /= 1000;
+  return cat(significant(count, 3), units[0] == ' ' ? "" : cat(" ", units[0]));
+}
+
+}  // namespace tsrun
