@@ -18,7 +18,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # With paths relative to the checkout, clones share the cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
@@ -41,6 +42,7 @@ find_library(ZLIB_LIBRARY z REQUIRED)
 find_library(PNG_LIBRARY png REQUIRED)
 find_library(JPEG_LIBRARY jpeg REQUIRED)
 
+include(GNUInstallDirs)
 add_subdirectory(kernels)
 add_subdirectory(src)
 add_subdirectory(man)
@@ -48,3 +50,8 @@ if(TSRUN_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/tsrun)
+install(FILES grammar/tsrun.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/tsrun)
+install(FILES LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
+include(scripts/debian/package.cmake)

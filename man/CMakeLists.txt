@@ -1,7 +1,7 @@
-# Turns each NAME.SECTION.md into build/man/manSECTION/NAME.SECTION, so that `man -M build/man` works.
+# Turns each NAME.SECTION.md into build/man/manSECTION/NAME.SECTION.gz, so that `man -M build/man` works.
 find_program(LOWDOWN lowdown)
 if(NOT LOWDOWN)
-  message(STATUS "lowdown is not installed, so the manual pages will not be built")
+  message(WARNING "lowdown is not installed, so the manual pages will not be built or installed")
   add_custom_target(manual)
   return()
 endif()
@@ -13,10 +13,12 @@ foreach(source ${sources})
   string(REGEX MATCH "[0-9]$" section ${page})
   string(TOUPPER ${name} title)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/man${section})
-  add_custom_command(OUTPUT ${folder}/${page} DEPENDS ${source} VERBATIM
+  add_custom_command(OUTPUT ${folder}/${page}.gz DEPENDS ${source} VERBATIM
     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
     COMMAND ${LOWDOWN} -s -Tman --out-no-smarty --parse-no-super -m title=${title} -m section=${section}
-            -m "source=tsrun ${PROJECT_VERSION}" -o ${folder}/${page} ${source})
-  list(APPEND pages ${folder}/${page})
+            -m "source=tsrun ${PROJECT_VERSION}" -o ${folder}/${page} ${source}
+    COMMAND gzip -9 --no-name --force ${folder}/${page})
+  install(FILES ${folder}/${page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+  list(APPEND pages ${folder}/${page}.gz)
 endforeach()
 add_custom_target(manual ALL DEPENDS ${pages})

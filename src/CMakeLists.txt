@@ -13,3 +13,6 @@ set_source_files_properties(cli/command_line.cpp PROPERTIES
 
 add_executable(tsrun cli/main.cpp)
 target_link_libraries(tsrun PRIVATE tsrun_library)
+install(TARGETS tsrun)
+
+add_subdirectory(generate)

@@ -1,0 +1,37 @@
+# Describes the .deb for CPack.
+set(CPACK_GENERATOR DEB)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_STRIP_FILES ON)
+if(NOT CPACK_PACKAGE_CONTACT)
+  set(CPACK_PACKAGE_CONTACT "The tsrun authors")
+endif()
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "command-line interpreter for tensor graphs")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION [[
+tsrun reads a model in JSON, YAML, ONNX or TensorFlow's GraphDef, fuses its ops
+into kernels, and runs them on the CPU or on any OpenCL device. It also
+differentiates, trains, streams batches and runs regression tests.]])
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+  GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# dpkg-shlibdeps cannot see the OpenCL loader, which is opened at run time. The CPU needs neither.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ocl-icd-libopencl1 | libopencl1, pocl-opencl-icd | opencl-icd")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS graphviz)
+
+# What only the package has: `cmake --install` leaves this component out.
+set(only_in_package COMPONENT debian EXCLUDE_FROM_ALL)
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} tsrun ALL / ${PROJECT_BINARY_DIR} tsrun debian /)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/lintian-overrides RENAME tsrun
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/lintian/overrides ${only_in_package})
+# These libraries are compiled into the program, so their notices go with it.
+foreach(package libcli11-dev libjpeg-dev libpng-dev libprotozero-dev libyaml-dev nlohmann-json3-dev
+                zlib1g-dev)
+  file(REAL_PATH /usr/share/doc/${package}/copyright notice)
+  install(FILES ${notice} RENAME ${package} OPTIONAL
+    DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party ${only_in_package})
+endforeach()
+
+include(CPack)
