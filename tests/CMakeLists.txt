@@ -22,3 +22,11 @@ endforeach()
 set(TSRUN_ONNX_TESTS /usr/share/libonnx-testdata/data CACHE PATH "ONNX's test folders")
 add_test(NAME onnx/conformance COMMAND tsrun test ${TSRUN_ONNX_TESTS} --device cpu
   --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/onnx/known_failures.txt)
+
+# Only the system's Python sees the modules that apt installs.
+set(TSRUN_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with jsonschema and ruamel.yaml")
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} manual/*_test.py)
+foreach(name ${scripts})
+  add_test(NAME ${name} COMMAND ${TSRUN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT TSRUN_BUILD_DIR=${PROJECT_BINARY_DIR})
+endforeach()

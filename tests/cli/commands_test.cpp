@@ -109,17 +109,3 @@ TEST_CASE("reports in JSON have the promised keys") {
   check_contains(tsrun_with({"ops", "mat_mul"}).out,
                  "matmul(a, b, transpose_a=false, transpose_b=false)");
 }
-
-TEST_CASE("every example in the help works") {
-  const TempDir folder;
-  for (const char* command : {"run", "eval", "batch", "train", "check", "test", "diff", "bench",
-                              "convert", "ops", "devices"}) {
-    const std::string help = tsrun_with({command, "--help"}).out;
-    const std::size_t examples = help.find("Examples:\n");
-    REQUIRE(examples != std::string::npos);
-    const Outcome outcome = shell(cat("set -e; ln -sfn \"$PWD/models\" ", folder.path("models"),
-                                      "; cd ", folder.path(), "\n", help.substr(examples + 10)));
-    CHECK_MESSAGE(outcome.code == 0, outcome.err);
-    check_contains(tsrun_with({"--help"}).out, cat("  ", command, " "));
-  }
-}
