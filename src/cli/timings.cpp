@@ -1,5 +1,6 @@
 #include "cli/timings.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 

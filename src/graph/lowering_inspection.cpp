@@ -8,8 +8,6 @@
 namespace tsrun {
 namespace {
 
-using Source = NonFinite::Source;
-
 /// What the user would call an argument.
 std::string label_of(const Graph& graph, const Operand& operand, const Param& param) {
   constexpr std::size_t longest = 40;
@@ -64,7 +62,8 @@ void Lowering::watch_node(Site site, Slot& slot) {
   Taps(inspection, builder_, context).watch(name, node.span, *slot.datum);
 }
 
-void Lowering::inspect_given(NodeId id, const std::string& name, Value value, Source source) {
+void Lowering::inspect_given(NodeId id, const std::string& name, Value value,
+                             NonFinite::Source source) {
   const Inspection& inspection = environment_.inspection;
   OpContext context(*this, {0, id}, given_effects_);
   Taps taps(inspection, builder_, context);
@@ -77,7 +76,7 @@ void Lowering::check_result(Port port, const Datum& datum, Effects& effects) {
   begin({0, port.node});
   OpContext context(*this, {0, port.node}, effects);
   Taps(environment_.inspection, builder_, context)
-      .check({Source::Result, graph_[port.node].name, graph_[port.node].span}, datum);
+      .check({NonFinite::Source::Result, graph_[port.node].name, graph_[port.node].span}, datum);
 }
 
 Datum Lowering::call_checked(Site site, const Node::Apply& apply, std::vector<Datum> arguments,
@@ -94,15 +93,16 @@ Datum Lowering::call_checked(Site site, const Node::Apply& apply, std::vector<Da
     const Origin& source = program.origin_of(passed.input.id());
     const std::string label = source.is_whole || source.op.empty() ? source.node : "its input";
     taps.check(
-        {Source::Gradient, cat(forward.op, forward.op.empty() ? "'" : " in '", forward.node, "'"),
-         forward.span},
+        {NonFinite::Source::Gradient,
+         cat(forward.op, forward.op.empty() ? "'" : " in '", forward.node, "'"), forward.span},
         passed.gradient, {{label, passed.input}}, passed.is_live);
   });
 
   Datum result = call(site, apply, std::move(arguments), effects);
   begin(site);
   // The nodes in a branch or a body are checked themselves.
-  if (!has_callee(*apply.op)) taps.check({Source::Op, cat(apply.op->name), span}, result, inputs);
+  if (!has_callee(*apply.op))
+    taps.check({NonFinite::Source::Op, cat(apply.op->name), span}, result, inputs);
   if (apply.op->assigns && effects.writes) {
     for (const auto& [variable, write] : *effects.writes) {
       if (before.last_write(variable) == write) continue;
@@ -110,7 +110,7 @@ Datum Lowering::call_checked(Site site, const Node::Apply& apply, std::vector<Da
       Taps::Inputs with_old = inputs;
       if (state_.is_set(variable, before))
         with_old.emplace_back(name, state_.read(variable, before));
-      taps.check({Source::Update, name, span}, state_.write_at(write).value, with_old);
+      taps.check({NonFinite::Source::Update, name, span}, state_.write_at(write).value, with_old);
     }
   }
   state_.merge(effects, checks);

@@ -1,6 +1,7 @@
 #include "show/formula.h"
 
 #include <deque>
+#include <limits>
 
 #include "formats/native/spelling.h"
 #include "graph/analysis.h"

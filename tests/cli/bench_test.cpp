@@ -8,7 +8,8 @@ using namespace tsrun;
 namespace {
 
 Outcome bench_with(const std::vector<std::string>& options) {
-  std::vector<std::string> arguments = {"bench", example_model("mlp.yaml"), "--random-feeds", "--runs", "20"};
+  std::vector<std::string> arguments = {"bench", example_model("mlp.yaml"), "--random-feeds",
+                                        "--runs", "20"};
   arguments.insert(arguments.end(), options.begin(), options.end());
   return tsrun_with(arguments);
 }

@@ -39,9 +39,11 @@ Outcome typing(const std::vector<std::string>& lines, std::vector<std::string> a
   std::size_t next = 0;
   const cli::Console console{.out = [&](std::string_view text) { outcome.out += text; },
                              .err = [&](std::string_view text) { outcome.err += text; },
-                             .ask = [&](std::string_view) {
-                               return next < lines.size() ? std::optional(lines[next++]) : std::nullopt;
-                             }};
+                             .ask =
+                                 [&](std::string_view) {
+                                   return next < lines.size() ? std::optional(lines[next++])
+                                                              : std::nullopt;
+                                 }};
   outcome.code = cli::run_command_line(std::move(arguments), console);
   return outcome;
 }
@@ -56,13 +58,15 @@ std::string names_in(const std::string& archive) {
 
 TEST_CASE("--check-numerics names the op that makes a NaN, its line and its inputs") {
   for (const std::string& device : back_ends) {
-    const Outcome outcome = run_model(entropy, {"-i", "x=[3, 0.5, 2]", "--check-numerics", "-d", device});
+    const Outcome outcome =
+        run_model(entropy, {"-i", "x=[3, 0.5, 2]", "--check-numerics", "-d", device});
     CHECK(outcome.code == 3);
     CHECK(outcome.out.empty());
     check_contains(outcome.err, "model.yaml:4:25: error: node 'terms': log makes NaN at [1]");
     check_contains(outcome.err, "terms: -sum(shifted * log(shifted))");
-    check_contains(outcome.err, "input shifted: float32[3]  min -0.5  max 2  mean 0.83333  [2, -0.5, 1]; "
-                                "at [1] it is -0.5");
+    check_contains(outcome.err,
+                   "input shifted: float32[3]  min -0.5  max 2  mean 0.83333  [2, -0.5, 1]; "
+                   "at [1] it is -0.5");
     CHECK(run_model(entropy, {"-i", "x=[2, 2]", "--check-numerics", "-d", device}).out ==
           "doubled: float32[] = -0.0\n");
   }
@@ -76,16 +80,19 @@ TEST_CASE("--check-numerics finds what a later op hides, and what was fed or fol
   check_contains(report("cast(x * 70000, float16) > 0"), "cast makes inf at [1]");
   check_contains(report("x + 1 / 0.0"), "divide makes inf");
   check_contains(report("x + 1", R"([1.0, "nan"])"), "node 'x': the feed holds NaN at [1]");
-  check_contains(report("where(x > 0, x, -inf)"), "the result holds -inf at [0], which comes from a constant");
+  check_contains(report("where(x > 0, x, -inf)"),
+                 "the result holds -inf at [0], which comes from a constant");
   check_contains(report("softmax(where(x > 5, x, -inf))"), "softmax makes NaN at [0]");
 }
 
 TEST_CASE("--check-numerics lets a mask, an op's own workings and an untaken branch be") {
   for (const char* expression :
        {"softmax(where(x > 0, x, -inf) + 1)", "sigmoid(x * -1000)", "logsumexp(x * 1000)",
-        "cond(x[0] > 0, 1 / x, x)", "gradients(sum(cond(x[0] > 0, sqrt(x), x * x)), x)", "x[:0] / 0"}) {
+        "cond(x[0] > 0, 1 / x, x)", "gradients(sum(cond(x[0] > 0, sqrt(x), x * x)), x)",
+        "x[:0] / 0"}) {
     INFO(std::string(expression));
-    const Outcome outcome = tsrun_with({"eval", expression, "-i", "x=[0.0, 1]", "--check-numerics"});
+    const Outcome outcome =
+        tsrun_with({"eval", expression, "-i", "x=[0.0, 1]", "--check-numerics"});
     CHECK(outcome.err == "");
     CHECK(outcome.out == tsrun_with({"eval", expression, "-i", "x=[0.0, 1]"}).out);
   }
@@ -103,8 +110,10 @@ nodes:
   grow: assign(w, w + 3e38)
   leap: minimize(sum(w * -3e38), learning_rate=100)
 )";
-  const std::string backward = run_model(model, {"--step", "step", "--check-numerics"}, "train").err;
-  check_contains(backward, "model.yaml:4:11: error: node 'step': the gradient of sqrt in 'length' makes inf");
+  const std::string backward =
+      run_model(model, {"--step", "step", "--check-numerics"}, "train").err;
+  check_contains(backward,
+                 "model.yaml:4:11: error: node 'step': the gradient of sqrt in 'length' makes inf");
   check_contains(run_model(model, {"--run", "grow", "-f", "grow", "--check-numerics"}).err,
                  "node 'grow': add makes inf at [0]");
   check_contains(run_model(model, {"-f", "leap", "--check-numerics"}).err,
@@ -113,26 +122,29 @@ nodes:
 
 TEST_CASE("in a batch, --check-numerics fails just the row at fault") {
   const TempDir folder;
-  const Outcome outcome =
-      run_model("{inputs: {x: 'float32[N]'}, nodes: {y: sqrt(x)}}",
-                {folder.write("rows.csv", "4\n9\n-1\n16\n"), "--check-numerics", "--keep-going",
-                 "--batch-size", "4"}, "batch");
+  const Outcome outcome = run_model("{inputs: {x: 'float32[N]'}, nodes: {y: sqrt(x)}}",
+                                    {folder.write("rows.csv", "4\n9\n-1\n16\n"), "--check-numerics",
+                                     "--keep-going", "--batch-size", "4"},
+                                    "batch");
   CHECK(outcome.code == 1);
-  CHECK(outcome.out == "{\"y\": 2.0}\n{\"y\": 3.0}\n"
-                       "{\"error\": \"node 'y': sqrt makes NaN at [0]\", \"line\": 3}\n{\"y\": 4.0}\n");
+  CHECK(outcome.out ==
+        "{\"y\": 2.0}\n{\"y\": 3.0}\n"
+        "{\"error\": \"node 'y': sqrt makes NaN at [0]\", \"line\": 3}\n{\"y\": 4.0}\n");
 }
 
 TEST_CASE("--watch prints the nodes that match as they run, fused or not") {
   for (const std::string& device : back_ends) {
-    const Outcome outcome = tsrun_with({example_model("mlp.yaml"), "-i", "x=[[1, 2, 3, 4]]", "-d", device,
-                                        "--watch", "best/l*", "--watch", "hidden", "--watch", "x"});
+    const Outcome outcome =
+        tsrun_with({example_model("mlp.yaml"), "-i", "x=[[1, 2, 3, 4]]", "-d", device, "--watch",
+                    "best/l*", "--watch", "hidden", "--watch", "x"});
     CHECK(outcome.err ==
           "x: float32[1, 4]  min 1  max 4  mean 2.5  [1, 2, 3, 4]\n"
           "hidden: float32[1, 3]  min 0.5  max 1.75  mean 1.25  [0.5, 1.75, 1.5]\n"
           "best/label: int64[1]  [1]\n");
     check_contains(outcome.out, "best/label: int64[1] = [1]");
     CHECK(run_model(looping, {"-i", "x=[4, 3, 1]", "--watch", "*/next", "-d", device}).err ==
-          "last, all/next: float32[]  16\nlast, all/next: float32[]  1\nlast, all/next: float32[]  0\n");
+          "last, all/next: float32[]  16\nlast, all/next: float32[]  1\nlast, all/next: float32[]  "
+          "0\n");
   }
 }
 
@@ -145,11 +157,13 @@ nodes:
   mask: v > 1
 outputs: [top, words, mask]
 )";
-  CHECK(run_model(model, {"--watch", "top:0", "--watch", "words", "--watch", "mask", "--watch", "v"}).err ==
-        "top:0: float32[7]  min 1  max 3  mean 2  1 NaN  1 infinite  [nan, inf, 3, 2, 2, 2, ...]\n"
-        "words: string[2]  [\"a\", \"b\"]\n"
-        "v: int32[2]  min 1  max 2  mean 1.5  [1, 2]\n"
-        "mask: bool[2]  1 true  [false, true]\n");
+  CHECK(
+      run_model(model, {"--watch", "top:0", "--watch", "words", "--watch", "mask", "--watch", "v"})
+          .err ==
+      "top:0: float32[7]  min 1  max 3  mean 2  1 NaN  1 infinite  [nan, inf, 3, 2, 2, 2, ...]\n"
+      "words: string[2]  [\"a\", \"b\"]\n"
+      "v: int32[2]  min 1  max 2  mean 1.5  [1, 2]\n"
+      "mask: bool[2]  1 true  [false, true]\n");
 }
 
 TEST_CASE("a pattern that matches nothing is an error, and one that did not run a warning") {
@@ -185,10 +199,11 @@ TEST_CASE("without a terminal, --break shows the value and ends the run") {
 }
 
 TEST_CASE("at a break, expressions see the values so far") {
-  const std::vector<std::string> arguments = {example_model("mlp.yaml"), "-i", "x=[[1, 2, 3, 4]]",
-                                              "--break", "hidden", "-f", "best/label"};
-  const Outcome outcome =
-      typing({"sum(hidden) + x[0, 3]", "logits", "1 +", ":list", ":s", ":s", ":s", "logits * 2", "continue"}, arguments);
+  const std::vector<std::string> arguments = {
+      example_model("mlp.yaml"), "-i", "x=[[1, 2, 3, 4]]", "--break", "hidden", "-f", "best/label"};
+  const Outcome outcome = typing({"sum(hidden) + x[0, 3]", "logits", "1 +", ":list", ":s", ":s",
+                                  ":s", "logits * 2", "continue"},
+                                 arguments);
   check_contains(outcome.err, "\n7.75\n");
   check_contains(outcome.err, "unknown name 'logits'");
   check_contains(outcome.err, "b1: float32[3]");

@@ -20,8 +20,10 @@ std::string deep_model(int blocks, int layers) {
   std::string last = "x";
   for (int i = 0; i < blocks * layers; ++i) {
     const std::string scope = cat("block", i / layers, "/layer", i % layers, "/");
-    text += cat("  ", scope, "w: [1.0, 2, 3, 4]\n  ", scope, "n0: \"`", last, "` * `", scope, "w`\"\n");
-    for (int n = 1; n < 4; ++n) text += cat("  ", scope, "n", n, ": \"tanh(`", scope, "n", n - 1, "`)\"\n");
+    text +=
+        cat("  ", scope, "w: [1.0, 2, 3, 4]\n  ", scope, "n0: \"`", last, "` * `", scope, "w`\"\n");
+    for (int n = 1; n < 4; ++n)
+      text += cat("  ", scope, "n", n, ": \"tanh(`", scope, "n", n - 1, "`)\"\n");
     last = scope + "n3";
   }
   return text;
@@ -68,8 +70,12 @@ nodes:
   picked: boolean_mask(flat, flat > 0)
   odd: frobnicate(x)
   next: anything + 1
-)", {"--format", "json"}).out);
-  const auto type_of = [&](const char* name) { return model["nodes"].with("name", name)["type"].text(); };
+)",
+                        {"--format", "json"})
+                       .out);
+  const auto type_of = [&](const char* name) {
+    return model["nodes"].with("name", name)["type"].text();
+  };
   CHECK(type_of("flat") == "float32[N, 3*T]");
   CHECK(type_of("rows") == "float32[?, 3]");
   CHECK(type_of("top") == "(float32[N, T, 2], int64[N, T, 2])");
@@ -86,7 +92,9 @@ functions:
   cell(state, row): state * row
 nodes:
   last, all: scan(cell, init=ones([4]), over=x)
-)", {"--format", "json"}).out);
+)",
+                        {"--format", "json"})
+                       .out);
   CHECK(model["flops"].number() == 7 * 4);
 }
 
@@ -94,17 +102,21 @@ TEST_CASE("--fetch leaves out what it does not need, and --values adds a run") {
   CHECK(tsrun_with({"show", mlp, "-f", "hidden", "-i", "x=[[1, 2, 3, 4]]", "--values"}).out ==
         "node    type           op           FLOPs  value\n"
         "x       float32[1, 4]  input               [1, 2, 3, 4]\n"
-        "w1      float32[4, 3]  constant            min -0.5  max 0.5  mean 0.083333  [0.5, -0.25, 0, 0, ...]\n"
+        "w1      float32[4, 3]  constant            min -0.5  max 0.5  mean 0.083333  [0.5, -0.25, "
+        "0, 0, ...]\n"
         "b1      float32[3]     constant            [0.5, 0, -0.25]\n"
         "hidden  float32[1, 3]  dense, relu     30  [0.5, 1.75, 1.5]\n");
 }
 
 TEST_CASE("a formula inlines what is used once, and defines the rest") {
   CHECK(tsrun_with({"show", mlp, "--formula", "probs"}).out ==
-        "probs = softmax(dense(relu(dense(x, w1, b1)), w2, b2))\nwhere\n  dense(x, w, b) = x @ w + b\n");
-  CHECK(tsrun_with({"show", mlp, "--formula", "probs", "--depth", "1"}).out == "probs = softmax(logits)\n");
+        "probs = softmax(dense(relu(dense(x, w1, b1)), w2, b2))\nwhere\n  dense(x, w, b) = x @ w + "
+        "b\n");
+  CHECK(tsrun_with({"show", mlp, "--formula", "probs", "--depth", "1"}).out ==
+        "probs = softmax(logits)\n");
   CHECK(tsrun_with({"show", mlp, "--formula", "x"}).out == "x is an input of float32[N, 4]\n");
-  const std::string model = "{inputs: {x: float32}, nodes: {a: x + 1, b: a * a, c: b - x, d: 2 / c}}";
+  const std::string model =
+      "{inputs: {x: float32}, nodes: {a: x + 1, b: a * a, c: b - x, d: 2 / c}}";
   CHECK(show(model, {"--formula", "d"}).out == "d = 2 / (a * a - x)\nwhere\n  a = x + 1\n");
   check_contains(show(model, {"--formula", "e"}).err, "no node 'e'");
 }
@@ -152,7 +164,8 @@ TEST_CASE("scopes fold until a picture is readable, and open on request") {
 
 TEST_CASE("Graphviz draws the picture, and its absence is explained") {
   const TempDir folder;
-  CHECK(tsrun_with({"show", mlp, "-i", "x=[[1, 2, 3, 4]]", "--values", "-o", folder.path("a.svg")}).code == 0);
+  CHECK(tsrun_with({"show", mlp, "-i", "x=[[1, 2, 3, 4]]", "--values", "-o", folder.path("a.svg")})
+            .code == 0);
   const std::string svg = folder.read("a.svg");
   CHECK(occurrences(svg, "class=\"node\"") == 10);
   CHECK(occurrences(svg, "class=\"edge\"") == 9);
@@ -160,7 +173,8 @@ TEST_CASE("Graphviz draws the picture, and its absence is explained") {
   check_contains(svg, "[0.5, 1.75, 1.5]");
 
   const Outcome outcome =
-      shell(cat("program=$(command -v tsrun); PATH=/nowhere $program show models/mlp.yaml -o ", folder.path("a.svg")));
+      shell(cat("program=$(command -v tsrun); PATH=/nowhere $program show models/mlp.yaml -o ",
+                folder.path("a.svg")));
   CHECK(outcome.code == 2);
   check_contains(outcome.err, "needs Graphviz");
   CHECK(folder.read("a.svg") == svg);

@@ -13,13 +13,14 @@ std::string page_from(const std::string& command, int code = 0) {
 }
 
 const std::string training =
-    "tsrun train models/linear_regression.yaml --data x=@models/line.csv --data y=@models/line.csv ";
+    "tsrun train models/linear_regression.yaml --data x=@models/line.csv --data "
+    "y=@models/line.csv ";
 
 }  // namespace
 
 TEST_CASE("the page sorts its table, and selects a kernel in every view") {
-  const std::string page =
-      page_from("tsrun bench models/fusion.yaml --random-feeds --dim N=64 --runs 3 -d opencl --profile-out");
+  const std::string page = page_from(
+      "tsrun bench models/fusion.yaml --random-feeds --dim N=64 --runs 3 -d opencl --profile-out");
   for (const char* reference : {" src=", "@import", "url(", "https:"})
     CHECK(page.find(reference) == std::string::npos);
   CHECK(in_browser(page, R"(
@@ -44,7 +45,8 @@ TEST_CASE("the page sorts its table, and selects a kernel in every view") {
 }
 
 TEST_CASE("a click on the timeline selects a kernel, and a drag zooms") {
-  const std::string page = page_from("tsrun models/fusion.yaml --random-feeds --dim N=64 --profile-out");
+  const std::string page =
+      page_from("tsrun models/fusion.yaml --random-feeds --dim N=64 --profile-out");
   CHECK(in_browser(page, R"(
     const canvas = $("canvas");
     const { left, top, width } = canvas.getBoundingClientRect();
@@ -76,8 +78,10 @@ TEST_CASE("training draws its curves, alone or with a profile, and also when it 
   const std::string count = R"(
     return [$$(".chart").length, $$(".curve").map((line) => line.points.length), $$("canvas").length];
   )";
-  CHECK(in_browser(page_from(training + held_out + "--batch-size 1000 --epochs 7 --metrics"), count) == "1,7,7,7,0");
-  CHECK(in_browser(page_from(training + "--batch-size 1000 --epochs 3 --profile-out"), count) == "1,3,3,1");
+  CHECK(in_browser(page_from(training + held_out + "--batch-size 1000 --epochs 7 --metrics"),
+                   count) == "1,7,7,7,0");
+  CHECK(in_browser(page_from(training + "--batch-size 1000 --epochs 3 --profile-out"), count) ==
+        "1,3,3,1");
   const std::string diverging =
       "tsrun train models/linear_regression.yaml -i 'x=[1e6]' -i 'y=[1]' --epochs 50 --metrics";
   CHECK(in_browser(page_from(diverging, 3), count) == "1,2,2,0");

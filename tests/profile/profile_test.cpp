@@ -23,8 +23,8 @@ Json profile_from(const std::string& command, const std::string& model, const st
   const TempDir folder;
   const Outcome outcome =
       shell(cat("TSRUN_CACHE_DIR=", cache.path(), " tsrun ", command, " ",
-                model.starts_with("models/") ? model : folder.write("model.yaml", model), " ", options,
-                " --profile-out ", folder.path(file)));
+                model.starts_with("models/") ? model : folder.write("model.yaml", model), " ",
+                options, " --profile-out ", folder.path(file)));
   REQUIRE_MESSAGE(outcome.code == 0, outcome.err);
   return Json(folder.read(file));
 }
@@ -37,7 +37,8 @@ double sum_of(const Json& list, const char* key) {
 
 std::vector<double> times_of(const Json& profile) {
   std::vector<double> times;
-  for (const Json& kernel : profile["kernels"].items()) times.push_back(kernel["total_ms"].number());
+  for (const Json& kernel : profile["kernels"].items())
+    times.push_back(kernel["total_ms"].number());
   return times;
 }
 
@@ -51,7 +52,8 @@ void check_totals(const Json& profile) {
   CHECK(sum_of(profile["kernels"], "total_ms") <= profile["run_ms"].number());
   CHECK(sum_of(profile["transfers"], "total_ms") <= profile["transfer_ms"].number());
   CHECK(sum_of(profile["kernels"], "share") == doctest::Approx(1));
-  CHECK(sum_of(profile["op_types"], "total_ms") == doctest::Approx(sum_of(profile["kernels"], "total_ms")));
+  CHECK(sum_of(profile["op_types"], "total_ms") ==
+        doctest::Approx(sum_of(profile["kernels"], "total_ms")));
 }
 
 }  // namespace
@@ -65,7 +67,8 @@ TEST_CASE("a profile gives each kernel's nodes, work and speed, and its stages a
     CHECK(product["nodes"].texts() == "a");
     CHECK(product["flops"].number() == 2 * 64 * 32 * 16);
     CHECK(product["bytes"].number() == 4 * (64 * 32 + 32 * 16 + 64 * 16));
-    CHECK(product["gflops"].number() == doctest::Approx(2 * 64 * 32 * 16 / product["time_ms"].number() / 1e6));
+    CHECK(product["gflops"].number() ==
+          doctest::Approx(2 * 64 * 32 * 16 / product["time_ms"].number() / 1e6));
     CHECK(product["of_limit"].number() > 0);
     const Json total = profile["kernels"].with("name", "k1");
     CHECK(total["nodes"].texts() == "b, c");
@@ -80,15 +83,16 @@ TEST_CASE("a profile gives each kernel's nodes, work and speed, and its stages a
 }
 
 TEST_CASE("a kernel that computes a slice is charged for just that") {
-  const Json profile = profile_from("run", "{inputs: {x: 'float32[1000, 8]'}, nodes: {y: 'exp(x)[:2]'}}",
-                                    "--random-feeds");
+  const Json profile = profile_from(
+      "run", "{inputs: {x: 'float32[1000, 8]'}, nodes: {y: 'exp(x)[:2]'}}", "--random-feeds");
   CHECK(sum_of(profile["kernels"], "flops") == 16);
   CHECK(sum_of(profile["kernels"], "bytes") == 2 * 16 * 4);
 }
 
 TEST_CASE("kernels come slowest first, fastest first or as they ran") {
   const auto in_order = [](const std::string& order) {
-    return profile_from("run", "models/fusion.yaml", "--random-feeds --dim N=64 --profile-order " + order);
+    return profile_from("run", "models/fusion.yaml",
+                        "--random-feeds --dim N=64 --profile-order " + order);
   };
   CHECK(std::ranges::is_sorted(times_of(in_order("slowest")), std::greater<>()));
   CHECK(std::ranges::is_sorted(times_of(in_order("fastest"))));
@@ -101,8 +105,9 @@ TEST_CASE("bench, batch and train profile all their runs") {
   CHECK(sum_of(bench["kernels"], "calls") == 2 * 7);
 
   const TempDir folder;
-  const Json batch = profile_from("batch", "{inputs: {x: 'float32[N]'}, nodes: {y: exp(x)}}",
-                                  folder.write("rows.csv", "1\n2\n3\n4\n5\n6\n7\n8\n9\n") + " --batch-size 4");
+  const Json batch =
+      profile_from("batch", "{inputs: {x: 'float32[N]'}, nodes: {y: exp(x)}}",
+                   folder.write("rows.csv", "1\n2\n3\n4\n5\n6\n7\n8\n9\n") + " --batch-size 4");
   check_totals(batch);
   CHECK(sum_of(batch["kernels"], "calls") == 3);
 
@@ -130,13 +135,15 @@ functions:
 nodes:
   last, all: scan(cell, init=zeros([5]), over=x @ x)
   kept: boolean_mask(last, last > 0)
-)", "--random-feeds -f kept");
+)",
+                                    "--random-feeds -f kept");
   CHECK(profile["kernels"].with("op", "add+tanh")["calls"].number() == 5);
   CHECK(profile["kernels"].with("op", "matmul")["calls"].number() == 1);
 }
 
 TEST_CASE("a trace has a named track for each device, on which no slices overlap") {
-  const Json trace = profile_from("bench", layer, "--random-feeds --runs 20 -d opencl", "a.trace.json");
+  const Json trace =
+      profile_from("bench", layer, "--random-feeds --runs 20 -d opencl", "a.trace.json");
   std::map<double, std::string> names;
   std::map<double, double> ends;
   int kernels = 0;
@@ -157,7 +164,8 @@ TEST_CASE("a trace has a named track for each device, on which no slices overlap
 }
 
 TEST_CASE("the report on the terminal, and a file of no known kind") {
-  const std::string text = tsrun_with({example_model("mlp.yaml"), "--random-feeds", "--profile"}).err;
+  const std::string text =
+      tsrun_with({example_model("mlp.yaml"), "--random-feeds", "--profile"}).err;
   for (const char* piece : {"of the limit", "GFLOP/s", "op type", "peak memory", " ms = load "})
     check_contains(text, piece);
   const Outcome refused = tsrun_with({"eval", "1", "--profile-out", "profile.txt"});
