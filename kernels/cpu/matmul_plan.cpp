@@ -1,5 +1,6 @@
 #include "kernels/cpu/matmul_plan.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -30,6 +31,15 @@ bool should_pack_left(const MatMulLayout& layout, std::int64_t element_bytes) {
   if (layout.has_windows) return true;
   const std::int64_t step = std::abs(layout.left.depth);
   return layout.m > 1 && step > 1 && layout.k * step * element_bytes > small_bytes;
+}
+
+/// Each band has a fixed cost, so a thin product takes as many rows as the first-level cache holds.
+std::int64_t band_rows_for(const MatMulLayout& layout, std::int64_t element_bytes) {
+  constexpr std::int64_t fewest = 48;
+  // A band of transposed windows takes a pass over the images.
+  if (layout.has_window_columns) return 3 * fewest;
+  return fewest * std::clamp<std::int64_t>(
+                      small_bytes / (fewest * (layout.k + layout.n) * element_bytes), 1, 4);
 }
 
 /// Cuts the columns so that a right block stays in the second-level cache, and the rows so that a
@@ -127,8 +137,7 @@ MatMulPlan plan_matmul(const MatMulLayout& layout, const MultiplyKernels& kernel
                                          : access_to_right(layout, kernels, element_bytes),
                      .packs_left = should_pack_left(layout, element_bytes),
                      .block_depth = block_depth_for(layout.k),
-                     // A band of transposed windows takes a pass over the images.
-                     .band_rows = layout.has_window_columns ? 144 : 48,
+                     .band_rows = band_rows_for(layout, element_bytes),
                      .matrices = {layout.matrices(), 1},
                      .rows = {layout.m, kernels.strip_rows},
                      .columns = {layout.n, kernels.panel_columns}};

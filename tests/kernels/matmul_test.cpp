@@ -123,7 +123,7 @@ void for_matmul_types(const Test& test) {
 TEST_CASE("matmul is right at every edge of a tile") {
   for_matmul_types([]<class T>(T) {
     for (std::int64_t m = 1; m <= 7; ++m) {
-      for (const std::int64_t n : {1, 2, 3, 5, 8, 15, 16, 17, 31, 40, 61, 64, 79, 203}) {
+      for (const std::int64_t n : {1, 2, 3, 5, 8, 15, 16, 17, 31, 32, 40, 48, 61, 64, 79, 203}) {
         check_product<T>({{}, m, n, 5});
       }
     }

@@ -205,9 +205,32 @@ template <class T, int Rows = strip_rows<T>>
   if (columns > 0) multiply_edge<T, Rows>(product, at, columns);
 }
 
+/// Makes the whole strips of a product that is `columns` wide, which are whole vectors but fewer
+/// than a panel. Its tiles are too small to pay for masks or for a call each. Returns how many rows
+/// it made.
+template <class T, int Vectors = panel_vectors<T> - 1>
+std::int64_t multiply_narrow(const BlockProduct& given) {
+  if constexpr (Vectors > 1) {
+    if (given.columns < Vectors * lanes<T>) return multiply_narrow<T, Vectors - 1>(given);
+  }
+  const BlockProduct product = given;  // A copy, which no store could change.
+  std::int64_t row = 0;
+  for (; row + strip_rows<T> <= product.rows; row += strip_rows<T>) {
+    Corner<T> at = {static_cast<const T*>(product.left) + row * product.left_row_stride,
+                    static_cast<const T*>(product.right),
+                    static_cast<T*>(product.result) + row * product.result_row_stride};
+    choose_prefetch(product, row, at);
+    Tile<T, strip_rows<T>, Vectors> tile;
+    tile.add_all(product, at);
+    tile.write(product, at.result);
+  }
+  return row;
+}
+
 template <class T>
 void multiply_by_panels(const BlockProduct& product) {
-  for (std::int64_t row = 0; row < product.rows;) {
+  const bool is_narrow = product.columns < panel_columns<T> && product.columns % lanes<T> == 0;
+  for (std::int64_t row = is_narrow ? multiply_narrow<T>(product) : 0; row < product.rows;) {
     // A strip of a row or two would wait for its loads, so it shares out the rows of the one
     // before.
     const std::int64_t rest = product.rows - row;

@@ -7,6 +7,12 @@ namespace {
 constexpr std::int64_t width = lanes<float>;
 constexpr int ways = 4;
 
+/// The exponentials of all but the longest rows wait in aligned memory that is always cached.
+constexpr std::int64_t most_waiting = 4096;
+
+/// A NaN may be missed, since it spoils the sum anyway.
+constexpr auto better = [](auto a, auto b) { return a > b ? a : b; };
+
 /// A row's whole vectors, and the rest.
 class Row {
  public:
@@ -15,10 +21,8 @@ class Row {
     for (int i = 0; i < width; ++i) is_in_rest_[i] = i < columns % width ? -1 : 0;
   }
 
-  /// A NaN may be missed, since it spoils the sum anyway.
   float largest(const float* in) const {
-    const auto better = [](auto a, auto b) { return a > b ? a : b; };
-    const Floats last = is_in_rest_ ? rest_.load(in + whole_) : splat(-infinity);
+    const Floats last = rest_for_largest(in);
     Floats parts[ways] = {last, last, last, last};
     std::int64_t i = 0;
     for (; i + ways * width <= whole_; i += ways * width) {
@@ -28,9 +32,14 @@ class Row {
     return across_lanes(better(better(parts[0], parts[1]), better(parts[2], parts[3])), better);
   }
 
-  /// Gives their sum. Meanwhile the next row and the destination have time to arrive.
+  Floats rest_for_largest(const float* in) const {
+    return is_in_rest_ ? rest_.load(in + whole_) : splat(-infinity);
+  }
+
+  /// Gives their sum. Each whole vector's place is passed to `meanwhile` before it is stored.
+  template <class Meanwhile>
   float store_exponentials(float* out, const float* in, float shift,
-                           const float* destination) const {
+                           const Meanwhile& meanwhile) const {
     // Short chains of additions keep a long row's sum accurate.
     constexpr std::int64_t stretch = 32 * width;
     Floats total{};
@@ -38,8 +47,7 @@ class Row {
       Floats sum{};
       const std::int64_t end = first + stretch < whole_ ? first + stretch : whole_;
       for (std::int64_t i = first; i < end; i += width) {
-        __builtin_prefetch(in + columns_ + i);
-        __builtin_prefetch(destination + i, 1);
+        meanwhile(i);
         const Floats power = exp_of_negative(load(in + i) - shift);
         store(out + i, power);
         sum += power;
@@ -56,6 +64,10 @@ class Row {
 
   void scale(float* out, const float* in, float factor) const {
     for (std::int64_t i = 0; i < whole_; i += width) store(out + i, load(in + i) * factor);
+    scale_rest(out, in, factor);
+  }
+
+  void scale_rest(float* out, const float* in, float factor) const {
     if (whole_ < columns_) rest_.store(out + whole_, rest_.load(in + whole_) * factor);
   }
 
@@ -66,17 +78,12 @@ class Row {
   Ints is_in_rest_{};
 };
 
-}  // namespace
-
-[[gnu::flatten]] void softmax_rows(float* out, const float* in, std::int64_t rows,
-                                   std::int64_t columns) {
+/// Three passes. Each waits for the one before it, so short rows take each pass together.
+void softmax_in_passes(float* out, const float* in, std::int64_t rows, std::int64_t columns) {
   const Row row(columns);
-  // Each pass waits for the one before it, so short rows take each pass together.
   constexpr std::int64_t most_together = 16;
-  const std::int64_t together = columns <= 256 ? most_together : 1;
+  const std::int64_t together = columns <= most_waiting / most_together ? most_together : 1;
   float numbers[most_together];
-  // The exponentials of all but the longest rows wait in aligned memory that is always cached.
-  constexpr std::int64_t most_waiting = 4096;
   alignas(64) float waiting[most_waiting];
   const bool waits = columns <= most_waiting;
   const std::int64_t stride = (columns + width - 1) / width * width;
@@ -85,12 +92,53 @@ class Row {
     const float* from = in + first * columns;
     float* to = out + first * columns;
     for (std::int64_t r = 0; r < count; ++r) numbers[r] = row.largest(from + r * columns);
-    for (std::int64_t r = 0; r < count; ++r)
+    for (std::int64_t r = 0; r < count; ++r) {
+      const auto fetch_ahead = [&](std::int64_t i) {
+        __builtin_prefetch(from + (r + 1) * columns + i);
+        __builtin_prefetch(to + r * columns + i, 1);
+      };
       numbers[r] = 1 / row.store_exponentials(waits ? waiting + r * stride : to, from + r * columns,
-                                              numbers[r], to + r * columns);
+                                              numbers[r], fetch_ahead);
+    }
     for (std::int64_t r = 0; r < count; ++r)
       row.scale(to + r * columns, waits ? waiting + r * stride : to, numbers[r]);
   }
+}
+
+/// One pass, in which memory is busy all the time: while a row gets its exponentials, the one
+/// before it is scaled and the one after it is searched.
+void softmax_in_step(float* out, const float* in, std::int64_t rows, std::int64_t columns) {
+  const Row row(columns);
+  alignas(64) float waiting[most_waiting];
+  float factor = 1 / row.store_exponentials(waiting, in, row.largest(in), [&](std::int64_t i) {
+    __builtin_prefetch(in + columns + i);
+    __builtin_prefetch(in + 2 * columns + i);
+    __builtin_prefetch(out + i, 1);
+  });
+  float shift = row.largest(in + columns);
+  for (std::int64_t r = 1; r < rows; ++r, out += columns) {
+    in += columns;
+    const float* next = r + 1 < rows ? in + columns : in;
+    Floats best = row.rest_for_largest(next);
+    row.scale_rest(out, waiting, factor);
+    factor = 1 / row.store_exponentials(waiting, in, shift, [&, factor](std::int64_t i) {
+      __builtin_prefetch(next + columns + i);
+      __builtin_prefetch(out + columns + i, 1);
+      store(out + i, load(waiting + i) * factor);
+      best = better(best, load(next + i));
+    });
+    shift = across_lanes(best, better);
+  }
+  row.scale(out, waiting, factor);
+}
+
+}  // namespace
+
+[[gnu::flatten]] void softmax_rows(float* out, const float* in, std::int64_t rows,
+                                   std::int64_t columns) {
+  const bool goes_in_step = rows > 2 && columns > 256 && columns <= most_waiting;
+  goes_in_step ? softmax_in_step(out, in, rows, columns)
+               : softmax_in_passes(out, in, rows, columns);
 }
 
 }  // namespace tsrun::cpu::TSRUN_ISA

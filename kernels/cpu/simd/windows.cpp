@@ -82,17 +82,15 @@ void combine_windows(float* out, const WindowRun& given, const Rule& rule) {
   const std::int64_t reach = (together - 1) * across.stride + (across.window - 1) * across.dilation;
   const std::int64_t last_start =
       minimum(across.size - 1 - reach, (across.results - together) * across.stride - across.before);
-  std::int64_t next = 0;
-  for_each_window(run, [&](const Window& window, std::int64_t number) {
-    if (number < next) return;
+  for_each_stretch(run, [&](const Window& window, std::int64_t number) {
     float* to = out + number * geometry.channels;
     if (window.columns.start >= 0 && window.columns.start <= last_start &&
         number + together <= run.count) {
       combine_channels<together>(to, run, window, rule);
-      next = number + together;
-    } else {
-      combine_channels<1>(to, run, window, rule);
+      return together;
     }
+    combine_channels<1>(to, run, window, rule);
+    return 1;
   });
 }
 
@@ -130,6 +128,24 @@ void copy_clipped(float* to, const WindowRun& run, const Window& window, const P
   copy_run(to + end, nullptr, piece.count - end);
 }
 
+/// Copies a piece of each of `windows`, in moves of `Size` elements of which the last may overlap.
+/// Masked moves would be several times slower.
+template <int Size = width>
+void copy_pieces(float* to, std::int64_t to_step, const float* from, std::int64_t from_step,
+                 std::int64_t windows, std::int64_t count) {
+  if constexpr (Size > 1) {
+    if (count < Size) return copy_pieces<Size / 2>(to, to_step, from, from_step, windows, count);
+  }
+  constexpr std::size_t bytes = Size * sizeof(float);
+  for (; windows > 0; --windows, to += to_step, from += from_step) {
+    __builtin_memcpy(to, from, bytes);
+    if constexpr (Size == width) {
+      for (std::int64_t i = Size; i + Size < count; i += Size) store(to + i, load(from + i));
+    }
+    __builtin_memcpy(to + count - Size, from + count - Size, bytes);
+  }
+}
+
 }  // namespace
 
 [[gnu::flatten]] void copy_windows(float* out, const WindowRun& given, std::int64_t first_depth,
@@ -146,17 +162,25 @@ void copy_clipped(float* to, const WindowRun& run, const Window& window, const P
     *end = {d / line, d % line, minimum(longest - d % longest, first_depth + depth - d),
             tap * g.channels + d % g.channels};
   }
-  for_each_window(run, [&](const Window& window, std::int64_t number) {
+  // Neighbours that lie wholly inside the image are copied together.
+  const std::int64_t last_start = g.columns.size - 1 - (g.columns.window - 1) * g.columns.dilation;
+  const std::int64_t last_result = (g.columns.results - 1) * g.columns.stride - g.columns.before;
+  for_each_stretch(run, [&](const Window& window, std::int64_t number) {
     const bool is_inside = window.rows.end - window.rows.first == g.rows.window &&
                            window.columns.end - window.columns.first == g.columns.window;
+    const std::int64_t room = minimum(last_start, last_result) - window.columns.start;
+    const std::int64_t windows =
+        is_inside ? minimum(room / g.columns.stride + 1, run.count - number) : 1;
     float* to = out + number * depth;
     for (const Piece* piece = pieces; piece != end; to += piece++->count) {
       if (is_inside) {
-        copy_run(to, run.images + (window.offset + piece->offset), piece->count);
+        copy_pieces(to, depth, run.images + (window.offset + piece->offset),
+                    g.columns.stride * g.channels, windows, piece->count);
       } else {
         copy_clipped(to, run, window, *piece);
       }
     }
+    return windows;
   });
 }
 

@@ -24,19 +24,29 @@ struct Window {
   std::int64_t offset;  ///< Of its first tap, which may lie outside.
 };
 
+/// Calls visit(window, number), which tells how many windows of that line it has dealt with.
 template <class Visit>
-[[gnu::always_inline]] inline void for_each_window(const WindowRun& run, const Visit& visit) {
+[[gnu::always_inline]] inline void for_each_stretch(const WindowRun& run, const Visit& visit) {
   const WindowGeometry& g = *run.geometry;
   std::int64_t column = run.first % g.columns.results;
   for (std::int64_t line = run.first / g.columns.results, done = 0; done < run.count;
        ++line, column = 0) {
     const Taps rows(g.rows, line % g.rows.results);
     const std::int64_t top = (line / g.rows.results * g.rows.size + rows.start) * g.columns.size;
-    for (; column < g.columns.results && done < run.count; ++column, ++done) {
+    for (std::int64_t taken = 0; column < g.columns.results && done < run.count;
+         column += taken, done += taken) {
       const Taps columns(g.columns, column);
-      visit(Window{rows, columns, (top + columns.start) * g.channels}, done);
+      taken = visit(Window{rows, columns, (top + columns.start) * g.channels}, done);
     }
   }
+}
+
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_window(const WindowRun& run, const Visit& visit) {
+  for_each_stretch(run, [&](const Window& window, std::int64_t number) {
+    visit(window, number);
+    return 1;
+  });
 }
 
 struct WholeVector {

@@ -66,6 +66,12 @@ bool TileProgram::is_one_chain() const {
          });
 }
 
+bool TileProgram::is_one_softmax() const {
+  if (steps_.back().action != Action::Softmax || varying_.size() != 2) return false;
+  const Step& source = steps_[varying_[0]];
+  return source.action == Action::Load && space_.is_row_major(space_.layouts[source.layout]);
+}
+
 TileProgram::Step TileProgram::step_for(const Region& region, const Term& term) const {
   Step step{.spread = Spread::All,
             .element_bytes = size_of(term.dtype),

@@ -20,6 +20,8 @@ class TileProgram {
   /// Whether it is one chain over its loads. Where those can be read in place, as the rows and
   /// columns of a tile, it needs no register.
   bool is_one_chain() const;
+  /// Whether it is a softmax of values that can be read in place.
+  bool is_one_softmax() const;
 
  private:
   friend class TileRunner;

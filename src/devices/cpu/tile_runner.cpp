@@ -3,6 +3,7 @@
 #include <cstring>
 #include <limits>
 #include <utility>
+
 #include "core/memory.h"
 
 namespace tsrun::cpu {
@@ -21,9 +22,13 @@ const float* floats(const std::byte* bytes) { return reinterpret_cast<const floa
 Tiling tiling_for(const Region& region) {
   if (std::ranges::count(region.terms, Term::Kind::ReduceRow, &Term::kind) == 0)
     return Tiling::for_loads(region.space);
-  // The steps on one value for each row are short, so more rows should share them.
-  return Tiling::in_order(region.space.extents,
-                          std::max(2 * tile_points, region.space.extents.back()));
+  // The steps on one value for each row are short, so more rows should share them. A lone softmax
+  // keeps nothing in the registers, and overlaps the rows that it is given.
+  std::int64_t points = 2 * tile_points;
+  if (const std::int64_t share = region.space.count() / 64;
+      share > points && TileProgram(region, points).is_one_softmax())
+    points = std::min(share, 32 * tile_points);
+  return Tiling::in_order(region.space.extents, std::max(points, region.space.extents.back()));
 }
 
 }  // namespace
