@@ -19,14 +19,12 @@ double Speed::least_milliseconds(double flops, double bytes) const {
   return std::max(flops / gflops, bytes / gbps_for(bytes)) / 1e6;
 }
 
-double best_milliseconds(const std::function<double()>& run) {
+double best_milliseconds(const std::function<double()>& run, double effort_milliseconds) {
   constexpr int fewest_tries = 4;
-  constexpr double least_effort_milliseconds = 15;
   constexpr double clock_tick_milliseconds = 1e-6;
   double best = run();
   const Stopwatch watch;
-  for (int tries = 1; tries < fewest_tries || watch.milliseconds() < least_effort_milliseconds;
-       ++tries)
+  for (int tries = 1; tries < fewest_tries || watch.milliseconds() < effort_milliseconds; ++tries)
     best = std::min(best, run());
   return std::max(best, clock_tick_milliseconds);
 }

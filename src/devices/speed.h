@@ -22,7 +22,7 @@ struct Speed {
 };
 
 /// The shortest of the times that `run` gives, over a few tries.
-double best_milliseconds(const std::function<double()>& run);
+double best_milliseconds(const std::function<double()>& run, double effort_milliseconds = 15);
 
 /// Gives Speed::copy_gbps. `copy` moves that many bytes, and gives the time that it took.
 std::vector<double> measure_copies(std::size_t largest_buffer,

@@ -2,8 +2,8 @@
 
 #include <cstring>
 #include <numeric>
-
 #include <utility>
+
 #include "core/text.h"
 #include "devices/opencl/program_cache.h"
 
@@ -78,9 +78,13 @@ constexpr auto time_of = [](const auto& row) { return row.cost.milliseconds; };
 
 std::vector<Profile::OpType> op_types_of(const std::vector<Profile::Step>& kernels) {
   std::map<std::string, Profile::OpType> by_name;
+  const bool has_varying = std::ranges::any_of(
+      kernels, [](const Profile::Step& kernel) { return !kernel.outline.is_constant; });
   for (const Profile::Step& kernel : kernels) {
-    Profile::OpType& type = by_name[kernel.outline.op_type];
-    type.name = kernel.outline.op_type;
+    const std::string name =
+        has_varying && kernel.outline.is_constant ? "constants" : kernel.outline.op_type;
+    Profile::OpType& type = by_name[name];
+    type.name = name;
     ++type.kernels;
     type.cost += kernel.cost;
   }

@@ -32,6 +32,8 @@ std::string kernel_table(const Profile& profile) {
        {">GFLOP/s", ">GB/s", ">of limit", "kernel", "device", "op", "shape", "nodes"}}));
   for (const Profile::Step& kernel : profile.kernels) {
     const StepOutline& step = kernel.outline;
+    if (repeats && step.is_constant && kernel.cost.calls == 1)
+      continue;  // The op types have their sum.
     table.add(joined_cells(
         {time_cells(profile, kernel.cost),
          repeats ? Cells{cat(kernel.cost.calls), fixed(kernel.cost.each(), 4)} : Cells(),

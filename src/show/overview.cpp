@@ -1,8 +1,8 @@
 #include "show/overview.h"
 
 #include <set>
-
 #include <utility>
+
 #include "graph/analysis.h"
 #include "show/node_facts.h"
 
@@ -30,14 +30,14 @@ class Surveyor {
   }
 
   Overview run(const Assumptions& known, const HostEvaluator& evaluate) {
-    NodeFacts facts = find_node_facts(graph_, nodes_, known, evaluate);
+    facts_ = find_node_facts(graph_, nodes_, known, evaluate);
     Overview overview{.name = graph_.name,
                       .format = graph_.format.empty() ? "tsrun" : graph_.format,
-                      .open_dimensions = facts.open_dimensions};
-    for (const NodeId id : nodes_) add_entry(id, facts.nodes[graph_[id].name], overview);
+                      .open_dimensions = facts_.open_dimensions};
+    for (const NodeId id : nodes_) add_entry(id, overview);
     for (auto& [name, op] : ops_) {
       op.name = name;
-      if (graph_.format.empty()) op.flops = facts.flops_by_op[name];
+      if (graph_.format.empty()) op.flops = facts_.flops_by_op[name];
       overview.ops.push_back(op);
     }
     std::ranges::stable_sort(overview.ops, std::greater<>(), [](const Overview::OpCount& op) {
@@ -59,8 +59,9 @@ class Surveyor {
     return node.role == Node::Role::Constant || is_literal ? Kind::Constant : Kind::Op;
   }
 
-  void add_entry(NodeId id, const NodeFacts::Facts& facts, Overview& overview) {
+  void add_entry(NodeId id, Overview& overview) {
     const Node& node = graph_[id];
+    const NodeFacts::Facts& facts = facts_.nodes[node.name];
     Overview::Entry entry{.name = node.name,
                           .kind = kind_of(node),
                           .device = node.device.spec,
@@ -69,10 +70,9 @@ class Surveyor {
     if (const auto* input = node.as<Node::Input>(); input != nullptr && !facts.is_counted)
       entry.type = input->type.text();
     if (entry.kind == Kind::Op) {
-      entry.flops = facts.flops;
-      overview.flops += facts.flops;
-      overview.uncounted += facts.is_counted ? 0 : 1;
       look_inside(id, entry);
+      overview.flops += entry.flops;
+      overview.uncounted += facts.is_counted ? 0 : 1;
     } else if (entry.is_weight() && facts.sized &&
                (entry.kind == Kind::Variable ||
                 (is_float(facts.sized->dtype) && facts.sized->rank() > 0))) {
@@ -83,10 +83,13 @@ class Surveyor {
   }
 
   /// Goes through the parts of its expression and the functions that it calls, up to other entries.
+  /// The results of one op share its parts, which count towards the first of them.
   void look_inside(NodeId owner, Overview::Entry& entry) {
     const std::string& foreign_op = graph_[owner].foreign_op;
-    for (std::vector<NodeId> stack = {owner}; !stack.empty();) {
-      const NodeId id = representative(stack.back());
+    for (std::vector<std::pair<NodeId, bool>> stack = {{owner, true}}; !stack.empty();) {
+      const NodeId id = representative(stack.back().first);
+      const bool is_first = id == owner || last_visitor_[id] < 0 || graph_[id].function >= 0;
+      const bool counts = stack.back().second && is_first;
       stack.pop_back();
       if (std::exchange(last_visitor_[id], owner) == owner) continue;
       if (id != owner && entry_of_[id] >= 0) {
@@ -96,9 +99,11 @@ class Surveyor {
       const auto* invalid = graph_[id].as<Node::Invalid>();
       if (invalid != nullptr && !invalid->op.empty())
         ops_[foreign_op.empty() ? invalid->op : foreign_op].is_supported = false;
-      if (graph_.format.empty()) note_op(graph_[id], entry);
+      if (graph_[id].function < 0)
+        entry.flops += std::exchange(facts_.nodes[graph_[id].name].flops, 0);
+      if (graph_.format.empty()) note_op(graph_[id], counts, entry);
       const std::vector<NodeId> next = dependencies_of(graph_, id);
-      stack.insert(stack.end(), next.rbegin(), next.rend());
+      for (auto one = next.rbegin(); one != next.rend(); ++one) stack.emplace_back(*one, counts);
     }
     if (graph_.format.empty() || foreign_op.empty()) return;
     entry.ops = {foreign_op};
@@ -106,11 +111,11 @@ class Surveyor {
     ops_[foreign_op].flops += entry.flops;
   }
 
-  void note_op(const Node& node, Overview::Entry& entry) {
+  void note_op(const Node& node, bool counts, Overview::Entry& entry) {
     std::string name;
     if (const auto* apply = node.as<Node::Apply>()) name = apply->op->name;
     if (const auto* invalid = node.as<Node::Invalid>()) name = invalid->op;
-    if (!name.empty()) ++ops_[name].count;
+    if (counts && !name.empty()) ++ops_[name].count;
     if (const auto* invoke = node.as<Node::Invoke>())
       name = graph_.functions[invoke->function].name;
     if (!name.empty() && node.function < 0 && std::ranges::count(entry.ops, name) == 0)
@@ -126,6 +131,7 @@ class Surveyor {
 
   const Graph& graph_;
   std::vector<NodeId> nodes_;
+  NodeFacts facts_;
   std::vector<int> entry_of_;
   std::vector<NodeId> last_visitor_;
   std::set<std::string> variables_;

@@ -21,7 +21,7 @@ functions:
   cell(state, row):
     nodes:
       next: state - row
-    result: sqrt(next)
+    returns: sqrt(next)
 nodes:
   last, all: scan(cell, init=20.0, over=x)
 )";
@@ -194,7 +194,7 @@ TEST_CASE("without a terminal, --break shows the value and ends the run") {
       run_model(entropy, {"-i", "x=[2, 3]", "--break", "shifted", "--dump", folder.path("d.npz")});
   CHECK(outcome.code == 0);
   CHECK(outcome.out.empty());
-  check_contains(outcome.err, "model.yaml:3:12: stopped at 'shifted': float32[2]\n[1.0, 2.0]\n");
+  check_contains(outcome.err, "model.yaml:3:14: stopped at 'shifted': float32[2]\n[1.0, 2.0]\n");
   CHECK(names_in(folder.path("d.npz")) == "x, shifted");
 }
 

@@ -78,7 +78,7 @@ nodes:
   };
   CHECK(type_of("flat") == "float32[N, 3*T]");
   CHECK(type_of("rows") == "float32[?, 3]");
-  CHECK(type_of("top") == "(float32[N, T, 2], int64[N, T, 2])");
+  CHECK(type_of("top") == "(float32[N, T, 2], int32[N, T, 2])");
   CHECK(type_of("picked") == "?");
   CHECK(type_of("anything") == "int32");
   CHECK(model["uncounted_nodes"].number() == 3);
@@ -96,6 +96,8 @@ nodes:
                         {"--format", "json"})
                        .out);
   CHECK(model["flops"].number() == 7 * 4);
+  CHECK(model["ops"].with("name", "scan")["count"].number() == 1);
+  CHECK(model["ops"].with("name", "multiply")["count"].number() == 1);
 }
 
 TEST_CASE("--fetch leaves out what it does not need, and --values adds a run") {

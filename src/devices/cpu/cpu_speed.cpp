@@ -12,7 +12,9 @@ namespace {
 /// The innermost loop of a product, on blocks that stay in the nearest cache.
 double measure_gflops(ThreadPool& pool) {
   constexpr std::int64_t depth = 96;
-  constexpr int repeats = 4000;
+  // Many short tries find a moment at which nothing else wants the cores.
+  constexpr int repeats = 400;
+  constexpr double effort_milliseconds = 200;
   const MultiplyKernels& kernels = *current_kernels().find_multiply_kernels(DType::Float32);
   const std::int64_t rows = kernels.strip_rows;
   const std::int64_t columns = kernels.panel_columns;
@@ -32,11 +34,13 @@ double measure_gflops(ThreadPool& pool) {
                                .result_row_stride = columns};
     for (int i = 0; i < repeats; ++i) kernels.by_panels(product);
   };
-  const double milliseconds = best_milliseconds([&] {
-    const Stopwatch watch;
-    pool.run(pool.size(), multiply);
-    return watch.milliseconds();
-  });
+  const double milliseconds = best_milliseconds(
+      [&] {
+        const Stopwatch watch;
+        pool.run(pool.size(), multiply);
+        return watch.milliseconds();
+      },
+      effort_milliseconds);
   return 2.0 * repeats * depth * static_cast<double>(results.count()) / milliseconds / 1e6;
 }
 

@@ -95,8 +95,8 @@ void add_reduction_ops(Registry& ops) {
                     [](Value x, const Dims& axes) { return sqrt(variance(x, axes)); }));
   ops.add(reduction("reduce_euclidean_norm", {"norm"}, "sqrt(sum(x ** 2)).", floats,
                     [](Value x, const Dims& axes) { return sqrt(sum(x * x, axes, true)); }));
-  ops.add(reduction("reduce_logsumexp", {}, "log(sum(exp(x))), without overflow.", floats,
-                    log_sum_exp));
+  ops.add(reduction("reduce_logsumexp", {"logsumexp"}, "log(sum(exp(x))), without overflow.",
+                    floats, log_sum_exp));
   ops.add(position("argmax", "arg_max",
                    "The position of the first largest element (or first NaN) along an axis: the "
                    "first by default. Over several axes it counts in row-major order.",

@@ -62,6 +62,12 @@ const stageColours = ["#9aa7b5", "#7d6bb8", "#3f9b8e", "#e07b39", "#5b8fd0"];
 const kernels = (report.kernels ?? []).map((one, i) => ({ ...one, ...report.kernel_links[i] }));
 const slowestShare = largest(kernels.map((kernel) => kernel.share));
 
+// Kernels that only prepare weights would crowd a picture, unless there are no others.
+function withoutConstants(some) {
+  const varying = some.filter((kernel) => !kernel.constant);
+  return varying.length > 0 ? varying : some;
+}
+
 // From pale for no time to deep orange for the slowest kernel.
 function heatOf(kernel) {
   const heat = slowestShare > 0 ? kernel.share / slowestShare : 0;

@@ -120,9 +120,8 @@ function vertexShape({ kernel, name, x, y, width, height }) {
 }
 
 function planDrawing(plan) {
-  const members = kernels.filter((kernel) => kernel.plan === plan);
-  const varying = members.filter((kernel) => !kernel.constant);
-  const graph = rankedGraph((varying.length > 0 ? varying : members).sort((a, b) => a.entry - b.entry));
+  const members = withoutConstants(kernels.filter((kernel) => kernel.plan === plan));
+  const graph = rankedGraph(members.sort((a, b) => a.entry - b.entry));
   const box = placeGraph(graph);
   // It shrinks to fit, but not until it cannot be read.
   const style = `max-width: ${box[2]}px; min-width: ${0.7 * box[2]}px`;

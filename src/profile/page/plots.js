@@ -39,7 +39,7 @@ function plot(across, up, draw) {
 }
 
 function roofline(device) {
-  const points = kernels.filter((one) => one.device === device.spec && one.gflops > 0);
+  const points = withoutConstants(kernels).filter((one) => one.device === device.spec && one.gflops > 0);
   if (points.length === 0) return null;
   const intensityOf = (kernel) => kernel.flops / kernel.bytes;
   const peak = device.limit_gflops;

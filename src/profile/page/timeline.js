@@ -70,7 +70,10 @@ function timeline() {
     pen.lineWidth = isSelected ? 2 : 0.5;
     if (isSelected || width > 2) pen.strokeRect(x, y, width, rowHeight - 6);
     pen.fillStyle = slice.ink ?? "#1c2430";
-    if (width > 26) pen.fillText(slice.label.slice(0, (width - 8) / 6.6), x + 4, y + 12);
+    // A label is cut only at a break, since "k5" is not the start of "k53".
+    const room = (width - 6) / 6.6;
+    const fitting = slice.label.length <= room ? slice.label : slice.label.slice(0, room + 1).replace(/[ +]?[^ +]*$/, "");
+    if (room >= 2) pen.fillText(fitting, x + 3, y + 12);
   }
 
   function draw() {
