@@ -21,19 +21,23 @@ PEERS = ("torch", "torch-compile", "jax")
 class Bench:
     tsrun: Path
     folder: Path
+    device: str
 
     def command(self, name: str, workload: str, *options: str) -> Command:
         model, feeds = self.folder / f"{workload}.onnx", self.folder / f"{workload}.feeds.npz"
         return [self.tsrun, name, model, "--feeds", feeds, *options]
 
+    def run_command(self, workload: str, device: str) -> Command:
+        return self.command("run", workload, f"--device={device}", f"-o{self.folder}/out.npy")
+
     def prepare(self, name: str, seed: int, jitter: bool) -> None:
         """Writes a workload and checks tsrun's result, which also fills the kernel cache."""
         workloads.write(self.folder, name, "gpu", seed, jitter)
         test = self.folder / f"{name}.test.json"
-        output_of([self.tsrun, "test", test, "--device=gpu", "--strict-placement"])
+        output_of([self.tsrun, "test", test, f"--device={self.device}", "--strict-placement"])
 
     def time(self, name: str, *options: str) -> float:
-        command = self.command("bench", name, "--device=gpu", "--format=json", *options)
+        command = self.command("bench", name, f"--device={self.device}", "--format=json", *options)
         return float(json.loads(output_of(command))["median_ms"])
 
     def peer_times(self, peer: str) -> Times:
@@ -67,6 +71,8 @@ def print_table(bench: Bench, names: list[str], peers: list[str]) -> Times:
     print(f"{'tsrun':>25}" + "".join(f"{peer:>18}" for peer in peers))
     for name in names:
         print_row(name, {"tsrun": ours[name]} | {peer: theirs[peer][name] for peer in peers})
+    if not peers:
+        return ours
     ratios = {name: min(times[name] for times in theirs.values()) / ours[name] for name in names}
     ahead = ", ".join(f"{name} ({ratio:.2f})" for name, ratio in ratios.items() if ratio < 1)
     mean = statistics.geometric_mean(ratios.values())
@@ -91,7 +97,7 @@ def print_bandwidths(bench: Bench, ours: Times) -> None:
 def print_first_result(bench: Bench) -> None:
     script: Command = [sys.executable, HERE / "first_result_torch.py", bench.folder / "resnet18"]
     commands: dict[str, Command] = {
-        "tsrun": bench.command("run", "resnet18", "--device=gpu", f"-o{bench.folder}/out.npy"),
+        "tsrun": bench.run_command("resnet18", bench.device),
         "PyTorch": script,
     }
     compare("\nStart to first result on resnet18, as whole processes", commands, runs=3)
@@ -99,10 +105,7 @@ def print_first_result(bench: Bench) -> None:
 
 def print_devices(bench: Bench, names: list[str]) -> None:
     for name in names:
-        commands = {
-            device: bench.command("run", name, f"--device={device}", f"-o{bench.folder}/out.npy")
-            for device in ("auto", "cpu", "gpu")
-        }
+        commands = {spec: bench.run_command(name, spec) for spec in ("auto", "cpu", bench.device)}
         compare(f"{name}, as whole processes", commands, runs=3)
 
 
@@ -110,19 +113,23 @@ def main() -> None:
     names = list(workloads.catalogue("gpu"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tsrun", type=Path)
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--device", default="gpu", help="for tsrun")
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jitter", action="store_true", help="let the seed shift the sizes too")
     parser.add_argument("--processes", action="store_true", help="time whole processes too")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(options.tsrun.resolve(), Path(folder))
+        bench = Bench(options.tsrun.resolve(), Path(folder), options.device)
         with ProcessPoolExecutor() as pool:
             prepare = partial(bench.prepare, seed=options.seed, jitter=options.jitter)
             list(pool.map(prepare, options.only))
-        print_bandwidths(bench, print_table(bench, options.only, options.peers))
-        if options.processes and "resnet18" in options.only:
+        ours = print_table(bench, options.only, options.peers)
+        has_torch = any(peer.startswith("torch") for peer in options.peers)
+        if has_torch:
+            print_bandwidths(bench, ours)
+        if options.processes and has_torch and "resnet18" in options.only:
             print_first_result(bench)
         if options.processes:
             print_devices(bench, options.only)

@@ -23,13 +23,14 @@ def output_of(command: Command) -> list[str]:
     ).stdout.splitlines()
 
 
-def compare(title: str, ours: Command, peer: Command, unit: str, per_second: float) -> None:
+def compare(title: str, ours: Command, peer: Command | None, unit: str, per_second: float) -> None:
     """Each process's first epoch is its warm-up."""
-    times: dict[str, list[float]] = {"tsrun": [], "PyTorch": []}
+    times: dict[str, list[float]] = {"tsrun": []}
     for _ in range(TURNS):
         lines = output_of([*ours, "--epochs", str(EPOCHS), "--format", "json"])
         times["tsrun"] += [json.loads(line)["seconds"] for line in lines[1:]]
-        times["PyTorch"] += map(float, output_of(peer)[1:])
+        if peer:
+            times.setdefault("PyTorch", []).extend(map(float, output_of(peer)[1:]))
     print(f"{title} (median of {TURNS * (EPOCHS - 1)} epochs)")
     for name, measured in times.items():
         median = statistics.median(measured)
@@ -53,28 +54,20 @@ def main() -> None:
     parser.add_argument("tsrun", type=Path)
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
+    parser.add_argument("--peers", nargs="*", choices=["torch"], default=["torch"])
     arguments = parser.parse_args()
     train: Command = [arguments.tsrun, "train", "--device", arguments.device]
-    peer: Command = [sys.executable, HERE / "torch_training.py"]
+
+    def peer(model: str, *files: Path) -> Command | None:
+        script: Command = [sys.executable, HERE / "torch_training.py"]
+        return [*script, model, str(EPOCHS), *files, arguments.device] if arguments.peers else None
 
     images, labels = (arguments.data / FASHION_MNIST[f"train_{x}"] for x in ("images", "labels"))
     data = [f"--data=images=@{images}", f"--data=labels=@{labels}", "--batch-size=128"]
     mlp: Command = [*train, MODELS / "fashion_mlp.yaml", *data]
-    compare(
-        "An epoch of the MLP",
-        mlp,
-        [*peer, "mlp", str(EPOCHS), images, labels, arguments.device],
-        "ms",
-        1e3,
-    )
+    compare("An epoch of the MLP", mlp, peer("mlp", images, labels), "ms", 1e3)
     cnn: Command = [*train, MODELS / "fashion_cnn.yaml", *data, "--feed=rate=0.3"]
-    compare(
-        "An epoch of the CNN",
-        cnn,
-        [*peer, "cnn", str(EPOCHS), images, labels, arguments.device],
-        "s",
-        1,
-    )
+    compare("An epoch of the CNN", cnn, peer("cnn", images, labels), "s", 1)
 
     if arguments.device == "gpu":
         return
@@ -87,9 +80,7 @@ def main() -> None:
         data = [f"--data=x=@{xs}", f"--data=y=@{ys}", "--batch-size=1"]
         line: Command = [*train, MODELS / "linear_regression.yaml", *data]
         title = "A linear-regression step on one sample"
-        compare(
-            title, line, [*peer, "line", str(EPOCHS), xs, ys, arguments.device], "us", 1e6 / count
-        )
+        compare(title, line, peer("line", xs, ys), "us", 1e6 / count)
 
     print("Peak memory of tsrun for the MLP")
     for epochs in (1, 10):

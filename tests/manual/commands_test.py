@@ -16,6 +16,10 @@ SHORTENED = {
     r"^scripts/test$": "scripts/test --source-file='*tests/core/*'",
     r"^scripts/train-fashion .*": r"\g<0> --max-steps 3",
     r"^scripts/benchmark processes$": r"\g<0> --data small-fashion",
+    r"^scripts/benchmark inference\b.*": r"\g<0> --only mlp_b1 --rounds 1 --peers onnxruntime",
+    r"^scripts/benchmark gpu\b.*": r"\g<0> --only seed_model --device opencl --peers",
+    r"^scripts/benchmark training$": r"\g<0> --data small-fashion --peers",
+    r"^scripts/benchmark batch$": r"\g<0> --millions 1",
     r"(-d|--device) gpu\b": r"\1 opencl",
 }
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
