@@ -31,6 +31,7 @@ Error at_row(Error error, const std::string& place) {
   if (!error.span()) return error.in_file(place);
   Error moved = Error(error.message()).as(error.kind()).in_file(place);
   moved.note("in the model", error.span());
+  for (const auto& [message, span] : error.notes()) moved.note(message, span);
   for (const std::string& hint : error.hints()) moved.hint(hint);
   return moved;
 }

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <set>
 
 #include "cli/commands.h"
@@ -18,18 +19,24 @@ constexpr double default_milliseconds = 1000;
 constexpr std::int64_t fewest_default_runs = 5;
 constexpr std::int64_t most_default_runs = 1'000'000;
 
-double time_one_run(Plan& plan) {
+/// The last gives the results. The host waits for the values of the others.
+using Plans = std::vector<Plan*>;
+
+double time_one_run(const Plans& plans) {
   const Stopwatch watch;
-  plan.compute();
-  plan.finish();
+  for (Plan* plan : plans) {
+    plan->compute();
+    if (plan != plans.back()) plan->fetch();
+  }
+  plans.back()->finish();
   return watch.milliseconds();
 }
 
 /// With `runs` 0, as many as fit in the default time.
-Timings time_runs(Plan& plan, std::int64_t runs) {
-  plan.pause_profiling(true);
-  for (const Stopwatch watch; watch.milliseconds() < warm_up_milliseconds;) time_one_run(plan);
-  plan.pause_profiling(false);
+Timings time_runs(const Plans& plans, std::int64_t runs) {
+  for (Plan* plan : plans) plan->pause_profiling(true);
+  for (const Stopwatch watch; watch.milliseconds() < warm_up_milliseconds;) time_one_run(plans);
+  for (Plan* plan : plans) plan->pause_profiling(false);
   std::vector<double> times;
   const Stopwatch watch;
   const auto is_done = [&] {
@@ -38,17 +45,35 @@ Timings time_runs(Plan& plan, std::int64_t runs) {
     return done == most_default_runs ||
            (done >= fewest_default_runs && watch.milliseconds() >= default_milliseconds);
   };
-  while (!is_done()) times.push_back(time_one_run(plan));
+  while (!is_done()) times.push_back(time_one_run(plans));
   return Timings(std::move(times));
 }
 
-std::string devices_of(const Plan& plan) {
+std::string devices_of(const Plans& plans) {
   std::set<std::string> names;
-  for (const Schedule::Step& step : plan.schedule().steps) {
-    if (step.kind == Schedule::Step::Kind::Launch)
-      names.insert(plan.device_name(plan.schedule().buffers[step.output].device));
+  for (const Plan* plan : plans) {
+    for (const Schedule::Step& step : plan->schedule().steps) {
+      if (step.kind == Schedule::Step::Kind::Launch)
+        names.insert(plan->device_name(plan->schedule().buffers[step.output].device));
+    }
   }
-  return names.empty() ? plan.device_name(host_device) : join({names.begin(), names.end()}, "+");
+  return names.empty() ? plans[0]->device_name(host_device)
+                       : join({names.begin(), names.end()}, "+");
+}
+
+/// What tells one benchmark from another: "x[64, 4] -> probs".
+std::string workload_of(const Evaluation& evaluation) {
+  std::set<std::string> feeds;
+  for (const Feed& feed : evaluation.feeds())
+    feeds.insert(cat(feed.name, feed.literal.tensor.shape()));
+  return cat(join({feeds.begin(), feeds.end()}), " -> ", join(evaluation.names()));
+}
+
+void warn_if_other(std::string_view relation, const std::string& then, const std::string& now,
+                   const Console& console) {
+  if (then.empty() || then == now) return;
+  console.err(cat("tsrun: warning: the baseline ran ", relation, printable(then),
+                  ", and this runs ", relation, printable(now), "\n"));
 }
 
 std::string duration(double milliseconds) {
@@ -58,6 +83,7 @@ std::string duration(double milliseconds) {
 struct Outcome {
   Timings times;
   std::string device;
+  std::string workload;
   std::int64_t kernels;
   std::optional<Baseline> baseline;
   double threshold_percent;
@@ -78,7 +104,10 @@ std::string to_json(const Outcome& outcome) {
       .add("max_ms", times.percentile(100));
   for (const int percent : {10, 90, 95, 99})
     json.add(cat("p", percent, "_ms"), times.percentile(percent));
-  json.add("runs", times.runs()).add("device", outcome.device).add("kernels", outcome.kernels);
+  json.add("runs", times.runs())
+      .add("device", outcome.device)
+      .add("kernels", outcome.kernels)
+      .add("workload", outcome.workload);
   if (outcome.baseline) {
     json.add("baseline_ms", outcome.baseline->median_milliseconds)
         .add("change_percent", outcome.change_percent())
@@ -111,17 +140,21 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
   settings.placement.expected_runs = 1'000'000;  // So that `auto` does not count waking a device.
   Evaluation evaluation(model.graph, read_feeds(options, &model.graph), options,
                         instruments.devices(), std::move(settings));
-  Plan& plan = evaluation.plan();
-  const std::int64_t kernels = count_kernels(plan);
-  const std::string device = devices_of(plan);
+  Plans plans = evaluation.earlier_plans();
+  plans.push_back(&evaluation.plan());
+  std::int64_t kernels = 0;
+  for (const Plan* plan : plans) kernels += count_kernels(*plan);
+  const std::string device = devices_of(plans);
+  const std::string workload = workload_of(evaluation);
   if (kernels == 0)
     console.err("tsrun: warning: no kernel depends on a feed, so a run has nothing to compute\n");
-  if (baseline && !baseline->device.empty() && baseline->device != device) {
-    console.err(cat("tsrun: warning: the baseline ran on ", printable(baseline->device),
-                    ", and this runs on ", device, "\n"));
+  if (baseline) {
+    warn_if_other("on ", baseline->device, device, console);
+    warn_if_other("", baseline->workload, workload, console);
   }
   const Profiler::Scope running(instruments.profiler(), Stage::Run);
-  return {time_runs(plan, options.runs), device, kernels, baseline, options.threshold_percent};
+  return {time_runs(plans, options.runs), device, workload, kernels, baseline,
+          options.threshold_percent};
 }
 
 }  // namespace
@@ -129,13 +162,20 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
 int bench(const Options& options, const Console& console) {
   const bool saves = !options.output.empty() && options.output != "-";
   if (saves) check_output_path(options.output);
+  if (saves && !lower_case(options.output).ends_with(".json"))
+    throw Error("a benchmark's result is saved as .json").in_file(options.output);
   Instruments instruments(options, console);
   return instruments.run([&] {
     const Outcome outcome = measure(options, console, instruments);
     const Profiler::Scope writing(instruments.profiler(), Stage::Write);
     const bool prints_json = options.format == "json" || options.output == "-";
     console.out(prints_json ? to_json(outcome) : to_text(outcome));
-    if (saves) write_file(options.output, {to_json(outcome)});
+    // A slower run must not become the baseline that a second try is held against.
+    std::error_code ignored;
+    const bool spares_baseline =
+        outcome.has_regressed() &&
+        std::filesystem::equivalent(options.output, options.baseline, ignored);
+    if (saves && !spares_baseline) write_file(options.output, {to_json(outcome)});
     return outcome.has_regressed() ? exit_code::test_failed : exit_code::success;
   });
 }

@@ -45,16 +45,18 @@ SessionOptions Instruments::session_options(const Graph& graph) {
 int Instruments::run(const std::function<int()>& command) {
   for (const std::string& path : options_.profile_files) writer_for(path);
   check_output_paths(options_);
+  if (!options_.dump.empty() && options_.dump == options_.output)
+    throw Error("--dump and --output name the same file").in_file(options_.dump);
   int code = exit_code::success;
   try {
     code = command();
     debugger_.warn_of_unmatched_patterns();
   } catch (const StoppedAtBreak&) {
-    debugger_.write_dump();
-    return code;
-  } catch (const Error&) {
+    code = exit_code::success;
+  } catch (const Error& error) {
     try {
       debugger_.write_dump();
+      if (profiler_ && error.kind() == Error::Kind::Runtime) report_profile();
     } catch (const Error& also) {
       console_.report(also);
     }

@@ -42,6 +42,9 @@ class Evaluation {
              DeviceCatalog& devices, SessionOptions settings);
 
   Plan& plan() { return *prepared_->plan; }
+  /// Those that a run needs before it, to find sizes that depend on data.
+  std::vector<Plan*> earlier_plans() const { return session_.guard_plans(); }
+  const std::vector<Feed>& feeds() const { return feeds_; }
   const std::vector<std::string>& names() const { return prepared_->names; }
 
   /// Runs it, and writes the checkpoint if one was asked for.

@@ -100,6 +100,8 @@ class Show {
   void add_plan() {
     Evaluation evaluation(graph_, feeds_, options_, devices_, session_options(options_, console_));
     if (options_.shows_plan) {
+      for (const Plan* earlier : evaluation.earlier_plans())
+        parts_.push_back("to find a size, " + plan_text(*earlier));
       parts_.push_back(plan_text(evaluation.plan()));
       json_.add("plan", plan_json(evaluation.plan()));
     }

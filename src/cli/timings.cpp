@@ -35,8 +35,11 @@ Baseline read_baseline(const std::string& path) {
   const double milliseconds = median->as_number("'median_ms'");
   if (!std::isfinite(milliseconds) || milliseconds <= 0)
     throw Error("'median_ms' must be a time above 0").at(median->span());
-  const Doc* device = doc.find("device");
-  return {milliseconds, device != nullptr ? device->as_string("'device'") : ""};
+  const auto text = [&](std::string_view key) {
+    const Doc* found = doc.find(key);
+    return found != nullptr ? found->as_string(cat("'", key, "'")) : std::string();
+  };
+  return {milliseconds, text("device"), text("workload")};
 }
 
 }  // namespace tsrun::cli

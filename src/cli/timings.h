@@ -24,7 +24,8 @@ class Timings {
 /// What an earlier `tsrun bench` saved.
 struct Baseline {
   double median_milliseconds;
-  std::string device;  ///< Empty if the file names none.
+  std::string device;    ///< Empty if the file names none.
+  std::string workload;  ///< Likewise.
 };
 
 Baseline read_baseline(const std::string& path);

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 #include <filesystem>
-
 #include <utility>
+
 #include "cli/interruption.h"
 #include "core/file.h"
 #include "formats/json_writer.h"

@@ -47,6 +47,7 @@ class Error : public std::exception {
   const char* what() const noexcept override { return message_.c_str(); }
   const std::string& message() const { return message_; }
   const std::vector<std::string>& hints() const { return hints_; }
+  const std::vector<Note>& notes() const { return notes_; }
   const Span& span() const { return span_; }
   Kind kind() const { return kind_; }
 

@@ -28,16 +28,36 @@ bool any_of(const std::vector<std::string>& patterns, const std::string& name,
   return std::ranges::any_of(patterns, [&](const std::string& one) { return test(one, name); });
 }
 
+/// Whether some values have names that only lowering gives: those in functions, and gradients.
+bool has_inner_values(const Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* apply = graph[id].as<Node::Apply>();
+    if (graph[id].function >= 0 || (apply != nullptr && apply->op->assigns)) return true;
+  }
+  return false;
+}
+
+std::string hint_for(const std::string& pattern, const Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].function >= 0 && graph[id].name == pattern)
+      return cat("it is in a function, so write '*/", pattern, "'");
+  }
+  const std::vector<std::string> names = graph.names();
+  // Exporters name a value after the op that makes it.
+  const auto longer = std::ranges::find_if(
+      names, [&](const std::string& name) { return name.starts_with(pattern); });
+  return longer != names.end() ? cat("did you mean '", *longer, "'?")
+                               : suggestion(pattern, names, "the model's names are");
+}
+
 void check_pattern(const std::string& pattern, std::string_view option, const Graph& graph) {
   std::vector<std::string> names = graph.names();
   for (const Variable& variable : graph.variables) names.push_back(variable.name);
-  const bool may_be_local =
-      !graph.functions.empty() && pattern.find_first_of("*/") != std::string::npos;
-  if (may_be_local ||
+  if ((pattern.find_first_of("*/") != std::string::npos && has_inner_values(graph)) ||
       std::ranges::any_of(names, [&](const std::string& name) { return may_match(pattern, name); }))
     return;
   throw Error("no node matches ", option, " '", pattern, "'")
-      .hint(suggestion(pattern, graph.names(), "the model's names are"))
+      .hint(hint_for(pattern, graph))
       .hint("in a pattern, * stands for any text");
 }
 
@@ -45,7 +65,18 @@ void check_pattern(const std::string& pattern, std::string_view option, const Gr
 
 Debugger::Debugger(DebugOptions options, Dialogue dialogue)
     : options_(std::move(options)), dialogue_(std::move(dialogue)) {
-  if (!options_.dump.empty()) check_tensor_output(options_.dump, 2);
+  const bool names_one =
+      options_.watched.size() == 1 && options_.watched[0].find('*') == std::string::npos;
+  if (options_.dump.empty()) return;
+  try {
+    check_tensor_output(options_.dump, 1);
+    if (!names_one) check_tensor_output(options_.dump, 2);
+  } catch (Error& error) {
+    error.reword(
+        "--dump saves nodes as .npz, .safetensors or .json, and a single watched one in any tensor "
+        "format");
+    throw;
+  }
 }
 
 Inspection Debugger::inspection_of(const Graph& graph) {
@@ -92,7 +123,9 @@ void Debugger::stop_at(const std::string& name, const Span& span, const Tensor& 
                     "': ", value.type(), "\n", to_text(value), "\n"));
   if (!dialogue_.ask) throw StoppedAtBreak();
   if (!std::exchange(has_greeted_, true))
-    dialogue_.say("Type an expression, or :list, :step, :continue, :quit or :help.\n");
+    dialogue_.say(
+        "Type an expression, with names like `a/b` in backquotes, or :list, :step, :continue, "
+        ":quit or :help.\n");
   const Resume resume = prompt(values_, dialogue_);
   if (resume == Resume::Quit) throw StoppedAtBreak();
   is_stepping_ = resume == Resume::Step;
@@ -109,7 +142,7 @@ void Debugger::warn_of_unmatched_patterns() const {
     for (const std::string& pattern : *patterns) {
       if (matched_.contains(pattern)) continue;
       dialogue_.say(cat("tsrun: warning: no node that matches '", printable(pattern),
-                        "' gave a value; only what the fetches need is run\n"));
+                        "' gave a value: it has none, or the fetches do not need it\n"));
     }
   }
 }

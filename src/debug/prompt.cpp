@@ -1,6 +1,7 @@
 #include "debug/prompt.h"
 
 #include "core/current_error.h"
+#include "core/pattern.h"
 #include "debug/summary.h"
 #include "formats/native/reader.h"
 #include "formats/tensors/tensor_text.h"
@@ -11,7 +12,7 @@ namespace {
 
 constexpr std::string_view help =
     "Type an expression over the values so far, such as max(abs(h)) or `layer/out`[0], or:\n"
-    "  :list      the values so far\n"
+    "  :list      the values so far, or with a pattern those that match\n"
     "  :step      run to the next node\n"
     "  :continue  run to the next break\n"
     "  :quit      end the run\n"
@@ -23,6 +24,12 @@ std::string evaluate(const std::string& expression, const std::vector<NamedTenso
   for (const auto& [name, tensor] : values) feeds.push_back({name, {tensor}});
   const Model model =
       require_valid(read_expression_model(make_source("<typed>", expression), feeds));
+  for (NodeId id = 0; id < model.graph.size(); ++id) {
+    if (!model.graph[id].is_watched) continue;
+    throw Error("a gradient cannot be taken here, where values no longer depend on each other")
+        .hint(
+            "add it to the model as a node; those of minimize() are called STEP/gradient/VARIABLE");
+  }
   DeviceCatalog devices;
   Session session(model.graph, devices, {.placement = {"cpu"}});
   std::string text;
@@ -31,11 +38,12 @@ std::string evaluate(const std::string& expression, const std::vector<NamedTenso
   return text;
 }
 
-/// A command needs no colon if it is spelt out and no value has its name.
+/// A command or its first letter needs no colon if no value has that name.
 bool means(std::string_view command, std::string_view line,
            const std::vector<NamedTensor>& values) {
   if (line.size() > 1 && line[0] == ':') return command.starts_with(line.substr(1));
-  return line == command && std::ranges::count(values, line, &NamedTensor::name) == 0;
+  return (line == command || line == command.substr(0, 1)) &&
+         std::ranges::count(values, line, &NamedTensor::name) == 0;
 }
 
 }  // namespace
@@ -47,9 +55,13 @@ Resume prompt(const std::vector<NamedTensor>& values, const Dialogue& dialogue) 
     if (is("continue")) return Resume::Continue;
     if (is("step")) return Resume::Step;
     if (is("quit") || is("exit")) return Resume::Quit;
-    if (is("list")) {
-      for (const auto& [name, tensor] : values)
-        dialogue.say(cat(printable(name), ": ", summary_line(tensor), "\n"));
+    const std::size_t space = line->starts_with(':') ? line->find(' ') : std::string::npos;
+    if (means("list", line->substr(0, space), values)) {
+      const std::string pattern = space == std::string::npos ? "*" : line->substr(space + 1);
+      for (const auto& [name, tensor] : values) {
+        if (matches_pattern(pattern, name))
+          dialogue.say(cat(printable(name), ": ", summary_line(tensor), "\n"));
+      }
     } else if (is("help") || line->starts_with(':') || *line == "?") {
       dialogue.say(help);
     } else if (!line->empty()) {

@@ -167,7 +167,8 @@ struct Variable {
 class Graph {
  public:
   std::string name;
-  std::string format;  ///< That of another program, such as "ONNX". Empty for tsrun's own.
+  std::string format;        ///< That of another program, such as "ONNX". Empty for tsrun's own.
+  bool is_from_gem = false;  ///< tensor_stream's files have no `format`: their ops are tsrun's.
   std::int64_t seed = 0;
   std::vector<Function> functions;
   std::vector<Variable> variables;

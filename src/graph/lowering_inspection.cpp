@@ -43,6 +43,11 @@ Taps::Inputs inputs_of(const Graph& graph, const Node::Apply& apply,
   return inputs;
 }
 
+/// The op in "a, b: op()" bears both names.
+std::string first_name(const Graph& graph, const std::string& name) {
+  return graph.find(name) ? name : name.substr(0, name.find(", "));
+}
+
 bool has_callee(const Op& op) {
   return std::ranges::count(op.params, Param::Kind::Callee, &Param::kind) > 0;
 }
@@ -52,14 +57,23 @@ bool has_callee(const Op& op) {
 void Lowering::watch_node(Site site, Slot& slot) {
   const Inspection& inspection = environment_.inspection;
   const Node& node = graph_[site.node];
-  if (!inspection.wants || node.role == Node::Role::Part || node.as<Node::Parameter>() != nullptr)
-    return;
-  const std::string name =
-      site.frame == 0 ? node.name : cat(frames_[site.frame].name, "/", node.name);
+  // The arguments of a plain call are values of the caller, but those of a loop are its own.
+  const bool is_alias = node.as<Node::Parameter>() != nullptr && !frames_[site.frame].arguments;
+  if (!inspection.wants || node.role == Node::Role::Part || is_alias) return;
+  const std::string name = site.frame == 0
+                               ? node.name
+                               : cat(first_name(graph_, frames_[site.frame].name), "/", node.name);
   if (!inspection.wants(name)) return;
   begin(site);
   OpContext context(*this, site, slot.effects);
   Taps(inspection, builder_, context).watch(name, node.span, *slot.datum);
+}
+
+void Lowering::OpContext::offer(const std::string& name, Value value) {
+  const Inspection& inspection = lowering_.environment_.inspection;
+  const std::string whole = cat(node().name, "/", name);
+  if (inspection.wants && inspection.wants(whole))
+    Taps(inspection, lowering_.builder_, *this).watch(whole, node().span, value);
 }
 
 void Lowering::inspect_given(NodeId id, const std::string& name, Value value,
@@ -91,7 +105,8 @@ Datum Lowering::call_checked(Site site, const Node::Apply& apply, std::vector<Da
     const Program& program = builder_.program();
     const Origin forward = *program.origins[builder_.origin()].differentiates;
     const Origin& source = program.origin_of(passed.input.id());
-    const std::string label = source.is_whole || source.op.empty() ? source.node : "its input";
+    const bool is_named = source.is_whole && source.result == passed.input.id();
+    const std::string label = is_named ? source.node : "";
     taps.check(
         {NonFinite::Source::Gradient,
          cat(forward.op, forward.op.empty() ? "'" : " in '", forward.node, "'"), forward.span},

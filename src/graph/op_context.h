@@ -18,6 +18,7 @@ class Lowering::OpContext final : public Context {
   Effects& effects() override { return effects_; }
   int own_variable(const std::string& name, const TensorType& type, double fill,
                    std::optional<int> beside) override;
+  void offer(const std::string& name, Value value) override;
   Value random_key(std::int64_t op_seed) override;
   std::optional<Value> trip() const override { return frame().trip; }
   std::size_t arity(const Datum& callee) const override;

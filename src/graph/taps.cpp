@@ -13,8 +13,14 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Value any(Value mask) { return reduce(Reduction::Max, mask, axis_range(0, mask.rank())); }
 Value has_nan(Value x) { return any(!equal(x, x)); }
-Value has_infinity(Value x) { return any(equal(abs(x), infinity)); }
+Value is_infinite(Value x) { return equal(abs(x), infinity); }
 Value has_either(Value x) { return any(!(abs(x) < infinity)); }
+
+bool broadcasts_to(const Shape& part, const Shape& whole) {
+  return part.size() <= whole.size() &&
+         std::equal(part.rbegin(), part.rend(), whole.rbegin(),
+                    [](auto own, auto size) { return own == 1 || own == size; });
+}
 
 bool is_finite(const Tensor& tensor) {
   for (std::int64_t i = 0, count = is_float(tensor.dtype()) ? tensor.count() : 0; i < count; ++i) {
@@ -47,22 +53,32 @@ std::optional<Value> Taps::floats_in(const Datum& datum) {
   return datum.value;
 }
 
+/// An infinity in an input excuses those in the result: for an elementwise op, only in its own
+/// place.
+Value Taps::has_new_infinity(NonFinite::Source source, Value value, const Inputs& inputs) {
+  // A variable may start from one, as a running maximum does.
+  if (source == NonFinite::Source::Variable) return builder_.constant(Tensor::scalar(false));
+  const bool is_elementwise = builder_.program()[value.id()].as<prim::Map>() != nullptr;
+  Value is_new = is_infinite(value);
+  for (const auto& [name, input] : inputs) {
+    const std::optional<Value> floats = floats_in(input);
+    if (!floats || source == NonFinite::Source::Gradient) continue;
+    const bool is_aligned = is_elementwise && broadcasts_to(floats->shape(), value.shape());
+    is_new = is_new & !(is_aligned ? is_infinite(*floats) : any(is_infinite(*floats)));
+  }
+  return any(is_new);
+}
+
 void Taps::check(const NonFinite& finding, const Datum& datum, const Inputs& inputs,
                  std::optional<Value> is_live) {
   for (const Datum& item : datum.items) check(finding, item, inputs, is_live);
   const std::optional<Value> value = floats_in(datum);
   if (!value) return;
-  // A variable may start from an infinity, as a running maximum does.
-  Value is_excused =
-      builder_.constant(Tensor::scalar(finding.source == NonFinite::Source::Variable));
-  for (const auto& [name, input] : inputs) {
-    const std::optional<Value> floats = floats_in(input);
-    if (floats && finding.source != NonFinite::Source::Gradient)
-      is_excused = is_excused | has_infinity(*floats);
-  }
   // The inner test runs only if the outer one fails.
-  const Value token = only_if(
-      has_either(*value), only_if(has_nan(*value) | !is_excused, report(finding, *value, inputs)));
+  const Value token =
+      only_if(has_either(*value),
+              only_if(has_nan(*value) | has_new_infinity(finding.source, *value, inputs),
+                      report(finding, *value, inputs)));
   context_.effects().require(is_live ? only_if(*is_live, token) : token);
 }
 

@@ -24,6 +24,7 @@ class Taps {
 
  private:
   std::optional<Value> floats_in(const Datum& datum);
+  Value has_new_infinity(NonFinite::Source source, Value value, const Inputs& inputs);
   Value report(NonFinite finding, Value value, const Inputs& inputs);
 
   const Inspection& inspection_;

@@ -39,6 +39,9 @@ class Context {
   virtual int own_variable(const std::string& name, const TensorType& type, double fill,
                            std::optional<int> beside) = 0;
 
+  /// Lets a debugger watch one of the op's inner values, as NODE/NAME.
+  virtual void offer(const std::string& name, Value value) = 0;
+
   /// A uint64 scalar that differs with the seeds, the node, its callers, the trip and the step.
   virtual Value random_key(std::int64_t op_seed) = 0;
   /// Inside loops: a value that differs from trip to trip. An effect must depend on it, or it would

@@ -55,32 +55,39 @@ void add_kernel(Profile::Step step, Profile& profile) {
   step.cost.work = {calls * flops, calls * bytes};
   step.cost.least_milliseconds = calls * speed.least_milliseconds(flops, bytes);
   step.is_bound_by_memory = flops / speed.gflops < bytes / speed.gbps_for(bytes);
-  profile.all_kernels += step.cost;
+  if (!step.is_preparation) step.cost.shared_milliseconds = step.cost.milliseconds;
+  (step.is_preparation ? profile.all_preparations : profile.all_kernels) += step.cost;
   profile.kernels.push_back(std::move(step));
 }
 
 void add_steps(const Profiler& profiler, Profile& profile) {
+  const bool repeats = std::ranges::any_of(profiler.entries(), [](const Profiler::Entry& entry) {
+    return entry.step.kind == StepOutline::Kind::Kernel && entry.calls > 1;
+  });
   int kernels = 0;
   for (int number = 0; const Profiler::Entry& entry : profiler.entries()) {
     Profile::Step step{"", number++, entry.plan, entry.step, {entry.milliseconds, entry.calls}};
     if (entry.step.kind == StepOutline::Kind::Kernel) {
       step.name = cat("k", kernels++);
+      step.is_preparation = repeats && entry.step.is_constant && entry.calls == 1;
       if (entry.calls > 0) add_kernel(std::move(step), profile);
     } else if (entry.calls > 0) {
       step.cost.work.bytes = static_cast<double>(entry.calls * entry.step.type.bytes());
+      step.cost.shared_milliseconds = step.cost.milliseconds;
       profile.all_transfers += step.cost;
       profile.transfers.push_back(std::move(step));
     }
   }
 }
 
-constexpr auto time_of = [](const auto& row) { return row.cost.milliseconds; };
+constexpr auto time_of = [](const auto& row) { return row.cost.shared_milliseconds; };
 
 std::vector<Profile::OpType> op_types_of(const std::vector<Profile::Step>& kernels) {
   std::map<std::string, Profile::OpType> by_name;
   const bool has_varying = std::ranges::any_of(
       kernels, [](const Profile::Step& kernel) { return !kernel.outline.is_constant; });
   for (const Profile::Step& kernel : kernels) {
+    if (kernel.is_preparation) continue;
     const std::string name =
         has_varying && kernel.outline.is_constant ? "constants" : kernel.outline.op_type;
     Profile::OpType& type = by_name[name];
@@ -118,6 +125,7 @@ void Profile::Cost::operator+=(const Cost& more) {
   calls += more.calls;
   work = {work.flops + more.work.flops, work.bytes + more.work.bytes};
   least_milliseconds += more.least_milliseconds;
+  shared_milliseconds += more.shared_milliseconds;
 }
 
 double Profile::total_milliseconds() const {

@@ -13,7 +13,8 @@ struct Profile {
     double milliseconds = 0;
     std::int64_t calls = 0;
     Work work;
-    double least_milliseconds = 0;  ///< See Speed.
+    double least_milliseconds = 0;   ///< See Speed.
+    double shared_milliseconds = 0;  ///< What counts towards a share.
 
     void operator+=(const Cost& more);
     double each() const { return milliseconds / static_cast<double>(calls); }
@@ -31,6 +32,8 @@ struct Profile {
     StepOutline outline;
     Cost cost;
     bool is_bound_by_memory = false;
+    /// It made a constant, once, for kernels that repeat. It has no share of their time.
+    bool is_preparation = false;
   };
   struct OpType {
     std::string name;
@@ -49,7 +52,8 @@ struct Profile {
   std::vector<Step> kernels;
   std::vector<Step> transfers;
   std::vector<OpType> op_types;  ///< Slowest first.
-  Cost all_kernels;
+  Cost all_kernels;              ///< Without the preparations.
+  Cost all_preparations;
   Cost all_transfers;
   Curves curves;
 
@@ -60,7 +64,9 @@ struct Profile {
 
   double total_milliseconds() const;
   /// Of the time of all kernels.
-  double share_of(const Cost& cost) const { return all_kernels.per_millisecond(cost.milliseconds); }
+  double share_of(const Cost& cost) const {
+    return all_kernels.per_millisecond(cost.shared_milliseconds);
+  }
 };
 
 /// By their time over all calls.

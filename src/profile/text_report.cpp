@@ -24,16 +24,19 @@ Cells time_cells(const Profile& profile, const Profile::Cost& cost) {
   return {fixed(cost.milliseconds, 3), percent(profile.share_of(cost), 1)};
 }
 
+std::int64_t count_of_kernels(const Profile& profile) {
+  return std::ssize(profile.kernels) - profile.all_preparations.calls;
+}
+
 std::string kernel_table(const Profile& profile) {
-  const bool repeats = profile.all_kernels.calls > std::ssize(profile.kernels);
+  const bool repeats = profile.all_kernels.calls > count_of_kernels(profile);
   Table table(joined_cells(
       {{">time ms", ">share"},
        repeats ? Cells{">calls", ">each ms"} : Cells(),
        {">GFLOP/s", ">GB/s", ">of limit", "kernel", "device", "op", "shape", "nodes"}}));
   for (const Profile::Step& kernel : profile.kernels) {
     const StepOutline& step = kernel.outline;
-    if (repeats && step.is_constant && kernel.cost.calls == 1)
-      continue;  // The op types have their sum.
+    if (kernel.is_preparation) continue;
     table.add(joined_cells(
         {time_cells(profile, kernel.cost),
          repeats ? Cells{cat(kernel.cost.calls), fixed(kernel.cost.each(), 4)} : Cells(),
@@ -82,7 +85,7 @@ std::string totals(const Profile& profile) {
 }  // namespace
 
 std::string to_text(const Profile& profile) {
-  Cells parts = {cat("profile: ", counted(std::ssize(profile.kernels), "kernel"), " in ",
+  Cells parts = {cat("profile: ", counted(count_of_kernels(profile), "kernel"), " in ",
                      fixed(profile.all_kernels.milliseconds, 3), " ms")};
   if (!profile.kernels.empty()) {
     parts[0] += cat(", at ", percent(profile.all_kernels.of_limit(), 0), " of the limit\n",
@@ -90,6 +93,9 @@ std::string to_text(const Profile& profile) {
   } else {
     parts[0] += "\n";
   }
+  if (const Profile::Cost& more = profile.all_preparations; more.calls > 0)
+    parts[0] += cat("and ", more.calls, " that made constants, once, in ",
+                    fixed(more.milliseconds, 3), " ms\n");
   if (!profile.transfers.empty()) parts.push_back(transfer_table(profile));
   if (!profile.kernels.empty()) parts.push_back(op_table(profile));
   parts.push_back(device_table(profile));

@@ -32,6 +32,22 @@ Tensor random_tensor(const TensorType& type, const std::string& name, std::uint6
   return convert(normal, type.dtype);
 }
 
+bool has_default(const Node::Input& input) { return input.fallback.kind != Operand::Kind::None; }
+
+/// A size that was asked for would be ignored if only inputs with defaults had that dimension.
+std::set<NodeId> defaults_to_resize(const Graph& graph, const std::set<NodeId>& fed,
+                                    const DimensionSizes& sizes) {
+  const auto keeps_default = [&](NodeId id) {
+    return !fed.contains(id) && has_default(*graph[id].as<Node::Input>());
+  };
+  std::set<NodeId> resized;
+  for (const auto& [name, size] : sizes) {
+    const std::vector<NodeId> inputs = inputs_with_dimension(graph, name);
+    if (std::ranges::all_of(inputs, keeps_default)) resized.insert(inputs.begin(), inputs.end());
+  }
+  return resized;
+}
+
 }  // namespace
 
 Port port_of_feed(const Graph& graph, const Feed& feed) {
@@ -49,15 +65,14 @@ Port port_of_feed(const Graph& graph, const Feed& feed) {
 std::vector<Feed> random_feeds(const Graph& graph, const std::vector<Feed>& given,
                                DimensionSizes sizes, std::uint64_t seed) {
   std::set<NodeId> fed;
-  for (const Feed& feed : given) {
-    const NodeId id = port_of_feed(graph, feed).node;
-    fed.insert(id);
-    note_dimensions(graph[id], feed.literal.tensor.shape(), sizes);
-  }
+  for (const Feed& feed : given) fed.insert(port_of_feed(graph, feed).node);
+  const std::set<NodeId> resized = defaults_to_resize(graph, fed, sizes);
+  for (const Feed& feed : given)
+    note_dimensions(graph[port_of_feed(graph, feed).node], feed.literal.tensor.shape(), sizes);
   std::vector<Feed> feeds;
   for (const NodeId id : graph.inputs()) {
     const auto* input = graph[id].as<Node::Input>();
-    if (input == nullptr || fed.contains(id) || input->fallback.kind != Operand::Kind::None)
+    if (input == nullptr || fed.contains(id) || (has_default(*input) && !resized.contains(id)))
       continue;
     const Shape shape = concrete_shape(input->type, sizes, [](const std::string&) { return 1; });
     feeds.push_back(

@@ -1,8 +1,8 @@
 #include "runtime/session.h"
 
 #include <cstring>
-
 #include <utility>
+
 #include "graph/check.h"
 #include "graph/problems.h"
 #include "runtime/services.h"
@@ -202,6 +202,12 @@ std::vector<const Program*> Session::guard_programs() const {
   std::vector<const Program*> programs;
   for (const Guard& guard : cache_.front().guards) programs.push_back(&guard.plan->program());
   return programs;
+}
+
+std::vector<Plan*> Session::guard_plans() const {
+  std::vector<Plan*> plans;
+  for (const Guard& guard : cache_.front().guards) plans.push_back(guard.plan.get());
+  return plans;
 }
 
 std::unique_ptr<Plan> Session::plan_apart(Program program) {

@@ -85,6 +85,8 @@ class Session {
 
   /// The programs whose values the plan prepared last was lowered for, such as a fed shape.
   std::vector<const Program*> guard_programs() const;
+  /// Their plans, already fed. Each run computes them before its own.
+  std::vector<Plan*> guard_plans() const;
   /// A plan for a rewritten program, which the session does not keep.
   std::unique_ptr<Plan> plan_apart(Program program);
   /// Gives such a plan these feeds and the variables.

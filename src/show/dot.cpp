@@ -39,10 +39,12 @@ std::string to_dot(const Picture& picture) {
             R"(>; labeljust=l; fontsize=11; style="rounded,filled"; color="#a9bfdc"; )",
             "fillcolor=\"#3f73b50d\";\n", contents[i + 1], "  }\n");
   }
+  // The best places can take Graphviz minutes to find where long arrows are many.
+  const char* limit = picture.arrows.size() > 100 ? ", nslimit=2" : "";
   std::string text = cat(
       "digraph model {\n  graph [label=<", label_text(picture.title),
       R"(>, labelloc=t, fontname="Helvetica", fontsize=15, fontcolor="#39424e", nodesep=0.3, )",
-      "ranksep=0.32, pad=0.2];\n",
+      "ranksep=0.32, pad=0.2", limit, "];\n",
       R"(  node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=12, margin="0.14,0.05"];)",
       "\n  edge [color=\"#8591a0\", arrowsize=0.7];\n", contents[0]);
   for (const auto& [from, to] : picture.arrows) text += cat("  n", from, " -> n", to, ";\n");

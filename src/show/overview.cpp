@@ -14,7 +14,10 @@ using Kind = Overview::Kind;
 class Surveyor {
  public:
   Surveyor(const Graph& graph, const std::vector<Port>& wanted)
-      : graph_(graph), entry_of_(graph.size(), -1), last_visitor_(graph.size(), -1) {
+      : graph_(graph),
+        format_(graph.is_from_gem ? "tensor_stream" : graph.format),
+        entry_of_(graph.size(), -1),
+        last_visitor_(graph.size(), -1) {
     const std::vector<bool> is_needed =
         wanted.empty() ? std::vector(graph.size(), true) : find_needed_nodes(graph, wanted);
     for (NodeId id = 0; id < graph.size(); ++id) {
@@ -32,12 +35,13 @@ class Surveyor {
   Overview run(const Assumptions& known, const HostEvaluator& evaluate) {
     facts_ = find_node_facts(graph_, nodes_, known, evaluate);
     Overview overview{.name = graph_.name,
-                      .format = graph_.format.empty() ? "tsrun" : graph_.format,
+                      .format = format_.empty() ? "tsrun" : format_,
                       .open_dimensions = facts_.open_dimensions};
     for (const NodeId id : nodes_) add_entry(id, overview);
+    count_parameters(overview);
     for (auto& [name, op] : ops_) {
       op.name = name;
-      if (graph_.format.empty()) op.flops = facts_.flops_by_op[name];
+      if (format_.empty()) op.flops = facts_.flops_by_op[name];
       overview.ops.push_back(op);
     }
     std::ranges::stable_sort(overview.ops, std::greater<>(), [](const Overview::OpCount& op) {
@@ -51,11 +55,13 @@ class Surveyor {
     if (variables_.contains(node.name)) return Kind::Variable;
     if (const auto* input = node.as<Node::Input>()) {
       // Older ONNX files list their weights among the inputs.
-      const bool is_weight = graph_.format == "ONNX" && input->fallback.kind != Operand::Kind::None;
+      const bool is_weight = format_ == "ONNX" && input->fallback.kind != Operand::Kind::None;
       return is_weight ? Kind::Constant : Kind::Input;
     }
     const auto* define = node.as<Node::Define>();
-    const bool is_literal = define != nullptr && define->value.literal && node.foreign_op.empty();
+    const bool is_literal = define != nullptr && node.foreign_op.empty() &&
+                            (define->value.literal || (define->value.kind == Operand::Kind::List &&
+                                                       nodes_in(define->value).empty()));
     return node.role == Node::Role::Constant || is_literal ? Kind::Constant : Kind::Op;
   }
 
@@ -73,13 +79,34 @@ class Surveyor {
       look_inside(id, entry);
       overview.flops += entry.flops;
       overview.uncounted += facts.is_counted ? 0 : 1;
-    } else if (entry.is_weight() && facts.sized &&
-               (entry.kind == Kind::Variable ||
-                (is_float(facts.sized->dtype) && facts.sized->rank() > 0))) {
-      overview.parameters += entry.parameters = facts.sized->count();
-      overview.parameter_bytes += facts.sized->bytes();
     }
     overview.entries.push_back(std::move(entry));
+  }
+
+  /// Initial values are no parameters, and nor are the slots of an imported graph's optimizer. Only
+  /// assignments use those.
+  void count_parameters(Overview& overview) {
+    const bool may_have_slots = !format_.empty() && !assignments_.empty();
+    std::vector<int> stack;
+    for (int i = 0; const Overview::Entry& entry : overview.entries) {
+      const bool computes =
+          entry.flops > 0 || (entry.kind == Kind::Op && !facts_.nodes[entry.name].is_counted);
+      if (may_have_slots ? computes : entry.kind == Kind::Op || entry.is_output) stack.push_back(i);
+      ++i;
+    }
+    for (std::vector<bool> is_seen(nodes_.size()); !stack.empty();) {
+      const int number = stack.back();
+      stack.pop_back();
+      if (is_seen[number] || (may_have_slots && assignments_.contains(nodes_[number]))) continue;
+      is_seen[number] = true;
+      Overview::Entry& entry = overview.entries[number];
+      stack.insert(stack.end(), entry.inputs.begin(), entry.inputs.end());
+      const std::optional<TensorType>& type = facts_.nodes[entry.name].sized;
+      if (!entry.is_weight() || !type) continue;
+      if (entry.kind != Kind::Variable && (!is_float(type->dtype) || type->rank() == 0)) continue;
+      overview.parameters += entry.parameters = type->count();
+      overview.parameter_bytes += type->bytes();
+    }
   }
 
   /// Goes through the parts of its expression and the functions that it calls, up to other entries.
@@ -96,16 +123,18 @@ class Surveyor {
         entry.inputs.push_back(entry_of_[id]);
         continue;
       }
+      const auto* apply = graph_[id].as<Node::Apply>();
+      if (apply != nullptr && apply->op->assigns) assignments_.insert(owner);
       const auto* invalid = graph_[id].as<Node::Invalid>();
       if (invalid != nullptr && !invalid->op.empty())
         ops_[foreign_op.empty() ? invalid->op : foreign_op].is_supported = false;
       if (graph_[id].function < 0)
         entry.flops += std::exchange(facts_.nodes[graph_[id].name].flops, 0);
-      if (graph_.format.empty()) note_op(graph_[id], counts, entry);
+      if (format_.empty()) note_op(graph_[id], counts, entry);
       const std::vector<NodeId> next = dependencies_of(graph_, id);
       for (auto one = next.rbegin(); one != next.rend(); ++one) stack.emplace_back(*one, counts);
     }
-    if (graph_.format.empty() || foreign_op.empty()) return;
+    if (format_.empty() || foreign_op.empty()) return;
     entry.ops = {foreign_op};
     ++ops_[foreign_op].count;
     ops_[foreign_op].flops += entry.flops;
@@ -130,12 +159,14 @@ class Surveyor {
   }
 
   const Graph& graph_;
+  std::string format_;  ///< Empty for tsrun's own.
   std::vector<NodeId> nodes_;
   NodeFacts facts_;
   std::vector<int> entry_of_;
   std::vector<NodeId> last_visitor_;
   std::set<std::string> variables_;
   std::set<NodeId> outputs_;
+  std::set<NodeId> assignments_;
   std::map<std::string, Overview::OpCount> ops_;
 };
 

@@ -36,7 +36,8 @@ struct Overview {
   std::string format;
   std::vector<Entry> entries;  ///< As written.
   std::vector<OpCount> ops;    ///< The most work first.
-  /// The elements of the variables, and of the float constants that are no scalars.
+  /// The elements of the variables, and of the float constants that are no scalars, if ops use
+  /// them.
   std::int64_t parameters = 0;
   std::size_t parameter_bytes = 0;
   double flops = 0;

@@ -39,6 +39,7 @@ class Painter {
       : entries_(overview.entries), folding_(folding), picture_{overview.name} {
     find_hidden_weights();
     find_paths();
+    if (!folding.depth) group_loose_entries();
   }
 
   Picture run() {
@@ -100,6 +101,26 @@ class Painter {
       std::erase_if(path, [&](const std::string& scope) { return children[scope].size() == 1; });
     for (std::size_t i = 0; i < entries_.size(); ++i) {
       if (is_unfolded(entries_[i].name)) forced_open_.insert(paths_[i].begin(), paths_[i].end());
+    }
+  }
+
+  /// Where too many ops stand in no scope, each run of them is folded as if it were one.
+  void group_loose_entries() {
+    constexpr std::size_t most_loose = 120;
+    constexpr std::size_t groups = 40;
+    std::vector<std::size_t> loose;
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      const Entry& entry = entries_[i];
+      if (entry.kind == Overview::Kind::Op && !entry.is_output && paths_[i].empty() &&
+          !is_unfolded(entry.name))
+        loose.push_back(i);
+    }
+    for (std::size_t group = 0; loose.size() > most_loose && group < groups; ++group) {
+      const std::size_t first = loose.size() * group / groups;
+      const std::size_t end = loose.size() * (group + 1) / groups;
+      const std::string name =
+          cat(entries_[loose[first]].name, " to ", entries_[loose[end - 1]].name);
+      for (std::size_t i = first; i < end; ++i) paths_[loose[i]] = {name};
     }
   }
 

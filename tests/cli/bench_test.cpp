@@ -66,3 +66,28 @@ TEST_CASE("a baseline that is none is refused before any run") {
   }
   CHECK(bench_with({"--threshold", "5"}).code == 2);
 }
+
+TEST_CASE("a baseline of other work is warned of, and a slower run does not replace it") {
+  const TempDir folder;
+  const std::string text = R"({"median_ms": 1e-6, "workload": "x[7, 4] -> probs"})";
+  const std::string path = folder.write("saved.json", text);
+  const Outcome outcome = bench_with({"--baseline", path, "-o", path, "-f", "probs"});
+  CHECK(outcome.code == 1);
+  check_contains(outcome.err, "the baseline ran x[7, 4] -> probs, and this runs x[1, 4] -> probs");
+  CHECK(folder.read("saved.json") == text);
+  CHECK(bench_with({"-o", folder.path("saved.csv")}).code == 2);
+}
+
+TEST_CASE("--dim with random feeds replaces a default that would fix the size") {
+  const TempDir folder;
+  const std::string model = folder.write("model.yaml", R"(
+inputs:
+  x: {type: 'float32[N]', default: [1, 2]}
+  scale: {type: 'float32[]', default: 2}
+nodes: {y: x * scale}
+)");
+  const Json result(tsrun_with({"bench", model, "--random-feeds", "--dim", "N=9", "--runs", "1",
+                                "--format", "json"})
+                        .out);
+  CHECK(result["workload"].text() == "x[9] -> y");
+}

@@ -81,7 +81,9 @@ TEST_CASE("--check-numerics finds what a later op hides, and what was fed or fol
   check_contains(report("x + 1 / 0.0"), "divide makes inf");
   check_contains(report("x + 1", R"([1.0, "nan"])"), "node 'x': the feed holds NaN at [1]");
   check_contains(report("where(x > 0, x, -inf)"),
-                 "the result holds -inf at [0], which comes from a constant");
+                 "the result holds -inf at [0], after an infinity came in from a constant");
+  check_contains(report("exp(100 * x + [-inf, 0])"), "exp makes inf at [1]");
+  check_contains(report("([-inf, 3e38] + x) * 2"), "multiply makes inf at [1]");
   check_contains(report("softmax(where(x > 5, x, -inf))"), "softmax makes NaN at [0]");
 }
 
@@ -130,6 +132,10 @@ TEST_CASE("in a batch, --check-numerics fails just the row at fault") {
   CHECK(outcome.out ==
         "{\"y\": 2.0}\n{\"y\": 3.0}\n"
         "{\"error\": \"node 'y': sqrt makes NaN at [0]\", \"line\": 3}\n{\"y\": 4.0}\n");
+  check_contains(run_model("{inputs: {x: 'float32[N]'}, nodes: {y: sqrt(x)}}",
+                           {folder.path("rows.csv"), "--check-numerics"}, "batch")
+                     .err,
+                 "input x: float32[1]  [-1]");
 }
 
 TEST_CASE("--watch prints the nodes that match as they run, fused or not") {
@@ -143,8 +149,10 @@ TEST_CASE("--watch prints the nodes that match as they run, fused or not") {
           "best/label: int64[1]  [1]\n");
     check_contains(outcome.out, "best/label: int64[1] = [1]");
     CHECK(run_model(looping, {"-i", "x=[4, 3, 1]", "--watch", "*/next", "-d", device}).err ==
-          "last, all/next: float32[]  16\nlast, all/next: float32[]  1\nlast, all/next: float32[]  "
-          "0\n");
+          "last/next: float32[]  16\nlast/next: float32[]  1\nlast/next: float32[]  0\n");
+    check_contains(
+        run_model(looping, {"-i", "x=[4, 3, 1]", "--watch", "last/state", "-d", device}).err,
+        "last/state: float32[]  20\nlast/state: float32[]  4\n");
   }
 }
 
@@ -166,10 +174,21 @@ outputs: [top, words, mask]
       "mask: bool[2]  1 true  [false, true]\n");
 }
 
+TEST_CASE("the gradients of minimize can be watched, and dumped alone") {
+  const TempDir folder;
+  const Outcome outcome = run_model(
+      "{variables: {w: [1.0, 2]}, nodes: {step: 'minimize(sum(w * w), learning_rate=0.25)'}}",
+      {"--epochs", "2", "--watch", "step/gradient/w", "--dump", folder.path("last.csv")}, "train");
+  check_contains(outcome.err, "step/gradient/w: float32[2]  min 2  max 4  mean 3  [2, 4]\n");
+  CHECK(folder.read("last.csv") == "step/gradient/w\n1.0\n2.0\n");
+}
+
 TEST_CASE("a pattern that matches nothing is an error, and one that did not run a warning") {
   const Outcome misspelt = run_model(entropy, {"-i", "x=[2]", "--watch", "shiftd"});
   CHECK(misspelt.code == 2);
   check_contains(misspelt.err, "did you mean 'shifted'?");
+  check_contains(run_model(looping, {"-i", "x=[1, 1, 1]", "--watch", "next"}).err,
+                 "write '*/next'");
   const Outcome unused = run_model(entropy, {"-i", "x=[2]", "-f", "shifted", "--break", "terms"});
   CHECK(unused.code == 0);
   check_contains(unused.err, "warning: no node that matches 'terms' gave a value");
@@ -220,4 +239,14 @@ TEST_CASE("a real terminal gets the prompt") {
   CHECK(outcome.code == 0);
   check_contains(outcome.out, "(tsrun) 1.75");
   check_contains(outcome.out, "best/label: int64[1] = [1]");
+}
+
+TEST_CASE("at a break, a gradient is refused and not taken to be 0") {
+  const Outcome outcome =
+      typing({"gradient(sum(hidden), x)", ":list h*", "q"},
+             {example_model("mlp.yaml"), "-i", "x=[[1, 2, 3, 4]]", "--break", "hidden"});
+  check_contains(outcome.err, "a gradient cannot be taken here");
+  check_contains(outcome.err, "hidden: float32[1, 3]  min 0.5");
+  CHECK(outcome.err.find("x: float32") == std::string::npos);
+  CHECK(outcome.out.empty());
 }

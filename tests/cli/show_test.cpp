@@ -195,3 +195,28 @@ TEST_CASE("GraphML has yEd's groups, labels and places") {
   CHECK(ask("count(//*[local-name()='edge'][@source = //@id][@target = //@id])") == "9\n");
   CHECK(ask("count(//*[local-name()='Geometry'][@y = 0])") == "5\n");
 }
+
+TEST_CASE("a variable's first value is no further parameter, but a node that is a list is one") {
+  const std::string text = R"(
+constants: {first: [[1.0, 2], [3, 4]]}
+variables: {w: first}
+nodes: {b: '[1.0, 2]', y: w * b}
+)";
+  CHECK(Json(show(text, {"--format", "json"}).out)["parameters"].number() == 4 + 2);
+}
+
+TEST_CASE("a long model without scopes folds into runs of nodes") {
+  std::string model = "inputs: {n0: 'float32[2]'}\nnodes:\n";
+  for (int i = 0; i < 401; ++i) model += cat("  n", i + 1, ": tanh(n", i, ") + n0\n");
+  const TempDir folder;
+  const auto boxes = [&](std::vector<std::string> options) {
+    options.insert(options.end(), {"-o", folder.path("graph.dot")});
+    show(model, options);
+    return std::ranges::count_if(
+        split(folder.read("graph.dot"), '\n'),
+        [](const std::string& line) { return line.find("<table") != std::string::npos; });
+  };
+  CHECK(boxes({}) == 42);
+  check_contains(folder.read("graph.dot"), "n11 to n20");
+  CHECK(boxes({"--unfold", "*"}) == 402);
+}

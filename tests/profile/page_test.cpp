@@ -83,6 +83,7 @@ TEST_CASE("training draws its curves, alone or with a profile, and also when it 
   CHECK(in_browser(page_from(training + "--batch-size 1000 --epochs 3 --profile-out"), count) ==
         "1,3,3,1");
   const std::string diverging =
-      "tsrun train models/linear_regression.yaml -i 'x=[1e6]' -i 'y=[1]' --epochs 50 --metrics";
-  CHECK(in_browser(page_from(diverging, 3), count) == "1,2,2,0");
+      "tsrun train models/linear_regression.yaml -i 'x=[1e6]' -i 'y=[1]' --epochs 50 ";
+  CHECK(in_browser(page_from(diverging + "--metrics", 3), count) == "1,2,2,0");
+  CHECK(in_browser(page_from(diverging + "--profile-out", 3), count) == "1,2,2,1");
 }

@@ -52,8 +52,7 @@ void check_totals(const Json& profile) {
   CHECK(sum_of(profile["kernels"], "total_ms") <= profile["run_ms"].number());
   CHECK(sum_of(profile["transfers"], "total_ms") <= profile["transfer_ms"].number());
   CHECK(sum_of(profile["kernels"], "share") == doctest::Approx(1));
-  CHECK(sum_of(profile["op_types"], "total_ms") ==
-        doctest::Approx(sum_of(profile["kernels"], "total_ms")));
+  CHECK(sum_of(profile["op_types"], "share") == doctest::Approx(1));
 }
 
 }  // namespace
@@ -139,6 +138,21 @@ nodes:
                                     "--random-feeds -f kept");
   CHECK(profile["kernels"].with("op", "add+tanh")["calls"].number() == 5);
   CHECK(profile["kernels"].with("op", "matmul")["calls"].number() == 1);
+}
+
+TEST_CASE("bench repeats the work that finds a size, and gives constants no share") {
+  const std::string model = R"(
+inputs: {x: 'float32[40, 40]'}
+nodes:
+  rows: sum(x @ cumsum(eye(40)), axis=1)
+  total: sum(boolean_mask(rows, rows > 0))
+)";
+  for (const std::string& device : back_ends) {
+    const Json profile = profile_from("bench", model, "--random-feeds --runs 4 -d " + device);
+    CHECK(profile["op_types"].with("name", "matmul")["calls"].number() >= 4);
+    CHECK(sum_of(profile["kernels"], "share") == doctest::Approx(1));
+    CHECK(profile["kernels"].with("op_type", "cumsum")["share"].number() == 0);
+  }
 }
 
 TEST_CASE("a trace has a named track for each device, on which no slices overlap") {

@@ -229,6 +229,7 @@ Model read_tensor_stream_model(const Doc& doc) {
   }
   reader.read_all();
   model.graph.runs_in_sequence = true;
+  model.graph.is_from_gem = true;
   model.graph.outputs = reader.outputs();
   watch_gradient_sources(model.graph);
   return model;

@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "core/text.h"
 #include "formats/tensors/tensor_text.h"
 
@@ -40,6 +38,15 @@ Dims shown_positions(std::int64_t size, bool elide) {
   return positions;
 }
 
+/// The widths of a cell, or of a column, before and from its decimal point.
+struct Width {
+  std::size_t left = 0;
+  std::size_t right = 0;
+
+  std::size_t whole() const { return left + right; }
+  void take_in(Width other) { *this = {std::max(left, other.left), std::max(right, other.right)}; }
+};
+
 /// Prints a tensor that has at least one axis and one element.
 class Printer {
  public:
@@ -50,7 +57,8 @@ class Printer {
     }
     widths_.resize(shown_.back().size());
     measure(0, 0);
-    const std::size_t cells = std::accumulate(widths_.begin(), widths_.end(), std::size_t{0});
+    std::size_t cells = 0;
+    for (const Width width : widths_) cells += width.whole();
     per_line_ = widths_.size();
     if (cells + 2 * widths_.size() + 2 * rank_ > line_width) wrap_rows();
   }
@@ -65,11 +73,18 @@ class Printer {
     return position == gap ? "..." : cell(tensor_, row_start + position);
   }
 
+  Width width_of(const std::string& text) const {
+    const std::size_t point =
+        is_float(tensor_.dtype()) ? text.find_first_of(".e") : std::string::npos;
+    return point == std::string::npos ? Width{character_count(text), 0}
+                                      : Width{point, text.size() - point};
+  }
+
   void measure(std::size_t axis, std::int64_t start) {
     for (std::size_t i = 0; i < shown_[axis].size(); ++i) {
       const std::int64_t position = shown_[axis][i];
       if (axis + 1 == rank_) {
-        widths_[i] = std::max(widths_[i], character_count(shown_cell(start, position)));
+        widths_[i].take_in(width_of(shown_cell(start, position)));
       } else if (position != gap) {
         measure(axis + 1, start + position * strides_[axis]);
       }
@@ -78,18 +93,21 @@ class Printer {
 
   /// Once a row takes several lines, its columns line up only if all are equally wide.
   void wrap_rows() {
-    const std::size_t widest = std::ranges::max(widths_);
+    Width widest;
+    for (const Width width : widths_) widest.take_in(width);
     const std::size_t room = line_width - std::min(2 * rank_, line_width);
-    per_line_ = std::max<std::size_t>(room / (widest + 2), 1);
+    per_line_ = std::max<std::size_t>(room / (widest.whole() + 2), 1);
     const bool is_ragged_text = tensor_.dtype() == DType::String && per_line_ == 1;
-    std::ranges::fill(widths_, is_ragged_text ? 0 : widest);
+    std::ranges::fill(widths_, is_ragged_text ? Width() : widest);
   }
 
   void print_row(std::int64_t start) {
     for (std::size_t i = 0; i < widths_.size(); ++i) {
       if (i > 0) out_ += i % per_line_ == 0 ? ",\n" + std::string(rank_, ' ') : ", ";
       const std::string text = shown_cell(start, shown_.back()[i]);
-      out_.append(widths_[i] - std::min(widths_[i], character_count(text)), ' ').append(text);
+      const Width own = width_of(text);
+      out_.append(widths_[i].left - std::min(widths_[i].left, own.left), ' ').append(text);
+      out_.append(widths_[i].right - own.right, ' ');
     }
   }
 
@@ -113,8 +131,8 @@ class Printer {
   const Tensor& tensor_;
   Dims strides_;
   std::size_t rank_;
-  std::vector<Dims> shown_;          ///< The positions shown along each axis.
-  std::vector<std::size_t> widths_;  ///< Of each column shown.
+  std::vector<Dims> shown_;    ///< The positions shown along each axis.
+  std::vector<Width> widths_;  ///< Of each column shown.
   std::size_t per_line_ = 0;
   std::string out_;
 };

@@ -207,6 +207,8 @@ Datum minimize(Call& call) {
   refuse_foreign_settings(call, optimizer);
   const Value loss = call.tensor("loss");
   auto gradients = find_gradients(call, loss);
+  for (const auto& [variable, gradient] : gradients)
+    context.offer("gradient/" + context.state().variables()[variable].name, gradient);
   if (call.has("clip_norm"))
     clip_together(gradients, call.number_as("clip_norm", widen(loss).dtype()));
   const Value steps =
