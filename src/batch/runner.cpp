@@ -104,8 +104,8 @@ const Runner::Recipe& Runner::recipe_for(const Group& group, std::int64_t row) {
 /// For the program that was prepared last.
 bool Runner::can_stack(const Program& program) const {
   // If lowering read the row's values, another row may need another program.
-  for (const Program* guard : session_.guard_programs()) {
-    if (largest_row_value(*guard, first_row_feed_) > 0) return false;
+  for (const Plan* guard : session_.guard_plans()) {
+    if (largest_row_value(guard->program(), first_row_feed_) > 0) return false;
   }
   return stack_rows(program, first_row_feed_, 2).has_value();
 }

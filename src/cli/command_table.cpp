@@ -42,6 +42,12 @@ void add_feed_options(CLI::App& app, Options& o, const std::string& group = "Fee
       ->group(group);
 }
 
+/// For the commands that always make random feeds, and only accept the flag.
+void add_implied_random_feeds(CLI::App& app, Options& o, const std::string& group) {
+  app.add_flag("--random-feeds", o.random_feeds, "Implied: inputs left unfed get random values")
+      ->group(group);
+}
+
 void add_device_options(CLI::App& app, Options& o, bool takes_several = false) {
   const std::string group = "Devices";
   const std::string specs = "auto, cpu, gpu[:N], opencl[:N] or opencl:PLATFORM:N";
@@ -173,8 +179,7 @@ void add_show_options(CLI::App& app, Options& o) {
   add_checkpoint_options(app, o, false);
   add_run_options(app, o, "Options");
   add_feed_options(app, o);
-  app.add_flag("--random-feeds", o.random_feeds, "Implied: inputs left unfed get random values")
-      ->group("Feeds");
+  add_implied_random_feeds(app, o, "Feeds");
   add_device_options(app, o);
 }
 
@@ -234,8 +239,7 @@ void add_test_options(CLI::App& app, Options& o) {
   app.add_option("--restore", o.restore, "Take the variables from a checkpoint")
       ->type_name("FILE")
       ->group(group);
-  app.add_flag("--random-feeds", o.random_feeds, "Implied: inputs left unfed get random values")
-      ->group(group);
+  add_implied_random_feeds(app, o, group);
 }
 
 void add_batch_options(CLI::App& app, Options& o) {
@@ -281,8 +285,7 @@ void add_diff_options(CLI::App& app, Options& o) {
   app.add_flag("-v,--verbose", o.verbose, "List every changed node");
   add_run_options(app, o, "Options");
   add_feed_options(app, o);
-  app.add_flag("--random-feeds", o.random_feeds, "Implied: inputs left unfed get random values")
-      ->group("Feeds");
+  add_implied_random_feeds(app, o, "Feeds");
   add_device_options(app, o, true);
 }
 

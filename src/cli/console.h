@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string_view>
 
-#include <optional>
 #include "core/error.h"
 
 namespace tsrun::cli {

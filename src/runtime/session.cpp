@@ -198,12 +198,6 @@ std::vector<NamedTensor> Session::variables(const std::vector<Feed>& feeds) {
   return variables_.values(initialiser_for(run));
 }
 
-std::vector<const Program*> Session::guard_programs() const {
-  std::vector<const Program*> programs;
-  for (const Guard& guard : cache_.front().guards) programs.push_back(&guard.plan->program());
-  return programs;
-}
-
 std::vector<Plan*> Session::guard_plans() const {
   std::vector<Plan*> plans;
   for (const Guard& guard : cache_.front().guards) plans.push_back(guard.plan.get());

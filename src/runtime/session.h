@@ -83,9 +83,8 @@ class Session {
   /// The port and type of each feed.
   std::vector<FeedType> types_of(const std::vector<Feed>& feeds);
 
-  /// The programs whose values the plan prepared last was lowered for, such as a fed shape.
-  std::vector<const Program*> guard_programs() const;
-  /// Their plans, already fed. Each run computes them before its own.
+  /// The plans whose values the plan prepared last was lowered for, such as a fed shape. They are
+  /// already fed, and each run computes them before its own.
   std::vector<Plan*> guard_plans() const;
   /// A plan for a rewritten program, which the session does not keep.
   std::unique_ptr<Plan> plan_apart(Program program);

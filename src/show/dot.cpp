@@ -18,27 +18,28 @@ std::string small(const std::string& text, std::string_view colour) {
 }
 
 std::string box_line(const Picture::Box& box, std::size_t number) {
-  std::string rows = cat("<tr><td><b>", label_text(box.title), "</b></td></tr>",
-                         small(cat(box.what, box.type.empty() ? "" : ": ", box.type), "#39424e"));
+  std::string rows =
+      cat("<tr><td><b>", label_text(box.title), "</b></td></tr>", small(box.caption(), "#39424e"));
   for (const std::string& note : box.notes) rows += small(note, "#66717f");
   return cat("n", number, R"( [label=<<table border="0" cellspacing="0" cellpadding="1">)", rows,
              "</table>>, fillcolor=\"", box.fill(), "\", color=\"", box.outline(), "\"",
              box.look == Picture::Box::Look::Scope ? ", penwidth=2" : "", "];\n");
 }
 
+std::string cluster(const Picture::Frame& frame, std::size_t number, const std::string& inside) {
+  return cat("  subgraph cluster_", number, " {\n  label=<", label_text(frame.title),
+             R"(>; labeljust=l; fontsize=11; style="rounded,filled"; color="#a9bfdc"; )",
+             "fillcolor=\"#3f73b50d\";\n", inside, "  }\n");
+}
+
 }  // namespace
 
 std::string to_dot(const Picture& picture) {
-  // What stands in each frame; the first is the whole. Inner frames are finished first.
-  std::vector<std::string> contents(picture.frames.size() + 1);
-  for (std::size_t i = 0; i < picture.boxes.size(); ++i)
-    contents[picture.boxes[i].frame + 1] += "  " + box_line(picture.boxes[i], i);
-  for (std::size_t i = picture.frames.size(); i-- > 0;) {
-    contents[picture.frames[i].frame + 1] +=
-        cat("  subgraph cluster_", i, " {\n  label=<", label_text(picture.frames[i].title),
-            R"(>; labeljust=l; fontsize=11; style="rounded,filled"; color="#a9bfdc"; )",
-            "fillcolor=\"#3f73b50d\";\n", contents[i + 1], "  }\n");
-  }
+  const std::string contents = nested_text(
+      picture, [&](std::size_t box) { return "  " + box_line(picture.boxes[box], box); },
+      [&](std::size_t frame, const std::string& inside) {
+        return cluster(picture.frames[frame], frame, inside);
+      });
   // The best places can take Graphviz minutes to find where long arrows are many.
   const char* limit = picture.arrows.size() > 100 ? ", nslimit=2" : "";
   std::string text = cat(
@@ -46,7 +47,7 @@ std::string to_dot(const Picture& picture) {
       R"(>, labelloc=t, fontname="Helvetica", fontsize=15, fontcolor="#39424e", nodesep=0.3, )",
       "ranksep=0.32, pad=0.2", limit, "];\n",
       R"(  node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=12, margin="0.14,0.05"];)",
-      "\n  edge [color=\"#8591a0\", arrowsize=0.7];\n", contents[0]);
+      "\n  edge [color=\"#8591a0\", arrowsize=0.7];\n", contents);
   for (const auto& [from, to] : picture.arrows) text += cat("  n", from, " -> n", to, ";\n");
   return text + "}\n";
 }

@@ -34,8 +34,7 @@ struct Rectangle {
 };
 
 std::vector<std::string> lines_of(const Picture::Box& box) {
-  std::vector<std::string> lines = {box.title,
-                                    cat(box.what, box.type.empty() ? "" : ": ", box.type)};
+  std::vector<std::string> lines = {box.title, box.caption()};
   lines.insert(lines.end(), box.notes.begin(), box.notes.end());
   for (std::string& line : lines) line = printable(line);
   return lines;
@@ -126,13 +125,12 @@ std::string frame_element(const Picture::Frame& frame, std::size_t number,
 
 std::string to_graphml(const Picture& picture) {
   const std::vector<Rectangle> places = place_boxes(picture);
-  // What stands in each frame; the first is the whole. Inner frames are finished first.
-  std::vector<std::string> contents(picture.frames.size() + 1);
-  for (std::size_t i = 0; i < picture.boxes.size(); ++i)
-    contents[picture.boxes[i].frame + 1] += box_element(picture.boxes[i], i, places[i]);
-  for (std::size_t i = picture.frames.size(); i-- > 0;)
-    contents[picture.frames[i].frame + 1] += frame_element(picture.frames[i], i, contents[i + 1]);
-  std::string text = cat(head, contents[0]);
+  const std::string contents = nested_text(
+      picture, [&](std::size_t box) { return box_element(picture.boxes[box], box, places[box]); },
+      [&](std::size_t frame, const std::string& inside) {
+        return frame_element(picture.frames[frame], frame, inside);
+      });
+  std::string text = cat(head, contents);
   const std::string line = data(
       "line", R"(<y:PolyLineEdge><y:Arrows source="none" target="standard"/></y:PolyLineEdge>)");
   for (int number = 0; const auto& [from, to] : picture.arrows) {

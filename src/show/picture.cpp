@@ -232,6 +232,8 @@ class Painter {
 
 }  // namespace
 
+std::string Picture::Box::caption() const { return cat(what, type.empty() ? "" : ": ", type); }
+
 std::string_view Picture::Box::fill() const {
   constexpr std::array<std::string_view, 5> fills = {"#e3f1e4", "#f4f4f2", "#ffffff", "#fdebd3",
                                                      "#e2ecf8"};
@@ -242,6 +244,18 @@ std::string_view Picture::Box::outline() const {
   constexpr std::array<std::string_view, 5> lines = {"#4c9a58", "#b5b5ae", "#6b7785", "#d98a26",
                                                      "#3f73b5"};
   return lines[static_cast<int>(look)];
+}
+
+std::string nested_text(
+    const Picture& picture, const std::function<std::string(std::size_t box)>& write_box,
+    const std::function<std::string(std::size_t frame, const std::string& inside)>& write_frame) {
+  // What stands in each frame; the first is the whole. Inner frames are finished first.
+  std::vector<std::string> contents(picture.frames.size() + 1);
+  for (std::size_t i = 0; i < picture.boxes.size(); ++i)
+    contents[picture.boxes[i].frame + 1] += write_box(i);
+  for (std::size_t i = picture.frames.size(); i-- > 0;)
+    contents[picture.frames[i].frame + 1] += write_frame(i, contents[i + 1]);
+  return contents[0];
 }
 
 Picture picture_of(const Overview& overview, const Folding& folding) {

@@ -18,6 +18,8 @@ struct Picture {
     Look look = Look::Op;
     int frame = -1;
 
+    /// Its `what` and its `type`, as one line.
+    std::string caption() const;
     /// Two colours, as #rrggbb.
     std::string_view fill() const;
     std::string_view outline() const;
@@ -41,6 +43,11 @@ struct Folding {
 };
 
 Picture picture_of(const Overview& overview, const Folding& folding);
+
+/// The text of all boxes, each within the text of the frames around it.
+std::string nested_text(
+    const Picture& picture, const std::function<std::string(std::size_t box)>& write_box,
+    const std::function<std::string(std::size_t frame, const std::string& inside)>& write_frame);
 
 std::string to_dot(const Picture& picture);
 /// With the additions of yEd.

@@ -18,7 +18,7 @@ bool check_stacked(const std::string& model, std::int64_t rows = 3) {
   const std::vector<Fetch> fetches = default_fetches(loaded.graph());
   std::vector<Feed> feeds = random_feeds(loaded.graph(), {}, {}, 0);
   const auto program = batch::stack_rows(session.prepare(feeds, fetches).plan->program(), 0, rows);
-  if (!program || !session.guard_programs().empty()) return false;
+  if (!program || !session.guard_plans().empty()) return false;
 
   std::vector<batch::Column> columns;
   columns.reserve(feeds.size());
