@@ -177,9 +177,10 @@ Session::Prepared& Session::prepare(const std::vector<Feed>& feeds,
   return prepared;
 }
 
-std::vector<NamedTensor> Session::complete() {
+std::vector<NamedTensor> Session::complete(const std::function<void()>& meanwhile) {
   const auto& [plan, names] = cache_.front().prepared;
   plan->compute();
+  if (meanwhile) meanwhile();
   std::vector<NamedTensor> results;
   results.reserve(names.size());
   for (Tensor& tensor : plan->fetch())

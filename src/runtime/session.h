@@ -65,7 +65,8 @@ class Session {
   Prepared& prepare(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
 
   /// Computes what was prepared last. The assignments take effect only if nothing fails.
-  std::vector<NamedTensor> complete();
+  /// `meanwhile` is the host's work while a device is busy. It may replace the feeds.
+  std::vector<NamedTensor> complete(const std::function<void()>& meanwhile = {});
   /// Prepares and completes.
   std::vector<NamedTensor> run(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
 

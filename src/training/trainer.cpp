@@ -114,12 +114,19 @@ bool Trainer::run_epoch(TrainingObserver& observer) {
   const Dims order = options_.shuffles ? shuffled_rows(data_.rows(), session_.seed(), epoch)
                                        : axis_range(0, data_.rows());
   Averages averages(options_.metrics);
+  const auto batch_at = [&](std::int64_t row) {
+    return std::span(order).subspan(row, std::min(options_.batch_size, rows - row));
+  };
+  data_.fill(batch_at(position_.row), feeds_);
   bool goes_on = true;
   while (goes_on && position_.epoch == epoch && !is_done()) {
-    const auto batch = std::span(order).subspan(
-        position_.row, std::min(options_.batch_size, rows - position_.row));
-    data_.fill(batch, feeds_);
-    averages.add(session_.run(feeds_, fetches_), batch.size());
+    const auto batch = batch_at(position_.row);
+    const auto fill_next = [&] {
+      const std::int64_t next = position_.row + std::ssize(batch);
+      if (next < rows) data_.fill(batch_at(next), feeds_);
+    };
+    session_.prepare(feeds_, fetches_);
+    averages.add(session_.complete(std::ref(fill_next)), batch.size());
     check_loss(averages);
     ++position_.steps;
     position_.row += std::ssize(batch);
