@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/grammar/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/src/mpi/")
 
 # Each of these becomes a raw string: see core/embedded.h.
 file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/opencl/*.cl profile/page/*)
@@ -27,3 +27,4 @@ target_link_libraries(tsrun PRIVATE tsrun_library)
 install(TARGETS tsrun)
 
 add_subdirectory(generate)
+add_subdirectory(mpi)
