@@ -1,3 +1,9 @@
+// Between an array of four and an aligned vector. vload4 and vstore4 would promise no alignment.
+#define LOAD4(T, array, from)                                \
+  const T##4 array##_vector = *(global const T##4*)(from);   \
+  const T array[] = {array##_vector.x, array##_vector.y, array##_vector.z, array##_vector.w}
+#define STORE4(T, array, to) *(global T##4*)(to) = (T##4)(array[0], array[1], array[2], array[3])
+
 // Combines `total` over each LANES neighbouring work-items, and gives all of them the result.
 #define REDUCE_ROW(T, COMBINE, total, LANES)                                        \
   if (LANES > 1) {                                                                  \

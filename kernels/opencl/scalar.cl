@@ -101,7 +101,7 @@ static ulong random_bits_uint64(ulong key, ulong counter) {
   UNARY(sign, N, T, (x > 0) - (x < 0))                                          \
   UNARY(round, N, T, rint(x))                                                   \
   /* Some drivers stop just short of 1, which leaves a gradient. */             \
-  UNARY(tanh, N, T, fabs(x) > (sizeof(T) == 4 ? 10 : 20) ? sign(x) : tanh(x))  \
+  UNARY(tanh, N, T, fabs(x) > (sizeof(T) == 4 ? 10 : 20) ? copysign((T)1, x) : tanh(x)) \
   BINARY(add, N, T, x + y)                                                      \
   BINARY(subtract, N, T, x - y)                                                 \
   BINARY(multiply, N, T, x * y)                                                 \
