@@ -1,5 +1,5 @@
 add_library(tsrun_cpu_kernels STATIC
-  cgroup.cpp combine.cpp isa.cpp loops.cpp matmul.cpp matmul_plan.cpp thread_pool.cpp
+  combine.cpp isa.cpp loops.cpp matmul.cpp matmul_plan.cpp thread_pool.cpp
   winograd.cpp)
 set_source_files_properties(combine.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # The cycle with tsrun_library (for src/core) makes CMake list both archives twice.

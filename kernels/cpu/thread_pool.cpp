@@ -13,7 +13,7 @@
 #include <vector>
 
 #include <utility>
-#include "kernels/cpu/cgroup.h"
+#include "core/cgroup.h"
 
 namespace tsrun::cpu {
 namespace {

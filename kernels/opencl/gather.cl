@@ -7,7 +7,7 @@ kernel void NAME(PARAMETERS) {
   const INDEX slab = i / INNER / PICKS;
   const long index = INDICES[slab / OUTER * PICKS + i / INNER % PICKS];
   if (index < 0 || index >= ROWS) {
-    report(faults, launch, 0, index);
+    REPORT_INDEX(INDICES, ROWS)
     return;
   }
   out[i] = TABLE[(slab * ROWS + (INDEX)index) * INNER + i % INNER];

@@ -11,6 +11,16 @@ static void report(global int* faults, int launch, int site, long value) {
   ((global long*)faults)[1] = value;
 }
 
+// The same for indices of which one is known to be out of range. As on the CPU, it is the first of
+// those that is reported, whichever work-item comes here first.
+#define REPORT_INDEX(indices, size)                          \
+  if (atomic_cmpxchg(faults, 0, launch) == 0) {              \
+    ulong first = 0;                                         \
+    while (indices[first] >= 0 && indices[first] < size) ++first; \
+    faults[1] = 0;                                           \
+    ((global long*)faults)[1] = indices[first];              \
+  }
+
 // vload_half and vstore_half need no extension.
 static float from_float16(ushort bits) { return vload_half(0, (const half*)&bits); }
 static ushort to_float16(float x) {

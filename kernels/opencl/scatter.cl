@@ -11,11 +11,9 @@ kernel void NAME(PARAMETERS) {
   const INDEX batch = slab / OUTER;
   const long row = i / INNER % ROWS;
 #define INDEX_AT(j) INDICES[batch * PICKS + ORDER(batch, j)]
-  if (row == 0 && i % INNER == 0) {
-    if (INDEX_AT(0) < 0) report(faults, launch, 0, INDEX_AT(0));
-    if (INDEX_AT(PICKS - 1) >= ROWS) report(faults, launch, 0, INDEX_AT(PICKS - 1));
+  if (row == 0 && i % INNER == 0 && (INDEX_AT(0) < 0 || INDEX_AT(PICKS - 1) >= ROWS)) {
+    REPORT_INDEX(INDICES, ROWS)
   }
-
   INDEX low = 0;
   for (INDEX high = PICKS; low < high;) {
     const INDEX middle = low + (high - low) / 2;

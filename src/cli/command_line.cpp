@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/command_table.h"
+#include "cli/limits.h"
 #include "core/current_error.h"
 
 namespace tsrun::cli {
@@ -95,7 +96,7 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   app.allow_extras();
   Options options;
-  command.add_options(app, options);
+  add_options(command, app, options);
   const std::string help = cat("`tsrun ", command.name, " --help` lists the options");
   try {
     std::ranges::reverse(arguments);
@@ -112,6 +113,7 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
     error.hint(help);
     throw;
   }
+  const LimitsInForce limits(options);
   return command.run(options, console);
 }
 
@@ -122,7 +124,7 @@ std::vector<CommandHelp> describe_commands() {
   for (const Command& command : all_commands()) {
     CLI::App app;
     Options unused;
-    command.add_options(app, unused);
+    add_options(command, app, unused);
     all.push_back({cat(command.name), cat(command.summary), cat(command.examples)});
     for (const CLI::Option* option : app.get_options())
       all.back().options.push_back(describe_option(*option));

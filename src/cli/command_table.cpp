@@ -289,6 +289,25 @@ void add_diff_options(CLI::App& app, Options& o) {
   add_device_options(app, o, true);
 }
 
+void add_limit_options(CLI::App& app, Options& o) {
+  const std::string group = "Limits";
+  app.add_option("--memory-limit", o.memory_limit,
+                 "Refuse what needs more, as in 2GiB (default: all there is)")
+      ->type_name("SIZE")
+      ->group(group);
+  if (app.get_option_no_throw("--timeout") == nullptr) {
+    app.add_option("--timeout", o.time_limit, "Fail if the command takes longer")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.0, 1e9).description(""))
+        ->group(group);
+  }
+  app.add_option("--confine", o.confine,
+                 "Refuse files that models and tests name outside this folder")
+      ->type_name("DIR")
+      ->check([](const std::string& folder) { return folder.empty() ? "it needs a folder" : ""; })
+      ->group(group);
+}
+
 constexpr auto commands = std::to_array<Command>({
     {"run", "Evaluate a model and print its results", "a model",
      "  tsrun models/matmul.json --log-device-placement\n"
@@ -427,5 +446,10 @@ constexpr auto commands = std::to_array<Command>({
 }  // namespace
 
 std::span<const Command> all_commands() { return commands; }
+
+void add_options(const Command& command, CLI::App& app, Options& options) {
+  command.add_options(app, options);
+  if (!command.subject.empty()) add_limit_options(app, options);
+}
 
 }  // namespace tsrun::cli

@@ -23,4 +23,7 @@ struct Command {
 /// The first is `run`.
 std::span<const Command> all_commands();
 
+/// Its own, and those that all commands on models share.
+void add_options(const Command& command, CLI::App& app, Options& options);
+
 }  // namespace tsrun::cli

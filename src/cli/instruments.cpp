@@ -1,6 +1,7 @@
 #include "cli/instruments.h"
 
 #include "cli/setup.h"
+#include "core/current_error.h"
 #include "core/file.h"
 #include "profile/reports.h"
 
@@ -53,12 +54,12 @@ int Instruments::run(const std::function<int()>& command) {
     debugger_.warn_of_unmatched_patterns();
   } catch (const StoppedAtBreak&) {
     code = exit_code::success;
-  } catch (const Error& error) {
+  } catch (const std::exception&) {
     try {
       debugger_.write_dump();
-      if (profiler_ && error.kind() == Error::Kind::Runtime) report_profile();
-    } catch (const Error& also) {
-      console_.report(also);
+      if (profiler_ && current_error().kind() == Error::Kind::Runtime) report_profile();
+    } catch (const std::exception&) {
+      console_.report(current_error());
     }
     throw;
   }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "devices/device.h"
 
 namespace tsrun::cli {
@@ -30,6 +31,10 @@ struct Options {
   int threads = 0;
   TensorCores tensor_cores = TensorCores::Split;
   bool no_optimize = false;
+
+  std::string memory_limit;
+  double time_limit = 0;  ///< For the whole command. `test` has `timeout`, for each case.
+  std::string confine;
 
   bool profile = false;
   std::vector<std::string> profile_files;

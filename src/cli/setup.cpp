@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <set>
 
+#include "core/confinement.h"
 #include "core/file.h"
-
 #include "formats/csv/spelling.h"
 #include "runtime/placement_log.h"
 
@@ -86,6 +86,9 @@ SessionOptions session_options(const Options& options, const Console& console) {
     err(cat(request.span ? place_of(request.span) : "tsrun", ": warning: there is no device '",
             printable(request.spec), "' on this machine; its nodes run on the default device\n"));
   };
+  session.on_failed_device = [err = console.err](const Error& error) {
+    err(cat("tsrun: warning: ", printable(error.message()), "; the CPU takes over\n"));
+  };
   if (options.log_placement)
     session.on_new_plan = [err = console.err](const Plan& plan) { err(placement_log(plan)); };
   return session;
@@ -100,6 +103,7 @@ void complete_feeds(const Options& options, const Graph& graph, std::vector<Feed
 }
 
 void check_output_path(const std::string& path) {
+  check_links_in_confinement(path);
   std::error_code ignored;
   const std::filesystem::path folder = std::filesystem::path(path).parent_path();
   if (std::filesystem::is_directory(path, ignored))

@@ -2,8 +2,13 @@
 
 #include <utility>
 
+#include "core/abort.h"
+
 namespace tsrun {
 namespace {
+
+constexpr std::int64_t most_axes = 64;
+constexpr ValueId most_instructions = 20'000'000;
 
 /// Covers what tells most instructions apart; equality decides the rest.
 std::size_t hash_of(const Instruction& instruction) {
@@ -67,6 +72,9 @@ Value Builder::emit(Primitive primitive, const std::vector<Value>& inputs) {
   }
   instruction.type =
       std::visit([&](const auto& p) { return p.infer(types); }, instruction.primitive);
+  if (instruction.type.rank() > most_axes)
+    throw Error("a tensor would have ", instruction.type.rank(), " axes, and the limit is ",
+                most_axes);
   if (instruction.type.count() == 0 && !instruction.is_given() &&
       instruction.as<prim::Placeholder>() == nullptr) {
     instruction.primitive = prim::Constant{Tensor(instruction.type)};
@@ -97,6 +105,11 @@ ValueId Builder::find_or_add(Instruction instruction) {
       }
     }
     by_hash_.emplace(hash, program_.size());
+  }
+  if (program_.size() == most_instructions) {
+    throw Abort(Abort::Cause::Size, Error("the model's ops come to more than ", most_instructions,
+                                          " primitives, which is the limit")
+                                        .at(program_.origins[origin_].span));
   }
   constant_.push_back(
       !instruction.varies() &&

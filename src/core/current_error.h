@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/error.h"
+#include "core/abort.h"
 
 namespace tsrun {
 
@@ -10,6 +10,8 @@ inline ErrorList current_error() {
     throw;
   } catch (const Error& error) {
     return ErrorList(errors_in(error));
+  } catch (const Abort& abort) {
+    return ErrorList({abort.error()});
   } catch (const std::bad_alloc&) {
     return ErrorList({Error("out of memory").as(Error::Kind::Runtime)});
   } catch (const std::exception& error) {

@@ -8,10 +8,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstring>
 #include <filesystem>
 #include <utility>
 
+#include "core/confinement.h"
 #include "core/error.h"
 #include "core/memory.h"
 
@@ -128,14 +130,19 @@ int write_parts(int descriptor, const Parts& parts) {
   return 0;
 }
 
-int write_and_close(Descriptor& file, const Parts& parts) {
+int write_in_place(const std::string& path, const Parts& parts) {
+  Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  struct stat status = {};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) return errno;
+  if (S_ISREG(status.st_mode)) {
+    off_t size = 0;
+    for (const std::string_view part : parts) size += std::ssize(part);
+    // With the room taken first, a full disk costs nothing of the old contents.
+    const bool has_room = size == 0 || fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, size) == 0;
+    if ((!has_room && errno != EOPNOTSUPP) || ftruncate(file.get(), size) != 0) return errno;
+  }
   if (const int failure = write_parts(file.get(), parts)) return failure;
   return file.close() ? 0 : errno;
-}
-
-int write_in_place(const std::string& path, const Parts& parts) {
-  Descriptor file(open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC));
-  return file.get() < 0 ? errno : write_and_close(file, parts);
 }
 
 /// Where a chain of symbolic links ends, even if nothing is there yet.
@@ -150,20 +157,46 @@ fs::path link_target(fs::path path) {
   return path;
 }
 
-/// `old` describes the file being replaced, if there is one.
-int write_and_rename(const fs::path& target, const struct stat* old, const Parts& parts) {
+fs::path unused_name(const fs::path& folder) {
   static std::atomic<unsigned> serial = 0;
-  const fs::path temporary = folder_of(target) / cat(".tsrun-", getpid(), "-", serial++, ".tmp");
-  Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file.get() < 0) return errno == EEXIST ? write_and_rename(target, old, parts) : errno;
+  // Ranks on several hosts may share a folder, and a process number.
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  return folder / cat(".tsrun-", getpid(), "-", now, "-", serial++, ".tmp");
+}
+
+/// A file without a name leaves nothing behind if the process is killed. Negative if the system has
+/// no such files, or no way to name one later.
+int open_unnamed(const fs::path& folder) {
+  if (access("/proc/self/fd", X_OK) != 0) return -1;
+  return open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+}
+
+int give_name(int unnamed, const fs::path& name) {
+  const std::string handle = cat("/proc/self/fd/", unnamed);
+  return linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0 ? 0
+                                                                                          : errno;
+}
+
+/// `old` describes the file being replaced, if there is one.
+int write_and_rename(const fs::path& target, const struct stat* old, const Parts& parts,
+                     Flush flush) {
+  const fs::path temporary = unused_name(folder_of(target));
+  const int unnamed = open_unnamed(folder_of(target));
+  Descriptor file(unnamed >= 0
+                      ? unnamed
+                      : open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file.get() < 0) return errno;
   if (old != nullptr) fchmod(file.get(), old->st_mode & 0777);
-  int failure = write_and_close(file, parts);
-  if (failure == 0 && rename(temporary.c_str(), target.c_str()) != 0) failure = errno;
+  int failure = write_parts(file.get(), parts);
+  if (failure == 0 && flush == Flush::ToDisk && fdatasync(file.get()) != 0) failure = errno;
+  if (failure == 0 && unnamed >= 0) failure = give_name(unnamed, temporary);
+  if (failure == 0 && (!file.close() || rename(temporary.c_str(), target.c_str()) != 0))
+    failure = errno;
   if (failure != 0) unlink(temporary.c_str());
   return failure;
 }
 
-int write_path(const std::string& path, const Parts& parts) {
+int write_path(const std::string& path, const Parts& parts, Flush flush) {
   // These may be redirected to a regular file, which must not be replaced under the shell.
   if (path == "-" || path == "/dev/stdout") return write_parts(STDOUT_FILENO, parts);
   if (path == "/dev/stderr") return write_parts(STDERR_FILENO, parts);
@@ -173,11 +206,11 @@ int write_path(const std::string& path, const Parts& parts) {
 
   struct stat old = {};
   if (stat(path.c_str(), &old) != 0) {
-    return errno == ENOENT ? write_and_rename(link_target(path), nullptr, parts) : errno;
+    return errno == ENOENT ? write_and_rename(link_target(path), nullptr, parts, flush) : errno;
   }
   if (!S_ISREG(old.st_mode)) return write_in_place(path, parts);
   if (access(path.c_str(), W_OK) != 0) return errno;
-  const int failure = write_and_rename(link_target(path), &old, parts);
+  const int failure = write_and_rename(link_target(path), &old, parts, flush);
   // EBUSY: the file is a mount point, as one shared with a container is.
   const bool irreplaceable = failure == EACCES || failure == EPERM || failure == EBUSY;
   return irreplaceable ? write_in_place(path, parts) : failure;
@@ -196,6 +229,7 @@ void Bytes::evict() const {
 
 Bytes read_file(const std::string& path) {
   if (path == "-" || path == "/dev/stdin") return read_descriptor(STDIN_FILENO, path);
+  check_links_in_confinement(path);
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) throw read_failure(path, errno);
   return read_descriptor(file.get(), path);
@@ -211,12 +245,14 @@ std::string beside(const std::string& file, const std::string& relative) {
   const bool is_stream = file == "/dev/stdin" || file.starts_with("/dev/fd/");
   const std::string path =
       is_stream ? relative : (fs::path(file).parent_path() / relative).string();
+  check_inside_confinement(path);
   // A name inside a file never means standard input.
   return path == "-" ? "./-" : path;
 }
 
-void write_file(const std::string& path, const std::vector<std::string_view>& parts) {
-  const int failure = write_path(path, parts);
+void write_file(const std::string& path, const std::vector<std::string_view>& parts, Flush flush) {
+  if (path != "-") check_links_in_confinement(path);
+  const int failure = write_path(path, parts, flush);
   if (failure == 0) return;
   std::string cause = reason(failure);
   if (failure == ENOENT) cause = cat("there is no folder '", folder_of(path).string(), "'");

@@ -40,13 +40,17 @@ SourcePtr decode_source(std::string name, std::string_view bytes);
 
 SourcePtr read_source(const std::string& path);
 
-/// The path that `relative` means when it is written inside `file`.
+/// The path that `relative` means when it is written inside `file`. Throws if it is outside
+/// the folder of a Confinement.
 std::string beside(const std::string& file, const std::string& relative);
 
+enum class Flush : bool { No, ToDisk };
+
 /// Writes the parts one after another. A regular file is replaced in one step, keeping its
-/// permissions and the symbolic links to it, so a failure leaves the old one whole. What cannot be
-/// replaced (a device, a pipe, a file in a read-only folder) is written in place. "-" is standard
-/// output.
-void write_file(const std::string& path, const std::vector<std::string_view>& parts);
+/// permissions and the symbolic links to it, so a failure or a kill leaves the old one whole; with
+/// `flush`, so does a crash of the machine. What cannot be replaced (a device, a pipe, a file in a
+/// read-only folder) is written in place. "-" is standard output.
+void write_file(const std::string& path, const std::vector<std::string_view>& parts,
+                Flush flush = Flush::No);
 
 }  // namespace tsrun

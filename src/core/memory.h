@@ -5,8 +5,12 @@
 
 namespace tsrun {
 
-/// Uninitialised host memory, aligned to a cache line. Throws a runtime Error if there is none.
+/// Uninitialised host memory, aligned to a cache line. Throws a runtime Error if there is none,
+/// or if it would pass the budget of core/memory_limit.h.
 std::shared_ptr<std::byte> allocate_bytes(std::size_t bytes);
+
+/// How much of that is in use.
+std::size_t allocated_bytes();
 
 /// Memory that is used again and again, and so stays in the cache.
 class Scratch {

@@ -55,7 +55,7 @@ void write_checkpoint(const std::string& path, std::vector<NamedTensor> variable
     variables.push_back({cat(counter_prefix, name), Tensor::scalar(value)});
   if (lower_case(path).ends_with(".npz") || lower_case(path).ends_with(".json"))
     return write_tensors(path, variables);
-  write_file(path, write_safetensors(variables).views());
+  write_file(path, write_safetensors(variables).views(), Flush::ToDisk);
 }
 
 }  // namespace tsrun

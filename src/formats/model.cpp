@@ -11,6 +11,7 @@
 #include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensor_stream/pbtxt.h"
 #include "formats/tensor_stream/reader.h"
+#include "graph/size_limits.h"
 
 namespace tsrun {
 namespace {
@@ -52,6 +53,7 @@ Model read_model(const SourcePtr& source) {
   const Doc doc = parse_document(source, &duplicates);
   Model model =
       is_tensor_stream_model(doc) ? read_tensor_stream_model(doc) : read_native_model(doc);
+  check_calls(model.graph);
   model.problems.insert(model.problems.end(), duplicates.begin(), duplicates.end());
   sort_by_place(model.problems);
   return model;

@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "graph/size_limits.h"
+
 namespace tsrun {
 namespace {
 
@@ -25,6 +27,7 @@ std::string DeclaredType::text() const {
 
 NodeId Graph::add(Node node) {
   const NodeId id = size();
+  if (id == most_nodes) throw too_many_nodes(node.span);
   if (is_public(node)) {
     const auto [entry, is_new] = by_name_.emplace(node.name, id);
     if (!is_new) throw duplicate_name(node, nodes_[entry->second]);

@@ -2,13 +2,22 @@
 
 #include "graph/lowering.h"
 
+#include "core/time_limit.h"
 #include "graph/op_context.h"
+#include "graph/size_limits.h"
 
 namespace tsrun {
 namespace {
 
 /// NAME and NAME:0 are the same feed.
 Port first_if_whole(Port port) { return {port.node, std::max(port.result, 0)}; }
+
+/// Calls can wrap a list again and again, and whatever walks it recurses.
+void check_nesting(const Datum& datum, int depth = 0) {
+  constexpr int deepest_list = 256;
+  if (depth > deepest_list) throw Error("lists are nested more than ", deepest_list, " deep");
+  for (const Datum& item : datum.items) check_nesting(item, depth + 1);
+}
 
 }  // namespace
 
@@ -64,6 +73,7 @@ void Lowering::run(std::vector<Site> stack) {
     const auto [entry, is_new] = slots_.try_emplace(site);
     Slot& slot = entry->second;
     if (is_new) {
+      if (std::ssize(started_) == most_nodes) throw too_many_nodes(graph_[site.node].span);
       started_.push_back(site);
       const std::size_t first = stack.size();
       push_needs(site, slot, stack);
@@ -134,10 +144,12 @@ Effects Lowering::effects_before(Site site) {
 }
 
 void Lowering::finish(Site site, Slot& slot) {
+  check_time();
   slot.is_finished = true;
   try {
     slot.effects = effects_before(site);
     Datum datum = compute(site, slot);
+    check_nesting(datum);
     slot.datum = watched(site, settle(site, std::move(datum), slot.effects));
     watch_node(site, slot);
     if (graph_[site.node].role != Node::Role::Part) state_.publish(slot.effects, site.frame);

@@ -45,9 +45,11 @@ class Placer {
 
   int automatic() {
     if (!automatic_) {
+      const char* why =
+          options_.settled == host_device ? "the GPU has failed" : "that GPU is already in use";
       const AutomaticChoice choice =
-          options_.awake ? AutomaticChoice{*options_.awake, "that GPU is already in use"}
-                         : choose_device(program_, devices_, options_.expected_runs);
+          options_.settled ? AutomaticChoice{*options_.settled, why}
+                           : choose_device(program_, devices_, options_.expected_runs);
       automatic_ = placement_.automatic_device = choice.device;
       placement_.automatic_choice = choice.reason;
     }

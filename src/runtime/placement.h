@@ -9,8 +9,9 @@ struct PlacementOptions {
   std::string device = "auto";  ///< For the nodes that name none.
   bool strict = false;          ///< A node that cannot run where it should is an error.
   std::int64_t expected_runs = 1;
-  /// A GPU that earlier plans woke, and where variables may be. `auto` stays on it.
-  std::optional<int> awake;
+  /// Where `auto` stays: on a GPU that earlier plans woke, and where variables may be; or on the
+  /// CPU, once that GPU has failed.
+  std::optional<int> settled;
 };
 
 /// Where each origin of a program runs.

@@ -4,8 +4,10 @@
 
 #include "compile/channels_last.h"
 #include "compile/deep_products.h"
-#include "core/error.h"
+#include "core/abort.h"
+#include "core/time_limit.h"
 #include "runtime/loop_runner.h"
+#include "runtime/memory_check.h"
 
 namespace tsrun {
 namespace {
@@ -41,6 +43,7 @@ Plan::Plan(Program program, Placement placement, DeviceCatalog& devices,
       launches_(schedule_.kernels.size()),
       memory_(schedule_.buffers.size()),
       last_run_(schedule_.steps.size(), -1) {
+  check_memory(program_, schedule_, devices_);
   compile(options.fuse);
   allocate();
 }
@@ -181,6 +184,7 @@ void Plan::run_phase(Phase phase) {
     untimed_.clear();
   };
   try {
+    check_time();
     for (const Step& step : steps) {
       const auto index = static_cast<int>(&step - schedule_.steps.data());
       if (!step.is_lazy) step.flag < 0 ? run_step(index) : run_with_needs(index);
@@ -188,7 +192,7 @@ void Plan::run_phase(Phase phase) {
   } catch (const KernelFault& fault) {
     abandon();
     throw explain(fault, program_.origins[fault.origin]);
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     abandon();
     throw;
   }
@@ -282,8 +286,19 @@ void Plan::control(int index) {
     std::vector<DeviceMemory> inputs;
     inputs.reserve(step.inputs.size());
     for (const int input : step.inputs) inputs.push_back(memory_[input]);
-    const std::int64_t trips = loops_.at(step.value)->run(inputs);
+    const std::int64_t trips = run_loop(step.value, inputs);
     std::memcpy(output, &trips, sizeof trips);
+  }
+}
+
+std::int64_t Plan::run_loop(ValueId loop, const std::vector<DeviceMemory>& inputs) {
+  try {
+    return loops_.at(loop)->run(inputs);
+  } catch (Abort& abort) {
+    const Origin& origin = program_.origin_of(loop);
+    if (!abort.error().span())
+      abort.error().within(cat("node '", origin.node, "'")).at(origin.span);
+    throw;
   }
 }
 

@@ -83,6 +83,7 @@ class Plan {
   void show_to_probe(int index);
   void transfer(int index);
   void control(int index);
+  std::int64_t run_loop(ValueId loop, const std::vector<DeviceMemory>& inputs);
   void call_host(const Schedule::Step& step, const HostCall& call);
   void forget_texts();
   void collect_timings();

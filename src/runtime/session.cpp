@@ -160,6 +160,30 @@ std::vector<NamedTensor> Session::run(const std::vector<Feed>& feeds,
 
 Session::Prepared& Session::prepare(const std::vector<Feed>& feeds,
                                     const std::vector<Fetch>& fetches) {
+  while (true) {
+    try {
+      return find_or_make(feeds, fetches);
+    } catch (const Abort& abort) {
+      if (!recovers_from(abort)) throw;
+    }
+  }
+}
+
+bool Session::recovers_from(const Abort& abort) {
+  std::optional<int>& settled = options_.placement.settled;
+  const bool leaves_gpu = abort.cause() == Abort::Cause::Device && settled > host_device;
+  const bool frees_memory =
+      abort.cause() == Abort::Cause::Memory && !cache_.empty() && !is_cache_stale_;
+  if (leaves_gpu) {
+    settled = host_device;
+    if (options_.on_failed_device) options_.on_failed_device(abort.error());
+  }
+  is_cache_stale_ = is_cache_stale_ || leaves_gpu || frees_memory;
+  return leaves_gpu || frees_memory;
+}
+
+Session::Prepared& Session::find_or_make(const std::vector<Feed>& feeds,
+                                         const std::vector<Fetch>& fetches) {
   if (std::exchange(is_cache_stale_, false)) cache_.clear();
   Run run(*this, feeds);
   const auto found = std::ranges::find_if(cache_, [&](const Entry& entry) {
@@ -174,10 +198,35 @@ Session::Prepared& Session::prepare(const std::vector<Feed>& feeds,
   }
   Prepared& prepared = cache_.front().prepared;
   prepared.plan->feed(std::ref(run));
+  const bool is_trial = !cache_.front().has_run && options_.placement.settled > host_device;
+  trial_feeds_ = is_trial ? std::optional(feeds) : std::nullopt;
   return prepared;
 }
 
 std::vector<NamedTensor> Session::complete(const std::function<void()>& meanwhile) {
+  if (!trial_feeds_) return compute(meanwhile);
+  std::vector<NamedTensor> results = compute_first_time(*std::exchange(trial_feeds_, std::nullopt));
+  if (meanwhile) meanwhile();
+  return results;
+}
+
+/// Drivers allocate late, so a plan may fail only when it first runs.
+std::vector<NamedTensor> Session::compute_first_time(const std::vector<Feed>& feeds) {
+  try {
+    return compute({});
+  } catch (const Abort& abort) {
+    if (abort.cause() != Abort::Cause::Device || !recovers_from(abort)) throw;
+  }
+  // In place, since the caller may hold the Prepared.
+  Entry& entry = cache_.front();
+  Run run(*this, feeds);
+  entry = make_entry(run, entry.fetches);
+  if (options_.on_new_plan) options_.on_new_plan(*entry.prepared.plan);
+  entry.prepared.plan->feed(std::ref(run));
+  return compute({});
+}
+
+std::vector<NamedTensor> Session::compute(const std::function<void()>& meanwhile) {
   const auto& [plan, names] = cache_.front().prepared;
   plan->compute();
   if (meanwhile) meanwhile();
@@ -190,6 +239,7 @@ std::vector<NamedTensor> Session::complete(const std::function<void()>& meanwhil
     if (variables_.assign(kept.key, plan->program()[kept.value].type, plan->kept(i++)))
       is_cache_stale_ = true;
   }
+  cache_.front().has_run = true;
   ++step_;
   return results;
 }
@@ -291,7 +341,7 @@ std::unique_ptr<Plan> Session::make_plan(Program program) {
   const Profiler::Scope compiling(profiler(), Stage::Compile);
   Placement placement = place(program, devices_, options_.placement);
   if (placement.automatic_device != host_device)
-    options_.placement.awake = placement.automatic_device;
+    options_.placement.settled = placement.automatic_device;
   for (const DeviceRequest& request : placement.absent) {
     if (options_.on_absent_device) options_.on_absent_device(request);
   }

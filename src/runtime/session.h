@@ -1,9 +1,10 @@
 #pragma once
 
 #include <list>
-
 #include <set>
+
 #include "compile/precision.h"
+#include "core/abort.h"
 #include "graph/lowering.h"
 #include "runtime/feeds.h"
 #include "runtime/plan.h"
@@ -24,6 +25,8 @@ struct SessionOptions {
   std::function<void(std::string_view)> print;
   /// Hears of each device that the model names and this machine lacks.
   std::function<void(const DeviceRequest&)> on_absent_device;
+  /// Hears why `auto` leaves a GPU for the CPU.
+  std::function<void(const Error&)> on_failed_device;
   /// Sees each new plan before it first runs.
   std::function<void(Plan&)> on_new_plan;
   Precision precision = Precision::AsWritten;
@@ -70,6 +73,10 @@ class Session {
   /// Prepares and completes.
   std::vector<NamedTensor> run(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
 
+  /// For whoever runs plans itself: whether new plans may succeed where one has failed so. Under
+  /// `auto` they will then be for the CPU.
+  bool recovers_from(const Abort& abort);
+
   /// The number of the next run, on which random values depend.
   std::int64_t step() const { return step_; }
   void set_step(std::int64_t step) { step_ = step; }
@@ -107,9 +114,13 @@ class Session {
     std::vector<Fetch> fetches;
     std::vector<Guard> guards;
     Prepared prepared;
+    bool has_run = false;
   };
   class Run;
 
+  Prepared& find_or_make(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
+  std::vector<NamedTensor> compute(const std::function<void()>& meanwhile);
+  std::vector<NamedTensor> compute_first_time(const std::vector<Feed>& feeds);
   FeedType type_of(Port port, const Literal& value);
   std::unique_ptr<Plan> make_plan(Program program);
   Entry make_entry(Run& run, const std::vector<Fetch>& fetches);
@@ -127,6 +138,8 @@ class Session {
   bool is_cache_stale_ = false;
   bool is_restored_ = false;
   std::list<Entry> cache_;  ///< The one used last comes first.
+  /// Kept until a new plan has run on a GPU that `auto` chose, in case the CPU must take over.
+  std::optional<std::vector<Feed>> trial_feeds_;
   std::map<Port, std::optional<DType>> inferred_dtypes_;
 };
 

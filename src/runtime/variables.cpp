@@ -29,9 +29,11 @@ const DeviceMemory& Carrier::bring_to(int device, Stored& stored, const TensorTy
   } else {
     to.upload({stored.memory.get(), type.bytes()}, copy.get());
   }
-  if (profiler_ != nullptr)
+  if (profiler_ != nullptr) {
+    to.finish();
     profiler_->record(profiler_->transfer_entry(name, type, from.spec(), to.spec()),
                       watch.interval());
+  }
   stored = {device, std::move(copy)};
   return stored.memory;
 }

@@ -1,9 +1,10 @@
-// Seeded random graphs must give the same results fused and unfused, and on both back ends.
+// Seeded random graphs must give, on both back ends, the results of an unoptimised float64 run.
 
 #include <doctest/doctest.h>
 
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "testing/compare.h"
 #include "tests/support/evaluate.h"
@@ -11,6 +12,13 @@
 using namespace tsrun;
 
 namespace {
+
+constexpr std::string_view functions = R"yaml(
+functions:
+  highest(so_far, row): maximum(so_far, row)
+  goes_on(count, v): count < 3
+  turn(count, v): '[count + 1, 1 - v]'
+)yaml";
 
 /// Integer graphs are exact, so they can hold jumps such as argmax. Float graphs stay smooth and
 /// bounded, so that rounding errors cannot grow.
@@ -21,7 +29,7 @@ class RandomGraph {
     for (int i = 0, count = between(4, 24); i < count; ++i) grow();
   }
 
-  std::string text() const { return cat("inputs:\n", inputs_, "nodes:\n", nodes_); }
+  std::string text() const { return cat(functions, "inputs:\n", inputs_, "nodes:\n", nodes_); }
 
  private:
   struct Made {
@@ -50,7 +58,7 @@ class RandomGraph {
   Made input(const Shape& shape) {
     const std::string name = cat("x", made_.size());
     inputs_ += cat("  ", name, ": float32", shape, "\n");
-    return add(is_float_ ? name : cat("cast(", name, " * 9, int32)"), shape);
+    return add(is_float_ ? name : cat("cast(", name, " * 8, int32)"), shape);
   }
 
   Made add(const std::string& expression, const Shape& shape) {
@@ -71,7 +79,7 @@ class RandomGraph {
   void grow() {
     const Made x =
         made_[between(std::max<std::int64_t>(std::ssize(made_) - 3, 0), std::ssize(made_) - 1)];
-    const int choice = x.shape.empty() ? between(0, 3) : between(0, 12);
+    const int choice = x.shape.empty() ? between(0, 3) : between(0, 17);
     const int axis = x.shape.empty() ? 0 : between(0, std::ssize(x.shape) - 1);
     switch (choice) {
       case 0: return unary(x);
@@ -86,6 +94,11 @@ class RandomGraph {
       case 9: return multiply(x);
       case 10: return lengthen(x, axis);
       case 11: return gather(x, axis);
+      case 12: return scatter(x);
+      case 13: return slide(x);
+      case 14: return run_along(x, axis);
+      case 15: return branch(x);
+      case 16: return loop(x);
       default: add(cat(x.name, " + cast(range(", x.shape.back(), ") % 3, ", dtype(), ")"), x.shape);
     }
   }
@@ -189,6 +202,47 @@ class RandomGraph {
     add(cat("gather(", x.name, ", ", indices, ", axis=", axis, ")"), shape);
   }
 
+  void scatter(const Made& x) {
+    Dims rows(x.shape[0]);
+    for (std::int64_t& row : rows) row = between(0, x.shape[0] - 1);
+    const std::string op = one_of({"update", "add", "max", "min"});
+    add(cat("tensor_scatter_nd_", op, "(", x.name, ", reshape(", rows, ", [-1, 1]), -", x.name,
+            ")"),
+        x.shape);
+  }
+
+  /// Pools over the last axis, or spreads over it as the gradient of a pooling does.
+  void slide(const Made& x) {
+    const std::string rows = cat("reshape(", x.name, ", [-1, ", x.shape.back(), ", 1])");
+    const std::string window = cat(", ", between(2, 4), ", strides=1, padding='SAME')");
+    const int choice = is_float_ ? between(0, 2) : 0;
+    const std::string pooled = cat(choice == 0 ? "max_pool(" : "avg_pool(", rows, window);
+    add(choice == 2 ? cat("gradient(", pooled, ", ", x.name, ", grad_ys=", rows, ")")
+                    : cat("reshape(", pooled, ", ", x.shape, ")"),
+        x.shape);
+  }
+
+  void run_along(const Made& x, int axis) {
+    const std::string op = one_of({"cumsum", "cummax", "cummin", "sort"});
+    const std::string call = cat(op, "(", x.name, ", axis=", axis, ")");
+    add(is_float_ && op == "cumsum" ? cat(call, " / ", x.shape[axis]) : call, x.shape);
+  }
+
+  void branch(const Made& x) {
+    const std::string flag = cat("max(", input({3}).name, ") > 1");
+    const Made chosen = add(cat("cond(", flag, ", -", x.name, ", abs(", x.name, "))"), x.shape);
+    nodes_ += cat("  checked_", chosen.name, ": {expr: ", chosen.name, ", after: 'assert(", x.name,
+                  " == ", x.name, ")'}\n");
+  }
+
+  void loop(const Made& x) {
+    if (x.shape[0] <= 70 && between(0, 1) == 0) {
+      add(cat("scan(highest, over=", x.name, ", init=-", x.name, "[0])[1]"), x.shape);
+    } else {
+      add(cat("while(goes_on, turn, [0, ", x.name, "])[1]"), x.shape);
+    }
+  }
+
   std::mt19937_64 engine_;
   bool is_float_;
   std::vector<Made> made_;
@@ -196,29 +250,51 @@ class RandomGraph {
   std::string nodes_;
 };
 
-void check_against_unfused(unsigned seed, const std::string& device, bool optimize) {
+/// The places in the variant Primitive of those that have run.
+using Seen = std::set<std::size_t>;
+
+void check_against_float64(unsigned seed, const std::string& device, bool optimize, Seen& seen) {
   const std::string text = RandomGraph(seed, seed % 2 == 1).text();
   INFO("seed ", seed, " on ", device, ":\n", text);
-  Loaded reference(text, "cpu", false);
+  Loaded reference(text, shared_devices(),
+                   {.placement = {"cpu"}, .optimize = false, .precision = Precision::Float64});
   const std::vector<Feed> feeds = random_feeds(reference.graph(), {}, {}, seed);
   const std::vector<NamedTensor> want = reference.run(feeds);
-  const std::vector<NamedTensor> got = Loaded(text, device, optimize).run(feeds);
+  const auto note = [&](const Plan& plan) {
+    for (const Instruction& one : plan.program().instructions) seen.insert(one.primitive.index());
+  };
+  const std::vector<NamedTensor> got =
+      Loaded(text, shared_devices(),
+             {.placement = {device}, .optimize = optimize, .on_new_plan = note})
+          .run(feeds);
   REQUIRE(got.size() == want.size());
   for (std::size_t i = 0; i < got.size(); ++i) {
     INFO(got[i].name);
-    CHECK(compare(got[i].tensor, {want[i].tensor}, {1e-5, 2e-5}).value_or("") == "");
+    const Tensor rounded = convert({want[i].tensor}, got[i].tensor.dtype());
+    CHECK(compare(got[i].tensor, {rounded}, {1e-5, 2e-5}).value_or("") == "");
   }
+}
+
+void check_all_primitives_ran(Seen seen) {
+  // No plan has these.
+  seen.insert({Primitive(prim::Placeholder()).index(), Primitive(prim::Mark()).index()});
+  for (std::size_t primitive = 0; primitive < std::variant_size_v<Primitive>; ++primitive)
+    CHECK_MESSAGE(seen.contains(primitive), "no graph has primitive ", primitive);
 }
 
 }  // namespace
 
-TEST_CASE("fusing changes no result on the CPU") {
-  for (unsigned seed = 0; seed < 3000; ++seed) check_against_unfused(seed, "cpu", true);
+TEST_CASE("random graphs of all primitives are right on the CPU") {
+  Seen seen;
+  for (unsigned seed = 0; seed < 2000; ++seed) check_against_float64(seed, "cpu", true, seen);
+  check_all_primitives_ran(seen);
 }
 
-TEST_CASE("OpenCL agrees with the unfused CPU, fused or not") {
-  for (unsigned seed = 0; seed < 30; ++seed) check_against_unfused(seed, "opencl", true);
-  for (unsigned seed = 0; seed < 2; ++seed) check_against_unfused(seed, "opencl", false);
+TEST_CASE("random graphs of all primitives are right on OpenCL, fused or not") {
+  Seen seen;
+  for (unsigned seed = 0; seed < 20; ++seed) check_against_float64(seed, "opencl", true, seen);
+  for (unsigned seed = 0; seed < 2; ++seed) check_against_float64(seed, "opencl", false, seen);
+  check_all_primitives_ran(seen);
 }
 
 TEST_CASE("the number of threads changes no bit") {

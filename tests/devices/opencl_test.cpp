@@ -61,6 +61,26 @@ nodes:
 )");
 }
 
+TEST_CASE("maps and rows that are read as vectors agree with the CPU, at any offset") {
+  // The first input is larger than all the pinned memory that it passes through.
+  check_against_cpu(R"(
+inputs:
+  large: float32[1501, 1512]
+  rows: float32[37, 1000]
+nodes:
+  streamed: sigmoid(large) * large[::-1] + large[0] - large[:, :1]
+  shifted: large[:, 4:] + large[:, 1:-3]
+  backwards: large[:, ::-1] + large
+  narrowed: cast(large * 8, int8)
+  flags: large > 0
+  halves: cast(large, float16)
+  joined: concat([large[:, :1000] * 2, large[:, :1001] + 1, large[:, :1003] - 1], axis=1)
+  normed: gelu(layer_norm(rows))
+  short_rows: softmax(rows[:, 4:12])
+  wide_rows: softmax(cast(rows, float64))
+)");
+}
+
 TEST_CASE("products with aligned operands, and large ones, agree with the CPU") {
   check_against_cpu(R"(
 inputs:
@@ -107,6 +127,20 @@ TEST_CASE("faults are reported alike on both back ends, and leave the device usa
     check_says(error_of([&] { model.fetch("b", "i: [-1, 0]"); }), "index -1 is out of range");
     check_says(error_of([&] { model.fetch("c", "i: [1, -1]"); }), "negative power");
     CHECK(model.fetch("a", "i: [1, 2]") == "int32[2] [6, 3]");
+  }
+}
+
+TEST_CASE("of many indices out of range, both back ends report the first") {
+  for (const std::string& device : back_ends) {
+    Loaded model(R"(
+nodes:
+  places: where(range(50000) < 20000, 0, 70000 - range(50000))
+  picked: gather([5, 6, 7], places)
+  put: unsorted_segment_sum(places, places, 3)
+)",
+                 device);
+    for (const char* node : {"picked", "put"})
+      check_says(error_of([&] { model.fetch(node); }), "index 50000 is out of range");
   }
 }
 

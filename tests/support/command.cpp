@@ -1,5 +1,6 @@
 #include "tests/support/command.h"
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 
 #include "tests/support/files.h"
@@ -17,6 +18,17 @@ Outcome shell(const std::string& command) {
       cat("sh ", script, " >", folder.path("out"), " 2>", folder.path("err"), " </dev/null")
           .c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, folder.read("out"), folder.read("err")};
+}
+
+Outcome capped_shell(const std::string& folder, const std::string& command, int gibibytes) {
+  // AddressSanitizer reserves terabytes, so it must apply the cap itself.
+  const bool is_sanitized = dlsym(RTLD_DEFAULT, "__asan_init") != nullptr;
+  const std::string memory_cap =
+      is_sanitized ? cat("export ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb=", gibibytes * 2048)
+                   : cat("ulimit -d ", gibibytes << 20);
+  const TempDir scratch;
+  return shell(cat("cd '", folder, "' && ", memory_cap, " && timeout -s KILL 300 sh ",
+                   scratch.write("command", command)));
 }
 
 }  // namespace tsrun

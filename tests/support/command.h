@@ -24,6 +24,9 @@ inline Outcome tsrun_with(std::vector<std::string> arguments) {
 /// Runs a shell command in the root of the repository, with tsrun on the path.
 Outcome shell(const std::string& command);
 
+/// The same in `folder`, under caps on memory and time that a missing guard would run into.
+Outcome capped_shell(const std::string& folder, const std::string& command, int gibibytes = 2);
+
 inline std::string example_model(std::string_view name) {
   return cat(TSRUN_SOURCE_DIR "/models/", name);
 }

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/error.h"
+#include "core/abort.h"
 
 namespace tsrun::opencl {
 namespace {
@@ -25,8 +25,8 @@ std::optional<Api> open_loader() {
   return is_complete ? std::optional(api) : std::nullopt;
 }
 
-const std::optional<Api>& loaded() {
-  static const std::optional<Api> api = open_loader();
+std::optional<Api>& loaded() {
+  static std::optional<Api> api = open_loader();
   return api;
 }
 
@@ -47,13 +47,13 @@ std::string_view meaning_of(cl_int status) {
 
 bool load_api() { return loaded().has_value(); }
 
-const Api& cl() { return *loaded(); }
+Api& cl() { return *loaded(); }
 
 void check(cl_int status, std::string_view action) {
   if (status == CL_SUCCESS) return;
-  throw Error("OpenCL failed to ", action, ": ", meaning_of(status), " (error ", status, ")")
-      .as(Error::Kind::Runtime)
-      .hint("--device cpu runs without OpenCL");
+  throw Abort(Abort::Cause::Device,
+              Error("OpenCL failed to ", action, ": ", meaning_of(status), " (error ", status, ")")
+                  .hint("--device cpu runs without OpenCL"));
 }
 
 }  // namespace tsrun::opencl

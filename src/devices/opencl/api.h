@@ -54,10 +54,10 @@ struct Api {
 
 /// False if the loader is not installed.
 bool load_api();
-/// Only after load_api().
-const Api& cl();
+/// Only after load_api(). Tests replace its entries with ones that fail.
+Api& cl();
 
-/// Throws a runtime Error, "OpenCL failed to <action>", unless `status` is success.
+/// Throws an Abort, "OpenCL failed to <action>", unless `status` is success.
 void check(cl_int status, std::string_view action);
 
 struct Release {

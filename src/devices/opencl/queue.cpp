@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/error.h"
+#include "core/abort.h"
 
 namespace tsrun::opencl {
 namespace {
@@ -78,12 +78,12 @@ Owned<cl_program> Queue::from_source(const std::string& source) {
                                nullptr, nullptr);
   try {
     check(status, cat("compile kernels for ", device_.info.spec));
-  } catch (Error& error) {
+  } catch (Abort& abort) {
     auto log = split(
         query_text(cl().clGetProgramBuildInfo, program.get(), device_.id, CL_PROGRAM_BUILD_LOG),
         '\n');
     log.resize(std::min<std::size_t>(log.size(), 12));
-    for (std::string& line : log) error.note(std::move(line), {});
+    for (std::string& line : log) abort.error().note(std::move(line), {});
     throw;
   }
   return program;

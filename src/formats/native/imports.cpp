@@ -1,5 +1,6 @@
 #include "formats/native/imports.h"
 
+#include "core/abort.h"
 #include "core/file.h"
 #include "core/scoped_value.h"
 #include "formats/checkpoint.h"
@@ -11,13 +12,24 @@ namespace tsrun {
 namespace {
 
 constexpr int deepest_import = 16;
+constexpr int most_imports = 1000;
 
 Graph read_imported(const Doc& file) {
   thread_local int depth = 0;
-  if (depth == deepest_import)
-    throw Error("imports are nested more than ", deepest_import, " deep")
-        .at(file.span())
-        .hint("does a model import itself?");
+  // Counted for each import of the outermost model, since files that import each other twice
+  // multiply.
+  thread_local int imports = 0;
+  imports = depth == 0 ? 1 : imports + 1;
+  if (depth == deepest_import) {
+    throw Abort(Abort::Cause::Size, Error("imports are nested more than ", deepest_import, " deep")
+                                        .at(file.span())
+                                        .hint("does a model import itself?"));
+  }
+  if (imports > most_imports) {
+    throw Abort(Abort::Cause::Size,
+                Error("one import leads to more than ", most_imports, " others, which is the limit")
+                    .at(file.span()));
+  }
   const ScopedValue deeper(depth, depth + 1);
   try {
     return require_valid(read_model(beside(file.span().source->name, file.as_string("an import"))))

@@ -1,4 +1,4 @@
-#include "kernels/cpu/cgroup.h"
+#include "core/cgroup.h"
 
 #include <algorithm>
 #include <array>
@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
-namespace tsrun::cpu {
+namespace tsrun {
 namespace {
 
-constexpr int unlimited = std::numeric_limits<int>::max();
+constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
 
 enum class Version { One, Two };
 
@@ -43,15 +43,15 @@ std::string_view take_until(std::string_view& text, char separator) {
   return taken;
 }
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
+std::vector<std::string_view> parts_of(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   while (!text.empty()) parts.push_back(take_until(text, separator));
   return parts;
 }
 
-bool lists_cpu(std::string_view controllers) {
-  const auto names = split(controllers, ',');
-  return std::find(names.begin(), names.end(), "cpu") != names.end();
+bool lists(std::string_view controllers, std::string_view controller) {
+  const auto names = parts_of(controllers, ',');
+  return std::find(names.begin(), names.end(), controller) != names.end();
 }
 
 /// The number that `text` starts with, or 0.
@@ -73,35 +73,36 @@ std::string unescaped(std::string_view path) {
 }
 
 /// Reads "ID PARENT DEVICE TOP FOLDER OPTIONS [TAG...] - TYPE SOURCE CONTROLLERS".
-std::optional<Mount> cpu_mount(std::string_view line) {
-  const auto fields = split(line, ' ');
+std::optional<Mount> mount_of(std::string_view line, std::string_view controller) {
+  const auto fields = parts_of(line, ' ');
   if (fields.size() < 10) return std::nullopt;
   const std::string_view type = fields[fields.size() - 3];
-  const bool is_first_version = type == "cgroup" && lists_cpu(fields.back());
+  const bool is_first_version = type == "cgroup" && lists(fields.back(), controller);
   if (!is_first_version && type != "cgroup2") return std::nullopt;
   return Mount{is_first_version ? Version::One : Version::Two, unescaped(fields[3]),
                unescaped(fields[4])};
 }
 
 /// Finds the process's group among lines of "ID:CONTROLLERS:GROUP".
-std::string_view own_group(std::string_view memberships, Version version) {
-  for (std::string_view line : split(memberships, '\n')) {
+std::string_view own_group(std::string_view memberships, Version version,
+                           std::string_view controller) {
+  for (std::string_view line : parts_of(memberships, '\n')) {
     take_until(line, ':');
     const std::string_view controllers = take_until(line, ':');
-    if (version == Version::One ? lists_cpu(controllers) : controllers.empty()) return line;
+    if (version == Version::One ? lists(controllers, controller) : controllers.empty()) return line;
   }
   return {};
 }
 
 /// A group without a quota has "max" or "-1" in its place, or lacks the files.
-int processors_for(std::string_view quota_text, std::string_view period_text) {
+std::int64_t processors_for(std::string_view quota_text, std::string_view period_text) {
   const std::int64_t quota = leading_number(quota_text);
   const std::int64_t period = leading_number(period_text);
   if (quota <= 0 || period <= 0) return unlimited;
-  return static_cast<int>(std::min<std::int64_t>((quota - 1) / period + 1, unlimited));
+  return std::min<std::int64_t>((quota - 1) / period + 1, std::numeric_limits<int>::max());
 }
 
-int limit_of_group(const std::string& folder, Version version) {
+std::int64_t processors_of_group(const std::string& folder, Version version) {
   if (version == Version::One) {
     return processors_for(contents_of(folder + "/cpu.cfs_quota_us"),
                           contents_of(folder + "/cpu.cfs_period_us"));
@@ -112,12 +113,21 @@ int limit_of_group(const std::string& folder, Version version) {
   return processors_for(quota, period);
 }
 
+std::int64_t memory_of_group(const std::string& folder, Version version) {
+  const std::int64_t bytes = leading_number(
+      contents_of(folder + (version == Version::One ? "/memory.limit_in_bytes" : "/memory.max")));
+  return bytes > 0 ? bytes : unlimited;
+}
+
+using GroupLimit = std::int64_t (*)(const std::string& folder, Version version);
+
 /// The tightest limit from the top of `mount` down to `group`.
-int limit_under(const std::string& root, const Mount& mount, std::string_view group) {
-  const auto top = split(mount.top_group, '/');
-  const auto steps = split(group, '/');
+std::int64_t limit_under(const std::string& root, const Mount& mount, std::string_view group,
+                         GroupLimit limit_of_group) {
+  const auto top = parts_of(mount.top_group, '/');
+  const auto steps = parts_of(group, '/');
   std::string folder = root + mount.folder;
-  int limit = limit_of_group(folder, mount.version);
+  std::int64_t limit = limit_of_group(folder, mount.version);
   auto [unmatched, step] = std::mismatch(top.begin(), top.end(), steps.begin(), steps.end());
   if (unmatched != top.end()) return limit;
   for (; step != steps.end() && *step != ".."; ++step) {
@@ -127,18 +137,28 @@ int limit_under(const std::string& root, const Mount& mount, std::string_view gr
   return limit;
 }
 
-}  // namespace
-
-std::optional<int> cgroup_cpu_limit(const std::string& root) {
+std::optional<std::int64_t> tightest_limit(const std::string& root, std::string_view controller,
+                                           GroupLimit limit_of_group) {
   const std::string memberships = contents_of(root + "/proc/self/cgroup");
   const std::string mounts = contents_of(root + "/proc/self/mountinfo");
-  int limit = unlimited;
-  for (const std::string_view line : split(mounts, '\n')) {
-    if (const auto mount = cpu_mount(line)) {
-      limit = std::min(limit, limit_under(root, *mount, own_group(memberships, mount->version)));
+  std::int64_t limit = unlimited;
+  for (const std::string_view line : parts_of(mounts, '\n')) {
+    if (const auto mount = mount_of(line, controller)) {
+      const std::string_view group = own_group(memberships, mount->version, controller);
+      limit = std::min(limit, limit_under(root, *mount, group, limit_of_group));
     }
   }
   return limit == unlimited ? std::nullopt : std::optional(limit);
 }
 
-}  // namespace tsrun::cpu
+}  // namespace
+
+std::optional<int> cgroup_cpu_limit(const std::string& root) {
+  return tightest_limit(root, "cpu", processors_of_group);
+}
+
+std::optional<std::size_t> cgroup_memory_limit(const std::string& root) {
+  return tightest_limit(root, "memory", memory_of_group);
+}
+
+}  // namespace tsrun

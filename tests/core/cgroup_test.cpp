@@ -1,29 +1,37 @@
-#include "kernels/cpu/cgroup.h"
+#include "core/cgroup.h"
 
 #include <doctest/doctest.h>
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <map>
 
-namespace tsrun::cpu {
+#include "tests/support/files.h"
+
+namespace tsrun {
 namespace {
 
 using Files = std::map<std::string, std::string>;
 
 /// The limit in a file system that has only `files`, or 0 for none.
-int limit_with(const Files& files) {
-  namespace fs = std::filesystem;
-  std::string root = fs::temp_directory_path() / "tsrun-cgroup-XXXXXX";
-  REQUIRE(mkdtemp(root.data()) != nullptr);
-  for (const auto& [path, text] : files) {
-    fs::create_directories(fs::path(root + path).parent_path());
-    std::ofstream(root + path) << text << '\n';
-  }
-  const int limit = cgroup_cpu_limit(root).value_or(0);
-  fs::remove_all(root);
-  return limit;
+template <class Limit>
+Limit limit_with(const Files& files, std::optional<Limit> (*find)(const std::string&)) {
+  const TempDir root;
+  for (const auto& [path, text] : files) root.write(path, text + '\n');
+  return find(root.path()).value_or(0);
+}
+
+int limit_with(const Files& files) { return limit_with(files, cgroup_cpu_limit); }
+
+TEST_CASE("a memory limit is the tightest on the way to the root, in either version") {
+  Files files = {{"/proc/self/cgroup", "4:memory:/job\n0::/pod/app"},
+                 {"/proc/self/mountinfo",
+                  "30 22 0:26 / /two rw - cgroup2 cgroup2 rw\n"
+                  "31 22 0:27 / /one rw - cgroup cgroup rw,memory"},
+                 {"/two/pod/app/memory.max", "max"}};
+  CHECK(limit_with(files, cgroup_memory_limit) == 0);
+  files["/two/pod/memory.max"] = "8589934592";
+  CHECK(limit_with(files, cgroup_memory_limit) == 8589934592);
+  files["/one/job/memory.limit_in_bytes"] = "1048576";
+  CHECK(limit_with(files, cgroup_memory_limit) == 1048576);
 }
 
 TEST_CASE("a cgroup v2 quota is the tightest on the way to the root, rounded up") {
@@ -76,4 +84,4 @@ TEST_CASE("missing or garbled cgroup files set no limit") {
 }
 
 }  // namespace
-}  // namespace tsrun::cpu
+}  // namespace tsrun

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <csignal>
+#include <ctime>
+
+#include "cli/options.h"
+#include "core/confinement.h"
+#include "core/memory_limit.h"
+#include "core/time_limit.h"
+
+namespace tsrun::cli {
+
+/// While it lives, --confine, --memory-limit and --timeout are in force.
+class LimitsInForce {
+ public:
+  explicit LimitsInForce(const Options& options);
+  ~LimitsInForce();
+  LimitsInForce(const LimitsInForce&) = delete;
+  LimitsInForce& operator=(const LimitsInForce&) = delete;
+
+ private:
+  Confinement confinement_;
+  MemoryLimit memory_;
+  TimeLimit time_;
+  std::optional<timer_t> watchdog_;
+  std::string last_words_;
+};
+
+}  // namespace tsrun::cli

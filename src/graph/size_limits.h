@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/abort.h"
+#include "graph/graph.h"
+
+namespace tsrun {
+
+/// With each call, and each trip of an unrolled loop, counted in full.
+inline constexpr std::int64_t most_nodes = 5'000'000;
+
+Abort too_many_nodes(const Span& span);
+
+/// Throws an Abort if calls are nested too deeply, or come to too many nodes. A few lines can call
+/// their way to any number, so this counts them without making them.
+void check_calls(const Graph& graph);
+
+}  // namespace tsrun

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compile/schedule.h"
+#include "devices/catalog.h"
+
+namespace tsrun {
+
+/// Throws an Abort, which names the largest tensors, if a device has no room for its buffers.
+void check_memory(const Program& program, const Schedule& schedule, DeviceCatalog& devices);
+
+}  // namespace tsrun

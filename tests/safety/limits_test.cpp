@@ -1,0 +1,243 @@
+// Each limit of tsrun-limits(7), met by the program itself under caps on memory and time.
+
+#include "tests/support/command.h"
+#include "tests/support/files.h"
+#include "tests/support/graphdef.h"
+#include "tests/support/onnx_bytes.h"
+
+using namespace tsrun;
+
+namespace {
+
+std::string repeated(std::string_view text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+/// `line(i)` for each i from 1 to `last`.
+template <class Line>
+std::string lines_to(int last, const Line& line) {
+  std::string all;
+  for (int i = 1; i <= last; ++i) all += line(i) + "\n";
+  return all;
+}
+
+void check_ends(const TempDir& folder, const std::string& command, int code, std::string_view why) {
+  const Outcome outcome = capped_shell(folder.path(), command);
+  INFO(command);
+  CHECK(outcome.code == code);
+  check_contains(outcome.out + outcome.err.substr(0, 4000), why);
+}
+
+void check_refuses(const std::string& model, std::string_view why, int code = 2) {
+  const TempDir folder;
+  folder.write("model", model);
+  check_ends(folder, "tsrun ./model", code, why);
+}
+
+const std::string endless_loop = R"(
+functions:
+  always(n): n == n
+  next(n): n + 1
+nodes:
+  spin: while(always, next, [0])
+)";
+
+}  // namespace
+
+TEST_CASE("text that nests too deeply is refused") {
+  check_refuses("nodes: " + repeated("[", 100'000), "the limit is 256 levels");
+  check_refuses(repeated(R"({"nodes": )", 100'000), "the limit is 256 levels");
+  check_refuses(cat("nodes: {y: '", repeated("(", 100'000), "'}"), "nested more than 200 deep");
+  check_refuses("node { name: 'a' op: 'Const' " + repeated("attr { ", 100'000),
+                "nested more than 100 deep");
+}
+
+TEST_CASE("YAML aliases that multiply are refused") {
+  const auto tenfold = [](int i) {
+    return cat("  a", i, ": &a", i, " [", repeated(cat("*a", i - 1, ", "), 10), "]");
+  };
+  check_refuses("nodes:\n  a0: &a0 1\n" + lines_to(20, tenfold), "the limit is 10000000");
+}
+
+TEST_CASE("calls that multiply or nest too deeply are refused") {
+  const auto model = [](int levels, int calls) {
+    const auto level = [&](int i) {
+      return cat("  f", i, "(x): ", repeated(cat("f", i - 1, "("), calls), "x",
+                 repeated(")", calls));
+    };
+    return cat("functions:\n  f0(x): x + 1\n", lines_to(levels, level), "nodes: {y: f", levels,
+               "(0)}");
+  };
+  check_refuses(model(70, 2), "more than 5000000 nodes, which is the limit");
+  check_refuses(model(20'000, 1), "calls are nested more than 1000 deep");
+  check_refuses(model(999, 1), "y: int32[] = 1\n", 0);
+}
+
+TEST_CASE("lists that calls wrap too deeply are refused") {
+  const auto level = [](int i) {
+    return cat("  f", i, "(x): f", i - 1, "(", repeated("[", 150), "x", repeated("]", 150), ")");
+  };
+  check_refuses("functions:\n  f0(x): x\n" + lines_to(900, level) + "nodes: {y: f900(0)}",
+                "lists are nested more than 256 deep");
+}
+
+TEST_CASE("conditionals that nest too deeply are refused") {
+  const auto level = [](int i) { return cat("  c", i, ": cond(true, c", i - 1, ", 0)"); };
+  check_refuses("nodes:\n  c0: 1\n" + lines_to(5000, level), "nested more than 1000 deep");
+}
+
+TEST_CASE("functions of ONNX and TensorFlow that call themselves are refused") {
+  {
+    using namespace onnx;
+    const std::string domain = field(NodeProto::domain, "ours");
+    const std::string function =
+        field(FunctionProto::name, "Again") + field(FunctionProto::domain, "ours") +
+        field(FunctionProto::input, "a") + field(FunctionProto::output, "b") +
+        node("Again", {"a"}, "b", domain, FunctionProto::node);
+    const std::string graph = field(GraphProto::initializer, tensor("x", {1})) +
+                              node("Again", {"x"}, "y", domain) + output("y");
+    check_refuses(model(17, graph) + field(ModelProto::functions, function),
+                  "nested more than 64 deep");
+  }
+  check_refuses(R"(
+node { name: "y" op: "again" }
+library { function {
+  signature { name: "again" output_arg { name: "b" type: DT_FLOAT } }
+  node_def { name: "inner" op: "again" }
+  ret { key: "b" value: "inner:b:0" }
+} })",
+                "nested more than 64 deep");
+}
+
+TEST_CASE("imports that nest or multiply are refused") {
+  const TempDir folder;
+  folder.write("self.yaml", "imports: {a: self.yaml, b: self.yaml}\nnodes: {y: a() + b()}");
+  check_ends(folder, "tsrun self.yaml", 2, "imports are nested more than 16 deep");
+  folder.write("m0.yaml", "nodes: {y: 1}");
+  for (int level = 1; level <= 12; ++level) {
+    const auto import = [&](int i) { return cat("  i", i, ": m", level - 1, ".yaml"); };
+    folder.write(cat("m", level, ".yaml"),
+                 cat("imports:\n", lines_to(9, import), "nodes: {y: i1()}"));
+  }
+  check_ends(folder, "tsrun m12.yaml", 2, "more than 1000 others, which is the limit");
+}
+
+TEST_CASE("shapes with too many axes, elements or parts are refused") {
+  const auto check = [](const std::string& formula, std::string_view why) {
+    check_refuses(cat("nodes: {y: '", formula, "'}"), why);
+  };
+  check("zeros(ones([65], int32))", "65 axes, and the limit is 64");
+  check("zeros([4294967296, 4294967296])", "the limit is 2^56");
+  check("tile(zeros([4294967296]), [4294967296])", "the limit is 2^56");
+  check("pad([1], [[9223372036854775807, 9223372036854775807]])", "the limit is 2^56");
+  check("unstack(zeros([2000000]))", "1000000");
+  check("dynamic_partition([1], [0], 70000)", "from 1 to 65536");
+}
+
+TEST_CASE("data files that claim or unpack to too much are refused") {
+  const TempDir folder;
+  folder.write("make.py", R"(
+import gzip, struct, zipfile
+with zipfile.ZipFile("claims.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+    archive.writestr("x.npy", b"x")
+    archive.filelist[0].file_size = 9 << 30
+open("bomb.npy.gz", "wb").write(gzip.compress(bytes(1 << 24)) * 400)
+with open("header.safetensors", "wb") as file:
+    file.write(struct.pack("<Q", 101_000_000) + b'{"')
+    file.truncate(102_000_000)
+open("line.csv", "w").write("1" * (70 << 20))
+)");
+  REQUIRE(capped_shell(folder.path(), "python3 make.py").code == 0);
+  check_ends(folder, "tsrun eval x -i x=@claims.npz", 2, "more than the limit of 8");
+  check_ends(folder, "tsrun eval x -i x=@header.safetensors", 2, "the limit is 100 MB");
+  check_ends(folder, "tsrun eval x -i x=@line.csv", 2, "longer than the limit of 64");
+  for (const char* file : {"bomb.npy.gz", "/dev/zero"}) {
+    check_ends(folder, cat("tsrun eval x --memory-limit 100MiB -i x=@", file), 3,
+               "which --memory-limit sets");
+  }
+}
+
+TEST_CASE("a plan that does not fit is refused, with its largest tensors") {
+  const TempDir folder;
+  folder.write("model.yaml", R"(
+inputs: {x: 'float32[N, 1]'}
+nodes:
+  outer: x @ transpose(x)
+  half: cumsum(outer[::2])
+  total: sum(half)
+)");
+  for (const std::string device : {"cpu", "opencl"}) {
+    const std::string run = cat("tsrun model.yaml --random-feeds --memory-limit 2MiB -d ", device);
+    check_ends(folder, run + " --dim N=1024", 3,
+               "node 'outer' makes float32[1024, 1024], which takes 4");
+    check_ends(folder, run + " --dim N=1024", 3, "which --memory-limit sets");
+    check_ends(folder, run + " --dim N=256", 0, "total: float32[]");
+  }
+  check_ends(folder, "tsrun model.yaml --random-feeds --dim N=4000000 -d cpu", 3,
+             "model.yaml:4:10: error: the run needs");
+  check_ends(folder, "tsrun model.yaml --memory-limit lots", 2,
+             "--memory-limit: 'lots' is no size");
+}
+
+TEST_CASE("plans that are only cached give up their memory to a new one") {
+  const TempDir folder;
+  folder.write("model.yaml",
+               "inputs: {n: 'int32[]'}\nnodes: {y: 'sum(cumsum(ones([n], int32)) > 0)'}");
+  folder.write("rows.jsonl", lines_to(8, [](int i) { return cat(R"({"n": 100000)", i, "}"); }));
+  check_ends(folder, "tsrun batch model.yaml rows.jsonl --memory-limit 12MiB", 0, "1000008");
+}
+
+TEST_CASE("--timeout ends a loop that never does") {
+  const TempDir folder;
+  folder.write("model.yaml", endless_loop);
+  for (const char* command : {"run", "bench", "show --values", "diff", "run -d opencl"})
+    check_ends(folder, cat("tsrun ", command, " model.yaml --timeout 0.3"), 3,
+               "time limit of 0.3 s");
+  check_ends(folder, "tsrun model.yaml --timeout 1", 3,
+             "model.yaml:6:9: error: node 'spin': it ran past");
+  check_ends(folder, "tsrun eval 1+1 --timeout 100", 0, "2\n");
+}
+
+TEST_CASE("--timeout also ends a wait for input, and a single long kernel") {
+  const TempDir folder;
+  check_ends(folder, "mkfifo never && tsrun ./never --timeout 0.1", 3, "time limit of 0.1 s");
+  check_ends(folder, "tsrun eval 'sum(sin(range(1e15)))' -d cpu --threads 1 --timeout 0.1", 3,
+             "time limit");
+}
+
+TEST_CASE("a loop whose shapes change for ever is refused") {
+  check_refuses(R"(
+functions:
+  always(v): 'true'
+  grow(v): zeros([size(v) + 1])
+nodes:
+  y: while(always, grow, [zeros([1])])
+)",
+                "at most 100000 trips");
+}
+
+TEST_CASE("a chain of 200,000 nodes runs") {
+  const auto link = [](int i) { return cat("  n", i, ": n", i - 1, " + ", i % 7); };
+  const TempDir folder;
+  folder.write("model.yaml", "inputs: {n0: 'int32[2]'}\nnodes:\n" + lines_to(200'000, link));
+  check_ends(folder, "tsrun model.yaml -i 'n0=[0, 1]'", 0, "[599997, 599998]");
+}
+
+TEST_CASE("a tensor of more than 2^31 elements is indexed correctly") {
+  const TempDir folder;
+  // Each element is 100 * (row % 2) + column % 64.
+  folder.write("model.yaml", R"(
+inputs: {places: 'int64[3]'}
+nodes:
+  huge: cast(range(32769) % 2 * 100, uint8)[:, None] + cast(range(65537) % 64, uint8)
+  picked: gather(reshape(huge, [-1]), places)
+)");
+  for (const char* device : {"cpu", "opencl"}) {
+    const Outcome outcome = capped_shell(
+        folder.path(),
+        cat("tsrun model.yaml -i 'places=[65540, 2147483648, 2147581951]' -d ", device), 6);
+    CHECK_MESSAGE(outcome.out == "picked: uint8[3] = [103, 101, 63]\n", outcome.err);
+  }
+}
