@@ -53,7 +53,7 @@ class Launch {
   virtual void run(std::span<std::byte* const> inputs, std::byte* output) = 0;
 };
 
-/// Work runs in the order given; only download() and finish() wait for it. A KernelFault is
+/// Work runs in the order given; only the transfers and finish() wait for it. A KernelFault is
 /// thrown by the launch, or else by the next call that waits.
 class Device {
  public:

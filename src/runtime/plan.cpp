@@ -264,9 +264,7 @@ void Plan::transfer(int index) {
   } else {
     device.upload({input, bytes}, output);
   }
-  if (profiler_ == nullptr) return;
-  device.finish();
-  record(index, {start, clock_milliseconds() - start});
+  if (profiler_ != nullptr) record(index, {start, clock_milliseconds() - start});
 }
 
 void Plan::control(int index) {

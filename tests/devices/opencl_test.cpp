@@ -62,7 +62,6 @@ nodes:
 }
 
 TEST_CASE("maps and rows that are read as vectors agree with the CPU, at any offset") {
-  // The first input is larger than all the pinned memory that it passes through.
   check_against_cpu(R"(
 inputs:
   large: float32[1501, 1512]

@@ -19,13 +19,10 @@ namespace tsrun::opencl {
   X(clCreateProgramWithBinary) \
   X(clCreateProgramWithSource) \
   X(clEnqueueCopyBuffer) \
-  X(clEnqueueMapBuffer) \
   X(clEnqueueNDRangeKernel) \
   X(clEnqueueReadBuffer) \
-  X(clEnqueueUnmapMemObject) \
   X(clEnqueueWriteBuffer) \
   X(clFinish) \
-  X(clFlush) \
   X(clGetDeviceIDs) \
   X(clGetDeviceInfo) \
   X(clGetEventProfilingInfo) \
@@ -39,8 +36,7 @@ namespace tsrun::opencl {
   X(clReleaseKernel) \
   X(clReleaseMemObject) \
   X(clReleaseProgram) \
-  X(clSetKernelArg) \
-  X(clWaitForEvents)
+  X(clSetKernelArg)
 // clang-format on
 
 /// The ICD loader's entry points. It is opened at run time, so tsrun starts as fast, and works,

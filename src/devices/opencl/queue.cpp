@@ -100,8 +100,9 @@ Owned<cl_mem> Queue::allocate(std::size_t bytes) {
 
 void Queue::write(std::span<const std::byte> from, cl_mem to) {
   if (from.empty()) return;  // OpenCL copies no empty range.
-  if (!staging_) staging_.emplace(context_.get(), queue_.get());
-  staging_->upload(from, to);
+  check(cl().clEnqueueWriteBuffer(queue_.get(), to, CL_TRUE, 0, from.size(), from.data(), 0,
+                                  nullptr, nullptr),
+        "copy to the device");
 }
 
 void Queue::read(cl_mem from, std::span<std::byte> to) {

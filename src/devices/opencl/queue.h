@@ -3,7 +3,6 @@
 #include "devices/opencl/discovery.h"
 #include "devices/opencl/kernel_source.h"
 #include "devices/opencl/program_cache.h"
-#include "devices/opencl/staging.h"
 
 namespace tsrun::opencl {
 
@@ -54,7 +53,6 @@ class Queue {
   bool profile_;
   Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;
-  std::optional<Staging> staging_;
   Owned<cl_mem> faults_;
   std::vector<std::shared_ptr<const std::vector<KernelFault>>> watched_;
   std::vector<Timed> timed_;
