@@ -30,7 +30,6 @@ const DeviceMemory& Carrier::bring_to(int device, Stored& stored, const TensorTy
     to.upload({stored.memory.get(), type.bytes()}, copy.get());
   }
   if (profiler_ != nullptr) {
-    to.finish();
     profiler_->record(profiler_->transfer_entry(name, type, from.spec(), to.spec()),
                       watch.interval());
   }
@@ -97,9 +96,10 @@ Environment::Held VariableStore::own(const std::string& name, const TensorType& 
 
 const DeviceMemory& VariableStore::memory_on(int device, std::size_t key) {
   Entry& entry = entries_[key];
-  return entry.value.device == device
-             ? entry.value.memory
-             : carrier_.bring_to(device, entry.value, *entry.type, entry.name);
+  if (entry.value.device == device) return entry.value.memory;
+  if (entry.value.device == host_device) entry.host_copy = entry.value.memory;
+  if (entry.host_copy) entry.value = {host_device, entry.host_copy};
+  return carrier_.bring_to(device, entry.value, *entry.type, entry.name);
 }
 
 bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value) {
@@ -107,6 +107,7 @@ bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value
   const bool changes = entry.type != type;
   if (changes) entry.type = type;
   entry.value = std::move(value);
+  entry.host_copy.reset();
   // Strings point into the run's feeds and constants.
   if (type.dtype == DType::String) entry.value = {host_device, on_host(entry).clone().storage()};
   return changes;

@@ -53,6 +53,8 @@ class VariableStore {
     std::string name;
     std::optional<TensorType> type;
     Stored value;
+    /// From before it left the host, until it is assigned: the device may yet fail.
+    DeviceMemory host_copy;
   };
 
   std::optional<Environment::Held> find(const std::string& name) const;

@@ -19,8 +19,8 @@ std::set<std::string> names_in(const TempDir& folder) {
 }
 
 /// `arguments` make tsrun write more than 512 bytes to `file`.
-void check_survives(const std::string& file, const std::string& arguments,
-                    const std::string& old = "old") {
+void check_survives(const std::string& file, const std::string& arguments) {
+  const std::string old = "old";
   const TempDir folder;
   folder.write("model.yaml", R"(
 inputs: {x: {type: 'float32[]', default: 1}}
@@ -68,12 +68,23 @@ TEST_CASE("a full disk or a kill leaves old checkpoints and models whole") {
   check_survives("m.pbtxt", "convert model.yaml m.pbtxt --freeze");
 }
 
-TEST_CASE("a full disk or a kill leaves old reports and tests whole") {
+TEST_CASE("a full disk or a kill leaves old reports whole") {
   check_survives("r.xml", "test many.test.yaml --junit r.xml");
   check_survives("p.html", "model.yaml --profile-out p.html");
   check_survives("m.html", "train model.yaml --metrics m.html");
   check_survives("g.graphml", "show model.yaml -o g.graphml");
-  check_survives(
-      "a.test.yaml", "test a.test.yaml --update",
-      cat("# ", std::string(600, '-'), "\nmodel: model.yaml\ncases: [{expect: {x: 2}}]\n"));
+}
+
+TEST_CASE("a full disk or a kill leaves a test that is being updated whole") {
+  const TempDir folder;
+  const std::string old =
+      cat("# ", std::string(600, '-'), "\nnodes: {y: 1}\ntests: [{expect: {y: 2}}]\n");
+  folder.write("a.yaml", old);
+  for (const char* signals : {"trap '' XFSZ", "ulimit -c 0"}) {
+    const std::string command = cat(signals, "; ulimit -f 1; tsrun test a.yaml --update");
+    CHECK(capped_shell(folder.path(), command).code != 0);
+    CHECK(folder.read("a.yaml") == old);
+  }
+  CHECK(capped_shell(folder.path(), "tsrun test a.yaml --update").code == 0);
+  CHECK(folder.read("a.yaml") != old);
 }

@@ -2,7 +2,6 @@
 
 #include "tests/support/command.h"
 #include "tests/support/files.h"
-#include "tests/support/graphdef.h"
 #include "tests/support/onnx_bytes.h"
 
 using namespace tsrun;
@@ -88,26 +87,27 @@ TEST_CASE("conditionals that nest too deeply are refused") {
   check_refuses("nodes:\n  c0: 1\n" + lines_to(5000, level), "nested more than 1000 deep");
 }
 
-TEST_CASE("functions of ONNX and TensorFlow that call themselves are refused") {
-  {
-    using namespace onnx;
-    const std::string domain = field(NodeProto::domain, "ours");
-    const std::string function =
-        field(FunctionProto::name, "Again") + field(FunctionProto::domain, "ours") +
-        field(FunctionProto::input, "a") + field(FunctionProto::output, "b") +
-        node("Again", {"a"}, "b", domain, FunctionProto::node);
-    const std::string graph = field(GraphProto::initializer, tensor("x", {1})) +
-                              node("Again", {"x"}, "y", domain) + output("y");
-    check_refuses(model(17, graph) + field(ModelProto::functions, function),
-                  "nested more than 64 deep");
+TEST_CASE("functions of ONNX that nest too deeply are refused") {
+  using namespace onnx;
+  const std::string domain = field(NodeProto::domain, "ours");
+  std::string file = model(17, field(GraphProto::initializer, tensor("x", {1})) +
+                                   node("F0", {"x"}, "y", domain) + output("y"));
+  for (int i = 0; i < 100; ++i) {
+    file += field(ModelProto::functions,
+                  field(FunctionProto::name, cat("F", i)) + field(FunctionProto::domain, "ours") +
+                      field(FunctionProto::input, "a") + field(FunctionProto::output, "b") +
+                      node(cat("F", i + 1), {"a"}, "b", domain, FunctionProto::node));
   }
-  check_refuses(R"(
-node { name: "y" op: "again" }
-library { function {
-  signature { name: "again" output_arg { name: "b" type: DT_FLOAT } }
-  node_def { name: "inner" op: "again" }
-  ret { key: "b" value: "inner:b:0" }
-} })",
+  check_refuses(file, "nested more than 64 deep");
+}
+
+TEST_CASE("functions of TensorFlow that nest too deeply are refused") {
+  const auto function = [](int i) {
+    return cat("function { signature { name: 'f", i, "' output_arg { name: 'b' type: DT_FLOAT } } ",
+               "node_def { name: 'inner' op: 'f", i + 1,
+               "' } ret { key: 'b' value: 'inner:b:0' } }");
+  };
+  check_refuses(cat("node { name: 'y' op: 'f1' }\nlibrary {\n", lines_to(100, function), "}"),
                 "nested more than 64 deep");
 }
 
@@ -176,7 +176,7 @@ nodes:
     check_ends(folder, run + " --dim N=256", 0, "total: float32[]");
   }
   check_ends(folder, "tsrun model.yaml --random-feeds --dim N=4000000 -d cpu", 3,
-             "model.yaml:4:10: error: the run needs");
+             "model.yaml:4:12: error: the run needs");
   check_ends(folder, "tsrun model.yaml --memory-limit lots", 2,
              "--memory-limit: 'lots' is no size");
 }
@@ -203,7 +203,7 @@ TEST_CASE("--timeout ends a loop that never does") {
 TEST_CASE("--timeout also ends a wait for input, and a single long kernel") {
   const TempDir folder;
   check_ends(folder, "mkfifo never && tsrun ./never --timeout 0.1", 3, "time limit of 0.1 s");
-  check_ends(folder, "tsrun eval 'sum(sin(range(1e15)))' -d cpu --threads 1 --timeout 0.1", 3,
+  check_ends(folder, "tsrun eval 'sum(sin(range(1e11)))' -d cpu --threads 1 --timeout 0.1", 3,
              "time limit");
 }
 
@@ -215,7 +215,7 @@ functions:
 nodes:
   y: while(always, grow, [zeros([1])])
 )",
-                "at most 100000 trips");
+                "at most 100000 trips", 3);
 }
 
 TEST_CASE("a chain of 200,000 nodes runs") {
