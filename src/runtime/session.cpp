@@ -333,7 +333,9 @@ Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) 
   throw_problems(graph_, lowering, std::move(errors), fetched, run.types);
   lowering.commit();
   entry.guards = run.guards;
-  entry.prepared.plan = make_plan(in_precision(builder.finish(), options_.precision));
+  Program program = in_precision(builder.finish(), options_.precision);
+  if (options_.rewrite) program = options_.rewrite(program, run.types);
+  entry.prepared.plan = make_plan(std::move(program));
   return entry;
 }
 

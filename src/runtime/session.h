@@ -27,6 +27,8 @@ struct SessionOptions {
   /// Sees each new plan before it first runs.
   std::function<void(Plan&)> on_new_plan;
   Precision precision = Precision::AsWritten;
+  /// Gives the program to plan in place of the one that was lowered for these feeds.
+  std::function<Program(const Program&, const std::vector<FeedType>&)> rewrite;
   /// Takes the times of the plans. Shape arithmetic and initial values count as compiling.
   Profiler* profiler = nullptr;
   Inspection inspection;
