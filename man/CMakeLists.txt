@@ -18,7 +18,12 @@ foreach(source ${sources})
     COMMAND ${LOWDOWN} -s -Tman --out-no-smarty --parse-no-super -m title=${title} -m section=${section}
             -m "source=tsrun ${PROJECT_VERSION}" -o ${folder}/${page} ${source}
     COMMAND gzip -9 --no-name --force ${folder}/${page})
-  install(FILES ${folder}/${page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+  set(component Unspecified)
+  if(name STREQUAL tsrun-mpi AND TARGET tsrun-mpi)
+    set(component mpi)
+  endif()
+  install(FILES ${folder}/${page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section}
+    COMPONENT ${component})
   list(APPEND pages ${folder}/${page}.gz)
 endforeach()
 add_custom_target(manual ALL DEPENDS ${pages})

@@ -47,11 +47,14 @@ bool has_extension(const std::string& path, std::initializer_list<std::string_vi
                              [&](std::string_view end) { return lower.ends_with(end); });
 }
 
+bool names_tensor_file(const SourceOptions& options) {
+  return options.format.empty() &&
+         has_extension(options.path, {".npy", ".npz", ".safetensors", ".idx", "-ubyte"});
+}
+
 std::unique_ptr<RowSource> open_rows(const RowInputs& inputs, const SourceOptions& options) {
-  if (options.format.empty() &&
-      has_extension(options.path, {".npy", ".npz", ".safetensors", ".idx", "-ubyte"}))
-    return open_tensors(inputs, options);
-  auto stream = std::make_unique<csv::LineStream>(options.path);
+  if (names_tensor_file(options)) return open_tensors(inputs, options);
+  auto stream = std::make_unique<csv::LineStream>(options.is_relayed ? "-" : options.path);
   const auto open = is_json(options, *stream) ? json_rows : table_rows;
   return open(inputs, options, std::move(stream));
 }

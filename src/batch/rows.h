@@ -26,6 +26,8 @@ class RowSource {
   virtual bool next() = 0;
   /// The row. It is given the same Row each time. An Error here concerns only this row.
   virtual void read(Row& row) = 0;
+  /// Stands in place of read() for a row that another rank takes. Later rows read the same.
+  virtual void pass() {}
 
   /// The file, as messages name it.
   virtual const std::string& name() const = 0;
@@ -45,7 +47,8 @@ struct Pick {
 
 struct SourceOptions {
   std::string path = "-";
-  std::string format;  ///< "json" or "csv". If it is empty, the name or the content tells.
+  bool is_relayed = false;  ///< The bytes of `path` arrive on standard input.
+  std::string format;       ///< "json" or "csv". If it is empty, the name or the content tells.
   std::optional<bool> has_header;
   std::vector<Pick> picks;
   std::vector<std::string> kept;
@@ -64,6 +67,9 @@ std::unique_ptr<RowSource> json_rows(const RowInputs& inputs, const SourceOption
 /// Cuts tensors along their first axis. It may spoil the rows that it has passed.
 std::unique_ptr<RowSource> tensor_rows(const RowInputs& inputs, const SourceOptions& options,
                                        const std::vector<NamedLiteral>& tensors);
+
+/// Whether open_rows() takes the rows from a file of tensors, and not from lines.
+bool names_tensor_file(const SourceOptions& options);
 
 /// Whether the path ends in one of these, or in one and .gz, in any letter case.
 bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions);

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "batch/relay.h"
 #include "core/stopwatch.h"
 
 namespace tsrun::batch {
@@ -55,6 +56,9 @@ class Stream {
   }
 
  private:
+  /// Whether rank 0 stands still until it has these lines.
+  bool is_awaited() const { return options_.window.rank > 0; }
+
   void write_all() {
     WindowReader reader(source_, writer_, options_.window);
     RowWindow window = reader.read();
@@ -65,11 +69,12 @@ class Stream {
                               : std::launch::deferred;
       std::future<RowWindow> next = std::async(launch, [&] { return reader.read(); });
       write_window(window);
-      if (window.must_wait) flush();
+      if (window.must_wait || is_awaited()) flush();
       window = next.get();
     }
     write_window(window);
     if (window.fault) throw Error(*window.fault);
+    if (options_.relayed != nullptr) options_.relayed->finish();
   }
 
   void write_window(const RowWindow& window) {
@@ -82,7 +87,9 @@ class Stream {
     for (const RowWindow::Entry& entry : window.entries) {
       const std::string_view kept(window.kept.data() + kept_begin, entry.kept_end - kept_begin);
       kept_begin = entry.kept_end;
-      if (entry.group) {
+      if (entry.rank > 0) {
+        write_relayed(options_.relayed->next(entry.rank), entry.line);
+      } else if (entry.group) {
         Queue& queue = queues[*entry.group];
         if (queue.outcomes.empty()) compute(queue, window, entry);
         write_row(queue, kept, entry.line);
@@ -114,9 +121,20 @@ class Stream {
     accepted_ = nullptr;
   }
 
+  void write_relayed(const RelayedRow& row, std::int64_t line) {
+    if (row.error) return mark_skipped(*row.error, row.kept, line);
+    accepted_ = nullptr;
+    try {
+      writer_.accept(text_, row.shapes);
+    } catch (const Error& error) {
+      return skip(error, row.kept, line);
+    }
+    text_ += row.text;
+  }
+
   /// Stays with one group for a while, which spares the plans from being made again and again.
   void compute(Queue& queue, const RowWindow& window, const RowWindow::Entry& entry) {
-    if (since_flush_.milliseconds() > most_milliseconds_unwritten) flush();
+    if (is_awaited() || since_flush_.milliseconds() > most_milliseconds_unwritten) flush();
     options_.on_progress(totals_, window.progress_at(entry));
     const Profiler::Scope running(options_.profiler, Stage::Run);
     const bool is_mixed = window.groups.size() > 1;
@@ -131,8 +149,12 @@ class Stream {
   void skip(const Error& error, std::string_view kept, std::int64_t line) {
     const Error placed = at_row(error, cat(source_.name(), ":", line));
     if (!options_.window.keeps_going) throw Error(placed);
+    mark_skipped(placed, kept, line);
+  }
+
+  void mark_skipped(const Error& error, std::string_view kept, std::int64_t line) {
     ++totals_.skipped;
-    options_.on_skip(placed, totals_);
+    options_.on_skip(error, totals_);
     writer_.write_error(text_, kept, error.message(), line);
   }
 

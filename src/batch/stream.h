@@ -5,6 +5,11 @@
 
 namespace tsrun::batch {
 
+class RelayedRows;
+
+/// The rows that are skipped after these are only counted.
+inline constexpr std::int64_t most_reported_rows = 10;
+
 struct Totals {
   std::int64_t rows = 0;  ///< With those that were skipped.
   std::int64_t skipped = 0;
@@ -15,6 +20,8 @@ struct StreamOptions {
   /// Whether a second thread may read the next rows while these are computed and written.
   bool reads_ahead = false;
   Profiler* profiler = nullptr;
+  /// On the first of several ranks: the lines of the others.
+  RelayedRows* relayed = nullptr;
 
   std::function<void(std::string_view)> write;
   /// Whether an error in computing a row would be that of any row. It then ends the stream.

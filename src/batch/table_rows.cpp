@@ -12,6 +12,10 @@ class TableRows : public RowSource {
             std::unique_ptr<csv::LineStream> stream)
       : reader_(options.path, std::move(stream), options.has_header), values_(reader_) {
     if (reader_.width() > 0) columns_ = match_columns(reader_, inputs, options);
+    for (std::size_t i = 0; i < columns_.fields.size(); ++i) {
+      if (columns_.fields[i].value.dtype() != DType::String)
+        std::ranges::copy(columns_.cells[i], std::back_inserter(without_mark_));
+    }
   }
 
   bool next() override {
@@ -33,6 +37,22 @@ class TableRows : public RowSource {
     if (row.fields.empty()) row.fields = columns_.fields;
     for (std::size_t i = 0; i < row.fields.size(); ++i)
       fill(row.fields[i].value, columns_.cells[i]);
+  }
+
+  /// The first decimal mark in a column decides how its later cells are read.
+  void pass() override {
+    const auto has_mark = [&](std::size_t column) {
+      return std::ranges::any_of(reader_.cells()[column],
+                                 [](char c) { return c == '.' || c == ','; });
+    };
+    if (fault_ || std::ranges::none_of(without_mark_, has_mark)) return;
+    try {
+      Row unused;
+      read(unused);
+    } catch (const Error&) {
+      return;  // The rank that takes the row reports it.
+    }
+    std::erase_if(without_mark_, has_mark);
   }
 
   const std::string& name() const override { return reader_.name(); }
@@ -59,7 +79,8 @@ class TableRows : public RowSource {
   csv::Reader reader_;
   csv::Values values_;
   TableColumns columns_;
-  std::optional<Error> fault_;  ///< What the reader found wrong with this row.
+  std::vector<std::size_t> without_mark_;  ///< Columns of numbers in which pass() has met none.
+  std::optional<Error> fault_;             ///< What the reader found wrong with this row.
 };
 
 }  // namespace

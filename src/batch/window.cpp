@@ -30,12 +30,13 @@ std::optional<double> RowWindow::progress_at(const Entry& entry) const {
 
 RowWindow WindowReader::read() {
   RowWindow window{.progress_before = progress_};
+  own_rows_ = 0;
   try {
     for (std::size_t bytes = 0; !window.must_wait && !is_full(window, bytes);) {
       window.is_last = !source_.next();
       if (window.is_last) break;
       if (rows_to_pass_-- == 0) {
-        bytes += add_row(window);
+        bytes += deal_row(window);
         rows_to_pass_ = options_.shards - 1;
       }
       window.is_last = !window.errors.empty() && !options_.keeps_going;
@@ -51,8 +52,19 @@ RowWindow WindowReader::read() {
   return window;
 }
 
-/// Returns about how many bytes it takes.
+/// These two return about how many bytes the row takes.
+std::size_t WindowReader::deal_row(RowWindow& window) {
+  const int owner = turn_;
+  if (++turn_ == options_.ranks) turn_ = 0;
+  if (owner == options_.rank) return add_row(window);
+  source_.pass();
+  if (options_.rank == 0)
+    window.entries.push_back({source_.line(), std::nullopt, window.kept.size(), owner});
+  return 0;
+}
+
 std::size_t WindowReader::add_row(RowWindow& window) {
+  ++own_rows_;
   std::optional<std::size_t> group;
   try {
     source_.read(row_);
@@ -67,9 +79,9 @@ std::size_t WindowReader::add_row(RowWindow& window) {
 
 /// It ends with a whole batch.
 bool WindowReader::is_full(const RowWindow& window, std::size_t bytes) const {
-  const std::size_t rows = window.entries.size();
-  if (rows < window_rows && bytes + window.kept.size() < window_bytes) return false;
-  return options_.batch_size > 0 ? rows % options_.batch_size == 0 : std::has_single_bit(rows);
+  if (own_rows_ < window_rows && bytes + window.kept.size() < window_bytes) return false;
+  return options_.batch_size > 0 ? own_rows_ % options_.batch_size == 0
+                                 : std::has_single_bit(own_rows_);
 }
 
 }  // namespace tsrun::batch

@@ -11,6 +11,7 @@ struct RowWindow {
     std::int64_t line;
     std::optional<std::size_t> group;  ///< None if the row has the next of the errors.
     std::size_t kept_end;
+    int rank = 0;  ///< Unless it is 0, that rank has the row and sends its line.
   };
 
   std::vector<Entry> entries;
@@ -33,6 +34,9 @@ struct WindowOptions {
   std::int64_t shard = 0;  ///< From 0.
   std::int64_t shards = 1;
   bool keeps_going = false;
+  /// The rows of the shard are dealt out to the ranks in turn. Rank 0 has an entry for every one.
+  int rank = 0;
+  int ranks = 1;
 };
 
 class WindowReader {
@@ -44,6 +48,7 @@ class WindowReader {
   RowWindow read();
 
  private:
+  std::size_t deal_row(RowWindow& window);
   std::size_t add_row(RowWindow& window);
   bool is_full(const RowWindow& window, std::size_t bytes) const;
 
@@ -53,6 +58,8 @@ class WindowReader {
   Row row_;
   double progress_ = 0;
   std::int64_t rows_to_pass_ = options_.shard;
+  int turn_ = 0;              ///< The rank that takes the next row.
+  std::size_t own_rows_ = 0;  ///< In this window.
 };
 
 }  // namespace tsrun::batch

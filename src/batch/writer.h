@@ -13,7 +13,8 @@ class RowWriter {
   /// The start of a row's line, which the next two take as `kept`. It is called on the thread that
   /// reads.
   virtual void spell_kept(std::string& out, const std::vector<KeptValue>& values) const = 0;
-  /// Comes before the rows of `results`. Throws if the format cannot hold them.
+  /// Comes before the rows of `results`. Throws if the format cannot hold them beside the earlier
+  /// ones; write() can spell them all the same.
   virtual void accept(std::string& out, const Results& results) = 0;
   virtual void write(std::string& out, std::string_view kept, const Results& results,
                      std::int64_t row) const = 0;

@@ -5,13 +5,16 @@
 
 #include "batch/model_errors.h"
 #include "batch/output_file.h"
+#include "batch/relay.h"
 #include "batch/stream.h"
 #include "cli/commands.h"
 #include "cli/instruments.h"
 #include "cli/progress.h"
+#include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "formats/model.h"
 #include "kernels/cpu/thread_pool.h"
+#include "ranks/shared_input.h"
 
 namespace tsrun::cli {
 namespace {
@@ -20,7 +23,6 @@ using namespace tsrun::batch;
 
 /// The length of a stream is not known. This many runs make it worth preparing the weights.
 constexpr std::int64_t expected_runs = 100;
-constexpr std::int64_t most_reported_rows = 10;
 
 std::string rows_path(const Options& options) {
   return options.arguments.size() > 1 ? options.arguments[1] : "-";
@@ -159,7 +161,7 @@ class Report {
   void skip(const Error& error, const Totals& totals) {
     if (totals.skipped > most_reported_rows) return;
     line_.clear();
-    console_.report(error);
+    console_.err(report_of(error, console_.colours_err));
   }
 
   void finish(const Totals& totals) {
@@ -175,21 +177,27 @@ class Report {
   Stopwatch watch_;
 };
 
-Totals stream(const Options& options, const Console& console, RowSource& source, Runner& runner,
-              ModelErrors& model_errors, std::optional<OutputFile>& file, Profiler* profiler) {
+StreamOptions stream_options(const Options& options, const Ranks* ranks, ModelErrors& model_errors,
+                             Profiler* profiler) {
   const Shard shard = read_shard(options);
+  return {.window = {options.batch_size, shard.index, shard.count, options.keep_going,
+                     ranks != nullptr ? ranks->rank() : 0, ranks != nullptr ? ranks->count() : 1},
+          .reads_ahead = (options.threads > 0 ? options.threads : cpu::available_threads()) > 1,
+          .profiler = profiler,
+          .is_model_error = std::bind_front(&ModelErrors::includes, &model_errors)};
+}
+
+Totals write_rows(const Options& options, const Console& console, RowSource& source, Runner& runner,
+                  StreamOptions stream, std::optional<OutputFile>& file) {
   Report report(console, file.has_value());
+  std::optional<RelayedRows> relayed;
+  if (console.ranks != nullptr) stream.relayed = &relayed.emplace(*console.ranks, source.name());
+  stream.write = [&](std::string_view text) { file ? file->write(text) : console.out(text); };
+  stream.on_skip = std::bind_front(&Report::skip, &report);
+  stream.on_progress = std::bind_front(&Report::progress, &report);
   // A closed pipe ends the process quietly, even if the caller ignores that signal.
   std::signal(SIGPIPE, SIG_DFL);
-  const Totals totals = stream_rows(
-      source, runner, *make_writer(options),
-      {.window = {options.batch_size, shard.index, shard.count, options.keep_going},
-       .reads_ahead = (options.threads > 0 ? options.threads : cpu::available_threads()) > 1,
-       .profiler = profiler,
-       .write = [&](std::string_view text) { file ? file->write(text) : console.out(text); },
-       .is_model_error = std::bind_front(&ModelErrors::includes, &model_errors),
-       .on_skip = std::bind_front(&Report::skip, &report),
-       .on_progress = std::bind_front(&Report::progress, &report)});
+  const Totals totals = stream_rows(source, runner, *make_writer(options), stream);
   if (file) file->close();
   report.finish(totals);
   return totals;
@@ -207,7 +215,8 @@ Console with_lock(Console console) {
 int run_rows(const Options& options, const Console& console, Instruments& instruments) {
   check_usage(options);
   read_shard(options);
-  std::optional<OutputFile> file = open_output(options);
+  share_standard_input(options, console);
+  std::optional<OutputFile> file = follows(console) ? std::nullopt : open_output(options);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
   const std::vector<Fetch> fetches = choose_fetches(options, graph);
   std::vector<Feed> feeds = read_feeds(options, &graph);
@@ -220,14 +229,31 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
   DeviceCatalog& devices = instruments.devices();
   SessionOptions settings = instruments.session_options(graph);
   settings.placement.expected_runs = expected_runs;
+  take_seat(console, devices, settings);
+  // Every rank runs the --run nodes, but only one runs each row.
+  std::function<void(std::string_view)> print = settings.print;
+  settings.print = [&print](std::string_view text) { print(text); };
   Session session(graph, devices, std::move(settings));
   for (const std::string& node : options.run_first) session.run(feeds, {{node}});
+  if (follows(console)) print = console.err_of_rank;
   Runner runner(session, feeds, fetches, options.batch_size);
   ModelErrors model_errors(graph, session.types_of(feeds), devices);
 
+  std::optional<InputRelay> relay;
+  from.is_relayed = console.ranks != nullptr && options.data.empty() && !names_tensor_file(from) &&
+                    !is_file_on_all(*console.ranks, from.path);
+  if (from.is_relayed) relay.emplace(*console.ranks, from.path);
   const std::unique_ptr<RowSource> source = open_source(options, graph, inputs, from);
-  const Totals totals =
-      stream(options, console, *source, runner, model_errors, file, instruments.profiler());
+  if (relay) relay->go_on();
+
+  const StreamOptions stream =
+      stream_options(options, console.ranks, model_errors, instruments.profiler());
+  if (follows(console)) {
+    relay_rows(*console.ranks, *source, runner, *make_writer(options), stream);
+    return exit_code::success;
+  }
+  const Totals totals = write_rows(options, console, *source, runner, stream, file);
+  if (relay) relay->check();
   // An export that failed often leaves such a file. An empty pipe is nothing unusual.
   if (totals.rows == 0 && from.path != "-" && read_shard(options).index == 0)
     from.warn(source->name(), "there are no rows");
@@ -237,9 +263,20 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
 }  // namespace
 
 int batch(const Options& options, const Console& console) {
-  const Console shared = with_lock(console);
-  Instruments instruments(options, shared);
-  return instruments.run([&] { return run_rows(options, shared, instruments); });
+  Console shared = with_lock(console);
+  // Values are numbered in the order of the rows, so one rank must see them all.
+  if (!options.watched.empty() || !options.dump.empty()) {
+    if (follows(console)) return exit_code::success;
+    shared.ranks = nullptr;
+  }
+  const Options own = options_of_rank(options, shared);
+  Instruments instruments(own, shared);
+  try {
+    return instruments.run([&] { return run_rows(own, shared, instruments); });
+  } catch (const RelayedError& error) {
+    shared.err(error.report());
+    return exit_code::of(error);
+  }
 }
 
 }  // namespace tsrun::cli

@@ -49,10 +49,11 @@ Console Console::standard() {
 
 void Console::report(const Error& error, std::size_t most) const {
   const std::vector<Error> errors = errors_in(error);
+  const auto& print = on_report ? on_report : err;
   for (std::size_t i = 0; i < std::min(errors.size(), most); ++i)
-    err(errors[i].render(colours_err));
+    print(errors[i].render(colours_err));
   if (errors.size() > most)
-    err(cat("tsrun: and ", errors.size() - most, " more; `tsrun check` lists them all\n"));
+    print(cat("tsrun: and ", errors.size() - most, " more; `tsrun check` lists them all\n"));
 }
 
 }  // namespace tsrun::cli

@@ -6,6 +6,10 @@
 
 #include "core/error.h"
 
+namespace tsrun {
+class Ranks;
+}
+
 namespace tsrun::cli {
 
 /// Standard output, for results, and standard error, for everything else.
@@ -21,6 +25,13 @@ struct Console {
   /// Shows a prompt and gives a typed line, or nothing at the end. Set only on a terminal.
   std::function<std::optional<std::string>(std::string_view prompt)> ask;
 
+  /// Set if several processes share the command. Only the first has `out` and `err` shown.
+  Ranks* ranks = nullptr;
+  /// With ranks: standard error for what only this one can say.
+  std::function<void(std::string_view)> err_of_rank;
+  /// With ranks: takes what report() prints, since many may meet the same error.
+  std::function<void(std::string_view)> on_report;
+
   /// The process's own. A failed write to standard output throws.
   static Console standard();
 
@@ -34,6 +45,10 @@ inline constexpr int test_failed = 1;
 inline constexpr int bad_input = 2;
 inline constexpr int run_failed = 3;
 inline constexpr int after_signal = 128;  ///< Plus its number, as shells report it.
+
+inline int of(const Error& error) {
+  return error.kind() == Error::Kind::Runtime ? run_failed : bad_input;
+}
 }  // namespace exit_code
 
 }  // namespace tsrun::cli

@@ -23,6 +23,8 @@ class Interruption {
 
   /// The signal's number, or 0.
   static int received() { return received_; }
+  /// For a signal that another rank got.
+  static void note(int number) { received_ = number; }
 
  private:
   static constexpr std::array signals = {SIGINT, SIGTERM};

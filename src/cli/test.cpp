@@ -5,10 +5,13 @@
 #include "cli/first_test.h"
 #include "cli/interruption.h"
 #include "cli/progress.h"
+#include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "cli/shell_words.h"
 #include "core/current_error.h"
 #include "core/file.h"
+#include "ranks/packing.h"
+#include "ranks/ranks.h"
 #include "testing/campaign.h"
 #include "testing/cases.h"
 #include "testing/discovery.h"
@@ -20,7 +23,7 @@ namespace {
 
 using Status = CaseResult::Status;
 
-Campaign campaign_for(const Options& options, const FoundFiles& files) {
+Campaign campaign_for(const Options& options, const FoundFiles& files, Ranks* ranks) {
   const Shard shard = read_shard(options);
   return {.suites = files.suites,
           .devices = options.devices.empty() ? std::vector<std::string>{"auto"} : options.devices,
@@ -33,6 +36,8 @@ Campaign campaign_for(const Options& options, const FoundFiles& files) {
           .tensor_cores = options.tensor_cores,
           .timeout = options.timeout,
           .is_interrupted = [] { return Interruption::received() != 0; },
+          .ranks = ranks,
+          .on_other_rank_interrupted = [] { Interruption::note(SIGTERM); },
           .session_options =
               [&options](const std::function<void(std::string_view)>& log) {
                 return session_options(options, Console{.err = log});
@@ -87,7 +92,7 @@ class TestRun {
       : options_(options),
         console_(console),
         files_(files),
-        campaign_(campaign_for(options, files)),
+        campaign_(campaign_for(options, files, console.ranks)),
         progress_(console) {
     if (!options.known_failures.empty())
       known_ = KnownFailures(read_source(options.known_failures));
@@ -97,6 +102,7 @@ class TestRun {
 
   int run() {
     const CampaignOutcome outcome = run_cases();
+    if (follows(console_)) return exit_code::success;
     if (const int signal = Interruption::received(); signal != 0) {
       console_.err("tsrun: interrupted; the report lacks the cases that had not run\n");
       finish();
@@ -263,8 +269,12 @@ class TestRun {
 
 int test(const Options& options, const Console& console) {
   FoundFiles files;
-  for (const std::string& path : options.arguments) find_test_files(path, files);
-  check_usage(options, files);
+  if (!follows(console)) {
+    for (const std::string& path : options.arguments) find_test_files(path, files);
+    check_usage(options, files);
+  }
+  // Jobs name files by their place in this list.
+  if (console.ranks != nullptr) files.suites = unpack(console.ranks->gather(pack(files.suites))[0]);
   return TestRun(options, console, files).run();
 }
 

@@ -1,11 +1,16 @@
+#include <filesystem>
+#include <utility>
+
 #include "cli/commands.h"
 #include "cli/instruments.h"
 #include "cli/interruption.h"
+#include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "cli/training_report.h"
 #include "formats/model.h"
 #include "graph/analysis.h"
 #include "graph/check.h"
+#include "training/data_parallel.h"
 #include "training/objective.h"
 
 namespace tsrun::cli {
@@ -90,8 +95,33 @@ void report_interruption(const Options& options, const Console& console,
                   "\n"));
 }
 
+/// Makes the ranks share out the rows of each batch.
+void share_batches(const Options& options, const Console& console, const Graph& graph,
+                   SessionOptions& settings) {
+  if (options.data.empty())
+    console.err("tsrun: warning: without --data there are no rows to share among the ranks\n");
+  std::set<Port> columns;
+  for (const auto* arguments : {&options.data, &options.eval_data}) {
+    for (const std::string& argument : *arguments) {
+      if (const auto port = graph.find(argument.substr(0, argument.find('='))))
+        columns.insert(*port);
+    }
+  }
+  const auto warn = [&console, has_warned = std::make_shared<bool>()](const Origin& origin) {
+    if (std::exchange(*has_warned, true)) return;
+    console.err(cat(origin.span ? place_of(origin.span) : "tsrun", ": warning: node '",
+                    printable(origin.node),
+                    "' mixes the rows of a batch, so every rank computes it for all of them\n"));
+  };
+  settings.rewrite = [=, ranks = console.ranks](const Program& program,
+                                                const std::vector<FeedType>& feeds) {
+    return share_rows(program, find_batch(feeds, columns), *ranks, warn);
+  };
+}
+
 int run_training(Options options, const Console& console, Instruments& instruments) {
   check_training_options(options);
+  share_standard_input(options, console);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
   TrainingOptions training{
       .step = {options.step.empty() ? find_step(graph, options.run_first) : options.step},
@@ -101,7 +131,8 @@ int run_training(Options options, const Console& console, Instruments& instrumen
       .shuffles = !options.no_shuffle,
       .most_steps = options.most_steps,
       .save = options.save,
-      .save_every = options.save_every};
+      .save_every = options.save_every,
+      .ranks = console.ranks};
   const NodeId step = port_of_fetch(graph, training.step).node;
   if (!find_assigning_nodes(graph)[step]) {
     throw Error("the step '", training.step.name, "' changes no variable")
@@ -136,6 +167,8 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   const double steps = static_cast<double>(options.epochs) * static_cast<double>(steps_per_epoch);
   settings.placement.expected_runs = static_cast<std::int64_t>(
       std::min(steps, options.most_steps > 0 ? static_cast<double>(options.most_steps) : 1e15));
+  take_seat(console, devices, settings);
+  if (console.ranks != nullptr) share_batches(options, console, graph, settings);
   Session session(graph, devices, std::move(settings));
   const Dataset data(std::move(columns), session);
   const Dataset held_out(read_all(options.eval_data, graph, "--eval-data"), session);
@@ -161,7 +194,8 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   const Interruption interruption;
   if (TrainingReport(options, console, trainer.position(), trainer.rows_of(data), batch_size,
                      instruments.curves)
-          .follow(trainer))
+          .follow(trainer) ||
+      follows(console))
     return exit_code::success;
   report_interruption(options, console, trainer.position());
   return exit_code::after_signal + Interruption::received();
@@ -170,8 +204,22 @@ int run_training(Options options, const Console& console, Instruments& instrumen
 }  // namespace
 
 int train(const Options& options, const Console& console) {
-  Instruments instruments(options, console);
-  return instruments.run([&] { return run_training(options, console, instruments); });
+  Console shared = console;
+  // The other ranks could not go on past a break.
+  if (!options.breaks.empty()) {
+    if (follows(console)) return exit_code::success;
+    shared.ranks = nullptr;
+  }
+  const Options own = options_of_rank(options, shared);
+  Instruments instruments(own, shared);
+  try {
+    return instruments.run([&] { return run_training(own, shared, instruments); });
+  } catch (Error& error) {
+    std::error_code ignored;
+    if (follows(console) && std::filesystem::exists(options.save, ignored))
+      error.hint("to go on from the last checkpoint, add --restore ", options.save);
+    throw;
+  }
 }
 
 }  // namespace tsrun::cli

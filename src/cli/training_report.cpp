@@ -10,6 +10,7 @@
 #include "core/file.h"
 #include "formats/json_writer.h"
 #include "profile/reports.h"
+#include "ranks/ranks.h"
 
 namespace tsrun::cli {
 namespace {
@@ -35,6 +36,17 @@ std::string lines_until(const std::string& path, std::int64_t last_epoch) {
     if (!line.empty() && epoch <= last_epoch) kept += line + "\n";
   }
   return kept;
+}
+
+/// A signal reaches the ranks at different times, or only one. They must stop after the same step.
+bool is_interrupted(Ranks* ranks) {
+  if (ranks == nullptr) return Interruption::received() != 0;
+  for (const std::string& signal : ranks->gather(cat(Interruption::received()))) {
+    if (signal == "0") continue;
+    Interruption::note(std::stoi(signal));
+    return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -94,7 +106,7 @@ bool TrainingReport::after_step(const TrainingPosition& position, std::optional<
             fixed(rate, rate < 100 ? 1 : 0), " steps/s  ", clock_time((all_steps_ - done) / rate),
             " left"));
   }
-  return Interruption::received() == 0;
+  return !is_interrupted(console_.ranks);
 }
 
 void TrainingReport::after_epoch(std::int64_t epoch, std::int64_t steps, const Metrics& training,

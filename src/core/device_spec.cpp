@@ -43,7 +43,11 @@ DeviceSpec parse_device_spec(std::string_view text, const Span& where) {
   // As in /job:localhost/device:GPU:0, the first part that names a device decides.
   const std::string lower = lower_case(text);
   for (const std::string& part : split(lower, '/')) {
-    if (const auto spec = parse_part(split(part, ':'))) return *spec;
+    std::optional<DeviceSpec> spec = parse_part(split(part, ':'));
+    if (!spec) continue;
+    const bool is_own_spelling = lower.starts_with("gpu:") || lower.starts_with("opencl:");
+    spec->is_exact = is_own_spelling && lower.ends_with(cat(":", spec->index));
+    return *spec;
   }
   throw Error("'", text, "' is no device name")
       .at(where)

@@ -14,6 +14,8 @@ struct DeviceSpec {
   Kind kind = Kind::Auto;
   std::size_t index = 0;
   std::string platform;  ///< For OpenCL: part of the platform's name, in lower case. May be empty.
+  /// It is numbered as `tsrun devices` numbers it, so it means the same device to every rank.
+  bool is_exact = false;
 };
 
 /// Reads `auto`, `cpu`, `gpu:1`, `opencl:nvidia:0`, `/device:GPU:0`, `/ts:ruby:cpu` and the like.

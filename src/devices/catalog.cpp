@@ -34,14 +34,21 @@ std::optional<int> DeviceCatalog::find(const DeviceSpec& spec) {
   using Kind = DeviceSpec::Kind;
   if (spec.kind == Kind::Cpu && spec.index == 0) return 0;
   if (spec.kind != Kind::Gpu && spec.kind != Kind::OpenCl) return std::nullopt;
-  std::size_t matches = 0;
+  std::vector<int> matches;
   for (int number = 1; number < size(); ++number) {
     const DeviceInfo device = devices_[number]->info();
     const bool suits =
         spec.kind == Kind::Gpu ? device.is_gpu : is_on_platform(device, spec.platform);
-    if (suits && matches++ == spec.index) return number;
+    if (suits) matches.push_back(number);
   }
-  return std::nullopt;
+  if (spec.index >= matches.size()) return std::nullopt;
+  const int named = matches[spec.index];
+  if (spec.is_exact) return named;
+  // Sharing a GPU is faster than having a CPU driver to oneself.
+  const bool is_gpu = devices_[named]->info().is_gpu;
+  std::erase_if(matches, [&](int number) { return devices_[number]->info().is_gpu != is_gpu; });
+  const std::size_t place = std::ranges::find(matches, named) - matches.begin();
+  return matches[(place + turn_) % matches.size()];
 }
 
 }  // namespace tsrun

@@ -21,11 +21,15 @@ class DeviceCatalog {
 
   /// The device that `spec` names, if it is here. Not for `auto`.
   std::optional<int> find(const DeviceSpec& spec);
+  /// For the ranks of one host: a name that is not exact now finds the device that many places
+  /// further on, among those of its kind.
+  void set_turn(int turn) { turn_ = turn; }
 
  private:
   DeviceOptions options_;
   Finder find_others_;
   std::vector<std::unique_ptr<Device>> devices_;
+  int turn_ = 0;
 };
 
 }  // namespace tsrun

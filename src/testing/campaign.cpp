@@ -7,6 +7,7 @@
 #include "core/pattern.h"
 #include "core/stopwatch.h"
 #include "kernels/cpu/thread_pool.h"
+#include "testing/rank_workers.h"
 #include "testing/runner.h"
 #include "testing/update.h"
 #include "testing/workers.h"
@@ -54,6 +55,7 @@ class Server {
       constexpr std::size_t longest_log = std::size_t{1} << 20;
       if (log_.size() < longest_log) log_ += text;
     });
+    if (campaign.ranks != nullptr) devices_.set_turn(campaign.ranks->seat().on_host);
   }
 
   void serve(const Portion& portion, const Workers::Send& send) {
@@ -158,19 +160,31 @@ class Server {
   std::string log_;
 };
 
+/// Of a file and a device.
+std::int64_t count_pairs(const Campaign& campaign) {
+  return std::ssize(campaign.suites) * std::ssize(campaign.devices);
+}
+
 /// The parent's side: hands out the portions, and puts the results in order.
 class Coordinator {
  public:
   using Report = std::function<void(std::vector<CaseResult>)>;
+  using HandOut = std::function<void(Workers::Job)>;
 
-  Coordinator(const Campaign& campaign, Workers& workers, const Report& report)
-      : campaign_(campaign), workers_(workers), report_(report), files_(campaign.suites.size()) {}
-
-  void add(const Portion& portion) {
-    ++files_[portion.suite].open_portions;
-    const auto running = std::make_shared<Running>(Running{portion, whole_file(portion)});
-    workers_.add({portion.pack(), [this, running](const Message& m) { hear(*running, m); },
-                  [this, running](const std::string& loss) { end(*running, loss); }});
+  /// Hands out enough portions for that many workers.
+  Coordinator(const Campaign& campaign, int workers, HandOut hand_out, const Report& report)
+      : campaign_(campaign),
+        hand_out_(std::move(hand_out)),
+        report_(report),
+        files_(campaign.suites.size()) {
+    // A few files are shared out case by case, unless they are being rewritten.
+    const bool splits = !campaign.updates && campaign.only_case.empty();
+    const std::int64_t stride = splits ? divide_up(workers, count_pairs(campaign)) : 1;
+    for (std::int64_t suite = 0; suite < std::ssize(campaign.suites); ++suite) {
+      for (std::int64_t device = 0; device < std::ssize(campaign.devices); ++device) {
+        for (std::int64_t first = 0; first < stride; ++first) add({suite, device, first, stride});
+      }
+    }
   }
 
   /// Reports the files that an interruption left open.
@@ -190,6 +204,13 @@ class Coordinator {
     std::vector<std::pair<std::int64_t, CaseResult>> results;  ///< Each with its device's number.
     int open_portions = 0;
   };
+
+  void add(const Portion& portion) {
+    ++files_[portion.suite].open_portions;
+    const auto running = std::make_shared<Running>(Running{portion, whole_file(portion)});
+    hand_out_({portion.pack(), [this, running](const Message& m) { hear(*running, m); },
+               [this, running](const std::string& loss) { end(*running, loss); }});
+  }
 
   CaseResult whole_file(const Portion& portion) const {
     return {{campaign_.suites[portion.suite], "", campaign_.devices[portion.device]}};
@@ -259,12 +280,25 @@ class Coordinator {
   }
 
   const Campaign& campaign_;
-  Workers& workers_;
+  HandOut hand_out_;
   const Report& report_;
   std::vector<File> files_;
   std::size_t reported_ = 0;
   CampaignOutcome outcome_;
 };
+
+CampaignOutcome run_on_ranks(const Campaign& campaign, Workers& own, int jobs,
+                             const Coordinator::Report& report) {
+  RankWorkers workers(*campaign.ranks, own, jobs, campaign.is_interrupted);
+  if (!campaign.ranks->leads()) {
+    workers.follow();
+    return {};
+  }
+  Coordinator coordinator(campaign, workers.count(), std::bind_front(&RankWorkers::add, &workers),
+                          report);
+  workers.lead(campaign.on_other_rank_interrupted);
+  return coordinator.finish();
+}
 
 }  // namespace
 
@@ -276,18 +310,16 @@ CampaignOutcome run_campaign(const Campaign& campaign,
                              const std::function<void(std::vector<CaseResult>)>& report) {
   // Each worker has an OpenCL context of its own, which takes much of a GPU's memory.
   constexpr int most_on_a_gpu = 4;
-  const int cores = cpu::available_threads();
+  const int cores =
+      campaign.ranks != nullptr ? campaign.ranks->seat().threads : cpu::available_threads();
   const bool names_gpu = std::ranges::any_of(campaign.devices, [](const std::string& spec) {
     return lower_case(spec).find("gpu") != std::string::npos;
   });
   const int jobs = campaign.jobs > 0 ? campaign.jobs
                    : names_gpu       ? std::min(cores, most_on_a_gpu)
                                      : cores;
-  const std::int64_t pairs = std::ssize(campaign.suites) * std::ssize(campaign.devices);
+  const std::int64_t pairs = count_pairs(campaign);
   if (pairs == 0) return {};
-  // A few files are shared out case by case, unless they are being rewritten.
-  const bool splits = !campaign.updates && campaign.only_case.empty();
-  const std::int64_t stride = splits ? divide_up(jobs, pairs) : 1;
   const int threads =
       campaign.threads > 0
           ? campaign.threads
@@ -297,13 +329,8 @@ CampaignOutcome run_campaign(const Campaign& campaign,
   Workers workers(jobs, campaign.timeout, [&](const Message& request, const Workers::Send& send) {
     server.serve(Portion::unpack(request), send);
   });
-  Coordinator coordinator(campaign, workers, report);
-  for (std::int64_t suite = 0; suite < std::ssize(campaign.suites); ++suite) {
-    for (std::int64_t device = 0; device < std::ssize(campaign.devices); ++device) {
-      for (std::int64_t first = 0; first < stride; ++first)
-        coordinator.add({suite, device, first, stride});
-    }
-  }
+  if (campaign.ranks != nullptr) return run_on_ranks(campaign, workers, jobs, report);
+  Coordinator coordinator(campaign, jobs, std::bind_front(&Workers::add, &workers), report);
   workers.run(campaign.is_interrupted);
   return coordinator.finish();
 }

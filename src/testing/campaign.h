@@ -5,6 +5,8 @@
 
 namespace tsrun {
 
+class Ranks;
+
 /// What `tsrun test` is to run, and how.
 struct Campaign {
   std::vector<std::string> suites;
@@ -20,6 +22,9 @@ struct Campaign {
   /// Whether a case is to get its results as expectations. Without it, none is.
   std::function<bool(const CaseName&)> updates;
   std::function<bool()> is_interrupted = [] { return false; };
+  /// If there are several, each has `jobs` workers, and only the first gets results.
+  Ranks* ranks = nullptr;
+  std::function<void()> on_other_rank_interrupted;
   /// The options for a case, whose messages must go to `log`.
   std::function<SessionOptions(const std::function<void(std::string_view)>& log)> session_options;
 };

@@ -141,16 +141,25 @@ void Workers::run(const std::function<bool()>& is_interrupted) {
   }
   const auto is_busy = [](const Worker& worker) { return worker.job.has_value(); };
   while (!waiting_.empty() || std::ranges::any_of(workers_, is_busy)) {
-    for (Worker& worker : workers_) {
-      if (!worker.job && !waiting_.empty()) assign(worker);
-    }
-    wait_for_news(is_interrupted);
+    constexpr int tick_milliseconds = 50;
+    advance(tick_milliseconds, is_interrupted);
     if (is_interrupted()) break;
   }
+  interrupt();
+}
+
+void Workers::advance(int milliseconds, const std::function<bool()>& is_interrupted) {
+  for (Worker& worker : workers_) {
+    if (!worker.job && !waiting_.empty()) assign(worker);
+  }
+  wait_for_news(milliseconds, is_interrupted);
+}
+
+void Workers::interrupt() {
   for (Worker& worker : workers_) {
     if (!worker.job) continue;
     worker.stop();
-    worker.end_job("the run was interrupted");
+    worker.end_job(loss_by_interruption);
   }
 }
 
@@ -186,13 +195,12 @@ void Workers::receive(Worker& worker) {
   worker.silence = {};
 }
 
-void Workers::wait_for_news(const std::function<bool()>& is_interrupted) {
-  constexpr int tick_milliseconds = 50;
+void Workers::wait_for_news(int milliseconds, const std::function<bool()>& is_interrupted) {
   std::vector<pollfd> watched;
   watched.reserve(workers_.size());
   for (const Worker& worker : workers_)
     watched.push_back({worker.job ? worker.channel.descriptor() : -1, POLLIN, 0});
-  if (poll(watched.data(), watched.size(), tick_milliseconds) < 0 || is_interrupted()) return;
+  if (poll(watched.data(), watched.size(), milliseconds) < 0 || is_interrupted()) return;
   // Judged first, since the callbacks may take long.
   std::vector<bool> is_late;
   is_late.reserve(workers_.size());

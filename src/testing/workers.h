@@ -35,13 +35,21 @@ class Workers {
   /// them itself. Once `is_interrupted`, those that run are lost and the others never start.
   void run(const std::function<bool()>& is_interrupted);
 
+  // The parts of run(), for a caller with other work. They fork even if the process has threads.
+
+  /// Starts the jobs that it can, and waits up to that long for what the workers send.
+  void advance(int milliseconds, const std::function<bool()>& is_interrupted);
+  /// Loses the jobs that run.
+  void interrupt();
+  static constexpr const char* loss_by_interruption = "the run was interrupted";
+
  private:
   struct Worker;
 
   void start(Worker& worker);
   void assign(Worker& worker);
   void receive(Worker& worker);
-  void wait_for_news(const std::function<bool()>& is_interrupted);
+  void wait_for_news(int milliseconds, const std::function<bool()>& is_interrupted);
 
   double patience_;
   Serve serve_;

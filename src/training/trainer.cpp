@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compile/algebra.h"
+#include "ranks/ranks.h"
 
 namespace tsrun {
 namespace {
@@ -95,7 +96,20 @@ const Plan& Trainer::plan() {
   return *session_.prepare(feeds_, fetches_).plan;
 }
 
+/// Waiting for all also keeps rank 0 from replacing a checkpoint that another has yet to read.
+void Trainer::check_ranks_agree() const {
+  const std::vector<std::string> starts = options_.ranks->gather(
+      cat(counted(data_.rows(), "row"), " in batches of ", options_.batch_size, " at step ",
+          position_.steps, " with the seed ", session_.seed()));
+  for (std::size_t rank = 1; rank < starts.size(); ++rank) {
+    if (starts[rank] == starts[0]) continue;
+    throw Error("rank 0 starts on ", starts[0], ", but rank ", rank, " on ", starts[rank])
+        .hint("all ranks need the same arguments, data and checkpoint");
+  }
+}
+
 bool Trainer::run(TrainingObserver& observer) {
+  if (options_.ranks != nullptr) check_ranks_agree();
   if (!held_out_.empty()) {
     // A mistake in the held-out data should not wait for the end of an epoch.
     held_out_.fill(axis_range(0, std::min(options_.batch_size, held_out_.rows())), eval_feeds_);

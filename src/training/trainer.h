@@ -5,6 +5,8 @@
 
 namespace tsrun {
 
+class Ranks;
+
 struct TrainingOptions {
   Fetch step;
   std::vector<Fetch> metrics;  ///< The first is the loss, which must stay finite.
@@ -17,6 +19,8 @@ struct TrainingOptions {
   std::int64_t most_steps = 0;  ///< 0 is no limit.
   std::string save;
   std::int64_t save_every = 0;
+  /// Those that take the same steps as this one, if any.
+  Ranks* ranks = nullptr;
 };
 
 /// Means over the rows of an epoch, by name.
@@ -64,6 +68,7 @@ class Trainer {
  private:
   class Averages;
 
+  void check_ranks_agree() const;
   bool run_epoch(TrainingObserver& observer);
   Metrics evaluate();
   void check_loss(const Averages& averages) const;

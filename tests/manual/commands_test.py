@@ -11,7 +11,7 @@ from pathlib import Path
 from documented import Command, Example, documents, examples_in_page
 from support import BUILD, SOURCE, command_names, environment, options_of
 
-# What would take too long or needs a GPU, and what runs in its place.
+# What would take too long or needs a GPU or a cluster, and what runs in its place.
 SHORTENED = {
     r"^scripts/test$": "scripts/test --source-file='*tests/core/*'",
     r"^scripts/train-fashion .*": r"\g<0> --max-steps 3",
@@ -20,6 +20,8 @@ SHORTENED = {
     r"^scripts/benchmark gpu\b.*": r"\g<0> --only seed_model --device opencl --peers",
     r"^scripts/benchmark training$": r"\g<0> --data small-fashion --peers",
     r"^scripts/benchmark batch$": r"\g<0> --millions 1",
+    r"^scripts/benchmark mpi$": r"\g<0> --rows 500 --rounds 1",
+    r"^srun .*?(?=tsrun-mpi)": "mpirun -n 2 ",
     r"(-d|--device) gpu\b": r"\1 opencl",
 }
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
@@ -30,6 +32,8 @@ RUN_BY_TEST_INSTALL = {
 }
 
 PRELUDE = """set -o pipefail
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_rmaps_base_oversubscribe=1
 sudo() { echo 'a command that needs root belongs in scripts/test-install' >&2; return 1; }
 expect() { [ "$1" = "$2" ] || { echo "exit code $1 and not $2 from: $3" >&2; exit 1; }; }
 """

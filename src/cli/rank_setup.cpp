@@ -1,0 +1,59 @@
+#include "cli/rank_setup.h"
+
+#include "ranks/shared_input.h"
+#include "runtime/placement_log.h"
+
+namespace tsrun::cli {
+namespace {
+
+/// For NAME=@FILE and NAME=@FILE:KEY.
+bool feeds_from_standard_input(const std::string& argument) {
+  const std::size_t equals = argument.find('=');
+  if (equals == std::string::npos || argument[equals + 1] != '@') return false;
+  return is_standard_input(split(argument.substr(equals + 2), ':')[0]);
+}
+
+bool reads_standard_input_whole(const Options& options) {
+  for (const auto* feeds :
+       {&options.feeds, &options.data, &options.eval_feeds, &options.eval_data}) {
+    if (std::ranges::any_of(*feeds, feeds_from_standard_input)) return true;
+  }
+  return is_standard_input(options.arguments[0]) || is_standard_input(options.restore) ||
+         std::ranges::any_of(options.feed_files, is_standard_input);
+}
+
+}  // namespace
+
+bool follows(const Console& console) { return console.ranks != nullptr && !console.ranks->leads(); }
+
+Options options_of_rank(Options options, const Console& console) {
+  if (console.ranks == nullptr) return options;
+  if (options.threads == 0) options.threads = console.ranks->seat().threads;
+  if (console.ranks->leads()) return options;
+  for (std::string* path : {&options.save, &options.metrics, &options.dump}) path->clear();
+  options.save_every = 0;
+  options.profile = false;
+  options.profile_files.clear();
+  options.profile_order.clear();
+  return options;
+}
+
+void share_standard_input(const Options& options, const Console& console) {
+  if (console.ranks != nullptr && reads_standard_input_whole(options))
+    copy_standard_input(*console.ranks);
+}
+
+void take_seat(const Console& console, DeviceCatalog& devices, SessionOptions& settings) {
+  if (console.ranks == nullptr) return;
+  devices.set_turn(console.ranks->seat().on_host);
+  if (!settings.on_new_plan) return;
+  settings.on_new_plan = [&console](const Plan& plan) {
+    std::string text;
+    for (const std::string& line : split(placement_log(plan), '\n')) {
+      if (!line.empty()) text += cat("rank ", console.ranks->rank(), ": ", line, "\n");
+    }
+    console.err_of_rank(text);
+  };
+}
+
+}  // namespace tsrun::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/console.h"
+#include "cli/options.h"
+#include "runtime/session.h"
+
+// What `batch` and `train` do differently as one of several ranks. For a lone process, nothing.
+
+namespace tsrun::cli {
+
+/// Whether this is a rank other than the first.
+bool follows(const Console& console);
+
+/// With this rank's share of the cores, and without the files that only the first rank writes.
+Options options_of_rank(Options options, const Console& console);
+
+/// If the model, the checkpoint or a feed comes from standard input, gives that to every rank.
+void share_standard_input(const Options& options, const Console& console);
+
+/// Gives the rank a GPU of its own, and its name in the placement log.
+void take_seat(const Console& console, DeviceCatalog& devices, SessionOptions& settings);
+
+}  // namespace tsrun::cli
