@@ -67,11 +67,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tsrun", type=Path)
     parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--rows", type=int, default=61440, help="train takes a third of them")
+    parser.add_argument("--rows", type=int, default=49152, help="train takes half of them")
     parser.add_argument("--rounds", type=int, default=2, help="the fastest counts")
     options = parser.parse_args()
     program = options.tsrun.resolve().with_name("tsrun-mpi")
-    steps = max(options.rows // 3 // BATCH_SIZE, 1)
+    steps = max(options.rows // 2 // BATCH_SIZE, 1)
     jobs = {
         "batch": (options.rows, "batch model.yaml rows.csv -o"),
         "train": (

@@ -13,9 +13,11 @@ namespace {
 
 bool has_variable(const char* name) { return std::getenv(name) != nullptr; }
 
+/// It is settled at the first call, because starting MPI as a lone process sets such variables too.
 bool has_process_manager() {
-  return has_variable("OMPI_COMM_WORLD_SIZE") || has_variable("PMIX_RANK") ||
-         has_variable("PMI_RANK");
+  static const bool has_one =
+      has_variable("OMPI_COMM_WORLD_SIZE") || has_variable("PMIX_RANK") || has_variable("PMI_RANK");
+  return has_one;
 }
 
 /// Ranks that may run on the same cores divide them, and all of a host's divide its quota.

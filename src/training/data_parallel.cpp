@@ -8,8 +8,6 @@
 namespace tsrun {
 namespace {
 
-using Kind = Holding::Kind;
-
 /// What the sharers of a program and of its loops have in common.
 struct SharedBatch {
   const BatchFeeds& feeds;
@@ -149,7 +147,7 @@ class RowSharer {
 
   Value held_as(ValueId id, Holding wanted, int depth = 0) {
     // Only zeros are ever wanted as a partial sum that they are not.
-    if (made_[id].held == wanted || wanted.kind == Kind::Partial) return made_[id].value;
+    if (made_[id].held == wanted || wanted.kind == Holding::Kind::Partial) return made_[id].value;
     if (const auto known = others_.find({id, wanted}); known != others_.end()) return known->second;
     const OriginId user = builder_.origin();
     builder_.resume(program_[id].origin);
@@ -184,7 +182,7 @@ class RowSharer {
       const std::int64_t axis = wanted.axis - (std::ssize(shape) - std::ssize(before));
       return axis >= 0 && before[axis] > 1 ? wanted.along(axis) : Holding();
     }
-    if (made_[id].held.kind != Kind::Whole) return std::nullopt;
+    if (made_[id].held.kind != Holding::Kind::Whole) return std::nullopt;
     if (instruction.as<prim::Reshape>() != nullptr)
       return after_reshape(wanted, shape, before, exchange_.rows());
     const bool is_elementwise =
@@ -244,7 +242,8 @@ class RowSharer {
     }
     if (seen != before) return true;
     for (std::size_t i = 0; i < carried; ++i) {
-      if (seen[i].kind == Kind::Partial && body.holding_of_output(i) != seen[i]) seen[i] = {};
+      if (seen[i].kind == Holding::Kind::Partial && body.holding_of_output(i) != seen[i])
+        seen[i] = {};
     }
     return seen != before;
   }

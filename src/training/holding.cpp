@@ -6,7 +6,7 @@
 namespace tsrun {
 namespace {
 
-using Choice = std::optional<Holdings>;
+using RowChoice = std::optional<Holdings>;
 
 constexpr Holding held_whole;
 
@@ -26,36 +26,38 @@ class RowRules {
         held_(held[input_]),
         axis_(held_.axis) {}
 
-  Choice operator()(const prim::Map&) const { return alike(held_); }
-  Choice operator()(const prim::Mark&) const { return alike(held_); }
-  Choice operator()(const prim::Choose&) const { return {{{held_whole, held_, held_}, held_}}; }
-  Choice operator()(const prim::Unfold&) const { return alike_if(axis_ == 0); }
-  Choice operator()(const prim::Fold&) const { return alike_if(axis_ == 0); }
-  Choice operator()(const prim::Sort&) const { return alike_if(axis_ == 0); }
-  Choice operator()(const prim::Accumulate&) const { return alike_if(axis_ != 1); }
-  Choice operator()(const prim::Slice& slice) const { return alike_if(spans_rows(slice.window)); }
+  RowChoice operator()(const prim::Map&) const { return alike(held_); }
+  RowChoice operator()(const prim::Mark&) const { return alike(held_); }
+  RowChoice operator()(const prim::Choose&) const { return {{{held_whole, held_, held_}, held_}}; }
+  RowChoice operator()(const prim::Unfold&) const { return alike_if(axis_ == 0); }
+  RowChoice operator()(const prim::Fold&) const { return alike_if(axis_ == 0); }
+  RowChoice operator()(const prim::Sort&) const { return alike_if(axis_ == 0); }
+  RowChoice operator()(const prim::Accumulate&) const { return alike_if(axis_ != 1); }
+  RowChoice operator()(const prim::Slice& slice) const {
+    return alike_if(spans_rows(slice.window));
+  }
 
-  Choice operator()(const prim::Assemble& assemble) const {
+  RowChoice operator()(const prim::Assemble& assemble) const {
     const auto spans = [&](const Window& window) {
       return spans_rows(window) && window.size[axis_] == assemble.shape[axis_];
     };
     return alike_if(std::ranges::all_of(assemble.windows, spans));
   }
 
-  Choice operator()(const prim::Reshape& reshape) const {
+  RowChoice operator()(const prim::Reshape& reshape) const {
     const std::optional<Holding> result = after_reshape(held_, shape(), reshape.shape, rows_);
     return result ? alike(*result) : std::nullopt;
   }
 
-  Choice operator()(const prim::Transpose& transpose) const {
+  RowChoice operator()(const prim::Transpose& transpose) const {
     return alike(held_.along(std::ranges::find(transpose.order, axis_) - transpose.order.begin()));
   }
 
-  Choice operator()(const prim::Broadcast& broadcast) const {
+  RowChoice operator()(const prim::Broadcast& broadcast) const {
     return alike(held_.along(axis_ + std::ssize(broadcast.shape) - std::ssize(shape())));
   }
 
-  Choice operator()(const prim::Reduce& reduce) const {
+  RowChoice operator()(const prim::Reduce& reduce) const {
     const auto next = std::ranges::lower_bound(reduce.axes, axis_);
     if (next == reduce.axes.end() || *next != axis_)
       return alike(held_.along(axis_ - (next - reduce.axes.begin())));
@@ -63,7 +65,7 @@ class RowRules {
     return alike(Holding::partial(reduce.reduction));
   }
 
-  Choice operator()(const prim::MatMul&) const {
+  RowChoice operator()(const prim::MatMul&) const {
     const std::int64_t last = std::ssize(shape()) - 1;
     if (axis_ < last - 1) return alike(held_);
     if (axis_ == (input_ == 0 ? last : last - 1))
@@ -71,13 +73,13 @@ class RowRules {
     return only_this_input(held_);
   }
 
-  Choice operator()(const prim::Gather&) const {
+  RowChoice operator()(const prim::Gather&) const {
     if (axis_ == 0) return alike(held_);
     if (input_ == 1) return only_this_input(held_.along(2));
     return axis_ == 2 ? std::nullopt : only_this_input(held_);
   }
 
-  Choice operator()(const prim::Scatter& scatter) const {
+  RowChoice operator()(const prim::Scatter& scatter) const {
     if (axis_ == 0) return alike(held_);
     const bool is_along_picks = axis_ == (input_ == 1 ? 1 : 2);
     if (!is_along_picks) return {{{held_, held_whole, held_}, held_}};
@@ -89,7 +91,7 @@ class RowRules {
   }
 
   template <class Other>
-  Choice operator()(const Other&) const {
+  RowChoice operator()(const Other&) const {
     return std::nullopt;
   }
 
@@ -101,13 +103,13 @@ class RowRules {
   }
 
   /// All inputs are held as the deciding one is.
-  Choice alike(Holding result) const {
+  RowChoice alike(Holding result) const {
     return {{std::vector(instruction_.inputs.size(), held_), result}};
   }
-  Choice alike_if(bool keeps_rows_apart) const {
+  RowChoice alike_if(bool keeps_rows_apart) const {
     return keeps_rows_apart ? alike(held_) : std::nullopt;
   }
-  Choice only_this_input(Holding result) const {
+  RowChoice only_this_input(Holding result) const {
     Holdings holdings{std::vector(instruction_.inputs.size(), held_whole), result};
     holdings.inputs[input_] = held_;
     return holdings;

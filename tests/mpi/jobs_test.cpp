@@ -333,6 +333,12 @@ TEST_CASE("mpi: the ranks of a host take different devices") {
   CHECK(device_of(0) == device_of(2));
 }
 
+TEST_CASE("mpi: tasks that srun has left unconnected are refused") {
+  const Outcome outcome = JobFolder().run("SLURM_STEP_NUM_TASKS=2 tsrun-mpi eval 1");
+  CHECK(outcome.code == 2);
+  check_contains(outcome.err, "add --mpi=pmix");
+}
+
 TEST_CASE("mpi: tsrun itself loads no MPI library") {
   CHECK(shell("ldd \"$(command -v tsrun)\" | grep libmpi").code == 1);
   CHECK(shell("ldd \"$(command -v tsrun-mpi)\" | grep libmpi").code == 0);
