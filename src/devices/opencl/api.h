@@ -19,10 +19,13 @@ namespace tsrun::opencl {
   X(clCreateProgramWithBinary) \
   X(clCreateProgramWithSource) \
   X(clEnqueueCopyBuffer) \
+  X(clEnqueueMapBuffer) \
   X(clEnqueueNDRangeKernel) \
   X(clEnqueueReadBuffer) \
+  X(clEnqueueUnmapMemObject) \
   X(clEnqueueWriteBuffer) \
   X(clFinish) \
+  X(clFlush) \
   X(clGetDeviceIDs) \
   X(clGetDeviceInfo) \
   X(clGetEventProfilingInfo) \
@@ -36,7 +39,8 @@ namespace tsrun::opencl {
   X(clReleaseKernel) \
   X(clReleaseMemObject) \
   X(clReleaseProgram) \
-  X(clSetKernelArg)
+  X(clSetKernelArg) \
+  X(clWaitForEvents)
 // clang-format on
 
 /// The ICD loader's entry points. It is opened at run time, so tsrun starts as fast, and works,
@@ -50,10 +54,10 @@ struct Api {
 
 /// False if the loader is not installed.
 bool load_api();
-/// Only after load_api().
-const Api& cl();
+/// Only after load_api(). Tests replace its entries with ones that fail.
+Api& cl();
 
-/// Throws a runtime Error, "OpenCL failed to <action>", unless `status` is success.
+/// Throws an Abort, "OpenCL failed to <action>", unless `status` is success.
 void check(cl_int status, std::string_view action);
 
 struct Release {
