@@ -46,6 +46,10 @@ void share_standard_input(const Options& options, const Console& console) {
 void take_seat(const Console& console, DeviceCatalog& devices, SessionOptions& settings) {
   if (console.ranks == nullptr) return;
   devices.set_turn(console.ranks->seat().on_host);
+  settings.on_failed_device = [&console](const Error& error) {
+    console.err_of_rank(cat("tsrun: warning: rank ", console.ranks->rank(), ": ",
+                            printable(error.message()), "; the CPU takes over\n"));
+  };
   if (!settings.on_new_plan) return;
   settings.on_new_plan = [&console](const Plan& plan) {
     std::string text;

@@ -17,7 +17,7 @@ Options options_of_rank(Options options, const Console& console);
 /// If the model, the checkpoint or a feed comes from standard input, gives that to every rank.
 void share_standard_input(const Options& options, const Console& console);
 
-/// Gives the rank a GPU of its own, and its name in the placement log.
+/// Gives the rank a GPU of its own, and its number in what is said of devices.
 void take_seat(const Console& console, DeviceCatalog& devices, SessionOptions& settings);
 
 }  // namespace tsrun::cli

@@ -7,6 +7,7 @@
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "cli/training_report.h"
+#include "core/current_error.h"
 #include "formats/model.h"
 #include "graph/analysis.h"
 #include "graph/check.h"
@@ -214,11 +215,11 @@ int train(const Options& options, const Console& console) {
   Instruments instruments(own, shared);
   try {
     return instruments.run([&] { return run_training(own, shared, instruments); });
-  } catch (Error& error) {
+  } catch (const std::exception&) {
     std::error_code ignored;
-    if (follows(console) && std::filesystem::exists(options.save, ignored))
-      error.hint("to go on from the last checkpoint, add --restore ", options.save);
-    throw;
+    if (!follows(console) || !std::filesystem::exists(options.save, ignored)) throw;
+    Error error = current_error().all()[0];
+    throw error.hint("to go on from the last checkpoint, add --restore ", options.save);
   }
 }
 
