@@ -4,6 +4,8 @@ project(tsrun VERSION 0.1.0 LANGUAGES CXX)
 option(TSRUN_TESTS "Build the tests" ON)
 option(TSRUN_WERROR "Treat warnings as errors" OFF)
 option(TSRUN_STATIC "Link the C++ runtime and the libraries statically, for a faster start" ON)
+option(TSRUN_BUNDLE "Compile several files at once: a faster first build, and slower small ones" ON)
+set(TSRUN_SANITIZE "" CACHE STRING "Clang's sanitizers to build with: address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -13,8 +15,15 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# Only the kernels gain from -O3, and they ask for it themselves.
-string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+# Only the kernels gain from -O3, and they ask for it themselves. With sanitizers it takes too long.
+if(TSRUN_SANITIZE)
+  set(usual_optimization -O1)
+  set(kernel_optimization -O1)
+else()
+  set(usual_optimization -O2)
+  set(kernel_optimization -O3)
+endif()
+string(REPLACE -O3 ${usual_optimization} CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -26,6 +35,16 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections $<$<BOOL:${TSRUN_WERROR}>:-Werror>)
 add_link_options(-Wl,--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+include(scripts/bundles.cmake)
+
+if(TSRUN_SANITIZE)
+  # The library's assertions catch an index that is past a view's end but still inside its block.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  # GCC 12's own headers use what they deprecate.
+  add_compile_options(-fsanitize=${TSRUN_SANITIZE} -fno-sanitize-recover=all -gline-tables-only
+                      -fno-omit-frame-pointer -Wno-deprecated-declarations)
+  add_link_options(-fsanitize=${TSRUN_SANITIZE} -fuse-ld=lld)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)

@@ -4,9 +4,17 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_dir=${TSRUN_BUILD_DIR:-$root/build}
+cmake_options=()
 
 build_packages=(g++ make cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev zlib1g-dev
   libpng-dev libjpeg-dev libprotozero-dev opencl-c-headers doctest-dev lowdown)
+# The tests generate a German locale from the sources in `locales`, and open reports and drawings with
+# the programs that users would. The second line is for tests/manual and the commands that it runs.
+# ccache lets scripts/test-install reuse the build.
+# shellcheck disable=SC2034 # The scripts that source this use it.
+test_packages=(ccache locales libonnx-testdata chromium graphviz libxml2-utils
+  python3-jsonschema python3-ruamel.yaml python3-venv zsh fish man-db oclgrind time dataset-fashion-mnist
+  libopenmpi-dev openmpi-bin)
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -52,7 +60,7 @@ install_prerequisites() {
 
 # Builds the given CMake targets. It is quiet, unless it fails or has a first build to announce.
 build() {
-  local log=$build_dir/last-build.log options=()
+  local log=$build_dir/last-build.log options=("${cmake_options[@]}")
   [[ ${CI:-} == true ]] && options+=(-DTSRUN_WERROR=ON)
   mkdir -p "$build_dir"
   [[ -x $build_dir/$1 ]] || say "Building $1 in $build_dir; the first build takes a few minutes."
@@ -65,4 +73,14 @@ build() {
     say "The build failed. Its whole output is in $log"
     exit 1
   fi
+}
+
+# Makes `build` use Clang with the given sanitizers, in the folder build-NAME:
+#   use_sanitizers NAME SANITIZERS
+use_sanitizers() {
+  # The release that scripts/lint uses. Debian 12's default cannot compile GCC's <ranges>.
+  install_prerequisites clang-22 libclang-rt-22-dev lld llvm-22
+  build_dir=${TSRUN_BUILD_DIR:-$root/build}-$1
+  cmake_options=(-DCMAKE_CXX_COMPILER=clang++-22 "-DTSRUN_SANITIZE=$2" -DTSRUN_STATIC=OFF)
+  export UBSAN_OPTIONS=print_stacktrace=1
 }

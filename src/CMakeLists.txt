@@ -19,8 +19,15 @@ target_link_libraries(tsrun_library
   PUBLIC tsrun_cpu_kernels Threads::Threads
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY}
           ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
-set_source_files_properties(cli/command_line.cpp PROPERTIES
-  COMPILE_DEFINITIONS TSRUN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tsrun_library PRIVATE TSRUN_VERSION="${PROJECT_VERSION}")
+if(TSRUN_SANITIZE MATCHES address)
+  # The counters that guide the fuzzer. The kernels have none: it learns little from their loops.
+  target_compile_options(tsrun_library PRIVATE -fsanitize=fuzzer-no-link)
+endif()
+bundle_sources(tsrun_library APART
+  grammar/protobuf_text.cpp src/cli/batch.cpp src/cli/instruments.cpp
+  src/cli/ops.cpp src/cli/show.cpp src/compile/schedule.cpp src/export/arrays.cpp
+  src/export/onnx_target.cpp src/formats/native/expressions.cpp src/show/dot.cpp)
 
 add_executable(tsrun cli/main.cpp)
 target_link_libraries(tsrun PRIVATE tsrun_library)

@@ -1,6 +1,7 @@
 find_package(doctest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/fuzz/(main|mutations)\\.cpp$")
 add_executable(tsrun_tests ${sources})
 add_dependencies(tsrun_tests tsrun)
 target_link_libraries(tsrun_tests PRIVATE tsrun_library doctest::doctest)
@@ -9,6 +10,19 @@ target_compile_definitions(tsrun_tests PRIVATE
   TSRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TSRUN_BINARY_DIR="${PROJECT_BINARY_DIR}")
 # Optimising test code costs more time than it saves.
 target_compile_options(tsrun_tests PRIVATE -O0)
+bundle_sources(tsrun_tests APART tests/cli/show_test.cpp tests/cli/update_test.cpp)
+
+if(TSRUN_SANITIZE MATCHES address)
+  add_executable(tsrun_fuzz fuzz/main.cpp fuzz/mutations.cpp fuzz/targets.cpp)
+  target_link_libraries(tsrun_fuzz PRIVATE tsrun_library)
+  target_link_options(tsrun_fuzz PRIVATE -fsanitize=fuzzer)
+elseif(TSRUN_SANITIZE MATCHES thread)
+  # The pool needs nothing else of tsrun, which saves a third build of it.
+  add_executable(tsrun_thread_tests main.cpp kernels/thread_pool_test.cpp
+    ../kernels/cpu/cgroup.cpp ../kernels/cpu/thread_pool.cpp)
+  target_link_libraries(tsrun_thread_tests PRIVATE doctest::doctest Threads::Threads)
+  target_compile_definitions(tsrun_thread_tests PRIVATE TSRUN_BINARY_DIR="${PROJECT_BINARY_DIR}")
+endif()
 
 # One process for each file, so that they run in parallel.
 list(FILTER sources INCLUDE REGEX "_test\\.cpp$")

@@ -1,7 +1,7 @@
 add_library(tsrun_cpu_kernels STATIC
   cgroup.cpp combine.cpp isa.cpp loops.cpp matmul.cpp matmul_plan.cpp thread_pool.cpp
   winograd.cpp)
-set_source_files_properties(combine.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(combine.cpp PROPERTIES COMPILE_OPTIONS ${kernel_optimization})
 # The cycle with tsrun_library (for src/core) makes CMake list both archives twice.
 target_link_libraries(tsrun_cpu_kernels PRIVATE tsrun_library Threads::Threads)
 
@@ -16,7 +16,7 @@ function(add_instruction_set name vector_bytes)
   # Without contraction, a loop's vector body and scalar tail round alike. Nobody reads errno or
   # the exception flags, and giving them up lets loops with sqrt or a choice vectorise.
   target_compile_options(${target} PRIVATE
-    -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math ${ARGN})
+    ${kernel_optimization} -ffp-contract=off -fno-math-errno -fno-trapping-math ${ARGN})
   target_sources(tsrun_cpu_kernels PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 

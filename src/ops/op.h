@@ -21,6 +21,7 @@ inline constexpr DTypeSet floats = {is_float, "float"};
 inline constexpr DTypeSet integers = {is_integer, "integer"};
 inline constexpr DTypeSet numbers = {is_number, "integer or float"};
 inline constexpr DTypeSet bools = {[](DType t) { return t == DType::Bool; }, "bool"};
+inline constexpr DTypeSet strings = {[](DType t) { return t == DType::String; }, "string"};
 inline constexpr DTypeSet bits = {[](DType t) { return t == DType::Bool || is_integer(t); },
                                   "bool or integer"};
 inline constexpr DTypeSet ordered = {[](DType t) { return t != DType::String; },

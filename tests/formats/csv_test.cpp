@@ -11,19 +11,20 @@
 namespace tsrun {
 namespace {
 
-using Kind = std::optional<DType>;
+using WantedDType = std::optional<DType>;
 
 /// "a,b\n1,2\n3" and ",4\n", gzipped apart and then joined.
 constexpr std::string_view gzipped =
     "H4sIAAAAAAACA0vUSeIy1DHiMgYAKLEPqgkAAAAfiwgAAAAAAAID0zHhAgB/fOmVAwAAAA==";
 
-std::string read(std::string_view text, const std::string& selection = "", Kind dtype = {},
+std::string read(std::string_view text, const std::string& selection = "", WantedDType dtype = {},
                  const std::string& default_name = "") {
   const TempDir dir;
   return summary(read_columns(dir.write("t.csv", text), selection, default_name, dtype).tensor);
 }
 
-Error refusal(std::string_view text, const std::string& selection = "", Kind dtype = {}) {
+Error csv_refusal(std::string_view text, const std::string& selection = "",
+                  WantedDType dtype = {}) {
   return error_of([&] { read(text, selection, dtype); });
 }
 
@@ -72,8 +73,9 @@ TEST_CASE("a first row of values is data, unless they are labels") {
   CHECK(read("land,2019,2020\nPeru,7,8\n", "2020") == "int64[1, 1] [[8]]");
   CHECK(read("a,b\n") == "float64[0, 2] []");
   // A bad first row must not pass for a header.
-  check_says(refusal("1,2,x\n3,4,5\n"), "t.csv:1: error: column 3: 'x' is not a number");
-  check_says(refusal("a,b\nx,y\n3,4\n5,6\n"), "t.csv:2: error: column 'a': 'x' is not a number");
+  check_says(csv_refusal("1,2,x\n3,4,5\n"), "t.csv:1: error: column 3: 'x' is not a number");
+  check_says(csv_refusal("a,b\nx,y\n3,4\n5,6\n"),
+             "t.csv:2: error: column 'a': 'x' is not a number");
 }
 
 TEST_CASE("columns are picked by name, number and range") {
@@ -85,12 +87,12 @@ TEST_CASE("columns are picked by name, number and range") {
   CHECK(read(file, "x,y") == "int64[1, 1] [[6]]");
   CHECK(read(file, "", {}, "p") == "int64[1, 2] [[4, 5]]");
   CHECK(read(file, "", {}, "q") == "int64[1, 6] [[1, 2, 3, 4, 5, 6]]");
-  check_says(refusal("width,height\n1,2\n", "hieght"), "did you mean 'height'?");
-  check_says(refusal(file, "7"), "numbered from 1 to 6");
-  check_says(refusal(file, "3..2"), "runs backwards");
-  check_says(refusal(file, "!.."), "leaves no column");
-  check_says(refusal("a,a\n1,2\n", "a"), "columns 1 and 2 are both called 'a'");
-  check_says(refusal("1,2\n", "a"), "the file has no header");
+  check_says(csv_refusal("width,height\n1,2\n", "hieght"), "did you mean 'height'?");
+  check_says(csv_refusal(file, "7"), "numbered from 1 to 6");
+  check_says(csv_refusal(file, "3..2"), "runs backwards");
+  check_says(csv_refusal(file, "!.."), "leaves no column");
+  check_says(csv_refusal("a,a\n1,2\n", "a"), "columns 1 and 2 are both called 'a'");
+  check_says(csv_refusal("1,2\n", "a"), "the file has no header");
 }
 
 TEST_CASE("cells take the dtype that is asked for, or the widest of their kind") {
@@ -106,9 +108,9 @@ TEST_CASE("cells take the dtype that is asked for, or the widest of their kind")
   CHECK(read("a\n\xff\xfe!\n") == R"(string[1, 1] [["ÿþ!"]])");
   CHECK(read("ok\nTrue\n") == "bool[1, 1] [[true]]");
   CHECK(read("name\nJo\n42\nAl\n") == R"(string[3, 1] [["Jo"], ["42"], ["Al"]])");
-  check_says(refusal("256\n", "", DType::UInt8), "'256' does not fit uint8");
-  check_says(refusal("1.5\n", "", DType::Int32), "'1.5' does not fit int32");
-  check_says(refusal("1e39\n", "", DType::Float32), "does not fit float32");
+  check_says(csv_refusal("256\n", "", DType::UInt8), "'256' does not fit uint8");
+  check_says(csv_refusal("1.5\n", "", DType::Int32), "'1.5' does not fit int32");
+  check_says(csv_refusal("1e39\n", "", DType::Float32), "does not fit float32");
 
   const TempDir dir;
   dir.write("t.csv", "zip,n\n01234,1\n");
@@ -124,26 +126,26 @@ TEST_CASE("a separator of thousands is never guessed") {
   CHECK(read("a\n\"1,234\"\n\"1,234,567\"\n") == "int64[2, 1] [[1234], [1234567]]");
   CHECK(read("a\n1,5\n2\n") == "float64[2, 1] [[1.5], [2.0]]");
   CHECK(read("sep=;\na\n1,5\n") == "float64[1, 1] [[1.5]]");
-  check_says(refusal("a,b\n1,\"1,234\"\n"),
+  check_says(csv_refusal("a,b\n1,\"1,234\"\n"),
              "t.csv:2: error: column 'b': '1,234' could be 1.234 or 1234");
-  check_says(refusal("a;b\n1.234;1\n", "", DType::Float32), "could be 1.234 or 1234");
-  check_says(refusal("a\n1,234\n999\n"), "could be 1.234 or 1234");
-  check_says(refusal("a\n1,5\n2,5\n"), "'sep=;' for one column");
+  check_says(csv_refusal("a;b\n1.234;1\n", "", DType::Float32), "could be 1.234 or 1234");
+  check_says(csv_refusal("a\n1,234\n999\n"), "could be 1.234 or 1234");
+  check_says(csv_refusal("a\n1,5\n2,5\n"), "'sep=;' for one column");
 
   std::string late = "a\tb\n";
   for (int i = 0; i < 500; ++i) late += "1.234\t1\n";
-  check_says(refusal(late + "2,5\t1\n", "", DType::Float32),
+  check_says(csv_refusal(late + "2,5\t1\n", "", DType::Float32),
              "t.csv:502: error: column 'a': '2,5' goes with a decimal comma");
 }
 
 TEST_CASE("a bad row is named by its line") {
-  check_says(refusal("a,b\n\"x\ny\",1\n\nz,\n", "b"), "t.csv:5: error: column 'b' is empty");
-  check_says(refusal("a,b\n1,2\n3\n4,5\n"), "t.csv:3: error: column 'b' is missing");
-  check_says(refusal("a,b\n1,2\n3,4,5\n6,7\n"), "t.csv:3: error: this row has 3 cells");
-  check_says(refusal("a,b\n1,2\n\"3,4\n"), "t.csv:3: error: a quote opens");
-  check_says(refusal("name,b\nJo,2\n"), "pick the columns '!name'");
-  check_says(refusal("\n"), "the file is empty");
-  check_says(refusal("PK\3\4 and so on"), "a workbook");
+  check_says(csv_refusal("a,b\n\"x\ny\",1\n\nz,\n", "b"), "t.csv:5: error: column 'b' is empty");
+  check_says(csv_refusal("a,b\n1,2\n3\n4,5\n"), "t.csv:3: error: column 'b' is missing");
+  check_says(csv_refusal("a,b\n1,2\n3,4,5\n6,7\n"), "t.csv:3: error: this row has 3 cells");
+  check_says(csv_refusal("a,b\n1,2\n\"3,4\n"), "t.csv:3: error: a quote opens");
+  check_says(csv_refusal("name,b\nJo,2\n"), "pick the columns '!name'");
+  check_says(csv_refusal("\n"), "the file is empty");
+  check_says(csv_refusal("PK\3\4 and so on"), "a workbook");
   CHECK(error_of([] { read_tensor("/no/such.csv"); }).kind() == Error::Kind::Missing);
 }
 

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/characters.h"
 #include "formats/csv/splitter.h"
 
 namespace tsrun::csv {
 namespace {
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool skip(std::string_view& text, std::string_view start) {
   if (!text.starts_with(start)) return false;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "formats/characters.h"
 #include "formats/tensors/tensor_text.h"
 
 namespace tsrun {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
 constexpr std::string_view blanks = " \t\r\n";
 
 /// Where a value's own text starts. The span of a list or a map includes its anchor and its tag.

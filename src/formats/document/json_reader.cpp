@@ -7,16 +7,13 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "formats/characters.h"
 #include "formats/document/syntax_errors.h"
 
 namespace tsrun {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
-
 bool is_space(char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// The length of the complete comment that `text` starts with, or 0.
 std::size_t comment_length(std::string_view text) {

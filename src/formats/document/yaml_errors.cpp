@@ -1,11 +1,10 @@
 #include <optional>
 
+#include "formats/characters.h"
 #include "formats/document/syntax_errors.h"
 
 namespace tsrun {
 namespace {
-
-constexpr std::size_t npos = std::string_view::npos;
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != npos; }
 

@@ -4,14 +4,13 @@
 #include <limits>
 
 #include "core/unicode.h"
+#include "formats/characters.h"
 #include "formats/document/base64.h"
 
 namespace tsrun {
 namespace {
 
 using Place = DocBuilder::Place;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 template <class T>
 std::optional<T> whole_integer(std::string_view text, int base) {

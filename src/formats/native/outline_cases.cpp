@@ -13,17 +13,17 @@ namespace {
 namespace fs = std::filesystem;
 
 /// What a part of a case is, which tells whether text there names a file.
-enum class Place : std::uint8_t { Case, Tensors, Tensor, File, Other };
+enum class CasePlace : std::uint8_t { Case, Tensors, Tensor, File, Other };
 
-Place place_under(Place outer, std::string_view key) {
+CasePlace place_under(CasePlace outer, std::string_view key) {
   switch (outer) {
-    case Place::Case:
-      if (key == "feeds" || key == "expect") return Place::Tensors;
-      if (key == "restore") return Place::File;
-      return key == "run" ? Place::Case : Place::Other;
-    case Place::Tensors: return Place::Tensor;
-    case Place::Tensor: return key == "file" ? Place::File : Place::Other;
-    default: return Place::Other;
+    case CasePlace::Case:
+      if (key == "feeds" || key == "expect") return CasePlace::Tensors;
+      if (key == "restore") return CasePlace::File;
+      return key == "run" ? CasePlace::Case : CasePlace::Other;
+    case CasePlace::Tensors: return CasePlace::Tensor;
+    case CasePlace::Tensor: return key == "file" ? CasePlace::File : CasePlace::Other;
+    default: return CasePlace::Other;
   }
 }
 
@@ -45,9 +45,9 @@ std::string scalar_json(const Doc& doc) {
   return std::isfinite(number) ? text : json_string(text);
 }
 
-Outline copied(const std::string& key, const Doc& doc, Place place, const std::string& path) {
+Outline copied(const std::string& key, const Doc& doc, CasePlace place, const std::string& path) {
   if (doc.is(Doc::Kind::String)) {
-    const bool is_file = place == Place::File || place == Place::Tensors;
+    const bool is_file = place == CasePlace::File || place == CasePlace::Tensors;
     const std::string text = is_file ? moved_file(doc, path) : doc.as_string(key);
     // A number that is not finite was written as this text.
     return non_finite_named(text) ? json_entry(key, json_string(text)) : text_entry(key, text);
@@ -72,7 +72,7 @@ Outline copied(const std::string& key, const Doc& doc, Place place, const std::s
 Outline outline_of_cases(const Doc& tests, const std::string& path) {
   Outline cases{"tests", Outline::Kind::List};
   for (const Doc& test : one_or_many(tests))
-    cases.entries.emplace_back(copied("", test, Place::Case, path)).is_one_line = false;
+    cases.entries.emplace_back(copied("", test, CasePlace::Case, path)).is_one_line = false;
   return cases;
 }
 

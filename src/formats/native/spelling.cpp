@@ -34,7 +34,7 @@ constexpr auto operators = std::to_array<Operator>({{"add", "+", addition},
                                                     {"bitwise_and", "&", comparison},
                                                     {"bitwise_or", "|", comparison}});
 
-std::string quoted(std::string_view text, unsigned char quote) {
+std::string in_quotes(std::string_view text, unsigned char quote) {
   std::string out(1, static_cast<char>(quote));
   const bool is_text = is_utf8(text);
   for (const unsigned char c : text) {
@@ -85,7 +85,7 @@ std::string Spelling::built_in(const std::string& word) const {
 /// The elements from `next` on that make one item along `axis`.
 std::string Spelling::nested(const Tensor& tensor, std::int64_t axis, std::int64_t& next) const {
   if (axis == tensor.rank()) {
-    return tensor.dtype() == DType::String ? quoted(tensor.string_at(next++), '\'')
+    return tensor.dtype() == DType::String ? in_quotes(tensor.string_at(next++), '\'')
                                            : built_in(element_text(tensor, next++));
   }
   std::vector<std::string> items(tensor.shape()[axis]);
@@ -126,11 +126,11 @@ std::string Spelling::listed(const std::vector<Operand>& operands) const {
 Spelling::Phrase Spelling::of_port(Port port) const {
   const NodeId id = representative(port.node);
   if (!has_entry(id)) return of_body(id);
-  if (port.result != Port::whole) return {quoted(cat(names_[id], ":", port.result), '`'), atom};
+  if (port.result != Port::whole) return {in_quotes(cat(names_[id], ":", port.result), '`'), atom};
   // As a branch or a dtype, a bare name could mean something else.
   const bool is_bare =
       is_identifier(names_[id]) && !callable_.contains(names_[id]) && !dtype_named(names_[id]);
-  return {is_bare ? names_[id] : quoted(names_[id], '`'), atom};
+  return {is_bare ? names_[id] : in_quotes(names_[id], '`'), atom};
 }
 
 Spelling::Phrase Spelling::of_operand(const Operand& operand) const {
@@ -186,7 +186,7 @@ std::string Spelling::of_argument(const Param& param, const Operand& argument) c
   if (!is_text) return expression(argument);
   const std::string_view text = argument.literal->tensor.string_at(0);
   if (param.kind == Param::Kind::DType && dtype_named(text)) return std::string(text);
-  return param.kind == Param::Kind::Text ? quoted(text, '\'') : expression(argument);
+  return param.kind == Param::Kind::Text ? in_quotes(text, '\'') : expression(argument);
 }
 
 /// A random op's stream depends on its place in the expression, so arguments that are computed

@@ -42,7 +42,7 @@ const Doc& required(const Doc& map, std::string_view key, std::string_view owner
   throw Error(owner, " has no '", key, "'").at(map.span());
 }
 
-SavedVariable read_variable(const Doc::Entry& entry) {
+SavedVariable read_saved_variable(const Doc::Entry& entry) {
   const std::string subject = cat("variable '", entry.name(), "'");
   const Doc& sizes = required(entry.value, "shape", subject);
   Shape shape;
@@ -135,7 +135,7 @@ std::vector<SavedVariable> read_checkpoint(const std::string& path) {
   const Doc doc = parse_document(read_source(path));
   std::vector<SavedVariable> variables;
   for (const Doc::Entry& entry : required(doc, "variables", "a checkpoint").as_map("'variables'")) {
-    variables.push_back(read_variable(entry));
+    variables.push_back(read_saved_variable(entry));
   }
   return variables;
 }

@@ -95,8 +95,7 @@ StoredTensors list_tensors(TensorFile file) {
 
 /// Calls `use` with the tensors of a file, and names that file in any error about its contents.
 template <class Use>
-auto with_tensors(const std::string& path, bool one_tensor_wanted, const Use& use) {
-  const TensorFile file{display_name(path), read_file(path), one_tensor_wanted};
+auto with_tensors(const TensorFile& file, const Use& use) {
   try {
     return use(list_tensors(file));
   } catch (Error& error) {
@@ -171,7 +170,11 @@ Error unknown_format(const TensorFile& file) {
 
 std::vector<NamedLiteral> read_tensors(const std::string& path) {
   if (is_csv_path(path)) return {{bare_name(path), read_tensor(path)}};
-  return with_tensors(path, false, [&](const StoredTensors& tensors) {
+  return decode_tensors(read_file(path), path);
+}
+
+std::vector<NamedLiteral> decode_tensors(const Bytes& bytes, const std::string& path) {
+  return with_tensors({display_name(path), bytes}, [&](const StoredTensors& tensors) {
     std::vector<NamedLiteral> literals;
     for (const StoredTensor& stored : tensors) {
       literals.push_back({stored.key.value_or(bare_name(path)), load(stored), stored.span});
@@ -182,7 +185,7 @@ std::vector<NamedLiteral> read_tensors(const std::string& path) {
 
 Literal read_tensor(const std::string& path, const std::optional<std::string>& key) {
   if (is_csv_path(path)) return read_columns(path, key.value_or(""), "", std::nullopt);
-  return with_tensors(path, !key,
+  return with_tensors({display_name(path), read_file(path), !key},
                       [&](const StoredTensors& tensors) { return load(pick(tensors, key)); });
 }
 

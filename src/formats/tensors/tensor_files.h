@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/convert.h"
-#include "core/source.h"
+#include "core/file.h"
 
 // Files of tensors. Reading goes by content, gzipped or not, except that CSV goes by the extension,
 // as all writing does.
@@ -21,6 +21,8 @@ struct NamedLiteral {
 /// Every tensor of an archive (.npz, .safetensors, or a JSON or YAML map), in the file's order.
 /// A file of one unnamed tensor gives that, named like the file without its extensions.
 std::vector<NamedLiteral> read_tensors(const std::string& path);
+/// The same for the contents of any such file but CSV.
+std::vector<NamedLiteral> decode_tensors(const Bytes& bytes, const std::string& path);
 
 /// The tensor in a .npy, IDX, JSON or YAML file, or one from an archive: that under `key`, or the
 /// only one. An image gives uint8 [height, width, channels]. For CSV, `key` selects columns.

@@ -21,7 +21,7 @@ std::string subscripts(std::int64_t index, const Shape& shape) {
   return text;
 }
 
-std::string cell(const Tensor& tensor, std::int64_t index) {
+std::string csv_cell(const Tensor& tensor, std::int64_t index) {
   return tensor.dtype() == DType::String ? csv_text_cell(tensor.string_at(index))
                                          : element_text(tensor, index);
 }
@@ -48,7 +48,7 @@ std::string side_by_side(const Tensors& tensors) {
   for (std::int64_t row = 0; row < row_count(tensors[0].tensor); ++row) {
     for (std::size_t t = 0; t < tensors.size(); ++t) {
       for (std::int64_t i = 0; i < widths[t]; ++i) {
-        out.append(cell(tensors[t].tensor, row * widths[t] + i)) += ',';
+        out.append(csv_cell(tensors[t].tensor, row * widths[t] + i)) += ',';
       }
     }
     out.back() = '\n';
@@ -63,7 +63,7 @@ std::string element_by_element(const Tensors& tensors) {
     const std::int64_t count = tensor.count();
     if (count == 0) out += cat(label, ",,\n");
     for (std::int64_t i = 0; i < count; ++i) {
-      out += cat(label, ",", subscripts(i, tensor.shape()), ",", cell(tensor, i), "\n");
+      out += cat(label, ",", subscripts(i, tensor.shape()), ",", csv_cell(tensor, i), "\n");
     }
   }
   return out;

@@ -9,7 +9,6 @@ namespace {
 
 using namespace params;
 
-constexpr DTypeSet strings = {[](DType t) { return t == DType::String; }, "string"};
 constexpr DTypeSet pixels = {[](DType t) { return t == DType::UInt8 || t == DType::UInt16; },
                              "uint8 or uint16"};
 
@@ -96,7 +95,7 @@ void add_image_ops(Registry& ops) {
            .aliases = {"decode_png", "decode_jpeg", "decode_jpg"},
            .doc = "The pixels [height, width, channels] of a PNG or JPEG file. With 0 channels, as "
                   "many as it has.",
-           .params = {tensor("contents", strings), integer("channels").otherwise(0),
+           .params = {tensor("contents", dtypes::strings), integer("channels").otherwise(0),
                       dtype("dtype").otherwise("uint8")},
            .lower = decode});
   ops.add({.name = "encode_png",

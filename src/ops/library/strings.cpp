@@ -10,8 +10,6 @@ namespace {
 
 using namespace params;
 
-constexpr DTypeSet strings = {[](DType t) { return t == DType::String; }, "string"};
-
 /// One string for each position in inputs of one shape.
 Value make_strings(std::string name, const std::vector<Value>& inputs,
                    std::function<std::string(const std::vector<Tensor>&, std::int64_t)> make) {
@@ -54,7 +52,7 @@ Op letter_case(std::string_view name, std::string_view doc, char from, char to) 
     for (char& c : text) c = c >= from && c < from + 26 ? static_cast<char>(c - from + to) : c;
     return text;
   };
-  return {name, {}, doc, {tensor("input", strings)}, [=](Call& call) {
+  return {name, {}, doc, {tensor("input", dtypes::strings)}, [=](Call& call) {
             return make_strings(std::string(name), {call.tensor("input")}, change);
           }};
 }
@@ -93,11 +91,12 @@ Value cast_any(Value x, DType dtype) {
 void add_string_ops(Registry& ops) {
   ops.add(letter_case("lower", "The strings with A to Z in lower case.", 'A', 'a'));
   ops.add(letter_case("upper", "The strings with a to z in upper case.", 'a', 'A'));
-  ops.add({.name = "string_join",
-           .aliases = {"join"},
-           .doc = "Joins strings element by element. They broadcast.",
-           .params = {tensors("inputs", strings), text("separator").keyword().otherwise("")},
-           .lower = string_join});
+  ops.add(
+      {.name = "string_join",
+       .aliases = {"join"},
+       .doc = "Joins strings element by element. They broadcast.",
+       .params = {tensors("inputs", dtypes::strings), text("separator").keyword().otherwise("")},
+       .lower = string_join});
 }
 
 }  // namespace tsrun
