@@ -54,8 +54,10 @@ class JpegReader {
     if (jpeg_.out_color_space != JCS_CMYK) {
       jpeg_.out_color_space = channels < 3 ? JCS_GRAYSCALE : JCS_RGB;
     }
-    guard_.run([&] { jpeg_start_decompress(&jpeg_); });
+    guard_.run([&] { check_can_hold(); });
+    // First, because what libjpeg allocates is not held to the memory limit.
     Tensor image(type);
+    guard_.run([&] { jpeg_start_decompress(&jpeg_); });
     Sample* out = image.elements<Sample>().data();
     const bool is_direct = sizeof(Sample) == 1 && channels == jpeg_.output_components &&
                            jpeg_.out_color_space != JCS_CMYK;
@@ -70,6 +72,15 @@ class JpegReader {
   }
 
  private:
+  /// Keeps a tiny file from having gigabytes allocated for it: Huffman codes take a bit or more for
+  /// each block.
+  void check_can_hold() {
+    std::size_t blocks = 0;
+    for (const jpeg_component_info& component : std::span(jpeg_.comp_info, jpeg_.num_components))
+      blocks += std::size_t{component.width_in_blocks} * component.height_in_blocks;
+    if (jpeg_.arith_code == 0 && blocks / 8 > bytes_.size()) guard_.fail_at_end();
+  }
+
   template <class Sample>
   void convert_row(const JSAMPLE* in, Sample* out, int channels) const {
     constexpr Sample full = std::numeric_limits<Sample>::max();

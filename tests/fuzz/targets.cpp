@@ -1,0 +1,188 @@
+#include "tests/fuzz/targets.h"
+
+#include <array>
+#include <fstream>
+#include <numeric>
+
+#include "core/memory.h"
+#include "formats/csv/columns.h"
+#include "formats/graphdef/reader.h"
+#include "formats/native/reader.h"
+#include "formats/onnx/reader.h"
+#include "formats/other_files.h"
+#include "formats/tensor_stream/checkpoint.h"
+#include "formats/tensors/tensor_text.h"
+#include "graph/check.h"
+#include "runtime/session.h"
+#include "testing/cases.h"
+
+namespace tsrun::fuzz {
+namespace {
+
+/// With no room to spare, so that AddressSanitizer sees a read past the end.
+Bytes exact_copy(std::string_view input) {
+  Bytes bytes{allocate_bytes(input.size()), input.size()};
+  std::ranges::copy(input, reinterpret_cast<char*>(bytes.data.get()));
+  return bytes;
+}
+
+std::string saved_as(const std::string& path, std::string_view input) {
+  std::ofstream(path, std::ios::binary) << input;
+  return path;
+}
+
+/// The report of the errors. Throws for one that admits a fault.
+std::string report_of(const std::vector<Error>& errors) {
+  std::string report;
+  for (const Error& error : errors) {
+    if (error.message().starts_with("internal error")) throw std::logic_error(error.message());
+    report += error.render();
+  }
+  return report;
+}
+
+/// For a step whose refusal should not keep the input from the next one.
+template <class Step>
+void attempt(const Step& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    report_of(errors_in(error));
+  }
+}
+
+/// Touches the elements, as showing a result does.
+void print(const Tensor& tensor) {
+  constexpr std::int64_t most_in_full = 1000;
+  to_text(tensor);
+  if (tensor.count() <= most_in_full) to_json({{"result", tensor}});
+}
+
+/// One thread, so that a finding repeats; and no OpenCL, whatever devices a model names.
+DeviceCatalog& host_only() {
+  static DeviceCatalog devices(
+      {.threads = 1}, [](const DeviceOptions&) { return std::vector<std::unique_ptr<Device>>(); });
+  return devices;
+}
+
+void check(const Model& model) {
+  report_of(check_graph(model.graph, {},
+                        [](Program part) { return run_on_host(std::move(part), host_only())[0]; }));
+  if (!model.tests) return;
+  for (const Doc& test : one_or_many(*model.tests)) read_case(test);
+}
+
+void run(const Graph& graph, std::vector<Feed> feeds) {
+  DimensionSizes sizes = {{"", 2}};
+  for (const std::string& name : dimension_names(graph)) sizes[name] = 3;
+  for (Feed& feed : random_feeds(graph, feeds, sizes, 1)) feeds.push_back(std::move(feed));
+  Session session(graph, host_only(), {.placement = {"cpu"}, .print = [](std::string_view) {}});
+  for (const NamedTensor& result : session.run(feeds, default_fetches(graph))) print(result.tensor);
+}
+
+void check_and_run(Model model) {
+  attempt([&] { check(model); });
+  run(require_valid(std::move(model)).graph, {});
+}
+
+/// The elements count up from 0.
+Feed counting(std::string name, DType dtype, const Shape& shape) {
+  std::vector<std::int64_t> numbers(element_count(shape));
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return {std::move(name), {convert(Tensor::of(shape, numbers), dtype)}};
+}
+
+void use_expression(std::string_view input, const std::string& folder) {
+  // The names are those of the examples in tests/ops, which are the seeds.
+  static const std::vector<Feed> feeds = {
+      counting("m", DType::Float32, {2, 3}),
+      counting("x", DType::Float64, {2, 3}),
+      counting("y", DType::Float64, {2, 3}),
+      counting("s", DType::Float64, {}),
+      counting("cube", DType::Int32, {2, 2, 3}),
+      counting("line", DType::Float32, {1, 5, 1}),
+      counting("image", DType::Float32, {1, 3, 3, 1}),
+      counting("empty", DType::Float32, {0, 3}),
+      {"words", {Tensor::of_strings({2}, {"one", ""})}},
+  };
+  const SourcePtr source = make_source(folder + "/expression", std::string(input));
+  run(require_valid(read_expression_model(source, feeds)).graph, feeds);
+}
+
+/// tsrun's own and tensor_stream's, and GraphDef as text: the content tells which.
+void use_text_model(std::string_view input, const std::string& folder) {
+  const Bytes bytes = exact_copy(input);
+  if (const std::optional<Error> other = identify_other_file(bytes.view())) throw Error(*other);
+  check_and_run(read_model(decode_source(folder + "/model", bytes.view())));
+}
+
+void use_protobuf_text(std::string_view input, const std::string& folder) {
+  const SourcePtr source = make_source(folder + "/model.pbtxt", std::string(input));
+  check_and_run(is_text_graphdef(input) ? read_model(source) : read_text_graphdef(source));
+}
+
+void use_graphdef(std::string_view input, const std::string& folder) {
+  const Bytes bytes = exact_copy(input);
+  if (!is_binary_graphdef(bytes.view())) throw Error("this is no GraphDef");
+  check_and_run(read_binary_graphdef(bytes, folder + "/model.pb"));
+}
+
+void use_onnx(std::string_view input, const std::string& folder) {
+  const Bytes bytes = exact_copy(input);
+  if (!is_onnx_model(bytes.view())) throw Error("this is no ONNX model");
+  check_and_run(read_onnx_model(bytes, folder + "/model.onnx"));
+}
+
+void use_gem_checkpoint(const std::string& path) {
+  for (const tensor_stream::SavedVariable& variable : tensor_stream::read_checkpoint(path)) {
+    for (const DType dtype : all_dtypes) attempt([&] { print(variable.load(dtype)); });
+  }
+}
+
+void use_tensor_file(std::string_view input, const std::string& folder) {
+  const Bytes bytes = exact_copy(input);
+  if (tensor_stream::is_checkpoint(bytes.view()))
+    return use_gem_checkpoint(saved_as(folder + "/model.ckpt", input));
+  for (const NamedLiteral& stored : decode_tensors(bytes, folder + "/tensors")) {
+    attempt([&] { convert(stored.literal, all_dtypes[input.size() % all_dtypes.size()]); });
+    print(settle(stored.literal));
+  }
+}
+
+/// A first line "@SELECTION" is not part of the file, but picks its columns.
+void use_csv(std::string_view input, const std::string& folder) {
+  std::string selection;
+  if (const std::size_t end = input.find('\n'); input.starts_with('@') && end < input.size()) {
+    selection = input.substr(1, end - 1);
+    input.remove_prefix(end + 1);
+  }
+  const std::string path = saved_as(folder + "/table.csv", input);
+  const DType dtype = all_dtypes[input.size() % all_dtypes.size()];
+  attempt([&] { print(read_columns(path, selection, "x", dtype).tensor); });
+  print(settle(read_columns(path, selection, "", std::nullopt)));
+}
+
+constexpr std::array<Target, 7> targets = {{
+    {"expression", Syntax::Text, use_expression},
+    {"model", Syntax::Text, use_text_model},
+    {"protobuf_text", Syntax::Text, use_protobuf_text},
+    {"graphdef", Syntax::Protobuf, use_graphdef},
+    {"onnx", Syntax::Protobuf, use_onnx},
+    {"tensor_file", Syntax::Binary, use_tensor_file},
+    {"csv", Syntax::Text, use_csv},
+}};
+
+}  // namespace
+
+std::span<const Target> all_targets() { return targets; }
+
+std::string try_input(const Target& target, std::string_view input, const std::string& folder) {
+  try {
+    target.use(input, folder);
+    return {};
+  } catch (const Error& error) {
+    return report_of(errors_in(error));
+  }
+}
+
+}  // namespace tsrun::fuzz
