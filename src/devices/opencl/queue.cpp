@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/error.h"
+#include "core/abort.h"
 
 namespace tsrun::opencl {
 namespace {
@@ -78,12 +78,12 @@ Owned<cl_program> Queue::from_source(const std::string& source) {
                                nullptr, nullptr);
   try {
     check(status, cat("compile kernels for ", device_.info.spec));
-  } catch (Error& error) {
+  } catch (Abort& abort) {
     auto log = split(
         query_text(cl().clGetProgramBuildInfo, program.get(), device_.id, CL_PROGRAM_BUILD_LOG),
         '\n');
     log.resize(std::min<std::size_t>(log.size(), 12));
-    for (std::string& line : log) error.note(std::move(line), {});
+    for (std::string& line : log) abort.error().note(std::move(line), {});
     throw;
   }
   return program;
@@ -100,9 +100,8 @@ Owned<cl_mem> Queue::allocate(std::size_t bytes) {
 
 void Queue::write(std::span<const std::byte> from, cl_mem to) {
   if (from.empty()) return;  // OpenCL copies no empty range.
-  check(cl().clEnqueueWriteBuffer(queue_.get(), to, CL_TRUE, 0, from.size(), from.data(), 0,
-                                  nullptr, nullptr),
-        "copy to the device");
+  if (!staging_) staging_.emplace(context_.get(), queue_.get());
+  staging_->upload(from, to);
 }
 
 void Queue::read(cl_mem from, std::span<std::byte> to) {
