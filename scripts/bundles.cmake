@@ -25,10 +25,12 @@ function(bundle_sources target)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${bundle})
   endforeach()
   set_target_properties(${target} PROPERTIES
-    UNITY_BUILD ON UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF)
+    UNITY_BUILD ON UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF
+    # To hide a name of another file is no fault.
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "#pragma GCC diagnostic ignored \"-Wshadow\"")
 
   # Never built. It gives clang-tidy and editors a command for each file on its own, so that
-  # scripts/lint also finds an include that only a neighbour has.
+  # scripts/lint finds real shadowing, and an include that only a neighbour has.
   add_library(${target}_files OBJECT EXCLUDE_FROM_ALL ${sources})
   foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES)
     set_property(TARGET ${target}_files PROPERTY ${property} $<TARGET_PROPERTY:${target},${property}>)
