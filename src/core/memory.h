@@ -12,6 +12,9 @@ std::shared_ptr<std::byte> allocate_bytes(std::size_t bytes);
 /// How much of that is in use.
 std::size_t allocated_bytes();
 
+/// Throws as allocate_bytes() would. For a container whose size a model chooses.
+void check_room_for(std::size_t bytes);
+
 /// Memory that is used again and again, and so stays in the cache.
 class Scratch {
  public:
