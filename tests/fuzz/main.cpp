@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "core/time_limit.h"
 #include "tests/fuzz/mutations.h"
 #include "tests/fuzz/targets.h"
 
@@ -29,6 +30,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  const tsrun::TimeLimit time(0.25);
   try_input(*target, {data, size}, folder);
   return 0;
 }

@@ -4,7 +4,11 @@
 #include <fstream>
 #include <numeric>
 
+#include "compile/work.h"
+#include "core/abort.h"
+#include "core/confinement.h"
 #include "core/memory.h"
+#include "core/memory_limit.h"
 #include "formats/csv/columns.h"
 #include "formats/graphdef/reader.h"
 #include "formats/native/reader.h"
@@ -65,24 +69,36 @@ DeviceCatalog& host_only() {
   return devices;
 }
 
-void check(const Model& model) {
-  report_of(check_graph(model.graph, {},
-                        [](Program part) { return run_on_host(std::move(part), host_only())[0]; }));
+/// A small model may rightly ask for years of work, which only a signal could end.
+void refuse_long_work(const Program& program) {
+  constexpr double most_flops = 1e7;
+  double flops = 0;
+  for (ValueId value = 0; value < program.size(); ++value) flops += flops_of(program, value);
+  if (flops > most_flops) throw Abort(Abort::Cause::Time, Error("too much work for fuzzing"));
+}
+
+void check(const Model& model, const Assumptions& known) {
+  report_of(check_graph(model.graph, known, [](Program part) {
+    refuse_long_work(part);
+    return run_on_host(std::move(part), host_only())[0];
+  }));
   if (!model.tests) return;
   for (const Doc& test : one_or_many(*model.tests)) read_case(test);
 }
 
-void run(const Graph& graph, std::vector<Feed> feeds) {
+void check_and_run(const Model& model, std::vector<Feed> feeds = {}) {
+  const Graph& graph = model.graph;
+  Session session(graph, host_only(),
+                  {.placement = {"cpu"},
+                   .print = [](std::string_view) {},
+                   .on_new_plan = [](const Plan& plan) { refuse_long_work(plan.program()); }});
+  attempt([&] { check(model, {session.types_of(feeds)}); });
+  if (!model.problems.empty()) throw ErrorList(model.problems);
+
   DimensionSizes sizes = {{"", 2}};
   for (const std::string& name : dimension_names(graph)) sizes[name] = 3;
   for (Feed& feed : random_feeds(graph, feeds, sizes, 1)) feeds.push_back(std::move(feed));
-  Session session(graph, host_only(), {.placement = {"cpu"}, .print = [](std::string_view) {}});
   for (const NamedTensor& result : session.run(feeds, default_fetches(graph))) print(result.tensor);
-}
-
-void check_and_run(Model model) {
-  attempt([&] { check(model); });
-  run(require_valid(std::move(model)).graph, {});
 }
 
 /// The elements count up from 0.
@@ -106,7 +122,7 @@ void use_expression(std::string_view input, const std::string& folder) {
       {"words", {Tensor::of_strings({2}, {"one", ""})}},
   };
   const SourcePtr source = make_source(folder + "/expression", std::string(input));
-  run(require_valid(read_expression_model(source, feeds)).graph, feeds);
+  check_and_run(read_expression_model(source, feeds), feeds);
 }
 
 /// tsrun's own and tensor_stream's, and GraphDef as text: the content tells which.
@@ -177,11 +193,15 @@ constexpr std::array<Target, 7> targets = {{
 std::span<const Target> all_targets() { return targets; }
 
 std::string try_input(const Target& target, std::string_view input, const std::string& folder) {
+  const Confinement confinement(folder);
+  const MemoryLimit memory(allocated_bytes() + (std::size_t{16} << 20));
   try {
     target.use(input, folder);
     return {};
   } catch (const Error& error) {
     return report_of(errors_in(error));
+  } catch (const Abort& abort) {
+    return report_of({abort.error()});
   }
 }
 

@@ -1,6 +1,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/memory.h"
 #include "devices/cpu/launches.h"
 #include "devices/cpu/tasks.h"
 
@@ -24,7 +25,9 @@ std::uint64_t key_of(T x) {
 
 class SortLaunch : public Launch {
  public:
-  SortLaunch(const SortKernel& kernel, ThreadPool& pool) : kernel_(kernel), pool_(pool) {}
+  SortLaunch(const SortKernel& kernel, ThreadPool& pool) : kernel_(kernel), pool_(pool) {
+    check_room_for(kernel.length * sizeof(Entry));
+  }
 
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
     const double cost = 200 * static_cast<double>(kernel_.rows * kernel_.length);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/image.h"
+#include "core/memory.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
 
@@ -48,6 +49,7 @@ Datum encode(Call& call) {
 Value resize_axis(Value x, std::int64_t axis, std::int64_t size, bool interpolates) {
   const std::int64_t old_size = x.size(axis);
   if (size == old_size) return x;
+  check_room_for(size * (2 * sizeof(std::int64_t) + sizeof(double)));
   Dims lower(size);
   Dims upper(size);
   std::vector<double> weights(size);

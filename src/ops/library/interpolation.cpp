@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "core/memory.h"
 #include "ops/library/elementwise.h"
 
 namespace tsrun {
@@ -75,11 +76,11 @@ class Resampler {
     if (axis.size == axis.old_size && axis.scale == 1 && axis.start == 0 && axis.end == 1) return x;
     if (axis.old_size == 0 && axis.size > 0)
       throw Error("cannot resize the empty axis ", axis.number, " of ", x.shape());
-    const double stretch = antialias_ ? std::max(1 / axis.scale, 1.0) : 1;
+    const double stretch = stretch_of(axis);
     const auto reach =
         static_cast<std::int64_t>(std::ceil((method_ == Method::Cubic ? 2 : 1) * stretch));
     const std::int64_t taps = method_ == Method::Nearest ? 1 : 2 * reach;
-    element_count({taps, axis.size});  // Throws if it overflows.
+    check_room_for(element_count({taps, axis.size}) * (sizeof(std::int64_t) + sizeof(double)));
     std::vector<Dims> places(taps);
     std::vector<std::vector<double>> weights(taps);
     for (std::int64_t i = 0; i < axis.size; ++i) {
@@ -100,6 +101,18 @@ class Resampler {
   }
 
  private:
+  /// How much wider the filter is made, so that shrinking misses no element.
+  double stretch_of(const Axis& axis) const {
+    // Each tap is a gather of its own.
+    constexpr int most_stretch = 1 << 14;
+    if (!antialias_ || method_ == Method::Nearest || axis.size == 0) return 1;
+    if (axis.scale * most_stretch < 1) {
+      throw Error("cannot shrink an axis of ", axis.old_size, " to ", axis.size,
+                  " with 'antialias': the limit is a factor of ", most_stretch);
+    }
+    return std::max(1 / axis.scale, 1.0);
+  }
+
   std::int64_t nearest(double source) const {
     // A quotient that should be whole, or a half, must not fall just short of it.
     source = std::round(source * 0x1p20) * 0x1p-20;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "core/memory.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
 
@@ -15,8 +16,13 @@ Value make_strings(std::string name, const std::vector<Value>& inputs,
                    std::function<std::string(const std::vector<Tensor>&, std::int64_t)> make) {
   return host_call(std::move(name), inputs, {DType::String, inputs[0].shape()},
                    [make = std::move(make)](const std::vector<Tensor>& given) {
+                     std::size_t bytes = given[0].count() * sizeof(std::string);
+                     check_room_for(bytes);
                      std::vector<std::string> texts(given[0].count());
-                     for (std::int64_t i = 0; i < std::ssize(texts); ++i) texts[i] = make(given, i);
+                     for (std::int64_t i = 0; i < std::ssize(texts); ++i) {
+                       texts[i] = make(given, i);
+                       check_room_for(bytes += texts[i].size());
+                     }
                      return Tensor::of_strings(given[0].shape(), std::move(texts));
                    });
 }

@@ -1,0 +1,66 @@
+// What the fuzzers found, each cut down to a small input. Without sanitizers several of these
+// faults did not show, so each row also says how tsrun answers now.
+
+#include "tests/fuzz/targets.h"
+#include "tests/support/graphdef.h"
+#include "tests/support/onnx_bytes.h"
+
+namespace tsrun::fuzz {
+namespace {
+
+struct Finding {
+  std::string input;
+  std::string_view refusal;  ///< A part of it; or empty, if the input runs.
+};
+
+void replay(std::string_view target_name, const std::vector<Finding>& findings) {
+  const auto target = std::ranges::find(all_targets(), target_name, &Target::name);
+  REQUIRE(target != all_targets().end());
+  const TempDir folder;
+  for (const auto& [input, refusal] : findings) {
+    INFO(printable(input));
+    const std::string report = try_input(*target, input, folder.path());
+    if (refusal.empty()) {
+      CHECK(report == "");
+    } else {
+      check_contains(report, refusal);
+    }
+  }
+}
+
+TEST_CASE("fuzz findings: expressions") {
+  replay("expression",
+         {
+             {"avg_pool2d(image, [2, 7], 3, padding=1048576)", "out of memory"},
+             {"interpolate(cube[0, 0], sizes=[0], method=linear, antialias=true)", ""},
+             {"interpolate(zeros([1e9]), sizes=[1], method=linear, antialias=true)",
+              "the limit is a factor of 16384"},
+             {"interpolate(cube[0, 0], sizes=[2147483647])", "out of memory"},
+             {"resize(image, [16777216, 1])", "out of memory"},
+             {"as_string(zeros([1000000], int8))", "out of memory"},
+             {"argsort(zeros([4000000], int8))[0]", "memory"},
+         });
+}
+
+TEST_CASE("fuzz findings: protobuf text") {
+  const auto filled = [](std::string_view values) {
+    return pbtxt::constant("c", cat("tensor_shape { dim { size: 4294967296 } } ", values));
+  };
+  replay("protobuf_text", {
+                              {filled("dtype: DT_FLOAT float_val: 1"), "out of memory"},
+                              {filled("dtype: DT_STRING string_val: 'a'"), "out of memory"},
+                          });
+}
+
+TEST_CASE("fuzz findings: tensor files") {
+  using namespace std::string_literals;
+  // The start, the frame and the first scan of a progressive JPEG of 60000 x 60000 grey pixels.
+  const std::string jpeg =
+      "\xff\xd8"
+      "\xff\xc2\0\x0b\x08\xea\x60\xea\x60\1\1\x11\0"
+      "\xff\xda\0\x08\1\1\0\0\0\0"s;
+  replay("tensor_file", {{jpeg, "the file is truncated"}});
+}
+
+}  // namespace
+}  // namespace tsrun::fuzz
