@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/image.h"
+#include "core/memory.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
 
@@ -9,7 +10,6 @@ namespace {
 
 using namespace params;
 
-constexpr DTypeSet strings = {[](DType t) { return t == DType::String; }, "string"};
 constexpr DTypeSet pixels = {[](DType t) { return t == DType::UInt8 || t == DType::UInt16; },
                              "uint8 or uint16"};
 
@@ -49,6 +49,7 @@ Datum encode(Call& call) {
 Value resize_axis(Value x, std::int64_t axis, std::int64_t size, bool interpolates) {
   const std::int64_t old_size = x.size(axis);
   if (size == old_size) return x;
+  check_room_for(size * (2 * sizeof(std::int64_t) + sizeof(double)));
   Dims lower(size);
   Dims upper(size);
   std::vector<double> weights(size);
@@ -96,7 +97,7 @@ void add_image_ops(Registry& ops) {
            .aliases = {"decode_png", "decode_jpeg", "decode_jpg"},
            .doc = "The pixels [height, width, channels] of a PNG or JPEG file. With 0 channels, as "
                   "many as it has.",
-           .params = {tensor("contents", strings), integer("channels").otherwise(0),
+           .params = {tensor("contents", dtypes::strings), integer("channels").otherwise(0),
                       dtype("dtype").otherwise("uint8")},
            .lower = decode});
   ops.add({.name = "encode_png",
