@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/grammar/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/src/mpi/")
+list(FILTER sources EXCLUDE REGEX "/(main|heap_limit)\\.cpp$|/src/mpi/")
 
 # Each of these becomes a raw string: see core/embedded.h.
 file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/opencl/*.cl profile/page/*)
@@ -29,8 +29,15 @@ bundle_sources(tsrun_library APART
   src/cli/ops.cpp src/cli/show.cpp src/compile/schedule.cpp src/export/arrays.cpp
   src/export/onnx_target.cpp src/formats/native/expressions.cpp src/show/dot.cpp)
 
+# What a program that runs commands links. The sanitizers bring an `operator new` of their own.
+add_library(tsrun_program INTERFACE)
+target_link_libraries(tsrun_program INTERFACE tsrun_library)
+if(NOT TSRUN_SANITIZE)
+  target_sources(tsrun_program INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/core/heap_limit.cpp)
+endif()
+
 add_executable(tsrun cli/main.cpp)
-target_link_libraries(tsrun PRIVATE tsrun_library)
+target_link_libraries(tsrun PRIVATE tsrun_program)
 install(TARGETS tsrun)
 
 add_subdirectory(generate)

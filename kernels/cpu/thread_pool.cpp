@@ -10,9 +10,9 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
-#include <utility>
 #include "core/cgroup.h"
 
 namespace tsrun::cpu {
@@ -113,14 +113,24 @@ struct ThreadPool::State {  // NOLINT(*.Padding): the counters have their own ca
   alignas(cache_line) std::atomic<std::int64_t> jobs_begun = 0;
   std::atomic<bool> is_stopping = false;
   Job job;
+  std::atomic<bool> has_failed = false;
+  std::exception_ptr failure;
   alignas(cache_line) std::atomic<std::int64_t> unfinished = 0;
+
+  void run_task(std::int64_t index, int thread) {
+    try {
+      job.call(job.task, index, thread);
+    } catch (...) {
+      if (!has_failed.exchange(true)) failure = std::current_exception();
+    }
+  }
 
   void run_share(Share& share, int thread) {
     std::int64_t finished = 0;
     while (share.unclaimed > 0) {
       const std::int64_t ticket = share.unclaimed--;
       if (ticket <= 0) break;
-      job.call(job.task, share.end - ticket, thread);
+      run_task(share.end - ticket, thread);
       ++finished;
     }
     if (finished > 0 && unfinished.fetch_sub(finished) == finished) caller.wake(1);
@@ -182,6 +192,9 @@ void ThreadPool::run_erased(std::int64_t count, const void* task, Call call) {
   state.start_workers(helpers);
   state.run_tasks(0);
   state.caller.wait_until([&state] { return state.unfinished == 0; });
+  if (!state.has_failed) return;
+  state.has_failed = false;
+  std::rethrow_exception(std::exchange(state.failure, nullptr));
 }
 
 }  // namespace tsrun::cpu

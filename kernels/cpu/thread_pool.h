@@ -21,7 +21,7 @@ class ThreadPool {
 
   /// Calls task(index, thread) for each index below `count`, and returns when all are done.
   /// `thread` is below size(), and 0 is the caller. A single task runs on the caller at no cost.
-  /// Tasks must not throw or use the pool.
+  /// Tasks must not use the pool. If some throw, as they may for lack of memory, so does this.
   template <class Task>
   void run(std::int64_t count, const Task& task) {
     if (count == 1) return task(std::int64_t{0}, 0);

@@ -72,18 +72,20 @@ Runner::Runner(Session& session, std::vector<Feed> feeds, std::vector<Fetch> fet
 
 std::int64_t Runner::run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes) {
   const std::int64_t count = group.rows() - first;
-  const Recipe* recipe = nullptr;
+  Recipe* recipe = nullptr;
   try {
     if (count > 1 && batch_size_ != 1) recipe = &recipe_for(group, first);
   } catch (const Error&) {
     recipe = nullptr;  // The row meets the error again.
+  } catch (const Abort& abort) {
+    if (abort.cause() != Abort::Cause::Memory) throw;
   }
   if (recipe != nullptr) return run_some(*recipe, group, first, count, recipe->most_rows, outcomes);
   outcomes.push_back(run_alone(group, first));
   return 1;
 }
 
-const Runner::Recipe& Runner::recipe_for(const Group& group, std::int64_t row) {
+Runner::Recipe& Runner::recipe_for(const Group& group, std::int64_t row) {
   const auto matches = [&](const Recipe& recipe) { return recipe.form == group.form(); };
   return use(recipes_, most_recipes, matches, [&] {
     const auto& [plan, names] = prepare_alone(group, row);
@@ -131,7 +133,7 @@ const Runner::Stack& Runner::stack_for(const Recipe& recipe, std::int64_t rows) 
 
 /// Runs one batch of at most `size`. If that fails, smaller ones take its rows, down to the single
 /// row that has the error.
-std::int64_t Runner::run_some(const Recipe& recipe, const Group& group, std::int64_t first,
+std::int64_t Runner::run_some(Recipe& recipe, const Group& group, std::int64_t first,
                               std::int64_t count, std::int64_t size,
                               std::deque<Outcome>& outcomes) {
   while (size > 1 && !is_worth_padding(recipe, count, size)) size = smaller_size(size);
@@ -142,10 +144,14 @@ std::int64_t Runner::run_some(const Recipe& recipe, const Group& group, std::int
   }
   try {
     outcomes.push_back(run_stacked(recipe, group, first, count, size));
-  } catch (const std::exception&) {
-    for (std::int64_t done = 0; done < count;)
-      done += run_some(recipe, group, first + done, count - done, smaller_size(size), outcomes);
+    return count;
+  } catch (const Abort& abort) {
+    if (abort.cause() == Abort::Cause::Memory) recipe.most_rows = smaller_size(size);
+    recovers_from(abort);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a single row meets it again
   }
+  for (std::int64_t done = 0; done < count;)
+    done += run_some(recipe, group, first + done, count - done, smaller_size(size), outcomes);
   return count;
 }
 
@@ -166,9 +172,20 @@ Outcome Runner::run_alone(const Group& group, std::int64_t row) {
     const auto& [plan, names] = prepare_alone(group, row);
     plan->compute();
     return {1, results_of(plan->fetch(), plan->program(), names, group.form())};
+  } catch (const Abort& abort) {
+    if (abort.cause() == Abort::Cause::Memory) return {.error = abort.error()};
+    if (!recovers_from(abort)) throw;
   } catch (const std::exception&) {
     return {.error = current_error().all()[0]};
   }
+  return run_alone(group, row);
+}
+
+/// The plans for stacked rows may be on a device that failed, or hold the memory that is lacking.
+bool Runner::recovers_from(const Abort& abort) {
+  if (abort.cause() == Abort::Cause::Time) throw Abort(abort);
+  stacks_.clear();
+  return session_.recovers_from(abort);
 }
 
 Session::Prepared& Runner::prepare_alone(const Group& group, std::int64_t row) {

@@ -40,15 +40,16 @@ class Runner {
     std::unique_ptr<Plan> plan;
   };
 
-  const Recipe& recipe_for(const Group& group, std::int64_t row);
+  Recipe& recipe_for(const Group& group, std::int64_t row);
   bool can_stack(const Program& program) const;
   bool is_worth_padding(const Recipe& recipe, std::int64_t count, std::int64_t size) const;
   const Stack& stack_for(const Recipe& recipe, std::int64_t rows);
-  std::int64_t run_some(const Recipe& recipe, const Group& group, std::int64_t first,
-                        std::int64_t count, std::int64_t size, std::deque<Outcome>& outcomes);
+  std::int64_t run_some(Recipe& recipe, const Group& group, std::int64_t first, std::int64_t count,
+                        std::int64_t size, std::deque<Outcome>& outcomes);
   Outcome run_stacked(const Recipe& recipe, const Group& group, std::int64_t first,
                       std::int64_t count, std::int64_t size);
   Outcome run_alone(const Group& group, std::int64_t row);
+  bool recovers_from(const Abort& abort);
   Session::Prepared& prepare_alone(const Group& group, std::int64_t row);
 
   Session& session_;

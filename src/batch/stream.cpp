@@ -45,7 +45,7 @@ class Stream {
   Totals run() {
     try {
       write_all();
-    } catch (const Error&) {
+    } catch (const std::exception&) {
       writer_.finish(text_);
       flush();
       throw;

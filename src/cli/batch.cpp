@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <mutex>
 
 #include "batch/model_errors.h"
-#include "batch/output_file.h"
 #include "batch/relay.h"
 #include "batch/stream.h"
 #include "cli/commands.h"
@@ -12,6 +12,8 @@
 #include "cli/progress.h"
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
+#include "core/file.h"
+#include "core/growing_file.h"
 #include "formats/model.h"
 #include "kernels/cpu/thread_pool.h"
 #include "ranks/shared_input.h"
@@ -49,7 +51,16 @@ void check_usage(const Options& options) {
   }
 }
 
-std::optional<OutputFile> open_output(const Options& options) {
+void check_is_no_input(const std::string& output, const std::vector<std::string>& inputs) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(output, ignored)) return;
+  for (const std::string& input : inputs) {
+    if (std::filesystem::equivalent(output, input == "-" ? "/dev/stdin" : input, ignored))
+      throw Error("the output '", output, "' is also an input").hint("write to another file");
+  }
+}
+
+std::optional<GrowingFile> open_output(const Options& options) {
   if (options.output.empty() || options.output == "-" || options.output == "/dev/stdout")
     return std::nullopt;
   std::vector<std::string> inputs = options.feed_files;
@@ -60,7 +71,10 @@ std::optional<OutputFile> open_output(const Options& options) {
       inputs.insert(inputs.end(), {file, file.substr(0, file.find(':'))});
     }
   }
-  return OutputFile(options.output, inputs);
+  GrowingFile file(options.output);
+  for (const std::string& written : {options.output, file.partial_path()})
+    check_is_no_input(written, inputs);
+  return file;
 }
 
 bool writes_table(const Options& options) {
@@ -164,6 +178,12 @@ class Report {
     console_.err(report_of(error, console_.colours_err));
   }
 
+  void stop(const std::string& partial_path) {
+    line_.clear();
+    if (!partial_path.empty())
+      console_.err(cat("tsrun: the rows that were done are in '", printable(partial_path), "'\n"));
+  }
+
   void finish(const Totals& totals) {
     line_.clear();
     if (totals.skipped == 0) return;
@@ -188,7 +208,7 @@ StreamOptions stream_options(const Options& options, const Ranks* ranks, ModelEr
 }
 
 Totals write_rows(const Options& options, const Console& console, RowSource& source, Runner& runner,
-                  StreamOptions stream, std::optional<OutputFile>& file) {
+                  StreamOptions stream, std::optional<GrowingFile>& file) {
   Report report(console, file.has_value());
   std::optional<RelayedRows> relayed;
   if (console.ranks != nullptr) stream.relayed = &relayed.emplace(*console.ranks, source.name());
@@ -197,8 +217,14 @@ Totals write_rows(const Options& options, const Console& console, RowSource& sou
   stream.on_progress = std::bind_front(&Report::progress, &report);
   // A closed pipe ends the process quietly, even if the caller ignores that signal.
   std::signal(SIGPIPE, SIG_DFL);
-  const Totals totals = stream_rows(source, runner, *make_writer(options), stream);
-  if (file) file->close();
+  Totals totals;
+  try {
+    totals = stream_rows(source, runner, *make_writer(options), stream);
+  } catch (const std::exception&) {
+    report.stop(file && file->has_begun() ? file->partial_path() : "");
+    throw;
+  }
+  if (file) file->complete();
   report.finish(totals);
   return totals;
 }
@@ -216,7 +242,7 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
   check_usage(options);
   read_shard(options);
   share_standard_input(options, console);
-  std::optional<OutputFile> file = follows(console) ? std::nullopt : open_output(options);
+  std::optional<GrowingFile> file = follows(console) ? std::nullopt : open_output(options);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
   const std::vector<Fetch> fetches = choose_fetches(options, graph);
   std::vector<Feed> feeds = read_feeds(options, &graph);

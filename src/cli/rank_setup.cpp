@@ -1,5 +1,6 @@
 #include "cli/rank_setup.h"
 
+#include "core/file.h"
 #include "ranks/shared_input.h"
 #include "runtime/placement_log.h"
 

@@ -214,6 +214,9 @@ class TestRun {
     if (options_.strict_placement) words.emplace_back("--strict-placement");
     if (options_.timeout != Options().timeout)
       words.insert(words.end(), {"--timeout", cat(options_.timeout)});
+    if (!options_.confine.empty()) words.insert(words.end(), {"--confine", options_.confine});
+    if (!options_.memory_limit.empty())
+      words.insert(words.end(), {"--memory-limit", options_.memory_limit});
     return shell_command(words);
   }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cli/interruption.h"
+#include "core/confinement.h"
 #include "core/file.h"
 #include "formats/json_writer.h"
 #include "profile/reports.h"
@@ -134,20 +135,21 @@ void TrainingReport::after_epoch(std::int64_t epoch, std::int64_t steps, const M
   if (!options_.metrics.empty() && options_.metrics != "-" && !draws_metrics()) write_metrics(line);
 }
 
-/// A run that fails before its first epoch ends leaves the old file alone.
-void TrainingReport::open_metrics() {
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(options_.metrics, ignored)) {
-    write_file(options_.metrics,
-               {start_.steps > 0 ? lines_until(options_.metrics, start_.epoch) : ""});
+/// The old file stays until there is a line to replace it with. Later lines are appended.
+void TrainingReport::write_metrics(const std::string& line) {
+  if (!metrics_.is_open()) {
+    check_links_in_confinement(options_.metrics);
+    std::error_code ignored;
+    const bool has_old = std::filesystem::is_regular_file(options_.metrics, ignored);
+    if (has_old) {
+      write_file(options_.metrics,
+                 {start_.steps > 0 ? lines_until(options_.metrics, start_.epoch) : "", line});
+    }
+    metrics_.open(options_.metrics, std::ios::app);
+    if (has_old) return;
   }
-  metrics_.open(options_.metrics, std::ios::app);
-}
-
-void TrainingReport::write_metrics(const std::string& lines) {
-  if (!metrics_.is_open()) open_metrics();
-  if (metrics_ << lines << std::flush) return;
-  throw Error("cannot write: ", std::strerror(errno))
+  if (metrics_ << line << std::flush) return;
+  throw Error("cannot write: ", system_reason(errno))
       .in_file(options_.metrics)
       .as(Error::Kind::Runtime);
 }

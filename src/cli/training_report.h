@@ -26,8 +26,7 @@ class TrainingReport : public TrainingObserver {
   bool draws_metrics() const;
   void draw_metrics();
   Curve& curve(const std::string& name, const std::string& metric);
-  void open_metrics();
-  void write_metrics(const std::string& lines);
+  void write_metrics(const std::string& line);
 
   const Options& options_;
   const Console& console_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/abort.h"
+#include "core/memory_limit.h"
 
 namespace tsrun {
 
@@ -13,7 +14,8 @@ inline ErrorList current_error() {
   } catch (const Abort& abort) {
     return ErrorList({abort.error()});
   } catch (const std::bad_alloc&) {
-    return ErrorList({Error("out of memory").as(Error::Kind::Runtime)});
+    return ErrorList(
+        {Error("out of memory").as(Error::Kind::Runtime).hint(memory_budget().text())});
   } catch (const std::exception& error) {
     return ErrorList({Error("internal error: ", error.what())
                           .as(Error::Kind::Runtime)

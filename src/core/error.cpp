@@ -1,4 +1,5 @@
 #include "core/error.h"
+#include <cstring>
 
 namespace tsrun {
 namespace {
@@ -71,6 +72,12 @@ std::string Error::render(bool colour) const {
     out += cat("  ", paint("hint:", cyan, colour), " ", printable(hint), "\n");
   }
   return out;
+}
+
+std::string system_reason(int code) {
+  // Unlike strerror, this is never translated.
+  const char* text = strerrordesc_np(code);
+  return text != nullptr ? lower_case(text) : cat("system error ", code);
 }
 
 std::vector<Error> errors_in(const Error& error) {

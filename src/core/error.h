@@ -75,6 +75,9 @@ class ErrorList : public Error {
   std::vector<Error> all_;
 };
 
+/// An errno value in words, such as "permission denied".
+std::string system_reason(int code);
+
 /// The errors that `error` stands for: itself, or those of an ErrorList.
 std::vector<Error> errors_in(const Error& error);
 

@@ -28,6 +28,11 @@ struct Bytes {
 /// All of a file, a pipe or, for "-", standard input. Large files are mapped.
 Bytes read_file(const std::string& path);
 
+bool is_standard_input(std::string_view path);
+
+/// "." for a bare name.
+std::string folder_of(const std::string& path);
+
 /// What messages call the file at `path`: "-" is "<stdin>".
 std::string display_name(const std::string& path);
 
@@ -43,6 +48,9 @@ SourcePtr read_source(const std::string& path);
 /// The path that `relative` means when it is written inside `file`. Throws if it is outside
 /// the folder of a Confinement.
 std::string beside(const std::string& file, const std::string& relative);
+
+/// The same for a path that is written at `span`, which an error then points to.
+std::string named_at(const Span& span, const std::string& relative);
 
 enum class Flush : bool { No, ToDisk };
 

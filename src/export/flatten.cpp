@@ -93,18 +93,6 @@ class Unroller {
   Builder builder_{false, {}};
 };
 
-void add_outputs(const Fetch& fetch, const Datum& datum, Builder& builder,
-                 std::vector<std::string>& names) {
-  const bool is_split = datum.is(Datum::Kind::List) && fetch.all_results;
-  for (std::size_t i = 0; const Datum& item : items_of(datum)) {
-    const std::string name = is_split ? cat(fetch.name, ":", i++) : fetch.name;
-    if (item.is(Datum::Kind::None) || std::ranges::count(names, name) > 0) continue;
-    const ValueId value = to_value(builder, item).id();
-    builder.program().outputs.push_back(value);
-    names.push_back(name);
-  }
-}
-
 void throw_problems(const Graph& graph, const Lowering& lowering) {
   std::vector<NodeError> found;
   for (const Lowering::Problem& problem : lowering.problems()) {
@@ -139,12 +127,12 @@ Flat lower_once(const Graph& graph, const std::vector<FeedType>& feeds,
   builder.carries = false;
   builder.refuses_fed_reads = refuses_fed_reads;
   Lowering lowering(graph, feeds, builder);
-  Flat flat;
+  OutputList outputs(builder);
   for (const Fetch& fetch : fetches) {
     const Port port = port_of_fetch(graph, fetch);
     if (const auto datum = lowering.lower(port)) {
       builder.begin({fetch.name, "", graph[port.node].span});
-      add_outputs(fetch, *datum, builder, flat.outputs);
+      outputs.add(fetch, *datum);
     } else if (lowering.problems().empty()) {
       throw refusal({fetch.name, "", graph[port.node].span}, "it needs a variable")
           .hint("--freeze turns variables into constants");
@@ -152,6 +140,8 @@ Flat lower_once(const Graph& graph, const std::vector<FeedType>& feeds,
   }
   throw_problems(graph, lowering);
   lowering.commit();
+  Flat flat;
+  flat.outputs = outputs.names();
   const Program& program = builder.program();
   if (!program.kept.empty()) {
     throw refusal(

@@ -15,7 +15,7 @@ if(NOT MPI_CXX_FOUND)
 endif()
 
 add_executable(tsrun-mpi main.cpp mpi_ranks.cpp seat.cpp)
-target_link_libraries(tsrun-mpi PRIVATE tsrun_library MPI::MPI_CXX)
+target_link_libraries(tsrun-mpi PRIVATE tsrun_program MPI::MPI_CXX)
 add_dependencies(mpi tsrun-mpi)
 install(TARGETS tsrun-mpi COMPONENT mpi)
 if(TSRUN_TESTS)

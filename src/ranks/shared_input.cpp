@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstring>
+#include <cerrno>
 #include <filesystem>
 
 #include "core/error.h"
@@ -22,7 +22,7 @@ constexpr int relay_pipe_bytes = 1 << 20;
 constexpr double most_milliseconds_held_back = 250;
 
 Error sharing_failure() {
-  return Error("cannot share the input among the ranks: ", lower_case(strerrordesc_np(errno)))
+  return Error("cannot share the input among the ranks: ", system_reason(errno))
       .as(Error::Kind::Runtime);
 }
 
@@ -31,20 +31,7 @@ void make_standard_input(int descriptor) {
   close(descriptor);
 }
 
-int open_for_relay(const std::string& path) {
-  std::error_code ignored;
-  if (!is_standard_input(path) &&
-      (access(path.c_str(), R_OK) != 0 || std::filesystem::is_directory(path, ignored)))
-    read_file(path);  // It words the cause as for any other file.
-  const int descriptor = is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                                 : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw sharing_failure();
-  return descriptor;
-}
-
 }  // namespace
-
-bool is_standard_input(std::string_view path) { return path == "-" || path == "/dev/stdin"; }
 
 void copy_standard_input(Ranks& ranks) {
   const std::string bytes = ranks.gather(ranks.leads() ? read_file("-").view() : "")[0];
@@ -68,7 +55,7 @@ bool is_file_on_all(Ranks& ranks, const std::string& path) {
 }
 
 InputRelay::InputRelay(Ranks& ranks, const std::string& path)
-    : ranks_(ranks), path_(path), source_(ranks.leads() ? open_for_relay(path) : -1) {
+    : ranks_(ranks), path_(path), source_(ranks.leads() ? open_for_reading(path) : Descriptor()) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw sharing_failure();
   make_standard_input(ends[0]);
@@ -81,13 +68,11 @@ InputRelay::InputRelay(Ranks& ranks, const std::string& path)
 InputRelay::~InputRelay() {
   must_stop_ = true;
   thread_.join();
-  if (source_ >= 0) close(source_);
 }
 
 void InputRelay::check() const {
   if (read_error_ == 0) return;
-  throw Error("cannot read the file: ", lower_case(strerrordesc_np(read_error_)))
-      .in_file(display_name(path_));
+  throw Error("cannot read the file: ", system_reason(read_error_)).in_file(display_name(path_));
 }
 
 /// An empty block is the end.
@@ -108,8 +93,8 @@ void InputRelay::run() {
 
 std::string InputRelay::read_block() {
   std::string block(relayed_block_bytes, '\0');
-  while (wait_for(source_, POLLIN)) {
-    const ssize_t size = read(source_, block.data(), block.size());
+  while (wait_for(source_.get(), POLLIN)) {
+    const ssize_t size = read(source_.get(), block.data(), block.size());
     if (size >= 0) return block.substr(0, size);
     if (errno == EINTR || errno == EAGAIN) continue;
     read_error_ = errno;

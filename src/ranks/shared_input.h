@@ -3,14 +3,13 @@
 #include <atomic>
 #include <thread>
 
+#include "core/descriptor.h"
 #include "ranks/ranks.h"
 
 // Only rank 0 has the job's standard input, and a pipe can be read only once. These give the bytes
 // to every rank as its own standard input. All ranks must call them.
 
 namespace tsrun {
-
-bool is_standard_input(std::string_view path);
 
 /// Reads rank 0's to its end first.
 void copy_standard_input(Ranks& ranks);
@@ -41,8 +40,8 @@ class InputRelay {
 
   Ranks& ranks_;
   std::string path_;
-  int source_ = -1;  ///< On rank 0.
-  int sink_ = -1;    ///< The other end of the new standard input.
+  Descriptor source_;  ///< On rank 0.
+  int sink_ = -1;      ///< The other end of the new standard input.
   std::atomic<bool> may_go_on_ = false;
   std::atomic<bool> must_stop_ = false;
   std::atomic<int> read_error_ = 0;

@@ -35,36 +35,7 @@ bool is_light(const Program& part) {
          });
 }
 
-void add_outputs(const Fetch& fetch, const Datum& datum, Builder& builder,
-                 std::vector<std::string>& names) {
-  const auto add = [&](std::string name, const Datum& one) {
-    if (one.is(Datum::Kind::None) || std::ranges::find(names, name) != names.end()) return;
-    const ValueId value = to_value(builder, one).id();
-    builder.program().outputs.push_back(value);
-    names.push_back(std::move(name));
-  };
-  if (!datum.is(Datum::Kind::List)) return add(fetch.name, datum);
-  if (!fetch.all_results && !datum.items.empty()) return add(fetch.name, datum.items[0]);
-  for (std::size_t i = 0; i < datum.items.size(); ++i) add(cat(fetch.name, ":", i), datum.items[i]);
-}
-
 }  // namespace
-
-std::vector<Fetch> default_fetches(const Graph& graph) {
-  std::vector<Fetch> fetches;
-  fetches.reserve(graph.outputs.size());
-  for (const std::string& name : graph.outputs)
-    fetches.push_back({.name = name, .all_results = true});
-  return fetches;
-}
-
-Port port_of_fetch(const Graph& graph, const Fetch& fetch) {
-  if (const auto port = graph.find(fetch.name)) return *port;
-  throw Error("the model has no node '", fetch.name, "' to fetch")
-      .as(Error::Kind::Missing)
-      .at(fetch.span)
-      .hint(suggestion(fetch.name, graph.names(), "its names are"));
-}
 
 /// The inputs of one run, and the guards that it has computed so far.
 class Session::Run {
@@ -370,12 +341,12 @@ Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) 
   Lowering lowering(graph_, run.types, builder, environment_for(run));
   std::vector<Error> errors;
   std::vector<NodeId> fetched;
+  OutputList outputs(builder);
   for (const Fetch& fetch : fetches) {
     try {
       const Port port = port_of_fetch(graph_, fetch);
       fetched.push_back(port.node);
-      if (const auto datum = lowering.lower(port))
-        add_outputs(fetch, *datum, builder, entry.prepared.names);
+      if (const auto datum = lowering.lower(port)) outputs.add(fetch, *datum);
     } catch (const Error& error) {
       errors.push_back(error);
     }
@@ -383,6 +354,7 @@ Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) 
   throw_problems(graph_, lowering, std::move(errors), fetched, run.types);
   lowering.commit();
   entry.guards = run.guards;
+  entry.prepared.names = outputs.names();
   Program program = in_precision(builder.finish(), options_.precision);
   if (options_.rewrite) program = options_.rewrite(program, run.types);
   entry.prepared.plan = make_plan(std::move(program));

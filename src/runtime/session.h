@@ -7,6 +7,7 @@
 #include "core/abort.h"
 #include "graph/lowering.h"
 #include "runtime/feeds.h"
+#include "runtime/fetches.h"
 #include "runtime/plan.h"
 #include "runtime/variables.h"
 
@@ -36,23 +37,6 @@ struct SessionOptions {
   Profiler* profiler = nullptr;
   Inspection inspection;
 };
-
-struct Fetch {
-  std::string name;
-  Span span;
-  /// If the node has several results, take them all as NAME:0, NAME:1, ... and not just the first.
-  bool all_results = false;
-
-  bool operator==(const Fetch& other) const {
-    return name == other.name && all_results == other.all_results;
-  }
-};
-
-/// Throws, with a near name as a hint, if the model has no such node.
-Port port_of_fetch(const Graph& graph, const Fetch& fetch);
-
-/// The model's outputs.
-std::vector<Fetch> default_fetches(const Graph& graph);
 
 /// Runs one graph, and keeps the plans that it makes for the fetches and feed shapes it has seen.
 class Session {

@@ -17,7 +17,7 @@ std::string extension_of(const std::string& path) {
 }
 
 Error failure(std::string_view what, int number) {
-  return Error(what, ": ", std::strerror(number)).as(Error::Kind::Runtime);
+  return Error(what, ": ", system_reason(number)).as(Error::Kind::Runtime);
 }
 
 /// A file that lives in memory. Unlike a pipe it never fills up, so nobody waits for the other.

@@ -31,7 +31,7 @@ std::vector<NamedLiteral> named_tensors(const Doc& doc, std::string_view key,
   const Doc* value = doc.find(key);
   if (value == nullptr || value->is(Doc::Kind::Null)) return {};
   if (value->is(Doc::Kind::String))
-    return read_tensors(beside(value->span().source->name, value->as_string(key)));
+    return read_tensors(named_at(value->span(), value->as_string(key)));
   std::vector<NamedLiteral> tensors;
   for (const Doc::Entry& entry : value->as_map(cat("'", key, "'"))) {
     if (blanks != nullptr && entry.value.is(Doc::Kind::Null)) {
@@ -99,7 +99,7 @@ TestCase read_case(const Doc& doc) {
   for (const Doc& assertion : items_of(doc, "assert")) test.assertions.push_back(assertion);
   if (const Doc* seed = doc.find("seed")) test.seed = seed->as_integer("'seed'");
   if (const Doc* file = doc.find("restore"))
-    test.restore = beside(file->span().source->name, file->as_string("'restore'"));
+    test.restore = named_at(file->span(), file->as_string("'restore'"));
   if (const Doc* error = doc.find("expect_error")) {
     if (error->is(Doc::Kind::String)) {
       test.expect_error = error->as_string("'expect_error'");
@@ -171,7 +171,7 @@ TestSuite read_suite(const std::string& path) {
     require_known_keys(doc, {"model", "cases", "$schema"}, "a test file");
     const Doc* model = doc.find("model");
     if (model == nullptr) throw Error("a test file needs a 'model'").at(doc.span());
-    suite.model_path = beside(path, model->as_string("'model'"));
+    suite.model_path = named_at(model->span(), model->as_string("'model'"));
     suite.cases = items_of(doc, "cases");
   } else if (const Doc::Entry* tests = find_near_key(doc, "tests");
              tests != nullptr && looks_like_model(doc)) {

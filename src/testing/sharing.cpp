@@ -50,7 +50,7 @@ void Sharing::count_files(const Doc& document) {
     const std::string ending = lower_case(fs::path(value.as_string("")).extension().string());
     const bool is_document = ending == ".json" || ending == ".yaml" || ending == ".yml";
     if (!is_document && ending != ".npy" && ending != ".npz" && ending != ".safetensors") return;
-    const std::string path = beside(value.span().source->name, value.as_string(""));
+    const std::string path = named_at(value.span(), value.as_string(""));
     if (++file_uses_[real_path(path)] > 1 || !is_document) return;
     if (const std::optional<Doc> named = document_at(path)) count_files(*named);
   });

@@ -168,7 +168,7 @@ void Workers::start(Worker& worker) {
   const pid_t process =
       socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
   if (process < 0) {
-    throw Error("cannot start a process: ", std::strerror(errno))
+    throw Error("cannot start a process: ", system_reason(errno))
         .as(Error::Kind::Runtime)
         .hint("try fewer with --jobs");
   }

@@ -319,6 +319,23 @@ TEST_CASE("-o spares its input, and an old file if the command or the model is w
   check_stops(tsrun_with({"batch", model, rows, "-o", "/dev/full"}), 3, "no space left");
 }
 
+TEST_CASE("a bad row leaves the old output whole, and the rows before it beside that") {
+  const TempDir folder;
+  const std::string model = folder.write("m.yaml", sums);
+  const std::string out = folder.write("out.csv", "old");
+  const Outcome stopped =
+      tsrun_with({"batch", model, folder.write("bad.csv", "a,b\n1.5,2\n3,x\n"), "-o", out});
+  check_stops(stopped, 2, "bad.csv:3");
+  check_contains(stopped.err, "out.csv.partial'");
+  CHECK(folder.read("out.csv") == "old");
+  CHECK(folder.read("out.csv.partial") == "y\n3.5\n");
+  check_stops(tsrun_with({"batch", model, out + ".partial", "-o", out}), 2, "also an input");
+
+  check_gives(tsrun_with({"batch", model, folder.write("good.csv", "a,b\n3,4\n"), "-o", out}), "");
+  CHECK(folder.read("out.csv") == "y\n7.0\n");
+  CHECK_FALSE(std::filesystem::exists(out + ".partial"));
+}
+
 TEST_CASE("each answer comes before the next row is sent") {
   const TempDir folder;
   folder.write("m.yaml", sums);

@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <filesystem>
 #include <latch>
@@ -32,6 +33,18 @@ TEST_CASE("the pool runs each task once, job after job") {
       REQUIRE(runs == std::vector<int>(job % 23, 1));
     }
   }
+}
+
+TEST_CASE("what a task throws reaches the caller, and the pool goes on") {
+  ThreadPool pool(3);
+  std::atomic<int> runs = 0;
+  const auto fail_when_odd = [&](std::int64_t index, int /*thread*/) {
+    ++runs;
+    if (index % 2 == 1) throw std::bad_alloc();
+  };
+  for (int job = 0; job < 50; ++job) CHECK_THROWS_AS(pool.run(20, fail_when_odd), std::bad_alloc);
+  pool.run(20, [&](std::int64_t /*index*/, int /*thread*/) { ++runs; });
+  CHECK(runs == 51 * 20);
 }
 
 TEST_CASE("all threads take part, also after they have slept") {

@@ -11,6 +11,8 @@ using namespace tsrun;
 
 namespace {
 
+const std::string long_name(600, 'n');
+
 std::set<std::string> names_in(const TempDir& folder) {
   std::set<std::string> names;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder.path()))
@@ -22,15 +24,17 @@ std::set<std::string> names_in(const TempDir& folder) {
 void check_survives(const std::string& file, const std::string& arguments) {
   const std::string old = "old";
   const TempDir folder;
-  folder.write("model.yaml", R"(
+  folder.write("model.yaml", cat(R"(
 inputs: {x: {type: 'float32[]', default: 1}}
 variables: {w: 'uniform([40, 40])'}
 nodes:
   y: w * x
   loss: mean(y * y)
   step: minimize(loss, learning_rate=0.1)
+  )",
+                                 long_name, R"(: loss * 2
 outputs: [y]
-)");
+)"));
   folder.write("rows.csv", "x\n1\n2\n");
   folder.write("many.test.yaml", "model: model.yaml\ncases: [" +
                                      join(std::vector<std::string>(20, "{expect: {x: 1}}")) + "]");
@@ -72,6 +76,7 @@ TEST_CASE("a full disk or a kill leaves old reports whole") {
   check_survives("r.xml", "test many.test.yaml --junit r.xml");
   check_survives("p.html", "model.yaml --profile-out p.html");
   check_survives("m.html", "train model.yaml --metrics m.html");
+  check_survives("m.jsonl", cat("train model.yaml --metrics m.jsonl -f loss -f ", long_name));
   check_survives("g.graphml", "show model.yaml -o g.graphml");
 }
 

@@ -87,6 +87,23 @@ TEST_CASE("conditionals that nest too deeply are refused") {
   check_refuses("nodes:\n  c0: 1\n" + lines_to(5000, level), "nested more than 1000 deep");
 }
 
+TEST_CASE("a case with too many branches is refused") {
+  const auto model = [](int branches) {
+    return cat("inputs: {i: {type: 'int32[]', default: 3}}\nnodes:\n  y: switch_case(i, [",
+               repeated("7, ", branches), "8])");
+  };
+  check_refuses(model(100'000), "more than 1000 branches, which is the limit");
+  check_refuses(model(1000), "y: int32[] = 7\n", 0);
+}
+
+TEST_CASE("what is no tensor is held to the memory limit too" * doctest::skip(is_sanitized())) {
+  const auto doubled = [](int i) { return cat("  f", i, "(x): f", i - 1, "([x, x])"); };
+  const TempDir folder;
+  folder.write("lists.yaml",
+               "functions:\n  f0(x): x\n" + lines_to(60, doubled) + "nodes: {y: f60(0)}");
+  check_ends(folder, "tsrun lists.yaml --memory-limit 300MiB", 3, "which --memory-limit sets");
+}
+
 TEST_CASE("functions of ONNX that nest too deeply are refused") {
   using namespace onnx;
   const std::string domain = field(NodeProto::domain, "ours");

@@ -20,12 +20,13 @@ Outcome shell(const std::string& command) {
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, folder.read("out"), folder.read("err")};
 }
 
+bool is_sanitized() { return dlsym(RTLD_DEFAULT, "__asan_init") != nullptr; }
+
 Outcome capped_shell(const std::string& folder, const std::string& command, int gibibytes) {
   // AddressSanitizer reserves terabytes, so it must apply the cap itself.
-  const bool is_sanitized = dlsym(RTLD_DEFAULT, "__asan_init") != nullptr;
   const std::string memory_cap =
-      is_sanitized ? cat("export ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb=", gibibytes * 2048)
-                   : cat("ulimit -d ", gibibytes << 20);
+      is_sanitized() ? cat("export ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb=", gibibytes * 2048)
+                     : cat("ulimit -d ", gibibytes << 20);
   const TempDir scratch;
   return shell(cat("cd '", folder, "' && ", memory_cap, " && timeout -s KILL 300 sh ",
                    scratch.write("command", command)));

@@ -1,6 +1,5 @@
 #include "formats/csv/line_stream.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,10 +7,9 @@
 
 #include <array>
 #include <cerrno>
-#include <cstring>
-#include <filesystem>
 #include <utility>
 
+#include "core/descriptor.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "formats/tensors/compression.h"
@@ -54,49 +52,35 @@ void check_is_text(std::string_view start) {
 
 class LineStream::File {
  public:
-  explicit File(const std::string& path) {
-    const bool is_input = path == "-" || path == "/dev/stdin";
-    std::error_code ignored;
-    if (is_input || !std::filesystem::is_directory(path, ignored)) {
-      descriptor_ = is_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                             : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    }
-    if (descriptor_ >= 0) return;
-    // This fails too, and words the cause as for any other file.
-    read_file(path);
-    throw Error("cannot read '", display_name(path), "'");
-  }
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File() { close(descriptor_); }
+  explicit File(const std::string& path) : file_(open_for_reading(path)) {}
 
   /// What has arrived, until the next call. Empty only at the end.
   std::string_view read() {
     while (true) {
-      const ssize_t got = ::read(descriptor_, block_.data(), block_.size());
+      const ssize_t got = ::read(file_.get(), block_.data(), block_.size());
       if (got >= 0) return {block_.data(), static_cast<std::size_t>(got)};
       if (errno != EINTR && errno != EAGAIN) {
-        throw Error("cannot read the file: ", lower_case(strerrordesc_np(errno)));
+        throw Error("cannot read the file: ", system_reason(errno));
       }
       is_ready(-1);
     }
   }
 
   bool is_ready(int milliseconds = 0) const {
-    pollfd request{descriptor_, POLLIN, 0};
+    pollfd request{file_.get(), POLLIN, 0};
     return poll(&request, 1, milliseconds) > 0;
   }
 
   std::optional<double> progress() const {
     struct stat status = {};
-    if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+    if (fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
       return std::nullopt;
-    return static_cast<double>(lseek(descriptor_, 0, SEEK_CUR)) /
+    return static_cast<double>(lseek(file_.get(), 0, SEEK_CUR)) /
            static_cast<double>(status.st_size);
   }
 
  private:
-  int descriptor_ = -1;
+  Descriptor file_;
   Block block_;
 };
 

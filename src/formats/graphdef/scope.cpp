@@ -13,8 +13,6 @@ namespace tsrun::graphdef {
 namespace {
 
 constexpr int deepest_nesting = 64;
-/// Calls within calls multiply the nodes of a small file.
-constexpr NodeId most_nodes = 20'000'000;
 
 /// A name that only picks a job or a task asks for no device.
 std::string device_of(const Definition& node) {
@@ -59,8 +57,6 @@ Scope::Scope(Library& library, const Wiring& wiring, const NodeWriter& inside, A
       given_(std::move(given)) {
   if (library_.depth == deepest_nesting)
     throw Error("loops and calls are nested more than ", deepest_nesting, " deep");
-  if (library_.graph().size() > most_nodes)
-    throw Error("its calls come to more than ", most_nodes, " nodes");
   ++library_.depth;
 }
 

@@ -32,8 +32,7 @@ Graph read_imported(const Doc& file) {
   }
   const ScopedValue deeper(depth, depth + 1);
   try {
-    return require_valid(read_model(beside(file.span().source->name, file.as_string("an import"))))
-        .graph;
+    return require_valid(read_model(named_at(file.span(), file.as_string("an import")))).graph;
   } catch (Error& error) {
     error.at(file.span());
     throw;

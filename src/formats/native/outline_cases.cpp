@@ -31,7 +31,7 @@ std::string moved_file(const Doc& name, const std::string& path) {
   const std::string& file = name.as_string("a file");
   if (fs::path(file).is_absolute()) return file;
   std::error_code ignored;
-  return fs::proximate(fs::absolute(beside(name.span().source->name, file), ignored),
+  return fs::proximate(fs::absolute(named_at(name.span(), file), ignored),
                        fs::absolute(path, ignored).parent_path(), ignored);
 }
 

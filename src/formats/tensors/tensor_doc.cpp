@@ -91,7 +91,7 @@ class FileNesting {
 
 Literal read_referenced(const Doc& map, const Doc& file) {
   check_keys(map, {"file", "key", "dtype", "shape"}, "a tensor from a file");
-  const std::string path = beside(file.span().source->name, file.as_string("'file'"));
+  const std::string path = named_at(file.span(), file.as_string("'file'"));
   std::optional<std::string> key;
   if (const Doc* doc = map.find("key")) key = doc->as_string("'key'");
   const std::optional<DType> dtype = stated_dtype(map);

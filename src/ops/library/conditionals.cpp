@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "core/abort.h"
 #include "core/scoped_value.h"
 #include "ops/library/host_calls.h"
 #include "ops/registry.h"
@@ -166,6 +167,13 @@ void fail_if(Context& context, Value flag, const std::string& message, Effects& 
 Datum first_true(Context& context, const std::vector<Value>& predicates,
                  const std::vector<Branch>& branches, std::size_t next, Effects& effects) {
   if (next == predicates.size()) return branches.back()(effects);
+  constexpr int most_open_branches = 1000;
+  static thread_local int open_branches = 0;
+  if (open_branches == most_open_branches) {
+    throw Abort(Abort::Cause::Size, Error("a case, with those around it, has more than ",
+                                          most_open_branches, " branches, which is the limit"));
+  }
+  const ScopedValue deeper(open_branches, open_branches + 1);
   const auto rest = [&](Effects& inner) {
     return first_true(context, predicates, branches, next + 1, inner);
   };

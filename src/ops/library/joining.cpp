@@ -36,7 +36,8 @@ std::vector<Value> cut(Value x, std::int64_t axis, const Dims& sizes) {
 }
 
 Dims equal_sizes(Value x, std::int64_t axis, std::int64_t parts) {
-  if (parts <= 0 || parts > most_parts || x.size(axis) % parts != 0) {
+  if (parts > most_parts) throw Error("cannot make ", parts, " parts: the limit is ", most_parts);
+  if (parts <= 0 || x.size(axis) % parts != 0) {
     throw Error("cannot split axis ", axis, " of ", x.shape(), ", of size ", x.size(axis),
                 ", into ", parts, " equal parts");
   }
