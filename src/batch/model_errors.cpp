@@ -10,8 +10,7 @@ bool ModelErrors::includes(const Error& error) {
   // Checking takes all variables to be set.
   if (error.message().find("has no value yet") != std::string::npos) return true;
   if (!checked_) {
-    checked_ = check_graph(graph_, {feeds_},
-                           [&](Program part) { return run_on_host(std::move(part), devices_)[0]; });
+    checked_ = check_graph(graph_, {feeds_}, host_evaluator(devices_));
   }
   // Its sizes are stand-ins, so the words may differ.
   return std::ranges::any_of(*checked_, [&](const Error& found) {

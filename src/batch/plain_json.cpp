@@ -2,14 +2,14 @@
 
 #include <charconv>
 
+#include "formats/characters.h"
+
 namespace tsrun::batch {
 namespace {
 
 constexpr std::size_t most_axes = 8;
 /// A double holds any integer that is written with this many characters.
 constexpr std::size_t longest_integer = 15;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// Whether a number that std::from_chars took is also one in JSON, unlike 01, 1. and inf.
 bool is_json_number(std::string_view text) {

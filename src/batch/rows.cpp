@@ -10,7 +10,7 @@ std::unique_ptr<RowSource> open_tensors(const RowInputs& inputs, const SourceOpt
   std::vector<NamedLiteral> tensors = read_tensors(options.path);
   for (const Pick& pick : options.picks)
     tensors.push_back({pick.input->name, read_tensor(options.path, pick.selection)});
-  const bool is_archive = has_extension(options.path, {".npz", ".safetensors"});
+  const bool is_archive = has_unpacked_extension(options.path, {".npz", ".safetensors"});
   if (tensors.size() == 1 && inputs.only() != nullptr &&
       (!is_archive || inputs.find(tensors[0].name) == nullptr))
     tensors[0].name = inputs.only()->name;
@@ -29,7 +29,7 @@ bool looks_like_json(std::string_view start) {
 bool is_json(const SourceOptions& options, csv::LineStream& stream) {
   if (!options.format.empty()) return options.format == "json";
   if (is_csv_path(options.path)) return false;
-  if (has_extension(options.path, {".jsonl", ".ndjson", ".json"})) return true;
+  if (has_unpacked_extension(options.path, {".jsonl", ".ndjson", ".json"})) return true;
   try {
     return looks_like_json(stream.peek());
   } catch (Error& error) {
@@ -40,16 +40,9 @@ bool is_json(const SourceOptions& options, csv::LineStream& stream) {
 
 }  // namespace
 
-bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
-  std::string lower = lower_case(path);
-  if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
-  return std::ranges::any_of(extensions,
-                             [&](std::string_view end) { return lower.ends_with(end); });
-}
-
 bool names_tensor_file(const SourceOptions& options) {
   return options.format.empty() &&
-         has_extension(options.path, {".npy", ".npz", ".safetensors", ".idx", "-ubyte"});
+         has_unpacked_extension(options.path, {".npy", ".npz", ".safetensors", ".idx", "-ubyte"});
 }
 
 std::unique_ptr<RowSource> open_rows(const RowInputs& inputs, const SourceOptions& options) {

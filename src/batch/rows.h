@@ -71,7 +71,4 @@ std::unique_ptr<RowSource> tensor_rows(const RowInputs& inputs, const SourceOpti
 /// Whether open_rows() takes the rows from a file of tensors, and not from lines.
 bool names_tensor_file(const SourceOptions& options);
 
-/// Whether the path ends in one of these, or in one and .gz, in any letter case.
-bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions);
-
 }  // namespace tsrun::batch

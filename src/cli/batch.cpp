@@ -45,8 +45,7 @@ void check_usage(const Options& options) {
     throw Error("--data stands in place of ROWS and --columns");
   if (options.data.empty() && options.arguments[0] == "-" && rows_path(options) == "-")
     throw Error("the model and the rows cannot both come from standard input");
-  if (has_extension(options.output, {".npy", ".npz", ".safetensors", ".png"}) ||
-      lower_case(options.output).ends_with(".gz")) {
+  if (has_extension(options.output, {".npy", ".npz", ".safetensors", ".png", ".gz"})) {
     throw Error("batch writes JSON Lines, CSV or TSV, which '", options.output, "' is not");
   }
 }

@@ -162,7 +162,7 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
 int bench(const Options& options, const Console& console) {
   const bool saves = !options.output.empty() && options.output != "-";
   if (saves) check_output_path(options.output);
-  if (saves && !lower_case(options.output).ends_with(".json"))
+  if (saves && !has_extension(options.output, {".json"}))
     throw Error("a benchmark's result is saved as .json").in_file(options.output);
   Instruments instruments(options, console);
   return instruments.run([&] {

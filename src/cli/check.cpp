@@ -35,8 +35,7 @@ std::vector<Error> check_file(const std::string& path, const Options& options,
   DeviceCatalog devices;
   const Assumptions known{Session(model.graph, devices).types_of(feeds),
                           read_dimensions(options, model.graph)};
-  std::vector<Error> errors = check_graph(
-      model.graph, known, [&](Program part) { return run_on_host(std::move(part), devices)[0]; });
+  std::vector<Error> errors = check_graph(model.graph, known, host_evaluator(devices));
   errors.insert(errors.end(), model.problems.begin(), model.problems.end());
   if (model.tests) check_cases(one_or_many(*model.tests), model.graph, errors);
   sort_by_place(errors);
@@ -55,6 +54,9 @@ int check(const Options& options, const Console& console) {
       errors = check_file(path, options, feeds);
     } catch (const Error& error) {
       errors = errors_in(error);
+    } catch (const Abort& abort) {
+      if (!abort.is_about_model()) throw;
+      errors = {abort.error()};
     }
     const std::string name = printable(display_name(path));
     if (errors.empty()) {

@@ -138,7 +138,7 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
   } catch (const std::exception&) {
     const ErrorList error = current_error();
     console.report(error);
-    return error.kind() == Error::Kind::Runtime ? exit_code::run_failed : exit_code::bad_input;
+    return exit_code::of(error);
   }
 }
 

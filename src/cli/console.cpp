@@ -1,12 +1,12 @@
 #include "cli/console.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 
-#include <sys/ioctl.h>
-#include <cerrno>
 #include "core/file.h"
 
 namespace tsrun::cli {

@@ -14,12 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool ends_in(const std::string& path, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::any_of(extensions, [&](std::string_view extension) {
-    return lower_case(path).ends_with(extension);
-  });
-}
-
 bool is_same_file(const std::string& a, const std::string& b) {
   std::error_code ignored;
   return fs::equivalent(a, b, ignored);
@@ -46,8 +40,9 @@ class Conversion {
         out_(options.arguments[1]) {}
 
   void run() const {
-    if (ends_in(out_, {".npy", ".npz", ".safetensors", ".csv", ".png"})) return convert_tensors();
-    if (out_ != "-" && !ends_in(out_, {".yaml", ".yml", ".json", ".onnx", ".pbtxt"})) {
+    if (has_extension(out_, {".npy", ".npz", ".safetensors", ".csv", ".png"}))
+      return convert_tensors();
+    if (out_ != "-" && !has_extension(out_, {".yaml", ".yml", ".json", ".onnx", ".pbtxt"})) {
       throw Error("cannot tell which format to write from the name '", out_, "'")
           .hint("models go to .yaml, .json, .onnx or .pbtxt; ", tensor_formats);
     }
@@ -57,7 +52,7 @@ class Conversion {
     } catch (Error& error) {
       if (!can_read(in_, read_tensors)) throw;
       // JSON serves both models and tensors.
-      if (ends_in(out_, {".json"})) return convert_tensors();
+      if (has_extension(out_, {".json"})) return convert_tensors();
       error.hint(tensor_formats);
       throw;
     }
@@ -163,7 +158,7 @@ class Conversion {
       return is_same_file(path, options_.restore) ||
              (fs::exists(path, ignored) &&
               input.view().find(fs::path(path).filename().string()) != std::string_view::npos &&
-              is_same_file(path, beside(in_, fs::path(path).filename())));
+              is_same_file(path, fs::path(folder_of(in_)) / fs::path(path).filename()));
     };
     std::string path = out_ + ".safetensors";
     for (int number = 2; is_in_use(path); ++number) path = cat(out_, ".", number, ".safetensors");
@@ -172,7 +167,8 @@ class Conversion {
 
   std::string exported(const Graph& graph) const {
     const ExportOptions settings{.dimensions = read_dimensions(options_, graph)};
-    return ends_in(out_, {".onnx"}) ? to_onnx(graph, settings) : to_graphdef_text(graph, settings);
+    return has_extension(out_, {".onnx"}) ? to_onnx(graph, settings)
+                                          : to_graphdef_text(graph, settings);
   }
 
   /// --dim cannot reach an input without a rank, or a size without a name. Feeds can.
@@ -191,7 +187,7 @@ class Conversion {
 
   void convert_model(Model model) const {
     Graph& graph = model.graph;
-    const bool exports = ends_in(out_, {".onnx", ".pbtxt"});
+    const bool exports = has_extension(out_, {".onnx", ".pbtxt"});
     const bool freezes = options_.freeze || exports;
     const bool prunes = freezes || !options_.fetches.empty();
     if (prunes) refuse_to_replace_input();

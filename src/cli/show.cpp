@@ -64,9 +64,7 @@ class Show {
     if (options_.shows_values) complete_feeds(options_, graph_, feeds);
     const Assumptions known{Session(graph_, devices_).types_of(feeds),
                             read_dimensions(options_, graph_)};
-    Overview overview = overview_of(graph_, wanted, known, [&](Program part) {
-      return run_on_host(std::move(part), devices_)[0];
-    });
+    Overview overview = overview_of(graph_, wanted, known, host_evaluator(devices_));
     if (overview.name.empty())
       overview.name = std::filesystem::path(display_name(options_.arguments[0])).filename();
     if (options_.shows_values) add_values(overview);

@@ -44,16 +44,11 @@ Campaign campaign_for(const Options& options, const FoundFiles& files, Ranks* ra
               }};
 }
 
-std::string canonical_path(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::weakly_canonical(path, ignored);
-}
-
 /// The model that a file has cases for, or "".
 std::string model_tested_by(const std::string& path) {
   try {
     const TestSuite suite = read_suite(path);
-    return suite.size() > 0 ? canonical_path(suite.model_path) : "";
+    return suite.size() > 0 ? real_path(suite.model_path) : "";
   } catch (const Error&) {
     return "";
   }
@@ -62,9 +57,8 @@ std::string model_tested_by(const std::string& path) {
 bool has_untested_model(const FoundFiles& files) {
   std::set<std::string> tested;
   for (const std::string& path : files.suites) tested.insert(model_tested_by(path));
-  return std::ranges::any_of(files.models, [&](const std::string& path) {
-    return !tested.contains(canonical_path(path));
-  });
+  return std::ranges::any_of(
+      files.models, [&](const std::string& path) { return !tested.contains(real_path(path)); });
 }
 
 bool takes_all_cases(const Options& options) {
@@ -110,7 +104,7 @@ class TestRun {
     }
     if (takes_all_cases(options_) && campaign_.shard == 0) {
       for (const std::string& path : files_.models) {
-        if (!outcome.tested_models.contains(canonical_path(path))) attend_to_untested(path);
+        if (!outcome.tested_models.contains(real_path(path))) attend_to_untested(path);
       }
     }
     // A shard may well be empty.

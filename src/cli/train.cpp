@@ -59,8 +59,7 @@ std::vector<Fetch> choose_metrics(const Options& options, const Graph& graph,
   for (const std::string& name :
        options.fetches.empty() ? graph.outputs : std::vector<std::string>()) {
     const Port port = port_of_fetch(graph, {name});
-    const auto type = infer_type(
-        graph, feeds, port, [&](Program part) { return run_on_host(std::move(part), devices)[0]; });
+    const auto type = infer_type(graph, feeds, port, host_evaluator(devices));
     if (type && type->rank() == 0 && type->dtype != DType::String && !assigns[port.node]) add(name);
   }
   return metrics;
@@ -120,30 +119,28 @@ void share_batches(const Options& options, const Console& console, const Graph& 
   };
 }
 
-int run_training(Options options, const Console& console, Instruments& instruments) {
-  check_training_options(options);
-  share_standard_input(options, console);
-  Graph graph = require_valid(read_model(options.arguments[0])).graph;
+TrainingOptions training_options(const Options& options, const Graph& graph, Ranks* ranks) {
   TrainingOptions training{
       .step = {options.step.empty() ? find_step(graph, options.run_first) : options.step},
       .feeds = read_feeds(options, &graph),
       .eval_feeds = read_all(options.eval_feeds, graph, "--eval-feed"),
-
       .shuffles = !options.no_shuffle,
       .most_steps = options.most_steps,
       .save = options.save,
       .save_every = options.save_every,
-      .ranks = console.ranks};
+      .ranks = ranks};
   const NodeId step = port_of_fetch(graph, training.step).node;
   if (!find_assigning_nodes(graph)[step]) {
     throw Error("the step '", training.step.name, "' changes no variable")
         .at(graph[step].span)
         .hint("name a node that uses minimize() or assign()");
   }
-  const std::optional<std::string> loss = name_loss(graph, step);
-  complete_feeds(options, graph, training.feeds);
+  return training;
+}
 
-  std::vector<Feed> columns = read_all(options.data, graph, "--data");
+/// Sets the size of a batch and the number of epochs. Gives the number of steps that makes.
+std::int64_t schedule(const Options& options, const Console& console, const Graph& graph,
+                      const std::vector<Feed>& columns, TrainingOptions& training) {
   const std::optional<std::int64_t> demanded = fixed_batch_size(graph, columns);
   training.batch_size =
       options.batch_size > 0 ? options.batch_size : demanded.value_or(default_batch_size);
@@ -159,15 +156,46 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   const std::int64_t steps_per_epoch = std::max<std::int64_t>(
       training.drops_remainder ? rows / training.batch_size : divide_up(rows, training.batch_size),
       1);
-  if (options.epochs == 0)
-    options.epochs = std::max<std::int64_t>(divide_up(options.most_steps, steps_per_epoch), 1);
-  training.epochs = options.epochs;
+  training.epochs = options.epochs > 0
+                        ? options.epochs
+                        : std::max<std::int64_t>(divide_up(options.most_steps, steps_per_epoch), 1);
+  const double steps = static_cast<double>(training.epochs) * static_cast<double>(steps_per_epoch);
+  return static_cast<std::int64_t>(
+      std::min(steps, options.most_steps > 0 ? static_cast<double>(options.most_steps) : 1e15));
+}
+
+int follow_to_end(Trainer& trainer, const Options& options, const Console& console,
+                  std::int64_t rows, std::int64_t batch_size, Curves& curves) {
+  if (trainer.is_done()) {
+    console.err(cat("tsrun: the checkpoint has had ", counted(trainer.position().epoch, "epoch"),
+                    " and ", counted(trainer.position().steps, "step"),
+                    " already; --epochs and --max-steps are totals\n"));
+  }
+  // An OpenCL driver may set handlers of its own, so it is woken first.
+  trainer.plan();
+  const Interruption interruption;
+  TrainingReport report(options, console, trainer.position(), rows, batch_size, curves);
+  if (report.follow(trainer) || follows(console)) return exit_code::success;
+  report_interruption(options, console, trainer.position());
+  return exit_code::after_signal + Interruption::received();
+}
+
+int run_training(Options options, const Console& console, Instruments& instruments) {
+  check_training_options(options);
+  share_standard_input(options, console);
+  Graph graph = require_valid(read_model(options.arguments[0])).graph;
+  TrainingOptions training = training_options(options, graph, console.ranks);
+  const std::optional<std::string> loss =
+      name_loss(graph, port_of_fetch(graph, training.step).node);
+  complete_feeds(options, graph, training.feeds);
+
+  std::vector<Feed> columns = read_all(options.data, graph, "--data");
+  const std::int64_t steps = schedule(options, console, graph, columns, training);
+  options.epochs = training.epochs;
 
   DeviceCatalog& devices = instruments.devices();
   SessionOptions settings = instruments.session_options(graph);
-  const double steps = static_cast<double>(options.epochs) * static_cast<double>(steps_per_epoch);
-  settings.placement.expected_runs = static_cast<std::int64_t>(
-      std::min(steps, options.most_steps > 0 ? static_cast<double>(options.most_steps) : 1e15));
+  settings.placement.expected_runs = steps;
   take_seat(console, devices, settings);
   if (console.ranks != nullptr) share_batches(options, console, graph, settings);
   Session session(graph, devices, std::move(settings));
@@ -177,29 +205,14 @@ int run_training(Options options, const Console& console, Instruments& instrumen
       batch_types(session, training.feeds, data, training.batch_size);
   training.metrics = choose_metrics(options, graph, loss, types, devices);
   // They are initialisers, which a run that resumes must not repeat.
-  for (const std::string& node : session.restored_counters().contains("epoch")
-                                     ? std::vector<std::string>()
-                                     : options.run_first) {
-    session.run(training.feeds, {{node}});
+  if (!session.restored_counters().contains("epoch")) {
+    for (const std::string& node : options.run_first) session.run(training.feeds, {{node}});
   }
 
   const std::int64_t batch_size = training.batch_size;
   Trainer trainer(graph, session, data, held_out, std::move(training));
-  if (trainer.is_done()) {
-    console.err(cat("tsrun: the checkpoint has had ", counted(trainer.position().epoch, "epoch"),
-                    " and ", counted(trainer.position().steps, "step"),
-                    " already; --epochs and --max-steps are totals\n"));
-  }
-  // An OpenCL driver may set handlers of its own, so it is woken first.
-  trainer.plan();
-  const Interruption interruption;
-  if (TrainingReport(options, console, trainer.position(), trainer.rows_of(data), batch_size,
-                     instruments.curves)
-          .follow(trainer) ||
-      follows(console))
-    return exit_code::success;
-  report_interruption(options, console, trainer.position());
-  return exit_code::after_signal + Interruption::received();
+  return follow_to_end(trainer, options, console, trainer.rows_of(data), batch_size,
+                       instruments.curves);
 }
 
 }  // namespace

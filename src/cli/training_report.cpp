@@ -79,9 +79,7 @@ bool TrainingReport::follow(Trainer& trainer) {
   return is_complete;
 }
 
-bool TrainingReport::draws_metrics() const {
-  return lower_case(options_.metrics).ends_with(".html");
-}
+bool TrainingReport::draws_metrics() const { return has_extension(options_.metrics, {".html"}); }
 
 void TrainingReport::draw_metrics() {
   if (!draws_metrics() || curves_.empty()) return;

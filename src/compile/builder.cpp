@@ -7,7 +7,6 @@
 namespace tsrun {
 namespace {
 
-constexpr std::int64_t most_axes = 64;
 constexpr ValueId most_instructions = 20'000'000;
 
 /// Covers what tells most instructions apart; equality decides the rest.
@@ -72,9 +71,9 @@ Value Builder::emit(Primitive primitive, const std::vector<Value>& inputs) {
   }
   instruction.type =
       std::visit([&](const auto& p) { return p.infer(types); }, instruction.primitive);
-  if (instruction.type.rank() > most_axes)
+  if (instruction.type.rank() > most_tensor_axes)
     throw Error("a tensor would have ", instruction.type.rank(), " axes, and the limit is ",
-                most_axes);
+                most_tensor_axes);
   if (instruction.type.count() == 0 && !instruction.is_given() &&
       instruction.as<prim::Placeholder>() == nullptr) {
     instruction.primitive = prim::Constant{Tensor(instruction.type)};

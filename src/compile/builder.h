@@ -2,8 +2,8 @@
 
 #include <functional>
 #include <unordered_map>
-
 #include <unordered_set>
+
 #include "compile/program.h"
 
 namespace tsrun {

@@ -7,13 +7,6 @@
 namespace tsrun {
 namespace {
 
-Dims inverse_of(const Dims& order) {
-  Dims inverse(order.size());
-  for (std::size_t axis = 0; axis < order.size(); ++axis)
-    inverse[order[axis]] = static_cast<std::int64_t>(axis);
-  return inverse;
-}
-
 /// Sums over the axes along which `shape` was stretched.
 Value sum_to(Value g, const Shape& shape) {
   const std::int64_t added = g.rank() - std::ssize(shape);

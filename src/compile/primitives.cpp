@@ -1,8 +1,16 @@
 #include "compile/primitives.h"
 
+#include <numeric>
+
 #include "compile/scalar_info.h"
 
 namespace tsrun {
+
+Dims Sliding::window_axes() const {
+  Dims axes(rank());
+  std::iota(axes.begin(), axes.end(), 1 + rank());
+  return axes;
+}
 
 Shape Sliding::unfolded(const Shape& shape) const {
   Shape result = {shape.front()};

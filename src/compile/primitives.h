@@ -1,10 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <span>
 #include <variant>
 
-#include <functional>
-#include <optional>
 #include "core/tensor.h"
 #include "kernels/scalar.h"
 
@@ -38,6 +38,8 @@ struct Sliding {
   std::int64_t reach(std::size_t axis) const { return (size[axis] - 1) * dilations[axis] + 1; }
   /// [batch, windows..., size..., channels], for an input of `shape`.
   Shape unfolded(const Shape& shape) const;
+  /// Those of that shape that run within a window.
+  Dims window_axes() const;
   bool operator==(const Sliding&) const = default;
 };
 

@@ -7,12 +7,6 @@
 namespace tsrun {
 namespace {
 
-/// The axes within a window, in what unfold() gives.
-Dims window_axes(const Sliding& sliding) {
-  const auto rank = static_cast<std::int64_t>(sliding.rank());
-  return axis_range(1 + rank, 1 + 2 * rank);
-}
-
 bool are_all(const Dims& numbers, std::int64_t wanted) {
   return std::ranges::count(numbers, wanted) == std::ssize(numbers);
 }
@@ -114,7 +108,7 @@ Value convolve(Value x, Value filter, const PaddedSliding& geometry) {
     const Value weights =
         reshape(filter, joined(geometry.sliding.size, {groups, filters / groups}));
     const Value terms = widen(expand_dims(windows, windows.rank())) * widen(weights);
-    return cast(reshape(sum(terms, window_axes(geometry.sliding)), result), x.dtype());
+    return cast(reshape(sum(terms, geometry.sliding.window_axes()), result), x.dtype());
   }
   const std::int64_t rows = element_count(places);
   const std::int64_t taps = element_count(geometry.sliding.size);
@@ -134,7 +128,7 @@ Value max_pool(Value x, const PaddedSliding& geometry) {
   const Value wide = widen(x);
   const Value windows =
       unfold(wide, geometry, builder.constant(identity_of(Reduction::Max, wide.dtype())));
-  const Dims axes = window_axes(geometry.sliding);
+  const Dims axes = geometry.sliding.window_axes();
   if (element_count(geometry.sliding.size) == 1)
     return cast(reduce(Reduction::Max, windows, axes), x.dtype());
   return cast(builder.emit(prim::Reduce{Reduction::Max, axes, true}, {windows}), x.dtype());
@@ -142,7 +136,7 @@ Value max_pool(Value x, const PaddedSliding& geometry) {
 
 Value average_pool(Value x, const PaddedSliding& geometry) {
   const auto total = [&](Value values) {
-    return sum(unfold(values, geometry, scalar_like(values, 0)), window_axes(geometry.sliding));
+    return sum(unfold(values, geometry, scalar_like(values, 0)), geometry.sliding.window_axes());
   };
   const Value wide = widen(x);
   if (are_all(geometry.before, 0) && are_all(geometry.after, 0)) {

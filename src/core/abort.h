@@ -23,6 +23,8 @@ class Abort : public std::exception {
 
   const char* what() const noexcept override { return error_.what(); }
   Cause cause() const { return cause_; }
+  /// Whether the model alone is to blame, so that other files and cases may go on.
+  bool is_about_model() const { return cause_ == Cause::Size || cause_ == Cause::Memory; }
   const Error& error() const { return error_; }
   Error& error() { return error_; }
 

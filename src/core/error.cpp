@@ -1,4 +1,5 @@
 #include "core/error.h"
+
 #include <cstring>
 
 namespace tsrun {

@@ -114,6 +114,24 @@ Bytes read_file(const std::string& path) {
 
 bool is_standard_input(std::string_view path) { return path == "-" || path == "/dev/stdin"; }
 
+bool has_extension(std::string_view path, std::initializer_list<std::string_view> extensions) {
+  const std::string lower = lower_case(path);
+  return std::ranges::any_of(extensions,
+                             [&](std::string_view end) { return lower.ends_with(end); });
+}
+
+bool has_unpacked_extension(std::string_view path,
+                            std::initializer_list<std::string_view> extensions) {
+  constexpr std::string_view packed = ".gz";
+  if (has_extension(path, {packed})) path.remove_suffix(packed.size());
+  return has_extension(path, extensions);
+}
+
+std::string real_path(const std::string& path) {
+  std::error_code ignored;
+  return fs::weakly_canonical(path, ignored);
+}
+
 std::string folder_of(const std::string& path) {
   const fs::path folder = fs::path(path).parent_path();
   return folder.empty() ? "." : folder;

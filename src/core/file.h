@@ -30,11 +30,25 @@ Bytes read_file(const std::string& path);
 
 bool is_standard_input(std::string_view path);
 
+/// Whether the path ends in one of these, in any letter case.
+bool has_extension(std::string_view path, std::initializer_list<std::string_view> extensions);
+/// The same, before a last .gz if there is one.
+bool has_unpacked_extension(std::string_view path,
+                            std::initializer_list<std::string_view> extensions);
+
+/// Without links and dots, as far as it exists.
+std::string real_path(const std::string& path);
+
 /// "." for a bare name.
 std::string folder_of(const std::string& path);
 
 /// What messages call the file at `path`: "-" is "<stdin>".
 std::string display_name(const std::string& path);
+
+/// Whether this is the stand-in that Git leaves for a large file that was not fetched.
+inline bool is_lfs_pointer(std::string_view bytes) {
+  return bytes.starts_with("version https://git-lfs");
+}
 
 /// Whether `bytes` start like text in an encoding that decode_source() knows.
 bool looks_like_text(std::string_view bytes);

@@ -27,6 +27,12 @@ Dims row_major_strides(const Shape& shape) {
   return strides;
 }
 
+Dims inverse_of(const Dims& order) {
+  Dims inverse(order.size());
+  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
 Dims unravel(std::int64_t index, const Shape& shape) {
   Dims position(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0;) {

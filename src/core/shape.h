@@ -11,6 +11,9 @@ namespace tsrun {
 using Dims = std::vector<std::int64_t>;
 using Shape = Dims;
 
+/// As many as NumPy allows.
+inline constexpr std::int64_t most_tensor_axes = 64;
+
 /// The product of the sizes. Throws if a size is negative or no memory could hold that many.
 std::int64_t element_count(const Shape& shape);
 
@@ -19,6 +22,9 @@ Dims row_major_strides(const Shape& shape);
 
 /// The position along each axis of the element at `index` in row-major order.
 Dims unravel(std::int64_t index, const Shape& shape);
+
+/// The order of axes that undoes a transpose by `order`.
+Dims inverse_of(const Dims& order);
 
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 

@@ -68,11 +68,7 @@ double round_up(double number) {
 
 }  // namespace
 
-std::string roughly(double number) {
-  std::array<char, 32> text{};
-  return {text.data(),
-          std::to_chars(text.begin(), text.end(), number, std::chars_format::general, 2).ptr};
-}
+std::string roughly(double number) { return significant(number, 2); }
 
 std::string Drift::text() const {
   if (!mismatch.empty()) return mismatch;

@@ -27,9 +27,7 @@ Tensor StoredNode::from_stored(const Tensor& stored) const {
 
 Tensor StoredNode::to_stored(const Tensor& value) const {
   if (order.empty()) return value;
-  Dims inverse(order.size());
-  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
-  return transposed(value, inverse);
+  return transposed(value, inverse_of(order));
 }
 
 std::multimap<ValueId, StoredNode> find_stored_nodes(const Program& program) {

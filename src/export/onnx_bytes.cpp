@@ -1,5 +1,4 @@
 #include <limits>
-
 #include <protozero/pbf_writer.hpp>
 
 #include "export/formats.h"

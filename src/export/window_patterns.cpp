@@ -23,11 +23,6 @@ ValueId source_of(const Trials& trials, ValueId id) {
   return is_widening ? trials.program().storage_of(trials[id].inputs[0]) : id;
 }
 
-Dims window_axes(const Sliding& sliding) {
-  const auto rank = static_cast<std::int64_t>(sliding.rank());
-  return axis_range(1 + rank, 1 + 2 * rank);
-}
-
 /// Moves the padding of the input into the op, if it is the op's own kind.
 void absorb_padding(const Trials& trials, WindowMatch& match) {
   const std::optional<Padding> padding = match_padding(trials, match.input);
@@ -104,7 +99,7 @@ std::optional<WindowMatch> match_depthwise(const Trials& trials, ValueId id) {
   const Sliding& sliding = match->op.geometry.sliding;
   Sizes shape = trials.shape(windows);
   shape.emplace_back(1);
-  if (trials.shape(spread) != shape || trials[id].as<prim::Reduce>()->axes != window_axes(sliding))
+  if (trials.shape(spread) != shape || trials[id].as<prim::Reduce>()->axes != sliding.window_axes())
     return std::nullopt;
   shape.back() = trials.shape(terms).back();
   if (trials.shape(terms) != shape) return std::nullopt;
@@ -126,7 +121,7 @@ std::optional<WindowMatch> match_windows(const Trials& trials, ValueId id) {
   const ValueId input = trials[id].inputs[0];
   if (is_sum && trials[input].as<prim::Map>() != nullptr) return match_depthwise(trials, id);
   auto match = over_windows(trials, input, is_sum ? Kind::Sum : Kind::Max, trials[id].type.dtype);
-  if (!match || reduce->axes != window_axes(match->op.geometry.sliding)) return std::nullopt;
+  if (!match || reduce->axes != match->op.geometry.sliding.window_axes()) return std::nullopt;
   return match;
 }
 

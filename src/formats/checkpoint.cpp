@@ -53,8 +53,7 @@ void write_checkpoint(const std::string& path, std::vector<NamedTensor> variable
                       const Checkpoint::Counters& counters) {
   for (const auto& [name, value] : counters)
     variables.push_back({cat(counter_prefix, name), Tensor::scalar(value)});
-  if (lower_case(path).ends_with(".npz") || lower_case(path).ends_with(".json"))
-    return write_tensors(path, variables);
+  if (has_extension(path, {".npz", ".json"})) return write_tensors(path, variables);
   write_file(path, write_safetensors(variables).views(), Flush::ToDisk);
 }
 

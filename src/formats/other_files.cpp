@@ -2,12 +2,11 @@
 
 #include <filesystem>
 
+#include "core/file.h"
 #include "formats/tensors/formats.h"
 
 namespace tsrun {
 namespace {
-
-using namespace std::string_view_literals;
 
 bool contains(std::string_view bytes, std::string_view piece) {
   return bytes.find(piece) != std::string_view::npos;
@@ -61,7 +60,7 @@ Error identify_zip(std::string_view bytes) {
 }  // namespace
 
 std::optional<Error> identify_other_file(std::string_view bytes) {
-  if (bytes.starts_with("version https://git-lfs")) {
+  if (is_lfs_pointer(bytes)) {
     return Error("this is a Git LFS pointer, not the model itself")
         .hint("fetch the model with `git lfs pull`, or download it directly");
   }
@@ -73,8 +72,7 @@ std::optional<Error> identify_other_file(std::string_view bytes) {
         .hint("convert it with python -m tf2onnx.convert --tflite FILE --output model.onnx");
   }
   if (is_npy(bytes)) return tensors("a NumPy .npy file");
-  if (bytes.size() > 8 && bytes.substr(4, 5) == "\0\0\0\0{"sv && is_safetensors(bytes))
-    return tensors("a .safetensors file");
+  if (is_safetensors(bytes)) return tensors("a .safetensors file");
   if (bytes.size() >= 2 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) return pytorch();
   if (bytes.starts_with("\x1f\x8b"))
     return Error("this is a gzip file, not a model").hint("unpack it first");

@@ -6,8 +6,8 @@
 namespace tsrun {
 namespace {
 
-/// A formula may mix the nodes of a function and of
-/// its surroundings, and then belongs to the function, whose nodes are the later ones.
+/// A formula may mix the nodes of a function and of its surroundings. It then belongs to the
+/// function, whose nodes are the later ones.
 const NodeWriter* writer_among(const Exprs& parts) {
   const NodeWriter* latest = nullptr;
   for (const Expr& part : parts) {
@@ -105,6 +105,14 @@ Expr NodeWriter::function(const std::string& name, const std::vector<std::string
   Node::Define define{body(writer, values).operand()};
   graph_[result].body = std::move(define);
   return use(Operand{.kind = Operand::Kind::Function, .function = number});
+}
+
+Exprs results_of(const Expr& several, std::int64_t count) {
+  constexpr std::int64_t most = 1 << 20;
+  if (count < 0 || count > most) throw Error("it cannot have ", count, " outputs");
+  Exprs results;
+  for (std::int64_t i = 0; i < count; ++i) results.push_back(several[i]);
+  return results;
 }
 
 Expr operator+(const Expr& a, const Expr& b) { return apply("add", {a, b}); }

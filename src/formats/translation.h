@@ -1,8 +1,8 @@
 #pragma once
 
 #include <concepts>
-
 #include <deque>
+
 #include "graph/graph.h"
 
 // How readers of other programs' formats say what an op means: as a formula in registry ops. Shapes
@@ -107,6 +107,9 @@ class NodeWriter {
   NodeId node_;
   mutable std::deque<Tensor> constants_;  ///< Copies, since adding a node moves the others.
 };
+
+/// The first `count` results of an op that has several.
+Exprs results_of(const Expr& several, std::int64_t count);
 
 // At least one operand must come from a NodeWriter.
 Expr operator+(const Expr& a, const Expr& b);

@@ -1,4 +1,5 @@
 #include "graph/analysis.h"
+
 #include "graph/input_shapes.h"
 
 namespace tsrun {

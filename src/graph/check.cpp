@@ -1,6 +1,7 @@
 #include "graph/check.h"
 
 #include <set>
+
 #include "graph/analysis.h"
 #include "graph/problems.h"
 #include "graph/stand_ins.h"

@@ -63,6 +63,12 @@ Value Call::tensor(std::string_view name) const {
   return to_value(builder_, datum(name), tensor_dtype(find(name)));
 }
 
+Value Call::tensor_with_axis(std::string_view name) const {
+  const Value value = tensor(name);
+  if (value.rank() == 0) throw error(name, "must have an axis, but is a scalar");
+  return value;
+}
+
 std::vector<Value> Call::tensors(std::string_view name) const {
   const Datum& list = datum(name);
   if (!list.is(Datum::Kind::List) || list.items.empty()) {
@@ -111,6 +117,12 @@ std::int64_t Call::integer(std::string_view name) const {
   const Dims list = integers(name);
   if (list.size() != 1) throw error(name, "must be one integer, not ", list);
   return list[0];
+}
+
+std::int64_t Call::size(std::string_view name) const {
+  const std::int64_t size = integer(name);
+  if (size < 0) throw error(name, "must not be negative, but is ", size);
+  return size;
 }
 
 Shape Call::shape(std::string_view name) const {

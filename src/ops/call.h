@@ -20,6 +20,8 @@ class Call {
   bool has(std::string_view name) const { return !datum(name).is(Datum::Kind::None); }
 
   Value tensor(std::string_view name) const;
+  /// The same, refusing a scalar.
+  Value tensor_with_axis(std::string_view name) const;
   std::vector<Value> tensors(std::string_view name) const;
   /// In that dtype, which a literal takes and any other number is cast to.
   Value number_as(std::string_view name, DType dtype) const;
@@ -31,6 +33,8 @@ class Call {
   /// A list, or a single integer as a list of one.
   Dims integers(std::string_view name) const;
   std::int64_t integer(std::string_view name) const;
+  /// One integer that is not negative.
+  std::int64_t size(std::string_view name) const;
   /// Integers that are not negative.
   Shape shape(std::string_view name) const;
   double number(std::string_view name) const;

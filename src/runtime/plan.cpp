@@ -348,4 +348,8 @@ std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices) {
   return Plan(std::move(program), std::move(placement), devices, {}).run({});
 }
 
+std::function<Tensor(Program)> host_evaluator(DeviceCatalog& devices) {
+  return [&devices](Program part) { return run_on_host(std::move(part), devices)[0]; };
+}
+
 }  // namespace tsrun

@@ -119,4 +119,7 @@ class Plan {
 /// Runs a program without inputs once, on the CPU.
 std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices);
 
+/// The same for the first output alone, as checking and type inference ask for it.
+std::function<Tensor(Program)> host_evaluator(DeviceCatalog& devices);
+
 }  // namespace tsrun

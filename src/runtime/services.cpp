@@ -19,7 +19,7 @@ Services make_services(std::function<void(std::string_view)> print,
       throw Error("a model may write only to a path on the command line, and '", path, "' is not")
           .hint("feed the file's name with -i, or use --save FILE");
     }
-    if (lower_case(path).ends_with(".safetensors")) return write_checkpoint(path, variables, {});
+    if (has_extension(path, {".safetensors"})) return write_checkpoint(path, variables, {});
     write_file(path, {tensor_stream::checkpoint_text(variables)});
   };
   services.load = [writable = std::move(writable)](

@@ -259,8 +259,7 @@ FeedType Session::type_of(Port port, const Literal& value) {
   }
   const auto [entry, is_new] = inferred_dtypes_.try_emplace(port);
   if (is_new) {
-    entry->second = infer_dtype(
-        graph_, port, [&](Program part) { return run_on_host(std::move(part), devices_)[0]; });
+    entry->second = infer_dtype(graph_, port, host_evaluator(devices_));
   }
   FeedType type{port, {entry->second.value_or(default_dtype(value)), shape}};
   if (!entry->second && !value.has_dtype && graph_[port.node].role == Node::Role::Constant)

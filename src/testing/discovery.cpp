@@ -25,8 +25,7 @@ bool has_ending(const std::string& path, std::string_view before_extension) {
 }
 
 bool has_protobuf_ending(const std::string& path) {
-  const std::string name = lower_case(path);
-  return name.ends_with(".onnx") || name.ends_with(".pb") || name.ends_with(".pbtxt");
+  return has_extension(path, {".onnx", ".pb", ".pbtxt"});
 }
 
 bool mentions(const Bytes& bytes, std::string_view word) {
@@ -85,11 +84,11 @@ void classify(const std::string& path, FoundFiles& found) {
   } catch (const Error&) {
     return add_doubtful(path, found);
   }
-  if (bytes.view().starts_with("version https://git-lfs")) return add_doubtful(path, found);
+  if (is_lfs_pointer(bytes.view())) return add_doubtful(path, found);
   if (!has_protobuf_ending(path)) return classify_document(path, bytes, found);
   // A .pb file may also be a tensor, and a .pbtxt file any message.
   if (is_protobuf_model(bytes)) return add_once(found.models, path);
-  if (lower_case(path).ends_with(".onnx")) add_doubtful(path, found);
+  if (has_extension(path, {".onnx"})) add_doubtful(path, found);
 }
 
 std::vector<fs::path> visible_entries(const fs::path& folder) {
@@ -109,7 +108,7 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
 void add_candidates(const fs::path& folder, std::set<fs::path>& seen,
                     std::vector<std::string>& files) {
   std::error_code ignored;
-  if (!seen.insert(fs::weakly_canonical(folder, ignored)).second) return;
+  if (!seen.insert(real_path(folder)).second) return;
   if (is_onnx_test(folder)) return files.push_back(folder);
   for (const fs::path& path : visible_entries(folder)) {
     const fs::file_status status = fs::status(path, ignored);

@@ -8,7 +8,7 @@
 namespace tsrun {
 
 void write_test_file(const std::string& path, const std::string& model, const NewCase& test) {
-  const bool is_json = lower_case(path).ends_with(".json");
+  const bool is_json = has_extension(path, {".json"});
   const std::string_view comma = is_json ? "," : "";
   const auto member = [&](std::string_view key, const std::string& value) {
     return cat(is_json ? json_string(key) : key, value.starts_with('\n') ? ":" : ": ", value);

@@ -124,6 +124,9 @@ CaseOutcome SuiteRunner::run_expecting_error(TestCase test, const Span& place) {
       return {};
     }
     return {errors};
+  } catch (const Abort& abort) {
+    if (!abort.is_about_model() || piece.empty() || !is_expected({abort.error()}, piece)) throw;
+    return {};
   }
 }
 

@@ -18,11 +18,6 @@ void for_each_value(const Doc& doc, const Visit& visit) {
   }
 }
 
-fs::path real_path(const std::string& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(path, ignored);
-}
-
 std::optional<Doc> document_at(const std::string& path) {
   try {
     if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return std::nullopt;

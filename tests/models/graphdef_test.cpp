@@ -1,10 +1,11 @@
+#include "tests/support/graphdef.h"
+
 #include <doctest/doctest.h>
 
 #include <protozero/pbf_writer.hpp>
 
 #include "formats/graphdef/text.h"
 #include "formats/model.h"
-#include "tests/support/graphdef.h"
 
 using namespace tsrun;
 using namespace tsrun::pbtxt;

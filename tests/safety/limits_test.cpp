@@ -74,6 +74,15 @@ TEST_CASE("calls that multiply or nest too deeply are refused") {
   check_refuses(model(999, 1), "y: int32[] = 1\n", 0);
 }
 
+TEST_CASE("a limit is an error that a case may expect, and one file's business in a check") {
+  const TempDir folder;
+  folder.write("self.yaml", "imports: {a: self.yaml}\nnodes: {y: a()}");
+  folder.write("self.test.yaml", "model: self.yaml\ncases: [{expect_error: nested more than 16}]");
+  folder.write("sound.yaml", "nodes: {y: 1}");
+  check_ends(folder, "tsrun test self.test.yaml", 0, "1 passed");
+  check_ends(folder, "tsrun check self.yaml sound.yaml", 2, "sound.yaml: ok");
+}
+
 TEST_CASE("lists that calls wrap too deeply are refused") {
   const auto level = [](int i) {
     return cat("  f", i, "(x): f", i - 1, "(", repeated("[", 150), "x", repeated("]", 150), ")");

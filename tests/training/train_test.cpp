@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
+#include <cmath>
 #include <filesystem>
 
-#include <cmath>
 #include "formats/checkpoint.h"
 #include "formats/document/document.h"
 #include "tests/support/command.h"

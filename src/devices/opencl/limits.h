@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "devices/device.h"
 
 namespace tsrun::opencl {

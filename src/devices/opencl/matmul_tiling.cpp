@@ -1,4 +1,5 @@
 #include "devices/opencl/matmul_tiling.h"
+
 #include "devices/opencl/matmul_operand.h"
 
 namespace tsrun::opencl {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <utility>
+
 #include "core/text.h"
 #include "devices/opencl/opencl_speed.h"
 #include "devices/opencl/queue.h"

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/file.h"
 #include "formats/csv/selection.h"
 #include "formats/csv/values.h"
 
@@ -131,11 +132,7 @@ std::string text_columns_hint(const Reader& reader, const Columns& columns) {
 }  // namespace
 }  // namespace csv
 
-bool is_csv_path(const std::string& path) {
-  std::string lower = lower_case(path);
-  if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
-  return lower.ends_with(".csv") || lower.ends_with(".tsv");
-}
+bool is_csv_path(const std::string& path) { return has_unpacked_extension(path, {".csv", ".tsv"}); }
 
 Literal read_columns(const std::string& path, const std::string& selection,
                      const std::string& default_name, std::optional<DType> dtype) {

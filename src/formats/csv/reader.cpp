@@ -17,8 +17,7 @@ Reader::Reader(const std::string& path, std::unique_ptr<LineStream> stream,
       splitter_(layout_.separator) {}
 
 Layout Reader::read_layout(std::optional<bool> has_header) {
-  const std::string lower = lower_case(name_);
-  const char usual_separator = lower.ends_with(".tsv") || lower.ends_with(".tsv.gz") ? '\t' : ',';
+  const char usual_separator = has_unpacked_extension(name_, {".tsv"}) ? '\t' : ',';
   Layout layout;
   try {
     while (!layout.is_final && (layout.sample.empty() || stream_->is_ready()) &&
@@ -29,7 +28,7 @@ Layout Reader::read_layout(std::optional<bool> has_header) {
     error.in_file(name_);
     throw;
   }
-  if (text_.starts_with("version https://git-lfs")) {
+  if (is_lfs_pointer(text_)) {
     throw Error("this is a Git LFS pointer, not the file it stands for")
         .in_file(name_)
         .hint("fetch the real file with 'git lfs pull'");

@@ -97,14 +97,6 @@ Error TfNode::unsupported(std::string_view name) {
   return Error("unsupported value of the attribute '", name, "'").as(Error::Kind::UnsupportedOp);
 }
 
-Exprs results_of(const Expr& several, std::int64_t count) {
-  constexpr std::int64_t most = 1 << 20;
-  if (count < 0 || count > most) throw Error("it cannot have ", count, " outputs");
-  Exprs results;
-  for (std::int64_t i = 0; i < count; ++i) results.push_back(several[i]);
-  return results;
-}
-
 Outputs outputs_of(const Exprs& values) {
   Outputs outputs;
   for (const Expr& value : values) outputs.push_back({value.operand()});

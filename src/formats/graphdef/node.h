@@ -83,8 +83,6 @@ class TfNode : public NodeWriter {
   Outputs sources_;
 };
 
-/// The first `count` results of an op that has several.
-Exprs results_of(const Expr& several, std::int64_t count);
 Outputs outputs_of(const Exprs& values);
 
 }  // namespace tsrun::graphdef

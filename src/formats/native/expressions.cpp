@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "formats/native/operators.h"
 #include "ops/registry.h"
 
 namespace tsrun {
@@ -12,25 +13,7 @@ namespace {
 using Kind = grammar::Expression::Kind;
 
 std::string_view op_for(std::string_view symbol) {
-  using Row = std::pair<std::string_view, std::string_view>;
-  constexpr auto table = std::to_array<Row>({{"+", "add"},
-                                             {"-", "subtract"},
-                                             {"*", "multiply"},
-                                             {"/", "divide"},
-                                             {"//", "floordiv"},
-                                             {"%", "floormod"},
-                                             {"**", "pow"},
-                                             {"@", "matmul"},
-                                             {"&", "bitwise_and"},
-                                             {"|", "bitwise_or"},
-
-                                             {"==", "equal"},
-                                             {"!=", "not_equal"},
-                                             {"<", "less"},
-                                             {"<=", "less_equal"},
-                                             {">", "greater"},
-                                             {">=", "greater_equal"}});
-  return std::ranges::find(table, symbol, &Row::first)->second;
+  return std::ranges::find(operators::infixes, symbol, &operators::Infix::symbol)->op;
 }
 
 template <class T>

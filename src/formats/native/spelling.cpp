@@ -1,38 +1,12 @@
 #include "formats/native/spelling.h"
 
+#include "formats/native/operators.h"
 #include "formats/tensors/tensor_text.h"
 
 namespace tsrun {
 namespace {
 
-// From the loosest binding to the tightest.
-constexpr int comparison = 0;
-constexpr int addition = 1;
-constexpr int product = 2;
-constexpr int prefix = 3;
-constexpr int atom = 4;
-
-struct Operator {
-  std::string_view op;
-  std::string_view symbol;
-  int binding;
-};
-
-constexpr auto operators = std::to_array<Operator>({{"add", "+", addition},
-                                                    {"subtract", "-", addition},
-                                                    {"multiply", "*", product},
-                                                    {"divide", "/", product},
-                                                    {"floordiv", "//", product},
-                                                    {"floormod", "%", product},
-                                                    {"matmul", "@", product},
-                                                    {"equal", "==", comparison},
-                                                    {"not_equal", "!=", comparison},
-                                                    {"less", "<", comparison},
-                                                    {"less_equal", "<=", comparison},
-                                                    {"greater", ">", comparison},
-                                                    {"greater_equal", ">=", comparison},
-                                                    {"bitwise_and", "&", comparison},
-                                                    {"bitwise_or", "|", comparison}});
+using namespace operators;
 
 std::string in_quotes(std::string_view text, unsigned char quote) {
   std::string out(1, static_cast<char>(quote));
@@ -156,8 +130,8 @@ Spelling::Phrase Spelling::of_operand(const Operand& operand) const {
 Spelling::Phrase Spelling::of_op(const Node::Apply& apply) const {
   const Op& op = *apply.op;
   const std::vector<Operand>& arguments = apply.arguments;
-  const auto* infix = std::ranges::find(operators, op.name, &Operator::op);
-  if (infix != operators.end() &&
+  const auto* infix = std::ranges::find(infixes, op.name, &Infix::op);
+  if (infix != infixes.end() && infix->binding != unwritten &&
       std::equal(op.params.begin() + 2, op.params.end(), arguments.begin() + 2, is_default)) {
     return {cat(within(arguments[0], std::max(infix->binding, addition)), " ", infix->symbol, " ",
                 within(arguments[1], infix->binding + 1)),

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "core/confinement.h"
 #include "core/file.h"
 #include "formats/native/outline_cases.h"
 #include "formats/native/spelling.h"
@@ -238,6 +239,7 @@ class NativeWriter {
 class StagedWeights {
  public:
   StagedWeights(const std::string& path, const std::vector<NamedTensor>& weights) {
+    check_links_in_confinement(path);
     std::error_code error;
     target_ = fs::weakly_canonical(path, error);
     if (error) target_ = path;
@@ -285,7 +287,7 @@ void write_native_model(Model model, std::vector<bool> kept, const std::string& 
   NativeWriter writer(model.graph, std::move(kept), fs::path(weights_path).filename());
   Outline root = writer.outline();
   if (model.tests) root.entries.push_back(outline_of_cases(*model.tests, path));
-  const std::string text = lower_case(path).ends_with(".json") ? to_json(root) : to_yaml(root);
+  const std::string text = has_extension(path, {".json"}) ? to_json(root) : to_yaml(root);
   if (writer.weights().empty()) return write_file(path, {text});
   // An old model must not be left with new weights.
   const StagedWeights weights(weights_path, writer.weights());

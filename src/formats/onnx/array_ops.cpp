@@ -50,8 +50,7 @@ Exprs split(N n) {
     parts.back() = -1;
     sizes = Expr::list(parts);
   }
-  return OnnxNode::results(n.op("split", {n.input(0), sizes ? sizes : count}, {{"axis", axis}}),
-                           count);
+  return results_of(n.op("split", {n.input(0), sizes ? sizes : count}, {{"axis", axis}}), count);
 }
 
 Expr slice(N n) {

@@ -8,7 +8,7 @@ Expr one_or_list(const Exprs& values) {
   return values.size() == 1 ? values[0] : values.empty() ? Expr() : Expr::list(values);
 }
 Exprs each_of(const Expr& results, std::size_t count) {
-  return count == 1 ? Exprs{results} : OnnxNode::results(results, count);
+  return count == 1 ? Exprs{results} : results_of(results, count);
 }
 
 std::vector<std::string> numbered(std::string_view name, std::size_t count,
@@ -75,15 +75,14 @@ Exprs loop(N n) {
         results == carried
             ? trip
             : n.function("count", parameters, [&](const NodeWriter& w, const Exprs& given) {
-                return Expr::list(
-                    OnnxNode::results(w.call(trip.operand().function, given), carried));
+                return Expr::list(results_of(w.call(trip.operand().function, given), carried));
               });
     last = n.op("while_loop", {test, body, Expr::list(initial)});
   }
   if (results > carried)
     last = n.op("scan", {trip, {}, Expr::list(initial)},
                 {{"length", may_stop ? last[0] : n.op("maximum", {limit, 0})}});
-  const Exprs all = OnnxNode::results(last, results);
+  const Exprs all = results_of(last, results);
   return {all.begin() + 2, all.end()};
 }
 
@@ -118,7 +117,7 @@ Exprs scan_one(N n, const NodeWriter& w, const Exprs& inputs) {
       w.op("scan",
            {body, one_or_list(over),
             one_or_list({inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(states)})});
-  Exprs outputs = states == 0 ? each_of(results, count) : OnnxNode::results(results, count);
+  Exprs outputs = states == 0 ? each_of(results, count) : results_of(results, count);
   for (std::size_t i = states; i < count; ++i) {
     outputs[i] =
         w.op("moveaxis", {turned(outputs[i], setting(n, "scan_output_directions", i - states) != 0),

@@ -123,7 +123,7 @@ Exprs top_k(N n) {
   const std::int64_t axis = n.integer("axis", -1);
   const Expr& x = n.input(0);
   if (axis == -1 && n.flag("largest", true))
-    return OnnxNode::results(n.op("top_k", {x, k}, {{"index_type", DType::Int64}}), 2);
+    return results_of(n.op("top_k", {x, k}, {{"index_type", DType::Int64}}), 2);
   const Expr order =
       n.op("argsort", {x},
            {{"axis", axis}, {"direction", n.flag("largest", true) ? "DESCENDING" : "ASCENDING"}});

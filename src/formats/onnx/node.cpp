@@ -76,13 +76,6 @@ Exprs OnnxNode::subgraph(std::string_view name, const NodeWriter& inside,
                               inputs);
 }
 
-Exprs OnnxNode::results(const Expr& several, std::size_t count) {
-  Exprs each;
-  each.reserve(count);
-  for (std::size_t i = 0; i < count; ++i) each.push_back(several[i]);
-  return each;
-}
-
 Error OnnxNode::unsupported(std::string_view name) const {
   const std::string value = has(name) && attribute(name).has(AttributeProto::s)
                                 ? cat("'", text(name), "'")

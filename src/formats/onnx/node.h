@@ -60,8 +60,6 @@ class OnnxNode : public NodeWriter {
 
   Exprs subgraph(std::string_view name, const NodeWriter& inside, const Exprs& inputs = {}) const;
 
-  /// The first `count` results of an op that has several.
-  static Exprs results(const Expr& several, std::size_t count);
   /// For a value of an attribute that tsrun cannot honour.
   Error unsupported(std::string_view name) const;
 

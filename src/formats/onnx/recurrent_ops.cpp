@@ -74,7 +74,7 @@ struct Step {
         w, n.has("clip") ? w.op("clip", {x, -n.number("clip"), n.number("clip")}) : x);
   }
   Exprs parts(const Expr& x, std::size_t count, int axis = -1) const {
-    return OnnxNode::results(w.op("split", {x, count}, {{"axis", axis}}), count);
+    return results_of(w.op("split", {x, count}, {{"axis", axis}}), count);
   }
   Expr weights() const { return n.input(2)[direction]; }
   /// The bias of the state's product.
@@ -150,10 +150,9 @@ Exprs run_direction(N n, const Cell& cell, std::int64_t direction, bool reverses
     return Expr::list(next);
   });
   const Expr over = Expr::list({from_input, n.op("range", {n.size(x, 0)})});
-  return OnnxNode::results(
-      n.op("scan", {body, over, cell.states == 1 ? initial[0] : Expr::list(initial)},
-           {{"reverse", reverses}}),
-      cell.states + 1);
+  return results_of(n.op("scan", {body, over, cell.states == 1 ? initial[0] : Expr::list(initial)},
+                         {{"reverse", reverses}}),
+                    cell.states + 1);
 }
 
 Exprs recur(N n, const Cell& cell) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 
+#include "core/file.h"
 #include "formats/onnx/schema.h"
 #include "formats/tensors/binary.h"
 
@@ -75,9 +76,8 @@ Bytes external_bytes(const Message& tensor, std::size_t needed, const std::strin
   if (held < needed) {
     throw Error("it needs ", needed, " bytes, but its external file '", path, "' holds ", held,
                 " bytes", offset > 0 ? cat(" from offset ", offset) : "")
-        .hint(file.view().starts_with("version https://git-lfs")
-                  ? "that file is a Git LFS pointer; run 'git lfs pull'"
-                  : "the file may be truncated");
+        .hint(is_lfs_pointer(file.view()) ? "that file is a Git LFS pointer; run 'git lfs pull'"
+                                          : "the file may be truncated");
   }
   return file.slice(std::min<std::uint64_t>(offset, file.size), needed);
 }

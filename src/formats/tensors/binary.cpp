@@ -15,7 +15,7 @@ Error too_many_axes(std::size_t rank) {
 }
 
 void check_shape(const Shape& shape) {
-  if (shape.size() > most_tensor_axes) throw too_many_axes(shape.size());
+  if (std::ssize(shape) > most_tensor_axes) throw too_many_axes(shape.size());
   element_count(shape);
 }
 

@@ -13,9 +13,6 @@ namespace tsrun {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// As many as NumPy allows.
-inline constexpr std::size_t most_tensor_axes = 64;
-
 Error too_many_axes(std::size_t rank);
 
 /// Throws unless a tensor can have this shape.

@@ -175,7 +175,7 @@ Literal read_nested_list(const Doc& doc, std::optional<DType> dtype) {
   for (const Doc* first : firsts) {
     if (first->is(Kind::List)) shape.push_back(std::ssize(first->as_list(an_element)));
   }
-  if (shape.size() > most_tensor_axes) throw too_many_axes(shape.size()).at(doc.span());
+  if (std::ssize(shape) > most_tensor_axes) throw too_many_axes(shape.size()).at(doc.span());
   Elements elements;
   gather(doc, firsts, elements);
   for (const Doc* element : elements) check_is_element(*element);

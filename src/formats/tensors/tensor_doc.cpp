@@ -1,6 +1,7 @@
 #include "formats/tensors/tensor_doc.h"
 
 #include "core/file.h"
+#include "core/scoped_value.h"
 #include "core/unicode.h"
 #include "formats/csv/columns.h"
 #include "formats/tensors/binary.h"
@@ -70,25 +71,6 @@ Literal read_inline(const Doc& map) {
   return literal;
 }
 
-/// Counts the tensor files that are being read, one on behalf of the other.
-class FileNesting {
- public:
-  FileNesting() {
-    if (depth == limit) {
-      throw Error("tensor files name one another too deeply (the limit is ", limit, ")")
-          .hint("does a file name itself?");
-    }
-    ++depth;
-  }
-  FileNesting(const FileNesting&) = delete;
-  FileNesting& operator=(const FileNesting&) = delete;
-  ~FileNesting() { --depth; }
-
- private:
-  static constexpr int limit = 16;
-  static inline thread_local int depth = 0;
-};
-
 Literal read_referenced(const Doc& map, const Doc& file) {
   check_keys(map, {"file", "key", "dtype", "shape"}, "a tensor from a file");
   const std::string path = named_at(file.span(), file.as_string("'file'"));
@@ -96,7 +78,13 @@ Literal read_referenced(const Doc& map, const Doc& file) {
   if (const Doc* doc = map.find("key")) key = doc->as_string("'key'");
   const std::optional<DType> dtype = stated_dtype(map);
   try {
-    const FileNesting nesting;
+    constexpr int deepest = 16;
+    thread_local int depth = 0;
+    if (depth == deepest) {
+      throw Error("tensor files name one another too deeply (the limit is ", deepest, ")")
+          .hint("does a file name itself?");
+    }
+    const ScopedValue deeper(depth, depth + 1);
     // What a cell holds depends on the dtype: 007 may be a string.
     Literal literal = is_csv_path(path) ? read_columns(path, key.value_or(""), "", dtype)
                                         : read_tensor(path, key);

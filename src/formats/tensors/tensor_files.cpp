@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/file.h"
 #include "core/image.h"
 #include "formats/csv/columns.h"
 #include "formats/onnx/tensor.h"
@@ -82,7 +83,7 @@ StoredTensors list_tensors(TensorFile file) {
   }
   const std::string_view bytes = file.bytes.view();
   if (bytes.empty()) throw Error("the file is empty");
-  if (bytes.starts_with("version https://git-lfs")) {
+  if (is_lfs_pointer(bytes)) {
     throw Error("this is a Git LFS pointer of ", bytes.size(), " bytes, not the file it stands for")
         .hint("fetch the real file with 'git lfs pull'");
   }

@@ -30,8 +30,7 @@ Datum gelu(Call& call) {
 
 template <Value (*formula)(Value, std::int64_t)>
 Datum along_axis(Call& call) {
-  const Value logits = call.tensor("logits");
-  if (logits.rank() == 0) throw call.error("logits", "must have an axis, but is a scalar");
+  const Value logits = call.tensor_with_axis("logits");
   return narrow_like(
       formula(widen(logits), call.has("axis") ? call.axis(logits.rank()) : logits.rank() - 1),
       logits);

@@ -155,14 +155,6 @@ Datum cond(Call& call) {
                      branch_of(call, call.datum("false_fn")), call.context().effects());
 }
 
-/// Fails when it runs, if `flag` is true.
-void fail_if(Context& context, Value flag, const std::string& message, Effects& effects) {
-  const auto fail = [message](const std::vector<Tensor>& /*inputs*/) {
-    throw Error(message).as(Error::Kind::Runtime);
-  };
-  effects.require(only_if(flag, host_effect(context, flag.builder(), "fail", {}, fail)));
-}
-
 /// The first of `branches` from `next` on whose predicate is true, or else the last.
 Datum first_true(Context& context, const std::vector<Value>& predicates,
                  const std::vector<Branch>& branches, std::size_t next, Effects& effects) {
@@ -229,6 +221,13 @@ Datum switch_case(Call& call) {
 }
 
 }  // namespace
+
+void fail_if(Context& context, Value flag, const std::string& message, Effects& effects) {
+  const auto fail = [message](const std::vector<Tensor>& /*inputs*/) {
+    throw Error(message).as(Error::Kind::Runtime);
+  };
+  effects.require(only_if(flag, host_effect(context, flag.builder(), "fail", {}, fail)));
+}
 
 Value as_predicate(Builder& builder, const Datum& datum) {
   const Value value = to_value(builder, datum);

@@ -12,4 +12,7 @@ inline Value only_if(Value flag, Value token) {
   return flag.builder().emit(prim::Group{true}, {flag, token});
 }
 
+/// Fails when it runs, if `flag` is true.
+void fail_if(Context& context, Value flag, const std::string& message, Effects& effects);
+
 }  // namespace tsrun

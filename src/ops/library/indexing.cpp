@@ -119,9 +119,8 @@ std::int64_t batch_axes(Call& call, std::int64_t most) {
 }
 
 Datum lower_gather(Call& call) {
-  const Value table = call.tensor("params");
+  const Value table = call.tensor_with_axis("params");
   const Value indices = call.tensor("indices");
-  if (table.rank() == 0) throw call.error("params", "must have an axis, but is a scalar");
   const std::int64_t last = call.has("axis") ? call.axis(table.rank()) : table.rank() - 1;
   const std::int64_t batch = batch_axes(call, std::min(last, indices.rank()));
   return gather(table, indices, call.has("axis") ? last : batch, batch);
@@ -129,8 +128,7 @@ Datum lower_gather(Call& call) {
 
 Datum gather_nd(Call& call) {
   const Value table = call.tensor("params");
-  const Value indices = call.tensor("indices");
-  if (indices.rank() == 0) throw call.error("indices", "must have an axis, but is a scalar");
+  const Value indices = call.tensor_with_axis("indices");
   const std::int64_t batch = batch_axes(call, std::min(table.rank(), indices.rank() - 1));
   const std::int64_t depth = indices.size(-1);
   if (depth > table.rank() - batch) {

@@ -117,8 +117,7 @@ Datum attention(Call& call) {
 }
 
 Datum embedding_lookup(Call& call) {
-  const Value table = call.tensor("params");
-  if (table.rank() == 0) throw call.error("params", "must have an axis, but is a scalar");
+  const Value table = call.tensor_with_axis("params");
   return gather(table, call.tensor("ids"), 0);
 }
 
@@ -141,7 +140,7 @@ Datum one_hot(Call& call) {
     return cast(call.builder().constant(Tensor::scalar(otherwise)), dtype);
   };
   Shape shape = indices.shape();
-  shape.insert(shape.begin() + axis, read_size(call, "depth"));
+  shape.insert(shape.begin() + axis, call.size("depth"));
   return select(equal(expand_dims(indices, axis), iota_along(call.builder(), shape, axis)),
                 value("on_value", 1), value("off_value", 0));
 }

@@ -8,8 +8,7 @@ using namespace params;
 using dtypes::floats;
 
 Value read_logits(Call& call) {
-  const Value logits = call.tensor("logits");
-  if (logits.rank() == 0) throw call.error("logits", "must have an axis, but is a scalar");
+  const Value logits = call.tensor_with_axis("logits");
   return widen(logits);
 }
 

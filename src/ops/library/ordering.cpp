@@ -26,8 +26,7 @@ Value pick_along_last_axis(Value x, Value positions) {
 }
 
 Datum top_k(Call& call) {
-  const Value x = call.tensor("input");
-  if (x.rank() == 0) throw call.error("input", "must have an axis, but is a scalar");
+  const Value x = call.tensor_with_axis("input");
   const std::int64_t k = call.integer("k");
   if (k < 0 || k > x.size(-1))
     throw call.error("k", "is ", k, ", but the last axis of ", x.shape(), " has the size ",

@@ -85,7 +85,7 @@ Value reduce_segments(Call& call, Value data, Reduction reduction) {
     throw call.error("segment_ids", "must have the leading axes of the data ", data.shape(),
                      ", not ", ids.shape(), ": ", difference(leading, ids.shape()));
   }
-  const std::int64_t count = read_size(call, "num_segments");
+  const std::int64_t count = call.size("num_segments");
   const Shape row = part_of(data.shape(), ids.rank(), data.rank());
   const Value empty = empty_segment(data, reduction);
   const Value start = broadcast_to(empty, joined({count}, row));
@@ -124,11 +124,8 @@ Datum invert_permutation(Call& call) {
   const Value places = iota(call.builder(), order.count());
   const Value inverse = scatter(zeros_like(places), order, places, std::nullopt);
   const Value repeats = reduce(Reduction::Max, !equal(gather(inverse, order, 0), places), {0});
-  const auto fail = [](const std::vector<Tensor>& /*inputs*/) {
-    throw Error("this is no permutation: an index stands twice").as(Error::Kind::Runtime);
-  };
-  call.context().effects().require(
-      only_if(repeats, host_effect(call.context(), call.builder(), "fail", {}, fail)));
+  fail_if(call.context(), repeats, "this is no permutation: an index stands twice",
+          call.context().effects());
   return cast(inverse, order.dtype());
 }
 

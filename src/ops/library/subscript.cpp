@@ -57,7 +57,8 @@ Value from_the_front(Value indices, std::int64_t size) {
   if (is_unsigned_integer(indices.dtype())) return indices;
   indices = cast(indices, DType::Int64);
   const Value shifted = indices + static_cast<double>(size);
-  return select(map(Scalar::And, {indices<0, shifted> - 1}), shifted, indices);
+  const Value is_negative = indices < 0;
+  return select(map(Scalar::And, {is_negative, shifted > -1}), shifted, indices);
 }
 
 /// Applies tensor indices. NumPy puts their axes in place if they stand together, and else first.

@@ -226,8 +226,7 @@ Value overlap(Value a, Value b) {
 /// Each trip takes the best box that is left in every group, and drops those that overlap it.
 Datum non_max_suppression(Call& call) {
   Builder& builder = call.builder();
-  const Value scores = widen(call.tensor("scores"));
-  if (scores.rank() == 0) throw call.error("scores", "must have an axis, but is a scalar");
+  const Value scores = widen(call.tensor_with_axis("scores"));
   const std::int64_t last = scores.rank() - 1;
   const Value boxes = broadcast_to(widen(call.tensor("boxes")), joined(scores.shape(), {4}));
   const auto setting = [&](std::string_view name) {
