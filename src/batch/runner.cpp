@@ -24,8 +24,7 @@ std::int64_t smaller_size(std::int64_t size) {
 
 /// Brings the first entry that `matches` to the front, or else puts `make()` there.
 template <class Entry>
-const Entry& use(std::list<Entry>& entries, std::size_t most, const auto& matches,
-                 const auto& make) {
+Entry& use(std::list<Entry>& entries, std::size_t most, const auto& matches, const auto& make) {
   if (const auto found = std::ranges::find_if(entries, matches); found != entries.end()) {
     entries.splice(entries.begin(), entries, found);
   } else {
