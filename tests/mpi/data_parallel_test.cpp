@@ -118,7 +118,7 @@ functions:
 nodes:
   h: x @ w + b
   ids: cast(x * 10, int32)
-  images: reshape(x, [N, 4, 4, 1])
+  features: conv2d(reshape(x, [N, 4, 4, 1]), filters, padding="SAME")
   pieces: reshape(x, [N, 4, 4])
   by_time: transpose(pieces, [1, 0, 2])
 )yaml";
@@ -169,8 +169,7 @@ TEST_CASE("ranks divide the work of a step, and need only sums") {
            "mean(sparse_softmax_cross_entropy(labels=ids[:, 0] % 3, logits=h))",
            "mean(square(sum(embedding_lookup(table, ids), axis=1) - y))",
            "mean(square(tanh(x @ w) * cast(answers[ids[:, :1] % 2] == 'yes', float64) - y))",
-           "mean(square(reshape(max_pool2d(conv2d(images, filters, padding='SAME'), 2), [N, -1]) @ "
-           "w))",
+           "mean(square(reshape(max_pool2d(features, 2), [N, -1]) @ w))",
            "mean(square(softmax(pieces @ cell_weights @ transpose(pieces, [0, 2, 1])) @ pieces))",
            "mean(tanh(reshape(by_time, [-1, 4]) @ cell_weights))",
            "mean(square(scan(cell, init=zeros([N, 4], float64), over=by_time)[1]))",
