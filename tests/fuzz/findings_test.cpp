@@ -1,6 +1,8 @@
 // What the fuzzers found, each cut down to a small input. Without sanitizers several of these
 // faults did not show, so each row also says how tsrun answers now.
 
+#include <cmath>
+
 #include "tests/fuzz/targets.h"
 #include "tests/support/graphdef.h"
 #include "tests/support/onnx_bytes.h"
@@ -50,6 +52,19 @@ TEST_CASE("fuzz findings: protobuf text") {
                               {filled("dtype: DT_FLOAT float_val: 1"), "out of memory"},
                               {filled("dtype: DT_STRING string_val: 'a'"), "out of memory"},
                           });
+}
+
+TEST_CASE("fuzz findings: ONNX") {
+  using namespace onnx;
+  const auto applying = [](const std::string& op, const std::string& setting) {
+    return model(13, input("x", {"1", "2", "2"}) + node(op, {"x"}, "y", setting) + output("y"));
+  };
+  std::string nan;
+  protozero::pbf_writer(nan).add_float(AttributeProto::f, NAN);
+  replay("onnx", {
+    {applying("LRN", attribute("size", field(AttributeProto::i, INT64_MIN))), "its size must be positive"},
+    {applying("RandomUniformLike", attribute("seed", nan)), "its seed is NaN"},
+  });
 }
 
 TEST_CASE("fuzz findings: tensor files") {

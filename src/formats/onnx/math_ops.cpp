@@ -1,5 +1,6 @@
 // Elementwise ops, reductions, products and random values.
 
+#include <cmath>
 #include "formats/onnx/translations.h"
 
 namespace tsrun::onnx {
@@ -134,8 +135,9 @@ Exprs top_k(N n) {
 }
 
 Expr seed_of(N n) {
-  return n.has("seed") ? Expr(static_cast<std::int64_t>(std::clamp(n.number("seed"), -1e18, 1e18)))
-                       : Expr();
+  if (!n.has("seed")) return {};
+  if (std::isnan(n.number("seed"))) throw Error("its seed is NaN");
+  return static_cast<std::int64_t>(std::clamp(n.number("seed"), -1e18, 1e18));
 }
 
 /// Without `like`, the shape is an attribute.

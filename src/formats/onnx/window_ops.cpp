@@ -216,6 +216,7 @@ Expr global_pool(N n, std::string_view op, const Expr& x) {
 Expr local_response(N n) {
   const Expr& x = n.input(0);
   const std::int64_t size = n.integer("size");
+  if (size < 1) throw Error("its size must be positive, not ", size);
   const Expr squares = n.reshape(x * x, Expr::list({n.size(x, 0), n.size(x, 1), -1}));
   const Expr padded =
       n.op("pad", {squares, Expr::list({Dims{(size - 1) / 2, size / 2}})}, {{"axis", 1}});
