@@ -43,7 +43,7 @@ Operand Graph::add_part(NodeId owner, Node::Body body, const Span& span) {
   const int part = (last.name == whole.name && last.function == whole.function ? last.part : 0) + 1;
   const NodeId id = add({std::move(body), whole.name, Node::Role::Part, span, whole.device,
                          whole.after, whole.function, part});
-  return Operand::of(Port{id}, span);
+  return Operand::of(Port{id}, nodes_[id].span);  // `span` may have been in a node that has moved.
 }
 
 void Graph::define(NodeId id, Operand value) {
