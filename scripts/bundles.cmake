@@ -24,10 +24,14 @@ function(bundle_sources target)
     math(EXPR bundle "${place} / ${bundle_size}")
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${bundle})
   endforeach()
+  # To hide a name of another file is no fault, and GCC would take the files for headers.
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ON UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF
-    # To hide a name of another file is no fault.
-    UNITY_BUILD_CODE_BEFORE_INCLUDE "#pragma GCC diagnostic ignored \"-Wshadow\"")
+    UNITY_BUILD_CODE_BEFORE_INCLUDE [[
+#pragma GCC diagnostic ignored "-Wshadow"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif]])
 
   # Never built. It gives clang-tidy and editors a command for each file on its own, so that
   # scripts/lint finds real shadowing, and an include that only a neighbour has.

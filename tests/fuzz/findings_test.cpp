@@ -44,6 +44,13 @@ TEST_CASE("fuzz findings: expressions") {
          });
 }
 
+TEST_CASE("fuzz findings: models") {
+  replay(
+      "model",
+      {{"- {:op: variable_v2, :name: v, :data_type: :int32, :inputs: [], :attrs: {:var_name: w}}",
+        "has no value"}});
+}
+
 TEST_CASE("fuzz findings: protobuf text") {
   const auto filled = [](std::string_view values) {
     return pbtxt::constant("c", cat("tensor_shape { dim { size: 4294967296 } } ", values));
@@ -62,9 +69,10 @@ TEST_CASE("fuzz findings: ONNX") {
   std::string nan;
   protozero::pbf_writer(nan).add_float(AttributeProto::f, NAN);
   replay("onnx", {
-    {applying("LRN", attribute("size", field(AttributeProto::i, INT64_MIN))), "its size must be positive"},
-    {applying("RandomUniformLike", attribute("seed", nan)), "its seed is NaN"},
-  });
+                     {applying("LRN", attribute("size", field(AttributeProto::i, INT64_MIN))),
+                      "its size must be positive"},
+                     {applying("RandomUniformLike", attribute("seed", nan)), "its seed is NaN"},
+                 });
 }
 
 TEST_CASE("fuzz findings: tensor files") {
