@@ -114,7 +114,11 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
     throw;
   }
   const LimitsInForce limits(options);
-  return command.run(options, console);
+  try {
+    return command.run(options, console);
+  } catch (const std::bad_alloc&) {
+    throw current_error();  // It names the limit, which must still be in force.
+  }
 }
 
 }  // namespace
