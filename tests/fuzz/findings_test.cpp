@@ -33,14 +33,14 @@ void replay(std::string_view target_name, const std::vector<Finding>& findings) 
 TEST_CASE("fuzz findings: expressions") {
   replay("expression",
          {
-             {"avg_pool2d(image, [2, 7], 3, padding=1048576)", "out of memory"},
+             {"avg_pool2d(image, [2, 7], 3, padding=1048576)", "the run needs 35.6 TiB"},
              {"interpolate(cube[0, 0], sizes=[0], method=linear, antialias=true)", ""},
              {"interpolate(zeros([1e9]), sizes=[1], method=linear, antialias=true)",
               "the limit is a factor of 16384"},
              {"interpolate(cube[0, 0], sizes=[2147483647])", "out of memory"},
              {"resize(image, [16777216, 1])", "out of memory"},
-             {"as_string(zeros([1000000], int8))", "out of memory"},
-             {"argsort(zeros([4000000], int8))[0]", "memory"},
+             {"cast(zeros([1000000], int8), string)", "out of memory"},
+             {"argsort(zeros([4000000], int8))[0]", "out of memory"},
          });
 }
 
