@@ -40,15 +40,20 @@ TEST_CASE("fuzz findings: expressions") {
              {"interpolate(cube[0, 0], sizes=[2147483647])", "out of memory"},
              {"resize(image, [16777216, 1])", "out of memory"},
              {"cast(zeros([1000000], int8), string)", "out of memory"},
-             {"argsort(zeros([4000000], int8))[0]", "out of memory"},
+             {"top_k(zeros([4000000], int8), 1)", "out of memory"},
          });
 }
 
 TEST_CASE("fuzz findings: models") {
-  replay(
-      "model",
-      {{"- {:op: variable_v2, :name: v, :data_type: :int32, :inputs: [], :attrs: {:var_name: w}}",
-        "has no value"}});
+  const std::string lone_variable = R"(
+- :op: variable_v2
+  :name: v
+  :data_type: :int32
+  :inputs: []
+  :attrs:
+    :var_name: w
+)";
+  replay("model", {{lone_variable, "the variable 'w' has no value"}});
 }
 
 TEST_CASE("fuzz findings: protobuf text") {

@@ -53,7 +53,7 @@ def from_files(folder: Path) -> Seeds:
 
 def from_expressions() -> Seeds:
     definitions = next(strings_in("ops/gradient_rows.h"))
-    for text in strings_in("ops/*", "models/native_test.cpp"):
+    for text in strings_in("ops/*", "fuzz/findings_test.cpp", "models/native_test.cpp"):
         if re.fullmatch(rb"[^\n:]*[(\[].*", text):
             yield "expression", text
             yield "expression", b"gradient(%s, [m, x, line, image])" % text
