@@ -40,7 +40,7 @@ TEST_CASE("fuzz findings: expressions") {
              {"interpolate(cube[0, 0], sizes=[2147483647])", "out of memory"},
              {"resize(image, [16777216, 1])", "out of memory"},
              {"cast(zeros([1000000], int8), string)", "out of memory"},
-             {"top_k(zeros([4000000], int8), 1)", "out of memory"},
+             {"top_k(zeros([4000000], int8), 2)", "out of memory"},
          });
 }
 

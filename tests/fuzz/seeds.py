@@ -95,7 +95,7 @@ def from_tsrun(tsrun: str) -> Seeds:
 def main() -> None:
     tsrun, output, *folders = sys.argv[1:]
     sources = [from_expressions(), from_documents(), from_tsrun(tsrun)]
-    sources += [from_files(Path(folder)) for folder in [ROOT / "models", *folders]]
+    sources += [from_files(folder) for folder in [ROOT / "models", *map(Path, folders)]]
     for target, data in (seed for source in sources for seed in source):
         path = Path(output, target, hashlib.sha1(data).hexdigest())
         path.parent.mkdir(parents=True, exist_ok=True)
