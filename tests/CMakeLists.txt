@@ -44,3 +44,8 @@ foreach(name ${scripts})
   add_test(NAME ${name} COMMAND ${TSRUN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TSRUN_BUILD_DIR=${PROJECT_BINARY_DIR})
 endforeach()
+
+# A first run knows no times. The long tests start first, so that none is left to run alone.
+get_property(long_tests DIRECTORY PROPERTY TESTS)
+list(FILTER long_tests INCLUDE REGEX "/random_(graphs|networks)|^ops/(examples|gradient)|/commands_test.py")
+set_tests_properties(${long_tests} PROPERTIES COST 1000)
