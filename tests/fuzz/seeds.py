@@ -53,7 +53,7 @@ def from_files(folder: Path) -> Seeds:
 
 def from_expressions() -> Seeds:
     definitions = next(strings_in("ops/gradient_rows.h"))
-    for text in strings_in("ops/*", "models/native_test.cpp"):
+    for text in strings_in("ops/*", "fuzz/findings_test.cpp", "models/native_test.cpp"):
         if re.fullmatch(rb"[^\n:]*[(\[].*", text):
             yield "expression", text
             yield "expression", b"gradient(%s, [m, x, line, image])" % text
@@ -95,7 +95,7 @@ def from_tsrun(tsrun: str) -> Seeds:
 def main() -> None:
     tsrun, output, *folders = sys.argv[1:]
     sources = [from_expressions(), from_documents(), from_tsrun(tsrun)]
-    sources += [from_files(Path(folder)) for folder in [ROOT / "models", *folders]]
+    sources += [from_files(folder) for folder in [ROOT / "models", *map(Path, folders)]]
     for target, data in (seed for source in sources for seed in source):
         path = Path(output, target, hashlib.sha1(data).hexdigest())
         path.parent.mkdir(parents=True, exist_ok=True)
