@@ -1,6 +1,7 @@
 // Elementwise ops, reductions, products and random values.
 
 #include <cmath>
+
 #include "formats/onnx/translations.h"
 
 namespace tsrun::onnx {
