@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("tsrun", type=Path)
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--rows", type=int, default=49152, help="train takes half of them")
-    parser.add_argument("--rounds", type=int, default=2, help="the fastest counts")
+    parser.add_argument("--rounds", type=int, default=3, help="the fastest counts")
     options = parser.parse_args()
     program = options.tsrun.resolve().with_name("tsrun-mpi")
     steps = max(options.rows // 2 // BATCH_SIZE, 1)

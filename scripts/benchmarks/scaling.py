@@ -55,7 +55,8 @@ def measure(tsrun: Path, write: Writer, size: int, rounds: int) -> tuple[float, 
     """Gives the least time in seconds, and the peak memory in MB."""
     with tempfile.TemporaryDirectory() as name:
         model = write(Path(name), size)
-        command = ["/usr/bin/time", "-f", "%M", tsrun, model, "-d", "cpu", "--format", "json"]
+        run = [str(tsrun), str(model), "--device", "cpu", "--format", "json"]
+        command = ["/usr/bin/time", "--format", "%M", *run]
         times = []
         for _ in range(rounds):
             start = time.perf_counter()
@@ -69,7 +70,7 @@ def measure(tsrun: Path, write: Writer, size: int, rounds: int) -> tuple[float, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tsrun", type=Path)
-    parser.add_argument("--rounds", type=int, default=3, help="the fastest counts")
+    parser.add_argument("--rounds", type=int, default=2, help="the fastest counts")
     options = parser.parse_args()
     sizes = [(chain, 20_000), (fan, 20_000), (graphdef_chain, 20_000), (weights, 25_000_000)]
     for write, size in sizes:
