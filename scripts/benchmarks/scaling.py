@@ -70,9 +70,11 @@ def measure(tsrun: Path, write: Writer, size: int, rounds: int) -> tuple[float, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tsrun", type=Path)
+    parser.add_argument("--nodes", type=int, default=200_000, help="of the larger models")
     parser.add_argument("--rounds", type=int, default=2, help="the fastest counts")
     options = parser.parse_args()
-    sizes = [(chain, 20_000), (fan, 20_000), (graphdef_chain, 20_000), (weights, 25_000_000)]
+    tenth = options.nodes // 10
+    sizes = [(chain, tenth), (fan, tenth), (graphdef_chain, tenth), (weights, 1250 * tenth)]
     for write, size in sizes:
         small, large = (measure(options.tsrun, write, n, options.rounds) for n in (size, 10 * size))
         print(

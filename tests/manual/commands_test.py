@@ -20,6 +20,7 @@ SHORTENED = {
     r"^scripts/benchmark gpu\b.*": r"\g<0> --only seed_model --device opencl --peers",
     r"^scripts/benchmark training$": r"\g<0> --data small-fashion --peers",
     r"^scripts/benchmark batch$": r"\g<0> --millions 1",
+    r"^scripts/benchmark scaling$": r"\g<0> --nodes 1000",
     r"^scripts/benchmark mpi$": r"\g<0> --rows 500 --rounds 1",
     r"^srun .*?(?=tsrun-mpi)": "mpirun -n 2 ",
     r"(-d|--device) gpu\b": r"\1 opencl",
@@ -99,11 +100,16 @@ def failures_in(examples: list[Example]) -> list[str]:
     return [failure for failure in failures if failure]
 
 
+def is_benchmark(example: Example) -> bool:
+    """Those install their peers from PyPI, so they are left to benchmark_commands.py."""
+    return any(not each.is_form and each.text.startswith("scripts/benchmark ") for each in example)
+
+
 class DocumentedCommandsTest(unittest.TestCase):
     def test_they_all_work(self) -> None:
         for name, examples in documents():
             with self.subTest(name):
-                if failures := failures_in(examples):
+                if failures := failures_in([each for each in examples if not is_benchmark(each)]):
                     self.fail("\n".join(failures))
 
     def test_a_wrong_command_is_noticed_wherever_it_stands(self) -> None:
