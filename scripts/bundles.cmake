@@ -1,28 +1,34 @@
 # Most of a small file's compile time goes to the templates that it shares with its neighbours. So
-# the files of a folder are compiled together, a few at a time to keep a rebuild short.
+# the files of a folder are compiled together.
 #
-#   bundle_sources(TARGET [APART FILE...])
+#   bundle_sources(TARGET [JOIN FOLDER+FOLDER...] [APART FILE...])
 #
-# The files of a bundle share their file-local names. If the compiler reports a redefinition, rename
-# one of the two, or list its file after APART, by its path from the root.
+# JOIN makes one bundle of several small folders. The files of a bundle share their file-local names:
+# if the compiler reports a redefinition, rename one of the two, or list its file after APART. Paths
+# start at the folder of the CMakeLists.txt.
 function(bundle_sources target)
   if(NOT TSRUN_BUNDLE)
     return()
   endif()
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" APART)
-  list(TRANSFORM arg_APART PREPEND ${PROJECT_SOURCE_DIR}/)
-  set(bundle_size 12)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "JOIN;APART")
+  foreach(group ${arg_JOIN})
+    string(REPLACE + ";" folders ${group})
+    foreach(folder ${folders})
+      set(bundle_of_${folder} ${group})
+    endforeach()
+  endforeach()
   get_target_property(sources ${target} SOURCES)
-  set(bundled ${sources})
-  list(REMOVE_ITEM bundled ${arg_APART})
-  foreach(source ${bundled})
-    get_filename_component(folder ${source} DIRECTORY)
-    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
-    string(MAKE_C_IDENTIFIER ${folder} folder)
-    list(LENGTH files_in_${folder} place)
-    list(APPEND files_in_${folder} ${source})
-    math(EXPR bundle "${place} / ${bundle_size}")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${bundle})
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE file)
+    cmake_path(GET file PARENT_PATH bundle)
+    if(DEFINED bundle_of_${bundle})
+      set(bundle ${bundle_of_${bundle}})
+    endif()
+    if(NOT file IN_LIST arg_APART)
+      string(MAKE_C_IDENTIFIER "of_${bundle}" bundle)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${bundle})
+    endif()
   endforeach()
   # To hide a name of another file is no fault, and GCC would take the files for headers.
   set_target_properties(${target} PROPERTIES

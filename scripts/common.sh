@@ -6,8 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_dir=${TSRUN_BUILD_DIR:-$root/build}
 cmake_options=()
 
-build_packages=(g++ make cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev zlib1g-dev
-  libpng-dev libjpeg-dev libprotozero-dev opencl-c-headers doctest-dev lowdown)
+build_packages=(g++ make ninja-build cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev
+  zlib1g-dev libpng-dev libjpeg-dev libprotozero-dev opencl-c-headers doctest-dev lowdown)
 # The tests generate a German locale from the sources in `locales`, and open reports and drawings with
 # the programs that users would. The second line is for tests/manual and the commands that it runs.
 # ccache lets scripts/test-install reuse the build.
@@ -62,6 +62,8 @@ install_prerequisites() {
 build() {
   local log=$build_dir/last-build.log options=("${cmake_options[@]}")
   [[ ${CI:-} == true ]] && options+=(-DTSRUN_WERROR=ON)
+  # Unlike Make, Ninja leaves no core idle between one target and the next.
+  if [[ ! -f $build_dir/CMakeCache.txt ]] && command -v ninja >/dev/null; then options+=(-G Ninja); fi
   mkdir -p "$build_dir"
   [[ -x $build_dir/$1 ]] || say "Building $1 in $build_dir; the first build takes a few minutes."
   if ! {

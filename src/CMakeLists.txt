@@ -1,5 +1,6 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/grammar/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(main|heap_limit)\\.cpp$|/src/mpi/")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  *.cpp ${PROJECT_SOURCE_DIR}/grammar/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(main|heap_limit)\\.cpp$|^mpi/")
 
 # Each of these becomes a raw string: see core/embedded.h.
 file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/opencl/*.cl profile/page/*)
@@ -12,22 +13,37 @@ foreach(file ${embedded})
 endforeach()
 configure_file(core/embedded.cpp.in embedded.cpp @ONLY)
 
-add_library(tsrun_library STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
-target_include_directories(tsrun_library SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR}
-  ${PROTOZERO_INCLUDE_DIR})
+# The engine is where a run spends its time. The rest runs once for each node or command, and is
+# optimised less, which saves a third of its build.
+set(engine_folders batch compile core devices formats/csv formats/document formats/protobuf
+  formats/tensors graph ranks runtime training ../grammar)
+list(JOIN engine_folders "|" pattern)
+set(engine_sources ${sources})
+list(FILTER engine_sources INCLUDE REGEX "^(${pattern})/")
+list(REMOVE_ITEM sources ${engine_sources})
+
+add_library(tsrun_engine OBJECT ${engine_sources})
+add_library(tsrun_library STATIC ${sources})
+target_compile_options(tsrun_library PRIVATE ${light_optimization})
+foreach(target tsrun_engine tsrun_library)
+  target_include_directories(${target} SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR}
+    ${PROTOZERO_INCLUDE_DIR})
+  target_link_libraries(${target} PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_compile_definitions(${target} PRIVATE TSRUN_VERSION="${PROJECT_VERSION}")
+  # The counters that guide the fuzzer. The kernels have none: it learns little from their loops.
+  target_compile_options(${target} PRIVATE $<$<BOOL:${TSRUN_FUZZ}>:-fsanitize=fuzzer-no-link>)
+endforeach()
+bundle_sources(tsrun_engine
+  JOIN graph+runtime devices+devices/cpu batch+ranks+training
+       formats/csv+formats/document+formats/protobuf
+  APART ../grammar/protobuf_text.cpp)
+bundle_sources(tsrun_library
+  JOIN ops+ops/library formats+formats/native show+profile+debug+generate diff+testing)
+target_sources(tsrun_library PRIVATE
+  $<TARGET_OBJECTS:tsrun_engine> ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 target_link_libraries(tsrun_library
   PUBLIC tsrun_cpu_kernels Threads::Threads
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY}
-          ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
-target_compile_definitions(tsrun_library PRIVATE TSRUN_VERSION="${PROJECT_VERSION}")
-if(TSRUN_SANITIZE MATCHES address)
-  # The counters that guide the fuzzer. The kernels have none: it learns little from their loops.
-  target_compile_options(tsrun_library PRIVATE -fsanitize=fuzzer-no-link)
-endif()
-bundle_sources(tsrun_library APART
-  grammar/protobuf_text.cpp src/cli/batch.cpp src/cli/instruments.cpp
-  src/cli/ops.cpp src/cli/show.cpp src/compile/schedule.cpp src/export/arrays.cpp
-  src/export/onnx_target.cpp src/formats/native/expressions.cpp src/show/dot.cpp)
+  PRIVATE ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY} ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
 
 # What a program that runs commands links. The sanitizers bring an `operator new` of their own.
 add_library(tsrun_program INTERFACE)

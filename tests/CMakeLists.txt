@@ -3,14 +3,14 @@ find_package(doctest REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/fuzz/(main|mutations)\\.cpp$")
 add_executable(tsrun_tests ${sources})
-add_dependencies(tsrun_tests tsrun)
 target_link_libraries(tsrun_tests PRIVATE tsrun_library doctest::doctest)
 target_compile_definitions(tsrun_tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   TSRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TSRUN_BINARY_DIR="${PROJECT_BINARY_DIR}")
 # Optimising test code costs more time than it saves.
 target_compile_options(tsrun_tests PRIVATE -O0)
-bundle_sources(tsrun_tests APART tests/cli/show_test.cpp tests/cli/update_test.cpp)
+bundle_sources(tsrun_tests JOIN cli+safety ops+compile+mpi kernels+core+batch+devices+runtime
+  models+generate+diff+fuzz formats+profile+training+support)
 
 if(TSRUN_SANITIZE MATCHES address)
   add_executable(tsrun_fuzz fuzz/main.cpp fuzz/mutations.cpp fuzz/targets.cpp)

@@ -2,6 +2,7 @@ add_library(tsrun_cpu_kernels STATIC
   combine.cpp isa.cpp loops.cpp matmul.cpp matmul_plan.cpp thread_pool.cpp
   winograd.cpp)
 set_source_files_properties(combine.cpp PROPERTIES COMPILE_OPTIONS ${kernel_optimization})
+bundle_sources(tsrun_cpu_kernels)
 # The cycle with tsrun_library (for src/core) makes CMake list both archives twice.
 target_link_libraries(tsrun_cpu_kernels PRIVATE tsrun_library Threads::Threads)
 

@@ -36,7 +36,7 @@ std::string file_in(const std::string& argument) {
   return at == std::string::npos ? "" : argument.substr(at + 2);
 }
 
-void check_usage(const Options& options) {
+void check_batch_usage(const Options& options) {
   if (options.arguments.size() > 2) {
     throw Error("batch takes a model and one file of rows, so '", options.arguments[2],
                 "' is one too many");
@@ -81,7 +81,7 @@ bool writes_table(const Options& options) {
                                   : options.format == "csv";
 }
 
-std::vector<Fetch> choose_fetches(const Options& options, const Graph& graph) {
+std::vector<Fetch> fetches_for_rows(const Options& options, const Graph& graph) {
   std::vector<Fetch> fetches = fetches_of(options, graph);
   if (fetches.empty())
     throw Error("the model has no outputs").hint("name what to compute with --fetch");
@@ -238,12 +238,12 @@ Console with_lock(Console console) {
 }
 
 int run_rows(const Options& options, const Console& console, Instruments& instruments) {
-  check_usage(options);
+  check_batch_usage(options);
   read_shard(options);
   share_standard_input(options, console);
   std::optional<GrowingFile> file = follows(console) ? std::nullopt : open_output(options);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
-  const std::vector<Fetch> fetches = choose_fetches(options, graph);
+  const std::vector<Fetch> fetches = fetches_for_rows(options, graph);
   std::vector<Feed> feeds = read_feeds(options, &graph);
   RowInputs inputs(graph, feeds, fetches);
   complete_feeds(options, graph, feeds);

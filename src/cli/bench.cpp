@@ -95,7 +95,7 @@ struct Outcome {
   bool has_regressed() const { return baseline && change_percent() > threshold_percent; }
 };
 
-std::string to_json(const Outcome& outcome) {
+std::string outcome_json(const Outcome& outcome) {
   const Timings& times = outcome.times;
   JsonObject json;
   json.add("median_ms", times.median())
@@ -116,7 +116,7 @@ std::string to_json(const Outcome& outcome) {
   return json.text() + "\n";
 }
 
-std::string to_text(const Outcome& outcome) {
+std::string outcome_text(const Outcome& outcome) {
   const Timings& times = outcome.times;
   std::string text = cat("median ", duration(times.median()), ", ", counted(times.runs(), "run"),
                          " of ", counted(outcome.kernels, "kernel"), " on ", outcome.device,
@@ -169,13 +169,13 @@ int bench(const Options& options, const Console& console) {
     const Outcome outcome = measure(options, console, instruments);
     const Profiler::Scope writing(instruments.profiler(), Stage::Write);
     const bool prints_json = options.format == "json" || options.output == "-";
-    console.out(prints_json ? to_json(outcome) : to_text(outcome));
+    console.out(prints_json ? outcome_json(outcome) : outcome_text(outcome));
     // A slower run must not become the baseline that a second try is held against.
     std::error_code ignored;
     const bool spares_baseline =
         outcome.has_regressed() &&
         std::filesystem::equivalent(options.output, options.baseline, ignored);
-    if (saves && !spares_baseline) write_file(options.output, {to_json(outcome)});
+    if (saves && !spares_baseline) write_file(options.output, {outcome_json(outcome)});
     return outcome.has_regressed() ? exit_code::test_failed : exit_code::success;
   });
 }

@@ -10,7 +10,7 @@ namespace {
 
 std::vector<std::string> aliases_of(const Op& op) { return {op.aliases.begin(), op.aliases.end()}; }
 
-JsonObject to_json(const Op& op) {
+JsonObject op_json(const Op& op) {
   std::vector<JsonObject> params;
   for (const Param& param : op.params) {
     params.push_back(JsonObject()
@@ -67,10 +67,10 @@ int ops(const Options& options, const Console& console) {
   if (!options.arguments.empty()) {
     const Op* op = registry().find(options.arguments[0]);
     if (op == nullptr) throw unsupported_op(options.arguments[0], registry().names(), {});
-    console.out(options.format == "json" ? to_json(*op).text() + "\n" : details(*op));
+    console.out(options.format == "json" ? op_json(*op).text() + "\n" : details(*op));
   } else if (options.format == "json") {
     std::vector<JsonObject> all;
-    for (const Op& op : registry().all()) all.push_back(to_json(op));
+    for (const Op& op : registry().all()) all.push_back(op_json(op));
     console.out(json_text(all) + "\n");
   } else {
     console.out(listing());

@@ -12,7 +12,7 @@
 namespace tsrun::cli {
 namespace {
 
-void check_usage(const Options& options) {
+void check_show_usage(const Options& options) {
   if (!options.output.empty()) {
     check_picture_path(options.output);
     check_output_path(options.output);
@@ -122,7 +122,7 @@ class Show {
 }  // namespace
 
 int show(const Options& options, const Console& console) {
-  check_usage(options);
+  check_show_usage(options);
   Show(options, console).run();
   return exit_code::success;
 }

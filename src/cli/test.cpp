@@ -65,7 +65,7 @@ bool takes_all_cases(const Options& options) {
   return options.filters.empty() && options.only_case.empty();
 }
 
-void check_usage(const Options& options, const FoundFiles& files) {
+void check_test_usage(const Options& options, const FoundFiles& files) {
   if (options.update && options.devices.size() > 1)
     throw Error("--update records the results of one device, not of ", options.devices.size());
   const bool describes_case = !options.feeds.empty() || !options.feed_files.empty() ||
@@ -268,7 +268,7 @@ int test(const Options& options, const Console& console) {
   FoundFiles files;
   if (!follows(console)) {
     for (const std::string& path : options.arguments) find_test_files(path, files);
-    check_usage(options, files);
+    check_test_usage(options, files);
   }
   // Jobs name files by their place in this list.
   if (console.ranks != nullptr) files.suites = unpack(console.ranks->gather(pack(files.suites))[0]);

@@ -7,8 +7,6 @@
 namespace tsrun {
 namespace {
 
-using enum prim::Input::Source;
-
 /// For each instruction from the first placeholder on, whether the body must compute it: it
 /// depends on a placeholder, or is needed only under a condition that the body decides.
 std::vector<bool> find_inside(const Program& program, ValueId first, ValueId placeholders,
@@ -56,15 +54,16 @@ Program cut_body(Builder& builder, Value iteration, const std::vector<ValueId>& 
   const std::vector<bool> inside = find_inside(program, first, placeholders, roots);
   return extract(program, roots, [&](ValueId id) -> std::optional<prim::Input> {
     const Instruction& instruction = program[id];
-    if (id == first) return prim::Input{Step, 0, instruction.type};
+    if (id == first) return prim::Input{prim::Input::Source::Step, 0, instruction.type};
     if (id > first && id < first + placeholders) {
-      return prim::Input{Carried, static_cast<std::size_t>(id - first - 1), instruction.type};
+      return prim::Input{prim::Input::Source::Carried, static_cast<std::size_t>(id - first - 1),
+                         instruction.type};
     }
     const bool is_free = instruction.is_view() || instruction.as<prim::Constant>() != nullptr ||
                          instruction.as<prim::Iota>() != nullptr;
     if (is_free || (id > first && inside[id - first])) return std::nullopt;
     inputs.emplace_back(builder, id);
-    return prim::Input{Carried, inputs.size() - 1, instruction.type};
+    return prim::Input{prim::Input::Source::Carried, inputs.size() - 1, instruction.type};
   });
 }
 
@@ -129,7 +128,8 @@ std::vector<Value> replay(const Program& body, Value iteration, const std::vecto
   values.reserve(body.size());
   for (const Instruction& instruction : body.instructions) {
     if (const auto* input = instruction.as<prim::Input>()) {
-      values.push_back(input->source == Step ? iteration : inputs[input->index]);
+      values.push_back(input->source == prim::Input::Source::Step ? iteration
+                                                                  : inputs[input->index]);
       continue;
     }
     std::vector<Value> operands;

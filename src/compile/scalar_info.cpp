@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/convert.h"
+#include "core/non_finite.h"
 
 namespace tsrun {
 namespace {
@@ -84,7 +85,6 @@ Tensor identity_of(Reduction reduction, DType dtype) {
     if constexpr (std::is_integral_v<T>) {
       return Tensor::scalar(is_max ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max());
     } else {
-      constexpr double infinity = std::numeric_limits<double>::infinity();
       return convert(Tensor::scalar(is_max ? -infinity : infinity), dtype);
     }
   });

@@ -3,14 +3,12 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <limits>
 
+#include "core/non_finite.h"
 #include "core/text.h"
 
 namespace tsrun {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The median, without zeros, since those of a relu say nothing about the scale.
 double typical_magnitude(const Tensor& tensor) {

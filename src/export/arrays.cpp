@@ -4,11 +4,10 @@
 
 #include "compile/algebra.h"
 #include "compile/scalar_info.h"
+#include "core/non_finite.h"
 
 namespace tsrun::exporting {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The axis along which the boxes lie end to end, if they do.
 std::optional<std::int64_t> joining_axis(const std::vector<Box>& boxes, const Sizes& shape) {

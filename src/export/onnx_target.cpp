@@ -9,7 +9,7 @@ namespace {
 
 using enum Scalar;
 
-const std::map<Scalar, std::string> plain_ops = {
+const std::map<Scalar, std::string> plain_onnx_ops = {
     {Negate, "Neg"},   {Abs, "Abs"},      {Sign, "Sign"},    {Add, "Add"},
     {Subtract, "Sub"}, {Multiply, "Mul"}, {Divide, "Div"},   {Power, "Pow"},
     {Maximum, "Max"},  {Minimum, "Min"},  {Sqrt, "Sqrt"},    {Exp, "Exp"},
@@ -19,7 +19,7 @@ const std::map<Scalar, std::string> plain_ops = {
 const std::map<Scalar, std::string> float32_ops = {
     {Tan, "Tan"},   {Asin, "Asin"},   {Acos, "Acos"},   {Atan, "Atan"},   {Sinh, "Sinh"},
     {Cosh, "Cosh"}, {Asinh, "Asinh"}, {Acosh, "Acosh"}, {Atanh, "Atanh"}, {Erf, "Erf"}};
-const std::map<Scalar, std::string> logic_ops = {
+const std::map<Scalar, std::string> logic_onnx_ops = {
     {Not, "Not"}, {And, "And"}, {Or, "Or"}, {Xor, "Xor"}};
 
 class OnnxTarget : public Target {
@@ -144,11 +144,11 @@ class OnnxTarget : public Target {
     const DType type = dtype(in.back());
     if (type == DType::String && is_comparison(function))
       throw Error("opset 18 of ONNX cannot compare strings");
-    if (const auto found = plain_ops.find(function); found != plain_ops.end())
+    if (const auto found = plain_onnx_ops.find(function); found != plain_onnx_ops.end())
       return op(found->second, in, {}, is_comparison(function) ? DType::Bool : type);
     if (const auto found = float32_ops.find(function); found != float32_ops.end())
       return convert(op(found->second, {convert(in[0], DType::Float32)}), type);
-    if (const auto found = logic_ops.find(function); found != logic_ops.end())
+    if (const auto found = logic_onnx_ops.find(function); found != logic_onnx_ops.end())
       return op(cat(type == DType::Bool ? "" : "Bitwise", found->second), in);
     if (function == Remainder) return op("Mod", in, {{"fmod", true}});
     if (function == ShiftLeft) return shift("LEFT", in[0], in[1]);

@@ -1,18 +1,16 @@
 // Scalar functions: dtypes that runtimes lack, their edge cases, and formulas for missing ops.
 
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "compile/scalar_info.h"
+#include "core/non_finite.h"
 #include "export/target.h"
 
 namespace tsrun::exporting {
 namespace {
 
 using enum Scalar;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 bool is_logic(Scalar function) { return function >= Not && function <= Xor; }
 

@@ -3,13 +3,12 @@
 #include <cmath>
 
 #include "compile/algebra.h"
+#include "core/non_finite.h"
 #include "ops/library/conditionals.h"
 #include "ops/library/host_calls.h"
 
 namespace tsrun {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Value any(Value mask) { return reduce(Reduction::Max, mask, axis_range(0, mask.rank())); }
 Value has_nan(Value x) { return any(!equal(x, x)); }

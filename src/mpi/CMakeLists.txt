@@ -18,7 +18,3 @@ add_executable(tsrun-mpi main.cpp mpi_ranks.cpp seat.cpp)
 target_link_libraries(tsrun-mpi PRIVATE tsrun_program MPI::MPI_CXX)
 add_dependencies(mpi tsrun-mpi)
 install(TARGETS tsrun-mpi COMPONENT mpi)
-if(TSRUN_TESTS)
-  # That target is made later.
-  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies tsrun_tests tsrun-mpi)
-endif()

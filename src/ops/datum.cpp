@@ -6,12 +6,10 @@
 namespace tsrun {
 namespace {
 
-using Kind = Datum::Kind;
-
 /// Calls `visit` on each part of `datum` that is not a list.
 template <class Visit>
 void for_each_leaf(const Datum& datum, const Visit& visit) {
-  if (!datum.is(Kind::List)) return visit(datum);
+  if (!datum.is(Datum::Kind::List)) return visit(datum);
   for (const Datum& item : datum.items) for_each_leaf(item, visit);
 }
 
@@ -72,8 +70,9 @@ std::optional<DType> stated_dtype(const Datum& datum) {
   std::optional<DType> dtype;
   for_each_leaf(datum, [&](const Datum& leaf) {
     if (dtype) return;
-    if (leaf.is(Kind::Value)) dtype = leaf.value.dtype();
-    if (leaf.is(Kind::Literal) && leaf.literal->has_dtype) dtype = leaf.literal->tensor.dtype();
+    if (leaf.is(Datum::Kind::Value)) dtype = leaf.value.dtype();
+    if (leaf.is(Datum::Kind::Literal) && leaf.literal->has_dtype)
+      dtype = leaf.literal->tensor.dtype();
   });
   return dtype;
 }
@@ -82,7 +81,7 @@ DType default_dtype(const std::vector<const Datum*>& data) {
   std::optional<DType> widest;
   for (const Datum* datum : data) {
     for_each_leaf(*datum, [&](const Datum& leaf) {
-      if (!leaf.is(Kind::Literal) || leaf.literal->tensor.count() == 0) return;
+      if (!leaf.is(Datum::Kind::Literal) || leaf.literal->tensor.count() == 0) return;
       // The dtypes are numbered so that later ones hold more.
       const DType dtype = default_dtype(*leaf.literal);
       widest = std::max(widest.value_or(dtype), dtype);
@@ -92,8 +91,8 @@ DType default_dtype(const std::vector<const Datum*>& data) {
 }
 
 std::optional<Literal> as_literal(const Datum& datum) {
-  if (datum.is(Kind::Literal) && datum.literal->has_dtype) return std::nullopt;
-  if (!datum.is(Kind::List)) return datum.literal;
+  if (datum.is(Datum::Kind::Literal) && datum.literal->has_dtype) return std::nullopt;
+  if (!datum.is(Datum::Kind::List)) return datum.literal;
   std::vector<Literal> items;
   items.reserve(datum.items.size());
   for (const Datum& item : datum.items) {
@@ -105,18 +104,19 @@ std::optional<Literal> as_literal(const Datum& datum) {
 }
 
 Value to_value(Builder& builder, const Datum& datum, DType dtype) {
-  if (const auto stated = datum.is(Kind::List) ? std::nullopt : stated_dtype(datum)) {
+  if (const auto stated = datum.is(Datum::Kind::List) ? std::nullopt : stated_dtype(datum)) {
     if (*stated != dtype) {
       throw Error("cannot mix the dtypes ", dtype, " and ", *stated)
           .at(datum.span)
           .hint("convert one of them, as in cast(x, ",
                 std::min(std::max(dtype, *stated), DType::Float64), ")");
     }
-    return datum.is(Kind::Value) ? datum.value
-                                 : literal_value(builder, datum, *datum.literal, dtype);
+    return datum.is(Datum::Kind::Value) ? datum.value
+                                        : literal_value(builder, datum, *datum.literal, dtype);
   }
   if (const auto literal = as_literal(datum)) return literal_value(builder, datum, *literal, dtype);
-  if (!datum.is(Kind::List)) throw Error("expected a tensor, but this has no value").at(datum.span);
+  if (!datum.is(Datum::Kind::List))
+    throw Error("expected a tensor, but this has no value").at(datum.span);
 
   std::vector<Value> rows;
   Shape first;
@@ -135,15 +135,15 @@ Value to_value(Builder& builder, const Datum& datum) {
 }
 
 Tensor read_integers(Builder& builder, const Datum& datum) {
-  if (datum.is(Kind::List)) {
+  if (datum.is(Datum::Kind::List)) {
     // Item by item, so that int32 and int64 may stand side by side.
     std::vector<Literal> items;
     items.reserve(datum.items.size());
     for (const Datum& item : datum.items) items.push_back({read_integers(builder, item), false});
     return convert(stack_literals(datum, items), DType::Int64);
   }
-  const Tensor tensor =
-      datum.is(Kind::Literal) ? datum.literal->tensor : builder.read(to_value(builder, datum));
+  const Tensor tensor = datum.is(Datum::Kind::Literal) ? datum.literal->tensor
+                                                       : builder.read(to_value(builder, datum));
   if (!is_number(tensor.dtype()))
     throw Error("expected integers, not ", tensor.dtype()).at(datum.span);
   try {

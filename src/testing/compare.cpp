@@ -2,18 +2,14 @@
 
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "core/error.h"
+#include "core/non_finite.h"
 #include "core/unicode.h"
 #include "formats/tensors/tensor_text.h"
 
 namespace tsrun {
-namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-}  // namespace
+namespace {}  // namespace
 
 double excess_at(const Tensor& got, const Tensor& want, std::int64_t i, Tolerance tolerance) {
   if (got.dtype() == DType::String) return got.string_at(i) == want.string_at(i) ? 0 : infinity;

@@ -48,12 +48,6 @@ void check_stops(const Outcome& outcome, int code, std::string_view message,
   CHECK(outcome.out == out);
 }
 
-std::string repeated(std::string_view text, int count) {
-  std::string all;
-  for (int i = 0; i < count; ++i) all += text;
-  return all;
-}
-
 }  // namespace
 
 TEST_CASE("rows give the same results however they are saved") {

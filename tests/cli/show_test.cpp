@@ -6,7 +6,7 @@ using namespace tsrun;
 
 namespace {
 
-const std::string mlp = example_model("mlp.yaml");
+const std::string perceptron = example_model("mlp.yaml");
 
 Outcome show(const std::string& text, std::vector<std::string> options) {
   const TempDir folder;
@@ -38,7 +38,7 @@ std::int64_t occurrences(const std::string& text, std::string_view piece) {
 }  // namespace
 
 TEST_CASE("the summary has the inputs, outputs, parameters, ops and FLOPs") {
-  const Json model(tsrun_with({"show", mlp, "--dim", "N=10", "--format", "json"}).out);
+  const Json model(tsrun_with({"show", perceptron, "--dim", "N=10", "--format", "json"}).out);
   CHECK(model["inputs"].texts("type") == "float32[10, 4]");
   CHECK(model["outputs"].texts("name") == "probs, best/label");
   CHECK(model["parameters"].number() == 12 + 3 + 6 + 2);
@@ -47,7 +47,7 @@ TEST_CASE("the summary has the inputs, outputs, parameters, ops and FLOPs") {
   CHECK(model["nodes"].with("name", "hidden")["flops"].number() == 10 * (2 * 12 + 3 + 3));
   CHECK(model["nodes"].with("name", "hidden")["inputs"].texts() == "x, w1, b1");
 
-  const std::string text = tsrun_with({"show", mlp}).out;
+  const std::string text = tsrun_with({"show", perceptron}).out;
   check_contains(text, "mlp: tsrun model of 10 nodes\nparameters: 23 (92 B)\n");
   check_contains(text, " at N=1 ");
   check_contains(text, "probs       float32[N, 2]\n");
@@ -101,22 +101,24 @@ nodes:
 }
 
 TEST_CASE("--fetch leaves out what it does not need, and --values adds a run") {
-  CHECK(tsrun_with({"show", mlp, "-f", "hidden", "-i", "x=[[1, 2, 3, 4]]", "--values"}).out ==
-        "node    type           op           FLOPs  value\n"
-        "x       float32[1, 4]  input               [1, 2, 3, 4]\n"
-        "w1      float32[4, 3]  constant            min -0.5  max 0.5  mean 0.083333  [0.5, -0.25, "
-        "0, 0, ...]\n"
-        "b1      float32[3]     constant            [0.5, 0, -0.25]\n"
-        "hidden  float32[1, 3]  dense, relu     30  [0.5, 1.75, 1.5]\n");
+  CHECK(
+      tsrun_with({"show", perceptron, "-f", "hidden", "-i", "x=[[1, 2, 3, 4]]", "--values"}).out ==
+      "node    type           op           FLOPs  value\n"
+      "x       float32[1, 4]  input               [1, 2, 3, 4]\n"
+      "w1      float32[4, 3]  constant            min -0.5  max 0.5  mean 0.083333  [0.5, -0.25, "
+      "0, 0, ...]\n"
+      "b1      float32[3]     constant            [0.5, 0, -0.25]\n"
+      "hidden  float32[1, 3]  dense, relu     30  [0.5, 1.75, 1.5]\n");
 }
 
 TEST_CASE("a formula inlines what is used once, and defines the rest") {
-  CHECK(tsrun_with({"show", mlp, "--formula", "probs"}).out ==
+  CHECK(tsrun_with({"show", perceptron, "--formula", "probs"}).out ==
         "probs = softmax(dense(relu(dense(x, w1, b1)), w2, b2))\nwhere\n  dense(x, w, b) = x @ w + "
         "b\n");
-  CHECK(tsrun_with({"show", mlp, "--formula", "probs", "--depth", "1"}).out ==
+  CHECK(tsrun_with({"show", perceptron, "--formula", "probs", "--depth", "1"}).out ==
         "probs = softmax(logits)\n");
-  CHECK(tsrun_with({"show", mlp, "--formula", "x"}).out == "x is an input of float32[N, 4]\n");
+  CHECK(tsrun_with({"show", perceptron, "--formula", "x"}).out ==
+        "x is an input of float32[N, 4]\n");
   const std::string model =
       "{inputs: {x: float32}, nodes: {a: x + 1, b: a * a, c: b - x, d: 2 / c}}";
   CHECK(show(model, {"--formula", "d"}).out == "d = 2 / (a * a - x)\nwhere\n  a = x + 1\n");
@@ -166,7 +168,8 @@ TEST_CASE("scopes fold until a picture is readable, and open on request") {
 
 TEST_CASE("Graphviz draws the picture, and its absence is explained") {
   const TempDir folder;
-  CHECK(tsrun_with({"show", mlp, "-i", "x=[[1, 2, 3, 4]]", "--values", "-o", folder.path("a.svg")})
+  CHECK(tsrun_with(
+            {"show", perceptron, "-i", "x=[[1, 2, 3, 4]]", "--values", "-o", folder.path("a.svg")})
             .code == 0);
   const std::string svg = folder.read("a.svg");
   CHECK(occurrences(svg, "class=\"node\"") == 10);
@@ -180,13 +183,13 @@ TEST_CASE("Graphviz draws the picture, and its absence is explained") {
   CHECK(outcome.code == 2);
   check_contains(outcome.err, "needs Graphviz");
   CHECK(folder.read("a.svg") == svg);
-  CHECK(tsrun_with({"show", mlp, "-o", folder.path("a.bmp")}).code == 2);
+  CHECK(tsrun_with({"show", perceptron, "-o", folder.path("a.bmp")}).code == 2);
 }
 
 TEST_CASE("GraphML has yEd's groups, labels and places") {
   const TempDir folder;
   const std::string path = folder.path("a.graphml");
-  REQUIRE(tsrun_with({"show", mlp, "-o", path}).code == 0);
+  REQUIRE(tsrun_with({"show", perceptron, "-o", path}).code == 0);
   const auto ask = [&](const std::string& query) {
     return shell(cat("xmllint --xpath \"", query, "\" ", path)).out;
   };

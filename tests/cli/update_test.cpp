@@ -8,7 +8,7 @@ using namespace tsrun;
 
 namespace {
 
-const std::string model = R"(
+const std::string model_to_update = R"(
 inputs:
   x: {type: 'float32[N]', default: [1, 2]}
 nodes:
@@ -20,7 +20,7 @@ outputs: [y]
 
 /// The test file after --update, which must leave it passing and then have nothing to do.
 std::string updated(const std::string& text, const TempDir& folder = TempDir()) {
-  folder.write("m.yaml", model);
+  folder.write("m.yaml", model_to_update);
   const std::string path = folder.write("m.test.yaml", text);
   const Outcome outcome = tsrun_with({"test", path, "--update"});
   CHECK_MESSAGE(outcome.code == 0, outcome.out);
@@ -107,7 +107,7 @@ cases:
 
 TEST_CASE("test files of one name do not share their folder") {
   const TempDir folder;
-  folder.write("m.yaml", model);
+  folder.write("m.yaml", model_to_update);
   for (const char* name : {"m.test.json", "m.test.yaml"})
     folder.write(name, R"({"model": "m.yaml", "cases": [{"expect": {"many": null}}]})");
   CHECK(shell("tsrun test --update " + folder.path()).code == 0);
@@ -137,7 +137,7 @@ TEST_CASE("--update copes with anchors, tags, merges and blocks of text") {
 
 TEST_CASE("--update refuses only the cases that share values, and says where") {
   const TempDir folder;
-  folder.write("m.yaml", model);
+  folder.write("m.yaml", model_to_update);
   const std::string shared = R"(model: m.yaml
 cases:
 - {expect: &e {y: [2, 4]}}
@@ -156,7 +156,7 @@ cases:
 
 TEST_CASE("--update leaves known failures alone, and tells of a case that it rewrote in vain") {
   const TempDir folder;
-  folder.write("m.yaml", model);
+  folder.write("m.yaml", model_to_update);
   const std::string head = "model: m.yaml\ncases:\n- {name: bug, expect: {s: right}}\n";
   const Outcome outcome =
       tsrun_with({"test", folder.write("m.test.yaml", head + "- {assert: y < x, expect: {s: old}}"),
@@ -183,7 +183,7 @@ tests: [{feeds: {step: 2}}, {feeds: {step: 0}}, {feeds: {step: 7}}]
 TEST_CASE("--update writes no second test file beside a broken or empty one") {
   for (const char* text : {"model: m.yaml\ncases: []", "model: m.yaml\ncases: [", ""}) {
     const TempDir folder;
-    folder.write("m.yaml", model);
+    folder.write("m.yaml", model_to_update);
     folder.write("m.test.yaml", text);
     check_contains(tsrun_with({"test", folder.path(), "--update"}).out,
                    "has this test file already");
@@ -197,7 +197,7 @@ TEST_CASE("--update leaves a file alone if it cannot be changed safely, or the c
         "{expect: {y: &same [1, 2]}, feeds: {x: *same}}", "{feeds: {x: [[1]]}, expect: {y: 1}}",
         "{expect: {y: 1}, expect_error: true}"}) {
     const TempDir folder;
-    folder.write("m.yaml", model);
+    folder.write("m.yaml", model_to_update);
     const std::string text = cat("model: m.yaml\ncases: [", test, "]\n");
     CHECK(tsrun_with({"test", folder.write("m.test.yaml", text), "--update"}).code == 1);
     CHECK(folder.read("m.test.yaml") == text);

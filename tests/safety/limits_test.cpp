@@ -8,12 +8,6 @@ using namespace tsrun;
 
 namespace {
 
-std::string repeated(std::string_view text, int times) {
-  std::string all;
-  for (int i = 0; i < times; ++i) all += text;
-  return all;
-}
-
 /// `line(i)` for each i from 1 to `last`.
 template <class Line>
 std::string lines_to(int last, const Line& line) {
@@ -116,8 +110,8 @@ TEST_CASE("what is no tensor is held to the memory limit too" * doctest::skip(is
 TEST_CASE("functions of ONNX that nest too deeply are refused") {
   using namespace onnx;
   const std::string domain = field(NodeProto::domain, "ours");
-  std::string file = model(17, field(GraphProto::initializer, tensor("x", {1})) +
-                                   node("F0", {"x"}, "y", domain) + output("y"));
+  std::string file = onnx::model(17, field(GraphProto::initializer, tensor("x", {1})) +
+                                         node("F0", {"x"}, "y", domain) + output("y"));
   for (int i = 0; i < 100; ++i) {
     file += field(ModelProto::functions,
                   field(FunctionProto::name, cat("F", i)) + field(FunctionProto::domain, "ours") +
@@ -159,6 +153,7 @@ TEST_CASE("shapes with too many axes, elements or parts are refused") {
   check("tile(zeros([4294967296]), [4294967296])", "the limit is 2^56");
   check("pad([1], [[9223372036854775807, 9223372036854775807]])", "the limit is 2^56");
   check("unstack(zeros([2000000]))", "1000000");
+  check("interpolate(zeros([1e9]), sizes=[1], method=linear, antialias=true)", "a factor of 16384");
   check("dynamic_partition([1], [0], 70000)", "from 1 to 65536");
 }
 
@@ -183,6 +178,25 @@ open("line.csv", "w").write("1" * (70 << 20))
     check_ends(folder, cat("tsrun eval x --memory-limit 100MiB -i x=@", file), 3,
                "which --memory-limit sets");
   }
+}
+
+TEST_CASE("text that is too long is refused") {
+  const TempDir folder;
+  // All but its start is a hole, which takes no room on the disk.
+  folder.write("long.json", "[" + repeated("1, ", 1000));
+  std::filesystem::resize_file(folder.path("long.json"), std::uintmax_t{1} << 32);
+  check_ends(folder, "tsrun long.json", 2, "the limit is 4 GiB");
+  check_ends(folder, "tsrun eval x -i x=@long.json", 2, "the limit is 4 GiB");
+
+  folder.write("model.yaml", "inputs: {x: 'int32[N]'}\nnodes: {y: x}");
+  folder.write("rows.jsonl", R"({"x": 1})" + std::string(70 << 20, ' '));
+  check_ends(folder, "tsrun batch model.yaml rows.jsonl", 2, "longer than the limit of 64");
+}
+
+TEST_CASE("tensor files that name one another without end are refused") {
+  const TempDir folder;
+  folder.write("self.yaml", "file: self.yaml");
+  check_ends(folder, "tsrun eval x -i x=@self.yaml", 2, "too deeply (the limit is 16)");
 }
 
 TEST_CASE("a plan that does not fit is refused, with its largest tensors") {

@@ -34,6 +34,12 @@ inline std::string example_model(std::string_view name) {
   return cat(TSRUN_SOURCE_DIR "/models/", name);
 }
 
+inline std::string repeated(std::string_view text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
 inline void check_contains(const std::string& text, std::string_view piece) {
   CHECK_MESSAGE(text.find(piece) != std::string::npos, cat("no \"", piece, "\" in:\n", text));
 }

@@ -34,7 +34,7 @@ Expr reshape(N n) {
                               floor_divide(product(n.shape(x)), product(sizes)), sizes));
 }
 
-Exprs split(N n, const Expr& x, const Expr& parts, const Expr& axis) {
+Exprs split_along(N n, const Expr& x, const Expr& parts, const Expr& axis) {
   return results_of(n.op("split", {x, parts}, {{"axis", axis}}), n.integer("num_split"));
 }
 
@@ -220,9 +220,11 @@ void add_array_translations(Translations& table) {
     return results_of(n.op("unstack", {n.input(0), count}, {{"axis", n.integer("axis", 0)}}),
                       count);
   });
-  table.add_several({"Split"},
-                    [](N n) { return split(n, n.input(1), n.integer("num_split"), n.input(0)); });
-  table.add_several({"SplitV"}, [](N n) { return split(n, n.input(0), n.input(1), n.input(2)); });
+  table.add_several({"Split"}, [](N n) {
+    return split_along(n, n.input(1), n.integer("num_split"), n.input(0));
+  });
+  table.add_several({"SplitV"},
+                    [](N n) { return split_along(n, n.input(0), n.input(1), n.input(2)); });
 
   table.add({"PadV2"}, [](N n) {
     return n.op("pad", {n.input(0), n.input(1), "CONSTANT", n.input(2)});

@@ -10,7 +10,7 @@
 namespace tsrun {
 namespace {
 
-using Kind = grammar::Expression::Kind;
+using Syntax = grammar::Expression::Kind;
 
 std::string_view op_for(std::string_view symbol) {
   return std::ranges::find(operators::infixes, symbol, &operators::Infix::symbol)->op;
@@ -64,7 +64,7 @@ Operand ExpressionReader::fail(const Error& error) {
 Operand ExpressionReader::translate(const WrittenText& text, const Expression& expression,
                                     const Param* param) {
   const bool skips_span =
-      text.is_slow_to_locate() && expression.whole.size() < 32 && expression.kind != Kind::Name;
+      text.is_slow_to_locate() && expression.whole.size() < 32 && expression.kind != Syntax::Name;
   const Span span = skips_span ? Span() : text.span_of(expression.whole);
   try {
     Operand operand = translate_bare(text, expression, param);
@@ -78,31 +78,32 @@ Operand ExpressionReader::translate(const WrittenText& text, const Expression& e
 Operand ExpressionReader::translate_bare(const WrittenText& text, const Expression& expression,
                                          const Param* param) {
   const std::span<const Expression> children = expression.children;
-  const bool names_nodes = expression.kind == Kind::Name || expression.kind == Kind::QuotedName ||
-                           expression.kind == Kind::List;
+  const bool names_nodes = expression.kind == Syntax::Name ||
+                           expression.kind == Syntax::QuotedName || expression.kind == Syntax::List;
   if (param != nullptr && param->kind == Param::Kind::Sources && !names_nodes) {
     throw Error("a gradient is taken with respect to a name, not an expression")
         .hint("make this a node, and compute y from that");
   }
   switch (expression.kind) {
-    case Kind::Number: return number(expression.token);
-    case Kind::String: return Operand::text(grammar::unquote(expression.token));
-    case Kind::Name:
+    case Syntax::Number: return number(expression.token);
+    case Syntax::String: return Operand::text(grammar::unquote(expression.token));
+    case Syntax::Name:
       return name(std::string(expression.token), text.span_of(expression.token), param);
-    case Kind::QuotedName:
+    case Syntax::QuotedName:
       return name(grammar::unquote(expression.token), text.span_of(expression.token), nullptr);
-    case Kind::Prefix: return prefixed(text, expression);
-    case Kind::Chain: return chain(text, expression);
-    case Kind::List: return Operand::list(translate_all(text, children, param));
-    case Kind::Slice: return {.kind = Operand::Kind::Slice, .items = translate_all(text, children)};
-    case Kind::Ellipsis: return {.kind = Operand::Kind::Ellipsis};
-    case Kind::Omitted: return {};
-    case Kind::Index:
+    case Syntax::Prefix: return prefixed(text, expression);
+    case Syntax::Chain: return chain(text, expression);
+    case Syntax::List: return Operand::list(translate_all(text, children, param));
+    case Syntax::Slice:
+      return {.kind = Operand::Kind::Slice, .items = translate_all(text, children)};
+    case Syntax::Ellipsis: return {.kind = Operand::Kind::Ellipsis};
+    case Syntax::Omitted: return {};
+    case Syntax::Index:
       return apply(
           "index",
           {translate(text, children[0]), Operand::list(translate_all(text, children.subspan(1)))},
           text.span_of(expression.whole));
-    case Kind::Call: break;
+    case Syntax::Call: break;
   }
   return call(std::string(expression.token), text.span_of(expression.token), [&](const Op* op) {
     std::vector<WrittenArgument> arguments;
@@ -142,7 +143,7 @@ Operand ExpressionReader::prefixed(const WrittenText& text, const Expression& ex
   const Expression& inner = expression.children[0];
   if (expression.token == "+") return translate(text, inner);
   // One literal, so that the lowest int64 can be written.
-  if (expression.token == "-" && inner.kind == Kind::Number) return number(cat("-", inner.token));
+  if (expression.token == "-" && inner.kind == Syntax::Number) return number(cat("-", inner.token));
   return apply(expression.token == "-" ? "negative" : "invert", {translate(text, inner)},
                text.span_of(expression.token));
 }

@@ -1,11 +1,9 @@
-#include <limits>
 
+#include "core/non_finite.h"
 #include "formats/onnx/translations.h"
 
 namespace tsrun::onnx {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// [batch, heads, length, depth], also from [batch, length, heads * depth].
 Expr by_heads(N n, const Expr& x, std::string_view heads) {

@@ -1,5 +1,5 @@
-#include <limits>
 
+#include "core/non_finite.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/selection.h"
 #include "ops/library/strings.h"
@@ -11,8 +11,6 @@ using namespace params;
 using dtypes::bits;
 using dtypes::bools;
 using dtypes::ordered;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Value cast_to(Call& call, DType dtype) {
   // A literal is cast from its full width: cast(0.1, float64) is not float32's 0.1.
