@@ -78,11 +78,11 @@ build() {
 }
 
 # Makes `build` use Clang with the given sanitizers, in the folder build-NAME:
-#   use_sanitizers NAME SANITIZERS
+#   use_sanitizers NAME SANITIZERS [CMAKE_OPTION...]
 use_sanitizers() {
   # The release that scripts/lint uses. Debian 12's default cannot compile GCC's <ranges>.
   install_prerequisites clang-22 libclang-rt-22-dev lld llvm-22
   build_dir=${TSRUN_BUILD_DIR:-$root/build}-$1
-  cmake_options=(-DCMAKE_CXX_COMPILER=clang++-22 "-DTSRUN_SANITIZE=$2" -DTSRUN_STATIC=OFF)
+  cmake_options=(-DCMAKE_CXX_COMPILER=clang++-22 "-DTSRUN_SANITIZE=$2" -DTSRUN_STATIC=OFF "${@:3}")
   export UBSAN_OPTIONS=print_stacktrace=1
 }

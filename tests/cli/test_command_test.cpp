@@ -36,12 +36,10 @@ void check_fails(const std::string& test_case, std::string_view reason,
 
 }  // namespace
 
-TEST_CASE("the example models pass their own cases on both back ends") {
-  for (const std::string& device : back_ends) {
-    const Outcome outcome =
-        tsrun_with({"test", example_model(""), "--require-tests", "-d", device});
-    CHECK_MESSAGE(outcome.code == 0, outcome.out);
-  }
+// scripts/test-install runs them on OpenCL too.
+TEST_CASE("the example models pass their own cases") {
+  const Outcome outcome = tsrun_with({"test", example_model(""), "--require-tests", "-d", "cpu"});
+  CHECK_MESSAGE(outcome.code == 0, outcome.out);
 }
 
 TEST_CASE("values pass within the tolerance, and by shape and dtype") {

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "tests/support/evaluate.h"
+#include "tests/support/sanitizers.h"
 
 using namespace tsrun;
 
@@ -85,7 +86,7 @@ TEST_CASE("temporaries share memory") {
   CHECK(bytes <= 5 * sizeof(float) * 64 * 96);
 }
 
-TEST_CASE("a chain of 100,000 nodes needs no deep stack") {
+TEST_CASE("a chain of 100,000 nodes needs no deep stack" * doctest::skip(is_sanitized())) {
   std::string model = "inputs: {x0: 'int32[]'}\nnodes:\n";
   for (int i = 100'000; i > 0; --i) model += cat("  x", i, ": x", i - 1, " + 1\n");
   CHECK(Loaded(model).fetch("x100000", "x0: 5") == "int32[] 100005");

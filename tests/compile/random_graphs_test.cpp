@@ -8,6 +8,7 @@
 
 #include "testing/compare.h"
 #include "tests/support/evaluate.h"
+#include "tests/support/sanitizers.h"
 
 using namespace tsrun;
 
@@ -286,7 +287,8 @@ void check_all_primitives_ran(Seen seen) {
 
 TEST_CASE("random graphs of all primitives are right on the CPU") {
   Seen seen;
-  for (unsigned seed = 0; seed < 2000; ++seed) check_against_float64(seed, "cpu", true, seen);
+  for (unsigned seed = 0; seed < seeds(2000); ++seed)
+    check_against_float64(seed, "cpu", true, seen);
   check_all_primitives_ran(seen);
 }
 

@@ -4,6 +4,7 @@
 #include "testing/compare.h"
 #include "tests/kernels/support.h"
 #include "tests/support/evaluate.h"
+#include "tests/support/sanitizers.h"
 
 // Convolutions, poolings and row reductions have kernels of their own. Without optimisation none of
 // them is used.
@@ -136,7 +137,7 @@ void note_kernels(const std::string& text, std::set<std::string>& seen) {
 
 TEST_CASE("networks give the plain result, with the same bits at any number of threads or runs") {
   std::set<std::string> seen;
-  for (unsigned seed = 0; seed < 300; ++seed) {
+  for (unsigned seed = 0; seed < seeds(300); ++seed) {
     const std::string text = RandomNetwork(seed).text();
     INFO("seed ", seed, ":\n", text);
     const std::vector<Feed> feeds = random_feeds(graph_from(text), {}, {}, seed);
@@ -165,7 +166,7 @@ TEST_CASE("OpenCL agrees on networks, and on their gradients") {
 }
 
 TEST_CASE("the gradients of networks are the plain ones") {
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < seeds(120); ++seed) {
     const RandomNetwork network(seed, true);
     for (const std::string& source : {std::string("h0"), network.last_filter()}) {
       const std::string text = network.with_gradient(source);

@@ -21,10 +21,11 @@ class JobFolder : public TempDir {
   /// `await CONDITION` waits until that shell command succeeds.
   Outcome run(const std::string& script) const {
     // mpirun refuses root, and more ranks than cores. It would also probe for networks, and pause
-    // after a failure.
+    // after a failure. Open MPI leaks, in modules that are unloaded before they could be named.
     return shell(cat("cd ", path(), R"sh( || exit
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_odls_base_sigkill_timeout=0
+export ASAN_OPTIONS=detect_leaks=0
 launch() { timeout 120 mpirun -q "$@"; }
 ranks() { n=$1; shift; launch -n "$n" tsrun-mpi "$@"; }
 await() { timeout 120 sh -c "until $1; do sleep 0.02; done"; }

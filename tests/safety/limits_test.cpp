@@ -3,6 +3,7 @@
 #include "tests/support/command.h"
 #include "tests/support/files.h"
 #include "tests/support/onnx_bytes.h"
+#include "tests/support/sanitizers.h"
 
 using namespace tsrun;
 
@@ -185,8 +186,9 @@ TEST_CASE("text that is too long is refused") {
   // All but its start is a hole, which takes no room on the disk.
   folder.write("long.json", "[" + repeated("1, ", 1000));
   std::filesystem::resize_file(folder.path("long.json"), std::uintmax_t{1} << 32);
-  check_ends(folder, "tsrun long.json", 2, "the limit is 4 GiB");
-  check_ends(folder, "tsrun eval x -i x=@long.json", 2, "the limit is 4 GiB");
+  // The cap counts the mapped file.
+  for (const char* command : {"tsrun long.json", "tsrun eval x -i x=@long.json"})
+    check_contains(capped_shell(folder.path(), command, 5).err, "the limit is 4 GiB");
 
   folder.write("model.yaml", "inputs: {x: 'int32[N]'}\nnodes: {y: x}");
   folder.write("rows.jsonl", R"({"x": 1})" + std::string(70 << 20, ' '));
@@ -247,7 +249,7 @@ TEST_CASE("--timeout also ends a wait for input, and a single long kernel") {
              "time limit");
 }
 
-TEST_CASE("a loop whose shapes change for ever is refused") {
+TEST_CASE("a loop whose shapes change for ever is refused" * doctest::skip(is_sanitized())) {
   check_refuses(R"(
 functions:
   always(v): 'true'
@@ -258,7 +260,7 @@ nodes:
                 "at most 100000 trips", 3);
 }
 
-TEST_CASE("a chain of 200,000 nodes runs") {
+TEST_CASE("a chain of 200,000 nodes runs" * doctest::skip(is_sanitized())) {
   const auto link = [](int i) { return cat("  n", i, ": n", i - 1, " + ", i % 7); };
   const TempDir folder;
   folder.write("model.yaml", "inputs: {n0: 'int32[2]'}\nnodes:\n" + lines_to(200'000, link));

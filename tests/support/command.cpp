@@ -1,9 +1,9 @@
 #include "tests/support/command.h"
 
-#include <dlfcn.h>
 #include <sys/wait.h>
 
 #include "tests/support/files.h"
+#include "tests/support/sanitizers.h"
 
 namespace tsrun {
 
@@ -19,8 +19,6 @@ Outcome shell(const std::string& command) {
           .c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, folder.read("out"), folder.read("err")};
 }
-
-bool is_sanitized() { return dlsym(RTLD_DEFAULT, "__asan_init") != nullptr; }
 
 Outcome capped_shell(const std::string& folder, const std::string& command, int gibibytes) {
   // AddressSanitizer reserves terabytes, so it must apply the cap itself.

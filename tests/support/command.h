@@ -27,9 +27,6 @@ Outcome shell(const std::string& command);
 /// The same in `folder`, under caps on memory and time that a missing guard would run into.
 Outcome capped_shell(const std::string& folder, const std::string& command, int gibibytes = 2);
 
-/// Whether this is a build with AddressSanitizer.
-bool is_sanitized();
-
 inline std::string example_model(std::string_view name) {
   return cat(TSRUN_SOURCE_DIR "/models/", name);
 }

@@ -99,14 +99,16 @@ Error Names::unknown(const std::string& name, const Place& place) const {
 }
 
 std::optional<int> Names::function_named(std::string_view name) const {
-  const auto found = std::ranges::find(graph_.functions, name, &Function::name);
-  if (found == graph_.functions.end()) return std::nullopt;
-  return static_cast<int>(found - graph_.functions.begin());
+  for (; indexed_ < std::ssize(graph_.functions); ++indexed_)
+    function_by_name_.emplace(graph_.functions[indexed_].name, indexed_);
+  const auto found = function_by_name_.find(name);
+  return found == function_by_name_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<std::string> Names::callable_names() const {
-  std::vector<std::string> names = registry().names();
-  for (const Function& function : graph_.functions) names.insert(names.begin(), function.name);
+  std::vector<std::string> names;
+  for (const Function& function : graph_.functions) names.push_back(function.name);
+  std::ranges::copy(registry().names(), std::back_inserter(names));
   return names;
 }
 

@@ -43,6 +43,9 @@ class Names {
   Graph& graph_;
   std::map<std::pair<int, std::string>, NodeId> locals_;
   std::set<std::string> scopes_;
+  /// Of the first `indexed_` functions. Imports add theirs to the graph directly.
+  mutable std::map<std::string, int, std::less<>> function_by_name_;
+  mutable int indexed_ = 0;
   mutable int searches_ = 0;
 };
 
