@@ -28,20 +28,21 @@ function(bundle_sources target)
     if(NOT file IN_LIST arg_APART)
       string(MAKE_C_IDENTIFIER "of_${bundle}" bundle)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${bundle})
+      list(APPEND bundled ${source})
     endif()
   endforeach()
   # To hide a name of another file is no fault, and GCC would take the files for headers.
   set_target_properties(${target} PROPERTIES
-    UNITY_BUILD ON UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF
+    UNITY_BUILD ON UNITY_BUILD_MODE GROUP
     UNITY_BUILD_CODE_BEFORE_INCLUDE [[
 #pragma GCC diagnostic ignored "-Wshadow"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wsubobject-linkage"
 #endif]])
 
-  # Never built. It gives clang-tidy and editors a command for each file on its own, so that
-  # scripts/lint finds real shadowing, and an include that only a neighbour has.
-  add_library(${target}_files OBJECT EXCLUDE_FROM_ALL ${sources})
+  # Never built. It gives editors and `scripts/lint FILE` a command for each file on its own, which
+  # finds real shadowing, and an include that only a neighbour has.
+  add_library(${target}_files OBJECT EXCLUDE_FROM_ALL ${bundled})
   foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES)
     set_property(TARGET ${target}_files PROPERTY ${property} $<TARGET_PROPERTY:${target},${property}>)
   endforeach()
