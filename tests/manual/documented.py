@@ -13,7 +13,7 @@ from support import FENCE, PAGES, SOURCE, Block, blocks_in, command_names, tsrun
 
 PROGRAMS = r"(build/)?tsrun\w*|scripts/[-\w]+|\.ci/run|cmake|cpack|ctest|git|man|sudo|apt(-get)?"
 STARTS_COMMAND = re.compile(rf"(.*\| )?(\w+=\S* )*({PROGRAMS})( |$)")
-PLACEHOLDER = re.compile(r" \[?[A-Z]+\b\]?(\.\.\.|\.\w+)?( |$)")
+PLACEHOLDER = re.compile(r" \[?[A-Z]+\b\]?(\.\.\.\]?|\.\w+)?( |$)")
 
 
 @dataclass
