@@ -47,5 +47,5 @@ endforeach()
 
 # A first run knows no times. The long tests start first, so that none is left to run alone.
 get_property(long_tests DIRECTORY PROPERTY TESTS)
-list(FILTER long_tests INCLUDE REGEX "/random_(graphs|networks)|^ops/(examples|gradient)|/commands_test.py")
+list(FILTER long_tests INCLUDE REGEX "/random_(graphs|networks)|^ops/(examples|gradient)|/commands_test.py|/limits")
 set_tests_properties(${long_tests} PROPERTIES COST 1000)

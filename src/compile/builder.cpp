@@ -7,8 +7,6 @@
 namespace tsrun {
 namespace {
 
-constexpr ValueId most_instructions = 20'000'000;
-
 /// Covers what tells most instructions apart; equality decides the rest.
 std::size_t hash_of(const Instruction& instruction) {
   std::size_t hash = instruction.primitive.index();

@@ -89,6 +89,8 @@ class Builder {
   bool refuses_fed_reads = false;
   /// Off, a read hands nothing on to later programs.
   bool carries = true;
+  /// The limit on the program's size.
+  ValueId most_instructions = 20'000'000;
   /// Is called under the origin of the gradient, and may emit.
   GradientListener on_gradient;
 

@@ -59,8 +59,7 @@ void Lowering::commit() {
   for (const Effects& effects : wanted_effects_) state_.merge(all, effects);
   Program& program = builder_.program();
   if (all.token) program.effects.push_back(all.token->id());
-  if (!all.writes) return;
-  for (const auto& [number, write] : *all.writes) {
+  for (const auto& [number, write] : all.writes.since({})) {
     const State::Variable& variable = state_.variables()[number];
     program.kept.push_back({state_.write_at(write).value.id(), variable.origin, variable.key});
   }

@@ -118,9 +118,8 @@ Datum Lowering::call_checked(Site site, const Node::Apply& apply, std::vector<Da
   // The nodes in a branch or a body are checked themselves.
   if (!has_callee(*apply.op))
     taps.check({NonFinite::Source::Op, cat(apply.op->name), span}, result, inputs);
-  if (apply.op->assigns && effects.writes) {
-    for (const auto& [variable, write] : *effects.writes) {
-      if (before.last_write(variable) == write) continue;
+  if (apply.op->assigns) {
+    for (const auto& [variable, write] : effects.writes.since(before.writes)) {
       const std::string name = state_.variables()[variable].name;
       Taps::Inputs with_old = inputs;
       if (state_.is_set(variable, before))

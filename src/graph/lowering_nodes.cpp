@@ -132,7 +132,7 @@ Datum Lowering::variable(Site site, int index) {
     Effects effects;
     Datum initial = evaluate(0, declared.initial, effects);
     read_variables(initial, effects);
-    if (effects.writes)
+    if (!effects.writes.empty())
       throw Error("the initial value of '", declared.name, "' cannot assign to a variable");
     variable.start = stop_gradient(to_value(builder_, initial));
     variable.key = state_.variables().size();

@@ -13,13 +13,6 @@ bool includes(Value token, Value value) {
                                       std::ranges::count(instruction.inputs, value.id()) > 0);
 }
 
-std::map<int, int>& own_writes_of(Effects& effects) {
-  if (effects.writes.use_count() != 1)
-    effects.writes = std::make_shared<std::map<int, int>>(effects.writes ? *effects.writes
-                                                                         : std::map<int, int>());
-  return *effects.writes;
-}
-
 Error unordered(const std::string& variable, Value first, Value second) {
   const Origin& one = first.builder().program().origin_of(first.id());
   const Origin& other = second.builder().program().origin_of(second.id());
@@ -31,12 +24,6 @@ Error unordered(const std::string& variable, Value first, Value second) {
 }
 
 }  // namespace
-
-int Effects::last_write(int variable) const {
-  if (!writes) return -1;
-  const auto found = writes->find(variable);
-  return found == writes->end() ? -1 : found->second;
-}
 
 void Effects::require(Value value) {
   if (token && includes(*token, value)) return;
@@ -55,11 +42,11 @@ int State::add(Variable variable) {
 }
 
 bool State::is_set(int variable, const Effects& effects) const {
-  return variables_[variable].start || effects.last_write(variable) >= 0;
+  return variables_[variable].start || effects.writes.of(variable) >= 0;
 }
 
 Value State::read(int variable, const Effects& effects) const {
-  if (const int last = effects.last_write(variable); last >= 0) return writes_[last].value;
+  if (const int last = effects.writes.of(variable); last >= 0) return writes_[last].value;
   if (variables_[variable].start) return *variables_[variable].start;
   throw Error("the variable '", variables_[variable].name,
               "' has no value yet: run its initialiser first with --run, or load a checkpoint with "
@@ -68,7 +55,7 @@ Value State::read(int variable, const Effects& effects) const {
 
 std::vector<Value> State::history(int variable, const Effects& effects) const {
   std::vector<Value> values;
-  for (int write = effects.last_write(variable); write >= 0; write = writes_[write].previous)
+  for (int write = effects.writes.of(variable); write >= 0; write = writes_[write].previous)
     values.push_back(writes_[write].value);
   if (variables_[variable].start) values.push_back(*variables_[variable].start);
   return values;
@@ -80,8 +67,8 @@ Value State::write(int variable, Value value, Effects& effects) {
 }
 
 void State::rebind(int variable, Value value, Effects& effects) {
-  writes_.push_back({value, effects.last_write(variable)});
-  own_writes_of(effects)[variable] = static_cast<int>(writes_.size()) - 1;
+  writes_.push_back({value, effects.writes.of(variable)});
+  effects.writes.set(variable, static_cast<int>(writes_.size()) - 1);
 }
 
 bool State::follows(int later, int earlier) const {
@@ -91,31 +78,24 @@ bool State::follows(int later, int earlier) const {
 
 void State::merge(Effects& effects, const Effects& more) const {
   if (more.token) effects.require(*more.token);
-  if (!effects.writes) effects.writes = more.writes;
-  if (!more.writes || more.writes == effects.writes) return;
-  std::map<int, int>& writes = own_writes_of(effects);
-  for (const auto& [variable, write] : *more.writes) {
-    int& known = writes.try_emplace(variable, write).first->second;
-    const auto [earlier, later] = std::minmax({known, write});
+  effects.writes.merge(more.writes, [&](int variable, int one, int other) {
+    const auto [earlier, later] = std::minmax({one, other});
     if (!follows(later, earlier))
       throw unordered(variables_[variable].name, writes_[earlier].value, writes_[later].value);
-    known = later;
-  }
+    return later;
+  });
 }
 
 void State::publish(const Effects& effects, int frame) {
-  if (!effects.writes) return;
-  for (const auto& [variable, write] : *effects.writes)
+  for (const int write : effects.writes.news_for(frame))
     writes_[write].seen_in = std::min(writes_[write].seen_in, frame);
 }
 
 std::vector<int> State::own_writes(const Effects& before, const Effects& after,
                                    int first_frame) const {
   std::vector<int> written;
-  if (!after.writes) return written;
-  for (const auto& [variable, last] : *after.writes) {
-    const int base = before.last_write(variable);
-    if (last == base) continue;
+  for (const auto& [variable, last] : after.writes.since(before.writes)) {
+    const int base = before.writes.of(variable);
     for (int write = last; write > base; write = writes_[write].previous) {
       if (writes_[write].seen_in < first_frame) throw NotFixed();
     }

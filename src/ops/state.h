@@ -1,22 +1,18 @@
 #pragma once
 
 #include <limits>
-#include <map>
 
 #include "compile/builder.h"
+#include "ops/last_writes.h"
 
 namespace tsrun {
 
 /// What has happened before a node, as far as it depends on it. Cheap to copy.
 struct Effects {
-  /// For each variable that has been assigned, the last write. Null if there is none. It is
-  /// copied before it is changed, if it is shared.
-  std::shared_ptr<std::map<int, int>> writes;
+  LastWrites writes;
   /// A value whose computing runs all else that must run: prints, assertions, `after`.
   std::optional<Value> token;
 
-  /// -1 if there is none.
-  int last_write(int variable) const;
   /// Makes sure that `value` is computed.
   void require(Value value);
 };

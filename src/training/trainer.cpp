@@ -1,6 +1,7 @@
 #include "training/trainer.h"
 
 #include <cmath>
+#include <unordered_set>
 
 #include "compile/algebra.h"
 #include "ranks/ranks.h"
@@ -188,14 +189,16 @@ void Trainer::check_loss(const Averages& averages) const {
 
 /// A step can spoil the weights while its own loss is still finite.
 void Trainer::check_variables(const std::vector<NamedTensor>& variables) const {
+  std::unordered_set<std::string_view> trained;
   for (const Variable& variable : graph_.variables) {
-    const auto found = std::ranges::find(variables, variable.name, &NamedTensor::name);
-    if (!variable.is_trainable || found == variables.end() || !is_float(found->tensor.dtype()))
-      continue;
-    for (std::int64_t i = 0, count = found->tensor.count(); i < count; ++i) {
-      if (!std::isnan(found->tensor.number_at(i))) continue;
-      throw diverged(cat("the variable '", variable.name, "' is not finite (NaN) after step ",
-                         position_.steps));
+    if (variable.is_trainable) trained.insert(variable.name);
+  }
+  for (const auto& [name, tensor] : variables) {
+    if (!trained.contains(name) || !is_float(tensor.dtype())) continue;
+    for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
+      if (!std::isnan(tensor.number_at(i))) continue;
+      throw diverged(
+          cat("the variable '", name, "' is not finite (NaN) after step ", position_.steps));
     }
   }
 }

@@ -1,5 +1,7 @@
 // Each limit of tsrun-limits(7), met by the program itself under caps on memory and time.
 
+#include "compile/builder.h"
+#include "core/abort.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
 #include "tests/support/onnx_bytes.h"
@@ -24,10 +26,18 @@ void check_ends(const TempDir& folder, const std::string& command, int code, std
   check_contains(outcome.out + outcome.err.substr(0, 4000), why);
 }
 
-void check_refuses(const std::string& model, std::string_view why, int code = 2) {
+void check_model_ends(const std::string& model, int code, std::string_view why) {
   const TempDir folder;
   folder.write("model", model);
   check_ends(folder, "tsrun ./model", code, why);
+}
+
+void check_refuses(const std::string& model, std::string_view why) {
+  check_model_ends(model, 2, why);
+}
+
+void check_runs(const std::string& model, std::string_view result) {
+  check_model_ends(model, 0, result);
 }
 
 const std::string endless_loop = R"(
@@ -66,7 +76,17 @@ TEST_CASE("calls that multiply or nest too deeply are refused") {
   };
   check_refuses(model(70, 2), "more than 5000000 nodes, which is the limit");
   check_refuses(model(20'000, 1), "calls are nested more than 1000 deep");
-  check_refuses(model(999, 1), "y: int32[] = 1\n", 0);
+  check_runs(model(999, 1), "y: int32[] = 1\n");
+}
+
+// With a lower limit, since reaching the real one takes gigabytes.
+TEST_CASE("too many primitives are refused") {
+  Builder builder(true, {});
+  builder.most_instructions = 3;
+  builder.begin({});
+  for (const double number : {1, 2, 3, 3}) builder.constant(Tensor::scalar(number));
+  CHECK_THROWS_WITH_AS(builder.constant(Tensor::scalar(4.0)),
+                       doctest::Contains("more than 3 primitives, which is the limit"), Abort);
 }
 
 TEST_CASE("a limit is an error that a case may expect, and one file's business in a check") {
@@ -97,7 +117,7 @@ TEST_CASE("a case with too many branches is refused") {
                repeated("7, ", branches), "8])");
   };
   check_refuses(model(100'000), "more than 1000 branches, which is the limit");
-  check_refuses(model(1000), "y: int32[] = 7\n", 0);
+  check_runs(model(1000), "y: int32[] = 7\n");
 }
 
 TEST_CASE("what is no tensor is held to the memory limit too" * doctest::skip(is_sanitized())) {
@@ -250,14 +270,14 @@ TEST_CASE("--timeout also ends a wait for input, and a single long kernel") {
 }
 
 TEST_CASE("a loop whose shapes change for ever is refused" * doctest::skip(is_sanitized())) {
-  check_refuses(R"(
+  check_model_ends(R"(
 functions:
   always(v): 'true'
   grow(v): zeros([size(v) + 1])
 nodes:
   y: while(always, grow, [zeros([1])])
 )",
-                "at most 100000 trips", 3);
+                   3, "at most 100000 trips");
 }
 
 TEST_CASE("a chain of 200,000 nodes runs" * doctest::skip(is_sanitized())) {
@@ -265,6 +285,15 @@ TEST_CASE("a chain of 200,000 nodes runs" * doctest::skip(is_sanitized())) {
   const TempDir folder;
   folder.write("model.yaml", "inputs: {n0: 'int32[2]'}\nnodes:\n" + lines_to(200'000, link));
   check_ends(folder, "tsrun model.yaml -i 'n0=[0, 1]'", 0, "[599997, 599998]");
+}
+
+TEST_CASE("a chain of assignments to 20,000 variables fits in memory" *
+          doctest::skip(is_sanitized())) {
+  const auto variable = [](int i) { return cat("  v", i, ": 1"); };
+  const auto link = [](int i) { return cat("  n", i, ": assign_add(v", i, ", n", i - 1, ")"); };
+  check_runs(cat("variables:\n", lines_to(20'000, variable), "nodes:\n  n0: 0\n",
+                 lines_to(20'000, link), "outputs: [n20000]"),
+             "n20000: int32[] = 20000\n");
 }
 
 TEST_CASE("a tensor of more than 2^31 elements is indexed correctly") {

@@ -50,8 +50,9 @@ std::vector<Operand> operands(const std::vector<Item>& items) {
   return list;
 }
 
-GemNode::GemNode(Graph& graph, NodeId id, const Doc& doc, std::vector<Item> inputs)
-    : graph_(graph), id_(id), doc_(doc), inputs_(std::move(inputs)) {}
+GemNode::GemNode(Graph& graph, GemVariables& variables, NodeId id, const Doc& doc,
+                 std::vector<Item> inputs)
+    : graph_(graph), variables_(variables), id_(id), doc_(doc), inputs_(std::move(inputs)) {}
 
 const Item& GemNode::input(std::size_t index) const {
   if (index < inputs_.size()) return inputs_[index];
@@ -127,22 +128,15 @@ const Tensor* GemNode::constant_input(std::size_t index) const {
   return define != nullptr && define->value.literal ? &define->value.literal->tensor : nullptr;
 }
 
-Variable* find_variable(Graph& graph, const std::string& name) {
-  const auto found = std::ranges::find(graph.variables, name, &Variable::name);
-  return found == graph.variables.end() ? nullptr : &*found;
-}
-
 Operand GemNode::variable(const std::string& name, std::optional<DType> dtype) const {
-  Variable* found = find_variable(graph_, name);
-  if (found == nullptr)
-    found = &graph_.variables.emplace_back(Variable{.name = name, .starts_unset = true});
-  if (found->node < 0) {
-    const Node::Variable body{static_cast<int>(found - graph_.variables.data())};
-    found->node = graph_.add_part(id_, body, graph_[id_].span).port.node;
-    graph_[found->node].after.clear();
+  const int number = variables_.number_of(name);
+  Variable& found = graph_.variables[number];
+  if (found.node < 0) {
+    found.node = graph_.add_part(id_, Node::Variable{number}, graph_[id_].span).port.node;
+    graph_[found.node].after.clear();
   }
-  if (!found->dtype) found->dtype = dtype;
-  return Operand::of(Port{found->node}, graph_[id_].span);
+  if (!found.dtype) found.dtype = dtype;
+  return Operand::of(Port{found.node}, graph_[id_].span);
 }
 
 Item GemNode::cast(const Item& item, DType dtype) const {

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "formats/document/document.h"
+#include "formats/tensor_stream/gem_variables.h"
 #include "graph/graph.h"
 
 namespace tsrun::tensor_stream {
@@ -31,9 +32,11 @@ using Keywords = std::vector<std::pair<std::string, Operand>>;
 /// One node of a tensor_stream file, while it is translated to registry ops.
 class GemNode {
  public:
-  GemNode(Graph& graph, NodeId id, const Doc& doc, std::vector<Item> inputs);
+  GemNode(Graph& graph, GemVariables& variables, NodeId id, const Doc& doc,
+          std::vector<Item> inputs);
 
   Graph& graph() const { return graph_; }
+  GemVariables& variables() const { return variables_; }
   NodeId id() const { return id_; }
   /// The value of an input that is a `const` node, or else null.
   const Tensor* constant_input(std::size_t index) const;
@@ -69,6 +72,7 @@ class GemNode {
 
  private:
   Graph& graph_;
+  GemVariables& variables_;
   NodeId id_;
   const Doc& doc_;
   std::vector<Item> inputs_;
@@ -78,9 +82,6 @@ class GemNode {
 const Doc* field(const Doc& map, std::string_view name);
 /// The text of a string, without the colon of a symbol.
 std::string symbol(const Doc& doc, std::string_view what);
-
-/// Null if the graph has none of that name.
-Variable* find_variable(Graph& graph, const std::string& name);
 
 std::vector<Operand> operands(const std::vector<Item>& items);
 inline Operand dtype_operand(DType dtype) { return Operand::text(name_of(dtype)); }

@@ -42,21 +42,6 @@ DeclaredType placeholder_type(const GemNode& node) {
   return type;
 }
 
-/// A variable's own node knows its dtype best, and may stand after an assignment to it.
-void declare_variables(Graph& graph, std::span<const Doc> nodes) {
-  for (const Doc& doc : nodes) {
-    const Doc* op = field(doc, "op");
-    if (op == nullptr || !op->is(Doc::Kind::String) || symbol(*op, "") != "variable_v2") continue;
-    const GemNode node(graph, -1, doc, {});
-    const Doc* stated = node.attribute("var_name");
-    if (stated == nullptr || !stated->is(Doc::Kind::String) ||
-        find_variable(graph, symbol(*stated, "")) != nullptr)
-      continue;
-    graph.variables.push_back(
-        {.name = symbol(*stated, ""), .starts_unset = true, .dtype = node.declared_dtype()});
-  }
-}
-
 /// Stands for a node that threw LeftOver. Unlike an invalid node, it passes a check.
 Node::Apply left_over(const Error& error, const std::vector<Item>& inputs) {
   return {&registry().at("unavailable"),
@@ -72,7 +57,18 @@ bool is_step(std::string_view op) { return op.starts_with("apply_"); }
 
 class GemReader {
  public:
-  explicit GemReader(Graph& graph) : graph_(graph) {}
+  explicit GemReader(Graph& graph) : graph_(graph), variables_(graph) {}
+
+  /// A variable's own node knows its dtype best, and may stand after an assignment to it.
+  void declare_variable(const Doc& doc) {
+    const Doc* op = field(doc, "op");
+    if (op == nullptr || !op->is(Doc::Kind::String) || symbol(*op, "") != "variable_v2") return;
+    const GemNode node(graph_, variables_, -1, doc, {});
+    const Doc* stated = node.attribute("var_name");
+    if (stated == nullptr || !stated->is(Doc::Kind::String)) return;
+    Variable& variable = variables_[symbol(*stated, "")];
+    if (!variable.dtype) variable.dtype = node.declared_dtype();
+  }
 
   void declare(const Doc& doc) {
     const Doc& op = required(doc, "op");
@@ -81,7 +77,7 @@ class GemReader {
         .name = name_in(required(doc, "name")), .span = op.span(), .foreign_op = entry.op};
     if (entry.op == "const") declared.role = Node::Role::Constant;
     if (entry.op == "placeholder")
-      declared.body = Node::Input{placeholder_type(GemNode(graph_, -1, doc, {}))};
+      declared.body = Node::Input{placeholder_type(GemNode(graph_, variables_, -1, doc, {}))};
     if (const Doc* names = field(doc, "inputs")) entry.inputs = names->as_list("':inputs'");
     entry.id = graph_.add(std::move(declared));
     places_.emplace(graph_[entry.id].name, entries_.size());
@@ -150,7 +146,7 @@ class GemReader {
     std::vector<Item> inputs;
     try {
       inputs = read_inputs(entry);
-      item = translate(entry.op, GemNode(graph_, entry.id, *entry.doc, inputs));
+      item = translate(entry.op, GemNode(graph_, variables_, entry.id, *entry.doc, inputs));
     } catch (const LeftOver& error) {
       graph_[entry.id].body = left_over(error, inputs);
       item.is_left_over = true;
@@ -204,6 +200,7 @@ class GemReader {
   }
 
   Graph& graph_;
+  GemVariables variables_;
   std::vector<Entry> entries_;
   std::unordered_map<std::string, std::size_t> places_;
 };
@@ -218,8 +215,8 @@ bool is_tensor_stream_model(const Doc& doc) {
 
 Model read_tensor_stream_model(const Doc& doc) {
   Model model;
-  declare_variables(model.graph, doc.as_list("a model"));
   GemReader reader(model.graph);
+  for (const Doc& node : doc.as_list("a model")) reader.declare_variable(node);
   for (const Doc& node : doc.as_list("a model")) {
     try {
       reader.declare(node);

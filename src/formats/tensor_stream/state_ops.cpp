@@ -20,8 +20,7 @@ Item read_variable(const GemNode& node) {
   const std::string name = variable_name(node);
   const DType dtype = node.declared_dtype();
   const Operand reference = node.variable(name, dtype);
-  return {
-      .operand = reference, .dtype = *find_variable(node.graph(), name)->dtype, .variable = name};
+  return {.operand = reference, .dtype = *node.variables()[name].dtype, .variable = name};
 }
 
 const std::string& variable_input(const GemNode& node, std::size_t index) {
@@ -40,7 +39,7 @@ Translation assignment(std::string_view op) {
     const Item& given = node.input(is_old ? 1 : 0);
     // A pruned file may lack the variable's own node, and then only this one knows its dtype.
     const Operand reference = node.variable(name, node.declared_dtype(given.dtype));
-    Variable& variable = *find_variable(node.graph(), name);
+    Variable& variable = node.variables()[name];
     const Item value = node.cast(given, *variable.dtype);
     if (op != "assign") return Item{node.op(op, {reference, value.operand}), value.dtype};
     if (given.is_fixed && variable.initial.kind == Operand::Kind::None)
