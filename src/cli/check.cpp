@@ -38,6 +38,7 @@ std::vector<Error> check_file(const std::string& path, const Options& options,
   std::vector<Error> errors = check_graph(model.graph, known, host_evaluator(devices));
   errors.insert(errors.end(), model.problems.begin(), model.problems.end());
   if (model.tests) check_cases(one_or_many(*model.tests), model.graph, errors);
+  for (Error& error : errors) error.in_file(display_name(suite.model_path));
   sort_by_place(errors);
   check_cases(suite.cases, model.graph, errors);
   return errors;

@@ -1,5 +1,6 @@
 #include "graph/check.h"
 
+#include <map>
 #include <set>
 
 #include "graph/analysis.h"
@@ -7,8 +8,8 @@
 #include "graph/stand_ins.h"
 
 // Shapes are always concrete, so open dimensions get stand-in sizes. The graph is lowered with two
-// sets of large ones, and an error counts only if its cause reads the same both times, and if the
-// node does not work with sizes of 1 either, as a slice that stops early may.
+// sets of large ones, and an error counts only if its cause reads the same both times, and if sizes
+// of 1 neither mend it, as they may a slice that stops early, nor change its cause.
 
 namespace tsrun {
 namespace {
@@ -22,20 +23,6 @@ std::vector<Lowering::Problem> lower_all(const Graph& graph, std::vector<FeedTyp
   std::vector<Lowering::Problem> problems = lowering.problems();
   std::erase_if(problems, [](const Lowering::Problem& problem) { return problem.is_missing_feed; });
   return problems;
-}
-
-/// Removes the problems of the nodes that work when every open dimension is 1.
-void forgive_at_size_one(const Graph& graph, Assumptions known, const HostEvaluator& evaluate,
-                         std::vector<Lowering::Problem>& problems) {
-  known.dimensions.emplace("", 1);
-  for (const FeedType& feed : known.feeds)
-    note_dimensions(graph[feed.port.node], feed.type.shape, known.dimensions);
-  for (const std::string& name : dimension_names(graph)) known.dimensions.emplace(name, 1);
-  Builder builder(true, without_feeds(evaluate));
-  Lowering lowering(graph, assumed_feeds(graph, known, StandIns(graph, 0)), builder);
-  std::erase_if(problems, [&](const Lowering::Problem& problem) {
-    return lowering.lower({problem.owner}).has_value();
-  });
 }
 
 /// Cuts off a run of digits, or else one character.
@@ -61,6 +48,30 @@ std::optional<std::string> common_message(std::string_view first, std::string_vi
   }
   if (first != second) return std::nullopt;
   return message;
+}
+
+/// Removes the problems that are gone, or have another cause, when every open dimension is 1.
+void forgive_at_size_one(const Graph& graph, Assumptions known, const HostEvaluator& evaluate,
+                         std::vector<Lowering::Problem>& problems) {
+  known.dimensions.emplace("", 1);
+  for (const FeedType& feed : known.feeds)
+    note_dimensions(graph[feed.port.node], feed.type.shape, known.dimensions);
+  for (const std::string& name : dimension_names(graph)) known.dimensions.emplace(name, 1);
+  const StandIns stand_ins(graph, 0);
+  Builder builder(true, without_feeds(evaluate));
+  Lowering lowering(graph, assumed_feeds(graph, known, stand_ins), builder);
+  std::erase_if(problems, [&](const Lowering::Problem& problem) {
+    return lowering.lower({problem.owner}).has_value();
+  });
+
+  std::map<std::pair<NodeId, NodeId>, std::string> at_one;
+  for (const Lowering::Problem& problem : lowering.problems())
+    at_one.try_emplace({problem.node, problem.owner}, problem.error.message());
+  std::erase_if(problems, [&](const Lowering::Problem& problem) {
+    const auto other = at_one.find({problem.node, problem.owner});
+    return other != at_one.end() &&
+           !common_message(problem.error.message(), other->second, stand_ins);
+  });
 }
 
 }  // namespace

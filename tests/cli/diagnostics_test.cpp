@@ -125,9 +125,17 @@ nodes:
   check_contains(text, "m.yaml: 6 errors\n");
 }
 
+TEST_CASE("check finds wrong channels in an image of any size") {
+  check_contains(complaint("check", R"(
+inputs: {x: 'float32[N, H, W, 3]'}
+nodes: {y: 'conv2d(x, ones([5, 5, 4, 8]), padding=VALID)'}
+)"),
+                 "m.yaml: 1 error\n");
+}
+
 TEST_CASE("check accepts what some feeds would make right") {
   const std::string model = R"(
-inputs: {x: 'float32[N, ?]', y: 'float32[M, 4]', n: 'int32[]', any: float32}
+inputs: {x: 'float32[N, ?]', y: 'float32[M, 4]', n: 'int32[]', any: float32, at: 'int32[?, ?]'}
 nodes:
   a: x @ eye(7)
   b: reshape(y, [-1, 28])
@@ -135,6 +143,7 @@ nodes:
   d: y[5000] + range(n, dtype=float32)
   e: any @ any
   f: y[:4] + ones([3, 4])
+  g: scatter_nd(at, ones([2]), [3, 3])
 )";
   CHECK(complaint("check", model) == "");
   check_contains(complaint("check", model, {"--dim", "M=3"}), "cannot reshape [3, 4] to [-1, 28]");

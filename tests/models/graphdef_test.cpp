@@ -6,6 +6,8 @@
 
 #include "formats/graphdef/text.h"
 #include "formats/model.h"
+#include "tests/support/command.h"
+#include "tests/support/files.h"
 
 using namespace tsrun;
 using namespace tsrun::pbtxt;
@@ -222,4 +224,10 @@ TEST_CASE("--require-tests counts a GraphDef as a model") {
   const Outcome outcome = tsrun_with({"test", dir.path(), "--require-tests", "-d", "cpu"});
   CHECK(outcome.code != 0);
   check_contains(outcome.out + outcome.err, "untested.pb");
+}
+
+TEST_CASE("check names a binary file, which has no lines to point at") {
+  const TempDir folder;
+  const std::string path = folder.write("g.pb", binary("node { name: 'sum' op: 'AddV2' }"));
+  check_contains(tsrun_with({"check", path}).err, "g.pb: error: node 'sum': add needs 'x'");
 }
