@@ -137,9 +137,13 @@ void note_kernels(const std::string& text, std::set<std::string>& seen) {
 
 TEST_CASE("networks give the plain result, with the same bits at any number of threads or runs") {
   std::set<std::string> seen;
-  for (unsigned seed = 0; seed < seeds(300); ++seed) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
     const std::string text = RandomNetwork(seed).text();
     INFO("seed ", seed, ":\n", text);
+    const std::size_t known = seen.size();
+    note_kernels(text, seen);
+    // A shortened run still takes the first network with each kind of kernel.
+    if (seed >= seeds(300) && seen.size() == known) continue;
     const std::vector<Feed> feeds = random_feeds(graph_from(text), {}, {}, seed);
     const Tensor want = plain_result_of(text, feeds);
     cpu::testing::on_every_isa([&] {
@@ -147,7 +151,6 @@ TEST_CASE("networks give the plain result, with the same bits at any number of t
       CHECK(compare(got, {want}, {1e-4, 1e-4}).value_or("") == "");
       CHECK(identical(result_of(text, feeds, 2 + static_cast<int>(seed % 5), 100), got));
     });
-    note_kernels(text, seen);
   }
   CHECK(join({seen.begin(), seen.end()}) ==
         "convolution, depthwise, depthwise of a product, pooling, pooling of a product");

@@ -21,10 +21,13 @@ Outcome shell(const std::string& command) {
 }
 
 Outcome capped_shell(const std::string& folder, const std::string& command, int gibibytes) {
-  // AddressSanitizer reserves terabytes, so it must apply the cap itself.
+  // AddressSanitizer reserves terabytes, so it must apply the cap itself. Its frames are larger,
+  // too.
   const std::string memory_cap =
-      is_sanitized() ? cat("export ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb=", gibibytes * 2048)
-                     : cat("ulimit -d ", gibibytes << 20);
+      is_sanitized()
+          ? cat("ulimit -s 65536 && export ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb=",
+                gibibytes * 2048)
+          : cat("ulimit -d ", gibibytes << 20);
   const TempDir scratch;
   return shell(cat("cd '", folder, "' && ", memory_cap, " && timeout -s KILL 300 sh ",
                    scratch.write("command", command)));
