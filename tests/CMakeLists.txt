@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/fuzz/(main|mutations)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/fuzz/(main|mutations|encode_graphdefs)\\.cpp$")
 add_executable(tsrun_tests ${sources})
 target_link_libraries(tsrun_tests PRIVATE tsrun_library doctest::doctest)
 target_compile_definitions(tsrun_tests PRIVATE
@@ -16,6 +16,8 @@ if(TSRUN_SANITIZE MATCHES address)
   add_executable(tsrun_fuzz fuzz/main.cpp fuzz/mutations.cpp fuzz/targets.cpp)
   target_link_libraries(tsrun_fuzz PRIVATE tsrun_library)
   target_link_options(tsrun_fuzz PRIVATE -fsanitize=fuzzer)
+  add_executable(tsrun_encode_graphdefs fuzz/encode_graphdefs.cpp)
+  target_link_libraries(tsrun_encode_graphdefs PRIVATE tsrun_library)
 elseif(TSRUN_SANITIZE MATCHES thread)
   # The pool needs nothing else of tsrun, which saves a third build of it.
   add_executable(tsrun_thread_tests main.cpp kernels/thread_pool_test.cpp

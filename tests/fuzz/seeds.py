@@ -84,11 +84,13 @@ def from_tsrun(tsrun: str) -> Seeds:
     ] + [
         ["convert", str(model), model.stem + suffix]
         for model in (ROOT / "models").glob("*.yaml")
-        for suffix in [".pb", ".pbtxt", ".onnx"]
+        for suffix in [".pbtxt", ".onnx"]
     ]
     with tempfile.TemporaryDirectory() as folder:
         for command in commands:
             subprocess.run([tsrun, *command], cwd=folder, capture_output=True, check=False)
+        encoder = Path(tsrun).with_name("tsrun_encode_graphdefs")
+        subprocess.run([encoder, *Path(folder).glob("*.pbtxt")], check=True)
         yield from from_files(Path(folder))
 
 
