@@ -32,6 +32,26 @@ double time_one_run(const Plans& plans) {
   return watch.milliseconds();
 }
 
+Plans plans_of(Evaluation& evaluation) {
+  Plans plans = evaluation.earlier_plans();
+  plans.push_back(&evaluation.plan());
+  return plans;
+}
+
+/// Plans that have run once, since only then may a GPU that `auto` chose turn out to fail.
+Plans tried_plans(Evaluation& evaluation) {
+  try {
+    for (Plan* plan : plans_of(evaluation)) {
+      plan->pause_profiling(true);
+      plan->compute();
+      plan->fetch();
+    }
+  } catch (const Abort& abort) {
+    if (!evaluation.recovers_from(abort)) throw;
+  }
+  return plans_of(evaluation);
+}
+
 /// With `runs` 0, as many as fit in the default time.
 Timings time_runs(const Plans& plans, std::int64_t runs) {
   for (Plan* plan : plans) plan->pause_profiling(true);
@@ -140,8 +160,8 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
   settings.placement.expected_runs = 1'000'000;  // So that `auto` does not count waking a device.
   Evaluation evaluation(model.graph, read_feeds(options, &model.graph), options,
                         instruments.devices(), std::move(settings));
-  Plans plans = evaluation.earlier_plans();
-  plans.push_back(&evaluation.plan());
+  const Profiler::Scope running(instruments.profiler(), Stage::Run);
+  const Plans plans = tried_plans(evaluation);
   std::int64_t kernels = 0;
   for (const Plan* plan : plans) kernels += count_kernels(*plan);
   const std::string device = devices_of(plans);
@@ -152,7 +172,6 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
     warn_if_other("on ", baseline->device, device, console);
     warn_if_other("", baseline->workload, workload, console);
   }
-  const Profiler::Scope running(instruments.profiler(), Stage::Run);
   return {time_runs(plans, options.runs), device, workload, kernels, baseline,
           options.threshold_percent};
 }

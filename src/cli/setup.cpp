@@ -132,13 +132,19 @@ Evaluation::Evaluation(const Graph& graph, std::vector<Feed> feeds, const Option
                        DeviceCatalog& devices, SessionOptions settings)
     : options_(options), feeds_(std::move(feeds)), session_(graph, devices, std::move(settings)) {
   complete_feeds(options, graph, feeds_);
-  const std::vector<Fetch> fetches = choose_fetches(options, graph);
+  fetches_ = choose_fetches(options, graph);
   // A misspelt name should come up before anything has run.
-  for (const Fetch& fetch : fetches) {
+  for (const Fetch& fetch : fetches_) {
     if (!options.run_first.empty()) port_of_fetch(graph, fetch);
   }
   for (const std::string& node : options.run_first) session_.run(feeds_, {{node}});
-  prepared_ = &session_.prepare(feeds_, fetches);
+  prepared_ = &session_.prepare(feeds_, fetches_);
+}
+
+bool Evaluation::recovers_from(const Abort& abort) {
+  if (abort.cause() != Abort::Cause::Device || !session_.recovers_from(abort)) return false;
+  prepared_ = &session_.prepare(feeds_, fetches_);
+  return true;
 }
 
 std::vector<NamedTensor> Evaluation::complete() {

@@ -49,11 +49,14 @@ class Evaluation {
 
   /// Runs it, and writes the checkpoint if one was asked for.
   std::vector<NamedTensor> complete();
+  /// For whoever runs the plans itself: makes new ones, if they may succeed where these failed so.
+  bool recovers_from(const Abort& abort);
 
  private:
   const Options& options_;
   std::vector<Feed> feeds_;
   Session session_;
+  std::vector<Fetch> fetches_;
   Session::Prepared* prepared_ = nullptr;
 };
 

@@ -117,6 +117,21 @@ tests: [{feeds: {x: 2}, expect: {y: 42}}]
   }
 }
 
+TEST_CASE("bench times the CPU, and says so, if the GPU that auto chose fails") {
+  const TempDir folder;
+  const std::string model =
+      folder.write("model.yaml", "inputs: {x: 'float32[256, 256]'}\nnodes: {y: x @ x @ x @ x}");
+  for (const Failure& failure : failures()) {
+    const ScopedValue failing(cl(), failure.driver);
+    const Outcome outcome =
+        tsrun_with({"bench", model, "--random-feeds", "--runs=1", "--threads=1"});
+    INFO(failure.message, "\n", outcome.err);
+    CHECK(outcome.code == 0);
+    check_contains(outcome.out, " on cpu");
+    check_contains(outcome.err, "; the CPU takes over\n");
+  }
+}
+
 TEST_CASE("a kernel cache that is garbage, read-only or shared only costs time") {
   const TempDir folder;
   const std::string run = "TSRUN_CACHE_DIR=cache tsrun eval -d opencl '[1, 2] * 21'";
