@@ -105,7 +105,7 @@ ValueId Builder::find_or_add(Instruction instruction) {
   }
   if (program_.size() == most_instructions) {
     throw Abort(Abort::Cause::Size, Error("the model's ops come to more than ", most_instructions,
-                                          " primitives, which is the limit")
+                                          " primitives, which is the limit for one of its length")
                                         .at(program_.origins[origin_].span));
   }
   constant_.push_back(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -89,8 +90,8 @@ class Builder {
   bool refuses_fed_reads = false;
   /// Off, a read hands nothing on to later programs.
   bool carries = true;
-  /// The limit on the program's size.
-  ValueId most_instructions = 20'000'000;
+  /// The limit on the program's size. A Lowering sets it by the size of its graph.
+  ValueId most_instructions = std::numeric_limits<ValueId>::max();
   /// Is called under the origin of the gradient, and may emit.
   GradientListener on_gradient;
 

@@ -27,6 +27,7 @@ Lowering::Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& bui
       feeds_(std::move(feeds)),
       builder_(builder),
       environment_(std::move(environment)) {
+  builder_.most_instructions = most_primitives(graph);
   for (std::size_t i = 0; i < feeds_.size(); ++i) feed_by_port_[first_if_whole(feeds_[i].port)] = i;
 }
 

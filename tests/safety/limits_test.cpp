@@ -1,7 +1,5 @@
 // Each limit of tsrun-limits(7), met by the program itself under caps on memory and time.
 
-#include "compile/builder.h"
-#include "core/abort.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
 #include "tests/support/onnx_bytes.h"
@@ -79,14 +77,13 @@ TEST_CASE("calls that multiply or nest too deeply are refused") {
   check_runs(model(999, 1), "y: int32[] = 1\n");
 }
 
-// With a lower limit, since reaching the real one takes gigabytes.
-TEST_CASE("too many primitives are refused") {
-  Builder builder(true, {});
-  builder.most_instructions = 3;
-  builder.begin({});
-  for (const double number : {1, 2, 3, 3}) builder.constant(Tensor::scalar(number));
-  CHECK_THROWS_WITH_AS(builder.constant(Tensor::scalar(4.0)),
-                       doctest::Contains("more than 3 primitives, which is the limit"), Abort);
+TEST_CASE("a short model that makes too many primitives is refused" *
+          doctest::skip(is_sanitized())) {
+  const auto twice = [](int i) { return cat("  f", i, "(x): f", i - 1, "(f", i - 1, "(x))"); };
+  check_refuses(
+      cat("inputs: {x: {type: 'int32[N]', default: [", repeated("1, ", 999), "1]}}\n",
+          "functions:\n  f0(x): stack(unstack(x))\n", lines_to(16, twice), "nodes: {y: f16(x)}"),
+      "primitives, which is the limit for one of its length");
 }
 
 TEST_CASE("a limit is an error that a case may expect, and one file's business in a check") {
