@@ -167,6 +167,7 @@ struct Variable {
 class Graph {
  public:
   std::string name;
+  std::string binary_file;   ///< What errors name, if the nodes have no place in a text.
   std::string format;        ///< That of another program, such as "ONNX". Empty for tsrun's own.
   bool is_from_gem = false;  ///< tensor_stream's files have no `format`: their ops are tsrun's.
   std::int64_t seed = 0;

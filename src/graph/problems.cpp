@@ -38,7 +38,7 @@ std::vector<Error> errors_for(const Graph& graph, const std::vector<NodeError>& 
   for (const auto& [node, error] : found) {
     const auto* invalid = lacking_op(graph, node);
     if (invalid == nullptr) {
-      errors.push_back(error);
+      errors.push_back(Error(error).in_file(graph.binary_file));
     } else {
       lacking[invalid->op].insert(node);
     }
@@ -55,6 +55,7 @@ std::vector<Error> errors_for(const Graph& graph, const std::vector<NodeError>& 
   errors.insert(errors.begin(), Error(message)
                                     .as(Error::Kind::UnsupportedOp)
                                     .at(graph[*lacking.begin()->second.begin()].span)
+                                    .in_file(graph.binary_file)
                                     .hint("only what the fetches need must be supported: fetch an "
                                           "earlier node with -f, or feed these with -i"));
   return errors;

@@ -114,6 +114,13 @@ TEST_CASE("a short external file is refused with the tensor, the file and both s
     check_contains(outcome.err, piece);
 }
 
+TEST_CASE("an error in a node names the file, since there is no line") {
+  for (const std::string op : {"MatMul", "Foo"}) {
+    const std::string bytes = model(17, input("x", {}) + node(op, {"x", "x"}, "y") + output("y"));
+    check_contains(run_bytes(bytes, {"-ix=1"}).err, "model.onnx: error: ");
+  }
+}
+
 TEST_CASE("one message lists the ops that tsrun lacks, unless the fetches do without them") {
   const std::string bytes =
       model(17, input("x", {}) + node("Foo", {"x"}, "a") + node("Foo", {"a"}, "b") +

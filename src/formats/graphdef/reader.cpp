@@ -99,7 +99,9 @@ bool is_binary_graphdef(std::string_view bytes) {
 
 Model read_binary_graphdef(const Bytes& bytes, const std::string& path) {
   try {
-    return read_graph(graph_in(Message(bytes)), nullptr);
+    Model model = read_graph(graph_in(Message(bytes)), nullptr);
+    model.graph.binary_file = display_name(path);
+    return model;
   } catch (Error& error) {
     error.in_file(display_name(path));
     throw;

@@ -285,6 +285,7 @@ bool is_onnx_model(std::string_view bytes) {
 Model read_onnx_model(const Bytes& bytes, const std::string& path) {
   Model model;
   model.graph.format = "ONNX";
+  model.graph.binary_file = display_name(path);
   try {
     OnnxReader(model.graph, path).read(Message(bytes));
   } catch (Error& error) {
