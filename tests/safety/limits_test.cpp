@@ -277,6 +277,20 @@ nodes:
                    3, "at most 100000 trips");
 }
 
+TEST_CASE("the nodes of unrolled trips add up to the limit" * doctest::skip(is_sanitized())) {
+  const auto twice = [](int i) { return cat("  f", i, "(x): f", i - 1, "(f", i - 1, "(x))"); };
+  const TempDir folder;
+  folder.write("model.yaml", "functions:\n  f0(x): x\n" + lines_to(6, twice) + R"(
+  always(v): 'true'
+  grow(v): zeros([f6(size(v)) + 1])
+nodes:
+  y: while(always, grow, [zeros([1])])
+)");
+  const Outcome outcome = capped_shell(folder.path(), "tsrun model.yaml", 4);
+  CHECK(outcome.code == 2);
+  check_contains(outcome.err, "more than 5000000 nodes, which is the limit");
+}
+
 TEST_CASE("a chain of 200,000 nodes runs" * doctest::skip(is_sanitized())) {
   const auto link = [](int i) { return cat("  n", i, ": n", i - 1, " + ", i % 7); };
   const TempDir folder;
