@@ -80,6 +80,15 @@ TEST_CASE("fuzz findings: ONNX") {
                  });
 }
 
+TEST_CASE("the fuzz target for rows reaches both readers") {
+  replay("rows", {
+                     {R"({"id": 1, "x": [1, 2], "name": "two"})", ""},
+                     {R"({"a": 300})", "int8"},
+                     {"a,b\n1,true\n", ""},
+                     {"a,b\n300,true\n", "int8"},
+                 });
+}
+
 TEST_CASE("fuzz findings: tensor files") {
   using namespace std::string_literals;
   // The start, the frame and the first scan of a progressive JPEG of 60000 x 60000 grey pixels.

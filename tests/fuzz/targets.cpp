@@ -4,6 +4,7 @@
 #include <fstream>
 #include <numeric>
 
+#include "batch/stream.h"
 #include "compile/work.h"
 #include "core/abort.h"
 #include "core/confinement.h"
@@ -178,7 +179,45 @@ void use_csv(std::string_view input, const std::string& folder) {
   print(settle(read_columns(path, selection, "", std::nullopt)));
 }
 
-constexpr std::array<Target, 7> targets = {{
+void stream_through(const Graph& graph, const batch::SourceOptions& from, batch::RowWriter& writer,
+                    bool keeps_going) {
+  const std::vector<Fetch> fetches = default_fetches(graph);
+  const batch::RowInputs inputs(graph, {}, fetches);
+  Session session(graph, host_only(), {.placement = {"cpu"}});
+  batch::Runner runner(session, {}, fetches, 0);
+  batch::stream_rows(
+      *batch::open_rows(inputs, from), runner, writer,
+      {.window = {.keeps_going = keeps_going},
+       .write = [](std::string_view) {},
+       .is_model_error = [](const Error&) { return false; },
+       .on_skip = [](const Error& error, const batch::Totals&) { report_of({error}); },
+       .on_progress = [](const batch::Totals&, std::optional<double>) {}});
+}
+
+/// The rows of `tsrun batch`, as JSON Lines or as a table: the content tells which.
+void use_rows(std::string_view input, const std::string& folder) {
+  static const Model one_input = read_model(make_source("one", R"(
+inputs: {x: 'float32[N, M]'}
+nodes: {y: x}
+)"));
+  static const Model many_inputs = read_model(make_source("many", R"(
+inputs:
+  x: {type: 'float64[N, 2]', default: [[1, 2]]}
+  a: {type: 'int8[N]', default: [1]}
+  b: {type: 'bool[]', default: true}
+  name: {type: 'string[N]', default: [one]}
+nodes: {x_out: x, a_out: a, b_out: b, name_out: name}
+)"));
+  batch::SourceOptions from{.path = saved_as(folder + "/rows", input),
+                            .warn = [](const std::string&, const std::string&) {}};
+  attempt([&] {
+    stream_through(one_input.graph, from, *batch::table_writer({}, {.has_errors = true}), true);
+  });
+  if (input.find("id") != std::string_view::npos) from.kept = {"id"};
+  stream_through(many_inputs.graph, from, *batch::json_writer(from.kept), false);
+}
+
+constexpr std::array<Target, 8> targets = {{
     {"expression", Syntax::Text, use_expression},
     {"model", Syntax::Text, use_text_model},
     {"protobuf_text", Syntax::Text, use_protobuf_text},
@@ -186,6 +225,7 @@ constexpr std::array<Target, 7> targets = {{
     {"onnx", Syntax::Protobuf, use_onnx},
     {"tensor_file", Syntax::Binary, use_tensor_file},
     {"csv", Syntax::Text, use_csv},
+    {"rows", Syntax::Text, use_rows},
 }};
 
 }  // namespace
