@@ -51,13 +51,13 @@ std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value
   WindowMatch match{
       {.batch = shape.front(), .channels = shape.back()}, windows.inputs[0], {}, {value}};
   for (std::size_t i = 0; i < sliding.rank(); ++i) {
-    (i + 1 == sliding.rank() ? match.geometry.columns : match.geometry.rows) = {
-        shape[i + 1],
-        sliding.size[i],
-        sliding.strides[i],
-        sliding.dilations[i],
-        0,
-        windows.type.shape[i + 1]};
+    WindowGeometry::Axis& axis =
+        i + 1 == sliding.rank() ? match.geometry.columns : match.geometry.rows;
+    axis.size = shape[i + 1];
+    axis.window = sliding.size[i];
+    axis.stride = sliding.strides[i];
+    axis.dilation = sliding.dilations[i];
+    axis.results = windows.type.shape[i + 1];
   }
   look_through_padding(state, match, padding, root);
   return match;

@@ -34,7 +34,9 @@ class Tensor {
 
   template <class T>
   static Tensor scalar(T value) {
-    return of<T>({}, {value});
+    Tensor tensor({dtype_of<T>, {}});
+    tensor.elements<T>()[0] = value;
+    return tensor;
   }
 
   const TensorType& type() const { return type_; }
