@@ -13,7 +13,7 @@ build_packages=(g++ make ninja-build cmake libcli11-dev nlohmann-json3-dev libbo
 # ccache lets scripts/test-install reuse the build.
 # shellcheck disable=SC2034 # The scripts that source this use it.
 test_packages=(ccache locales libonnx-testdata chromium graphviz libxml2-utils
-  python3-jsonschema python3-ruamel.yaml python3-venv zsh fish man-db time dataset-fashion-mnist
+  python3-jsonschema python3-ruamel.yaml python3-venv zsh fish man-db oclgrind time dataset-fashion-mnist
   libopenmpi-dev openmpi-bin)
 
 say() { printf '%s\n' "$*" >&2; }

@@ -25,8 +25,6 @@ SHORTENED = {
     r"^srun .*?(?=tsrun-mpi)": "mpirun -n 2 ",
     r"(-d|--device) gpu\b": r"\1 opencl",
 }
-if not shutil.which("oclgrind"):  # Debian 13 has no package of it.
-    SHORTENED[r"OCL_ICD_VENDORS=\S*oclgrind\S*"] = ""
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 # Commands that build from nothing or change the system are left to that script.
