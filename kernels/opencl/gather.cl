@@ -7,7 +7,7 @@ kernel void NAME(PARAMETERS) {
   const INDEX slab = i / INNER / PICKS;
   const long index = INDICES[slab / OUTER * PICKS + i / INNER % PICKS];
   if (index < 0 || index >= ROWS) {
-    REPORT_INDEX(INDICES, ROWS)
+    REPORT_INDEX(INDICES, COUNT / INNER / OUTER, ROWS)
     return;
   }
   out[i] = TABLE[(slab * ROWS + (INDEX)index) * INNER + i % INNER];

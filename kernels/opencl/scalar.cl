@@ -13,12 +13,12 @@ static void report(global int* faults, int launch, int site, long value) {
 
 // The same for indices of which one is known to be out of range. As on the CPU, it is the first of
 // those that is reported, whichever work-item comes here first.
-#define REPORT_INDEX(indices, size)                          \
-  if (atomic_cmpxchg(faults, 0, launch) == 0) {              \
-    ulong first = 0;                                         \
-    while (indices[first] >= 0 && indices[first] < size) ++first; \
-    faults[1] = 0;                                           \
-    ((global long*)faults)[1] = indices[first];              \
+#define REPORT_INDEX(indices, count, size)                                             \
+  if (atomic_cmpxchg(faults, 0, launch) == 0) {                                        \
+    ulong first = 0;                                                                   \
+    while (first + 1 < count && indices[first] >= 0 && indices[first] < size) ++first; \
+    faults[1] = 0;                                                                     \
+    ((global long*)faults)[1] = indices[first];                                        \
   }
 
 // vload_half and vstore_half need no extension.

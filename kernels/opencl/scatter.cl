@@ -12,7 +12,7 @@ kernel void NAME(PARAMETERS) {
   const long row = i / INNER % ROWS;
 #define INDEX_AT(j) INDICES[batch * PICKS + ORDER(batch, j)]
   if (row == 0 && i % INNER == 0 && (INDEX_AT(0) < 0 || INDEX_AT(PICKS - 1) >= ROWS)) {
-    REPORT_INDEX(INDICES, ROWS)
+    REPORT_INDEX(INDICES, (ulong)(COUNT / INNER / ROWS / OUTER) * PICKS, ROWS)
   }
   INDEX low = 0;
   for (INDEX high = PICKS; low < high;) {

@@ -65,6 +65,11 @@ class Device {
 
   /// Why a tensor of this type cannot be here ("it has no float64"), or nothing if it can.
   virtual std::optional<std::string> refusal(const TensorType& type) const = 0;
+  /// The same for the room that computing a value takes, beside its inputs and its result.
+  virtual std::optional<std::string> scratch_refusal(const Program& /*program*/,
+                                                     ValueId /*value*/) const {
+    return std::nullopt;
+  }
 
   /// All of a plan's kernels at once, because starting a compiler is slow.
   virtual std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) = 0;

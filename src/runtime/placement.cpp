@@ -80,7 +80,7 @@ class Placer {
     for (const ValueId input : program_[value].inputs) {
       if (!reason) reason = devices_[device].refusal(program_[input].type);
     }
-    return reason;
+    return reason ? reason : devices_[device].scratch_refusal(program_, value);
   }
 
   /// A node moves as a whole, so that its parts can still be fused.

@@ -26,6 +26,7 @@ namespace tsrun::opencl {
   X(clGetDeviceIDs) \
   X(clGetDeviceInfo) \
   X(clGetEventProfilingInfo) \
+  X(clGetKernelWorkGroupInfo) \
   X(clGetPlatformIDs) \
   X(clGetPlatformInfo) \
   X(clGetProgramBuildInfo) \

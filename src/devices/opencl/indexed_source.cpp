@@ -36,7 +36,7 @@ std::string add_sort(KernelWriter& writer, const SortKernel& sort, int input,
        width *= ways, ways = 4) {
     const std::string place = cat("scratch[", half, " + (row) * ", sort.length, " + (i)]");
     const bool ends = width * ways >= sort.length && !last_store.empty();
-    if (!ends) writer.set_scratch(16 * count);
+    if (!ends) writer.set_scratch(sorting_bytes(count));
     writer.add_items("sort", count,
                      {{"T", cat(type_name(sort.dtype))},
                       {"LENGTH", cat(sort.length)},

@@ -29,7 +29,12 @@ struct ProgramSource {
   std::vector<Recipe> recipes;  ///< One for each kernel.
 };
 
-ProgramSource write_program(std::span<const Kernel* const> kernels, const Limits& limits);
+/// Each kernel has its own limits.
+ProgramSource write_program(std::span<const Kernel* const> kernels,
+                            const std::vector<Limits>& limits);
+
+/// The scratch buffer for sorting that many keys.
+inline std::size_t sorting_bytes(std::int64_t keys) { return 2 * sizeof(std::uint64_t) * keys; }
 
 /// Writes one Kernel: helper functions for its regions, then a template from kernels/opencl for
 /// each pass, specialised by macros.

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <utility>
 
+#include "core/abort.h"
 #include "core/text.h"
 #include "devices/opencl/opencl_speed.h"
 #include "devices/opencl/queue.h"
@@ -37,6 +38,15 @@ class OpenClLaunch : public Launch {
       set_argument(next++, queue.fault_buffer());
       launch_argument_ = next;
     }
+  }
+
+  /// If a pass needs so many registers that its work-groups are too large: a size that would do.
+  std::optional<std::int64_t> smaller_group() const {
+    for (std::size_t i = 0; i < passes_.size(); ++i) {
+      const std::size_t largest = queue_.largest_group(kernels_[i].get());
+      if (passes_[i].local_size > largest) return largest;
+    }
+    return std::nullopt;
   }
 
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
@@ -86,19 +96,27 @@ class OpenClDevice : public Device {
                byte_size(found_.largest_buffer));
   }
 
+  /// Only sorting needs more scratch than the tensors themselves take.
+  std::optional<std::string> scratch_refusal(const Program& program, ValueId value) const override {
+    const Instruction& instruction = program[value];
+    const bool scatters = instruction.as<prim::Scatter>() != nullptr;
+    if (!scatters && instruction.as<prim::Sort>() == nullptr) return std::nullopt;
+    return scratch_refusal(
+        sorting_bytes(program[instruction.inputs[scatters ? 1 : 0]].type.count()));
+  }
+
   std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) override {
     if (kernels.empty()) return {};
-    ProgramSource source = write_program(kernels, found_.limits);
-    // Each kernel keeps its program alive.
-    const Owned<cl_program> program = queue().build(source.text, ProgramCache::from_environment());
-    std::vector<std::unique_ptr<Launch>> launches;
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      const std::size_t scratch = source.recipes[i].scratch_bytes;
-      launches.push_back(std::make_unique<OpenClLaunch>(
-          queue(), program.get(), std::move(source.recipes[i]), kernels[i]->inputs.size(),
-          scratch > 0 ? allocate(scratch) : nullptr));
+    try {
+      return compile_to_fit(kernels);
+    } catch (const Abort& abort) {
+      // Inline PTX is no part of OpenCL, so a driver may refuse it. The portable kernels take over.
+      const std::string refused = source_of(kernels);
+      if (abort.cause() != Abort::Cause::Device) throw;
+      found_.limits.tensor_cores = TensorCores::Off;
+      if (source_of(kernels) == refused) throw;
     }
-    return launches;
+    return compile_to_fit(kernels);
   }
 
   DeviceMemory allocate(std::size_t bytes) override {
@@ -127,7 +145,7 @@ class OpenClDevice : public Device {
   std::size_t peak_bytes() const override { return memory_->peak; }
   Speed measure_speed() override { return opencl::measure_speed(found_); }
   std::string source_of(std::span<const Kernel* const> kernels) const override {
-    return write_program(kernels, found_.limits).text;
+    return write_program(kernels, std::vector(kernels.size(), found_.limits)).text;
   }
 
  private:
@@ -135,6 +153,42 @@ class OpenClDevice : public Device {
     std::size_t now = 0;
     std::size_t peak = 0;
   };
+
+  std::optional<std::string> scratch_refusal(std::size_t bytes) const {
+    if (bytes <= found_.largest_buffer) return std::nullopt;
+    return cat("it needs ", byte_size(bytes), " of scratch memory, and its largest buffer is ",
+               byte_size(found_.largest_buffer));
+  }
+
+  DeviceMemory allocate_scratch(std::size_t bytes) {
+    if (const auto reason = scratch_refusal(bytes))
+      throw Abort(Abort::Cause::Device, Error("a kernel cannot run on ", spec(), ": ", *reason));
+    return bytes > 0 ? allocate(bytes) : nullptr;
+  }
+
+  /// Only a compiled kernel tells how large its work-groups may be, so some are written again.
+  std::vector<std::unique_ptr<Launch>> compile_to_fit(std::span<const Kernel* const> kernels) {
+    std::vector<Limits> limits(kernels.size(), found_.limits);
+    while (true) {
+      ProgramSource source = write_program(kernels, limits);
+      // Each kernel keeps its program alive.
+      const Owned<cl_program> program =
+          queue().build(source.text, ProgramCache::from_environment());
+      std::vector<std::unique_ptr<Launch>> launches;
+      for (std::size_t i = 0; i < kernels.size(); ++i) {
+        DeviceMemory scratch = allocate_scratch(source.recipes[i].scratch_bytes);
+        auto launch =
+            std::make_unique<OpenClLaunch>(queue(), program.get(), std::move(source.recipes[i]),
+                                           kernels[i]->inputs.size(), std::move(scratch));
+        const std::optional<std::int64_t> smaller = launch->smaller_group();
+        if (smaller >= limits[i].work_group_size)
+          throw std::logic_error("a kernel ignores the limit on its work-groups");
+        if (smaller) limits[i].work_group_size = *smaller;
+        if (!smaller) launches.push_back(std::move(launch));
+      }
+      if (launches.size() == kernels.size()) return launches;
+    }
+  }
 
   Queue& queue() {
     if (!queue_) queue_.emplace(found_, profile_);

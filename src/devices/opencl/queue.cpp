@@ -89,6 +89,14 @@ Owned<cl_program> Queue::from_source(const std::string& source) {
   return program;
 }
 
+std::size_t Queue::largest_group(cl_kernel kernel) const {
+  std::size_t size = 0;
+  check(cl().clGetKernelWorkGroupInfo(kernel, device_.id, CL_KERNEL_WORK_GROUP_SIZE, sizeof size,
+                                      &size, nullptr),
+        "describe a kernel");
+  return std::max<std::size_t>(size, 1);
+}
+
 Owned<cl_mem> Queue::allocate(std::size_t bytes) {
   cl_int status = CL_SUCCESS;
   // OpenCL has no empty buffers.

@@ -15,6 +15,8 @@ class Queue {
   Queue& operator=(const Queue&) = delete;
 
   Owned<cl_program> build(const std::string& source, const ProgramCache& cache);
+  /// The most work-items that the driver can run in one group of this kernel.
+  std::size_t largest_group(cl_kernel kernel) const;
   Owned<cl_mem> allocate(std::size_t bytes);
 
   void write(std::span<const std::byte> from, cl_mem to);

@@ -1,0 +1,109 @@
+// The real OpenCL back end, over a driver that is made to have other limits.
+
+#include <cstring>
+
+#include "core/scoped_value.h"
+#include "devices/opencl/api.h"
+#include "tests/support/command.h"
+
+using namespace tsrun;
+
+namespace {
+
+using opencl::cl;
+
+const opencl::Api& unchanged_driver() {
+  REQUIRE(opencl::load_api());
+  static const opencl::Api api = cl();
+  return api;
+}
+
+/// Gives what both back ends print, after checking that it is the same.
+Outcome on_both(const std::string& expression, const std::vector<std::string>& options = {}) {
+  std::vector<std::string> arguments = {"eval", expression, "-ione=1.0"};
+  arguments.insert(arguments.end(), options.begin(), options.end());
+  arguments.emplace_back("-dopencl");
+  Outcome outcome = tsrun_with(arguments);
+  CHECK_MESSAGE(outcome.code == 0, outcome.err);
+  arguments.back() = "-dcpu";
+  CHECK(outcome.out == tsrun_with(arguments).out);
+  return outcome;
+}
+
+constexpr std::size_t small_group = 24;
+constexpr cl_ulong small_buffer = 40'000;
+
+cl_int info_with_small_buffers(cl_device_id device, cl_device_info what, std::size_t size,
+                               void* value, std::size_t* used) {
+  const cl_int status = unchanged_driver().clGetDeviceInfo(device, what, size, value, used);
+  if (what == CL_DEVICE_MAX_MEM_ALLOC_SIZE) *static_cast<cl_ulong*>(value) = small_buffer;
+  return status;
+}
+
+cl_int info_with_tensor_cores(cl_device_id device, cl_device_info what, std::size_t size,
+                              void* value, std::size_t* used) {
+  constexpr cl_device_info compute_capability_major = 0x4000;
+  constexpr std::string_view extension = "cl_nv_device_attribute_query";
+  if (what == compute_capability_major) {
+    *static_cast<cl_uint*>(value) = 9;
+  } else if (what == CL_DEVICE_EXTENSIONS) {
+    if (used != nullptr) *used = extension.size();
+    if (value != nullptr) std::memcpy(value, extension.data(), extension.size());
+  } else {
+    return unchanged_driver().clGetDeviceInfo(device, what, size, value, used);
+  }
+  return CL_SUCCESS;
+}
+
+}  // namespace
+
+TEST_CASE("no work-group is larger than its kernel allows") {
+  opencl::Api driver = unchanged_driver();
+  driver.clGetKernelWorkGroupInfo = [](auto, auto, auto, auto, void* value, auto) {
+    *static_cast<std::size_t*>(value) = small_group;
+    return CL_SUCCESS;
+  };
+  driver.clEnqueueNDRangeKernel = [](auto queue, auto kernel, auto axes, auto offset, auto global,
+                                     const std::size_t* local, auto... rest) {
+    if (*local > small_group) return CL_INVALID_WORK_GROUP_SIZE;
+    return unchanged_driver().clEnqueueNDRangeKernel(queue, kernel, axes, offset, global, local,
+                                                     rest...);
+  };
+  const ScopedValue limited(cl(), driver);
+  const std::string matrix = "reshape(cast(range(1600) % 7, float32) * one, [40, 40])";
+  on_both(cat("sum(cumsum(sort(", matrix, " @ ", matrix, "), axis=1) - max(", matrix,
+              ", axis=1, keepdims=true), axis=1)"));
+}
+
+TEST_CASE("a node moves to the CPU if its scratch memory exceeds the largest buffer") {
+  opencl::Api driver = unchanged_driver();
+  driver.clGetDeviceInfo = info_with_small_buffers;
+  driver.clCreateBuffer = [](auto context, auto flags, std::size_t size, auto host,
+                             cl_int* status) {
+    *status = CL_INVALID_BUFFER_SIZE;
+    return size > small_buffer
+               ? cl_mem()
+               : unchanged_driver().clCreateBuffer(context, flags, size, host, status);
+  };
+  const ScopedValue limited(cl(), driver);
+  const Outcome outcome =
+      on_both("argsort(cast(range(4000) % 7, float32) * one)[:3]", {"--log-device-placement"});
+  check_contains(outcome.err, "of scratch memory");
+}
+
+TEST_CASE("the portable product takes over if the driver refuses PTX") {
+  static int refusals = 0;
+  opencl::Api driver = unchanged_driver();
+  driver.clGetDeviceInfo = info_with_tensor_cores;
+  driver.clCreateProgramWithSource = [](auto context, auto count, const char** text, auto sizes,
+                                        cl_int* status) {
+    const char* broken = "this is no kernel";
+    const bool has_ptx = std::strstr(*text, "mma.sync") != nullptr;
+    refusals += has_ptx ? 1 : 0;
+    return unchanged_driver().clCreateProgramWithSource(context, count, has_ptx ? &broken : text,
+                                                        sizes, status);
+  };
+  const ScopedValue limited(cl(), driver);
+  CHECK(on_both("max((ones([256, 256]) * one) @ (ones([256, 256]) + one))").out == "512.0\n");
+  CHECK(refusals == 1);
+}
