@@ -11,13 +11,45 @@
 namespace tsrun::mpi {
 namespace {
 
-bool has_variable(const char* name) { return std::getenv(name) != nullptr; }
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// What the environment says of whoever started this process.
+struct Launcher {
+  bool exists = false;
+  bool may_have_started_others = false;
+  bool is_srun = false;
+};
 
 /// It is settled at the first call, because starting MPI as a lone process sets such variables too.
-bool has_process_manager() {
-  static const bool has_one =
-      has_variable("OMPI_COMM_WORLD_SIZE") || has_variable("PMIX_RANK") || has_variable("PMI_RANK");
-  return has_one;
+const Launcher& launcher() {
+  static const Launcher found = [] {
+    const auto is_other_than = [](const char* name, std::string_view lone) {
+      return !variable(name).empty() && variable(name) != lone;
+    };
+    const bool has_pmi = !variable("PMI_RANK").empty();
+    const bool has_own = !variable("OMPI_COMM_WORLD_SIZE").empty();
+    // A shell that srun started is a single task, and what is typed in it is no rank.
+    const bool is_srun = !has_own && is_other_than("SLURM_STEP_NUM_TASKS", "1");
+    const bool has_others = has_own ? variable("OMPI_COMM_WORLD_SIZE") != "1"
+                                    : is_srun || is_other_than("PMIX_RANK", "0") ||
+                                          (has_pmi && variable("PMI_SIZE") != "1");
+    return Launcher{has_own || has_pmi || is_srun || !variable("PMIX_RANK").empty(), has_others,
+                    is_srun};
+  }();
+  return found;
+}
+
+/// Each process would do the whole job, and write the same files.
+Error strangers() {
+  if (launcher().is_srun) {
+    return Error("srun started several tasks, but gave them no way to find each other")
+        .hint("add --mpi=pmix, or start them with mpirun");
+  }
+  return Error("the launcher belongs to another MPI, so each process would be rank 0 of 1")
+      .hint("start tsrun-mpi with the mpirun of the MPI that it was built with");
 }
 
 /// Ranks that may run on the same cores divide them, and all of a host's divide its quota.
@@ -43,20 +75,13 @@ int share_of_cores(MPI_Comm host, int on_host, int neighbours) {
 
 }  // namespace
 
-bool was_launched() {
-  // A shell that srun started is a single task, and what is typed in it is no rank.
-  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  return has_process_manager() || (tasks != nullptr && std::string_view(tasks) != "1");
-}
+bool was_launched() { return launcher().exists; }
 
 Seat find_seat() {
   Seat seat;
   MPI_Comm_rank(MPI_COMM_WORLD, &seat.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &seat.ranks);
-  if (seat.ranks == 1 && !has_process_manager()) {
-    throw Error("srun started several tasks, but gave them no way to find each other")
-        .hint("add --mpi=pmix, or start them with mpirun");
-  }
+  if (seat.ranks == 1 && launcher().may_have_started_others) throw strangers();
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
   int neighbours = 0;

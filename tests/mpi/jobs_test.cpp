@@ -340,6 +340,15 @@ TEST_CASE("mpi: tasks that srun has left unconnected are refused") {
   check_contains(outcome.err, "add --mpi=pmix");
 }
 
+TEST_CASE("mpi: processes that the launcher of another MPI has started are refused") {
+  for (const char* launcher : {"PMI_RANK=0 PMI_SIZE=2", "PMI_RANK=1 PMI_SIZE=2", "PMI_RANK=0"}) {
+    const Outcome outcome = JobFolder().run(cat(launcher, " tsrun-mpi eval 1"));
+    CHECK(outcome.code == 2);
+    check_contains(outcome.err, "the launcher belongs to another MPI");
+  }
+  CHECK(JobFolder().run("PMI_RANK=0 PMI_SIZE=1 tsrun-mpi eval 1").out == "1\n");
+}
+
 TEST_CASE("mpi: tsrun itself loads no MPI library") {
   CHECK(shell("ldd \"$(command -v tsrun)\" | grep libmpi").code == 1);
   CHECK(shell("ldd \"$(command -v tsrun-mpi)\" | grep libmpi").code == 0);
