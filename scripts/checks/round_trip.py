@@ -35,6 +35,7 @@ def with_absolute_paths(value: object, folder: Path, key: str = "") -> object:
 class TestFile:
     def __init__(self, path: Path) -> None:
         document: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        self.folder = path.parent
         self.model: Path = path.parent / document["model"]
         cases = [case for case in document["cases"] if not case.get("expect_error")]
         self.cases = cast(list[dict[str, Any]], with_absolute_paths(cases, path.parent))
@@ -48,6 +49,7 @@ class TestFile:
 
 class OnnxFolder:
     def __init__(self, path: Path) -> None:
+        self.folder = path
         self.model = path / "model.onnx"
         self.data_sets = sorted(path.glob("test_data_set_*"))
 
@@ -82,7 +84,9 @@ class Checker:
     def test(self, suite: Suite, model: Path, folder: Path) -> tuple[list[bool], str]:
         """Whether each case passes, and the report on those that do not."""
         path = suite.apply_to(model, folder)
-        done = self.tsrun("test", path, "--device", "cpu", "--threads", "1", "--verbose")
+        # The copy of the cases still names the files beside the original.
+        allowed = [f"--allow={place}" for place in (suite.folder, model.parent)]
+        done = self.tsrun("test", path, "--device=cpu", "--threads=1", "--verbose", *allowed)
         lines = done.stdout.splitlines()
         passes = [line.startswith("ok") for line in lines if line.startswith(("ok   ", "FAIL "))]
         return passes, "\n".join(line for line in lines if not line.startswith("ok")) + done.stderr

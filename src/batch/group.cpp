@@ -16,10 +16,10 @@ bool Group::takes(const std::vector<Field>& fields) const {
   });
 }
 
-std::size_t Group::add(const std::vector<Field>& fields) {
+std::size_t Group::add(const std::vector<Field>& fields, std::int64_t number) {
   std::size_t bytes = 0;
   for (std::size_t i = 0; i < fields.size(); ++i) bytes += columns_[i].add(fields[i].value);
-  ++rows_;
+  numbers_.push_back(number);
   return bytes;
 }
 

@@ -7,8 +7,6 @@ namespace tsrun::batch {
 bool ModelErrors::includes(const Error& error) {
   if (error.kind() == Error::Kind::Runtime) return false;
   if (error.kind() != Error::Kind::BadInput) return true;
-  // Checking takes all variables to be set.
-  if (error.message().find("has no value yet") != std::string::npos) return true;
   if (!checked_) {
     checked_ = check_graph(graph_, {feeds_}, host_evaluator(devices_));
   }

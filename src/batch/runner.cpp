@@ -55,7 +55,8 @@ Runner::Runner(Session& session, std::vector<Feed> feeds, std::vector<Fetch> fet
       feeds_(std::move(feeds)),
       first_row_feed_(feeds_.size()),
       fetches_(std::move(fetches)),
-      batch_size_(batch_size) {
+      batch_size_(batch_size),
+      first_step_(session.step()) {
   // Otherwise each run would convert them anew.
   const std::vector<FeedType> types = session.types_of(feeds_);
   for (std::size_t i = 0; i < feeds_.size(); ++i) {
@@ -160,7 +161,10 @@ Outcome Runner::run_stacked(const Recipe& recipe, const Group& group, std::int64
   feeds_.resize(first_row_feed_);
   for (std::size_t i = 0; const Form::Part& part : recipe.form.parts)
     feeds_.push_back({part.input->name, {group.column(i++).take(first, count, size)}});
-  session_.feed(*stack.plan, feeds_);
+  Tensor steps({DType::Int64, {size}});
+  for (std::int64_t row = 0; std::int64_t & step : steps.elements<std::int64_t>())
+    step = first_step_ + group.number_of(first + std::min(row++, count - 1));
+  session_.feed(*stack.plan, feeds_, steps);
   stack.plan->compute();
   Results results = results_of(stack.plan->fetch(), recipe.program, recipe.names, recipe.form);
   return {count, std::move(results)};
@@ -193,6 +197,7 @@ Session::Prepared& Runner::prepare_alone(const Group& group, std::int64_t row) {
     feeds_.push_back(
         {part.input->name, {group.column(i++).take(row, 1, 1).reshaped(part.type.shape)}});
   }
+  session_.set_step(first_step_ + group.number_of(row));
   return session_.prepare(feeds_, fetches_);
 }
 

@@ -14,8 +14,8 @@ struct Outcome {
   std::optional<Error> error;
 };
 
-/// Computes rows, each as the session would compute it alone. They all see the same variables and
-/// the same step, for nothing is assigned or counted.
+/// Computes rows, each as the session would compute it alone. They all see the same variables, for
+/// nothing is assigned. Each counts as a step, so its random values depend on its number alone.
 class Runner {
  public:
   /// `feeds` are those for the whole run. A `batch_size` of 0 is chosen by the size of the rows.
@@ -57,6 +57,7 @@ class Runner {
   std::size_t first_row_feed_;
   std::vector<Fetch> fetches_;
   std::int64_t batch_size_;
+  std::int64_t first_step_;
   std::list<Recipe> recipes_;  ///< In these two, the one used last comes first.
   std::list<Stack> stacks_;
 };

@@ -287,8 +287,9 @@ class Stacker {
   std::map<ValueId, std::vector<bool>> loop_outputs_;  ///< Which of them are stacked.
 };
 
-bool is_row_feed(const prim::Input& input, std::size_t first_feed) {
-  return input.source == Source::Feed && input.index >= first_feed;
+bool differs_by_row(const prim::Input& input, std::size_t first_feed) {
+  return input.source == Source::Step ||
+         (input.source == Source::Feed && input.index >= first_feed);
 }
 
 /// Within a loop, anything that is computed may depend on the row.
@@ -310,7 +311,7 @@ std::optional<Program> stack_rows(const Program& program, std::size_t first_feed
   try {
     Stacker stacker(program, rows, [&](const prim::Input& input) {
       if (input.source == Source::Carried) throw Unstackable();
-      return is_row_feed(input, first_feed);
+      return differs_by_row(input, first_feed);
     });
     return stacker.finish(std::vector(program.outputs.size(), true));
   } catch (const Unstackable&) {
@@ -325,7 +326,7 @@ std::size_t largest_row_value(const Program& program, std::size_t first_feed) {
   for (ValueId id = 0; id < program.size(); ++id) {
     const Instruction& instruction = program[id];
     const auto* input = instruction.as<prim::Input>();
-    depends[id] = input != nullptr ? is_row_feed(*input, first_feed)
+    depends[id] = input != nullptr ? differs_by_row(*input, first_feed)
                                    : std::ranges::any_of(instruction.inputs,
                                                          [&](ValueId in) { return depends[in]; });
     if (depends[id] && uses[id] > 0)

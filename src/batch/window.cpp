@@ -35,6 +35,7 @@ RowWindow WindowReader::read() {
     for (std::size_t bytes = 0; !window.must_wait && !is_full(window, bytes);) {
       window.is_last = !source_.next();
       if (window.is_last) break;
+      ++number_;
       if (rows_to_pass_-- == 0) {
         bytes += deal_row(window);
         rows_to_pass_ = options_.shards - 1;
@@ -74,7 +75,7 @@ std::size_t WindowReader::add_row(RowWindow& window) {
   }
   writer_.spell_kept(window.kept, row_.kept);
   window.entries.push_back({source_.line(), group, window.kept.size()});
-  return group ? window.groups[*group].add(row_.fields) : error_bytes;
+  return group ? window.groups[*group].add(row_.fields, number_) : error_bytes;
 }
 
 /// It ends with a whole batch.

@@ -57,6 +57,7 @@ class WindowReader {
   WindowOptions options_;
   Row row_;
   double progress_ = 0;
+  std::int64_t number_ = -1;  ///< Of the current row, among those of all shards.
   std::int64_t rows_to_pass_ = options_.shard;
   int turn_ = 0;              ///< The rank that takes the next row.
   std::size_t own_rows_ = 0;  ///< In this window.

@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 #include <mutex>
 
 #include "batch/model_errors.h"
@@ -12,6 +11,7 @@
 #include "cli/progress.h"
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
+#include "core/confinement.h"
 #include "core/file.h"
 #include "core/growing_file.h"
 #include "formats/model.h"
@@ -45,40 +45,28 @@ void check_batch_usage(const Options& options) {
     throw Error("--data stands in place of ROWS and --columns");
   if (options.data.empty() && options.arguments[0] == "-" && rows_path(options) == "-")
     throw Error("the model and the rows cannot both come from standard input");
-  if (has_extension(options.output, {".npy", ".npz", ".safetensors", ".png", ".gz"})) {
-    throw Error("batch writes JSON Lines, CSV or TSV, which '", options.output, "' is not");
-  }
 }
 
-void check_is_no_input(const std::string& output, const std::vector<std::string>& inputs) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(output, ignored)) return;
-  for (const std::string& input : inputs) {
-    if (std::filesystem::equivalent(output, input == "-" ? "/dev/stdin" : input, ignored))
-      throw Error("the output '", output, "' is also an input").hint("write to another file");
+bool writes_table(const Options& options) {
+  return options.format == "text" ? has_extension(options.output, {".csv", ".tsv"})
+                                  : options.format == "csv";
+}
+
+void check_output_name(const Options& options) {
+  const std::string& path = options.output;
+  require_extension(path, "batch writes JSON Lines, CSV or TSV",
+                    {".jsonl", ".ndjson", ".csv", ".tsv", ".txt"});
+  if (writes_table(options)) {
+    require_extension(path, "--format csv writes a table", {".csv", ".tsv", ".txt"});
+  } else {
+    require_extension(path, "--format json writes JSON Lines", {".jsonl", ".ndjson", ".txt"});
   }
 }
 
 std::optional<GrowingFile> open_output(const Options& options) {
   if (options.output.empty() || options.output == "-" || options.output == "/dev/stdout")
     return std::nullopt;
-  std::vector<std::string> inputs = options.feed_files;
-  inputs.insert(inputs.end(), {options.arguments[0], rows_path(options), options.restore});
-  for (const auto* arguments : {&options.feeds, &options.data}) {
-    for (const std::string& argument : *arguments) {
-      const std::string file = file_in(argument);
-      inputs.insert(inputs.end(), {file, file.substr(0, file.find(':'))});
-    }
-  }
-  GrowingFile file(options.output);
-  for (const std::string& written : {options.output, file.partial_path()})
-    check_is_no_input(written, inputs);
-  return file;
-}
-
-bool writes_table(const Options& options) {
-  return options.format == "text" ? has_extension(options.output, {".csv", ".tsv"})
-                                  : options.format == "csv";
+  return GrowingFile(options.output);
 }
 
 std::vector<Fetch> fetches_for_rows(const Options& options, const Graph& graph) {
@@ -103,6 +91,14 @@ std::vector<Fetch> fetches_for_rows(const Options& options, const Graph& graph) 
         .hint("fetch something else, or keep the column by its number");
   }
   return fetches;
+}
+
+/// False if the model declares that it takes just one sample.
+bool takes_batches(const RowInputs& inputs) {
+  return std::ranges::none_of(inputs.all(), [](const RowInput& input) {
+    const auto& shape = input.type.shape;
+    return input.is_open && shape && shape->size() > 2 && shape->front().size == 1;
+  });
 }
 
 /// NAME=COLUMNS, or only COLUMNS if there is one input.
@@ -239,6 +235,7 @@ Console with_lock(Console console) {
 
 int run_rows(const Options& options, const Console& console, Instruments& instruments) {
   check_batch_usage(options);
+  check_output_name(options);
   read_shard(options);
   share_standard_input(options, console);
   std::optional<GrowingFile> file = follows(console) ? std::nullopt : open_output(options);
@@ -248,12 +245,14 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
   RowInputs inputs(graph, feeds, fetches);
   complete_feeds(options, graph, feeds);
   inputs.make_optional(feeds);
+  const bool is_made_for_batches = takes_batches(inputs);
   open_batch_axes(inputs, graph);
   SourceOptions from = source_options(options, graph, inputs, console);
 
   DeviceCatalog& devices = instruments.devices();
   SessionOptions settings = instruments.session_options(graph);
   settings.placement.expected_runs = expected_runs;
+  settings.splits_batches = is_made_for_batches;
   take_seat(console, devices, settings);
   // Every rank runs the --run nodes, but only one runs each row.
   std::function<void(std::string_view)> print = settings.print;
@@ -264,6 +263,7 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
   Runner runner(session, feeds, fetches, options.batch_size);
   ModelErrors model_errors(graph, session.types_of(feeds), devices);
 
+  trust_source(display_name(from.path));
   std::optional<InputRelay> relay;
   from.is_relayed = console.ranks != nullptr && options.data.empty() && !names_tensor_file(from) &&
                     !is_file_on_all(*console.ranks, from.path);

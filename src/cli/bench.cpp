@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <set>
 
 #include "cli/commands.h"
@@ -6,6 +5,7 @@
 #include "cli/setup.h"
 #include "cli/timings.h"
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "core/stopwatch.h"
 #include "formats/json_writer.h"
 #include "formats/model.h"
@@ -89,11 +89,16 @@ std::string workload_of(const Evaluation& evaluation) {
   return cat(join({feeds.begin(), feeds.end()}), " -> ", join(evaluation.names()));
 }
 
-void warn_if_other(std::string_view relation, const std::string& then, const std::string& now,
-                   const Console& console) {
-  if (then.empty() || then == now) return;
-  console.err(cat("tsrun: warning: the baseline ran ", relation, printable(then),
-                  ", and this runs ", relation, printable(now), "\n"));
+/// Two devices can be held against each other, but the time of other work shows nothing.
+void check_comparable(const Baseline& baseline, const std::string& device,
+                      const std::string& workload, const Console& console) {
+  if (!baseline.workload.empty() && baseline.workload != workload) {
+    throw Error("the baseline ran ", baseline.workload, ", and this runs ", workload)
+        .hint("give the same feeds and fetches, or save a new baseline with -o alone");
+  }
+  if (baseline.device.empty() || baseline.device == device) return;
+  console.err(cat("tsrun: warning: the baseline ran on ", printable(baseline.device),
+                  ", and this runs on ", printable(device), "\n"));
 }
 
 std::string duration(double milliseconds) {
@@ -154,7 +159,10 @@ std::string outcome_text(const Outcome& outcome) {
 
 Outcome measure(const Options& options, const Console& console, Instruments& instruments) {
   std::optional<Baseline> baseline;
-  if (!options.baseline.empty()) baseline = read_baseline(options.baseline);
+  if (!options.baseline.empty()) {
+    const InRole role(FileRole::Baseline);
+    baseline = read_baseline(options.baseline);
+  }
   const Model model = require_valid(read_model(options.arguments[0]));
   SessionOptions settings = instruments.session_options(model.graph);
   settings.placement.expected_runs = 1'000'000;  // So that `auto` does not count waking a device.
@@ -168,10 +176,7 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
   const std::string workload = workload_of(evaluation);
   if (kernels == 0)
     console.err("tsrun: warning: no kernel depends on a feed, so a run has nothing to compute\n");
-  if (baseline) {
-    warn_if_other("on ", baseline->device, device, console);
-    warn_if_other("", baseline->workload, workload, console);
-  }
+  if (baseline) check_comparable(*baseline, device, workload, console);
   return {time_runs(plans, options.runs), device, workload, kernels, baseline,
           options.threshold_percent};
 }
@@ -180,7 +185,6 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
 
 int bench(const Options& options, const Console& console) {
   const bool saves = !options.output.empty() && options.output != "-";
-  if (saves) check_output_path(options.output);
   if (saves && !has_extension(options.output, {".json"}))
     throw Error("a benchmark's result is saved as .json").in_file(options.output);
   Instruments instruments(options, console);
@@ -190,10 +194,9 @@ int bench(const Options& options, const Console& console) {
     const bool prints_json = options.format == "json" || options.output == "-";
     console.out(prints_json ? outcome_json(outcome) : outcome_text(outcome));
     // A slower run must not become the baseline that a second try is held against.
-    std::error_code ignored;
     const bool spares_baseline =
-        outcome.has_regressed() &&
-        std::filesystem::equivalent(options.output, options.baseline, ignored);
+        outcome.has_regressed() && is_same_file(options.output, options.baseline);
+    const InRole role(FileRole::Baseline);
     if (saves && !spares_baseline) write_file(options.output, {outcome_json(outcome)});
     return outcome.has_regressed() ? exit_code::test_failed : exit_code::success;
   });

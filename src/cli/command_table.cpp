@@ -211,6 +211,10 @@ void add_training_options(CLI::App& app, Options& o) {
                  "Write each epoch's metrics as JSON Lines, or curves as .html")
       ->type_name("FILE")
       ->group("Training");
+  app.add_option("--warm-start", o.warm_start,
+                 "Start a new training from the weights in a checkpoint")
+      ->type_name("FILE")
+      ->group("Training");
   add_count("--save-every", o.save_every, "Also save after every N steps");
 }
 
@@ -251,7 +255,7 @@ void add_batch_options(CLI::App& app, Options& o) {
         ->check(CLI::IsMember(choices).description(""))
         ->group(group);
   };
-  app.add_option("-o,--output", o.output, "Write to .jsonl or .csv")->type_name("FILE");
+  app.add_option("-o,--output", o.output, "Write to .jsonl, .csv or .tsv")->type_name("FILE");
   add_choice("--input-format", o.input_format, {"json", "csv"},
              "What ROWS is (default: told by its name or content)");
   add_choice("--header", o.header, {"yes", "no"},
@@ -301,10 +305,16 @@ void add_limit_options(CLI::App& app, Options& o) {
         ->check(CLI::Range(0.0, 1e9).description(""))
         ->group(group);
   }
+  const auto is_named = [](const std::string& folder) {
+    return folder.empty() ? "it needs a folder" : "";
+  };
+  add_repeatable(app, "--allow", o.allowed, "DIR", "Let models and tests read this folder too")
+      ->check(is_named)
+      ->group(group);
   app.add_option("--confine", o.confine,
-                 "Refuse files that models and tests name outside this folder")
+                 "The folder that they may read (default: their git work tree, or else their own)")
       ->type_name("DIR")
-      ->check([](const std::string& folder) { return folder.empty() ? "it needs a folder" : ""; })
+      ->check(is_named)
       ->group(group);
 }
 

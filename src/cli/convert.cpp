@@ -3,9 +3,11 @@
 #include "cli/commands.h"
 #include "cli/setup.h"
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "export/export.h"
 #include "export/freeze.h"
 #include "formats/checkpoint.h"
+#include "formats/document/comments.h"
 #include "formats/native/writer.h"
 #include "graph/analysis.h"
 
@@ -13,11 +15,6 @@ namespace tsrun::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_same_file(const std::string& a, const std::string& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored);
-}
 
 template <class Read>
 bool can_read(const std::string& path, const Read& read) {
@@ -40,6 +37,7 @@ class Conversion {
         out_(options.arguments[1]) {}
 
   void run() const {
+    if (!is_in_place()) reserve_output("convert", out_);
     if (has_extension(out_, {".npy", ".npz", ".safetensors", ".csv", ".png"}))
       return convert_tensors();
     if (out_ != "-" && !has_extension(out_, {".yaml", ".yml", ".json", ".onnx", ".pbtxt"})) {
@@ -56,6 +54,7 @@ class Conversion {
       error.hint(tensor_formats);
       throw;
     }
+    if (is_in_place()) return convert_in_place(require_valid(std::move(*model)));
     convert_model(require_valid(std::move(*model)));
   }
 
@@ -63,10 +62,27 @@ class Conversion {
   static constexpr std::string_view tensor_formats =
       "tensors go to .json, .csv, .npy, .npz, .safetensors or .png";
 
-  void refuse_to_replace_input() const {
-    if (!is_same_file(in_, out_)) return;
-    throw Error("the result keeps only a part of '", in_, "', and so may not replace it")
+  bool is_in_place() const { return out_ != "-" && is_same_file(in_, out_); }
+
+  Error would_lose_input() const {
+    return Error("the result keeps only a part of '", in_, "', and so may not replace it")
         .hint("write it under another name");
+  }
+
+  /// It is already in the format, so it is only laid out anew, and only if that loses nothing.
+  void convert_in_place(Model model) const {
+    const Graph& graph = model.graph;
+    if (!graph.format.empty() || graph.is_from_gem || has_extension(out_, {".onnx", ".pbtxt"}) ||
+        options_.freeze || !options_.fetches.empty() || sets_variables(graph) || options_.seed)
+      throw would_lose_input();
+    if (count_files_read() > 1 || has_comments(parse_document(read_source(in_)))) {
+      return console_.err(
+          cat("tsrun: note: '", printable(in_),
+              "' is left as it is, to keep its comments and the files that it names\n"));
+    }
+    std::vector<bool> kept(graph.size(), true);
+    const InRole loses_nothing(FileRole::Exempt);
+    write_native_model(std::move(model), std::move(kept), out_, weights_path());
   }
 
   std::vector<NamedLiteral> read_input_tensors() const {
@@ -100,9 +116,9 @@ class Conversion {
           .in_file(in_)
           .hint(suggestion(name, names, "its keys are"));
     }
-    if (tensors.size() < names.size()) refuse_to_replace_input();
+    if (is_in_place() && tensors.size() < names.size()) throw would_lose_input();
     // Writing a file over itself could only lose something, such as a header or metadata.
-    if (!is_same_file(in_, out_)) write_tensors(out_, tensors);
+    if (!is_in_place()) write_tensors(out_, tensors);
   }
 
   /// The variables as they are after --restore and --run. Those that are not `needed` are left out,
@@ -148,20 +164,11 @@ class Conversion {
   }
 
   /// With the model's whole name, so that it replaces neither a checkpoint nor another model's
-  /// weights. It is numbered if the input or --restore has that file even so.
+  /// weights. It is numbered if the command reads that file even so.
   std::string weights_path() const {
     if (out_ == "-") return "";
-    std::error_code ignored;
-    const bool stays = fs::is_regular_file(in_, ignored) && !is_same_file(in_, out_);
-    const Bytes input = stays ? read_file(in_) : Bytes();
-    const auto is_in_use = [&](const std::string& path) {
-      return is_same_file(path, options_.restore) ||
-             (fs::exists(path, ignored) &&
-              input.view().find(fs::path(path).filename().string()) != std::string_view::npos &&
-              is_same_file(path, fs::path(folder_of(in_)) / fs::path(path).filename()));
-    };
     std::string path = out_ + ".safetensors";
-    for (int number = 2; is_in_use(path); ++number) path = cat(out_, ".", number, ".safetensors");
+    for (int number = 2; has_read(path); ++number) path = cat(out_, ".", number, ".safetensors");
     return path;
   }
 
@@ -190,7 +197,6 @@ class Conversion {
     const bool exports = has_extension(out_, {".onnx", ".pbtxt"});
     const bool freezes = options_.freeze || exports;
     const bool prunes = freezes || !options_.fetches.empty();
-    if (prunes) refuse_to_replace_input();
     // The cases may no longer hold.
     if (prunes || sets_variables(graph) || options_.seed) model.tests.reset();
     graph.seed = options_.seed.value_or(graph.seed);

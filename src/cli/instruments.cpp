@@ -1,5 +1,7 @@
 #include "cli/instruments.h"
 
+#include "cli/outputs.h"
+#include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "core/current_error.h"
 #include "core/file.h"
@@ -45,9 +47,7 @@ SessionOptions Instruments::session_options(const Graph& graph) {
 
 int Instruments::run(const std::function<int()>& command) {
   for (const std::string& path : options_.profile_files) writer_for(path);
-  check_output_paths(options_);
-  if (!options_.dump.empty() && options_.dump == options_.output)
-    throw Error("--dump and --output name the same file").in_file(options_.dump);
+  if (!follows(console_)) reserve_outputs(options_);
   int code = exit_code::success;
   try {
     code = command();

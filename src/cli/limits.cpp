@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdlib>
 
 #include "cli/commands.h"
 #include "core/byte_count.h"
@@ -18,6 +19,15 @@ std::optional<std::size_t> memory_limit_of(const Options& options) {
     error.within("--memory-limit");
     throw;
   }
+}
+
+Confinement::Options confinement_of(const Options& options) {
+  Confinement::Options confinement{options.confine, options.allowed, options.arguments};
+  const char* listed = std::getenv("TSRUN_ALLOW");
+  for (const std::string& folder : split(listed != nullptr ? listed : "", ':')) {
+    if (!folder.empty()) confinement.allowed.push_back(folder);
+  }
+  return confinement;
 }
 
 void end_process(int /*signal*/, siginfo_t* info, void* /*context*/) {
@@ -50,7 +60,9 @@ std::optional<timer_t> start_watchdog(double seconds, std::string& last_words) {
 }  // namespace
 
 LimitsInForce::LimitsInForce(const Options& options)
-    : confinement_(options.confine), memory_(memory_limit_of(options)), time_(options.time_limit) {
+    : confinement_(confinement_of(options)),
+      memory_(memory_limit_of(options)),
+      time_(options.time_limit) {
   if (options.time_limit == 0) return;
   last_words_ = time_.error().render();
   watchdog_ = start_watchdog(options.time_limit, last_words_);

@@ -5,12 +5,13 @@
 
 #include "cli/options.h"
 #include "core/confinement.h"
+#include "core/file_ledger.h"
 #include "core/memory_limit.h"
 #include "core/time_limit.h"
 
 namespace tsrun::cli {
 
-/// While it lives, --confine, --memory-limit and --timeout are in force.
+/// While it lives, the rules on reading and replacing files, --memory-limit and --timeout hold.
 class LimitsInForce {
  public:
   explicit LimitsInForce(const Options& options);
@@ -20,6 +21,7 @@ class LimitsInForce {
 
  private:
   Confinement confinement_;
+  FileLedger ledger_;
   MemoryLimit memory_;
   TimeLimit time_;
   std::optional<timer_t> watchdog_;

@@ -21,6 +21,7 @@ struct Options {
   std::vector<std::string> run_first;
   std::optional<std::int64_t> seed;
   std::string restore;
+  std::string warm_start;
   std::string save;
   bool freeze = false;
 
@@ -35,6 +36,7 @@ struct Options {
   std::string memory_limit;
   double time_limit = 0;  ///< For the whole command. `test` has `timeout`, for each case.
   std::string confine;
+  std::vector<std::string> allowed;
 
   bool profile = false;
   std::vector<std::string> profile_files;

@@ -1,10 +1,8 @@
 #include "cli/setup.h"
 
 #include <charconv>
-#include <filesystem>
 #include <set>
 
-#include "core/confinement.h"
 #include "core/file.h"
 #include "formats/csv/spelling.h"
 #include "runtime/placement_log.h"
@@ -73,10 +71,14 @@ DeviceOptions device_options(const Options& options) {
 }
 
 SessionOptions session_options(const Options& options, const Console& console) {
+  // A run that began with --warm-start is resumed by adding --restore.
+  const bool starts_afresh = options.restore.empty() && !options.warm_start.empty();
   SessionOptions session{.placement = {options.device, options.strict_placement},
                          .optimize = !options.no_optimize,
                          .seed = options.seed,
-                         .restore = options.restore,
+                         .restore = starts_afresh ? options.warm_start : options.restore,
+                         .starts_afresh = starts_afresh,
+                         .save = options.save,
                          .writable = fed_texts(options),
                          .print = console.err};
   session.on_absent_device = [err = console.err,
@@ -100,25 +102,6 @@ void complete_feeds(const Options& options, const Graph& graph, std::vector<Feed
   if (!options.random_feeds) return;
   for (Feed& feed : random_feeds(graph, feeds, sizes, options.seed.value_or(graph.seed)))
     feeds.push_back(std::move(feed));
-}
-
-void check_output_path(const std::string& path) {
-  check_links_in_confinement(path);
-  std::error_code ignored;
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-  if (std::filesystem::is_directory(path, ignored))
-    throw Error("cannot write: this is a folder").in_file(path).as(Error::Kind::Runtime);
-  if (!folder.empty() && !std::filesystem::is_directory(folder, ignored)) {
-    throw Error("cannot write: there is no folder '", folder.string(), "'")
-        .in_file(path)
-        .as(Error::Kind::Runtime);
-  }
-}
-
-void check_output_paths(const Options& options) {
-  for (const std::string& path : {options.save, options.metrics, options.junit, options.dump})
-    check_output_path(path);
-  std::ranges::for_each(options.profile_files, check_output_path);
 }
 
 std::vector<Fetch> fetches_of(const Options& options, const Graph& graph) {

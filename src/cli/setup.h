@@ -26,11 +26,6 @@ SessionOptions session_options(const Options& options, const Console& console);
 /// Adds the feeds that --random-feeds asks for, and checks --dim.
 void complete_feeds(const Options& options, const Graph& graph, std::vector<Feed>& feeds);
 
-/// Throws for a path that could not be written, before any work is lost.
-void check_output_path(const std::string& path);
-/// The same for --save and for the reports.
-void check_output_paths(const Options& options);
-
 /// Those of --fetch, or else the model's outputs.
 std::vector<Fetch> fetches_of(const Options& options, const Graph& graph);
 

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "cli/setup.h"
 #include "core/file.h"
 #include "debug/summary.h"
@@ -13,10 +14,8 @@ namespace tsrun::cli {
 namespace {
 
 void check_show_usage(const Options& options) {
-  if (!options.output.empty()) {
-    check_picture_path(options.output);
-    check_output_path(options.output);
-  }
+  if (!options.output.empty()) check_picture_path(options.output);
+  reserve_outputs(options);
   if (!options.unfolded.empty() && options.output.empty())
     throw Error("--unfold is for a drawing").hint("add -o FILE.svg");
   if (options.depth && options.output.empty() && options.formulas.empty())

@@ -4,10 +4,12 @@
 #include "cli/commands.h"
 #include "cli/first_test.h"
 #include "cli/interruption.h"
+#include "cli/outputs.h"
 #include "cli/progress.h"
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "cli/shell_words.h"
+#include "core/confinement.h"
 #include "core/current_error.h"
 #include "core/file.h"
 #include "ranks/packing.h"
@@ -54,6 +56,14 @@ std::string model_tested_by(const std::string& path) {
   }
 }
 
+bool is_empty_suite(const std::string& path) {
+  try {
+    return read_suite(path).size() == 0;
+  } catch (const Error&) {
+    return false;  // Another shard reports that.
+  }
+}
+
 bool has_untested_model(const FoundFiles& files) {
   std::set<std::string> tested;
   for (const std::string& path : files.suites) tested.insert(model_tested_by(path));
@@ -77,7 +87,6 @@ void check_test_usage(const Options& options, const FoundFiles& files) {
     throw Error("feeds, fetches, seeds and checkpoints belong in the cases")
         .hint("with --update, these options describe the first case of a model that has none");
   }
-  check_output_paths(options);
 }
 
 class TestRun {
@@ -103,6 +112,8 @@ class TestRun {
       return exit_code::after_signal + signal;
     }
     if (takes_all_cases(options_) && campaign_.shard == 0) {
+      for (const auto& [path, error] : files_.refused)
+        record(failed({.id = {path, "", campaign_.devices[0]}}, error));
       for (const std::string& path : files_.models) {
         if (!outcome.tested_models.contains(real_path(path))) attend_to_untested(path);
       }
@@ -111,6 +122,7 @@ class TestRun {
     if (results_.empty() && outcome.matched == 0 &&
         (campaign_.shards == 1 || files_.suites.empty() || !outcome.tested_models.empty()))
       throw no_case(!outcome.tested_models.empty());
+    if (takes_all_cases(options_) && campaign_.shard == 0) fail_empty_test_files();
     if (takes_all_cases(options_) && campaign_.shards == 1) warn_of_idle_entries();
     return finish();
   }
@@ -149,25 +161,31 @@ class TestRun {
     if (idle.size() > most) warn(Error("nor do ", idle.size() - most, " more"));
   }
 
-  void warn_if_unreadable(const std::string& path) const {
-    try {
-      require_valid(read_model(path));
-    } catch (const std::exception&) {
-      warn(current_error().within("passed over"));
+  static CaseResult failed(CaseResult result, const Error& cause) {
+    result.status = Status::Failed;
+    for (const Error& error : errors_in(cause)) result.failures.push_back(failure_from(error));
+    return result;
+  }
+
+  void fail_empty_test_files() {
+    std::set<std::string> reported;
+    for (const CaseResult& result : results_) reported.insert(result.id.path);
+    for (const std::string& path : files_.suites) {
+      if (!is_test_file(path) || reported.contains(path) || !is_empty_suite(path)) continue;
+      record(failed({.id = {path, "", campaign_.devices[0]}},
+                    Error("this test file has no case").in_file(path)));
     }
   }
 
+  /// One that cannot be read always fails, since it may well hold cases.
   void attend_to_untested(const std::string& path) {
     const auto is_about_it = [&](const CaseResult& result) { return result.id.path == path; };
     if (std::ranges::any_of(results_, is_about_it)) return;  // It has failed as a whole.
-    if (!options_.update && !options_.require_tests) {
-      if (files_.doubtful.contains(path)) warn_if_unreadable(path);
-      return;
-    }
     CaseResult result{.id = {path, "", campaign_.devices[0]}, .status = Status::Updated};
     try {
       if (!options_.update || !campaign_.updates(result.id)) {
         if (files_.doubtful.contains(path)) require_valid(read_model(path));
+        if (!options_.update && !options_.require_tests) return;
         throw Error("the model has no case")
             .in_file(path)
             .hint("write one with: ", shell_command({console_.program, "test", "--update", path}));
@@ -177,9 +195,7 @@ class TestRun {
       result.id.path = write_first_test(path, settings, console_);
       result.is_rewritten = true;
     } catch (const std::exception&) {
-      result.status = Status::Failed;
-      for (const Error& error : errors_in(current_error()))
-        result.failures.push_back(failure_from(error));
+      return record(failed(std::move(result), current_error()));
     }
     record(std::move(result));
   }
@@ -209,6 +225,10 @@ class TestRun {
     if (options_.timeout != Options().timeout)
       words.insert(words.end(), {"--timeout", cat(options_.timeout)});
     if (!options_.confine.empty()) words.insert(words.end(), {"--confine", options_.confine});
+    for (const std::string& folder : options_.allowed)
+      words.insert(words.end(), {"--allow", folder});
+    if (const std::string folder = folder_to_allow_for(path); !folder.empty())
+      words.insert(words.end(), {"--allow", folder});
     if (!options_.memory_limit.empty())
       words.insert(words.end(), {"--memory-limit", options_.memory_limit});
     return shell_command(words);
@@ -267,6 +287,7 @@ class TestRun {
 int test(const Options& options, const Console& console) {
   FoundFiles files;
   if (!follows(console)) {
+    reserve_outputs(options);
     for (const std::string& path : options.arguments) find_test_files(path, files);
     check_test_usage(options, files);
   }

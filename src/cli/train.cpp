@@ -7,11 +7,12 @@
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "cli/training_report.h"
+#include "compile/algebra.h"
 #include "core/current_error.h"
 #include "formats/model.h"
 #include "graph/analysis.h"
-#include "graph/check.h"
 #include "training/data_parallel.h"
+#include "training/metrics.h"
 #include "training/objective.h"
 
 namespace tsrun::cli {
@@ -38,39 +39,12 @@ std::optional<std::int64_t> fixed_batch_size(const Graph& graph, const std::vect
   return std::nullopt;
 }
 
-/// The loss, and then the fetches or else those of the model's outputs that are single numbers.
-std::vector<Fetch> choose_metrics(const Options& options, const Graph& graph,
-                                  const std::optional<std::string>& loss,
-                                  const std::vector<FeedType>& feeds, DeviceCatalog& devices) {
-  std::vector<Fetch> metrics;
-  const std::vector<bool> assigns = find_assigning_nodes(graph);
-  const auto add = [&](const std::string& name) {
-    if (std::ranges::count(metrics, name, &Fetch::name) == 0) metrics.push_back({name});
-  };
-  if (loss) add(*loss);
-  for (const std::string& name : options.fetches) {
-    const bool is_evaluated = !options.eval_data.empty() || !options.eval_feeds.empty();
-    if (is_evaluated && assigns[port_of_fetch(graph, {name}).node]) {
-      throw Error("the metric '", name,
-                  "' changes a variable, so it would train on the held-out data");
-    }
-    add(name);
-  }
-  for (const std::string& name :
-       options.fetches.empty() ? graph.outputs : std::vector<std::string>()) {
-    const Port port = port_of_fetch(graph, {name});
-    const auto type = infer_type(graph, feeds, port, host_evaluator(devices));
-    if (type && type->rank() == 0 && type->dtype != DType::String && !assigns[port.node]) add(name);
-  }
-  return metrics;
-}
-
-/// The types of the feeds of a full batch.
-std::vector<FeedType> batch_types(Session& session, std::vector<Feed> feeds, const Dataset& data,
-                                  std::int64_t batch_size) {
+/// The feeds of a full batch.
+std::vector<Feed> batch_feeds(std::vector<Feed> feeds, const Dataset& data,
+                              std::int64_t batch_size) {
   feeds.insert(feeds.end(), data.columns().begin(), data.columns().end());
-  data.fill(Dims(std::min(batch_size, data.rows()), 0), feeds);
-  return session.types_of(feeds);
+  data.fill(axis_range(0, std::min(batch_size, data.rows())), feeds);
+  return feeds;
 }
 
 void check_training_options(const Options& options) {
@@ -147,15 +121,15 @@ std::int64_t schedule(const Options& options, const Console& console, const Grap
   const std::int64_t rows = columns.empty() || columns[0].literal.tensor.rank() == 0
                                 ? 1
                                 : columns[0].literal.tensor.shape()[0];
-  training.drops_remainder = demanded && rows > training.batch_size;
-  if (training.drops_remainder && rows % training.batch_size != 0) {
+  training.needs_full_batches = demanded.has_value();
+  const bool drops_rest = demanded && rows > training.batch_size;
+  if (drops_rest && rows % training.batch_size != 0) {
     console.err(cat("tsrun: warning: the model takes exactly ", *demanded,
                     " rows, so each epoch leaves ", rows % training.batch_size, " out\n"));
   }
 
   const std::int64_t steps_per_epoch = std::max<std::int64_t>(
-      training.drops_remainder ? rows / training.batch_size : divide_up(rows, training.batch_size),
-      1);
+      drops_rest ? rows / training.batch_size : divide_up(rows, training.batch_size), 1);
   training.epochs = options.epochs > 0
                         ? options.epochs
                         : std::max<std::int64_t>(divide_up(options.most_steps, steps_per_epoch), 1);
@@ -201,17 +175,20 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   Session session(graph, devices, std::move(settings));
   const Dataset data(std::move(columns), session);
   const Dataset held_out(read_all(options.eval_data, graph, "--eval-data"), session);
-  const std::vector<FeedType> types =
-      batch_types(session, training.feeds, data, training.batch_size);
-  training.metrics = choose_metrics(options, graph, loss, types, devices);
   // They are initialisers, which a run that resumes must not repeat.
   if (!session.restored_counters().contains("epoch")) {
     for (const std::string& node : options.run_first) session.run(training.feeds, {{node}});
   }
+  const bool is_evaluated = !held_out.empty() || !training.eval_feeds.empty();
+  training.metrics =
+      options.fetches.empty()
+          ? default_metrics(graph, loss, session,
+                            batch_feeds(training.feeds, data, training.batch_size), devices)
+          : named_metrics(graph, loss, options.fetches, is_evaluated);
 
   const std::int64_t batch_size = training.batch_size;
   Trainer trainer(graph, session, data, held_out, std::move(training));
-  return follow_to_end(trainer, options, console, trainer.rows_of(data), batch_size,
+  return follow_to_end(trainer, options, console, trainer.rows_per_epoch(), batch_size,
                        instruments.curves);
 }
 

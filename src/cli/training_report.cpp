@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "cli/interruption.h"
-#include "core/confinement.h"
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "formats/json_writer.h"
 #include "profile/reports.h"
 #include "ranks/ranks.h"
@@ -136,7 +136,7 @@ void TrainingReport::after_epoch(std::int64_t epoch, std::int64_t steps, const M
 /// The old file stays until there is a line to replace it with. Later lines are appended.
 void TrainingReport::write_metrics(const std::string& line) {
   if (!metrics_.is_open()) {
-    check_links_in_confinement(options_.metrics);
+    const InRole role(FileRole::Metrics);
     std::error_code ignored;
     const bool has_old = std::filesystem::is_regular_file(options_.metrics, ignored);
     if (has_old) {

@@ -17,6 +17,7 @@ class Error : public std::exception {
     BadInput,       ///< The command line, a model or a data file is wrong.
     Missing,        ///< Bad input of one kind: a file or a fetched name does not exist.
     UnsupportedOp,  ///< Bad input of one kind: the model needs an op that tsrun lacks.
+    Unusable,       ///< Bad input of one kind: the command may not use the model or file so.
     Runtime,        ///< The input was accepted, and then running or writing failed.
   };
 

@@ -14,6 +14,7 @@
 #include "core/confinement.h"
 #include "core/descriptor.h"
 #include "core/error.h"
+#include "core/file_ledger.h"
 #include "core/memory.h"
 
 namespace tsrun {
@@ -105,6 +106,7 @@ Descriptor open_for_reading(const std::string& path) {
   struct stat status = {};
   if (file.get() < 0 || fstat(file.get(), &status) != 0) throw read_failure(path, errno);
   if (S_ISDIR(status.st_mode)) throw read_failure(path, EISDIR);
+  note_read(path);
   return file;
 }
 
@@ -127,9 +129,25 @@ bool has_unpacked_extension(std::string_view path,
   return has_extension(path, extensions);
 }
 
+void require_extension(const std::string& path, std::string_view what,
+                       std::initializer_list<std::string_view> extensions) {
+  if (!fs::path(path).has_extension() || has_extension(path, extensions)) return;
+  throw Error(what, ", which '", path, "' is not")
+      .hint("end the name in one of: ", join({extensions.begin(), extensions.end()}));
+}
+
+bool is_pipe_name(std::string_view path) {
+  return path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
+}
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored);
+}
+
 std::string real_path(const std::string& path) {
   std::error_code ignored;
-  return fs::weakly_canonical(path, ignored);
+  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
 }
 
 std::string folder_of(const std::string& path) {
@@ -153,12 +171,12 @@ std::string named_at(const Span& span, const std::string& relative) {
 }
 
 std::string beside(const std::string& file, const std::string& relative) {
-  const bool is_stream = file == "/dev/stdin" || file.starts_with("/dev/fd/");
-  const std::string path =
-      is_stream ? relative : (fs::path(file).parent_path() / relative).string();
-  check_inside_confinement(path);
+  std::string path =
+      is_pipe_name(file) ? relative : (fs::path(file).parent_path() / relative).string();
   // A name inside a file never means standard input.
-  return path == "-" ? "./-" : path;
+  if (path == "-") path = "./-";
+  check_inside_root(file, path);
+  return path;
 }
 
 }  // namespace tsrun

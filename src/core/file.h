@@ -36,6 +36,16 @@ bool has_extension(std::string_view path, std::initializer_list<std::string_view
 bool has_unpacked_extension(std::string_view path,
                             std::initializer_list<std::string_view> extensions);
 
+/// For a file to be written, whose extension must not promise another format: throws unless the
+/// path has one of these, or none at all. `what` says what would be written.
+void require_extension(const std::string& path, std::string_view what,
+                       std::initializer_list<std::string_view> extensions);
+
+/// Whether it names an open file, and so says nothing of where that lies.
+bool is_pipe_name(std::string_view path);
+
+bool is_same_file(const std::string& a, const std::string& b);
+
 /// Without links and dots, as far as it exists.
 std::string real_path(const std::string& path);
 
@@ -60,7 +70,7 @@ SourcePtr decode_source(std::string name, std::string_view bytes);
 SourcePtr read_source(const std::string& path);
 
 /// The path that `relative` means when it is written inside `file`. Throws if it is outside
-/// the folder of a Confinement.
+/// that file's root: see confinement.h.
 std::string beside(const std::string& file, const std::string& relative);
 
 /// The same for a path that is written at `span`, which an error then points to.
@@ -71,7 +81,8 @@ enum class Flush : bool { No, ToDisk };
 /// Writes the parts one after another. A regular file is replaced in one step, keeping its
 /// permissions and the symbolic links to it, so a failure or a kill leaves the old one whole; with
 /// `flush`, so does a crash of the machine. What cannot be replaced (a device, a pipe, a file in a
-/// read-only folder) is written in place. "-" is standard output.
+/// read-only folder) is written in place. "-" is standard output. An input of the command is
+/// refused: see file_ledger.h.
 void write_file(const std::string& path, const std::vector<std::string_view>& parts,
                 Flush flush = Flush::No);
 

@@ -11,6 +11,7 @@
 #include "core/confinement.h"
 #include "core/error.h"
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "core/growing_file.h"
 
 namespace tsrun {
@@ -138,7 +139,10 @@ int failure_unless(bool has_succeeded) { return has_succeeded ? 0 : errno; }
 }  // namespace
 
 void write_file(const std::string& path, const std::vector<std::string_view>& parts, Flush flush) {
-  if (path != "-") check_links_in_confinement(path);
+  if (path != "-") {
+    check_links_in_confinement(path);
+    check_replaceable(path);
+  }
   check_written(path, write_path(path, parts, flush));
 }
 
@@ -152,10 +156,13 @@ GrowingFile::GrowingFile(std::string path) : path_(std::move(path)) {
                 failure_unless(access((exists ? path_ : folder_of(target)).c_str(), W_OK) == 0));
   const bool is_replaceable = S_ISREG(old.st_mode) && !names_open_file(path_) &&
                               access(folder_of(target).c_str(), W_OK) == 0;
-  if (!exists || is_replaceable) partial_ = target + ".partial";
+  if (exists && !is_replaceable) return;
+  partial_ = target + ".partial";
+  reserve_output("the partial output", partial_);
 }
 
 void GrowingFile::begin() {
+  check_replaceable(partial_.empty() ? path_ : partial_);
   if (partial_.empty()) {
     file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC));
   } else {
@@ -175,7 +182,10 @@ void GrowingFile::write(std::string_view text) {
 void GrowingFile::complete() {
   write("");
   check_written(path_, failure_unless(file_.close()));
-  if (partial_.empty() || rename(partial_.c_str(), link_target(path_).c_str()) == 0) return;
+  if (partial_.empty()) return;
+  check_replaceable(path_);
+  if (rename(partial_.c_str(), link_target(path_).c_str()) == 0) return;
+  const InRole own_file(FileRole::Exempt);
   check_written(
       path_, is_irreplaceable(errno) ? write_in_place(path_, {read_file(partial_).view()}) : errno);
   unlink(partial_.c_str());

@@ -27,9 +27,11 @@ Tolerance tolerance_for(const Tensor& got, const Tensor& want, const Limits& lim
   if (!is_float(got.dtype())) return {0, 0};
   const Tolerance usual = Tolerance::default_for(
       size_of(got.dtype()) < size_of(want.dtype()) ? got.dtype() : want.dtype());
-  if (limits.rtol || limits.atol)
-    return {limits.rtol.value_or(usual.rtol), limits.atol.value_or(usual.atol)};
-  return {usual.rtol, std::max(usual.atol, usual.rtol * typical_magnitude(want))};
+  const double rtol = limits.rtol.value_or(usual.rtol);
+  if (limits.atol) return {rtol, *limits.atol};
+  const double scaled =
+      std::max(rtol * typical_magnitude(want), std::min(usual.atol, limits.noise));
+  return {rtol, limits.rtol ? std::min(scaled, usual.atol) : scaled};
 }
 
 /// Infinite if just one is not finite.
@@ -133,15 +135,6 @@ double largest_finite_error(const Tensor& got, const Tensor& want) {
   for (std::int64_t i = 0, count = got.count(); i < count; ++i) {
     if (const double off = distance_at(got, want, i); off < infinity)
       largest = std::max(largest, off);
-  }
-  return largest;
-}
-
-double largest_magnitude(const Tensor& tensor) {
-  double largest = 0;
-  for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
-    if (std::isfinite(tensor.number_at(i)))
-      largest = std::max(largest, std::abs(tensor.number_at(i)));
   }
   return largest;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "testing/compare.h"
 
 namespace tsrun {
@@ -9,6 +11,8 @@ struct Limits {
   std::optional<double> rtol;
   std::optional<double> atol;
   bool holds_dtypes = false;  ///< Floats of different widths differ.
+  /// How far rounding could move a value. The default atol of a test counts only up to this.
+  double noise = HUGE_VAL;
 };
 
 /// How far a tensor lies from the reference's.
@@ -42,9 +46,6 @@ std::optional<Tolerance> propose_tolerance(const Tensor& got, const Tensor& want
 
 /// The largest difference among the elements that are finite in both.
 double largest_finite_error(const Tensor& got, const Tensor& want);
-
-/// The largest magnitude that is finite.
-double largest_magnitude(const Tensor& tensor);
 
 /// With two digits.
 std::string roughly(double number);

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "export/freeze.h"
 #include "formats/native/writer.h"
 #include "graph/analysis.h"
@@ -128,22 +129,33 @@ std::string write_extract(Side candidate, const Extract& extract, const std::str
   return stem + ".test.yaml";
 }
 
+bool is_earlier_repro(const std::string& model) {
+  const InRole only_a_look(FileRole::Exempt);
+  std::error_code ignored;
+  return fs::exists(model, ignored) &&
+         read_file(model).view().find(model_name) != std::string::npos;
+}
+
 }  // namespace
 
 void check_repro_folder(const std::string& folder) {
   std::error_code ignored;
   if (fs::exists(folder, ignored) && !fs::is_directory(folder, ignored))
     throw Error("--repro needs a folder, and this is a file").in_file(folder);
-  const std::string model = folder + "/repro.yaml";
-  if (fs::exists(model, ignored) && read_file(model).view().find(model_name) != std::string::npos)
-    return;
+  const bool is_ours = is_earlier_repro(folder + "/repro.yaml");
   for (const char* name : {"repro.yaml", "repro.safetensors", "repro.test.yaml", "repro.data"}) {
-    if (fs::exists(fs::path(folder) / name, ignored))
+    const fs::path path = fs::path(folder) / name;
+    if (!is_ours && fs::exists(path, ignored))
       throw Error("--repro would replace '", name, "', which it did not write").in_file(folder);
+    check_replaceable(path);
+    for (const fs::path& file : fs::recursive_directory_iterator(path, ignored))
+      check_replaceable(file);
   }
 }
 
 Repro write_repro(const Side& candidate, const Divergence& divergence, const std::string& folder) {
+  check_repro_folder(folder);  // Again, now that all inputs have been read.
+  const InRole own_files(FileRole::Exempt);
   Repro repro{};
   for (const Extract& extract : divergence.extracts) {
     const TestSuite suite = read_suite(write_extract(candidate, extract, folder));

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensors/formats.h"
 #include "formats/tensors/tensor_files.h"
@@ -39,8 +40,9 @@ void add_tensor(Checkpoint& checkpoint, const std::string& name, const Literal& 
 Checkpoint read_checkpoint(const std::string& path) {
   Checkpoint checkpoint{file_of(path)};
   if (tensor_stream::is_checkpoint(read_file(checkpoint.path).view())) {
-    for (auto& [name, shape, load] : tensor_stream::read_checkpoint(checkpoint.path)) {
-      checkpoint.entries[name] = {std::move(shape), std::nullopt, std::move(load)};
+    for (auto& [name, shape, load, dtype] : tensor_stream::read_checkpoint(checkpoint.path)) {
+      if (dtype) add_tensor(checkpoint, name, {load(*dtype)});
+      if (!dtype) checkpoint.entries[name] = {std::move(shape), std::nullopt, std::move(load)};
     }
   } else {
     for (const NamedLiteral& entry : read_tensors(checkpoint.path))
@@ -49,11 +51,19 @@ Checkpoint read_checkpoint(const std::string& path) {
   return checkpoint;
 }
 
+void check_checkpoint_name(const std::string& path) {
+  require_extension(path, "a checkpoint is an archive of tensors",
+                    {".safetensors", ".npz", ".json", ".ckpt"});
+}
+
 void write_checkpoint(const std::string& path, std::vector<NamedTensor> variables,
                       const Checkpoint::Counters& counters) {
+  const InRole role(FileRole::Checkpoint);
   for (const auto& [name, value] : counters)
     variables.push_back({cat(counter_prefix, name), Tensor::scalar(value)});
   if (has_extension(path, {".npz", ".json"})) return write_tensors(path, variables);
+  if (has_extension(path, {".ckpt"}))
+    return write_file(path, {tensor_stream::checkpoint_text(variables, true)}, Flush::ToDisk);
   write_file(path, write_safetensors(variables).views(), Flush::ToDisk);
 }
 

@@ -27,8 +27,11 @@ struct Checkpoint {
 /// `path` may also be a folder that the gem's saver wrote.
 Checkpoint read_checkpoint(const std::string& path);
 
-/// Writes safetensors, unless the extension is .npz or .json. The old file stays until the new one
-/// is whole.
+/// Throws if the name promises another format than write_checkpoint() would give it.
+void check_checkpoint_name(const std::string& path);
+
+/// Writes safetensors, unless the extension is .npz, .json or .ckpt. The old file stays until the
+/// new one is whole.
 void write_checkpoint(const std::string& path, std::vector<NamedTensor> variables,
                       const Checkpoint::Counters& counters);
 

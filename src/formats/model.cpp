@@ -24,6 +24,16 @@ Error unknown_binary(const Bytes& bytes) {
   return Error("this is a binary file, but neither an ONNX model nor a GraphDef");
 }
 
+Model read_model_file(const std::string& path) {
+  const Bytes bytes = read_file(path);
+  if (std::optional<Error> other = identify_other_file(bytes.view()))
+    throw other->in_file(display_name(path));
+  if (is_onnx_model(bytes.view())) return read_onnx_model(bytes, path);
+  if (is_binary_graphdef(bytes.view())) return read_binary_graphdef(bytes, path);
+  if (!looks_like_text(bytes.view())) throw unknown_binary(bytes).in_file(display_name(path));
+  return read_model(decode_source(display_name(path), bytes.view()));
+}
+
 }  // namespace
 
 Model read_model(const std::string& path) {
@@ -34,13 +44,9 @@ Model read_model(const std::string& path) {
     model.graph.checkpoint = folder.checkpoint.value_or("");
     return model;
   }
-  const Bytes bytes = read_file(path);
-  if (std::optional<Error> other = identify_other_file(bytes.view()))
-    throw other->in_file(display_name(path));
-  if (is_onnx_model(bytes.view())) return read_onnx_model(bytes, path);
-  if (is_binary_graphdef(bytes.view())) return read_binary_graphdef(bytes, path);
-  if (!looks_like_text(bytes.view())) throw unknown_binary(bytes).in_file(display_name(path));
-  return read_model(decode_source(display_name(path), bytes.view()));
+  Model model = read_model_file(path);
+  model.graph.file = display_name(path);
+  return model;
 }
 
 Model read_model(const SourcePtr& source) {

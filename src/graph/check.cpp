@@ -74,10 +74,8 @@ void forgive_at_size_one(const Graph& graph, Assumptions known, const HostEvalua
   });
 }
 
-}  // namespace
-
-std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
-                               const HostEvaluator& evaluate) {
+std::vector<NodeError> find_errors(const Graph& graph, const Assumptions& known,
+                                   const HostEvaluator& evaluate) {
   std::vector<NodeId> nodes;
   // A branch that is never taken may be ill-shaped, so branches are left to their conditionals.
   const std::vector<bool> is_conditional = find_conditional_nodes(graph);
@@ -111,6 +109,24 @@ std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
     const auto* invalid = graph[id].as<Node::Invalid>();
     if (invalid != nullptr && invalid->error && !reported.contains(id))
       errors.push_back({id, *invalid->error});
+  }
+  return errors;
+}
+
+}  // namespace
+
+std::vector<Error> check_graph(const Graph& graph, const Assumptions& known,
+                               const HostEvaluator& evaluate) {
+  std::vector<NodeError> errors = find_errors(graph, known, evaluate);
+  if (!graph.has_built_in_training()) return errors_for(graph, errors);
+  // The branches for training must hold too, unless a feed rules them out.
+  Assumptions in_training = known;
+  in_training.feeds.insert(in_training.feeds.begin(),
+                           {*graph.find(training_name), {DType::Bool, {}}, Tensor::scalar(true)});
+  std::set<NodeId> reported;
+  for (const NodeError& error : errors) reported.insert(error.node);
+  for (NodeError& error : find_errors(graph, in_training, evaluate)) {
+    if (!reported.contains(error.node)) errors.push_back(std::move(error));
   }
   return errors_for(graph, errors);
 }

@@ -37,9 +37,15 @@ NodeId Graph::add(Node node) {
   return id;
 }
 
+Port Graph::use_training(const Span& span) {
+  if (const std::optional<Port> known = find(training_name)) return *known;
+  training_ = add({Node::Define{Operand::flag(false)}, training_name, Node::Role::Constant, span});
+  return {training_};
+}
+
 Operand Graph::add_part(NodeId owner, Node::Body body, const Span& span) {
   const Node& whole = nodes_[owner];
-  const Node& last = nodes_.back();
+  const Node& last = nodes_[size() - (is_built_in(size() - 1) ? 2 : 1)];
   const int part = (last.name == whole.name && last.function == whole.function ? last.part : 0) + 1;
   const NodeId id = add({std::move(body), whole.name, Node::Role::Part, span, whole.device,
                          whole.after, whole.function, part});

@@ -164,9 +164,12 @@ struct Variable {
   std::optional<DType> dtype;
 };
 
+inline constexpr const char* training_name = "training";
+
 class Graph {
  public:
   std::string name;
+  std::string file;          ///< Where it was read from, if anywhere.
   std::string binary_file;   ///< What errors name, if the nodes have no place in a text.
   std::string format;        ///< That of another program, such as "ONNX". Empty for tsrun's own.
   bool is_from_gem = false;  ///< tensor_stream's files have no `format`: their ops are tsrun's.
@@ -183,6 +186,12 @@ class Graph {
 
   /// A named node outside any function must have a new name.
   NodeId add(Node node);
+
+  /// The constant `training`, which is false unless it is fed. It is added at its first use, unless
+  /// the model has a node of that name.
+  Port use_training(const Span& span);
+  bool is_built_in(NodeId id) const { return id == training_; }
+  bool has_built_in_training() const { return training_ >= 0; }
 
   /// Adds a part of the expression of `owner`, whose name, device and order it shares.
   Operand add_part(NodeId owner, Node::Body body, const Span& span);
@@ -202,6 +211,7 @@ class Graph {
  private:
   std::vector<Node> nodes_;
   std::vector<NodeId> inputs_;
+  NodeId training_ = -1;
   std::unordered_map<std::string, NodeId> by_name_;
 };
 

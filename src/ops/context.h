@@ -22,6 +22,8 @@ struct Services {
   std::function<std::optional<Tensor>(const std::string& path, const std::string& name,
                                       std::optional<DType>)>
       load;
+  /// Each run gets one row, where the model is written for a batch of them.
+  bool splits_batches = false;
 };
 
 /// The surroundings of one use of an op. Only ops with state, chance or control flow need them.

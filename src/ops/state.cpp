@@ -50,7 +50,8 @@ Value State::read(int variable, const Effects& effects) const {
   if (variables_[variable].start) return *variables_[variable].start;
   throw Error("the variable '", variables_[variable].name,
               "' has no value yet: run its initialiser first with --run, or load a checkpoint with "
-              "--restore");
+              "--restore")
+      .as(Error::Kind::Unusable);
 }
 
 std::vector<Value> State::history(int variable, const Effects& effects) const {

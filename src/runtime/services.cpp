@@ -3,13 +3,14 @@
 #include "core/confinement.h"
 #include "core/error.h"
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "formats/checkpoint.h"
 #include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensors/tensor_text.h"
 
 namespace tsrun {
 
-Services make_services(std::function<void(std::string_view)> print,
+Services make_services(std::function<void(std::string_view)> print, const std::string& model,
                        std::set<std::string> writable) {
   Services services;
   services.show = [](const Tensor& tensor) { return to_text(tensor); };
@@ -19,13 +20,18 @@ Services make_services(std::function<void(std::string_view)> print,
       throw Error("a model may write only to a path on the command line, and '", path, "' is not")
           .hint("feed the file's name with -i, or use --save FILE");
     }
-    if (has_extension(path, {".safetensors"})) return write_checkpoint(path, variables, {});
+    require_extension(path, "save_variables writes a checkpoint",
+                      {".ckpt", ".yaml", ".yml", ".safetensors", ".npz", ".json"});
+    if (has_extension(path, {".safetensors", ".npz", ".json"}))
+      return write_checkpoint(path, variables, {});
+    const InRole role(FileRole::Checkpoint);
     write_file(path, {tensor_stream::checkpoint_text(variables)});
   };
-  services.load = [writable = std::move(writable)](
+  services.load = [model, writable = std::move(writable)](
                       const std::string& path, const std::string& name,
                       std::optional<DType> dtype) -> std::optional<Tensor> {
-    if (!writable.contains(path)) check_inside_confinement(path);
+    if (!writable.contains(path)) check_inside_root(model, path);
+    const InRole role(writable.contains(path) ? FileRole::Checkpoint : FileRole::Plain);
     const Checkpoint checkpoint = read_checkpoint(path);
     const auto found = checkpoint.entries.find(name);
     if (found == checkpoint.entries.end()) return std::nullopt;

@@ -6,7 +6,9 @@
 
 namespace tsrun {
 
-/// `print` takes whole lines, and may be empty. A model may write only to the `writable` paths.
-Services make_services(std::function<void(std::string_view)> print, std::set<std::string> writable);
+/// `print` takes whole lines, and may be empty. The file `model` may read what is under its root,
+/// and may write only to the `writable` paths.
+Services make_services(std::function<void(std::string_view)> print, const std::string& model,
+                       std::set<std::string> writable);
 
 }  // namespace tsrun

@@ -3,8 +3,12 @@
 #include <cstring>
 #include <utility>
 
+#include "core/file.h"
+#include "core/file_ledger.h"
+#include "core/scoped_value.h"
 #include "graph/check.h"
 #include "graph/problems.h"
+#include "runtime/restoring.h"
 #include "runtime/services.h"
 
 namespace tsrun {
@@ -55,6 +59,7 @@ class Session::Run {
             .bring_to(device, carried_.at(input.index), input.type, "(an earlier result)");
       case prim::Input::Source::Step: break;
     }
+    if (steps) return steps->storage();
     DeviceMemory step = session_.step_memory_.next();
     std::memcpy(step.get(), &session_.step_, sizeof session_.step_);
     return step;
@@ -78,6 +83,7 @@ class Session::Run {
 
   std::vector<FeedType> types;
   std::vector<Guard> guards;
+  std::optional<Tensor> steps;
 
  private:
   /// A feed is converted when it is first needed, so that those which are not needed are ignored.
@@ -112,15 +118,29 @@ Session::Session(const Graph& graph, DeviceCatalog& devices, SessionOptions opti
     require_device(options_.placement.device, devices_);
   }
   if (const std::string& path = options_.restore.empty() ? graph.checkpoint : options_.restore;
-      !path.empty()) {
-    Checkpoint checkpoint = read_checkpoint(path);
-    restored_counters_ = checkpoint.counters;
-    if (restored_counters_.contains("step")) step_ = restored_counters_["step"];
-    if (restored_counters_.contains("seed")) seed_ = restored_counters_["seed"];
-    variables_.restore(std::move(checkpoint));
-    is_restored_ = true;
-  }
+      !path.empty())
+    restore(path);
   seed_ = options_.seed.value_or(seed_);
+}
+
+void Session::restore(const std::string& path) {
+  const InRole role(options_.starts_afresh ? FileRole::Plain : FileRole::Checkpoint);
+  Checkpoint checkpoint = read_checkpoint(path);
+  if (!options_.restore.empty()) require_match(checkpoint, graph_);
+  if (is_same_file(checkpoint.path, options_.save)) require_all_used(checkpoint, graph_);
+  if (options_.starts_afresh) keep_only_weights(checkpoint, graph_);
+  restored_counters_ = checkpoint.counters;
+  if (restored_counters_.contains("step")) step_ = restored_counters_["step"];
+  if (restored_counters_.contains("seed")) seed_ = restored_counters_["seed"];
+  variables_.restore(std::move(checkpoint),
+                     options_.starts_afresh ? step_counters(graph_) : std::set<std::string>());
+  is_restored_ = true;
+}
+
+std::vector<NamedTensor> Session::evaluate(const std::vector<Feed>& feeds,
+                                           const std::vector<Fetch>& fetches) {
+  const ScopedValue drops(keeps_assignments_, false);
+  return run(feeds, fetches);
 }
 
 std::vector<NamedTensor> Session::run(const std::vector<Feed>& feeds,
@@ -205,9 +225,13 @@ std::vector<NamedTensor> Session::compute(const std::function<void()>& meanwhile
   results.reserve(names.size());
   for (Tensor& tensor : plan->fetch())
     results.push_back({names[results.size()], std::move(tensor)});
-  for (std::size_t i = 0; const Kept& kept : plan->program().kept) {
+  const Program& program = plan->program();
+  const bool initialises = keeps_assignments_ && variables_.is_initialiser(program);
+  for (std::size_t i = 0; keeps_assignments_ && i < program.kept.size(); ++i) {
+    const Kept& kept = program.kept[i];
+    if (initialises && variables_.is_restored(kept.key)) continue;
     // Plans are made for the types that the variables had.
-    if (variables_.assign(kept.key, plan->program()[kept.value].type, plan->kept(i++)))
+    if (variables_.assign(kept.key, program[kept.value].type, plan->kept(i)))
       is_cache_stale_ = true;
   }
   cache_.front().has_run = true;
@@ -232,8 +256,9 @@ std::unique_ptr<Plan> Session::plan_apart(Program program) {
   return plan;
 }
 
-void Session::feed(Plan& plan, const std::vector<Feed>& feeds) {
+void Session::feed(Plan& plan, const std::vector<Feed>& feeds, const Tensor& steps) {
   Run run(*this, feeds);
+  run.steps = steps;
   plan.feed(std::ref(run));
 }
 
@@ -277,8 +302,9 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
     };
     const auto builder = std::make_shared<Builder>(options_.optimize, compute);
     builder->carries = false;
-    Lowering lowering(graph_, run.types, *builder,
-                      {Environment::Purpose::Initialise, seed_, make_services(options_.print, {})});
+    Lowering lowering(
+        graph_, run.types, *builder,
+        {Environment::Purpose::Initialise, seed_, make_services(options_.print, graph_.file, {})});
     const std::optional<Value> value = lowering.lower_variable(variable);
     // Without the feeds that its shape depends on, a checkpoint's value must be taken as it is.
     const bool lacks_feeds =
@@ -293,7 +319,8 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
 
 Environment Session::environment_for(Run& run) {
   Environment environment{Environment::Purpose::Run, seed_,
-                          make_services(options_.print, options_.writable)};
+                          make_services(options_.print, graph_.file, options_.writable)};
+  environment.services.splits_batches = options_.splits_batches;
   environment.inspection = options_.inspection;
   environment.declared_variable = [this, &run](int variable) {
     return variables_.declared(variable, initialiser_for(run));

@@ -20,6 +20,12 @@ struct SessionOptions {
   std::optional<std::int64_t> seed;
   /// A checkpoint to take the variables from.
   std::string restore;
+  /// Takes only the weights from it: not the optimizers' state, the step or the seed.
+  bool starts_afresh = false;
+  /// Where the variables will be written, if anywhere.
+  std::string save;
+  /// See Services.
+  bool splits_batches = false;
   /// The paths to which the model's own ops may write.
   std::set<std::string> writable;
   /// Takes what the model prints.
@@ -59,6 +65,10 @@ class Session {
   /// Prepares and completes.
   std::vector<NamedTensor> run(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
 
+  /// The same, but it changes no variable.
+  std::vector<NamedTensor> evaluate(const std::vector<Feed>& feeds,
+                                    const std::vector<Fetch>& fetches);
+
   /// For whoever runs plans itself: whether new plans may succeed where one has failed so. Under
   /// `auto` they will then be for the CPU.
   bool recovers_from(const Abort& abort);
@@ -82,8 +92,8 @@ class Session {
   std::vector<Plan*> guard_plans() const;
   /// A plan for a rewritten program, which the session does not keep.
   std::unique_ptr<Plan> plan_apart(Program program);
-  /// Gives such a plan these feeds and the variables.
-  void feed(Plan& plan, const std::vector<Feed>& feeds);
+  /// Gives such a plan these feeds, the variables, and `steps` in place of the step.
+  void feed(Plan& plan, const std::vector<Feed>& feeds, const Tensor& steps);
 
   Profiler* profiler() const { return options_.profiler; }
   std::size_t cached_plans() const { return cache_.size(); }
@@ -104,6 +114,7 @@ class Session {
   };
   class Run;
 
+  void restore(const std::string& path);
   Prepared& find_or_make(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
   std::vector<NamedTensor> compute(const std::function<void()>& meanwhile);
   std::vector<NamedTensor> compute_first_time(const std::vector<Feed>& feeds);
@@ -123,6 +134,7 @@ class Session {
   Recycler step_memory_;
   bool is_cache_stale_ = false;
   bool is_restored_ = false;
+  bool keeps_assignments_ = true;
   std::list<Entry> cache_;  ///< The one used last comes first.
   /// Kept until a new plan has run on a GPU that `auto` chose, in case the CPU must take over.
   std::optional<std::vector<Feed>> trial_feeds_;

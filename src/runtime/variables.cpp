@@ -1,5 +1,7 @@
 #include "runtime/variables.h"
 
+#include "runtime/restoring.h"
+
 namespace tsrun {
 namespace {
 
@@ -35,6 +37,30 @@ const DeviceMemory& Carrier::bring_to(int device, Stored& stored, const TensorTy
   }
   stored = {device, std::move(copy)};
   return stored.memory;
+}
+
+void VariableStore::restore(Checkpoint checkpoint, std::set<std::string> fresh) {
+  checkpoint_ = std::move(checkpoint);
+  fresh_ = std::move(fresh);
+}
+
+bool VariableStore::is_initialiser(const Program& program) const {
+  const auto restored_among_kept =
+      std::ranges::count_if(program.kept, [&](const Kept& kept) { return is_restored(kept.key); });
+  if (restored_among_kept == 0) return false;
+  std::int64_t held = 0;
+  for (const Variable& variable : graph_.variables) {
+    if (!checkpoint_->entries.contains(variable.name)) continue;
+    if (!variable.starts_unset) return false;
+    ++held;
+  }
+  const std::vector<int> uses = count_uses(program);
+  for (ValueId id = 0; id < program.size(); ++id) {
+    const auto* input = program[id].as<prim::Input>();
+    if (uses[id] > 0 && input != nullptr && input->source != prim::Input::Source::Step)
+      return false;
+  }
+  return restored_among_kept == held;
 }
 
 std::optional<Environment::Held> VariableStore::find(const std::string& name) const {
@@ -77,8 +103,13 @@ Environment::Held VariableStore::declared(int variable, const Initialiser& initi
   const std::optional<Tensor> value =
       initial ? restored(wanted.name, initial->type.shape, initial->type.dtype)
               : restored(wanted.name, std::nullopt, wanted.dtype);
-  if (value || wanted.starts_unset) return add(wanted.name, value);
-  if (!checkpoint_) return add(wanted.name, initial->compute());
+  if (value || wanted.starts_unset) {
+    const Environment::Held held = add(wanted.name, value);
+    entries_[held.key].is_restored = value.has_value();
+    return held;
+  }
+  if (!checkpoint_ || (initial && fresh_.contains(wanted.name)))
+    return add(wanted.name, initial->compute());
   std::vector<std::string> names;
   for (const auto& entry : checkpoint_->entries) names.push_back(entry.first);
   throw Error("the variable '", wanted.name, "' is not in ", checkpoint_->path)
@@ -108,6 +139,7 @@ bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value
   if (changes) entry.type = type;
   entry.value = std::move(value);
   entry.host_copy.reset();
+  entry.is_restored = false;
   // Strings point into the run's feeds and constants.
   if (type.dtype == DType::String) entry.value = {host_device, on_host(entry).clone().storage()};
   return changes;
@@ -116,15 +148,6 @@ bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value
 Tensor VariableStore::on_host(const Entry& entry) const {
   Stored copy = entry.value;
   return {*entry.type, carrier_.bring_to(host_device, copy, *entry.type, entry.name)};
-}
-
-/// Whether the name is that of a node, a slash and more.
-bool VariableStore::is_slot(const std::string& name) const {
-  for (std::size_t slash = name.find('/'); slash != std::string::npos;
-       slash = name.find('/', slash + 1)) {
-    if (graph_.find(name.substr(0, slash))) return true;
-  }
-  return false;
 }
 
 std::vector<NamedTensor> VariableStore::values(const Initialiser& initialiser) {
@@ -139,7 +162,7 @@ std::vector<NamedTensor> VariableStore::values(const Initialiser& initialiser) {
   for (const auto& [name, key] : others) slots[name] = on_host(entries_[key]);
   if (checkpoint_) {
     for (const auto& [name, entry] : checkpoint_->entries) {
-      if (entry.dtype && !keys_.contains(name) && is_slot(name))
+      if (entry.dtype && !keys_.contains(name) && is_slot(name, graph_))
         slots[name] = entry.load(*entry.dtype);
     }
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "formats/checkpoint.h"
 #include "graph/environment.h"
 #include "runtime/plan.h"
@@ -34,8 +36,13 @@ class VariableStore {
 
   VariableStore(const Graph& graph, Carrier carrier) : graph_(graph), carrier_(carrier) {}
 
-  /// Variables that have no value yet will take theirs from here.
-  void restore(Checkpoint checkpoint) { checkpoint_ = std::move(checkpoint); }
+  /// Variables that have no value yet will take theirs from here. It may lack those in `fresh`.
+  void restore(Checkpoint checkpoint, std::set<std::string> fresh);
+  /// Whether it still has the value from the checkpoint.
+  bool is_restored(std::size_t key) const { return entries_[key].is_restored; }
+  /// Whether the program only gives first values to variables that start unset: it reads no feed
+  /// and no variable, and assigns all that the checkpoint holds. That must not undo the restoring.
+  bool is_initialiser(const Program& program) const;
 
   // See Environment.
   Environment::Held declared(int variable, const Initialiser& initialiser);
@@ -55,6 +62,7 @@ class VariableStore {
     Stored value;
     /// From before it left the host, until it is assigned: the device may yet fail.
     DeviceMemory host_copy;
+    bool is_restored = false;
   };
 
   std::optional<Environment::Held> find(const std::string& name) const;
@@ -62,11 +70,11 @@ class VariableStore {
   std::optional<Tensor> restored(const std::string& name, const std::optional<Shape>& shape,
                                  std::optional<DType> dtype) const;
   Tensor on_host(const Entry& entry) const;
-  bool is_slot(const std::string& name) const;
 
   const Graph& graph_;
   Carrier carrier_;
   std::optional<Checkpoint> checkpoint_;
+  std::set<std::string> fresh_;
   std::vector<Entry> entries_;
   std::map<std::string, std::size_t> keys_;
 };

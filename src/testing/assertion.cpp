@@ -95,6 +95,9 @@ std::vector<std::string> Assertion::compared_values(NodeId comparison, const Eva
 std::optional<Error> Assertion::check(const Tensor* result, const Evaluate& evaluate) {
   if (result == nullptr || result->dtype() != DType::Bool)
     return Error("an assertion must give true or false").at(span_);
+  if (result->count() == 0)
+    return Error("the assertion checks nothing: it is ", result->type(), ", which is empty")
+        .at(span_);
   const std::int64_t first = first_false(*result);
   if (first == result->count()) return std::nullopt;
   std::string message = "the assertion is false";

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "core/byte_count.h"
 #include "core/file.h"
@@ -61,6 +62,8 @@ std::optional<double> read_tolerance(const Doc& doc, std::string_view key) {
   if (value == nullptr) return std::nullopt;
   const double tolerance = value->as_number(cat("'", key, "'"));
   if (!(tolerance >= 0)) throw Error("'", key, "' must not be negative").at(value->span());
+  if (std::isinf(tolerance))
+    throw Error("'", key, "' must be finite, or any value would pass").at(value->span());
   return tolerance;
 }
 
@@ -90,7 +93,8 @@ TestCase read_case(const Doc& doc) {
                 .rtol = read_tolerance(doc, "rtol"),
                 .atol = read_tolerance(doc, "atol"),
                 .max_kernels = read_budget(doc, "max_kernels"),
-                .max_memory = read_budget(doc, "max_memory")};
+                .max_memory = read_budget(doc, "max_memory"),
+                .span = doc.span()};
   test.expect = named_tensors(doc, "expect", &test.blanks);
   if (const Doc* strict = doc.find("strict_placement"))
     test.strict_placement = strict->as_bool("'strict_placement'");

@@ -32,8 +32,9 @@ struct TestCase {
   std::optional<Budget> max_kernels;
   std::optional<Budget> max_memory;
   bool strict_placement = false;
+  Span span;
 
-  bool checks_nothing() const {
+  bool checks_no_value() const {
     return expect.empty() && blanks.empty() && assertions.empty() && !max_kernels && !max_memory;
   }
 };

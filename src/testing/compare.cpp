@@ -9,7 +9,6 @@
 #include "formats/tensors/tensor_text.h"
 
 namespace tsrun {
-namespace {}  // namespace
 
 double excess_at(const Tensor& got, const Tensor& want, std::int64_t i, Tolerance tolerance) {
   if (got.dtype() == DType::String) return got.string_at(i) == want.string_at(i) ? 0 : infinity;
@@ -24,6 +23,39 @@ double excess_at(const Tensor& got, const Tensor& want, std::int64_t i, Toleranc
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
   if (!std::isfinite(a) || !std::isfinite(b)) return infinity;
   return std::abs(a - b) / (tolerance.atol + tolerance.rtol * std::abs(b));
+}
+
+double largest_magnitude(const Tensor& tensor) {
+  double largest = 0;
+  for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    if (std::isfinite(tensor.number_at(i)))
+      largest = std::max(largest, std::abs(tensor.number_at(i)));
+  }
+  return largest;
+}
+
+bool has_no_finite_value(const Tensor& tensor) {
+  if (!is_float(tensor.dtype()) || tensor.count() == 0) return false;
+  for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    if (std::isfinite(tensor.number_at(i))) return false;
+  }
+  return true;
+}
+
+std::string_view non_finite_kind(const Tensor& tensor) {
+  std::int64_t nans = 0;
+  for (std::int64_t i = 0, count = tensor.count(); i < count; ++i)
+    nans += std::isnan(tensor.number_at(i)) ? 1 : 0;
+  return nans == tensor.count() ? "NaN" : nans == 0 ? "infinite" : "NaN or infinite";
+}
+
+void require_recordable(const std::vector<NamedTensor>& results) {
+  for (const auto& [name, tensor] : results) {
+    if (!has_no_finite_value(tensor)) continue;
+    throw Error("'", name, "' is all ", non_finite_kind(tensor), ", so it is not recorded")
+        .hint("`tsrun run --check-numerics` finds where that starts")
+        .hint("if it is the right result, write it under `expect` yourself");
+  }
 }
 
 std::string shown_element(const Tensor& tensor, std::int64_t index) {

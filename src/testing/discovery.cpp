@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/confinement.h"
 #include "core/file.h"
 #include "formats/graphdef/reader.h"
 #include "formats/onnx/reader.h"
@@ -91,6 +92,17 @@ void classify(const std::string& path, FoundFiles& found) {
   if (has_extension(path, {".onnx"})) add_doubtful(path, found);
 }
 
+/// Nobody named it, so it must lie under the root of what was named.
+bool is_allowed(const std::string& named, const std::string& path, FoundFiles& found) {
+  try {
+    if (std::error_code ignored; fs::is_symlink(path, ignored)) check_inside_root(named, path);
+    return true;
+  } catch (const Error& error) {
+    found.refused.emplace(fs::path(path).lexically_normal(), error);
+    return false;
+  }
+}
+
 std::vector<fs::path> visible_entries(const fs::path& folder) {
   std::vector<fs::path> entries;
   std::error_code error;
@@ -106,7 +118,7 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
 /// Adds the JSON, YAML and protobuf files, the ONNX test folders, and the links to nothing that may
 /// have been any of those. A folder that links lead to again is `seen`.
 void add_candidates(const fs::path& folder, std::set<fs::path>& seen,
-                    std::vector<std::string>& files) {
+                    std::vector<std::string>& files, FoundFiles& found) {
   std::error_code ignored;
   if (!seen.insert(real_path(folder)).second) return;
   if (is_onnx_test(folder)) return files.push_back(folder);
@@ -114,10 +126,10 @@ void add_candidates(const fs::path& folder, std::set<fs::path>& seen,
     const fs::file_status status = fs::status(path, ignored);
     const bool is_named_so = has_ending(path, "") || has_protobuf_ending(path);
     if (fs::is_directory(status)) {
-      add_candidates(path, seen, files);
+      if (is_allowed(folder, path, found)) add_candidates(path, seen, files, found);
     } else if (fs::exists(status) ? fs::is_regular_file(status) && is_named_so
                                   : is_named_so || !path.has_extension()) {
-      files.push_back(path);
+      if (is_allowed(folder, path, found)) files.push_back(path);
     }
   }
 }
@@ -161,7 +173,7 @@ void find_test_files(const std::string& path, FoundFiles& found) {
   if (fs::is_directory(path, ignored)) {
     std::set<fs::path> seen;
     std::vector<std::string> files;
-    add_candidates(path, seen, files);
+    add_candidates(path, seen, files, found);
     std::ranges::sort(files);
     for (const std::string& file : files) classify(file, found);
     return;
@@ -170,7 +182,9 @@ void find_test_files(const std::string& path, FoundFiles& found) {
   add_once(found.suites, path);
   if (is_test_file(path)) return;
   add_doubtful(path, found);
-  for (const std::string& test : test_files_of(path)) add_once(found.suites, test);
+  for (const std::string& test : test_files_of(path)) {
+    if (is_allowed(path, test, found)) add_once(found.suites, test);
+  }
 }
 
 }  // namespace tsrun

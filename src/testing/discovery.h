@@ -1,15 +1,19 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
+
+#include "core/error.h"
 
 namespace tsrun {
 
 struct FoundFiles {
   std::vector<std::string> suites;  ///< Test files, and models that may carry cases.
   std::vector<std::string> models;
-  std::set<std::string> doubtful;  ///< Those of the models that may well be unreadable.
+  std::set<std::string> doubtful;        ///< Those of the models that may well be unreadable.
+  std::map<std::string, Error> refused;  ///< Links that lead out of the root, and are not read.
 };
 
 /// Adds a file that the user named, with the test file beside it if it is a model; or what a folder

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "core/confinement.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/tensor.h"
 
@@ -43,6 +44,7 @@ std::vector<NamedLiteral> read_numbered(const std::string& folder, std::string_v
     const std::string path = cat(folder, "/", kind, "_", i, ".pb");
     if (std::error_code ignored; !fs::exists(path, ignored)) return tensors;
     try {
+      check_inside_root(folder, path);
       const Bytes bytes = read_file(path);
       if (!onnx::is_tensor(bytes.view()))
         throw Error("unsupported ", kind, ": it is a sequence, a map or an optional, not a tensor")
@@ -68,9 +70,12 @@ bool is_onnx_test(const std::string& folder) {
 }
 
 TestSuite read_onnx_suite(const std::string& folder) {
-  return {.path = folder,
-          .model_path = entries_like(folder, "", ".onnx").at(0),
-          .data_sets = entries_like(folder, "test_data_set_", "")};
+  TestSuite suite{.path = folder,
+                  .model_path = entries_like(folder, "", ".onnx").at(0),
+                  .data_sets = entries_like(folder, "test_data_set_", "")};
+  check_inside_root(folder, suite.model_path);
+  for (const std::string& data_set : suite.data_sets) check_inside_root(folder, data_set);
+  return suite;
 }
 
 TestCase read_onnx_case(const std::string& folder, const Graph& graph) {

@@ -1,8 +1,10 @@
 #include "testing/runner.h"
 
+#include <map>
 #include <utility>
 
 #include "core/current_error.h"
+#include "graph/analysis.h"
 #include "runtime/plan_cost.h"
 #include "testing/assertion.h"
 #include "testing/compare.h"
@@ -12,9 +14,35 @@
 namespace tsrun {
 namespace {
 
-const Tensor* find_result(const std::vector<NamedTensor>& results, const std::string& name) {
-  const auto found = std::ranges::find(results, name, &NamedTensor::name);
-  return found == results.end() ? nullptr : &found->tensor;
+class ResultsByName {
+ public:
+  explicit ResultsByName(const std::vector<NamedTensor>& results) {
+    for (const NamedTensor& result : results) tensors_.emplace(result.name, &result.tensor);
+  }
+
+  /// Null for a node without a value.
+  const Tensor* find(const std::string& name) const {
+    const auto found = tensors_.find(name);
+    return found == tensors_.end() ? nullptr : found->second;
+  }
+
+ private:
+  std::map<std::string_view, const Tensor*> tensors_;
+};
+
+/// Whether the nodes that a case runs hold assertions of the model's own.
+bool runs_assertion(const Graph& graph, const TestCase& test, const std::vector<Fetch>& fetches) {
+  std::vector<Port> ports;
+  for (const Fetch& fetch : fetches) ports.push_back(port_of_fetch(graph, fetch));
+  for (const TestCase::Step& step : test.run) ports.push_back(port_of_fetch(graph, step.node));
+  const std::vector<bool> is_run = find_needed_nodes(graph, ports);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* apply = graph[id].as<Node::Apply>();
+    if (is_run[id] && apply != nullptr &&
+        (apply->op->name.starts_with("assert") || apply->op->name == "check_numerics"))
+      return true;
+  }
+  return false;
 }
 
 std::optional<std::string> check_expectation(const TestCase& test, const NamedLiteral& want,
@@ -59,7 +87,7 @@ bool is_expected(const std::vector<Error>& errors, const std::string& piece) {
     });
   }
   return std::ranges::none_of(errors, [](const Error& error) {
-    return error.kind() == Error::Kind::Missing || error.kind() == Error::Kind::UnsupportedOp;
+    return error.kind() != Error::Kind::BadInput && error.kind() != Error::Kind::Runtime;
   });
 }
 
@@ -172,19 +200,30 @@ CaseOutcome SuiteRunner::execute(const TestCase& test) {
   const SessionOptions options = options_for(test, outcome.failures);
   const std::vector<NamedTensor> results = play(test, Session(graph, devices_, options), fetches);
 
-  if (test.checks_nothing()) outcome.news = results;
+  if (test.checks_no_value()) {
+    outcome.news = results;
+    const bool names_nodes = !test.fetch.empty() || !test.run.empty();
+    if (!test.strict_placement && !(names_nodes && runs_assertion(graph, test, fetches))) {
+      outcome.failures.push_back(
+          Error("this case checks nothing")
+              .at(test.span)
+              .in_file(suite_.path)
+              .hint("give it `expect`, `assert` or `expect_error`; --update records the results"));
+    }
+  }
+  const ResultsByName by_name(results);
   const auto fail = [&](const std::string& name, const Span& span, const std::string& failure) {
     outcome.failures.push_back(Error("'", name, "': ", failure).at(span));
-    if (const Tensor* got = find_result(results, name)) outcome.news.push_back({name, *got});
+    if (const Tensor* got = by_name.find(name)) outcome.news.push_back({name, *got});
   };
   for (const NamedLiteral& want : test.expect) {
-    if (const auto failure = check_expectation(test, want, find_result(results, want.name)))
+    if (const auto failure = check_expectation(test, want, by_name.find(want.name)))
       fail(want.name, want.span, *failure);
   }
   for (const Fetch& blank : test.blanks)
     fail(blank.name, blank.span, "no value is expected yet; --update records one");
   for (Assertion& assertion : assertions) {
-    if (const auto failure = assertion.check(find_result(results, assertion.fetch().name),
+    if (const auto failure = assertion.check(by_name.find(assertion.fetch().name),
                                              replay_of(test, graph, devices_, options)))
       outcome.failures.push_back(*failure);
   }

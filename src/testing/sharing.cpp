@@ -18,6 +18,14 @@ void for_each_value(const Doc& doc, const Visit& visit) {
   }
 }
 
+std::optional<std::string> file_named_by(const Doc& text) {
+  try {
+    return named_at(text.span(), text.as_string(""));
+  } catch (const Error&) {
+    return std::nullopt;  // It may be mere text, and a case that needs it says so.
+  }
+}
+
 std::optional<Doc> document_at(const std::string& path) {
   try {
     if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return std::nullopt;
@@ -45,9 +53,9 @@ void Sharing::count_files(const Doc& document) {
     const std::string ending = lower_case(fs::path(value.as_string("")).extension().string());
     const bool is_document = ending == ".json" || ending == ".yaml" || ending == ".yml";
     if (!is_document && ending != ".npy" && ending != ".npz" && ending != ".safetensors") return;
-    const std::string path = named_at(value.span(), value.as_string(""));
-    if (++file_uses_[real_path(path)] > 1 || !is_document) return;
-    if (const std::optional<Doc> named = document_at(path)) count_files(*named);
+    const std::optional<std::string> path = file_named_by(value);
+    if (!path || ++file_uses_[real_path(*path)] > 1 || !is_document) return;
+    if (const std::optional<Doc> named = document_at(*path)) count_files(*named);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "testing/update.h"
 
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "core/reencoding.h"
 #include "formats/document/editor.h"
 #include "formats/json_writer.h"
@@ -90,6 +91,7 @@ class Recorder {
     if (decode_source(source_->name, bytes.view())->text != source_->text)
       throw Error("the file changed while its cases ran, so it is not updated")
           .in_file(suite_.path);
+    const InRole is_meant(FileRole::Exempt);
     folder_.write();
     if (text != source_->text)
       write_file(suite_.path, {encode_like(bytes.view(), source_->text, text)});
@@ -210,6 +212,7 @@ std::map<std::size_t, Error> record_results(TestSuite& suite, const Updates& upd
   Recorder recorder(suite, sharing);
   for (const auto& [index, results] : updates) {
     try {
+      require_recordable(results);
       // A trial first, so that a refused case leaves none of its changes behind.
       Recorder(suite, sharing).record(index, results);
     } catch (const Error& error) {

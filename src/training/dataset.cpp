@@ -1,5 +1,7 @@
 #include "training/dataset.h"
 
+#include <zlib.h>
+
 #include <random>
 
 #include "compile/algebra.h"
@@ -40,6 +42,26 @@ void Dataset::fill(std::span<const std::int64_t> rows, std::vector<Feed>& feeds)
     for (const std::int64_t row : rows) next = std::copy_n(whole.data() + row * bytes, bytes, next);
     (feed++)->literal.tensor = std::move(batch);
   }
+}
+
+std::int64_t fingerprint_of(const std::vector<Feed>& feeds) {
+  std::int64_t sum = 0;  // So that the order of the options does not matter.
+  for (const Feed& feed : feeds) {
+    uLong checksum = 0;
+    const auto add = [&](std::string_view bytes) {
+      if (!bytes.empty())
+        checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+    };
+    const Tensor& tensor = feed.literal.tensor;
+    add(cat(feed.name, tensor.type()));
+    if (tensor.dtype() == DType::String) {
+      for (std::int64_t i = 0; i < tensor.count(); ++i) add(cat(tensor.string_at(i), "\n"));
+    } else {
+      add({reinterpret_cast<const char*>(tensor.data()), tensor.bytes()});
+    }
+    sum += static_cast<std::int64_t>(checksum);
+  }
+  return sum;
 }
 
 Dims shuffled_rows(std::int64_t rows, std::int64_t seed, std::int64_t epoch) {

@@ -23,6 +23,9 @@ class Dataset {
   std::int64_t rows_ = 1;
 };
 
+/// A checksum of the values, which tells one set of data from another.
+std::int64_t fingerprint_of(const std::vector<Feed>& feeds);
+
 /// 0, 1, ..., rows - 1, in an order that depends only on the seed and the epoch.
 Dims shuffled_rows(std::int64_t rows, std::int64_t seed, std::int64_t epoch);
 

@@ -12,10 +12,16 @@ namespace {
 /// Short epochs are not all saved, or the disk would set the pace.
 constexpr double milliseconds_between_saves = 1000;
 
-std::vector<Feed> joined_feeds(std::initializer_list<const std::vector<Feed>*> lists) {
+/// Of two feeds for one node, the later counts.
+std::vector<Feed> joined_feeds(std::initializer_list<std::vector<Feed>> lists) {
   std::vector<Feed> all;
-  for (const std::vector<Feed>* list : lists) all.insert(all.end(), list->begin(), list->end());
+  for (const std::vector<Feed>& list : lists) all.insert(all.end(), list.begin(), list.end());
   return all;
+}
+
+std::vector<Feed> mode_feeds(const Graph& graph, bool is_training) {
+  if (!graph.has_built_in_training()) return {};
+  return {{training_name, {Tensor::scalar(is_training), false}}};
 }
 
 double mean_of(const Tensor& tensor) {
@@ -33,7 +39,7 @@ class Trainer::Averages {
   explicit Averages(const std::vector<Fetch>& metrics)
       : metrics_(metrics), totals_(metrics.size()) {}
 
-  void add(const std::vector<NamedTensor>& results, std::size_t rows) {
+  void add(const std::vector<NamedTensor>& results, std::int64_t rows) {
     for (std::size_t i = 0; i < metrics_.size(); ++i) {
       const auto found = std::ranges::find(results, metrics_[i].name, &NamedTensor::name);
       if (found == results.end() || found->tensor.dtype() == DType::String) {
@@ -73,18 +79,44 @@ Trainer::Trainer(const Graph& graph, Session& session, const Dataset& data, cons
       held_out_(held_out),
       options_(std::move(options)),
       fetches_(options_.metrics),
-      feeds_(joined_feeds({&options_.feeds, &data.columns()})),
-      eval_feeds_(joined_feeds({&options_.feeds, &options_.eval_feeds, &held_out.columns()})) {
+      feeds_(joined_feeds({mode_feeds(graph, true), options_.feeds, data.columns()})),
+      eval_feeds_(joined_feeds(
+          {options_.feeds, mode_feeds(graph, false), options_.eval_feeds, held_out.columns()})) {
   fetches_.push_back(options_.step);
   Checkpoint::Counters counters = session.restored_counters();
   position_ = {counters["epoch"], counters["row"], counters["steps"]};
   // Other data cannot be taken up in the middle.
-  if (counters["rows"] != data.rows() || position_.row < 0 || position_.row >= rows_of(data))
+  if (counters["rows"] != data.rows() || position_.row < 0 || position_.row >= rows_per_epoch())
     position_.row = 0;
+  if (is_done()) require_finished_run();
 }
 
-std::int64_t Trainer::rows_of(const Dataset& data) const {
-  return options_.drops_remainder ? data.rows() - data.rows() % options_.batch_size : data.rows();
+std::int64_t Trainer::fingerprint() {
+  if (!fingerprint_)
+    fingerprint_ = fingerprint_of(data_.empty() ? options_.feeds : data_.columns());
+  return *fingerprint_;
+}
+
+/// A job that is started again after it has ended succeeds. Any other would save weights that it
+/// has not trained.
+void Trainer::require_finished_run() {
+  const Checkpoint::Counters& counters = session_.restored_counters();
+  const bool has_same_data = counters.contains("data") && counters.at("data") == fingerprint();
+  const bool is_past_end = position_.epoch > options_.epochs ||
+                           (position_.epoch == options_.epochs && position_.row > 0) ||
+                           (options_.most_steps > 0 && position_.steps > options_.most_steps);
+  if (has_same_data && !is_past_end) return;
+  throw Error("nothing would be trained: the checkpoint has had ",
+              counted(position_.epoch, "epoch"), " and ", counted(position_.steps, "step"),
+              " already", counters.contains("data") && !has_same_data ? ", on other data" : "")
+      .hint("to go on with that training, raise --epochs and --max-steps, which are totals")
+      .hint("to start a new one from its weights, write --warm-start in place of --restore");
+}
+
+std::int64_t Trainer::rows_per_epoch() const {
+  const std::int64_t rows = data_.rows();
+  const bool drops_rest = options_.needs_full_batches && rows > options_.batch_size;
+  return drops_rest ? rows - rows % options_.batch_size : rows;
 }
 
 bool Trainer::is_done() const {
@@ -113,7 +145,7 @@ bool Trainer::run(TrainingObserver& observer) {
   if (options_.ranks != nullptr) check_ranks_agree();
   if (!held_out_.empty()) {
     // A mistake in the held-out data should not wait for the end of an epoch.
-    held_out_.fill(axis_range(0, std::min(options_.batch_size, held_out_.rows())), eval_feeds_);
+    held_out_.fill(held_out_batch(0), eval_feeds_);
     session_.prepare(eval_feeds_, options_.metrics);
   }
   bool goes_on = true;
@@ -125,7 +157,7 @@ bool Trainer::run(TrainingObserver& observer) {
 
 bool Trainer::run_epoch(TrainingObserver& observer) {
   const std::int64_t epoch = position_.epoch;
-  const std::int64_t rows = rows_of(data_);
+  const std::int64_t rows = rows_per_epoch();
   const Dims order = options_.shuffles ? shuffled_rows(data_.rows(), session_.seed(), epoch)
                                        : axis_range(0, data_.rows());
   Averages averages(options_.metrics);
@@ -141,7 +173,7 @@ bool Trainer::run_epoch(TrainingObserver& observer) {
       if (next < rows) data_.fill(batch_at(next), feeds_);
     };
     session_.prepare(feeds_, fetches_);
-    averages.add(session_.complete(std::ref(fill_next)), batch.size());
+    averages.add(session_.complete(std::ref(fill_next)), std::ssize(batch));
     check_loss(averages);
     ++position_.steps;
     position_.row += std::ssize(batch);
@@ -155,17 +187,29 @@ bool Trainer::run_epoch(TrainingObserver& observer) {
   return goes_on;
 }
 
+/// If the model fixes the number of rows, the last row is repeated to fill the last batch.
+Dims Trainer::held_out_batch(std::int64_t first) const {
+  Dims rows = axis_range(first, std::min(first + options_.batch_size, held_out_.rows()));
+  if (options_.needs_full_batches && !held_out_.empty())
+    rows.resize(options_.batch_size, rows.back());
+  return rows;
+}
+
 Metrics Trainer::evaluate() {
   if (held_out_.empty() && options_.eval_feeds.empty()) return {};
   // Evaluating must not move the random streams of training on.
   const std::int64_t step = session_.step();
-  const Dims order = axis_range(0, rows_of(held_out_));
   Averages averages(options_.metrics);
-  for (std::size_t row = 0; row < order.size(); row += options_.batch_size) {
-    const auto batch = std::span(order).subspan(
-        row, std::min<std::size_t>(options_.batch_size, order.size() - row));
+  const auto add = [&](const Dims& batch, std::int64_t weight) {
     held_out_.fill(batch, eval_feeds_);
-    averages.add(session_.run(eval_feeds_, options_.metrics), batch.size());
+    averages.add(session_.evaluate(eval_feeds_, options_.metrics), weight);
+  };
+  for (std::int64_t row = 0; row < held_out_.rows(); row += options_.batch_size) {
+    const Dims batch = held_out_batch(row);
+    add(batch, std::ssize(batch));
+    // A batch of nothing but the padding tells how much of the mean to take off again.
+    if (const std::int64_t padding = row + std::ssize(batch) - held_out_.rows(); padding > 0)
+      add(Dims(batch.size(), batch.back()), -padding);
   }
   session_.set_step(step);
   return averages.means();
@@ -212,6 +256,7 @@ void Trainer::save() {
   counters.insert({{"epoch", position_.epoch},
                    {"row", position_.row},
                    {"rows", data_.rows()},
+                   {"data", fingerprint()},
                    {"steps", position_.steps}});
   write_checkpoint(options_.save, std::move(variables), counters);
   saved_steps_ = position_.steps;

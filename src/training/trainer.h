@@ -14,7 +14,7 @@ struct TrainingOptions {
   std::vector<Feed> eval_feeds;  ///< In addition to `feeds`.
   std::int64_t epochs = 1;
   std::int64_t batch_size = 32;
-  bool drops_remainder = false;
+  bool needs_full_batches = false;  ///< The model fixes the number of rows.
   bool shuffles = true;
   std::int64_t most_steps = 0;  ///< 0 is no limit.
   std::string save;
@@ -51,14 +51,14 @@ class TrainingObserver {
 
 class Trainer {
  public:
-  /// It starts where the session's checkpoint stopped, if that came from training.
+  /// It starts where the session's checkpoint stopped, if that came from training. Throws if that
+  /// leaves nothing to do, unless the checkpoint is the result of this very training.
   Trainer(const Graph& graph, Session& session, const Dataset& data, const Dataset& held_out,
           TrainingOptions options);
 
   const TrainingPosition& position() const { return position_; }
   bool is_done() const;
-  /// The rows that an epoch uses.
-  std::int64_t rows_of(const Dataset& data) const;
+  std::int64_t rows_per_epoch() const;
   /// The plan of a full batch.
   const Plan& plan();
 
@@ -68,8 +68,11 @@ class Trainer {
  private:
   class Averages;
 
+  std::int64_t fingerprint();
+  void require_finished_run();
   void check_ranks_agree() const;
   bool run_epoch(TrainingObserver& observer);
+  Dims held_out_batch(std::int64_t first) const;
   Metrics evaluate();
   void check_loss(const Averages& averages) const;
   void check_variables(const std::vector<NamedTensor>& variables) const;
@@ -86,6 +89,7 @@ class Trainer {
   std::vector<Feed> eval_feeds_;
   TrainingPosition position_;
   std::optional<std::int64_t> saved_steps_;
+  std::optional<std::int64_t> fingerprint_;
   Stopwatch since_saving_;
 };
 

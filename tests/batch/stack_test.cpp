@@ -24,17 +24,17 @@ bool check_stacked(const std::string& model, std::int64_t rows = 3) {
   columns.reserve(feeds.size());
   for (const Feed& feed : feeds) columns.emplace_back(feed.literal.tensor.type());
   std::vector<std::vector<NamedTensor>> alone;
+  Tensor steps({DType::Int64, {rows}});
   for (std::int64_t row = 0; row < rows; ++row) {
     feeds = random_feeds(loaded.graph(), {}, {}, row);
     for (std::size_t i = 0; i < feeds.size(); ++i) columns[i].add(feeds[i].literal.tensor);
-    session.set_step(0);
+    session.set_step(steps.elements<std::int64_t>()[row] = row + 3);
     alone.push_back(loaded.run(feeds));
   }
   for (std::size_t i = 0; i < feeds.size(); ++i)
     feeds[i].literal = {columns[i].take(0, rows, rows)};
   const std::unique_ptr<Plan> plan = session.plan_apart(*program);
-  session.set_step(0);
-  session.feed(*plan, feeds);
+  session.feed(*plan, feeds, steps);
   plan->compute();
   const std::vector<Tensor> stacked = plan->fetch();
   int differences = 0;

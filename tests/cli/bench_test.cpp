@@ -67,13 +67,14 @@ TEST_CASE("a baseline that is none is refused before any run") {
   CHECK(bench_with({"--threshold", "5"}).code == 2);
 }
 
-TEST_CASE("a baseline of other work is warned of, and a slower run does not replace it") {
+TEST_CASE("a baseline of other work is refused, and a slower run does not replace it") {
   const TempDir folder;
   const std::string text = R"({"median_ms": 1e-6, "workload": "x[7, 4] -> probs"})";
   const std::string path = folder.write("saved.json", text);
   const Outcome outcome = bench_with({"--baseline", path, "-o", path, "-f", "probs"});
-  CHECK(outcome.code == 1);
+  CHECK(outcome.code == 2);
   check_contains(outcome.err, "the baseline ran x[7, 4] -> probs, and this runs x[1, 4] -> probs");
+  CHECK(bench_with({"--baseline", path, "-o", path, "-f", "probs", "--dim", "N=7"}).code == 1);
   CHECK(folder.read("saved.json") == text);
   CHECK(bench_with({"-o", folder.path("saved.csv")}).code == 2);
 }

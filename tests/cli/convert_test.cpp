@@ -116,7 +116,8 @@ TEST_CASE_FIXTURE(Trained, "a step cannot be frozen") {
 
 TEST_CASE_FIXTURE(Trained, "cases find their files from the model's new place") {
   fs::create_directory(folder.path("inner"));
-  CHECK(must_run({"test", convert("inner/moved.yaml")}) == "1 passed, 0 failed\n");
+  CHECK(must_run({"test", convert("inner/moved.yaml"), "--allow", folder.path()}) ==
+        "1 passed, 0 failed\n");
   check_contains(folder.read("inner/moved.yaml"), "../x.npy");
 }
 

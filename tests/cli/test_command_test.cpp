@@ -20,7 +20,8 @@ Outcome outcome_of(const std::string& test_case, const std::string& model_name =
   const TempDir folder;
   folder.write("m.yaml", model);
   return tsrun_with(
-      {"test", folder.write("m.test.yaml", cat("model: ", model_name, "\ncases:\n- ", test_case))});
+      {"test", folder.write("m.test.yaml", cat("model: ", model_name, "\ncases:\n- ", test_case)),
+       "--allow", folder_of(model_name)});
 }
 
 void check_passes(const std::string& test_case) {
@@ -110,11 +111,9 @@ TEST_CASE("what may be a model is never passed over in silence") {
     if (text == "->") std::filesystem::create_symlink("nowhere", folder.path(name));
     if (text != "->") folder.write(name, text);
     const Outcome outcome = tsrun_with({"test", folder.path()});
-    CHECK(outcome.code == 0);
-    check_contains(outcome.err, "warning: ");
-    check_contains(outcome.err, name);
-    check_contains(tsrun_with({"test", folder.path(), "--require-tests"}).out,
-                   "1 passed, 1 failed");
+    CHECK(outcome.code == 1);
+    check_contains(outcome.out, name);
+    check_contains(outcome.out, "1 passed, 1 failed");
   }
 }
 
@@ -127,7 +126,7 @@ TEST_CASE("cases are found behind links and misspelt names") {
   std::filesystem::create_symlink("../other", folder.path("top/link"));
   std::filesystem::create_symlink(".", folder.path("top/loop"));
   std::filesystem::create_symlink("nowhere", folder.path("top/d.test.yaml"));
-  const Outcome outcome = tsrun_with({"test", folder.path("top")});
+  const Outcome outcome = tsrun_with({"test", folder.path("top"), "--allow", folder.path("other")});
   check_contains(outcome.out, "did you mean 'tests'?");
   check_contains(outcome.out, "2 passed, 3 failed");
 }

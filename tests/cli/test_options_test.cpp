@@ -179,7 +179,7 @@ TEST_CASE("budgets notice a lost fusion, more memory and a node that leaves its 
   CHECK(outcome_of("sum(tile(x, [1024]))", "max_memory: 1 KiB").code == 0);
   check_contains(outcome_of("tile(x, [1024])", "max_memory: 1 KiB").out, "needs 16.0 KiB");
   const std::string on_text = R"(where(x > 2, "a", "b"))";
-  CHECK(outcome_of(on_text, "strict_placement: false", "opencl").code == 0);
+  CHECK(outcome_of(on_text, "strict_placement: false, assert: size(y) == 4", "opencl").code == 0);
   CHECK(outcome_of(on_text, "strict_placement: true", "opencl").code == 1);
 }
 

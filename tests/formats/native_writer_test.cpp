@@ -28,8 +28,9 @@ std::string round_trip(const std::string& text, const std::vector<std::string>& 
     const std::string first = folder.read(name);
     INFO(first.substr(0, 2000));
     CHECK(results_of(path, options) == want);
-    CHECK(tsrun_with({"convert", path, path}).err == "");
-    CHECK(folder.read(name) == first);
+    const TempDir other;
+    CHECK(tsrun_with({"convert", path, other.path(name)}).err == "");
+    CHECK(other.read(name) == first);
   }
   return folder.read("new.yaml");
 }

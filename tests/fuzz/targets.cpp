@@ -233,7 +233,7 @@ constexpr std::array<Target, 8> targets = {{
 std::span<const Target> all_targets() { return targets; }
 
 std::string try_input(const Target& target, std::string_view input, const std::string& folder) {
-  const Confinement confinement(folder);
+  const Confinement confinement({.root = folder});
   const MemoryLimit memory(allocated_bytes() + (std::size_t{16} << 20));
   try {
     target.use(input, folder);

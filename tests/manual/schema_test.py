@@ -29,7 +29,7 @@ RARE_MODELS = [
 ]
 RARE_CASES = [
     "{name: 1, run: probs, fetch: probs, assert: 1 < 2, seed: 3, strict_placement: true}",
-    "{run: [{node: probs, times: 2, feeds: {x: [[1, 2, 3, 4]]}}], fetch: [probs], rtol: 1e-3}",
+    "{run: [{node: probs, times: 2, feeds: {x: [[1, 2, 3, 4]]}}], assert: [1 < 2], rtol: 1e-3}",
     "{fetch: probs, max_kernels: 99, max_memory: 1.5 MiB, expect_error: false, atol: 0}",
 ]
 
@@ -114,7 +114,8 @@ def ask_tsrun(document: Any) -> tuple[bool, str]:
             (folder / example.name).symlink_to(example)
         (folder / "document.json").write_text(json.dumps(document))
         has_cases = "cases" in document or "tests" in document
-        done = tsrun("test" if has_cases else "check", folder / "document.json")
+        command = "test" if has_cases else "check"
+        done = tsrun(command, folder / "document.json", "--allow", SOURCE)
     return done.returncode == 0, done.stdout + done.stderr
 
 

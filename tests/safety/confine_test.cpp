@@ -45,7 +45,7 @@ class Checkout : public TempDir {
     for (const std::string& outside : {std::string("../in-too"), std::string("door"),
                                        path("in-too"), std::string("door/../in-too")}) {
       name_in(outside);
-      CHECK(run(arguments).code == 0);
+      CHECK(run(arguments + " --confine in --allow in-too").code == 0);
       check_refused(arguments);
     }
     for (const std::string& inside : {std::string("here"), std::string("../in"), path("in")}) {
@@ -84,7 +84,7 @@ nodes:
   y: {expr: x + 0, after: load}
 outputs: [y]
 )");
-  check_contains(checkout.run("in/a.yaml").out, "424242");
+  check_contains(checkout.run("in/a.yaml --confine .").out, "424242");
   checkout.check_refused("in/a.yaml");
 }
 

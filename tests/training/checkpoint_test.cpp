@@ -31,6 +31,7 @@ TEST_CASE("a checkpoint holds variables, slots, the step and the seed") {
   const std::string second = folder.path("second.npz");
   CHECK(tsrun_with({model, "--run", "step", "--seed", "9", "--save", first}).out ==
         "w: float32[2] = [0.0, 1.0]\n");
+  CHECK(folder.read("first.ckpt").starts_with("---\nvariables:\n"));
   // A run that needs no slot passes them on.
   CHECK(tsrun_with({model, "--restore", first, "--save", second, "-f", "n"}).out ==
         "n: int32[] = 1\n");
@@ -38,6 +39,21 @@ TEST_CASE("a checkpoint holds variables, slots, the step and the seed") {
         "w: float32[2] = [-1.5, -0.5]\n");
   CHECK(tsrun_with({model, "--restore", first, "-f", "noise"}).out ==
         tsrun_with({model, "--seed", "9", "--run", "n", "--run", "n", "-f", "noise"}).out);
+}
+
+TEST_CASE("a checkpoint in tensor_stream's format keeps every dtype") {
+  const TempDir folder;
+  std::vector<NamedTensor> variables;
+  for (const DType dtype :
+       {DType::Int8, DType::UInt16, DType::Int64, DType::Float16, DType::BFloat16})
+    variables.push_back({cat(dtype), convert(Tensor::scalar(100), dtype)});
+  write_checkpoint(folder.path("a.ckpt"), variables, {{"step", 7}});
+  const Checkpoint checkpoint = read_checkpoint(folder.path("a.ckpt"));
+  CHECK(checkpoint.counters == Checkpoint::Counters{{"step", 7}});
+  for (const auto& [name, tensor] : variables) {
+    CHECK(checkpoint.entries.at(name).dtype == tensor.dtype());
+    CHECK(identical(checkpoint.entries.at(name).load(tensor.dtype()), tensor));
+  }
 }
 
 TEST_CASE("a checkpoint written by the first release still restores") {

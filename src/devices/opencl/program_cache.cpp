@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/file_ledger.h"
 
 // An entry is a line with the binary's hash, then the whole key, then the binary. So neither a
 // collision of file names nor a damaged file ever reaches the driver.
@@ -38,6 +39,7 @@ std::optional<std::string> ProgramCache::load(std::string_view key) const {
   std::error_code ignored;
   if (!is_on() || !fs::is_regular_file(path, ignored)) return std::nullopt;
   try {
+    const InRole own_file(FileRole::Exempt);
     const Bytes bytes = read_file(path);
     const std::string_view hash = bytes.view().substr(0, bytes.view().find('\n'));
     const std::string_view rest = bytes.view().substr(std::min(hash.size() + 1, bytes.size));

@@ -136,6 +136,7 @@ Operand ExpressionReader::name(const std::string& name, const Span& span, const 
   if (wants_dtype || dtype_named(name) || (param != nullptr && param->kind == Param::Kind::Text)) {
     return Operand::text(name);
   }
+  if (name == training_name) return Operand::of(graph_.use_training(span));
   throw names_.unknown(name, place_).at(span);
 }
 

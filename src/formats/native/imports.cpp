@@ -78,6 +78,7 @@ class Importer {
         first_variable_(static_cast<int>(host.variables.size())) {}
 
   void run(std::vector<NodeId> inputs, const std::vector<Port>& outputs) {
+    if (guest_.has_built_in_training()) host_.use_training(span_);
     for (const NodeId input : inputs) replace_dimensions(input);
     const std::vector<bool> is_fed = find_dependents(guest_, inputs);
     // An input with a default may be left out, and so goes last.
@@ -167,6 +168,7 @@ class Importer {
       if (auto* variable = std::get_if<Node::Variable>(&node.body))
         variable->index += first_variable_;
       if (const auto* input = node.as<Node::Input>()) node.body = unbound(node, *input);
+      if (copy.is_built_in(id)) node.body = Node::Define{Operand::of(host_.use_training(span_))};
       node.function = node.function >= 0 ? node.function + function_ + 1
                       : is_fed[id]       ? function_
                                          : -1;

@@ -7,6 +7,7 @@
 
 #include "core/confinement.h"
 #include "core/file.h"
+#include "core/file_ledger.h"
 #include "formats/native/outline_cases.h"
 #include "formats/native/spelling.h"
 #include "formats/tensors/tensor_files.h"
@@ -53,8 +54,9 @@ class NativeWriter {
         spelling_(graph, std::move(kept)),
         weights_name_(std::move(weights_name)),
         members_(graph.functions.size() + 1) {
-    for (const NodeId id : spelling_.entries_in_order())
-      members_[graph[id].function + 1].push_back(id);
+    for (const NodeId id : spelling_.entries_in_order()) {
+      if (!graph.is_built_in(id)) members_[graph[id].function + 1].push_back(id);
+    }
   }
 
   Outline outline() {
@@ -240,6 +242,7 @@ class StagedWeights {
  public:
   StagedWeights(const std::string& path, const std::vector<NamedTensor>& weights) {
     check_links_in_confinement(path);
+    check_replaceable(path);
     std::error_code error;
     target_ = fs::weakly_canonical(path, error);
     if (error) target_ = path;

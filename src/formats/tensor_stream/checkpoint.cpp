@@ -53,6 +53,7 @@ SavedVariable read_saved_variable(const Doc::Entry& entry) {
     error.within(subject).at(sizes.span());
     throw;
   }
+  const Doc* type = field(entry.value, "type");
   return {entry.name(), shape,
           [subject, shape, data = required(entry.value, "data", subject)](DType dtype) {
             try {
@@ -61,7 +62,8 @@ SavedVariable read_saved_variable(const Doc::Entry& entry) {
               error.within(subject).at(data.span());
               throw;
             }
-          }};
+          },
+          type != nullptr ? dtype_named(type->as_string("'type'")) : std::nullopt};
 }
 
 /// As JSON has it, with escapes also for the characters that YAML refuses or takes for line ends.
@@ -84,10 +86,10 @@ std::string pack_strings(const Tensor& tensor) {
   return cat("--- [", join(items), "]\n");
 }
 
-std::string compressed(const Tensor& tensor) {
+std::string compressed(const Tensor& tensor, bool states_type) {
   const DType dtype = tensor.dtype();
   if (dtype == DType::String) return deflate_zlib(pack_strings(tensor));
-  if (dtype == DType::Int8 || (size_of(dtype) == 2 && dtype != DType::Float16)) {
+  if (!states_type && (dtype == DType::Int8 || (size_of(dtype) == 2 && dtype != DType::Float16))) {
     throw Error("a tensor_stream checkpoint cannot hold ", dtype)
         .hint("save to .npz or .safetensors");
   }
@@ -140,12 +142,13 @@ std::vector<SavedVariable> read_checkpoint(const std::string& path) {
   return variables;
 }
 
-std::string checkpoint_text(const std::vector<NamedTensor>& variables) {
+std::string checkpoint_text(const std::vector<NamedTensor>& variables, bool states_types) {
   std::string text = variables.empty() ? "---\nvariables: {}\n" : "---\nvariables:\n";
   for (const auto& [name, tensor] : without_repeats(variables)) {
     try {
       text += cat("  ", yaml_string(name), ":\n    shape: ", tensor.shape(),
-                  "\n    data: ", to_base64(compressed(tensor)), "\n");
+                  states_types ? cat("\n    type: ", tensor.dtype()) : "",
+                  "\n    data: ", to_base64(compressed(tensor, states_types)), "\n");
     } catch (Error& error) {
       error.within(cat("variable '", name, "'"));
       throw;

@@ -12,11 +12,12 @@
 
 namespace tsrun::tensor_stream {
 
-/// A stored variable. The file states no dtype, so `load` takes the model's.
+/// A stored variable. The gem states no dtype, so `load` takes the model's.
 struct SavedVariable {
   std::string name;
   Shape shape;
   std::function<Tensor(DType)> load;
+  std::optional<DType> dtype;  ///< That of the data, if tsrun wrote it.
 };
 
 /// Looks only at the start. False for safetensors, npz and plain JSON or YAML maps of tensors.
@@ -24,8 +25,9 @@ bool is_checkpoint(std::string_view bytes);
 
 std::vector<SavedVariable> read_checkpoint(const std::string& path);
 
-/// What the gem can read back. Throws for a dtype that it has no packing for.
-std::string checkpoint_text(const std::vector<NamedTensor>& variables);
+/// What the gem can read back. Throws for a dtype that it has no packing for, unless it
+/// `states_types`: then each variable has a key `type`, which the gem passes over.
+std::string checkpoint_text(const std::vector<NamedTensor>& variables, bool states_types = false);
 
 struct SaverFolder {
   std::string model;  ///< It may not exist: the Saver can be told to write only checkpoints.

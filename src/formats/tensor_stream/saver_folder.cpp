@@ -3,6 +3,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "core/confinement.h"
 #include "core/file.h"
 #include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensor_stream/gem_node.h"
@@ -60,7 +61,11 @@ std::string latest_checkpoint(const std::string& folder, const std::vector<std::
 }  // namespace
 
 SaverFolder open_saver_folder(const std::string& path) {
-  const auto inside = [&](std::string_view name) { return (fs::path(path) / name).string(); };
+  const auto inside = [&](std::string_view name) {
+    std::string file = fs::path(path) / name;
+    check_inside_root(path, file);
+    return file;
+  };
   std::vector<std::string> names = names_in(path);
   const bool has_model = std::ranges::count(names, "model.yaml") > 0;
   const bool has_meta = std::ranges::count(names, "model.meta") > 0;

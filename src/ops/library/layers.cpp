@@ -16,9 +16,34 @@ Value scale_and_shift(Call& call, Value x, const std::function<Value(Value)>& al
   return call.has("offset") ? x + align(widen(call.tensor("offset"))) : x;
 }
 
+/// The statistics of a batch would be those of one row, so that each row is normalised by itself.
+void refuse_split_batch(Call& call, Value x, const Dims& axes) {
+  const bool is_one_row = axes.empty() || (axes[0] == 0 && x.size(0) == 1);
+  if (!call.context().services().splits_batches || !is_one_row || call.builder().is_constant(x))
+    return;
+  throw Error(
+      "this takes the statistics of a batch, but `tsrun batch` runs each row alone, so it "
+      "would normalise a row by itself")
+      .as(Error::Kind::Unusable)
+      .hint(
+          "use the moving statistics, as batch_norm(..., training=training) does outside "
+          "`tsrun train`; export another program's model in its mode for inference")
+      .hint("`tsrun run` takes all rows as one batch");
+}
+
+/// The result has one type in both modes, so a model that is only checked can do without a feed.
+bool is_in_training(Call& call) {
+  try {
+    return call.flag("training");
+  } catch (const NotKnownYet&) {
+    return false;
+  }
+}
+
 Datum moments(Call& call) {
   const Value x = call.tensor("x");
   const Dims axes = call.sorted_axes("axes", x.rank());
+  if (!axes.empty() && std::ssize(axes) < x.rank()) refuse_split_batch(call, x, axes);
   std::vector<Value> results = {mean(widen(x), axes), variance(widen(x), axes)};
   for (Value& result : results)
     result = narrow_like(call.flag("keepdims") ? result : drop_axes(result, axes), x);
@@ -43,7 +68,8 @@ Datum batch_norm(Call& call) {
   Shape shape(x.rank(), 1);
   shape[channel] = x.size(channel);
 
-  const bool is_training = call.flag("training");
+  const bool is_training = is_in_training(call);
+  if (is_training) refuse_split_batch(call, x, others);
   const auto statistic = [&](std::string_view name, Value (*of_batch)(Value, const Dims&)) {
     // A frozen model has constants in place of the variables.
     if (!is_training && !call.datum(name).is(Datum::Kind::Variable))

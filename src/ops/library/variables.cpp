@@ -83,7 +83,9 @@ Datum restore_variables(Call& call) {
   State& state = context.state();
   const std::string path = call.text("path");
   if (!context.services().load) throw NotKnownYet();
-  for (const int variable : call.variables("variables")) {
+  const std::vector<int> variables = call.variables("variables");
+  bool has_match = variables.empty();
+  for (const int variable : variables) {
     const std::string name = state.variables()[variable].name;
     const bool is_set = state.is_set(variable, context.effects());
     const std::optional<Value> old =
@@ -91,12 +93,14 @@ Datum restore_variables(Call& call) {
     const std::optional<Tensor> value =
         context.services().load(path, name, old ? old->dtype() : state.variables()[variable].dtype);
     if (!value) continue;
+    has_match = true;
     if (old && old->shape() != value->shape()) {
       throw Error("the variable '", name, "' has the shape ", old->shape(), " in the model, but ",
                   value->shape(), " in ", path);
     }
     state.write(variable, call.builder().constant(*value), context.effects());
   }
+  if (!has_match) throw Error("none of these variables is in ", path);
   return {};
 }
 
@@ -130,7 +134,7 @@ void add_variable_ops(Registry& ops) {
            .lower = save_variables,
            .assigns = true});
   ops.add({.name = "restore_variables",
-           .doc = "Assigns those of the variables that a checkpoint holds.",
+           .doc = "Assigns those of the variables that a checkpoint holds. It must hold one.",
            .params = {text("path"), variable("variables")},
            .lower = restore_variables,
            .assigns = true});

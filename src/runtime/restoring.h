@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+
+#include "formats/checkpoint.h"
+#include "graph/graph.h"
+
+// How a checkpoint fits a model.
+
+namespace tsrun {
+
+/// Whether the name is that of a node, a slash and more, as an optimizer's state has.
+bool is_slot(const std::string& name, const Graph& graph);
+
+/// Throws if the checkpoint would be ignored, since it holds none of the variables.
+void require_match(const Checkpoint& checkpoint, const Graph& graph);
+
+/// For a checkpoint that is about to be replaced. Throws if it holds what the model would not save.
+void require_all_used(const Checkpoint& checkpoint, const Graph& graph);
+
+/// The variables in which optimizers count their steps.
+std::set<std::string> step_counters(const Graph& graph);
+
+/// Drops all that tells how far a training had come.
+void keep_only_weights(Checkpoint& checkpoint, const Graph& graph);
+
+}  // namespace tsrun
