@@ -1,11 +1,10 @@
-#include <utility>
-
 #include "cli/commands.h"
 #include "cli/setup.h"
 #include "cli/shell_words.h"
 #include "core/file.h"
 #include "diff/pairing.h"
 #include "diff/report.h"
+#include "diff/search.h"
 #include "formats/model.h"
 
 namespace tsrun::cli {
@@ -45,42 +44,27 @@ Side side_for(const std::string& path, const Graph& graph, const std::string& de
 
 void note_random_feeds(std::span<const Feed> feeds, const Console& console) {
   std::vector<std::string> drawn;
-  bool has_integers = false;
-  for (const Feed& feed : feeds) {
-    drawn.push_back(cat(feed.name, ": ", feed.literal.tensor.type()));
-    has_integers = has_integers || is_integer(feed.literal.tensor.dtype());
-  }
-  if (drawn.empty()) return;
-  console.err(cat("tsrun: note: random feeds for ", printable(join_some(drawn)), "\n"));
-  if (has_integers)
-    console.err(
-        "tsrun: note: random integers are 0 or 1; feed real ones to reach a table's other rows\n");
+  for (const Feed& feed : feeds) drawn.push_back(cat(feed.name, ": ", feed.literal.tensor.type()));
+  if (!drawn.empty())
+    console.err(cat("tsrun: note: random feeds for ", printable(join_some(drawn)), "\n"));
 }
 
-/// A feed may be named as in either model. Inputs that are left get random values.
-void feed_both(Side& reference, Side& candidate, Options options, const Console& console) {
+RandomRounds feed_both(Side& reference, Side& candidate, Options options) {
   const std::vector<Feed> given = read_feeds(options, &reference.graph);
   for (const Feed& feed : given) {
     if (!candidate.graph.find(feed.name))
       port_of_feed(reference.graph, feed);  // Throws if it lacks it too.
   }
   reference.feeds = translate_feeds(given, candidate.graph, reference.graph);
-  const std::size_t fed = reference.feeds.size();
-  const bool was_asked = std::exchange(options.random_feeds, true);
+  options.random_feeds = false;
   complete_feeds(options, reference.graph, reference.feeds);
-  if (!was_asked) note_random_feeds(std::span(reference.feeds).subspan(fed), console);
-
-  candidate.feeds = translate_feeds(reference.feeds, reference.graph, candidate.graph);
-  for (const Feed& feed : given) {
-    if (!reference.graph.find(feed.name)) candidate.feeds.push_back(feed);
-  }
-  for (Feed& feed : random_feeds(candidate.graph, candidate.feeds, {},
-                                 options.seed.value_or(candidate.graph.seed)))
-    candidate.feeds.push_back(std::move(feed));
+  return {reference, candidate, given, read_dimensions(options, reference.graph)};
 }
 
-/// A frozen model lacks the initialiser of the one that it came from.
+/// A frozen model lacks the variables and the initialiser of the one that it came from.
 void prepare_state(Side& reference, Side& candidate, const Options& options) {
+  if (reference.graph.variables.empty() != candidate.graph.variables.empty())
+    (reference.graph.variables.empty() ? reference : candidate).options.restore.clear();
   for (const std::string& node : options.run_first) {
     if (reference.graph.find(node) || !candidate.graph.find(node))
       reference.run_first.push_back(node);
@@ -88,22 +72,14 @@ void prepare_state(Side& reference, Side& candidate, const Options& options) {
   }
 }
 
-void warn_of_nans(const Comparison& comparison, const Console& console) {
-  for (const OutputDrift& output : comparison.outputs) {
-    if (!output.is_all_nan) continue;
-    console.err(cat("tsrun: warning: '", printable(output.name),
-                    "' is all NaN on both sides, which shows nothing; try other feeds\n"));
-  }
-}
-
 /// What has changed is worth most when a side fails to run.
-Comparison compare(Side& reference, Side& candidate, const Options& options,
-                   const Console& console) {
+Comparison compare(const Side& reference, const Side& candidate, RandomRounds& rounds,
+                   const Options& options, const Console& console) {
   std::optional<std::vector<Change>> changes;
   if (&reference.graph != &candidate.graph)
     changes = find_changes(reference.graph, candidate.graph);
   try {
-    Comparison comparison = compare_sides(reference, candidate, {options.rtol, options.atol});
+    Comparison comparison = rounds.compare({options.rtol, options.atol});
     comparison.changes = std::move(changes);
     return comparison;
   } catch (const Error&) {
@@ -141,13 +117,13 @@ int diff(const Options& options, const Console& console) {
   Side candidate =
       side_for(options.arguments.back(), graphs.back(), modes.candidate_device, devices, settings);
   require_device(modes.candidate_device, devices);
-  feed_both(reference, candidate, options, console);
   prepare_state(reference, candidate, options);
   for (const std::string& name : options.fetches) reference.fetches.push_back({name});
   if (reference.fetches.empty()) reference.fetches = default_fetches(reference.graph);
 
-  Comparison comparison = compare(reference, candidate, options, console);
-  warn_of_nans(comparison, console);
+  RandomRounds rounds = feed_both(reference, candidate, options);
+  if (!options.random_feeds) note_random_feeds(rounds.drawn(), console);
+  Comparison comparison = compare(reference, candidate, rounds, options, console);
   if (comparison.divergence && !options.repro.empty())
     comparison.repro = write_repro(candidate, *comparison.divergence, options.repro);
   console.out(options.format == "json" ? to_json(comparison)

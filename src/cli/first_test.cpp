@@ -1,13 +1,17 @@
 #include "cli/first_test.h"
 
+#include <cmath>
 #include <filesystem>
 
 #include "cli/setup.h"
+#include "core/file.h"
 #include "formats/model.h"
 #include "formats/tensors/tensor_text.h"
 #include "graph/analysis.h"
+#include "testing/compare.h"
 #include "testing/discovery.h"
 #include "testing/new_test.h"
+#include "testing/test_feeds.h"
 
 namespace tsrun::cli {
 namespace {
@@ -57,6 +61,19 @@ std::vector<NamedTensor> needed_feeds(const Graph& graph, const std::vector<Feed
   return tensors;
 }
 
+/// If all floats are so small that the default atol would let almost anything pass: one that suits.
+std::optional<double> atol_for_tiny(const std::vector<NamedTensor>& results) {
+  std::optional<double> atol;
+  for (const auto& [name, tensor] : results) {
+    if (!is_float(tensor.dtype())) continue;
+    const Tolerance usual = Tolerance::default_for(tensor.dtype());
+    const double largest = largest_magnitude(tensor);
+    if (largest > 10 * usual.atol) return std::nullopt;
+    if (largest > 0) atol = std::max(atol.value_or(0), largest * usual.rtol);
+  }
+  return atol;
+}
+
 }  // namespace
 
 std::string write_first_test(const std::string& model_path, Options options,
@@ -67,21 +84,30 @@ std::string write_first_test(const std::string& model_path, Options options,
   std::vector<Feed> feeds = read_feeds(options, &graph);
   NewCase test{.name = feeds.empty() && !graph.inputs().empty() ? "random feeds" : "first case",
                .run = options.run_first};
-  options.random_feeds = true;
+  options.random_feeds = false;
   complete_feeds(options, graph, feeds);
   DeviceCatalog devices(device_options(options));
+  feeds =
+      TestFeeds({graph, devices, session_options(options, console), feeds,
+                 read_dimensions(options, graph), options.run_first, fetches_of(options, graph)})
+          .draw();
   test.expect =
       Evaluation(graph, feeds, options, devices, session_options(options, console)).complete();
   if (test.expect.empty())
     throw Error("the model's outputs have no value")
         .in_file(model_path)
         .hint("name what to record with -f");
+  require_recordable(test.expect);
+  if (shows_nothing(test.expect))
+    throw Error("the model's outputs are empty").in_file(model_path).hint("give feeds with -i");
+  if (const std::optional<double> atol = atol_for_tiny(test.expect))
+    test.settings.emplace_back("atol", significant(*atol, 1));
   test.feeds = needed_feeds(graph, feeds, test);
   if (options.seed) test.settings.emplace_back("seed", cat(*options.seed));
   if (!options.restore.empty()) {
-    test.settings.emplace_back(
-        "restore",
-        json_string(fs::proximate(options.restore, fs::absolute(path).parent_path()).string()));
+    const std::string relative = fs::proximate(options.restore, fs::absolute(path).parent_path());
+    beside(path, relative);  // Throws if the case could not read it.
+    test.settings.emplace_back("restore", json_string(relative));
   }
   write_test_file(path, model.filename(), test);
   return path;

@@ -3,48 +3,12 @@
 #include <cmath>
 
 #include "diff/pairing.h"
+#include "diff/rounding.h"
 #include "diff/state.h"
 #include "diff/trace.h"
 
 namespace tsrun {
 namespace {
-
-/// How many terms the longest product or running sum has. Reductions accumulate in float64.
-std::int64_t longest_sum(const Program& program) {
-  std::int64_t longest = 1;
-  for (const Instruction& instruction : program.instructions) {
-    if (instruction.as<prim::MatMul>() != nullptr)
-      longest = std::max(longest, program[instruction.inputs[0]].type.shape.back());
-    if (instruction.as<prim::Accumulate>() != nullptr)
-      longest = std::max(longest, program[instruction.inputs[0]].type.shape[1]);
-    if (const auto* loop = instruction.as<prim::Loop>())
-      longest = std::max(longest, longest_sum(*loop->body));
-  }
-  return longest;
-}
-
-/// Real kernels round more often than once for each primitive: a sum of k terms is about sqrt(k)
-/// times as far off, and a function a few units in the last place.
-void judge_rounding(const Side& reference, const std::vector<NamedTensor>& wanted,
-                    const TensorsByName& got, std::vector<OutputDrift>& outputs) {
-  Side ideal = reference;
-  ideal.options.precision = Precision::Ideal;
-  double margin = 8;
-  const std::vector<NamedTensor> rounded = ideal.results([&](const Plan& plan) {
-    margin += std::sqrt(static_cast<double>(longest_sum(plan.program())));
-  });
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    OutputDrift& output = outputs[i];
-    if (!output.drift.mismatch.empty() || !is_float(output.type.dtype)) continue;
-    const Tensor& want = wanted[i].tensor;
-    const double inevitable = std::max(largest_finite_error(rounded[i].tensor, want),
-                                       unit_roundoff(output.type.dtype) * largest_magnitude(want));
-    output.rounding = {margin * inevitable, output.drift.largest <= margin * inevitable,
-                       std::isinf(output.drift.largest) &&
-                           std::isinf(measure_drift(rounded[i].tensor, want, {}).largest),
-                       propose_tolerance(got.at(output.other_name), want)};
-  }
-}
 
 std::vector<NamedTensor> first_results(const Side& side) {
   try {
@@ -56,27 +20,45 @@ std::vector<NamedTensor> first_results(const Side& side) {
   }
 }
 
-bool is_all_nan(const Tensor& tensor) {
-  if (!is_float(tensor.dtype()) || tensor.count() == 0) return false;
-  for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
-    if (!std::isnan(tensor.number_at(i))) return false;
+void mark_blanks(const std::vector<NamedTensor>& wanted, std::vector<OutputDrift>& outputs) {
+  const bool are_empty =
+      std::ranges::all_of(wanted, [](const NamedTensor& one) { return one.tensor.count() == 0; });
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].drift.differs()) continue;
+    if (are_empty) outputs[i].blank = "empty";
+    if (has_no_finite_value(wanted[i].tensor))
+      outputs[i].blank = cat("all ", non_finite_kind(wanted[i].tensor));
   }
-  return true;
+}
+
+void judge_rounding(RoundingNoise& noise, const std::vector<NamedTensor>& wanted,
+                    const TensorsByName& got, std::vector<OutputDrift>& outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    OutputDrift& output = outputs[i];
+    if (!output.drift.mismatch.empty() || !is_float(output.type.dtype)) continue;
+    const Tensor& want = wanted[i].tensor;
+    const double bound =
+        std::max(noise.of(output.name),
+                 noise.margin() * unit_roundoff(output.type.dtype) * largest_magnitude(want));
+    output.rounding = {bound, output.drift.largest <= bound,
+                       std::isinf(output.drift.largest) && noise.overflows(output.name),
+                       propose_tolerance(got.at(output.other_name), want)};
+  }
 }
 
 /// Sets the candidate's fetches.
 std::vector<OutputDrift> pair_results(const Side& reference, const std::vector<NamedTensor>& wanted,
                                       Side& candidate) {
   const bool are_outputs = reference.fetches == default_fetches(reference.graph);
+  const OutputPairs pairs(reference.graph, candidate.graph);
   std::vector<OutputDrift> outputs;
   candidate.fetches.clear();
   for (const auto& [name, tensor] : wanted) {
-    const std::string other =
-        (are_outputs ? pair_output : pair_fetch)(name, reference.graph, candidate.graph);
+    const std::string other = are_outputs ? pairs.for_output(name) : pairs.for_fetch(name);
     outputs.push_back({.name = name,
                        .other_name = other,
                        .type = tensor.type(),
-                       .is_dropped = are_outputs && is_inner_node(candidate.graph, other)});
+                       .is_dropped = are_outputs && pairs.is_inner_node(other)});
     if (!other.empty()) candidate.fetches.push_back({other});
   }
   return outputs;
@@ -115,6 +97,9 @@ Comparison compare_sides(const Side& reference, Side& candidate, const Limits& l
   for (auto& [name, tensor] : first_results(candidate)) got[name] = std::move(tensor);
 
   const bool is_widened = reference.options.precision == Precision::Float64;
+  RoundingNoise ours(reference);
+  RoundingNoise theirs(candidate);
+  Limits traced = limits;
   std::vector<NamedTensor> missed;
   std::vector<NamedTensor> retyped;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
@@ -126,17 +111,25 @@ Comparison compare_sides(const Side& reference, Side& candidate, const Limits& l
       continue;
     }
     output.type = result->second.type();
-    output.drift = measure_drift(result->second, want, limits);
-    output.is_all_nan = !output.drift.differs() && is_all_nan(want);
+    // A small difference passes only if the values are larger still, or if rounding explains it.
+    Limits strict = limits;
+    strict.noise = 0;
+    output.drift = measure_drift(result->second, want, strict);
+    if (output.drift.differs() && !measure_drift(result->second, want, limits).differs()) {
+      strict.noise = std::max(ours.of(output.name), theirs.of(output.other_name));
+      output.drift = measure_drift(result->second, want, strict);
+      if (output.drift.differs()) traced.noise = std::min(traced.noise, strict.noise);
+    }
     if (output.drift.differs()) missed.push_back({output.other_name, want});
     if (!is_widened && output.drift.mismatch.empty() && output.type.dtype != want.dtype()) {
       output.former_dtype = want.dtype();
       retyped.push_back({output.other_name, want});
     }
   }
-  if (is_widened) judge_rounding(reference, wanted, got, comparison.outputs);
+  mark_blanks(wanted, comparison.outputs);
+  if (is_widened) judge_rounding(ours, wanted, got, comparison.outputs);
   if (!missed.empty()) {
-    trace(reference, candidate, missed, limits, comparison);
+    trace(reference, candidate, missed, traced, comparison);
   } else if (!retyped.empty()) {
     trace(reference, candidate, retyped, {limits.rtol, limits.atol, true}, comparison);
   }

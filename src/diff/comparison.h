@@ -21,9 +21,11 @@ struct OutputDrift {
   std::optional<Rounding> rounding;
   std::optional<DType> former_dtype;  ///< The reference's, if it is a float of another width.
   bool is_dropped = false;            ///< The candidate has the node, but not as an output.
-  bool is_all_nan = false;            ///< On both sides.
+  /// What it is on both sides, if that shows nothing: "all NaN", say.
+  std::string blank;
 
-  bool differs() const { return drift.differs() || former_dtype || is_dropped; }
+  bool has_changed() const { return drift.differs() || former_dtype || is_dropped; }
+  bool differs() const { return has_changed() || !blank.empty(); }
 };
 
 struct Comparison {

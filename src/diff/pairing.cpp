@@ -15,22 +15,16 @@ Names required_inputs(const Graph& graph) {
   return names;
 }
 
-/// The one of `theirs` in the position that `name` has in `ours`, unless `from` has it too.
-std::string by_position(const std::string& name, const Graph& from, const Names& ours,
-                        const Names& theirs) {
+/// The name in `to` for a node that is fed: the same, or else that of the input in its position,
+/// unless `from` has that too.
+std::string feed_name_in(const std::string& name, const Graph& from, const Graph& to) {
+  if (to.find(name)) return name;
+  const Names ours = required_inputs(from);
+  const Names theirs = required_inputs(to);
   const auto place = std::ranges::find(ours, name);
   if (place == ours.end() || ours.size() != theirs.size()) return {};
   const std::string& other = theirs[place - ours.begin()];
   return from.find(other) ? "" : other;
-}
-
-/// An output with several results comes as NAME:0, NAME:1, ...
-std::string output_by_position(const std::string& name, const Graph& from, const Graph& to) {
-  const auto numbered = split_result(name);
-  if (!numbered || std::ranges::count(from.outputs, name) > 0)
-    return by_position(name, from, from.outputs, to.outputs);
-  const std::string other = by_position(numbered->first, from, from.outputs, to.outputs);
-  return other.empty() ? "" : cat(other, ":", numbered->second);
 }
 
 }  // namespace
@@ -39,30 +33,46 @@ std::vector<Feed> translate_feeds(const std::vector<Feed>& feeds, const Graph& f
                                   const Graph& to) {
   std::vector<Feed> translated;
   for (Feed feed : feeds) {
-    if (!to.find(feed.name))
-      feed.name = by_position(feed.name, from, required_inputs(from), required_inputs(to));
+    feed.name = feed_name_in(feed.name, from, to);
     if (!feed.name.empty()) translated.push_back(std::move(feed));
   }
   return translated;
 }
 
-std::string pair_fetch(const std::string& name, const Graph& from, const Graph& to) {
-  return to.find(name) ? name : output_by_position(name, from, to);
+const Node::Input* paired_input(const std::string& name, const Graph& from, const Graph& to) {
+  const std::optional<Port> port = to.find(feed_name_in(name, from, to));
+  return port ? to[port->node].as<Node::Input>() : nullptr;
 }
 
-std::string pair_output(const std::string& name, const Graph& from, const Graph& to) {
-  const std::string other = is_inner_node(to, name) ? output_by_position(name, from, to) : "";
-  return other.empty() ? pair_fetch(name, from, to) : other;
+OutputPairs::OutputPairs(const Graph& from, const Graph& to) : from_(from), to_(to) {
+  for (std::size_t i = 0; i < from.outputs.size(); ++i) positions_.emplace(from.outputs[i], i);
+  for (const std::string& output : to.outputs)
+    output_nodes_.insert(to.find(output).value_or(Port()).node);
 }
 
-bool is_inner_node(const Graph& graph, const std::string& name) {
-  const std::optional<Port> port = graph.find(name);
-  const bool lists_outputs =
-      !graph.runs_in_sequence && (graph.format.empty() || graph.format == "ONNX");
-  return port && lists_outputs &&
-         std::ranges::none_of(graph.outputs, [&](const std::string& output) {
-           return graph.find(output).value_or(Port()).node == port->node;
-         });
+/// An output with several results comes as NAME:0, NAME:1, ...
+std::string OutputPairs::by_position(const std::string& name) const {
+  const auto numbered = positions_.contains(name) ? std::nullopt : split_result(name);
+  const auto place = positions_.find(numbered ? numbered->first : name);
+  if (place == positions_.end() || from_.outputs.size() != to_.outputs.size()) return {};
+  const std::string& other = to_.outputs[place->second];
+  if (from_.find(other)) return {};
+  return numbered ? cat(other, ":", numbered->second) : other;
+}
+
+std::string OutputPairs::for_fetch(const std::string& name) const {
+  return to_.find(name) ? name : by_position(name);
+}
+
+std::string OutputPairs::for_output(const std::string& name) const {
+  const std::string other = is_inner_node(name) ? by_position(name) : "";
+  return other.empty() ? for_fetch(name) : other;
+}
+
+bool OutputPairs::is_inner_node(const std::string& name) const {
+  const std::optional<Port> port = to_.find(name);
+  const bool lists_outputs = !to_.runs_in_sequence && (to_.format.empty() || to_.format == "ONNX");
+  return port && lists_outputs && !output_nodes_.contains(port->node);
 }
 
 }  // namespace tsrun

@@ -71,7 +71,17 @@ std::string rounding_text(const OutputDrift& output) {
 /// What differs apart from its values.
 std::string remarks_on(const OutputDrift& output) {
   return cat(output.former_dtype ? cat("; its dtype was ", *output.former_dtype) : "",
-             output.is_dropped ? "; it is no longer an output" : "");
+             output.is_dropped ? "; it is no longer an output" : "",
+             output.blank.empty()
+                 ? ""
+                 : cat(", but ", output.blank, " on both sides, which shows nothing"));
+}
+
+std::string_view verdict_of(const Comparison& comparison) {
+  if (std::ranges::any_of(comparison.outputs, &OutputDrift::has_changed))
+    return "The outputs differ";
+  return comparison.differs() ? "The outputs cannot be compared on these feeds"
+                              : "The outputs agree";
 }
 
 std::string divergence_text(const Divergence& found, const Graph& graph) {
@@ -169,8 +179,7 @@ std::vector<JsonObject> changes_json(const std::vector<Change>& all) {
 std::string to_text(const Comparison& comparison, const Graph& graph, bool all_changes) {
   std::string text =
       cat("reference: ", printable(comparison.reference),
-          "\ncandidate: ", printable(comparison.candidate),
-          comparison.differs() ? "\n\nThe outputs differ\n" : "\n\nThe outputs agree\n");
+          "\ncandidate: ", printable(comparison.candidate), "\n\n", verdict_of(comparison), "\n");
   for (const OutputDrift& output : comparison.outputs) {
     const bool is_renamed = !output.other_name.empty() && output.other_name != output.name;
     text +=

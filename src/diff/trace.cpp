@@ -51,8 +51,11 @@ class Tracer {
     Names shared = values_in_order(reference_, which_);
     std::erase_if(shared, [&](const std::string& name) { return !graph_.find(name); });
     truth_ = reference_.values_of(shared);
-    for (const auto& [name, tensor] : outputs) truth_[name] = tensor;
-    check_kernels(outputs);
+    for (const auto& [name, tensor] : outputs) {
+      truth_[name] = tensor;
+      outputs_.insert(name);
+    }
+    check_kernels();
     return first_divergence(outputs);
   }
 
@@ -65,7 +68,7 @@ class Tracer {
 
   NodeId node_of(const std::string& name) const { return graph_.find(name)->node; }
 
-  void check_kernels(const std::vector<NamedTensor>& outputs) {
+  void check_kernels() {
     std::multimap<ValueId, StoredNode> by_storage;
     const auto set_probe = [&](Plan& plan) {
       by_storage = find_stored_nodes(plan.program());
@@ -86,8 +89,7 @@ class Tracer {
     };
     // Some outputs come from no kernel, or are one of the several results of a node.
     for (const auto& [name, tensor] : candidate_.results(set_probe)) {
-      if (!kernels_.contains(name) && std::ranges::count(outputs, name, &NamedTensor::name) > 0)
-        kernels_[name] = check(name, tensor);
+      if (!kernels_.contains(name) && outputs_.contains(name)) kernels_[name] = check(name, tensor);
     }
   }
 
@@ -103,8 +105,9 @@ class Tracer {
 
   std::optional<Divergence> first_divergence(const std::vector<NamedTensor>& outputs) {
     Names names = order_;
+    const std::set<std::string> ordered(order_.begin(), order_.end());
     for (const NamedTensor& output : outputs) {
-      if (std::ranges::count(order_, output.name) == 0) names.push_back(output.name);
+      if (!ordered.contains(output.name)) names.push_back(output.name);
     }
     std::erase_if(names, [&](const std::string& name) { return !kernels_.contains(name); });
     const auto excess = [&](const std::string& name) { return kernels_.at(name).excess; };
@@ -263,6 +266,7 @@ class Tracer {
   std::vector<bool> assigns_;
   std::map<NodeId, Names> values_of_node_;
   TensorsByName truth_;
+  std::set<std::string> outputs_;
   std::map<std::string, Drift> kernels_;  ///< Of the results that the usual kernels store.
   std::map<std::string, DType> dtypes_;   ///< Of the values that the reference's can stand in for.
 };

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "diff/side.h"
+
+namespace tsrun {
+
+/// How far rounding alone may move the results of one side. At the first question the side runs
+/// twice more: in float64, and with each primitive's exact result rounded to the dtype as written.
+class RoundingNoise {
+ public:
+  explicit RoundingNoise(const Side& side) : side_(side) {}
+
+  /// The largest inevitable error of a result, times the margin.
+  double of(const std::string& result);
+  /// Whether even exact kernels would give an infinity or NaN that float64 does not.
+  bool overflows(const std::string& result);
+  /// Real kernels round more often than once for each primitive: a sum of k terms is about sqrt(k)
+  /// times as far off, and a function a few units in the last place.
+  double margin();
+
+ private:
+  void measure();
+  /// Null unless both runs gave it, in one shape.
+  const Tensor* rounded(const std::string& result);
+
+  const Side& side_;
+  TensorsByName wide_;
+  TensorsByName rounded_;
+  double margin_ = 0;
+};
+
+}  // namespace tsrun

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "runtime/session.h"
+#include "testing/draws.h"
+
+namespace tsrun {
+
+/// A run, apart from the inputs that still need values.
+struct UnfedRun {
+  const Graph& graph;
+  DeviceCatalog& devices;
+  SessionOptions options;
+  std::vector<Feed> feeds;
+  DimensionSizes sizes;
+  std::vector<std::string> run_first;
+  std::vector<Fetch> fetches;
+  /// The type that another model declares for an input, if any. Its fixed sizes are taken.
+  std::function<const DeclaredType*(const std::string& input)> other_type;
+};
+
+/// Random feeds under which a wrong model is likely to show: open sizes are above 1 and unequal,
+/// integers cover what their uses allow, and the results are finite. The model is tried on the CPU
+/// until it accepts a choice.
+class TestFeeds {
+ public:
+  explicit TestFeeds(UnfedRun run);
+
+  /// The given feeds, and then values for the other inputs.
+  std::vector<Feed> draw(std::int64_t round = 0) const;
+  /// How many rounds are worth their time.
+  std::int64_t rounds() const { return rounds_; }
+
+ private:
+  enum class Verdict : std::uint8_t { Fails, ShowsNothing, Good };
+  struct Choice {
+    std::vector<DrawnInput> inputs;
+    Spread spread = Spread::Normal;
+  };
+
+  std::vector<Feed> draw(const Choice& choice, std::int64_t round) const;
+  void try_sizes(std::vector<DrawnInput> inputs);
+  void try_values(Session& session, const Choice& choice, std::int64_t affordable_rounds);
+
+  UnfedRun run_;
+  std::uint64_t seed_;
+  Choice choice_;
+  Verdict verdict_ = Verdict::Fails;
+  std::int64_t rounds_ = 1;
+};
+
+/// Whether a comparison of these would show nothing: one has no finite value, or all are empty.
+bool shows_nothing(const std::vector<NamedTensor>& results);
+
+}  // namespace tsrun
