@@ -20,14 +20,20 @@ std::vector<NamedTensor> first_results(const Side& side) {
   }
 }
 
+/// NaN shows nothing in any output. An infinity or an empty tensor may be right, beside other
+/// results.
 void mark_blanks(const std::vector<NamedTensor>& wanted, std::vector<OutputDrift>& outputs) {
-  const bool are_empty =
-      std::ranges::all_of(wanted, [](const NamedTensor& one) { return one.tensor.count() == 0; });
+  const bool has_value = std::ranges::any_of(wanted, [](const NamedTensor& one) {
+    return one.tensor.count() > 0 && !has_no_finite_value(one.tensor);
+  });
   for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor& want = wanted[i].tensor;
     if (outputs[i].drift.differs()) continue;
-    if (are_empty) outputs[i].blank = "empty";
-    if (has_no_finite_value(wanted[i].tensor))
-      outputs[i].blank = cat("all ", non_finite_kind(wanted[i].tensor));
+    if (has_no_finite_value(want) && (!has_value || count_nans(want) > 0)) {
+      outputs[i].blank = cat("all ", non_finite_kind(want));
+    } else if (!has_value) {
+      outputs[i].blank = "empty";
+    }
   }
 }
 

@@ -42,10 +42,15 @@ bool has_no_finite_value(const Tensor& tensor) {
   return true;
 }
 
-std::string_view non_finite_kind(const Tensor& tensor) {
+std::int64_t count_nans(const Tensor& tensor) {
   std::int64_t nans = 0;
   for (std::int64_t i = 0, count = tensor.count(); i < count; ++i)
     nans += std::isnan(tensor.number_at(i)) ? 1 : 0;
+  return nans;
+}
+
+std::string_view non_finite_kind(const Tensor& tensor) {
+  const std::int64_t nans = count_nans(tensor);
   return nans == tensor.count() ? "NaN" : nans == 0 ? "infinite" : "NaN or infinite";
 }
 

@@ -28,6 +28,8 @@ double largest_magnitude(const Tensor& tensor);
 /// any other model that has gone wrong.
 bool has_no_finite_value(const Tensor& tensor);
 
+std::int64_t count_nans(const Tensor& tensor);
+
 /// "NaN", "infinite" or "NaN or infinite", for such a tensor.
 std::string_view non_finite_kind(const Tensor& tensor);
 

@@ -1,11 +1,10 @@
-// Interval arithmetic tells how many uses a choice of ranges could upset. Each range is then
-// widened for as long as that number does not grow.
+// With all elements of each feed at one value, interval arithmetic tells how many uses could be
+// upset. A range ends at the last value for which that number does not grow.
 
 #include "testing/integer_ranges.h"
 
 #include <cmath>
 #include <map>
-#include <utility>
 
 namespace tsrun {
 namespace {
@@ -230,41 +229,40 @@ class RangeSearch {
  public:
   RangeSearch(const RunPrograms& programs, const std::vector<IntegerFeed>& feeds)
       : programs_(programs) {
-    for (const IntegerFeed& feed : feeds) ranges_[feed.index] = {1, 1};
-    tolerated_ = count_upsets();
+    for (const IntegerFeed& feed : feeds) values_[feed.index] = 1;
   }
 
-  IntegerRange widen(const IntegerFeed& feed) {
-    IntegerRange& range = ranges_[feed.index];
-    const auto takes = [&](const IntegerRange& wider) {
-      const IntegerRange before = std::exchange(range, wider);
-      const int upsets = count_upsets();
-      if (upsets > tolerated_) range = before;
-      return upsets <= tolerated_;
+  /// The feed then stays at the top of its range, so that a sum of several still fits its use.
+  IntegerRange find(const IntegerFeed& feed) {
+    std::int64_t& value = values_[feed.index];
+    const auto upsets_at = [&](std::int64_t tried) {
+      value = tried;
+      return count_upsets();
     };
+    const int at_zero = upsets_at(0);
+    const int tolerated = std::min(at_zero, upsets_at(1));
+    const auto takes = [&](std::int64_t tried) { return upsets_at(tried) <= tolerated; };
+    const std::int64_t least = at_zero == tolerated ? 0 : 1;
     const IntegerRange usual = usual_range(feed.dtype);
     const std::int64_t top = whole_range(feed.dtype).most;
-    takes({0, 1});
-    const std::int64_t least = range.least;
-    if (takes({least, top})) {
-      range = {least, usual.most, false};
-      takes(usual);
-      return range;
+    IntegerRange range{least, least};
+    if (takes(top))
+      range = {least == 0 && takes(usual.least) ? usual.least : least, usual.most, false};
+    for (std::int64_t too_much = top; range.is_bounded && range.most + 1 < too_much;) {
+      const std::int64_t tried = std::min(range.most * 4 + 1, (range.most + too_much) / 2);
+      (takes(tried) ? range.most : too_much) = tried;
     }
-    for (std::int64_t too_much = top; range.most + 1 < too_much;) {
-      const std::int64_t most = std::min(range.most * 4, (range.most + too_much) / 2);
-      if (!takes({least, most})) too_much = most;
-    }
+    value = range.is_bounded ? range.most : 1;
     return range;
   }
 
  private:
   int count_upsets() const {
     const auto given = [&](const prim::Input& input) -> Known {
-      const auto range = ranges_.find(input.index);
-      if (input.source != prim::Input::Source::Feed || range == ranges_.end()) return std::nullopt;
-      return Bounds{static_cast<double>(range->second.least),
-                    static_cast<double>(range->second.most), true};
+      const auto found = values_.find(input.index);
+      if (input.source != prim::Input::Source::Feed || found == values_.end()) return std::nullopt;
+      const auto value = static_cast<double>(found->second);
+      return Bounds{value, value, true};
     };
     UpsetCounter counter;
     for (const Program& guard : programs_.guards) {
@@ -277,8 +275,7 @@ class RangeSearch {
   }
 
   const RunPrograms& programs_;
-  std::map<std::size_t, IntegerRange> ranges_;
-  int tolerated_ = 0;  ///< What intervals cannot rule out even for a single value.
+  std::map<std::size_t, std::int64_t> values_;  ///< By the index of the feed.
 };
 
 }  // namespace
@@ -288,7 +285,7 @@ std::vector<IntegerRange> find_integer_ranges(const RunPrograms& programs,
   std::vector<IntegerRange> ranges;
   if (feeds.empty()) return ranges;
   RangeSearch search(programs, feeds);
-  for (const IntegerFeed& feed : feeds) ranges.push_back(search.widen(feed));
+  for (const IntegerFeed& feed : feeds) ranges.push_back(search.find(feed));
   return ranges;
 }
 

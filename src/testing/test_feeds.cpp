@@ -173,6 +173,8 @@ void TestFeeds::try_sizes(std::vector<DrawnInput> inputs) {
   const std::int64_t rounds = affordable_rounds(programs);
   for (const std::vector<DrawnInput>& choice : choices) {
     for (const Spread spread : {Spread::Normal, Spread::Fractions, Spread::Large}) {
+      // A large float that decides a shape could ask for any amount of memory.
+      if (spread == Spread::Large && !programs.guards.empty()) continue;
       if (verdict_ != Verdict::Good) try_values(session, {choice, spread}, rounds);
     }
   }

@@ -100,6 +100,8 @@ TEST_CASE("random integers cover the range that their uses allow") {
   CHECK(drawn_range(ints, "gather(zeros([77]), i * 2 + 3) + gather(zeros([50]), i)") ==
         Dims{0, 36});
   CHECK(drawn_range(ints, "gather(zeros([10]), i - 1)") == Dims{1, 10});
+  CHECK(drawn_range(ints, "gather(zeros([9]), where(i == 1, i - i, i))") == Dims{0, 8});
+  CHECK(drawn_range(ints, "gather(zeros([1]), i)") == Dims{0, 0});
   CHECK(drawn_range(ints, "one_hot(i, 12)") == Dims{0, 11});
   CHECK(drawn_range(ints,
                     "sparse_softmax_cross_entropy_with_logits(labels=i, logits=zeros([N, 9]))") ==
