@@ -64,6 +64,7 @@ find_library(YAML_LIBRARY yaml REQUIRED)
 find_library(ZLIB_LIBRARY z REQUIRED)
 find_library(PNG_LIBRARY png REQUIRED)
 find_library(JPEG_LIBRARY jpeg REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
 
 include(GNUInstallDirs)
 add_subdirectory(kernels)

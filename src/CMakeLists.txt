@@ -43,7 +43,8 @@ target_sources(tsrun_library PRIVATE
   $<TARGET_OBJECTS:tsrun_engine> ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 target_link_libraries(tsrun_library
   PUBLIC tsrun_cpu_kernels Threads::Threads
-  PRIVATE ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY} ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
+  PRIVATE ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY} ${EXIF_LIBRARY} ${ZLIB_LIBRARY}
+          ${CMAKE_DL_LIBS})
 
 # What a program that runs commands links. The sanitizers bring an `operator new` of their own.
 add_library(tsrun_program INTERFACE)

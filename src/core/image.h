@@ -8,7 +8,7 @@
 #include "core/tensor.h"
 
 // PNG and JPEG. Channels are grey, grey and alpha, RGB or RGBA, and are converted as TensorFlow
-// does. Gamma, colour profiles and EXIF rotation are ignored.
+// does. Gamma and colour profiles are ignored.
 
 namespace tsrun {
 
@@ -23,8 +23,12 @@ void refuse_other_images(std::string_view bytes);
 /// channels 0 = as stored.
 Shape image_shape(std::string_view bytes, int channels);
 
-/// channels 0..4; dtype uint8 or uint16. Samples are scaled to the whole range of the dtype.
+/// channels 0..4; dtype uint8 or uint16. Samples are scaled to the whole range of the dtype. As in
+/// TensorFlow, the pixels stand as they are stored.
 Tensor decode_image(std::string_view bytes, int channels = 0, DType dtype = DType::UInt8);
+
+/// The image as a viewer shows it: turned as its EXIF orientation says, and with all its bits.
+Tensor decode_upright(std::string_view bytes);
 
 /// uint8 or uint16 [h, w] or [h, w, 1..4]; compression -1..9.
 std::string encode_png(const Tensor& image, int compression = -1);

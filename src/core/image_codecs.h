@@ -18,6 +18,17 @@ Shape jpeg_shape(std::string_view bytes, int channels);
 Tensor decode_png(std::string_view bytes, const TensorType& type);
 Tensor decode_jpeg(std::string_view bytes, const TensorType& type);
 
+/// What a file says of its pixels.
+struct ImageFacts {
+  DType dtype = DType::UInt8;
+  std::string exif;  ///< From the signature below on, or empty.
+};
+
+inline constexpr std::string_view exif_signature{"Exif\0\0", 6};
+
+ImageFacts png_facts(std::string_view bytes);
+ImageFacts jpeg_facts(std::string_view bytes);
+
 /// Turns the failures of libpng and libjpeg, whose handlers must not return, into Errors. An
 /// exception could not be relied on to pass through their C code.
 class CodecGuard {

@@ -41,10 +41,19 @@ class JpegReader {
     guard_.run([&] {
       jpeg_create_decompress(&jpeg_);
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes_.data()), bytes_.size());
+      jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xffff);
       jpeg_read_header(&jpeg_, TRUE);
     });
     return {jpeg_.image_height, jpeg_.image_width,
             channels != 0 ? channels : std::min(jpeg_.num_components, 3)};
+  }
+
+  std::string exif() const {
+    for (jpeg_saved_marker_ptr marker = jpeg_.marker_list; marker; marker = marker->next) {
+      const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (data.starts_with(exif_signature)) return std::string(data);
+    }
+    return {};
   }
 
   template <class Sample>
@@ -130,6 +139,12 @@ class JpegReader {
 
 Shape jpeg_shape(std::string_view bytes, int channels) {
   return JpegReader(bytes).read_header(channels);
+}
+
+ImageFacts jpeg_facts(std::string_view bytes) {
+  JpegReader reader(bytes);
+  reader.read_header(0);
+  return {DType::UInt8, reader.exif()};
 }
 
 Tensor decode_jpeg(std::string_view bytes, const TensorType& type) {

@@ -39,12 +39,23 @@ class PngReader {
       png_set_read_fn(png_, this, take);
       png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       png_set_crc_action(png_, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
-      // Skips all metadata but transparency, and so gamma too.
+      // Skips all metadata but transparency and EXIF, and so gamma too.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                                  reinterpret_cast<png_const_bytep>("eXIf"), 1);
       png_read_info(png_, info_);
     });
     return {png_get_image_height(png_, info_), png_get_image_width(png_, info_),
             channels != 0 ? channels : stored_channels()};
+  }
+
+  ImageFacts facts() const {
+    ImageFacts facts{png_get_bit_depth(png_, info_) == 16 ? DType::UInt16 : DType::UInt8};
+    png_uint_32 size = 0;
+    png_bytep exif = nullptr;
+    if (png_get_eXIf_1(png_, info_, &size, &exif) != 0)
+      facts.exif = cat(exif_signature, std::string_view(reinterpret_cast<const char*>(exif), size));
+    return facts;
   }
 
   Tensor read_pixels(const TensorType& type) {
@@ -171,6 +182,12 @@ class PngWriter {
 
 Shape png_shape(std::string_view bytes, int channels) {
   return PngReader(bytes).read_header(channels);
+}
+
+ImageFacts png_facts(std::string_view bytes) {
+  PngReader reader(bytes);
+  reader.read_header(0);
+  return reader.facts();
 }
 
 Tensor decode_png(std::string_view bytes, const TensorType& type) {

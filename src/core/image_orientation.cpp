@@ -1,0 +1,60 @@
+// Turning an image as its EXIF data says; declared in image.h.
+
+#include <libexif/exif-data.h>
+
+#include "core/image.h"
+#include "core/image_codecs.h"
+
+namespace tsrun {
+namespace {
+
+/// From 1, which is upright, to 8. Like viewers, it takes damaged data for upright.
+int orientation_in(const std::string& exif) {
+  if (exif.empty()) return 1;
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(exif.data()), exif.size()),
+      exif_data_unref);
+  if (!data) throw std::bad_alloc();
+  const ExifEntry* entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  if (entry == nullptr || entry->size < exif_format_get_size(entry->format)) return 1;
+  const ExifByteOrder order = exif_data_get_byte_order(data.get());
+  const ExifLong value = entry->format == EXIF_FORMAT_SHORT  ? exif_get_short(entry->data, order)
+                         : entry->format == EXIF_FORMAT_LONG ? exif_get_long(entry->data, order)
+                                                             : 1;
+  return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
+}
+
+Tensor turned(const Tensor& stored, int orientation) {
+  const std::int64_t height = stored.shape()[0];
+  const std::int64_t width = stored.shape()[1];
+  // Whether the stored rows become columns, and whether either stored axis runs backwards.
+  const bool transposes = orientation >= 5;
+  const bool flips_rows =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const bool flips_columns = orientation == 2 || orientation == 3 || orientation >= 7;
+  Tensor upright({stored.dtype(),
+                  {transposes ? width : height, transposes ? height : width, stored.shape()[2]}});
+  const std::size_t pixel_size = stored.shape()[2] * size_of(stored.dtype());
+  const std::byte* pixel = stored.data();
+  for (std::int64_t row = 0; row < height; ++row) {
+    for (std::int64_t column = 0; column < width; ++column, pixel += pixel_size) {
+      const std::int64_t y = flips_rows ? height - 1 - row : row;
+      const std::int64_t x = flips_columns ? width - 1 - column : column;
+      const std::int64_t place = transposes ? x * height + y : y * width + x;
+      std::copy_n(pixel, pixel_size, upright.data() + place * pixel_size);
+    }
+  }
+  return upright;
+}
+
+}  // namespace
+
+Tensor decode_upright(std::string_view bytes) {
+  const ImageFacts facts =
+      image_format(bytes) == ImageFormat::Png ? png_facts(bytes) : jpeg_facts(bytes);
+  const Tensor stored = decode_image(bytes, 0, facts.dtype);
+  const int orientation = orientation_in(facts.exif);
+  return orientation == 1 ? stored : turned(stored, orientation);
+}
+
+}  // namespace tsrun
