@@ -110,12 +110,18 @@ Tensor convert(const Literal& literal, DType dtype) {
   if (!literal.has_dtype && literal.tensor.dtype() == DType::String && is_float(dtype)) {
     return convert(floats_named_by(literal.tensor, dtype), dtype);
   }
-  return convert_values(literal.tensor, dtype, !literal.has_dtype);
+  try {
+    return convert_values(literal.tensor, dtype, !literal.has_dtype);
+  } catch (Error& error) {
+    if (literal.encoded && literal.tensor.dtype() == DType::UInt16)
+      error.hint("this image has 16 bits a sample; declare uint16, or save it with 8 bits");
+    throw;
+  }
 }
 
 DType default_dtype(const Literal& literal) {
   const DType held = literal.tensor.dtype();
-  if (literal.has_dtype) return held;
+  if (literal.has_dtype || literal.is_wide) return held;
   if (held == DType::Int64) return narrowest_integer<std::int64_t>(literal.tensor);
   if (held == DType::UInt64) return narrowest_integer<std::uint64_t>(literal.tensor);
   return is_float(held) ? DType::Float32 : held;

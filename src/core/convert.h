@@ -11,6 +11,8 @@ struct Literal {
   bool has_dtype = true;
   /// For the pixels of an image file: its bytes as one string, which is what a string input takes.
   std::shared_ptr<const Tensor> encoded;
+  /// For the numbers of a table: where no use gives them a dtype, they keep their 64 bits.
+  bool is_wide = false;
 };
 
 /// `tensor` as `dtype`, provided that no value changes or that both are float types. Otherwise
@@ -22,6 +24,7 @@ Tensor convert(const Tensor& tensor, DType dtype);
 Tensor convert(const Literal& literal, DType dtype);
 
 /// The dtype of a literal that stands alone: float32, int32 (wider if it must be), bool or string.
+/// A wide one keeps the dtype that it is held in.
 DType default_dtype(const Literal& literal);
 
 /// The literal in its default dtype.

@@ -36,6 +36,26 @@ void watch_all(Builder& builder, Datum& datum) {
   for (Datum& item : datum.items) watch_all(builder, item);
 }
 
+/// Whether an op works on a table, and nothing that it is given decides the dtype of its result.
+bool gives_weak_result(const Op& op, const std::vector<Datum>& arguments) {
+  if (op.assigns || std::ranges::none_of(arguments, is_from_table)) return false;
+  bool has_table = false;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Param& param = op.params[i];
+    const bool is_operand =
+        (param.kind == Param::Kind::Tensor || param.kind == Param::Kind::Tensors) &&
+        !param.is_apart;
+    const bool is_dtype =
+        param.kind == Param::Kind::DType &&
+        (!arguments[i].is(Datum::Kind::None) ||
+         !std::holds_alternative<std::monostate>(param.fallback.value_or(std::monostate())));
+    if (is_dtype || param.kind == Param::Kind::Callee || (is_operand && stated_dtype(arguments[i])))
+      return false;
+    has_table = has_table || (is_operand && is_from_table(arguments[i]));
+  }
+  return has_table;
+}
+
 }  // namespace
 
 Datum Lowering::compute(Site site, Slot& slot) {
@@ -92,8 +112,10 @@ Datum Lowering::call(Site site, const Node::Apply& apply, std::vector<Datum> arg
   }
   const OriginId origin = begin(site);
   OpContext context(*this, site, effects);
+  const bool is_weak = gives_weak_result(*apply.op, arguments);
   Call use(*apply.op, std::move(arguments), builder_, context);
   Datum result = apply.op->lower(use);
+  if (is_weak) weaken(result);
   if (result.is(Datum::Kind::Value)) builder_.program().origins[origin].result = result.value.id();
   return result;
 }
@@ -134,7 +156,10 @@ Datum Lowering::variable(Site site, int index) {
     read_variables(initial, effects);
     if (!effects.writes.empty())
       throw Error("the initial value of '", declared.name, "' cannot assign to a variable");
-    variable.start = stop_gradient(to_value(builder_, initial));
+    // A variable cannot take a dtype from each use, and weights that a table holds are float32.
+    const DType dtype = stated_dtype(initial).value_or(default_dtype({&initial}));
+    const bool narrows = !stated_dtype(initial) && is_float(dtype);
+    variable.start = stop_gradient(to_value(builder_, initial, narrows ? DType::Float32 : dtype));
     variable.key = state_.variables().size();
     if (environment_.purpose == Purpose::Check) type = variable.start->type();
   }
@@ -158,11 +183,15 @@ Datum Lowering::settle(Site site, Datum datum, const Effects& effects) {
   const auto* define = node.as<Node::Define>();
   const bool is_written_list = define != nullptr && define->value.kind == Operand::Kind::List;
   if (is_written_list || datum.is(Datum::Kind::Literal)) {
-    if (node.role == Node::Role::Constant && !stated_dtype(datum)) {
-      datum = Datum(*as_literal(datum));
+    const bool is_weak = is_from_table(datum) && !stated_dtype(datum);
+    const std::optional<Literal> literal =
+        node.role == Node::Role::Constant ? as_literal(datum) : std::nullopt;
+    if (literal) {
+      datum = Datum(*literal);
       datum.origin = origin;
     } else {
       datum = to_value(builder_, datum);
+      if (is_weak) weaken(datum);
     }
   }
   if (datum.is(Datum::Kind::Value)) builder_.program().origins[origin].result = datum.value.id();
@@ -257,7 +286,10 @@ Datum Lowering::datum_of(int frame, Port port, Effects& effects) {
 
 Datum Lowering::fed_value(std::size_t feed) {
   const auto& [port, type, literal] = feeds_[feed];
-  if (literal) return Datum(Literal{*literal, false});
+  if (literal) {
+    const bool is_wide = is_number(type.dtype) && type.dtype == literal->dtype();
+    return Datum(Literal{.tensor = *literal, .has_dtype = false, .is_wide = is_wide});
+  }
   const auto [entry, is_new] = fed_values_.try_emplace(feed);
   if (is_new) {
     try {

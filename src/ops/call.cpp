@@ -52,6 +52,10 @@ DType Call::tensor_dtype(std::size_t index) const {
   constexpr std::array usual = {DType::Float32, DType::Int32, DType::Bool, DType::UInt8,
                                 DType::String};
   const DType suited = *std::ranges::find_if(usual, param.accepts.contains);
+  const bool is_wide =
+      std::ranges::any_of(together, [](const Datum* datum) { return is_from_table(*datum); });
+  if (!stated && is_wide && is_number(dtype) && param.accepts.contains(DType::Float64))
+    return DType::Float64;
   if (!stated && is_number(dtype) && is_number(suited)) return suited;
   Error wrong = error(param.name, "must be ", param.accepts.description, ", not ", dtype);
   if (dtype != DType::String && suited != DType::String)
@@ -84,6 +88,7 @@ std::vector<Value> Call::tensors(std::string_view name) const {
 Value Call::number_as(std::string_view name, DType dtype) const {
   const std::optional<DType> stated = stated_dtype(datum(name));
   if (stated == DType::String) throw error(name, "must be a number, not string");
+  if (datum(name).is_weak) return cast(datum(name).value, dtype);
   return cast(to_value(builder_, datum(name), stated.value_or(dtype)), dtype);
 }
 

@@ -46,7 +46,9 @@ Literal stack_literals(const Datum& list, const std::vector<Literal>& items) {
     const Tensor converted = convert(item, dtype);
     next = std::copy_n(converted.data(), converted.bytes(), next);
   }
-  return {dtype == DType::String ? stacked.clone() : stacked, false};
+  return {.tensor = dtype == DType::String ? stacked.clone() : stacked,
+          .has_dtype = false,
+          .is_wide = std::ranges::any_of(items, &Literal::is_wide)};
 }
 
 Value literal_value(Builder& builder, const Datum& datum, const Literal& literal, DType dtype) {
@@ -70,24 +72,38 @@ std::optional<DType> stated_dtype(const Datum& datum) {
   std::optional<DType> dtype;
   for_each_leaf(datum, [&](const Datum& leaf) {
     if (dtype) return;
-    if (leaf.is(Datum::Kind::Value)) dtype = leaf.value.dtype();
+    if (leaf.is(Datum::Kind::Value) && !leaf.is_weak) dtype = leaf.value.dtype();
     if (leaf.is(Datum::Kind::Literal) && leaf.literal->has_dtype)
       dtype = leaf.literal->tensor.dtype();
   });
   return dtype;
 }
 
+bool is_from_table(const Datum& datum) {
+  if (datum.is(Datum::Kind::List)) return std::ranges::any_of(datum.items, is_from_table);
+  return datum.is_weak || (datum.is(Datum::Kind::Literal) && datum.literal->is_wide);
+}
+
+void weaken(Datum& datum) {
+  datum.is_weak = datum.is(Datum::Kind::Value) && is_number(datum.value.dtype());
+  for (Datum& item : datum.items) weaken(item);
+}
+
 DType default_dtype(const std::vector<const Datum*>& data) {
   std::optional<DType> widest;
+  bool has_table = false;
   for (const Datum* datum : data) {
+    has_table = has_table || is_from_table(*datum);
     for_each_leaf(*datum, [&](const Datum& leaf) {
-      if (!leaf.is(Datum::Kind::Literal) || leaf.literal->tensor.count() == 0) return;
+      if (!leaf.is_weak && (!leaf.is(Datum::Kind::Literal) || leaf.literal->tensor.count() == 0))
+        return;
       // The dtypes are numbered so that later ones hold more.
-      const DType dtype = default_dtype(*leaf.literal);
+      const DType dtype = leaf.is_weak ? leaf.value.dtype() : default_dtype(*leaf.literal);
       widest = std::max(widest.value_or(dtype), dtype);
     });
   }
-  return widest.value_or(DType::Float32);
+  const DType dtype = widest.value_or(DType::Float32);
+  return has_table && is_float(dtype) ? DType::Float64 : dtype;
 }
 
 std::optional<Literal> as_literal(const Datum& datum) {
@@ -104,7 +120,15 @@ std::optional<Literal> as_literal(const Datum& datum) {
 }
 
 Value to_value(Builder& builder, const Datum& datum, DType dtype) {
-  if (const auto stated = datum.is(Datum::Kind::List) ? std::nullopt : stated_dtype(datum)) {
+  if (datum.is_weak && is_float(dtype)) return cast(datum.value, dtype);
+  if (datum.is_weak && is_integer(dtype) && is_integer(datum.value.dtype())) {
+    // Like a literal, it must fit.
+    if (dtype != datum.value.dtype() && builder.is_constant(datum.value))
+      return literal_value(builder, datum, {builder.read(datum.value), false}, dtype);
+    return cast(datum.value, dtype);
+  }
+  if (!datum.is(Datum::Kind::List) && (datum.is_weak || stated_dtype(datum))) {
+    const std::optional<DType> stated = datum.is_weak ? datum.value.dtype() : stated_dtype(datum);
     if (*stated != dtype) {
       throw Error("cannot mix the dtypes ", dtype, " and ", *stated)
           .at(datum.span)

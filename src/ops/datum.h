@@ -39,6 +39,8 @@ struct Datum {
 
   Kind kind = Kind::None;
   Value value;
+  /// The value comes from tables and literals alone, and so still takes its dtype from each use.
+  bool is_weak = false;
   std::optional<Literal> literal;
   OriginId origin = -1;  ///< The named constant that a literal is, if any.
   int number = -1;
@@ -53,6 +55,12 @@ inline std::span<const Datum> items_of(const Datum& datum) {
 
 /// The dtype of the first part of `datum` that has one.
 std::optional<DType> stated_dtype(const Datum& datum);
+
+/// Whether a part of `datum` is a wide literal, or a weak value.
+bool is_from_table(const Datum& datum);
+
+/// Makes each number in `datum` a weak value.
+void weaken(Datum& datum);
 
 /// The dtype for data that state none and are used together: float32 if any is a float, and so on.
 DType default_dtype(const std::vector<const Datum*>& data);

@@ -344,10 +344,18 @@ Model read_native_model(const Doc& doc) {
 
 Model read_expression_model(const SourcePtr& expression, const std::vector<NamedLiteral>& inputs) {
   Model model;
+  const bool has_table =
+      std::ranges::any_of(inputs, [](const NamedLiteral& input) { return input.literal.is_wide; });
   // Of two inputs with one name, the later counts.
   for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
-    if (!model.graph.find(input->name))
-      model.graph.add({Node::Input{{default_dtype(input->literal)}}, input->name});
+    if (model.graph.find(input->name)) continue;
+    // As constants, a table and the numbers that are typed beside it take their dtypes from each
+    // use.
+    const Literal& literal = input->literal;
+    const bool is_open = has_table && !literal.has_dtype && is_number(literal.tensor.dtype());
+    model.graph.add(
+        is_open ? Node{Node::Define{Operand::of(literal)}, input->name, Node::Role::Constant}
+                : Node{Node::Input{{default_dtype(literal)}}, input->name});
   }
   model.graph.outputs = {unused_name(model.graph, "result")};
   add_named_expression(model.graph, model.graph.outputs[0], WrittenText(expression),

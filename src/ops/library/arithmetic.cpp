@@ -10,13 +10,16 @@ using dtypes::numbers;
 Datum true_divide(Call& call) {
   const auto stated =
       stated_dtype(call.datum("x")) ? stated_dtype(call.datum("x")) : stated_dtype(call.datum("y"));
+  const bool is_wide =
+      !stated && (is_from_table(call.datum("x")) || is_from_table(call.datum("y")));
+  const DType quotient = is_wide ? DType::Float64 : DType::Float32;
   const auto operand = [&](std::string_view name) {
     // The quotient of integers is a float, so a literal need not fit the integer dtype.
     if (stated && is_integer(*stated) && !stated_dtype(call.datum(name))) {
       return to_value(call.builder(), call.datum(name), DType::Float32);
     }
     const Value value = call.tensor(name);
-    return is_integer(value.dtype()) ? cast(value, DType::Float32) : value;
+    return is_integer(value.dtype()) ? cast(value, quotient) : value;
   };
   return map(Scalar::Divide, {operand("x"), operand("y")});
 }

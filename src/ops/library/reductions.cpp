@@ -14,7 +14,10 @@ using Reducer = Value (*)(Value x, const Dims& axes);
 Op reduction(std::string_view name, std::vector<std::string_view> aliases, std::string_view doc,
              DTypeSet accepts, Reducer reducer) {
   const auto lower = [=](Call& call) {
-    const Value x = call.tensor("input_tensor");
+    Value x = call.tensor("input_tensor");
+    if (reducer == mean && is_from_table(call.datum("input_tensor")) &&
+        !stated_dtype(call.datum("input_tensor")))
+      x = cast(x, DType::Float64);
     const Dims axes = call.sorted_axes("axis", x.rank());
     const Value result = narrow_like(reducer(widen(x), axes), x);
     return call.flag("keepdims") ? result : drop_axes(result, axes);
