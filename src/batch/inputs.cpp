@@ -108,6 +108,12 @@ std::vector<std::string> RowInputs::names() const {
   return names;
 }
 
+std::vector<std::string> RowInputs::names_in_model() const {
+  std::vector<std::string> names;
+  for (const NodeId id : graph_.inputs()) names.push_back(graph_[id].name);
+  return names;
+}
+
 const RowInput* RowInputs::find(std::string_view name) const {
   const std::string text(name);
   const std::optional<Port> port = graph_.find(text);

@@ -36,6 +36,8 @@ class RowInputs {
 
   const std::vector<RowInput>& all() const { return inputs_; }
   std::vector<std::string> names() const;
+  /// Also those that the fetches do not depend on.
+  std::vector<std::string> names_in_model() const;
 
   /// By exact name, or else in any letter case. Null if there is none.
   const RowInput* find(std::string_view name) const;

@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "formats/csv/splitter.h"
 #include "formats/document/json_reader.h"
+#include "formats/tensors/nested_list.h"
 #include "formats/tensors/tensor_doc.h"
 #include "formats/tensors/tensor_text.h"
 
@@ -52,8 +53,16 @@ KeptValue kept_value(const Doc& doc) {
   return {respelt(doc), true};
 }
 
+bool holds_null(const Doc& doc) {
+  return doc.is(Kind::Null) ||
+         (doc.is(Kind::List) && std::ranges::any_of(doc.as_list("a list"), holds_null));
+}
+
 Literal literal_for(const RowInput& input, const Doc& doc) {
   try {
+    // pandas writes null for NaN. Other numbers are read as doubles, as PlainJson reads them.
+    if (is_float(input.type.dtype) && holds_null(doc))
+      return {read_nested_list(doc, DType::Float64, true).tensor, false};
     return read_literal(doc);
   } catch (Error& error) {
     error.within(cat("input '", input.name, "'"));

@@ -1,19 +1,38 @@
 #include "batch/rows.h"
 
 #include "core/file.h"
-#include "formats/csv/columns.h"
+#include "formats/tensors/data_file.h"
 
 namespace tsrun::batch {
 namespace {
 
+/// The only tensor of a file feeds the only input, unless it has the name of another.
+bool feeds_only_input(const StoredTensors& members, const RowInputs& inputs) {
+  if (inputs.only() == nullptr || std::ranges::count(members, true, &StoredTensor::is_tensor) != 1)
+    return false;
+  const auto& key = std::ranges::find(members, true, &StoredTensor::is_tensor)->key;
+  return !key ||
+         (inputs.find(*key) == nullptr && std::ranges::count(inputs.names_in_model(), *key) == 0);
+}
+
 std::unique_ptr<RowSource> open_tensors(const RowInputs& inputs, const SourceOptions& options) {
-  std::vector<NamedLiteral> tensors = read_tensors(options.path);
+  const DataFile file(options.path);
+  const StoredTensors members = file.members();
+  const bool renames = options.picks.empty() && feeds_only_input(members, inputs);
+  std::vector<NamedLiteral> tensors;
+  for (const StoredTensor& stored : members) {
+    const std::string name = renames && stored.is_tensor
+                                 ? inputs.only()->name
+                                 : stored.key.value_or(bare_name(options.path));
+    const RowInput* input = inputs.find(name);
+    const bool feeds =
+        input != nullptr && std::ranges::count(options.picks, input, &Pick::input) == 0;
+    // The others lend only their names, to messages.
+    const bool is_wanted = feeds || std::ranges::count(options.kept, name) > 0;
+    tensors.push_back({name, is_wanted ? stored.load() : Literal()});
+  }
   for (const Pick& pick : options.picks)
-    tensors.push_back({pick.input->name, read_tensor(options.path, pick.selection)});
-  const bool is_archive = has_unpacked_extension(options.path, {".npz", ".safetensors"});
-  if (tensors.size() == 1 && inputs.only() != nullptr &&
-      (!is_archive || inputs.find(tensors[0].name) == nullptr))
-    tensors[0].name = inputs.only()->name;
+    tensors.push_back({pick.input->name, file.tensor(pick.selection)});
   return tensor_rows(inputs, options, tensors);
 }
 

@@ -2,6 +2,7 @@
 
 #include "batch/inputs.h"
 #include "formats/csv/line_stream.h"
+#include "formats/csv/table_options.h"
 
 // Where rows come from.
 
@@ -49,7 +50,7 @@ struct SourceOptions {
   std::string path = "-";
   bool is_relayed = false;  ///< The bytes of `path` arrive on standard input.
   std::string format;       ///< "json" or "csv". If it is empty, the name or the content tells.
-  std::optional<bool> has_header;
+  csv::TableOptions table;
   std::vector<Pick> picks;
   std::vector<std::string> kept;
   DimensionSizes sizes;

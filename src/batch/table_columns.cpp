@@ -1,21 +1,32 @@
 #include "batch/table_columns.h"
 
+#include "formats/csv/matching.h"
+
 namespace tsrun::batch {
 namespace {
 
 class Matcher {
  public:
   Matcher(const csv::Reader& reader, const RowInputs& inputs, const SourceOptions& options)
-      : reader_(reader), inputs_(inputs), options_(options), is_used_(reader.width()) {}
+      : reader_(reader),
+        inputs_(inputs),
+        options_(options),
+        matcher_(reader, inputs.names_in_model()) {}
 
   TableColumns match() {
     for (const std::string& name : options_.kept) keep(name);
-    for (const Pick& pick : options_.picks)
-      feed(*pick.input, csv::select_columns(reader_, pick.selection));
+    for (const auto& [input, selection] : options_.picks) {
+      if (!csv::is_exclusion(reader_, selection))
+        feed(*input, matcher_.take_listed(csv::select_columns(reader_, selection)));
+    }
     for (const RowInput& input : inputs_.all()) feed_by_name(input);
+    for (const auto& [input, selection] : options_.picks) {
+      if (csv::is_exclusion(reader_, selection))
+        feed(*input, matcher_.take_all_but(input->name, selection));
+    }
     if (const RowInput* input = inputs_.only(taken_)) feed_in_order(*input);
 
-    const std::vector<std::string> others = labels(unused());
+    const std::vector<std::string> others = labels(matcher_.rest(""));
     inputs_.require_all(result_.fields, "column", others);
     if (result_.fields.empty() && !inputs_.all().empty()) {
       throw Error("no column is named like an input")
@@ -34,57 +45,34 @@ class Matcher {
           .hint("repeat it for each of ", join_some(labels(columns)));
     }
     result_.kept.push_back(columns[0]);
-    is_used_[columns[0]] = true;
+    matcher_.set_aside(columns[0]);
   }
 
   void feed_by_name(const RowInput& input) {
-    if (std::ranges::count(taken_, &input) > 0) return;
-    csv::Columns columns = csv::columns_named(reader_, input.name);
-    // With inputs x and X, a column feeds only that of its own letter case.
-    std::erase_if(columns, [&](std::size_t column) {
-      const RowInput* owner = inputs_.find(reader_.header()[column]);
-      return is_used_[column] || (owner != nullptr && owner != &input);
-    });
-    // In a table of x, y and z, the first is only a part of an input x.
-    const bool is_part = columns.size() == 1 && &input == inputs_.only(taken_) &&
-                         !fit_cells(input, 1, options_.sizes);
-    if (!columns.empty() && !is_part) feed(input, columns);
+    if (std::ranges::count(options_.picks, &input, &Pick::input) > 0) return;
+    // An input with a default must not pass over a column of its name, even if that is too few.
+    const csv::Columns columns = matcher_.take_named(
+        input.name, input.is_open || inputs_.all().size() == 1 ? &input.type : nullptr);
+    if (!columns.empty()) feed(input, columns);
   }
 
   void feed_in_order(const RowInput& input) {
-    const csv::Columns columns = unused();
-    if (columns.empty() && !input.is_required) return;
-    if (!options_.has_header) doubt_header(input);
-    feed(input, columns);
+    if (matcher_.rest(input.name).empty() && !input.is_required) return;
+    if (!options_.table.has_header) doubt_header(input);
+    feed(input, matcher_.take_rest(input.name, &input.type, cat("--columns ", input.name, "=")));
   }
 
-  /// Whether the first row names the columns cannot always be told.
+  /// Whether the first row of a table of text names the columns cannot always be told.
   void doubt_header(const RowInput& input) const {
-    const csv::Layout& layout = reader_.layout();
     const auto is_heading = [&](const std::string& name) {
       return !csv::columns_named(reader_, name).empty();
     };
-    if (input.type.dtype == DType::String && !layout.header.empty() && taken_.empty() &&
-        std::ranges::none_of(options_.kept, is_heading) && !is_heading(input.name)) {
+    if (input.type.dtype == DType::String && !reader_.header().empty() && taken_.empty() &&
+        !csv::is_margin(reader_, 0) && std::ranges::none_of(options_.kept, is_heading) &&
+        std::ranges::none_of(inputs_.names_in_model(), is_heading)) {
       throw Error("the first row could be a header, or text for input '", input.name, "'")
           .hint("say which with --header yes or --header no");
     }
-    if (layout.header.empty() && layout.sample.size() > 1 && counts_columns(layout.sample[0]) &&
-        has_fraction(layout.sample[1])) {
-      options_.warn(cat(reader_.name(), ":", layout.sample[0].line),
-                    "this row is read as data; if it numbers the columns, give --header yes");
-    }
-  }
-
-  static bool counts_columns(const csv::Row& row) {
-    for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      if (row.cells[i] != cat(i)) return false;
-    }
-    return row.cells.size() > 1;
-  }
-
-  static bool has_fraction(const csv::Row& row) {
-    return join(row.cells, " ").find_first_of(".,") != std::string::npos;
   }
 
   void feed(const RowInput& input, const csv::Columns& columns) {
@@ -97,7 +85,6 @@ class Matcher {
                 input.name, "=FIRST..LAST")
           .hint(open_axes(input) > 2 ? "--dim NAME=SIZE sets an open dimension" : "");
     }
-    for (const std::size_t column : columns) is_used_[column] = true;
     taken_.push_back(&input);
     result_.fields.push_back(std::move(*field));
     result_.cells.push_back(columns);
@@ -108,27 +95,14 @@ class Matcher {
                                  [](const Dimension& axis) { return !axis.size; });
   }
 
-  /// A first column without a heading is the row index of pandas or R.
-  csv::Columns unused() const {
-    const bool has_index = !reader_.header().empty() && reader_.header()[0].empty();
-    csv::Columns columns;
-    for (std::size_t column = has_index ? 1 : 0; column < is_used_.size(); ++column) {
-      if (!is_used_[column]) columns.push_back(column);
-    }
-    return columns;
-  }
-
   std::vector<std::string> labels(const csv::Columns& columns) const {
-    std::vector<std::string> names;
-    for (const std::size_t column : columns)
-      names.push_back(reader_.header().empty() ? cat(column + 1) : reader_.header()[column]);
-    return names;
+    return csv::column_names(reader_, columns);
   }
 
   const csv::Reader& reader_;
   const RowInputs& inputs_;
   const SourceOptions& options_;
-  std::vector<bool> is_used_;
+  csv::ColumnMatcher matcher_;
   std::vector<const RowInput*> taken_;
   TableColumns result_;
 };

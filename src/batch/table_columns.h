@@ -13,7 +13,7 @@ struct TableColumns {
 };
 
 /// An input takes the columns that were picked for it, or else those of its name. If just one is
-/// left then, it takes the other columns in order. Throws rather than guess.
+/// left then, it takes the other columns in order, as far as a ColumnMatcher allows.
 TableColumns match_columns(const csv::Reader& reader, const RowInputs& inputs,
                            const SourceOptions& options);
 

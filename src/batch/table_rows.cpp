@@ -6,11 +6,18 @@
 namespace tsrun::batch {
 namespace {
 
+csv::TableOptions table_options_for(const RowInputs& inputs, csv::TableOptions options) {
+  options.is_text = inputs.only() != nullptr && inputs.only()->type.dtype == DType::String;
+  return options;
+}
+
 class TableRows : public RowSource {
  public:
   TableRows(const RowInputs& inputs, const SourceOptions& options,
             std::unique_ptr<csv::LineStream> stream)
-      : reader_(options.path, std::move(stream), options.has_header), values_(reader_) {
+      : reader_(options.path, std::move(stream), table_options_for(inputs, options.table)),
+        values_(reader_),
+        options_(options) {
     if (reader_.width() > 0) columns_ = match_columns(reader_, inputs, options);
     for (std::size_t i = 0; i < columns_.fields.size(); ++i) {
       if (columns_.fields[i].value.dtype() != DType::String)
@@ -21,7 +28,13 @@ class TableRows : public RowSource {
   bool next() override {
     fault_.reset();
     try {
-      return reader_.next();
+      const bool has_row = reader_.next();
+      if (!has_row && reader_.trailing_empty_rows() > 0) {
+        options_.warn(name(),
+                      cat("the table ends in ", counted(reader_.trailing_empty_rows(), "row"),
+                          " of empty cells, which only --empty-rows missing reads"));
+      }
+      return has_row;
     } catch (const Error& error) {
       if (reader_.is_broken()) throw;
       fault_ = error;
@@ -71,13 +84,12 @@ class TableRows : public RowSource {
       tensor = Tensor::of_strings(tensor.shape(), std::move(texts));
       return;
     }
-    const std::size_t item_size = size_of(tensor.dtype());
-    for (std::size_t i = 0; i < columns.size(); ++i)
-      values_.store(columns[i], tensor.dtype(), tensor.data() + i * item_size);
+    values_.store(columns, tensor.dtype(), tensor.data());
   }
 
   csv::Reader reader_;
   csv::Values values_;
+  const SourceOptions& options_;
   TableColumns columns_;
   std::vector<std::size_t> without_mark_;  ///< Columns of numbers in which pass() has met none.
   std::optional<Error> fault_;             ///< What the reader found wrong with this row.

@@ -118,25 +118,22 @@ std::vector<Pick> read_picks(const Options& options, const RowInputs& inputs) {
 
 SourceOptions source_options(const Options& options, const Graph& graph, const RowInputs& inputs,
                              const Console& console) {
-  return {
-      .path = options.data.empty() ? rows_path(options) : file_in(options.data[0]),
-      .format = options.input_format,
-      .has_header = options.header.empty() ? std::nullopt : std::optional(options.header == "yes"),
-      .picks = read_picks(options, inputs),
-      .kept = options.kept_columns,
-      .sizes = read_dimensions(options, graph),
-      .warn = [&](const std::string& place, const std::string& message) {
-        console.err(cat(printable(cat(place, ": warning: ", message)), "\n"));
-      }};
+  return {.path = options.data.empty() ? rows_path(options) : file_in(options.data[0]),
+          .format = options.input_format,
+          .table = options.tables,
+          .picks = read_picks(options, inputs),
+          .kept = options.kept_columns,
+          .sizes = read_dimensions(options, graph),
+          .warn = [&](const std::string& place, const std::string& message) {
+            console.err(cat(printable(cat(place, ": warning: ", message)), "\n"));
+          }};
 }
 
 std::unique_ptr<RowSource> open_source(const Options& options, const Graph& graph,
                                        const RowInputs& inputs, SourceOptions& source) {
   if (options.data.empty()) return open_rows(inputs, source);
-  std::vector<Feed> tensors;
-  for (const std::string& argument : options.data) {
-    tensors.push_back(read_feed(argument, &graph, "--data"));
-    const std::string& name = tensors.back().name;
+  const std::vector<Feed> tensors = read_feed_list(options.data, "--data", options, &graph);
+  for (const auto& [name, literal, span] : tensors) {
     const bool is_kept = std::ranges::count(source.kept, name) > 0;
     source.picks.push_back({is_kept ? inputs.find(name) : inputs.named(name)});
   }

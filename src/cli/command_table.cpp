@@ -30,6 +30,23 @@ void add_format(CLI::App& app, Options& o, const std::vector<std::string>& forma
       ->check(CLI::IsMember(formats).description(""));
 }
 
+/// What a table cannot always show by itself.
+void add_table_options(CLI::App& app, csv::TableOptions& tables, const std::string& group) {
+  const auto add = [&](const std::string& name, std::optional<bool>& value,
+                       const std::vector<std::string>& words, const std::string& help) {
+    app.add_option_function<std::string>(
+           name, [&value, yes = words[0]](const std::string& word) { value = word == yes; }, help)
+        ->type_name(join(words, "|"))
+        ->check(CLI::IsMember(words).description(""))
+        ->group(group);
+  };
+  add("--header", tables.has_header, {"yes", "no"},
+      "Whether the first row of a table names its columns");
+  add("--totals", tables.has_totals, {"yes", "no"}, "Whether its last row holds totals");
+  add("--empty-rows", tables.keeps_empty_rows, {"missing", "skip"},
+      "What its rows of empty cells are");
+}
+
 void add_feed_options(CLI::App& app, Options& o, const std::string& group = "Feeds") {
   add_repeatable(app, "-i,--feed", o.feeds, "NAME=VALUE",
                  "A JSON tensor, or with NAME=@FILE a tensor file")
@@ -40,6 +57,7 @@ void add_feed_options(CLI::App& app, Options& o, const std::string& group = "Fee
   add_repeatable(app, "--dim", o.dimensions, "NAME=SIZE",
                  "The size of a dimension that no feed binds")
       ->group(group);
+  add_table_options(app, o.tables, group);
 }
 
 /// For the commands that always make random feeds, and only accept the flag.
@@ -258,8 +276,6 @@ void add_batch_options(CLI::App& app, Options& o) {
   app.add_option("-o,--output", o.output, "Write to .jsonl, .csv or .tsv")->type_name("FILE");
   add_choice("--input-format", o.input_format, {"json", "csv"},
              "What ROWS is (default: told by its name or content)");
-  add_choice("--header", o.header, {"yes", "no"},
-             "Whether a table has one (default: told by its content)");
   add_repeatable(app, "--columns", o.columns, "NAME=COLUMNS",
                  "The columns for an input: names, numbers and FIRST..LAST")
       ->group(group);

@@ -6,9 +6,10 @@
 #include "core/file_ledger.h"
 #include "export/export.h"
 #include "export/freeze.h"
-#include "formats/checkpoint.h"
 #include "formats/document/comments.h"
 #include "formats/native/writer.h"
+#include "formats/tensor_stream/checkpoint.h"
+#include "formats/tensors/data_file.h"
 #include "graph/analysis.h"
 
 namespace tsrun::cli {
@@ -48,7 +49,7 @@ class Conversion {
     try {
       model = read_model(in_);
     } catch (Error& error) {
-      if (!can_read(in_, read_tensors)) throw;
+      if (!can_read(in_, [](const std::string& path) { DataFile(path).members(); })) throw;
       // JSON serves both models and tensors.
       if (has_extension(out_, {".json"})) return convert_tensors();
       error.hint(tensor_formats);
@@ -85,11 +86,19 @@ class Conversion {
     write_native_model(std::move(model), std::move(kept), out_, weights_path());
   }
 
+  /// Those that --fetch leaves out have only their names.
   std::vector<NamedLiteral> read_input_tensors() const {
     try {
-      return read_tensors(in_);
+      std::vector<NamedLiteral> tensors;
+      for (const StoredTensor& stored : DataFile(in_, options_.tables).members()) {
+        const std::string name = stored.key.value_or(bare_name(in_));
+        const bool is_wanted =
+            options_.fetches.empty() || std::ranges::count(options_.fetches, name) > 0;
+        tensors.push_back({name, is_wanted ? stored.load() : Literal()});
+      }
+      return tensors;
     } catch (const Error&) {
-      if (can_read(in_, read_checkpoint)) {
+      if (can_read(in_, tensor_stream::read_checkpoint)) {
         throw Error("a checkpoint of tensor_stream states no dtypes, so it needs its model")
             .in_file(in_)
             .hint("write `tsrun run MODEL --restore ", in_, " --save ", out_, "`");

@@ -50,7 +50,9 @@ void note_random_feeds(std::span<const Feed> feeds, const Console& console) {
 }
 
 RandomRounds feed_both(Side& reference, Side& candidate, Options options) {
-  const std::vector<Feed> given = read_feeds(options, &reference.graph);
+  const std::vector<Feed> given =
+      read_feeds(options, &reference.graph,
+                 [&](const std::string& name) { return candidate.graph.find(name).has_value(); });
   for (const Feed& feed : given) {
     if (!candidate.graph.find(feed.name))
       port_of_feed(reference.graph, feed);  // Throws if it lacks it too.

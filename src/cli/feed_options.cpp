@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "core/file.h"
-#include "formats/csv/columns.h"
+#include "formats/tensors/data_file.h"
 #include "formats/tensors/tensor_doc.h"
 
 namespace tsrun::cli {
@@ -30,35 +30,80 @@ Literal fit_rows(Literal table, const DeclaredType* type) {
   return table;
 }
 
-/// FILE, or FILE:KEY for one tensor of an archive or some columns of a table. Without a key, the
-/// feed's name is tried.
-Literal read_feed_file(const std::string& name, const std::string& argument,
-                       const DeclaredType* type) {
+std::vector<std::string> input_names(const Graph* graph) {
+  std::vector<std::string> names;
+  if (graph == nullptr) return names;
+  for (const NodeId id : graph->inputs()) names.push_back((*graph)[id].name);
+  return names;
+}
+
+/// NAME=@FILE, or NAME=@FILE:KEY for one tensor of an archive or some columns of a table.
+struct FileFeed {
+  std::size_t place;  ///< Among the feeds.
+  std::string name;
+  std::string path;
+  std::optional<std::string> key;
+};
+
+FileFeed file_feed(std::size_t place, const std::string& name, const std::string& argument) {
   const std::size_t colon = argument.find(':');
-  const bool has_key =
-      !exists(argument) && colon != std::string::npos && exists(argument.substr(0, colon));
-  const std::string path = has_key ? argument.substr(0, colon) : argument;
-  const std::string key = has_key ? argument.substr(colon + 1) : "";
-  if (is_csv_path(path))
-    return fit_rows(
-        read_columns(path, key, name, type != nullptr ? std::optional(type->dtype) : std::nullopt),
-        type);
-  if (has_key) return read_tensor(path, key);
+  if (exists(argument) || colon == std::string::npos || !exists(argument.substr(0, colon)))
+    return {place, name, argument};
+  return {place, name, argument.substr(0, colon), argument.substr(colon + 1)};
+}
+
+/// Without a key, the tensor of the feed's name or else the only one.
+Literal read_member(const DataFile& file, const FileFeed& feed, const Graph* graph) {
+  if (feed.key) return file.tensor(feed.key);
+  const StoredTensors members = file.members(true);
+  const auto named = std::ranges::find(members, feed.name, &StoredTensor::key);
+  if (named != members.end()) return named->load();
+  const StoredTensor* only = nullptr;
   try {
-    return read_tensor(path);
+    only = &pick_tensor(members, file.path(), std::nullopt);
   } catch (Error& error) {
-    if (!std::filesystem::is_regular_file(path)) throw;
-    for (const NamedLiteral& entry : read_tensors(path)) {
-      if (entry.name == name) return entry.literal;
-    }
-    error.hint("pick one with ", name, "=@", path, ":KEY");
+    error.hint("pick one with ", feed.name, "=@", feed.path, ":KEY");
     throw;
+  }
+  if (only->key && declared_type(graph, *only->key) != nullptr &&
+      declared_type(graph, *only->key) != declared_type(graph, feed.name)) {
+    throw Error("the file has no tensor '", feed.name, "', and its '", *only->key,
+                "' has the name of another input")
+        .in_file(display_name(feed.path))
+        .hint("if that is meant, write ", feed.name, "=@", feed.path, ":", *only->key);
+  }
+  return only->load();
+}
+
+ColumnRequest request_for(const FileFeed& feed, const Graph* graph, const ColumnsByInput& taken) {
+  ColumnRequest request{feed.name, feed.key.value_or("")};
+  request.type = declared_type(graph, feed.name);
+  if (request.type != nullptr) request.dtype = request.type->dtype;
+  if (const auto earlier = taken.find(feed.name); earlier != taken.end()) {
+    request.trained_on = earlier->second.headings;
+    request.repeats_selection = request.selection == earlier->second.selection;
+  }
+  return request;
+}
+
+/// Fills in the feeds that come from one file.
+void read_from(const DataFile& file, const std::vector<FileFeed>& wanted, const Graph* graph,
+               ColumnsByInput& taken, std::vector<Feed>& feeds) {
+  if (!file.is_table()) {
+    for (const FileFeed& feed : wanted) feeds[feed.place].literal = read_member(file, feed, graph);
+    return;
+  }
+  std::vector<ColumnRequest> requests;
+  requests.reserve(wanted.size());
+  for (const FileFeed& feed : wanted) requests.push_back(request_for(feed, graph, taken));
+  const std::vector<TableTensor> tensors = file.columns(requests, input_names(graph));
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    feeds[wanted[i].place].literal = fit_rows(tensors[i].literal, requests[i].type);
+    taken.emplace(wanted[i].name, TakenColumns{requests[i].selection, tensors[i].headings});
   }
 }
 
-}  // namespace
-
-Feed read_feed(const std::string& argument, const Graph* graph, std::string_view option) {
+std::string feed_name(const std::string& argument, std::string_view option) {
   const std::size_t equals = argument.find('=');
   if (equals == std::string::npos || equals == 0 || equals + 1 == argument.size()) {
     throw Error(option, " takes NAME=VALUE or NAME=@FILE, not '", argument, "'")
@@ -66,13 +111,14 @@ Feed read_feed(const std::string& argument, const Graph* graph, std::string_view
                   ? cat("to feed all of a file's tensors, write --feeds ", argument)
                   : "");
   }
-  const std::string name = argument.substr(0, equals);
-  const std::string value = argument.substr(equals + 1);
-  const DeclaredType* type = declared_type(graph, name);
-  if (value.starts_with('@')) return {name, read_feed_file(name, value.substr(1), type)};
-  const Literal as_text{Tensor::of_strings({}, {value})};
+  return argument.substr(0, equals);
+}
+
+Literal read_value(const std::string& name, const std::string& value, const DeclaredType* type,
+                   std::string_view option) {
+  Literal as_text{Tensor::of_strings({}, {value})};
   if (type != nullptr && type->dtype == DType::String && value.find_first_of("[{\"") != 0)
-    return {name, as_text};
+    return as_text;
   const Doc doc = parse_document(make_source("<feed>", value));
   const bool is_bare_text = doc.is_plain() && doc.is(Doc::Kind::String);
   if (is_bare_text && value.find('.') != std::string::npos && exists(value)) {
@@ -80,16 +126,94 @@ Feed read_feed(const std::string& argument, const Graph* graph, std::string_view
         .hint("write ", option == "--feed" ? "-i" : option, " ", name, "=@", value);
   }
   // YAML would cut bare text short at a #.
-  return {name, is_bare_text && doc.spelling() != value ? as_text : read_literal(doc)};
+  return is_bare_text && doc.spelling() != value ? as_text : read_literal(doc);
 }
 
-std::vector<Feed> read_feeds(const Options& options, const Graph* graph) {
+/// Whether a tensor that names no node could be meant for an input that nothing else feeds. It is
+/// then kept, so that its name is reported.
+bool may_be_misnamed(const Literal& literal, const Graph& graph, const std::set<std::string>& fed) {
+  return std::ranges::any_of(input_names(&graph), [&](const std::string& input) {
+    const DeclaredType* type = declared_type(&graph, input);
+    return type != nullptr && !fed.contains(input) &&
+           (type->dtype == DType::String) == (literal.tensor.dtype() == DType::String);
+  });
+}
+
+/// `fed` are the names that have a value from elsewhere.
+std::vector<Feed> read_archive(const DataFile& file, const Graph* graph, std::set<std::string> fed,
+                               const std::function<bool(const std::string&)>& is_wanted) {
+  const StoredTensors members = file.members();
+  const auto name_of = [&](const StoredTensor& stored) {
+    return stored.key.value_or(bare_name(file.path()));
+  };
+  const auto is_asked_for = [&](const StoredTensor& stored) {
+    return !stored.key || (graph != nullptr && graph->find(*stored.key)) ||
+           (is_wanted && is_wanted(*stored.key));
+  };
+  for (const StoredTensor& stored : members) fed.insert(name_of(stored));
+  const bool has_use = graph != nullptr && std::ranges::any_of(members, is_asked_for);
+  std::vector<Feed> feeds;
+  for (const StoredTensor& stored : members) {
+    try {
+      const Literal literal = stored.load();
+      if (is_asked_for(stored) || !has_use || may_be_misnamed(literal, *graph, fed))
+        feeds.push_back({name_of(stored), literal, stored.span});
+    } catch (const Error&) {
+      if (is_asked_for(stored)) throw;
+    }
+  }
+  return feeds;
+}
+
+}  // namespace
+
+std::vector<Feed> read_feed_list(const std::vector<std::string>& arguments, std::string_view option,
+                                 const Options& options, const Graph* graph,
+                                 ColumnsByInput* columns) {
+  std::vector<Feed> feeds;
+  std::map<std::string, std::vector<FileFeed>> by_file;
+  for (const std::string& argument : arguments) {
+    const std::string name = feed_name(argument, option);
+    const std::string value = argument.substr(name.size() + 1);
+    const auto overrides = [&](const std::string& later) { return later.starts_with(name + "="); };
+    if (value.starts_with('@')) {
+      // A feed that a later one replaces must not take columns from the others.
+      if (std::any_of(&argument + 1, arguments.data() + arguments.size(), overrides)) continue;
+      const FileFeed feed = file_feed(feeds.size(), name, value.substr(1));
+      by_file[real_path(feed.path)].push_back(feed);
+      feeds.push_back({name});
+    } else {
+      feeds.push_back({name, read_value(name, value, declared_type(graph, name), option)});
+    }
+  }
+  ColumnsByInput unused;
+  for (const auto& [path, wanted] : by_file) {
+    read_from(DataFile(wanted[0].path, options.tables), wanted, graph,
+              columns != nullptr ? *columns : unused, feeds);
+    unused.clear();
+  }
+  return feeds;
+}
+
+std::vector<Feed> read_feeds(const Options& options, const Graph* graph,
+                             const std::function<bool(const std::string&)>& is_wanted) {
+  const std::vector<Feed> named = read_feed_list(options.feeds, "--feed", options, graph);
+  std::set<std::string> fed;
+  for (const Feed& feed : named) fed.insert(feed.name);
   std::vector<Feed> feeds;
   for (const std::string& path : options.feed_files) {
-    for (Feed& feed : read_tensors(path.starts_with('@') && !exists(path) ? path.substr(1) : path))
-      feeds.push_back(std::move(feed));
+    const DataFile file(path.starts_with('@') && !exists(path) ? path.substr(1) : path,
+                        options.tables);
+    if (file.is_table()) {
+      feeds.push_back({bare_name(file.path())});
+      ColumnsByInput unused;
+      read_from(file, {{feeds.size() - 1, feeds.back().name, file.path()}}, graph, unused, feeds);
+    } else {
+      std::ranges::move(read_archive(file, graph, fed, is_wanted), std::back_inserter(feeds));
+    }
+    for (const Feed& feed : feeds) fed.insert(feed.name);
   }
-  for (const std::string& argument : options.feeds) feeds.push_back(read_feed(argument, graph));
+  feeds.insert(feeds.end(), named.begin(), named.end());
   return feeds;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "devices/device.h"
+#include "formats/csv/table_options.h"
 
 namespace tsrun::cli {
 
@@ -15,6 +16,7 @@ struct Options {
 
   std::vector<std::string> feeds;
   std::vector<std::string> feed_files;
+  csv::TableOptions tables;
   bool random_feeds = false;
   std::vector<std::string> dimensions;
   std::vector<std::string> fetches;
@@ -63,7 +65,6 @@ struct Options {
   std::vector<std::string> columns;
   std::vector<std::string> kept_columns;
   std::string input_format;
-  std::string header;
   bool keep_going = false;
   bool no_escape = false;
 

@@ -1,3 +1,5 @@
+#include <cctype>
+
 #include "cli/commands.h"
 #include "cli/instruments.h"
 #include "cli/setup.h"
@@ -15,6 +17,16 @@ std::string listing(const std::vector<NamedTensor>& results) {
     text += cat(printable(name), ": ", tensor.type(), is_one_line ? " = " : " =\n", values, "\n");
   }
   return text;
+}
+
+/// Whether `name` stands in an expression, other than as a part of a longer name.
+bool mentions(const std::string& expression, const std::string& name) {
+  const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  const std::string text = cat(" ", expression, " ");
+  for (std::size_t at = text.find(name, 1); at != std::string::npos; at = text.find(name, at + 1)) {
+    if (!is_letter(text[at - 1]) && !is_letter(text[at + name.size()])) return true;
+  }
+  return false;
 }
 
 /// With `bare`, a single result is printed without its name and type.
@@ -52,7 +64,9 @@ int run(const Options& options, const Console& console) {
 int eval(const Options& options, const Console& console) {
   Instruments instruments(options, console);
   return instruments.run([&] {
-    std::vector<Feed> feeds = read_feeds(options);
+    std::vector<Feed> feeds = read_feeds(options, nullptr, [&](const std::string& name) {
+      return mentions(options.arguments[0], name);
+    });
     const Model model = require_valid(
         read_expression_model(make_source("<expression>", options.arguments[0]), feeds));
     return evaluate(model.graph, std::move(feeds), options, console, instruments, true);

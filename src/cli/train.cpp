@@ -20,15 +20,6 @@ namespace {
 
 constexpr std::int64_t default_batch_size = 32;
 
-std::vector<Feed> read_all(const std::vector<std::string>& arguments, const Graph& graph,
-                           std::string_view option) {
-  std::vector<Feed> feeds;
-  feeds.reserve(arguments.size());
-  for (const std::string& argument : arguments)
-    feeds.push_back(read_feed(argument, &graph, option));
-  return feeds;
-}
-
 /// The number of rows that the model demands, if it fixes one.
 std::optional<std::int64_t> fixed_batch_size(const Graph& graph, const std::vector<Feed>& data) {
   for (const Feed& column : data) {
@@ -97,7 +88,7 @@ TrainingOptions training_options(const Options& options, const Graph& graph, Ran
   TrainingOptions training{
       .step = {options.step.empty() ? find_step(graph, options.run_first) : options.step},
       .feeds = read_feeds(options, &graph),
-      .eval_feeds = read_all(options.eval_feeds, graph, "--eval-feed"),
+      .eval_feeds = read_feed_list(options.eval_feeds, "--eval-feed", options, &graph),
       .shuffles = !options.no_shuffle,
       .most_steps = options.most_steps,
       .save = options.save,
@@ -163,7 +154,8 @@ int run_training(Options options, const Console& console, Instruments& instrumen
       name_loss(graph, port_of_fetch(graph, training.step).node);
   complete_feeds(options, graph, training.feeds);
 
-  std::vector<Feed> columns = read_all(options.data, graph, "--data");
+  ColumnsByInput trained_on;
+  std::vector<Feed> columns = read_feed_list(options.data, "--data", options, &graph, &trained_on);
   const std::int64_t steps = schedule(options, console, graph, columns, training);
   options.epochs = training.epochs;
 
@@ -174,7 +166,8 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   if (console.ranks != nullptr) share_batches(options, console, graph, settings);
   Session session(graph, devices, std::move(settings));
   const Dataset data(std::move(columns), session);
-  const Dataset held_out(read_all(options.eval_data, graph, "--eval-data"), session);
+  const Dataset held_out(
+      read_feed_list(options.eval_data, "--eval-data", options, &graph, &trained_on), session);
   // They are initialisers, which a run that resumes must not repeat.
   if (!session.restored_counters().contains("epoch")) {
     for (const std::string& node : options.run_first) session.run(training.feeds, {{node}});

@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "core/file_ledger.h"
 #include "formats/tensor_stream/checkpoint.h"
+#include "formats/tensors/data_file.h"
 #include "formats/tensors/formats.h"
 #include "formats/tensors/tensor_files.h"
 
@@ -35,6 +36,17 @@ void add_tensor(Checkpoint& checkpoint, const std::string& name, const Literal& 
   }
 }
 
+void add_member(Checkpoint& checkpoint, const StoredTensor& stored) {
+  const std::string name = stored.key.value_or(bare_name(checkpoint.path));
+  try {
+    add_tensor(checkpoint, name, stored.load());
+  } catch (const Error& error) {
+    if (!stored.key || name.starts_with(counter_prefix)) throw;
+    checkpoint.entries[name] = {.load = [error](DType) -> Tensor { throw Error(error); },
+                                .fault = std::current_exception()};
+  }
+}
+
 }  // namespace
 
 Checkpoint read_checkpoint(const std::string& path) {
@@ -45,8 +57,8 @@ Checkpoint read_checkpoint(const std::string& path) {
       if (!dtype) checkpoint.entries[name] = {std::move(shape), std::nullopt, std::move(load)};
     }
   } else {
-    for (const NamedLiteral& entry : read_tensors(checkpoint.path))
-      add_tensor(checkpoint, entry.name, entry.literal);
+    for (const StoredTensor& stored : DataFile(checkpoint.path).members())
+      add_member(checkpoint, stored);
   }
   return checkpoint;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <map>
 #include <optional>
@@ -15,6 +16,7 @@ struct Checkpoint {
     std::optional<DType> dtype;  ///< The gem's files, and plain JSON, state none.
     /// Converts as a feed is converted.
     std::function<Tensor(DType)> load;
+    std::exception_ptr fault;  ///< Why it cannot be read. That matters only once it is asked for.
   };
   /// Where a run stands: its step and seed, and how far training has come.
   using Counters = std::map<std::string, std::int64_t>;

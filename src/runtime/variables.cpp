@@ -81,6 +81,7 @@ std::optional<Tensor> VariableStore::restored(const std::string& name,
                                               std::optional<DType> dtype) const {
   if (!checkpoint_ || !checkpoint_->entries.contains(name)) return std::nullopt;
   const Checkpoint::Entry& entry = checkpoint_->entries.at(name);
+  if (entry.fault) std::rethrow_exception(entry.fault);
   if (shape && entry.shape != *shape) {
     throw Error("the variable '", name, "' has the shape ", *shape, " in the model, but ",
                 entry.shape, " in ", checkpoint_->path);

@@ -33,9 +33,10 @@ std::vector<NamedLiteral> named_tensors(const Doc& doc, std::string_view key,
   if (value == nullptr || value->is(Doc::Kind::Null)) return {};
   if (value->is(Doc::Kind::String))
     return read_tensors(named_at(value->span(), value->as_string(key)));
+  if (blanks == nullptr) return read_feed_map(*value, cat("'", key, "'"));
   std::vector<NamedLiteral> tensors;
   for (const Doc::Entry& entry : value->as_map(cat("'", key, "'"))) {
-    if (blanks != nullptr && entry.value.is(Doc::Kind::Null)) {
+    if (entry.value.is(Doc::Kind::Null)) {
       blanks->push_back({entry.name(), entry.key.span()});
     } else {
       tensors.push_back({entry.name(), read_literal(entry.value), entry.key.span()});

@@ -128,7 +128,6 @@ TEST_CASE("columns are picked, kept, and never guessed") {
   check_gives(batch_of(ragged, "x[10],x[2],x[1]\n3,2,1\n"), "{\"y\": [2, 4, 6]}\n");
   check_gives(batch_of(sums, "x,y\n1.5,2\n3,4\n"), two_sums);
   check_gives(batch_of(sums, "0,1\n1.5,2\n3,4\n", {"--header", "yes"}), two_sums);
-  check_contains(batch_of(sums, "0,1\n1.5,2\n3,4\n").err, "give --header yes");
   check_gives(batch_of(sums, R"({"b": 2, "a": 1, "id": [7, 1.50,]})",
                        {"--columns", "x=a,b", "--keep", "id"}),
               "{\"id\": [7, 1.50], \"y\": 3.0}\n");
@@ -206,7 +205,7 @@ outputs: [y]
 
 TEST_CASE("a bad row is named by its line, after the rows before it") {
   const std::string first = "{\"y\": 3.0}\n";
-  check_stops(batch_of(sums, "a,b\n1,2\n\n3,\n5,6\n"), 2, "rows:4: error: column 'b' is empty",
+  check_stops(batch_of(sums, "a,b\n1,2\n\n3,-\n5,6\n"), 2, "rows:4: error: column 'b': '-' is not",
               first);
   check_stops(batch_of(sums, "[1, 2]\r\n\r\n[1 2]\r\n"), 2, "rows:3: error: invalid JSON", first);
   check_stops(batch_of(sums, "[1, 2]\n[1, 2, 3]\n"), 2,

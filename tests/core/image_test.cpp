@@ -136,6 +136,39 @@ TEST_CASE("encode_png keeps every sample") {
   check_says(error_of([] { encode_png(Tensor({DType::UInt8, {0, 2}})); }), "[0, 2]");
 }
 
+TEST_CASE("an image file gives all 16 bits, which 8 cannot take") {
+  const TempDir dir;
+  const Tensor deep = Tensor::of<std::uint16_t>({2, 1, 1}, {258, 65535});
+  write_tensors(dir.path("a.png"), {{"a", deep}});
+  const Literal image = read_tensor(dir.path("a.png"));
+  CHECK(identical(image.tensor, deep));
+  check_says(error_of([&] { convert(image, DType::UInt8); }), "16 bits a sample");
+}
+
+TEST_CASE("an image file stands as its EXIF orientation says, but not for decode_image") {
+  const auto exif = [](char orientation) {
+    return cat("MM\0*\0\0\0\x08\0\1\x01\x12\0\3\0\0\0\1\0"sv, orientation, "\0\0\0\0\0\0"sv);
+  };
+  const std::vector<std::string> upright = {"[[1, 2, 3], [4, 5, 6]]",   "[[3, 2, 1], [6, 5, 4]]",
+                                            "[[6, 5, 4], [3, 2, 1]]",   "[[4, 5, 6], [1, 2, 3]]",
+                                            "[[1, 4], [2, 5], [3, 6]]", "[[4, 1], [5, 2], [6, 3]]",
+                                            "[[6, 3], [5, 2], [4, 1]]", "[[3, 6], [2, 5], [1, 4]]"};
+  for (char orientation = 1; orientation <= 8; ++orientation) {
+    const Png png{.width = 3,
+                  .height = 2,
+                  .rows = "\0\1\2\3\0\4\5\6"sv,
+                  .chunks = chunk("eXIf", exif(orientation))};
+    const Tensor image = decode_upright(png.file());
+    CHECK(summary(image.reshaped({image.shape()[0], image.shape()[1]}))
+              .ends_with(upright[orientation - 1]));
+  }
+  std::string jpeg = *from_base64(progressive_jpeg);
+  jpeg.insert(2, cat("\xff\xe1\0\x22"sv, "Exif\0\0"sv, exif(6)));
+  const TempDir dir;
+  CHECK(read_tensor(dir.write("a.jpg", jpeg)).tensor.shape() == Shape{2, 1, 3});
+  CHECK(decode_image(jpeg).shape() == Shape{1, 2, 3});
+}
+
 TEST_CASE("tensors are written as pictures, and images are read as tensors") {
   const TempDir dir;
   const auto levels = [&](const Tensor& tensor) {

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
-#include "formats/csv/columns.h"
 #include "formats/csv/reader.h"
 #include "formats/document/base64.h"
+#include "formats/tensors/data_file.h"
 #include "formats/tensors/tensor_doc.h"
 #include "formats/tensors/tensor_files.h"
 #include "tests/support/files.h"
@@ -20,7 +20,8 @@ constexpr std::string_view gzipped =
 std::string read(std::string_view text, const std::string& selection = "", WantedDType dtype = {},
                  const std::string& default_name = "") {
   const TempDir dir;
-  return summary(read_columns(dir.write("t.csv", text), selection, default_name, dtype).tensor);
+  const DataFile file(dir.write("t.csv", text));
+  return summary(file.columns({{default_name, selection, dtype}})[0].literal.tensor);
 }
 
 Error csv_refusal(std::string_view text, const std::string& selection = "",
@@ -45,7 +46,7 @@ TEST_CASE("a table reads alike however it was saved") {
       "é;b\n1,5;\u22122\n1\u00a0234,0;2,5E-01\n",
       "é,b\n\"1,5\",-2\n1234,\"0,25\"\n",
       "\"é\", \"b\"\n +1.5 ,\"-2\"\n\"1,234\",\t.25\n",
-      "\n,,\né,b,\n1.5,-2,\n  \n,,\n1234,0.25,\n\n",
+      "\n,,\né,b,\n1.5,-2,\n  \n1234,0.25,\n,,\n\n",
       "Report, May, 2024\né;b\n1,5;-2\n1234;0,25\n",
       "Report,,\nMade by,Jo\n,,\né,b\n1.5,-2\n1234,0.25\n",
       "# one, two\n# é,b\n1.5,-2\n1234,0.25\n",
@@ -139,7 +140,8 @@ TEST_CASE("a separator of thousands is never guessed") {
 }
 
 TEST_CASE("a bad row is named by its line") {
-  check_says(csv_refusal("a,b\n\"x\ny\",1\n\nz,\n", "b"), "t.csv:5: error: column 'b' is empty");
+  check_says(csv_refusal("a,b\n\"x\ny\",1\n\nz,\n", "b", DType::Int32),
+             "t.csv:5: error: column 'b' is empty");
   check_says(csv_refusal("a,b\n1,2\n3\n4,5\n"), "t.csv:3: error: column 'b' is missing");
   check_says(csv_refusal("a,b\n1,2\n3,4,5\n6,7\n"), "t.csv:3: error: this row has 3 cells");
   check_says(csv_refusal("a,b\n1,2\n\"3,4\n"), "t.csv:3: error: a quote opens");

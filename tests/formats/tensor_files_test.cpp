@@ -139,7 +139,7 @@ TEST_CASE("a bad file is named, with the cause") {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "data: error: the file is empty"},
       {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
-      {"1,2\n3,4\n", "not a tensor file"},
+      {"one two\nthree\n", "not a tensor file"},
       {"\x80\4\x95", "Python pickle"},
       {npy_of("<f4", "(2, 3)", "1234"),
        "truncated: the data of float32[2, 3] needs 24 bytes, but there are 4"},

@@ -66,9 +66,9 @@ def from_documents() -> Seeds:
     for text in strings_in("*/*_test.cpp"):
         if re.search(rb'\b(nodes|op)"?:', text):
             yield "protobuf_text" if b"node {" in text else "model", text
-    for text in strings_in("formats/csv_test.cpp"):
+    for text in strings_in("formats/csv_test.cpp", "cli/tables_test.cpp"):
         yield "csv", text if b"\n" in text else b"@%s\na,b,x[0],x[1]\n1,2,3,4\n" % text
-    for text in strings_in("cli/batch_test.cpp", "formats/csv_test.cpp"):
+    for text in strings_in("cli/batch_test.cpp", "cli/tables_test.cpp", "formats/csv_test.cpp"):
         if b"\n" in text or text.startswith((b"{", b"[")):
             yield "rows", text
     for text in strings_in("formats/tensor_*", "formats/gem_*", "core/image_test.cpp"):

@@ -10,12 +10,12 @@
 #include "core/confinement.h"
 #include "core/memory.h"
 #include "core/memory_limit.h"
-#include "formats/csv/columns.h"
 #include "formats/graphdef/reader.h"
 #include "formats/native/reader.h"
 #include "formats/onnx/reader.h"
 #include "formats/other_files.h"
 #include "formats/tensor_stream/checkpoint.h"
+#include "formats/tensors/data_file.h"
 #include "formats/tensors/tensor_text.h"
 #include "graph/check.h"
 #include "runtime/session.h"
@@ -175,8 +175,18 @@ void use_csv(std::string_view input, const std::string& folder) {
   }
   const std::string path = saved_as(folder + "/table.csv", input);
   const DType dtype = all_dtypes[input.size() % all_dtypes.size()];
-  attempt([&] { print(read_columns(path, selection, "x", dtype).tensor); });
-  print(settle(read_columns(path, selection, "", std::nullopt)));
+  const DeclaredType features{dtype, std::vector<Dimension>(2)};
+  const DeclaredType label{DType::Float32, std::vector<Dimension>(1)};
+  std::vector<ColumnRequest> requests = {{"x", selection, dtype, &features}, {"b", "", {}, &label}};
+  attempt([&] {
+    const DataFile table(path, {.has_totals = true, .keeps_empty_rows = true});
+    requests[0].trained_on = table.columns(requests, {"x", "b"})[0].headings;
+    print(table.columns(requests, {"x", "b"})[0].literal.tensor);
+  });
+  // Under another name, the contents must show that it is a table.
+  attempt(
+      [&] { print(DataFile(saved_as(folder + "/table.txt", input)).tensor({}, dtype).tensor); });
+  print(settle(read_tensor(path, selection)));
 }
 
 void stream_through(const Graph& graph, const batch::SourceOptions& from, batch::RowWriter& writer,

@@ -1,132 +1,113 @@
 #include "formats/csv/columns.h"
 
-#include <bit>
+#include <deque>
+#include <map>
 
-#include "core/file.h"
-#include "formats/csv/selection.h"
-#include "formats/csv/values.h"
+#include "formats/csv/matching.h"
+#include "formats/csv/tensor_builder.h"
+#include "formats/tensors/compression.h"
 
 namespace tsrun {
 namespace csv {
 namespace {
 
-/// Calls `use` with each chosen column of each row. Returns the shape of them all.
-template <class Use>
-Shape for_each_cell(Reader& reader, const Columns& columns, const Use& use) {
-  std::int64_t rows = 0;
-  for (; reader.next(); ++rows) {
-    for (const std::size_t column : columns) use(column);
+/// The columns with these headings, if the table has them all. Of several with one heading, each is
+/// taken in its turn. A column without a heading goes by its number.
+std::optional<Columns> columns_headed(const Reader& reader,
+                                      const std::vector<std::string>& headings) {
+  std::map<std::string, std::deque<std::size_t>> by_heading;
+  for (std::size_t column = 0; column < reader.width(); ++column)
+    by_heading[column_names(reader, {column})[0]].push_back(column);
+  Columns columns;
+  for (const std::string& heading : headings) {
+    std::deque<std::size_t>& exact = by_heading[heading];
+    const Columns found = exact.empty() ? columns_named(reader, heading) : Columns{exact.front()};
+    if (found.size() != 1) return std::nullopt;
+    columns.push_back(found[0]);
+    if (!exact.empty()) exact.pop_front();
   }
-  return {rows, std::ssize(columns)};
+  return columns;
 }
 
-template <class T>
-Tensor tensor_keeping(TensorType type, std::vector<T> elements) {
-  if (elements.empty()) return Tensor(std::move(type));
-  const auto owner = std::make_shared<std::vector<T>>(std::move(elements));
-  return {std::move(type), {owner, reinterpret_cast<std::byte*>(owner->data())}};
+Error unlike_training(const Reader& reader, const ColumnRequest& request, const Columns& found) {
+  return Error("input '", request.name, "' is trained on the columns ",
+               join_some(request.trained_on), ", but the held-out data has ",
+               join_some(column_names(reader, found)))
+      .in_file(reader.name())
+      .hint("give them the same names, or list them by name in the order of training: ",
+            request.name, "=@", reader.name(), ":COLUMNS");
 }
 
-Tensor read_strings(Reader& reader, const Columns& columns) {
-  std::vector<std::string> strings;
-  const Shape shape = for_each_cell(
-      reader, columns, [&](std::size_t column) { strings.emplace_back(reader.cells()[column]); });
-  return Tensor::of_strings(shape, std::move(strings));
+/// Held-out data has the columns of the training data, in any order, unless the user names others.
+Columns columns_as_trained(const Reader& reader, const ColumnRequest& request) {
+  const std::string selection = request.repeats_selection ? "" : request.selection;
+  Columns chosen = select_columns(reader, selection);
+  if (column_names(reader, chosen) == request.trained_on) return chosen;
+  const std::optional<Columns> same = columns_headed(reader, request.trained_on);
+  if (same && (selection.empty() || is_exclusion(reader, selection) ||
+               std::ranges::is_permutation(*same, chosen)))
+    return *same;
+  const auto is_name = [&](const std::string& entry) {
+    return !columns_named(reader, trimmed(entry)).empty();
+  };
+  if (!selection.empty() && std::ranges::all_of(split(selection, ','), is_name)) return chosen;
+  const Columns named = selection.empty() ? columns_named(reader, request.name) : Columns();
+  if (named.size() == 1 && request.trained_on.size() == 1) return named;
+  throw unlike_training(reader, request, chosen);
 }
 
-Tensor read_as(Reader& reader, const Columns& columns, DType dtype) {
-  if (dtype == DType::String) return read_strings(reader, columns);
-  Values values(reader);
-  const std::size_t item_size = size_of(dtype);
-  std::vector<std::byte> bytes;
-  std::size_t used = 0;
-  const Shape shape = for_each_cell(reader, columns, [&](std::size_t column) {
-    if (used == bytes.size()) bytes.resize(used + 4096);
-    values.store(column, dtype, &bytes[used]);
-    used += item_size;
+std::vector<Columns> choose_columns(const Reader& reader,
+                                    const std::vector<ColumnRequest>& requests,
+                                    const std::vector<std::string>& inputs) {
+  ColumnMatcher matcher(reader, inputs);
+  std::vector<Columns> chosen(requests.size());
+  const auto for_each_open = [&](const auto& choose) {
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      if (chosen[i].empty()) chosen[i] = choose(requests[i]);
+    }
+  };
+  for_each_open([&](const ColumnRequest& request) {
+    if (!request.trained_on.empty() && !reader.header().empty())
+      return matcher.take_listed(columns_as_trained(reader, request));
+    if (request.selection.empty() || is_exclusion(reader, request.selection)) return Columns();
+    return matcher.take_listed(select_columns(reader, request.selection));
   });
-  return tensor_keeping({dtype, shape}, std::move(bytes));
-}
-
-/// Numbers, held as int64 or uint64 for as long as one of these holds them all, and then as
-/// float64.
-class WideNumbers {
- public:
-  void add(Values& values, std::size_t column) {
-    if (dtype_ != DType::Float64 && add_whole(values.plain(column))) return;
-    if (dtype_ != DType::Float64) become_floats();
-    values.store(column, dtype_, reinterpret_cast<std::byte*>(&bits_.emplace_back()));
-  }
-
-  Tensor finish(const Shape& shape) {
-    const DType dtype = bits_.empty() ? DType::Float64 : dtype_;
-    return tensor_keeping({dtype, shape}, std::move(bits_));
-  }
-
- private:
-  bool add_whole(std::string_view plain) {
-    std::int64_t small = 0;
-    std::uint64_t large = 0;
-    if (read_plain(plain, small) && (small >= 0 || dtype_ == DType::Int64)) {
-      has_negative_ = has_negative_ || small < 0;
-      bits_.push_back(small);
-      return true;
-    }
-    if (has_negative_ || !read_plain(plain, large)) return false;
-    dtype_ = DType::UInt64;
-    bits_.push_back(large);
-    return true;
-  }
-
-  void become_floats() {
-    for (std::uint64_t& bits : bits_) {
-      const double value = has_negative_ ? static_cast<double>(static_cast<std::int64_t>(bits))
-                                         : static_cast<double>(bits);
-      bits = std::bit_cast<std::uint64_t>(value);
-    }
-    dtype_ = DType::Float64;
-  }
-
-  std::vector<std::uint64_t> bits_;
-  DType dtype_ = DType::Int64;
-  bool has_negative_ = false;
-};
-
-/// What most of a column's first cells are: float64 for any number, bool or string. Going by the
-/// majority makes a mistyped number an error, and not a reason to read the column as text.
-DType kind_of(const Reader& reader, std::size_t column) {
-  int numbers = 0;
-  int truths = 0;
-  int texts = 0;
-  for (const Row& row : reader.layout().sample) {
-    if (column >= row.cells.size() || is_missing(row.cells[column])) continue;
-    ++(is_number(row.cells[column]) ? numbers : truth_of(row.cells[column]) ? truths : texts);
-  }
-  if (texts > numbers + truths) return DType::String;
-  return truths > 0 && numbers == 0 ? DType::Bool : DType::Float64;
-}
-
-Tensor read_untyped(Reader& reader, const Columns& columns) {
-  for (const DType kind : {DType::String, DType::Bool}) {
-    const auto is_kind = [&](std::size_t column) { return kind_of(reader, column) == kind; };
-    if (std::ranges::all_of(columns, is_kind)) return read_as(reader, columns, kind);
-  }
-  Values values(reader);
-  WideNumbers numbers;
-  return numbers.finish(
-      for_each_cell(reader, columns, [&](std::size_t column) { numbers.add(values, column); }));
+  for_each_open([&](const ColumnRequest& request) {
+    return request.selection.empty() ? matcher.take_named(request.name, request.type) : Columns();
+  });
+  for_each_open([&](const ColumnRequest& request) {
+    return request.selection.empty() ? Columns()
+                                     : matcher.take_all_but(request.name, request.selection);
+  });
+  for_each_open([&](const ColumnRequest& request) {
+    return matcher.take_rest(request.name, request.type,
+                             cat(request.name, "=@", reader.name(), ":"));
+  });
+  return chosen;
 }
 
 /// For columns of text that were read along with numbers: how to leave them out.
-std::string text_columns_hint(const Reader& reader, const Columns& columns) {
-  std::vector<std::string> names;
-  for (const std::size_t column : columns) {
-    if (kind_of(reader, column) != DType::String) continue;
-    const bool has_name = !reader.header().empty() && !reader.header()[column].empty();
-    names.push_back(has_name ? reader.header()[column] : cat(column + 1));
+std::string text_columns_hint(const Reader& reader, Columns columns) {
+  const std::size_t numeric = std::erase_if(columns, [&](std::size_t column) {
+    return reader.layout().kinds[column] != ColumnKind::Text;
+  });
+  if (columns.empty() || numeric == 0) return {};
+  return cat("to leave out the text, pick the columns '!", join(column_names(reader, columns), ","),
+             "'");
+}
+
+/// The first line that is no comment shows a document. Only scalars start otherwise.
+bool starts_document(std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view line = trimmed(text.substr(0, text.find_first_of("\r\n")));
+    if (!line.empty() && !line.starts_with('#')) {
+      return line.find_first_of("[{/%") == 0 || line.starts_with("- ") || line.starts_with("---") ||
+             line == "-" || line.ends_with(':') ||
+             (line.find(": ") != std::string_view::npos && !line.starts_with("Unnamed: 0,"));
+    }
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size() - 1) + 1);
   }
-  if (names.empty() || names.size() == columns.size()) return {};
-  return cat("to leave out the text, pick the columns '!", join(names, ","), "'");
+  return false;
 }
 
 }  // namespace
@@ -134,23 +115,47 @@ std::string text_columns_hint(const Reader& reader, const Columns& columns) {
 
 bool is_csv_path(const std::string& path) { return has_unpacked_extension(path, {".csv", ".tsv"}); }
 
-Literal read_columns(const std::string& path, const std::string& selection,
-                     const std::string& default_name, std::optional<DType> dtype) {
-  csv::Reader reader(path);
+bool holds_table(const Bytes& contents) {
+  if (!is_gzip(contents.view()) && !looks_like_text(contents.view())) return false;
+  std::string text;
+  try {
+    csv::LineStream stream(contents);
+    if (csv::starts_document(stream.peek())) return false;
+    // Twice, for the last line of a small file may lack its line end.
+    if (stream.read(text)) stream.read(text);
+  } catch (const Error&) {
+    return false;  // The reader of its own format says what is wrong.
+  }
+  const csv::Layout layout = csv::find_layout(text, ',', {});
+  return layout.sample.size() * layout.width > 1 &&
+         std::ranges::count(layout.kinds, csv::ColumnKind::Numbers) > 0;
+}
+
+std::vector<TableTensor> read_table(csv::Reader& reader, const std::vector<ColumnRequest>& requests,
+                                    const std::vector<std::string>& inputs) {
   // With an open quote in the first row there is no table, and this reports it.
   if (reader.width() == 0) reader.next();
-  csv::Columns columns;
-  if (selection.empty()) columns = csv::columns_named(reader, default_name);
-  if (columns.empty()) columns = csv::select_columns(reader, selection);
-  try {
-    if (dtype) return {csv::read_as(reader, columns, *dtype)};
-    return {csv::read_untyped(reader, columns), false};
-  } catch (Error& error) {
-    if (selection.empty() && dtype != DType::String) {
-      error.hint(csv::text_columns_hint(reader, columns));
+  std::vector<csv::TensorBuilder> builders;
+  for (csv::Columns& columns : csv::choose_columns(reader, requests, inputs))
+    builders.emplace_back(reader, std::move(columns), requests[builders.size()].dtype);
+  for (csv::Values values(reader); reader.next();) {
+    for (std::size_t i = 0; i < builders.size(); ++i) {
+      try {
+        builders[i].add_row(values);
+      } catch (Error& error) {
+        if (requests[i].selection.empty() && requests[i].dtype != DType::String)
+          error.hint(csv::text_columns_hint(reader, builders[i].columns()));
+        throw;
+      }
     }
-    throw;
   }
+  std::vector<TableTensor> tensors;
+  for (csv::TensorBuilder& builder : builders) {
+    tensors.push_back({builder.finish()});
+    if (!reader.header().empty())
+      tensors.back().headings = csv::column_names(reader, builder.columns());
+  }
+  return tensors;
 }
 
 }  // namespace tsrun

@@ -2,26 +2,46 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/convert.h"
+#include "core/file.h"
+
+// Whole columns of a table, as tensors.
 
 namespace tsrun {
 
-/// Whether read_columns() is the reader for this path: .csv or .tsv, perhaps .gz, in any letter
-/// case.
+struct DeclaredType;
+namespace csv {
+class Reader;
+}
+
+/// Whether the name makes a file a table: .csv or .tsv, perhaps .gz, in any letter case.
 bool is_csv_path(const std::string& path);
 
-/// Some columns of a CSV file as a [rows, columns] tensor of `dtype` (any dtype, string and bool
-/// too).
-///
-/// `selection` is a comma-separated list of header names (exact match first, else ignoring case),
-/// 1-based column numbers, or ranges FIRST..LAST of either (an end may be left out); or with a
-/// leading `!` all but those. A name also stands for the columns `name[0]`, `name[1]`, ...
-/// With no selection: the column called `default_name` if there is one, else all.
-///
-/// Without a dtype: a literal with has_dtype=false (int64 if all are whole-number text, else
-/// float64, or bool, or string).
-Literal read_columns(const std::string& path, const std::string& selection,
-                     const std::string& default_name, std::optional<DType> dtype);
+/// Whether a file of another name holds a table with numbers, and not JSON or YAML.
+bool holds_table(const Bytes& contents);
+
+/// Which columns a tensor is to be made of.
+struct ColumnRequest {
+  std::string name;       ///< Of the input, or empty.
+  std::string selection;  ///< For select_columns(). If it is empty, a ColumnMatcher chooses.
+  std::optional<DType> dtype;
+  const DeclaredType* type = nullptr;
+  /// The headings of the columns that this input was trained on, which the table must match.
+  std::vector<std::string> trained_on;
+  bool repeats_selection = false;  ///< The training data had the same, so it picks nothing else.
+};
+
+struct TableTensor {
+  /// [rows, columns]. Without a dtype it is a wide literal: int64 if all cells are whole numbers,
+  /// and else float64; or bool, or string.
+  Literal literal;
+  std::vector<std::string> headings;  ///< None if the table has no header.
+};
+
+/// Reads the table once, and gives a tensor for each request. `inputs` are all that the model has.
+std::vector<TableTensor> read_table(csv::Reader& reader, const std::vector<ColumnRequest>& requests,
+                                    const std::vector<std::string>& inputs = {});
 
 }  // namespace tsrun

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/error.h"
+#include "formats/csv/numbered_header.h"
 #include "formats/csv/spelling.h"
 #include "formats/csv/splitter.h"
 
@@ -24,6 +25,21 @@ struct Sample {
   bool is_full = false;
 };
 
+/// NumPy writes its header and its footer as comments.
+bool is_comment(const Row& row) { return row.cells[0].starts_with("# "); }
+
+/// Between spaces, the # of a comment is no cell, and people put commas after the names.
+void tidy_spaced_comment(Row& row) {
+  if (row.cells.size() < 2 || row.cells[0] != "#") return;
+  std::string text = join(row.cells, " ").substr(2);
+  std::ranges::replace(text, ',', ' ');
+  std::vector<std::string> words = split(text, ' ');
+  std::erase(words, "");
+  if (words.empty()) words.emplace_back();
+  words[0].insert(0, "# ");
+  row.cells = std::move(words);
+}
+
 Sample take_sample(std::string_view text, char separator) {
   Sample sample{separator};
   Splitter splitter(separator);
@@ -35,9 +51,11 @@ Sample take_sample(std::string_view text, char separator) {
       splitter.mend_encoding(text.substr(at, size));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the reader reports it at this line
     }
+    const bool is_quoted = text[at] == '"';
     at += size;
     if (splitter.is_blank()) continue;
-    sample.rows.push_back({line, {splitter.cells().begin(), splitter.cells().end()}});
+    sample.rows.push_back({line, {splitter.cells().begin(), splitter.cells().end()}, is_quoted});
+    if (separator == ' ') tidy_spaced_comment(sample.rows.back());
     sample.is_full = sample.rows.size() >= (at > enough_bytes ? fewest_rows : most_rows);
   }
   return sample;
@@ -77,7 +95,23 @@ char declared_separator(std::string_view text) {
   return declares ? line[4] : '\0';
 }
 
-Sample best_sample(std::string_view text, char usual_separator) {
+/// Spaces also stand inside text, so they separate only rows that are mostly numbers, and not those
+/// under a single name.
+bool is_split_by_spaces(std::vector<Row> rows) {
+  std::erase_if(rows, is_comment);
+  const std::size_t width = usual(rows, cell_count);
+  if (width < 2) return false;
+  const bool has_names = std::ranges::none_of(rows[0].cells, is_value);
+  if (has_names && cell_count(rows[0]) + (rows[0].starts_with_quote ? 1 : 0) < width) return false;
+  std::int64_t balance = 0;
+  for (const Row& row : Rows(rows).subspan(has_names ? 1 : 0)) {
+    balance += std::ranges::count_if(row.cells, is_value);
+    if (!row.starts_with_quote) balance -= std::ranges::count_if(row.cells, is_text);
+  }
+  return balance > 0;
+}
+
+Sample best_sample(std::string_view text, char usual_separator, bool is_text) {
   Sample best = take_sample(text, usual_separator);
   std::int64_t best_score = 0;
   // A tie goes to the first: commas are often inside cells, and tabs seldom.
@@ -89,7 +123,9 @@ Sample best_sample(std::string_view text, char usual_separator) {
     best = std::move(sample);
     best_score = points;
   }
-  return best;
+  if (best_score > 0 || is_text || text.find(' ') == std::string_view::npos) return best;
+  Sample spaced = take_sample(text, ' ');
+  return is_split_by_spaces(spaced.rows) ? spaced : best;
 }
 
 /// The first of the row's values, if there are several and they count up by one.
@@ -111,6 +147,8 @@ bool starts_with_names(Rows rows) {
   const std::int64_t values = std::ranges::count_if(cells, is_value);
   const bool has_text = std::ranges::any_of(cells, is_text);
   if (values == 0) return has_text;
+  if (cells.size() == 2 && (cells[0].empty() || cells[0] == "Unnamed: 0") && cells[1] == "0")
+    return true;
   std::int64_t text_above_values = 0;
   for (std::size_t i = 0; rows.size() > 1 && i < std::min(cells.size(), cell_count(rows[1])); ++i) {
     if (is_text(cells[i]) && is_value(rows[1].cells[i])) ++text_above_values;
@@ -139,13 +177,14 @@ bool starts_with_title(Rows rows, std::size_t width) {
   const auto first = std::ranges::find_if_not(row.cells, &std::string::empty);
   if (first == row.cells.end()) return later_header(rows, width) != nullptr;
   if (rows.size() < 2 || !is_text(*first)) return false;
-  const bool is_comment = first->starts_with('#');
+  const bool has_hash = first->starts_with('#');
   const bool is_narrow = used_count(row) < width;
-  if (is_narrow && (is_comment || used_count(row) == 1)) return true;
+  if (is_narrow && (has_hash || used_count(row) == 1)) return true;
+  if (is_comment(row) && cell_count(row) > usual(rows, cell_count)) return true;
   const Row* header = later_header(rows, width);
   if (header == nullptr) return false;
   const bool stands_apart = header->line > header[-1].line + 1 || used_count(header[-1]) == 0;
-  return is_comment || is_narrow || stands_apart || cell_count(row) != cell_count(*header);
+  return has_hash || is_narrow || stands_apart || cell_count(row) != cell_count(*header);
 }
 
 /// Whether a name stands above lines such as 1,5 and 2, as a spreadsheet saves one column.
@@ -160,50 +199,108 @@ bool fits_decimal_commas(Rows rows) {
 std::vector<std::string> names_in(const Row& row, std::size_t width) {
   std::vector<std::string> names(width);
   for (std::size_t i = 0; i < width; ++i) names[i] = trimmed(row.cells[i]);
-  // NumPy writes its header as a comment.
   if (names[0].starts_with("# ")) names[0].erase(0, 2);
   return names;
 }
 
-Layout layout_of(const Sample& sample, std::optional<bool> has_header) {
+/// R's write.table gives no heading, not even an empty one, to the names of its rows. It quotes
+/// them, or else they count from 1.
+bool has_row_names(Rows rows) {
+  if (rows.size() < 2 || !std::ranges::all_of(rows[0].cells, is_text)) return false;
+  const bool may_count = rows.size() > 2 && cell_count(rows[0]) > 1;
+  for (std::size_t i = 1; i < rows.size(); ++i) {
+    const bool is_name = rows[0].starts_with_quote ? rows[i].starts_with_quote
+                                                   : may_count && rows[i].cells[0] == cat(i);
+    if (!is_name || cell_count(rows[i]) != cell_count(rows[0]) + 1) return false;
+  }
+  // A title above a quoted table, or a separator at the end of each row, gives the same widths.
+  return !starts_with_names(rows.subspan(1)) &&
+         std::ranges::any_of(rows.subspan(1),
+                             [](const Row& row) { return !row.cells.back().empty(); });
+}
+
+Layout layout_of(Sample sample, std::optional<bool> has_header) {
   Layout layout{.separator = sample.separator, .is_final = sample.is_full};
+  if (sample.rows.empty()) return layout;
+  if (has_header != false && has_row_names(sample.rows))
+    sample.rows[0].cells.emplace(sample.rows[0].cells.begin());
   Rows rows = sample.rows;
-  if (rows.empty()) return layout;
   const std::size_t usual_width = usual(rows, used_count);
-  while (has_header != false && starts_with_title(rows, usual_width)) rows = rows.subspan(1);
+  while (has_header != false && starts_with_title(rows, usual_width)) {
+    layout.is_report = layout.is_report || !is_comment(rows[0]);
+    rows = rows.subspan(1);
+  }
 
   // An empty last cell is a column only if some row fills it.
   const std::size_t widest = used_count(*std::ranges::max_element(rows, {}, used_count));
   layout.width = std::clamp<std::size_t>(widest, 1, rows[0].cells.size());
   layout.first_line = rows[0].line;
-  if (has_header.value_or(starts_with_names(rows))) {
+  if (!has_header) {
+    has_header = starts_with_names(rows);
+    // What numpy.savetxt writes has no such header.
+    if (!*has_header && sample.separator != ' ') has_header = starts_with_column_numbers(rows);
+    if (!has_header) layout.doubt = Layout::Doubt::NumberedHeader;
+  }
+  if (has_header == true) {
     layout.header = names_in(rows[0], layout.width);
     ++layout.first_line;
     rows = rows.subspan(1);
   }
   layout.sample.assign(rows.begin(), rows.end());
+  for (std::size_t column = 0; column < layout.width; ++column)
+    layout.kinds.push_back(kind_of(rows, column));
+  return layout;
+}
+
+/// Lines such as 1 234 and 56 789 may be one column with spaces between the thousands.
+Layout spaced_layout(std::string_view text, const Sample& sample, std::optional<bool> has_header) {
+  Layout layout = layout_of(sample, has_header);
+  const auto is_one_number = [](const Row& row) { return is_number(join(row.cells, " ")); };
+  if (layout.sample.empty() || is_comment(sample.rows[0]) ||
+      !std::ranges::all_of(layout.sample, is_one_number))
+    return layout;
+  const auto has_width = [&](const Row& row) { return cell_count(row) == layout.width; };
+  if (!std::ranges::all_of(layout.sample, has_width))
+    return layout_of(take_sample(text, '\t'), has_header);
+  layout.doubt = Layout::Doubt::SpacedThousands;
   return layout;
 }
 
 }  // namespace
 
-Layout find_layout(std::string_view text, char usual_separator, std::optional<bool> has_header) {
+ColumnKind kind_of(std::span<const Row> rows, std::size_t column) {
+  int numbers = 0;
+  int truths = 0;
+  int texts = 0;
+  for (const Row& row : rows) {
+    if (column >= row.cells.size() || is_comment(row)) continue;
+    const std::string& cell = row.cells[column];
+    if (is_missing(cell) || is_placeholder(cell)) continue;
+    ++(is_number(cell) ? numbers : truth_of(cell) ? truths : texts);
+  }
+  if (texts > numbers + truths) return ColumnKind::Text;
+  return numbers > 0 ? ColumnKind::Numbers : truths > 0 ? ColumnKind::Truths : ColumnKind::Empty;
+}
+
+Layout find_layout(std::string_view text, char usual_separator, const TableOptions& options) {
+  const std::optional<bool> has_header = options.has_header;
   if (const char declared = declared_separator(text)) {
     // The line end stays, so that lines keep their numbers.
     Layout layout =
         layout_of(take_sample(text.substr(text.find_first_of("\r\n")), declared), has_header);
     layout.first_line = std::max<std::int64_t>(layout.first_line, 2);
+    layout.is_report = true;
     return layout;
   }
-  const Sample sample = best_sample(text, usual_separator);
+  Sample sample = best_sample(text, usual_separator, options.is_text);
+  if (sample.separator == ' ') return spaced_layout(text, sample, has_header);
   if (sample.separator != ',' || !fits_decimal_commas(sample.rows))
-    return layout_of(sample, has_header);
+    return layout_of(std::move(sample), has_header);
   // Unlike a semicolon, a tab does not vouch for the comma in 1,234.
   Layout layout = layout_of(take_sample(text, '\t'), has_header);
-  layout.is_ambiguous =
-      !layout.sample.empty() && std::ranges::all_of(layout.sample, [](const Row& row) {
-        return row.cells[0].find(',') != std::string::npos;
-      });
+  const auto has_comma = [](const Row& row) { return row.cells[0].find(',') != std::string::npos; };
+  if (!layout.sample.empty() && std::ranges::all_of(layout.sample, has_comma))
+    layout.doubt = Layout::Doubt::DecimalComma;
   return layout;
 }
 

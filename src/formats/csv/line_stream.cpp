@@ -53,9 +53,15 @@ void check_is_text(std::string_view start) {
 class LineStream::File {
  public:
   explicit File(const std::string& path) : file_(open_for_reading(path)) {}
+  explicit File(Bytes contents) : contents_(std::move(contents)) {}
 
   /// What has arrived, until the next call. Empty only at the end.
   std::string_view read() {
+    if (contents_) {
+      const std::string_view block = contents_->view().substr(taken_, block_size);
+      taken_ += block.size();
+      return block;
+    }
     while (true) {
       const ssize_t got = ::read(file_.get(), block_.data(), block_.size());
       if (got >= 0) return {block_.data(), static_cast<std::size_t>(got)};
@@ -67,6 +73,7 @@ class LineStream::File {
   }
 
   bool is_ready(int milliseconds = 0) const {
+    if (contents_) return true;
     pollfd request{file_.get(), POLLIN, 0};
     return poll(&request, 1, milliseconds) > 0;
   }
@@ -80,7 +87,9 @@ class LineStream::File {
   }
 
  private:
-  Descriptor file_;
+  Descriptor file_{-1};
+  std::optional<Bytes> contents_;  ///< In place of `file_`.
+  std::size_t taken_ = 0;
   Block block_;
 };
 
@@ -129,6 +138,7 @@ class LineStream::Unpacker {
 };
 
 LineStream::LineStream(const std::string& path) : file_(std::make_unique<File>(path)) {}
+LineStream::LineStream(Bytes contents) : file_(std::make_unique<File>(std::move(contents))) {}
 LineStream::~LineStream() = default;
 
 bool LineStream::read(std::string& out) {
@@ -138,9 +148,9 @@ bool LineStream::read(std::string& out) {
   return std::exchange(whole_lines_, 0) > 0;
 }
 
-bool LineStream::is_ready() {
+bool LineStream::is_ready(int milliseconds) {
   while (whole_lines_ == 0 && !has_ended_) {
-    if ((!unpacker_ || unpacker_->needs_input()) && !file_->is_ready()) return false;
+    if ((!unpacker_ || unpacker_->needs_input()) && !file_->is_ready(milliseconds)) return false;
     advance();
   }
   return true;

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "core/file.h"
+
 namespace tsrun::csv {
 
 /// No line or record may be longer. It bounds the memory that a stream can take.
@@ -14,14 +16,16 @@ inline constexpr std::size_t longest_record = std::size_t{64} << 20;
 class LineStream {
  public:
   explicit LineStream(const std::string& path);
+  /// For a file that has been read already.
+  explicit LineStream(Bytes contents);
   ~LineStream();
 
   /// Appends one or more whole lines, each with its line end, and waits only for the first.
   /// Returns false if there are no more.
   bool read(std::string& out);
 
-  /// Whether read() would return without waiting.
-  bool is_ready();
+  /// Whether read() would return without waiting, or does so after a wait of that length.
+  bool is_ready(int milliseconds = 0);
 
   /// What has arrived and is not read yet, from the first character that is not white space. It
   /// waits for that character.

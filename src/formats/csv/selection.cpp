@@ -31,6 +31,30 @@ Dims position_in(std::string_view subscripts) {
   return position;
 }
 
+Error named_twice(std::size_t first, std::size_t second, std::string_view name) {
+  return Error("columns ", first + 1, " and ", second + 1, " are both called '", name, "'")
+      .hint("pick one by its number");
+}
+
+/// Whether a column counts the rows, from 0 or from 1.
+bool counts_rows(const std::vector<Row>& rows, std::size_t column) {
+  const auto cell = [&](const Row& row) {
+    return column < row.cells.size() ? row.cells[column] : "";
+  };
+  const std::size_t first = !rows.empty() && cell(rows[0]) == "1" ? 1 : 0;
+  // The last may be a row of totals.
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (cell(rows[i]) != cat(first + i) && (i + 1 < rows.size() || is_number(cell(rows[i]))))
+      return false;
+  }
+  return true;
+}
+
+Columns without_margins(const Reader& reader, Columns columns) {
+  std::erase_if(columns, [&](std::size_t column) { return is_margin(reader, column); });
+  return columns;
+}
+
 Columns matches(const std::vector<std::string>& header, std::string_view name) {
   Columns whole;
   Columns parts;
@@ -38,13 +62,12 @@ Columns matches(const std::vector<std::string>& header, std::string_view name) {
     if (header[i] == name) whole.push_back(i);
     if (is_part_of(header[i], name)) parts.push_back(i);
   }
-  if (whole.size() > 1) {
-    throw Error("columns ", whole[0] + 1, " and ", whole[1] + 1, " are both called '", name, "'")
-        .hint("pick one by its number");
-  }
+  if (whole.size() > 1) throw named_twice(whole[0], whole[1], name);
   std::ranges::sort(parts, {}, [&](std::size_t column) {
     return std::pair(position_in(std::string_view(header[column]).substr(name.size())), column);
   });
+  const auto twin = std::ranges::adjacent_find(parts, {}, [&](std::size_t i) { return header[i]; });
+  if (whole.empty() && twin != parts.end()) throw named_twice(twin[0], twin[1], header[*twin]);
   return whole.empty() ? parts : whole;
 }
 
@@ -80,7 +103,12 @@ Columns find_entry(const Reader& reader, std::string_view entry) {
     throw Error("the range '", entry, "' runs backwards, from column ", first + 1, " to ",
                 last + 1);
   }
-  return from_to(first, last + 1);
+  Columns columns = from_to(first, last + 1);
+  std::erase_if(columns, [&](std::size_t column) {
+    const bool is_named = (column == first && !from.empty()) || (column == last && !to.empty());
+    return !is_named && is_margin(reader, column);
+  });
+  return columns;
 }
 
 Columns find_list(const Reader& reader, std::string_view list) {
@@ -97,7 +125,7 @@ Columns find_list(const Reader& reader, std::string_view list) {
 Columns all_but(const Reader& reader, std::string_view list) {
   std::vector<bool> is_left_out(reader.width());
   for (const std::size_t column : find_list(reader, list)) is_left_out[column] = true;
-  Columns columns = from_to(0, reader.width());
+  Columns columns = without_margins(reader, from_to(0, reader.width()));
   std::erase_if(columns, [&](std::size_t column) { return is_left_out[column]; });
   if (columns.empty()) throw Error("'!", list, "' leaves no column");
   return columns;
@@ -118,12 +146,39 @@ Columns columns_named(const Reader& reader, std::string_view name) {
   }
 }
 
+bool is_margin(const Reader& reader, std::size_t column) {
+  const std::vector<std::string>& header = reader.header();
+  if (header.size() < 2) return false;
+  const std::string& heading = header[column];
+  // What pandas and readr call an index that they have read as data.
+  if (heading == "Unnamed: 0" || heading.starts_with("Unnamed: 0.") || heading == "...1")
+    return true;
+  if (heading == "index" || heading == "level_0")
+    return counts_rows(reader.layout().sample, column);
+  if (!heading.empty() && !heading.starts_with("Unnamed: ")) return false;
+  return reader.layout().kinds[column] == ColumnKind::Empty ||
+         std::ranges::all_of(std::span(header).first(column + 1), &std::string::empty);
+}
+
+bool is_exclusion(const Reader& reader, std::string_view selection) {
+  return selection.starts_with('!') && columns_named(reader, selection).empty();
+}
+
+std::vector<std::string> column_names(const Reader& reader, const Columns& columns) {
+  std::vector<std::string> names;
+  for (const std::size_t column : columns) {
+    const bool has_name = !reader.header().empty() && !reader.header()[column].empty();
+    names.push_back(has_name ? reader.header()[column] : cat(column + 1));
+  }
+  return names;
+}
+
 Columns select_columns(const Reader& reader, std::string_view selection) {
   try {
     if (reader.width() == 0) throw Error("the file is empty");
-    if (selection.empty()) return from_to(0, reader.width());
-    const bool excludes = selection.starts_with('!') && columns_named(reader, selection).empty();
-    return excludes ? all_but(reader, selection.substr(1)) : find_list(reader, selection);
+    if (selection.empty()) return without_margins(reader, from_to(0, reader.width()));
+    return is_exclusion(reader, selection) ? all_but(reader, selection.substr(1))
+                                           : find_list(reader, selection);
   } catch (Error& error) {
     error.in_file(reader.name());
     throw;

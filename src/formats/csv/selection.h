@@ -12,7 +12,19 @@ using Columns = std::vector<std::size_t>;
 /// Error if there are two.
 Columns columns_named(const Reader& reader, std::string_view name);
 
-/// The columns that `selection` lists, as read_columns() describes it; all if it is empty.
+/// Whether a column is no part of the data: the row index of pandas or R, or an empty column
+/// without a heading.
+bool is_margin(const Reader& reader, std::size_t column);
+
+/// The columns that `selection` lists, separated by commas: names, numbers from 1, and ranges
+/// FIRST..LAST of either, of which an end may be left out. After a `!` it is all but those, and if
+/// it is empty, all. Margins are among them only where the list names them.
 Columns select_columns(const Reader& reader, std::string_view selection);
+
+/// Whether `selection` says what to leave out.
+bool is_exclusion(const Reader& reader, std::string_view selection);
+
+/// The headings of the columns, or their numbers where they have none.
+std::vector<std::string> column_names(const Reader& reader, const Columns& columns);
 
 }  // namespace tsrun::csv

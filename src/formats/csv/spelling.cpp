@@ -113,8 +113,8 @@ std::optional<bool> truth_of(std::string_view cell) {
 }
 
 bool is_missing(std::string_view cell) {
-  static constexpr std::array<std::string_view, 10> signs = {"",     "NA",   "N/A",  "n/a", "#N/A",
-                                                             "null", "NULL", "None", "?",   "-"};
+  static constexpr std::array<std::string_view, 9> signs = {"",     "NA",   "N/A",  "n/a", "#N/A",
+                                                            "<NA>", "null", "NULL", "None"};
   return std::ranges::find(signs, cell) != signs.end();
 }
 

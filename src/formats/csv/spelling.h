@@ -34,9 +34,14 @@ std::optional<bool> truth_of(std::string_view cell);
 
 inline bool is_value(std::string_view cell) { return is_number(cell) || truth_of(cell); }
 
-/// Whether a cell is empty, or holds one of the usual signs for no value, such as NA.
+/// Whether a cell is empty, or holds what a program writes for no value, such as NA.
 bool is_missing(std::string_view cell);
 
-inline bool is_text(std::string_view cell) { return !is_missing(cell) && !is_value(cell); }
+/// What people type for no value. It may as well mean zero, or stand in a row of units.
+inline bool is_placeholder(std::string_view cell) { return cell == "-" || cell == "?"; }
+
+inline bool is_text(std::string_view cell) {
+  return !is_missing(cell) && !is_placeholder(cell) && !is_value(cell);
+}
 
 }  // namespace tsrun::csv

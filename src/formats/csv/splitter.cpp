@@ -45,6 +45,7 @@ std::string_view trimmed(std::string_view text) {
 
 Splitter::Splitter(char separator) : separator_(separator) {
   for (const unsigned char c : {separator, '\r', '\n'}) ends_cell_[c] = true;
+  if (separator == ' ') ends_cell_['\t'] = true;
 }
 
 std::size_t Splitter::split(std::string_view text) {
@@ -58,7 +59,7 @@ std::size_t Splitter::split(std::string_view text) {
     at = skip_spaces(at);
     at = *at == '"' ? take_quoted(at, end) : take_plain(at);
     if (at == end) return 0;
-  } while (*at++ == separator_);
+  } while (pass_separator(at));
   if (at[-1] == '\r' && at != end && *at == '\n') ++at;
   const std::size_t size = at - text.data();
   if (!escaped_.empty()) unescape(size);
@@ -79,8 +80,17 @@ void Splitter::mend_encoding(std::string_view record) {
 }
 
 const char* Splitter::skip_spaces(const char* at) const {
-  while ((*at == ' ' || *at == '\t') && *at != separator_) ++at;
+  while ((*at == ' ' || *at == '\t') && (*at != separator_ || separator_ == ' ')) ++at;
   return at;
+}
+
+/// Moves past what ends a cell, and returns whether another follows.
+bool Splitter::pass_separator(const char*& at) const {
+  if (separator_ != ' ') return *at++ == separator_;
+  at = skip_spaces(at);
+  if (*at != '\r' && *at != '\n') return true;
+  ++at;
+  return false;
 }
 
 // These two add a cell, and return where it ends.
@@ -96,7 +106,7 @@ const char* Splitter::take_plain(const char* at) {
 const char* Splitter::take_quoted(const char* quote, const char* end) {
   const char* const closing = closing_quote(quote + 1, end);
   if (closing == end) return end;
-  const char* const after = skip_spaces(closing + 1);
+  const char* const after = separator_ == ' ' ? closing + 1 : skip_spaces(closing + 1);
   if (!ends_cell_[static_cast<unsigned char>(*after)]) return take_plain(quote);
   const auto is_escape = [](char c) { return c == '"' || c == '\r' || c == '\n'; };
   if (std::any_of(quote + 1, closing, is_escape)) escaped_.push_back(cells_.size());

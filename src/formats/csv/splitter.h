@@ -22,7 +22,8 @@ std::size_t used_width(const Cells& cells) {
 }
 
 /// Cuts records into cells, as RFC 4180 has them. Spaces outside quotes are dropped, and a quote
-/// that does not enclose a whole cell is an ordinary character.
+/// that does not enclose a whole cell is an ordinary character. The separator ' ' stands for any
+/// run of spaces and tabs.
 class Splitter {
  public:
   explicit Splitter(char separator);
@@ -46,6 +47,7 @@ class Splitter {
 
  private:
   const char* skip_spaces(const char* at) const;
+  bool pass_separator(const char*& at) const;
   const char* take_plain(const char* at);
   const char* take_quoted(const char* quote, const char* end);
   void unescape(std::size_t record_size);

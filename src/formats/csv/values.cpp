@@ -1,6 +1,8 @@
 #include "formats/csv/values.h"
 
 #include <algorithm>
+#include <bit>
+#include <cfloat>
 #include <cstring>
 
 #include "core/element_cast.h"
@@ -10,6 +12,17 @@ namespace tsrun::csv {
 namespace {
 
 std::string_view mark_name(char mark) { return mark == '.' ? "point" : "comma"; }
+
+/// Whether rounding a number that was read as a double to `T` is as good as reading it as a `T`. It
+/// may not be if the double lies halfway between two floats.
+template <class T>
+bool narrows_safely(double number) {
+  if constexpr (std::is_same_v<T, double>) return !std::isnan(number);
+  constexpr std::uint64_t dropped_bits = (std::uint64_t{1} << (DBL_MANT_DIG - FLT_MANT_DIG)) - 1;
+  const bool is_halfway =
+      (std::bit_cast<std::uint64_t>(number) & dropped_bits) == dropped_bits / 2 + 1;
+  return number == 0 || (std::abs(number) >= FLT_MIN && std::abs(number) <= FLT_MAX && !is_halfway);
+}
 
 /// Returns whether the number fits.
 template <class T>
@@ -54,22 +67,42 @@ Values::Values(const Reader& reader) : reader_(reader), decimal_marks_(reader.wi
   if (separator != ';' && (has_points || !has_commas)) usual_mark_ = '.';
 }
 
-void Values::store(std::size_t column, DType dtype, std::byte* out) {
+void Values::store(std::span<const std::size_t> columns, DType dtype, std::byte* out) {
   with_element_type(dtype, [&]<class T>(T) {
     if constexpr (!std::is_same_v<T, StringRef>) {
-      const T element = read<T>(column);
-      std::memcpy(out, &element, sizeof element);
+      for (const std::size_t column : columns) {
+        const T element = read<T>(column);
+        std::memcpy(out, &element, sizeof element);
+        out += sizeof element;
+      }
     }
   });
 }
 
+/// Most numbers have been read already, for the sums.
 template <class T>
 T Values::read(std::size_t column) {
+  if constexpr (std::is_floating_point_v<T>) {
+    const double number = reader_.totals().plain_number(column);
+    const char mark = reader_.totals().decimal_mark();
+    const std::string_view cell = reader_.cells()[column];
+    if (narrows_safely<T>(number) &&
+        (decimal_marks_[column] == mark || std::ranges::find(cell, mark) == cell.end()))
+      return static_cast<T>(number);
+  }
+  return read_text<T>(column);
+}
+
+template <class T>
+T Values::read_text(std::size_t column) {
   const std::string_view cell = reader_.cells()[column];
   T element{};
-  if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) {
-    if (read_plain(std::is_integral_v<T> ? cell : quick_plain(column), element)) return element;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (read_plain(quick_plain(column), element)) return element;
+  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    if (read_plain(cell, element)) return element;
   }
+  if (!FloatElement<T> && is_missing(cell)) throw missing_value(column, dtype_of<T>);
   if constexpr (std::is_same_v<T, bool>) {
     if (is_text(cell)) throw failure(column, "is not true, false, 1 or 0");
   }
@@ -94,7 +127,10 @@ std::string_view Values::plain(std::size_t column) {
   const std::optional<Marks> marks = respell_number(cell, plain_);
   if (!marks) {
     if (const std::optional<bool> truth = truth_of(cell)) return *truth ? "1" : "0";
-    throw no_number(column);
+    if (!is_missing(cell)) throw no_number(column);
+    reader_.require_cell(column);
+    check_is_data();
+    return "nan";
   }
   char& mark = decimal_marks_[column];
   if (marks->is_doubtful) {
@@ -127,12 +163,34 @@ Error Values::failure(std::size_t column, std::string_view problem) const {
 }
 
 Error Values::no_number(std::size_t column) const {
-  const std::string_view cell = reader_.cells()[column];
+  return failure(column, "is not a number")
+      .hint(is_placeholder(reader_.cells()[column]) ? "write a number, or NA if it is missing"
+                                                    : "");
+}
+
+Error Values::missing_value(std::size_t column, DType dtype) const {
   reader_.require_cell(column);
-  Error error = cell.empty() ? Error(reader_.column_label(column), " is empty")
-                             : failure(column, "is not a number");
-  return error.in_file(reader_.place())
-      .hint(is_missing(cell) ? "write a number, or nan for one that is missing" : "");
+  const std::string problem = cat("a missing value, which ", dtype, " cannot hold");
+  const bool is_empty = reader_.cells()[column].empty();
+  Error error = is_empty ? Error(reader_.column_label(column), " is empty: ", problem)
+                         : failure(column, cat("is ", problem));
+  return error.in_file(reader_.place()).hint("fill it in, or read the column as a float, for NaN");
+}
+
+/// The empty cells in a row of units, or beside a note, are no missing values.
+void Values::check_is_data() const {
+  const std::span<const std::string_view> cells = reader_.cells();
+  if (std::ranges::any_of(cells, is_value)) return;
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    if (reader_.layout().kinds[column] == ColumnKind::Numbers && !is_missing(cells[column]))
+      throw no_number(column).hint("if this row holds units or a note, delete it");
+  }
+  if (reader_.stands_apart() && reader_.line() > reader_.layout().first_line &&
+      used_width(cells) == 1 && is_text(cells[0])) {
+    throw Error("'", abridged(cells[0]), "' could be a note, or start a row of missing values")
+        .in_file(reader_.place())
+        .hint("delete the note, or write NA in the empty cells");
+  }
 }
 
 }  // namespace tsrun::csv

@@ -118,6 +118,9 @@ class NativeWriter {
     const std::optional<Literal>& literal = value.literal;
     if (literal && literal->has_dtype)
       return tensor_entry(key, literal->tensor, spelling_.name(id));
+    if (literal && literal->is_wide)
+      return {.key = key,
+              .entries = {json_entry("wide", "true"), data_entry("data", literal->tensor)}};
     const bool is_among_nodes = graph_[id].as<Node::Define>() != nullptr && !is_constant(id);
     if (literal && is_bare_data(literal->tensor, is_among_nodes))
       return data_entry(key, literal->tensor);

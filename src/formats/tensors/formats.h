@@ -1,10 +1,7 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-
-#include "core/convert.h"
 #include "formats/tensors/binary.h"
+#include "formats/tensors/tensor_files.h"
 
 // The recognisers, readers and writers that the table in tensor_files.cpp lists. Their errors
 // leave it to that file to name the path.
@@ -14,19 +11,8 @@ namespace tsrun {
 struct TensorFile {
   std::string name;
   Bytes bytes;
-  /// Settles what {"shape": [2], "data": [1, 2]} is: one tensor, or two with those names.
   bool one_tensor_wanted = false;
 };
-
-/// A tensor that a file holds. It is read on demand, so one that is not wanted costs nothing and
-/// cannot fail.
-struct StoredTensor {
-  std::optional<std::string> key;  ///< None if the file is no archive.
-  std::function<Literal()> load;
-  Span span;
-};
-
-using StoredTensors = std::vector<StoredTensor>;
 
 bool is_npy(std::string_view bytes);
 Tensor decode_npy(const Bytes& bytes);

@@ -136,7 +136,7 @@ bool store(const Doc& doc, T& out) {
   if (const auto large = doc.large_integer()) return cast_element(*large, out, true);
   if (doc.is(Kind::Integer)) return cast_element(doc.as_integer(an_element), out, true);
   if (doc.is(Kind::Bool)) return cast_element(doc.as_bool(an_element), out, true);
-  const auto named = non_finite(doc);
+  const auto named = doc.is(Kind::Null) ? std::optional<double>(NAN) : non_finite(doc);
   return named && cast_element(*named, out, true);
 }
 
@@ -169,7 +169,7 @@ Tensor tensor_from(const Elements& elements, const TensorType& type) {
 
 }  // namespace
 
-Literal read_nested_list(const Doc& doc, std::optional<DType> dtype) {
+Literal read_nested_list(const Doc& doc, std::optional<DType> dtype, bool null_is_nan) {
   const std::vector<const Doc*> firsts = first_at_each_level(doc);
   Shape shape;
   for (const Doc* first : firsts) {
@@ -178,7 +178,9 @@ Literal read_nested_list(const Doc& doc, std::optional<DType> dtype) {
   if (std::ssize(shape) > most_tensor_axes) throw too_many_axes(shape.size()).at(doc.span());
   Elements elements;
   gather(doc, firsts, elements);
-  for (const Doc* element : elements) check_is_element(*element);
+  for (const Doc* element : elements) {
+    if (!null_is_nan || !element->is(Kind::Null)) check_is_element(*element);
+  }
   if (dtype) return {tensor_from(elements, {*dtype, shape}), true};
   const DType widest = widest_dtype(elements);
   check_unmixed(elements, widest);

@@ -195,18 +195,24 @@ Pieces encode_npy(const Tensor& tensor) {
 }
 
 StoredTensors read_npz(const TensorFile& file) {
+  const std::vector<ZipMember> members = zip_members(file.bytes);
+  const auto is_array = [](const ZipMember& member) {
+    return member.name.ends_with(member_suffix) && !is_clutter(member.name);
+  };
+  const bool has_arrays = std::ranges::any_of(members, is_array);
   StoredTensors tensors;
-  for (const ZipMember& member : zip_members(file.bytes)) {
+  for (const ZipMember& member : members) {
     std::string key = member.name;
     if (is_clutter(key)) continue;
-    if (key.ends_with("data.pkl")) {
+    if (key.ends_with("data.pkl") && !has_arrays) {
       throw Error("this is a PyTorch checkpoint, which is a pickle and is never loaded")
           .hint("save the tensors with safetensors.torch.save_file");
     }
-    if (key.ends_with(member_suffix)) key.resize(key.size() - member_suffix.size());
-    tensors.push_back({key, [archive = file.bytes, member] {
-                         return Literal{decode_npy(unzip(archive, member))};
-                       }});
+    if (is_array(member)) key.resize(key.size() - member_suffix.size());
+    const auto load = [archive = file.bytes, member] {
+      return Literal{decode_npy(unzip(archive, member))};
+    };
+    tensors.push_back({.key = key, .load = load, .is_tensor = is_array(member) || !has_arrays});
   }
   return tensors;
 }

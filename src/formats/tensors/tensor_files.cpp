@@ -4,9 +4,9 @@
 
 #include "core/file.h"
 #include "core/image.h"
-#include "formats/csv/columns.h"
 #include "formats/onnx/tensor.h"
 #include "formats/tensors/compression.h"
+#include "formats/tensors/data_file.h"
 #include "formats/tensors/formats.h"
 #include "formats/tensors/tensor_text.h"
 #include "formats/tensors/zip.h"
@@ -49,7 +49,7 @@ bool is_image(std::string_view bytes) {
 StoredTensors read_image(const TensorFile& file) {
   const auto load = [bytes = file.bytes] {
     return Literal{
-        decode_image(bytes.view()), true,
+        decode_upright(bytes.view()), true,
         std::make_shared<const Tensor>(Tensor::of_strings({}, {std::string(bytes.view())}))};
   };
   return {{std::nullopt, load}};
@@ -77,7 +77,7 @@ constexpr std::array<Format, 9> formats = {{
     {"CSV", nullptr, nullptr, ".csv", write_text<to_csv>},
 }};
 
-StoredTensors list_tensors(TensorFile file) {
+StoredTensors list_by_format(TensorFile file) {
   if (is_gzip(file.bytes.view()) && !is_safetensors(file.bytes.view())) {
     file.bytes = gunzip(file.bytes);
   }
@@ -94,29 +94,24 @@ StoredTensors list_tensors(TensorFile file) {
   throw unknown_format(file);
 }
 
-/// Calls `use` with the tensors of a file, and names that file in any error about its contents.
-template <class Use>
-auto with_tensors(const TensorFile& file, const Use& use) {
-  try {
-    return use(list_tensors(file));
-  } catch (Error& error) {
-    error.in_file(file.name);
-    throw;
-  }
-}
-
-Literal load(const StoredTensor& stored) {
-  try {
-    return stored.load();
-  } catch (Error& error) {
-    if (stored.key && !error.span()) error.within(cat("tensor '", *stored.key, "'"));
-    throw;
-  }
+/// Makes the errors of a tensor name it and its file.
+void name_in_errors(StoredTensor& stored, const std::string& file) {
+  stored.load = [load = std::move(stored.load), key = stored.key, file] {
+    try {
+      return load();
+    } catch (Error& error) {
+      if (key && !error.span()) error.within(cat("tensor '", *key, "'"));
+      error.in_file(file);
+      throw;
+    }
+  };
 }
 
 const StoredTensor& pick(const StoredTensors& tensors, const std::optional<std::string>& key) {
   if (tensors.empty()) throw Error("the file holds no tensor");
   if (!key && tensors.size() == 1) return tensors[0];
+  if (!key && std::ranges::count(tensors, true, &StoredTensor::is_tensor) == 1)
+    return *std::ranges::find(tensors, true, &StoredTensor::is_tensor);
   if (!tensors[0].key) {
     throw Error("the file holds one tensor without a name, so the key '", *key, "' picks nothing")
         .hint("leave the key out");
@@ -134,9 +129,13 @@ const StoredTensor& pick(const StoredTensors& tensors, const std::optional<std::
       .hint(R"(pick one by its key: {"file": ..., "key": )", json_string(keys[0]), "}");
 }
 
-std::string bare_name(const std::string& path) {
-  const std::string name = path.substr(path.rfind('/') + 1);
-  return name.substr(0, name.find('.', 1));
+std::vector<NamedLiteral> load_all(const StoredTensors& tensors, const std::string& path) {
+  std::vector<NamedLiteral> literals;
+  for (const StoredTensor& stored : tensors) {
+    if (stored.is_tensor)
+      literals.push_back({stored.key.value_or(bare_name(path)), stored.load(), stored.span});
+  }
+  return literals;
 }
 
 const Format& output_format(const std::string& path, std::size_t tensor_count) {
@@ -162,32 +161,49 @@ Error unknown_format(const TensorFile& file) {
   for (const Format& format : formats) {
     if (format.read != nullptr) names.emplace_back(format.name);
   }
-  names.emplace_back("and CSV if it is named .csv or .tsv");
+  names.emplace_back("and tables");
   const bool is_pickle = file.bytes.view().starts_with('\x80');
   return Error("this is not a tensor file: its ", counted(file.bytes.size, "byte"),
                is_pickle ? " look like a Python pickle, which is never loaded" : " match no format")
       .hint("tensors are read from ", join(names), ", gzipped or not");
 }
 
+StoredTensors list_tensors(const Bytes& bytes, const std::string& path, bool one_tensor_wanted) {
+  try {
+    StoredTensors tensors = list_by_format({display_name(path), bytes, one_tensor_wanted});
+    for (StoredTensor& stored : tensors) name_in_errors(stored, display_name(path));
+    return tensors;
+  } catch (Error& error) {
+    error.in_file(display_name(path));
+    throw;
+  }
+}
+
+const StoredTensor& pick_tensor(const StoredTensors& tensors, const std::string& path,
+                                const std::optional<std::string>& key) {
+  try {
+    return pick(tensors, key);
+  } catch (Error& error) {
+    error.in_file(display_name(path));
+    throw;
+  }
+}
+
+std::string bare_name(const std::string& path) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  return name.substr(0, name.find('.', 1));
+}
+
 std::vector<NamedLiteral> read_tensors(const std::string& path) {
-  if (is_csv_path(path)) return {{bare_name(path), read_tensor(path)}};
-  return decode_tensors(read_file(path), path);
+  return load_all(DataFile(path).members(), path);
 }
 
 std::vector<NamedLiteral> decode_tensors(const Bytes& bytes, const std::string& path) {
-  return with_tensors({display_name(path), bytes}, [&](const StoredTensors& tensors) {
-    std::vector<NamedLiteral> literals;
-    for (const StoredTensor& stored : tensors) {
-      literals.push_back({stored.key.value_or(bare_name(path)), load(stored), stored.span});
-    }
-    return literals;
-  });
+  return load_all(list_tensors(bytes, path), path);
 }
 
 Literal read_tensor(const std::string& path, const std::optional<std::string>& key) {
-  if (is_csv_path(path)) return read_columns(path, key.value_or(""), "", std::nullopt);
-  return with_tensors({display_name(path), read_file(path), !key},
-                      [&](const StoredTensors& tensors) { return load(pick(tensors, key)); });
+  return DataFile(path).tensor(key);
 }
 
 void write_tensors(const std::string& path, const std::vector<NamedTensor>& tensors) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,8 +8,8 @@
 #include "core/convert.h"
 #include "core/file.h"
 
-// Files of tensors. Reading goes by content, gzipped or not, except that CSV goes by the extension,
-// as all writing does.
+// Files of tensors. Reading goes by content, gzipped or not, except that a name may make a file a
+// table. All writing goes by the name.
 
 namespace tsrun {
 
@@ -18,14 +19,37 @@ struct NamedLiteral {
   Span span;  ///< Of the name, in a text file.
 };
 
-/// Every tensor of an archive (.npz, .safetensors, or a JSON or YAML map), in the file's order.
-/// A file of one unnamed tensor gives that, named like the file without its extensions.
+/// A tensor that a file holds. It is read on demand, so one that is not wanted costs nothing and
+/// cannot fail.
+struct StoredTensor {
+  std::optional<std::string> key;  ///< None if the file is no archive.
+  std::function<Literal()> load;
+  Span span;
+  bool is_tensor = true;  ///< Not so for a file of another kind in a zip archive.
+};
+
+using StoredTensors = std::vector<StoredTensor>;
+
+/// The members of an archive (.npz, .safetensors, or a JSON or YAML map) in the file's order, or
+/// the one tensor of another file. `bytes` are those of `path`. `one_tensor_wanted` settles what
+/// {"shape": [2], "data": [1, 2]} is: one tensor, or two with those names.
+StoredTensors list_tensors(const Bytes& bytes, const std::string& path,
+                           bool one_tensor_wanted = false);
+
+/// The member under `key`, or else the only tensor.
+const StoredTensor& pick_tensor(const StoredTensors& tensors, const std::string& path,
+                                const std::optional<std::string>& key);
+
+/// What a tensor without a key is called: its file's name, without the folder and the extensions.
+std::string bare_name(const std::string& path);
+
+/// Every tensor that list_tensors() finds.
 std::vector<NamedLiteral> read_tensors(const std::string& path);
-/// The same for the contents of any such file but CSV.
+/// The same for the contents of that file.
 std::vector<NamedLiteral> decode_tensors(const Bytes& bytes, const std::string& path);
 
-/// The tensor in a .npy, IDX, JSON or YAML file, or one from an archive: that under `key`, or the
-/// only one. An image gives uint8 [height, width, channels]. For CSV, `key` selects columns.
+/// The tensor in a file, or one from an archive: that under `key`, or the only one. An image gives
+/// [height, width, channels]. For a table, `key` selects columns.
 Literal read_tensor(const std::string& path, const std::optional<std::string>& key = {});
 
 /// Writes .json, .csv, .npy, .npz, .safetensors or .png. Of tensors with one name, the first is
