@@ -98,7 +98,7 @@ RowInputs::RowInputs(const Graph& graph, const std::vector<Feed>& feeds,
     const auto* input = graph[id].as<Node::Input>();
     if (input == nullptr || !may_need[id]) continue;
     const bool is_open = !is_fed[id] && input->fallback.kind == Operand::Kind::None;
-    inputs_.push_back({graph[id].name, id, input->type, is_open, is_open && needs[id]});
+    inputs_.push_back({graph[id].name, id, input->type, is_open, is_open && needs[id], is_fed[id]});
   }
 }
 
@@ -165,8 +165,14 @@ std::string RowInputs::misspelling(const std::vector<Field>& fields,
                                    const std::vector<std::string>& unused) const {
   for (const RowInput& input : inputs_) {
     if (has_field(fields, input) || input.name.size() < 3) continue;
-    if (const std::optional<std::string> near = closest(input.name, unused))
-      return cat("'", *near, "' feeds nothing; did you mean '", input.name, "'?");
+    const std::optional<std::string> near = closest(input.name, unused);
+    if (!near) continue;
+    std::string doubt = cat("'", *near, "' feeds nothing; did you mean '", input.name, "'?");
+    if (input.is_open || input.is_fed) return doubt;
+    throw Error(doubt)
+        .hint("if so, add --columns ", input.name, "=", *near)
+        .hint("if the input is to take its default, add --keep ", *near, " or -i ", input.name,
+              "=VALUE");
   }
   return {};
 }

@@ -11,6 +11,7 @@ struct RowInput {
   DeclaredType type;
   bool is_open = false;      ///< It has neither a default nor a feed for the whole run.
   bool is_required = false;  ///< And every run needs it.
+  bool is_fed = false;
 };
 
 /// One input's value in one row.
@@ -55,6 +56,7 @@ class RowInputs {
                    const std::vector<std::string>& unused) const;
 
   /// A warning if one of the `unused` names looks like that of an input that `fields` lack.
+  /// Throws if that input would take its default, which nobody has asked for.
   std::string misspelling(const std::vector<Field>& fields,
                           const std::vector<std::string>& unused) const;
 

@@ -1,6 +1,7 @@
 #include "batch/json_row.h"
 
 #include <cmath>
+#include <utility>
 
 #include "batch/column.h"
 #include "core/file.h"
@@ -211,11 +212,10 @@ void JsonRowParser::read_object(const Doc& object, std::int64_t line, Row& row) 
   // Rows that differ only in the order of their keys go in one batch.
   std::ranges::sort(row.fields, {}, &Field::input);
   inputs_.require_all(row.fields, "key", unused);
+  const std::string doubt = unused.empty() ? "" : inputs_.misspelling(row.fields, unused);
   note_members(object, fed);
-  if (has_warned_ || unused.empty()) return;
-  const std::string doubt = inputs_.misspelling(row.fields, unused);
-  has_warned_ = !doubt.empty();
-  if (has_warned_) options_.warn(cat(name_, ":", line), doubt);
+  if (!doubt.empty() && !std::exchange(has_warned_, true))
+    options_.warn(cat(name_, ":", line), doubt);
 }
 
 void JsonRowParser::read_bare(const Doc& value, Row& row) const {

@@ -52,6 +52,7 @@ struct SourceOptions {
   std::string format;       ///< "json" or "csv". If it is empty, the name or the content tells.
   csv::TableOptions table;
   std::vector<Pick> picks;
+  Checkpoint::Columns trained_on;
   std::vector<std::string> kept;
   DimensionSizes sizes;
   std::function<void(const std::string& place, const std::string& message)> warn;

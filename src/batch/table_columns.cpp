@@ -20,8 +20,9 @@ class Matcher {
         feed(*input, matcher_.take_listed(csv::select_columns(reader_, selection)));
     }
     for (const RowInput& input : inputs_.all()) feed_by_name(input);
+    for (const RowInput& input : inputs_.all()) feed_as_trained(input);
     for (const auto& [input, selection] : options_.picks) {
-      if (csv::is_exclusion(reader_, selection))
+      if (csv::is_exclusion(reader_, selection) && std::ranges::count(taken_, input) == 0)
         feed(*input, matcher_.take_all_but(input->name, selection));
     }
     if (const RowInput* input = inputs_.only(taken_)) feed_in_order(*input);
@@ -53,6 +54,16 @@ class Matcher {
     // An input with a default must not pass over a column of its name, even if that is too few.
     const csv::Columns columns = matcher_.take_named(
         input.name, input.is_open || inputs_.all().size() == 1 ? &input.type : nullptr);
+    if (!columns.empty()) feed(input, columns);
+  }
+
+  void feed_as_trained(const RowInput& input) {
+    const auto headings = options_.trained_on.find(input.name);
+    if (headings == options_.trained_on.end() || input.is_fed ||
+        std::ranges::count(taken_, &input) > 0)
+      return;
+    const csv::Columns columns =
+        matcher_.take_as_trained(input.name, headings->second, cat("--columns ", input.name, "="));
     if (!columns.empty()) feed(input, columns);
   }
 

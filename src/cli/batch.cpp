@@ -260,6 +260,7 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
   Runner runner(session, feeds, fetches, options.batch_size);
   ModelErrors model_errors(graph, session.types_of(feeds), devices);
 
+  from.trained_on = session.restored_columns();
   trust_source(display_name(from.path));
   std::optional<InputRelay> relay;
   from.is_relayed = console.ranks != nullptr && options.data.empty() && !names_tensor_file(from) &&

@@ -3,6 +3,8 @@
 #include <filesystem>
 
 #include "core/file.h"
+#include "core/file_ledger.h"
+#include "formats/checkpoint.h"
 #include "formats/tensors/data_file.h"
 #include "formats/tensors/tensor_doc.h"
 
@@ -86,16 +88,24 @@ ColumnRequest request_for(const FileFeed& feed, const Graph* graph, const Column
   return request;
 }
 
+Checkpoint::Columns restored_columns(const Options& options) {
+  const std::string& path = options.restore.empty() ? options.warm_start : options.restore;
+  const InRole only_a_look(FileRole::Exempt);
+  return path.empty() ? Checkpoint::Columns() : read_checkpoint(path).columns;
+}
+
 /// Fills in the feeds that come from one file.
-void read_from(const DataFile& file, const std::vector<FileFeed>& wanted, const Graph* graph,
-               ColumnsByInput& taken, std::vector<Feed>& feeds) {
+void read_from(const DataFile& file, const std::vector<FileFeed>& wanted, const Options& options,
+               const Graph* graph, ColumnsByInput& taken, std::vector<Feed>& feeds) {
   if (!file.is_table()) {
     for (const FileFeed& feed : wanted) feeds[feed.place].literal = read_member(file, feed, graph);
     return;
   }
   std::vector<ColumnRequest> requests;
   requests.reserve(wanted.size());
-  for (const FileFeed& feed : wanted) requests.push_back(request_for(feed, graph, taken));
+  Checkpoint::Columns restored = restored_columns(options);
+  for (const FileFeed& feed : wanted)
+    requests.emplace_back(request_for(feed, graph, taken)).restored = restored[feed.name];
   const std::vector<TableTensor> tensors = file.columns(requests, input_names(graph));
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     feeds[wanted[i].place].literal = fit_rows(tensors[i].literal, requests[i].type);
@@ -188,7 +198,7 @@ std::vector<Feed> read_feed_list(const std::vector<std::string>& arguments, std:
   }
   ColumnsByInput unused;
   for (const auto& [path, wanted] : by_file) {
-    read_from(DataFile(wanted[0].path, options.tables), wanted, graph,
+    read_from(DataFile(wanted[0].path, options.tables), wanted, options, graph,
               columns != nullptr ? *columns : unused, feeds);
     unused.clear();
   }
@@ -207,7 +217,8 @@ std::vector<Feed> read_feeds(const Options& options, const Graph* graph,
     if (file.is_table()) {
       feeds.push_back({bare_name(file.path())});
       ColumnsByInput unused;
-      read_from(file, {{feeds.size() - 1, feeds.back().name, file.path()}}, graph, unused, feeds);
+      read_from(file, {{feeds.size() - 1, feeds.back().name, file.path()}}, options, graph, unused,
+                feeds);
     } else {
       std::ranges::move(read_archive(file, graph, fed, is_wanted), std::back_inserter(feeds));
     }

@@ -134,7 +134,8 @@ std::vector<NamedTensor> Evaluation::complete() {
   std::vector<NamedTensor> results = session_.complete();
   const Profiler::Scope writing(session_.profiler(), Stage::Write);
   if (!options_.save.empty())
-    write_checkpoint(options_.save, session_.variables(feeds_), session_.counters());
+    write_checkpoint(options_.save, session_.variables(feeds_), session_.counters(),
+                     session_.restored_columns());
   return results;
 }
 

@@ -38,6 +38,21 @@ std::vector<Feed> batch_feeds(std::vector<Feed> feeds, const Dataset& data,
   return feeds;
 }
 
+/// Headings that are only positions, such as x[0] or pandas' 0, say nothing about another table.
+Checkpoint::Columns columns_to_save(const ColumnsByInput& trained_on, Checkpoint::Columns columns) {
+  for (const auto& [input, taken] : trained_on) {
+    const auto is_position = [prefix = input + "["](const std::string& heading) {
+      return heading.starts_with(prefix) ||
+             heading.find_first_not_of("0123456789") == std::string::npos;
+    };
+    if (taken.headings.empty()) continue;
+    columns.erase(input);
+    if (taken.headings.size() > 1 && std::ranges::none_of(taken.headings, is_position))
+      columns[input] = taken.headings;
+  }
+  return columns;
+}
+
 void check_training_options(const Options& options) {
   if (options.save_every > 0 && options.save.empty()) throw Error("--save-every needs --save FILE");
   if (!options.eval_feeds.empty() && options.eval_data.empty() && !options.data.empty())
@@ -165,6 +180,7 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   take_seat(console, devices, settings);
   if (console.ranks != nullptr) share_batches(options, console, graph, settings);
   Session session(graph, devices, std::move(settings));
+  training.columns = columns_to_save(trained_on, session.restored_columns());
   const Dataset data(std::move(columns), session);
   const Dataset held_out(
       read_feed_list(options.eval_data, "--eval-data", options, &graph, &trained_on), session);

@@ -15,6 +15,8 @@ namespace {
 
 /// Counters are stored as int64 scalars, under names that start with this.
 constexpr std::string_view counter_prefix = "__tsrun__/";
+/// Headings are stored as uint8, since safetensors has no strings, with a zero between them.
+constexpr std::string_view columns_prefix = "__tsrun__/columns/";
 
 std::string file_of(const std::string& path) {
   std::error_code ignored;
@@ -29,6 +31,9 @@ void add_tensor(Checkpoint& checkpoint, const std::string& name, const Literal& 
     checkpoint.entries[name] = {tensor.shape(),
                                 literal.has_dtype ? std::optional(tensor.dtype()) : std::nullopt,
                                 [literal](DType dtype) { return convert(literal, dtype); }};
+  } else if (name.starts_with(columns_prefix) && tensor.dtype() == DType::UInt8) {
+    checkpoint.columns[name.substr(columns_prefix.size())] =
+        split(Bytes{tensor.storage(), tensor.bytes()}.view(), '\0');
   } else if (tensor.type() == TensorType{DType::Int64, {}}) {
     checkpoint.counters[name.substr(counter_prefix.size())] = tensor.elements<std::int64_t>()[0];
   } else {
@@ -69,10 +74,16 @@ void check_checkpoint_name(const std::string& path) {
 }
 
 void write_checkpoint(const std::string& path, std::vector<NamedTensor> variables,
-                      const Checkpoint::Counters& counters) {
+                      const Checkpoint::Counters& counters, const Checkpoint::Columns& columns) {
   const InRole role(FileRole::Checkpoint);
   for (const auto& [name, value] : counters)
     variables.push_back({cat(counter_prefix, name), Tensor::scalar(value)});
+  for (const auto& [input, headings] : columns) {
+    const std::string text = join(headings, {"\0", 1});
+    Tensor bytes({DType::UInt8, {std::ssize(text)}});
+    std::ranges::copy(text, bytes.elements<std::uint8_t>().begin());
+    variables.push_back({cat(columns_prefix, input), std::move(bytes)});
+  }
   if (has_extension(path, {".npz", ".json"})) return write_tensors(path, variables);
   if (has_extension(path, {".ckpt"}))
     return write_file(path, {tensor_stream::checkpoint_text(variables, true)}, Flush::ToDisk);

@@ -20,10 +20,13 @@ struct Checkpoint {
   };
   /// Where a run stands: its step and seed, and how far training has come.
   using Counters = std::map<std::string, std::int64_t>;
+  /// By input: the headings of the columns that it was trained on.
+  using Columns = std::map<std::string, std::vector<std::string>>;
 
   std::string path;
   std::map<std::string, Entry> entries;
   Counters counters;
+  Columns columns;
 };
 
 /// `path` may also be a folder that the gem's saver wrote.
@@ -35,6 +38,7 @@ void check_checkpoint_name(const std::string& path);
 /// Writes safetensors, unless the extension is .npz, .json or .ckpt. The old file stays until the
 /// new one is whole.
 void write_checkpoint(const std::string& path, std::vector<NamedTensor> variables,
-                      const Checkpoint::Counters& counters);
+                      const Checkpoint::Counters& counters,
+                      const Checkpoint::Columns& columns = {});
 
 }  // namespace tsrun

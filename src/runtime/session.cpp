@@ -130,6 +130,7 @@ void Session::restore(const std::string& path) {
   if (is_same_file(checkpoint.path, options_.save)) require_all_used(checkpoint, graph_);
   if (options_.starts_afresh) keep_only_weights(checkpoint, graph_);
   restored_counters_ = checkpoint.counters;
+  restored_columns_ = checkpoint.columns;
   if (restored_counters_.contains("step")) step_ = restored_counters_["step"];
   if (restored_counters_.contains("seed")) seed_ = restored_counters_["seed"];
   variables_.restore(std::move(checkpoint),

@@ -79,6 +79,7 @@ class Session {
   std::int64_t seed() const { return seed_; }
   /// Those of the checkpoint that it started from.
   const Checkpoint::Counters& restored_counters() const { return restored_counters_; }
+  const Checkpoint::Columns& restored_columns() const { return restored_columns_; }
   /// The step and the seed, for a checkpoint.
   Checkpoint::Counters counters() const { return {{"step", step_}, {"seed", seed_}}; }
   /// All that have a value. An initial value that no run has needed yet may depend on the feeds.
@@ -129,6 +130,7 @@ class Session {
   SessionOptions options_;
   VariableStore variables_;
   Checkpoint::Counters restored_counters_;
+  Checkpoint::Columns restored_columns_;
   std::int64_t seed_;
   std::int64_t step_ = 0;
   Recycler step_memory_;

@@ -258,7 +258,7 @@ void Trainer::save() {
                    {"rows", data_.rows()},
                    {"data", fingerprint()},
                    {"steps", position_.steps}});
-  write_checkpoint(options_.save, std::move(variables), counters);
+  write_checkpoint(options_.save, std::move(variables), counters, options_.columns);
   saved_steps_ = position_.steps;
   since_saving_ = {};
 }

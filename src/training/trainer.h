@@ -19,6 +19,7 @@ struct TrainingOptions {
   std::int64_t most_steps = 0;  ///< 0 is no limit.
   std::string save;
   std::int64_t save_every = 0;
+  Checkpoint::Columns columns;  ///< To save with the variables.
   /// Those that take the same steps as this one, if any.
   Ranks* ranks = nullptr;
 };

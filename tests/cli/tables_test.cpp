@@ -73,6 +73,41 @@ const std::vector<std::string> three_samples = {"[1.5, 2.0]", "[3.0, 40.0]", "[5
 
 }  // namespace
 
+TEST_CASE("a checkpoint keeps the names of the features, for every table that comes after it") {
+  const TableDesk desk;
+  for (const std::string file : {"c.safetensors", "c.json", "c.ckpt"}) {
+    const std::string data = " --data x=@t.csv --data y=@t.csv";
+    REQUIRE(desk.run(cat("train fit.yaml", data, " --save first.npz"), "a,b,y\n1,2,3\n").code == 0);
+    REQUIRE(desk.run("fit.yaml -i 'x=[[0, 0]]' --restore first.npz --save " + file).code == 0);
+    const std::string model = "fit.yaml --restore " + file;
+    const std::string reordered = "note,b,a\nhello,2,1\n";
+    desk.check_prints(model + " -i x=@t.csv", reordered, "[[1.0, 2.0]]");
+    desk.check_prints(cat("batch ", model, " t.csv"), reordered, "[1.0, 2.0]");
+    desk.check_prints(cat("batch ", model, " t.csv --columns 'x=!note'"), reordered, "[1.0, 2.0]");
+    desk.check_prints(cat("batch ", model, " t.csv --columns x=b,a"), reordered, "[2.0, 1.0]");
+    desk.check_prints(cat("batch ", model, " t.csv"), "7,8\n", "[7.0, 8.0]");
+    const Outcome other = desk.run(cat("batch ", model, " t.csv"), "b,c\n1,2\n");
+    CHECK(other.code == 2);
+    check_contains(other.err, "the checkpoint was trained with the columns a, b");
+  }
+}
+
+TEST_CASE("a misspelt column does not leave an input at its default") {
+  const TableDesk desk;
+  desk.folder.write("rate.yaml",
+                    "inputs: {x: 'float32[]', rate: {type: 'float32[]', default: 1}}\n"
+                    "nodes: {y: x * rate}");
+  desk.folder.write("rows.jsonl", R"({"x": 2, "ratte": 3})");
+  const std::string table = "x,ratte\n2,3\n";
+  for (const std::string rows : {"t.csv", "rows.jsonl"}) {
+    const Outcome refused = desk.run("batch rate.yaml " + rows, table);
+    CHECK(refused.code == 2);
+    check_contains(refused.err, "did you mean 'rate'?");
+    desk.check_prints(cat("batch rate.yaml ", rows, " --columns rate=ratte"), table, "6.0");
+    desk.check_prints(cat("batch rate.yaml ", rows, " --keep ratte"), table, R"("y": 2.0)");
+  }
+}
+
 TEST_CASE("a column feeds no input of another name") {
   const TableDesk desk;
   for (const char* command : {"order.yaml -i price=@t.csv -i qty=@t.csv", "batch order.yaml t.csv",

@@ -1,8 +1,5 @@
 #include "formats/csv/columns.h"
 
-#include <deque>
-#include <map>
-
 #include "formats/csv/matching.h"
 #include "formats/csv/tensor_builder.h"
 #include "formats/tensors/compression.h"
@@ -10,24 +7,6 @@
 namespace tsrun {
 namespace csv {
 namespace {
-
-/// The columns with these headings, if the table has them all. Of several with one heading, each is
-/// taken in its turn. A column without a heading goes by its number.
-std::optional<Columns> columns_headed(const Reader& reader,
-                                      const std::vector<std::string>& headings) {
-  std::map<std::string, std::deque<std::size_t>> by_heading;
-  for (std::size_t column = 0; column < reader.width(); ++column)
-    by_heading[column_names(reader, {column})[0]].push_back(column);
-  Columns columns;
-  for (const std::string& heading : headings) {
-    std::deque<std::size_t>& exact = by_heading[heading];
-    const Columns found = exact.empty() ? columns_named(reader, heading) : Columns{exact.front()};
-    if (found.size() != 1) return std::nullopt;
-    columns.push_back(found[0]);
-    if (!exact.empty()) exact.pop_front();
-  }
-  return columns;
-}
 
 Error unlike_training(const Reader& reader, const ColumnRequest& request, const Columns& found) {
   return Error("input '", request.name, "' is trained on the columns ",
@@ -75,13 +54,18 @@ std::vector<Columns> choose_columns(const Reader& reader,
   for_each_open([&](const ColumnRequest& request) {
     return request.selection.empty() ? matcher.take_named(request.name, request.type) : Columns();
   });
+  const auto how_to_pick = [&](const ColumnRequest& request) {
+    return cat(request.name, "=@", reader.name(), ":");
+  };
+  for_each_open([&](const ColumnRequest& request) {
+    return matcher.take_as_trained(request.name, request.restored, how_to_pick(request));
+  });
   for_each_open([&](const ColumnRequest& request) {
     return request.selection.empty() ? Columns()
                                      : matcher.take_all_but(request.name, request.selection);
   });
   for_each_open([&](const ColumnRequest& request) {
-    return matcher.take_rest(request.name, request.type,
-                             cat(request.name, "=@", reader.name(), ":"));
+    return matcher.take_rest(request.name, request.type, how_to_pick(request));
   });
   return chosen;
 }

@@ -31,6 +31,8 @@ struct ColumnRequest {
   /// The headings of the columns that this input was trained on, which the table must match.
   std::vector<std::string> trained_on;
   bool repeats_selection = false;  ///< The training data had the same, so it picks nothing else.
+  /// Those that a checkpoint has for this input. They count unless the columns are listed or named.
+  std::vector<std::string> restored;
 };
 
 struct TableTensor {

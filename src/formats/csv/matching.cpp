@@ -77,6 +77,19 @@ Columns ColumnMatcher::take_named(const std::string& name, const DeclaredType* t
   return claim(std::move(columns), Use::Named);
 }
 
+Columns ColumnMatcher::take_as_trained(const std::string& name,
+                                       const std::vector<std::string>& headings,
+                                       std::string_view how_to_pick) {
+  if (headings.empty() || reader_.header().empty()) return {};
+  if (std::optional<Columns> columns = columns_headed(reader_, headings))
+    return claim(std::move(*columns), Use::Listed);
+  throw Error("the checkpoint was trained with the columns ", join_some(headings), " for input '",
+              name, "', but the table has ",
+              join_some(column_names(reader_, select_columns(reader_, ""))))
+      .in_file(reader_.name())
+      .hint("list its columns in the order of training: ", how_to_pick, "COLUMNS");
+}
+
 Columns ColumnMatcher::take_all_but(const std::string& name, std::string_view exclusion) {
   Columns columns = select_columns(reader_, exclusion);
   std::erase_if(columns, [&](std::size_t column) {

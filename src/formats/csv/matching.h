@@ -26,6 +26,11 @@ class ColumnMatcher {
   /// is too few, as x is in a table of x, y and z.
   Columns take_named(const std::string& name, const DeclaredType* type);
 
+  /// Those with the headings that a checkpoint has for the input. None if it has no headings, or
+  /// the table has no header. Throws if the table lacks one.
+  Columns take_as_trained(const std::string& name, const std::vector<std::string>& headings,
+                          std::string_view how_to_pick);
+
   /// Those that an exclusion leaves, and that belong to no other input.
   Columns take_all_but(const std::string& name, std::string_view exclusion);
 

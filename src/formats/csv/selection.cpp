@@ -1,6 +1,8 @@
 #include "formats/csv/selection.h"
 
 #include <algorithm>
+#include <deque>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -144,6 +146,22 @@ Columns columns_named(const Reader& reader, std::string_view name) {
     error.in_file(reader.name());
     throw;
   }
+}
+
+std::optional<Columns> columns_headed(const Reader& reader,
+                                      const std::vector<std::string>& headings) {
+  std::map<std::string, std::deque<std::size_t>> by_heading;
+  for (std::size_t column = 0; column < reader.width(); ++column)
+    by_heading[column_names(reader, {column})[0]].push_back(column);
+  Columns columns;
+  for (const std::string& heading : headings) {
+    std::deque<std::size_t>& exact = by_heading[heading];
+    const Columns found = exact.empty() ? columns_named(reader, heading) : Columns{exact.front()};
+    if (found.size() != 1) return std::nullopt;
+    columns.push_back(found[0]);
+    if (!exact.empty()) exact.pop_front();
+  }
+  return columns;
 }
 
 bool is_margin(const Reader& reader, std::size_t column) {

@@ -12,6 +12,11 @@ using Columns = std::vector<std::size_t>;
 /// Error if there are two.
 Columns columns_named(const Reader& reader, std::string_view name);
 
+/// The columns with these headings, if the table has them all. Of several with one heading, each is
+/// taken in its turn. A column without a heading goes by its number.
+std::optional<Columns> columns_headed(const Reader& reader,
+                                      const std::vector<std::string>& headings);
+
 /// Whether a column is no part of the data: the row index of pandas or R, or an empty column
 /// without a heading.
 bool is_margin(const Reader& reader, std::size_t column);
