@@ -66,6 +66,9 @@ struct ResultLines {
 };
 
 inline constexpr std::int64_t most_winograd_channels = 1024;
+/// How much larger the transformed sums may be than the terms of the plain sum together. Rounding
+/// errors grow in the same ratio.
+inline constexpr float most_winograd_growth = 256;
 
 struct FloatLoops {
   /// Keeps the value in registers from link to link. The bits are those of the separate loops.
@@ -85,8 +88,10 @@ struct FloatLoops {
                           std::int64_t channels, std::int64_t columns);
   /// From windows of 4x4 pixels to planes [tiles, channels].
   void (*winograd_images)(Planes out, const WindowRun& tiles);
-  /// From planes [tiles, columns] of tiles that lie side by side. Gives whether all are finite.
-  bool (*winograd_results)(const ResultLines& out, Planes sums);
+  /// From planes [tiles, columns] of tiles that lie side by side, of at most 64 columns. The first
+  /// plane is replaced by each tile's largest magnitude over most_winograd_growth. A result that is
+  /// below that, or not finite, sets its column's bit in `doubts` [tiles, 2, 2].
+  void (*winograd_results)(const ResultLines& out, Planes sums, std::uint64_t* doubts);
 };
 
 const FloatLoops& float_loops();

@@ -1,5 +1,7 @@
 #include "kernels/cpu/winograd.h"
 
+#include <array>
+#include <bit>
 #include <cmath>
 
 #include "core/memory.h"
@@ -11,6 +13,9 @@ namespace {
 constexpr std::int64_t planes = 16;
 /// Added to the size of a plane, so that the planes fall into different cache sets.
 constexpr std::int64_t line = 16;
+constexpr std::int64_t fewest_channels = 16;
+
+using Taps = std::array<const float*, 9>;
 
 /// Tiles are windows of 4x4 pixels, two apart.
 WindowGeometry tiles_of(WindowGeometry geometry) {
@@ -92,6 +97,9 @@ class Winograd final : public MatMul {
     std::int64_t first_result;
     std::int64_t lines;
     std::int64_t pixels;
+    std::int64_t image;
+    std::int64_t y;  ///< Of the first result, within its image.
+    std::int64_t x;
   };
 
   /// Of a task, whose transformed tiles should stay in the second-level cache.
@@ -121,7 +129,8 @@ class Winograd final : public MatMul {
       const std::int64_t count = std::min(across - x / 2, tiles.end() - tile);
       visit(Stretch{tile, first_result_of(tile / across) + x,
                     std::min<std::int64_t>(windows_.rows.results - y, 2),
-                    std::min(windows_.columns.results - x, 2 * count)});
+                    std::min(windows_.columns.results - x, 2 * count),
+                    tile / across / tiles_.rows.results, y, x});
       tile += count;
     }
   }
@@ -179,37 +188,80 @@ class Winograd final : public MatMul {
 
   void store(const Operands& operands, const Stretch& stretch, Range columns, Planes sums) const {
     const std::int64_t across = windows_.columns.results;
-    if (float_loops().winograd_results(
-            {operands.result + stretch.first_result * n_ + columns.first, across * n_, n_,
-             stretch.lines, stretch.pixels, columns.count},
-            sums))
-      return;
-    for (std::int64_t y = 0; y < stretch.lines; ++y) {
-      for (std::int64_t x = 0; x < stretch.pixels; ++x)
-        mend(operands, stretch.first_result + y * across + x, columns);
+    const std::int64_t places = 4 * divide_up(stretch.pixels, 2);
+    thread_local Scratch own;
+    auto* doubts = reinterpret_cast<std::uint64_t*>(own.at_least(places * sizeof(std::uint64_t)));
+    float* results = operands.result + stretch.first_result * n_ + columns.first;
+    float_loops().winograd_results(
+        {results, across * n_, n_, stretch.lines, stretch.pixels, columns.count}, sums, doubts);
+    for (std::int64_t place = 0; place < places; ++place) {
+      if (doubts[place] == 0) continue;
+      const std::int64_t y = place / 2 % 2;
+      const std::int64_t x = place / 4 * 2 + place % 2;
+      const Taps taps = taps_of(operands.images, stretch.image, stretch.y + y, stretch.x + x);
+      const float* least = sums.values + place / 4 * sums.row_stride;
+      std::uint64_t spoilt = 0;
+      for (std::uint64_t rest = doubts[place]; rest != 0; rest &= rest - 1) {
+        const int column = std::countr_zero(rest);
+        if (!std::isfinite(results[(y * across + x) * n_ + column]) ||
+            !terms_reach(least[column], taps, operands.filter + columns.first + column))
+          spoilt |= std::uint64_t{1} << column;
+      }
+      if (spoilt != 0) mend(operands, stretch.first_result + y * across + x, columns, spoilt);
     }
   }
 
-  /// The transforms can overflow, or subtract an infinity from itself, where the plain sum does
-  /// not. So that takes the place of each result that is not finite.
-  void mend(const Operands& operands, std::int64_t window, Range columns) const {
-    const std::span results(operands.result + window * n_ + columns.first, columns.count);
-    const auto is_finite = [](float x) { return std::isfinite(x); };
-    if (std::ranges::all_of(results, is_finite)) return;
-    std::vector<float> pixels(9 * windows_.channels);
-    std::vector<float> plain(columns.count);
-    float_loops().copy_windows(pixels.data(), {&windows_, operands.images, window, 1}, 0,
-                               std::ssize(pixels));
+  /// The pixels of the window of one result.
+  Taps taps_of(const float* images, std::int64_t image, std::int64_t y, std::int64_t x) const {
+    static constexpr std::array<float, fewest_channels> padding = {};
+    const auto& [batch, rows, columns, channels] = windows_;
+    Taps taps;
+    for (int tap = 0; tap < 9; ++tap) {
+      const std::int64_t row = y + tap / 3 - rows.before;
+      const std::int64_t column = x + tap % 3 - columns.before;
+      const bool is_inside = row >= 0 && row < rows.size && column >= 0 && column < columns.size;
+      taps[tap] = is_inside
+                      ? images + ((image * rows.size + row) * columns.size + column) * channels
+                      : padding.data();
+    }
+    return taps;
+  }
+
+  /// Whether some terms of the plain sum have magnitudes that add up to `least`. A result is then
+  /// small only because its own terms cancel, and the plain sum would be little better. On ordinary
+  /// data the first few terms settle it.
+  bool terms_reach(float least, const Taps& taps, const float* weights) const {
+    float total = 0;
+    for (std::int64_t round = 0; round + 9 <= fewest_channels; ++round) {
+      for (int tap = 0; tap < 9; ++tap) {
+        const std::int64_t channel = round + tap;
+        total += std::abs(taps[tap][channel] *
+                          weights[(tap * windows_.channels + channel) * filter_stride_]);
+      }
+      if (total >= least) return std::isfinite(least);
+    }
+    return false;
+  }
+
+  /// Replaces the results of one window whose bits are set in `spoilt` by their plain sums.
+  void mend(const Operands& operands, std::int64_t window, Range columns,
+            std::uint64_t spoilt) const {
+    const std::int64_t depth = 9 * windows_.channels;
+    thread_local Scratch own;
+    auto* pixels = reinterpret_cast<float*>(own.at_least(sizeof(float) * (depth + panel_)));
+    float* plain = pixels + depth;
+    float_loops().copy_windows(pixels, {&windows_, operands.images, window, 1}, 0, depth);
     kernels_.by_panels({.rows = 1,
                         .columns = columns.count,
-                        .depth = std::ssize(pixels),
-                        .left = pixels.data(),
+                        .depth = depth,
+                        .left = pixels,
                         .left_depth_stride = 1,
                         .right = operands.filter + columns.first,
                         .right_depth_stride = filter_stride_,
-                        .result = plain.data()});
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (!is_finite(results[i])) results[i] = plain[i];
+                        .result = plain});
+    float* results = operands.result + window * n_ + columns.first;
+    for (std::int64_t i = 0; i < columns.count; ++i) {
+      if ((spoilt >> i & 1) != 0) results[i] = plain[i];
     }
   }
 
@@ -253,9 +305,9 @@ bool suits_winograd(const MatMulShape& shape) {
   // With few channels the transforms cost more than they save. With few tiles, so does reading the
   // larger filter.
   const std::int64_t tiles = windows_in_image(tiles_of(windows));
-  return is_plain(windows.rows) && is_plain(windows.columns) && windows.channels >= 16 &&
-         windows.channels <= most_winograd_channels && shape.n >= 16 && tiles >= 16 &&
-         windows_in_image(windows) >= 3 * tiles;
+  return is_plain(windows.rows) && is_plain(windows.columns) &&
+         windows.channels >= fewest_channels && windows.channels <= most_winograd_channels &&
+         shape.n >= 16 && tiles >= 16 && windows_in_image(windows) >= 3 * tiles;
 }
 
 std::unique_ptr<MatMul> prepare_winograd(const MatMulShape& shape, ThreadPool& pool) {

@@ -5,6 +5,10 @@
 // Winograd's F(2x2, 3x3) makes a tile of four results with 16 products for each pair of channels,
 // where the plain way takes 36. Its factors are 1 and 1/2, so it rounds about as well, and a result
 // depends only on its own window. Larger tiles would save more, but have neither property.
+//
+// Within a window it multiplies pixels by weights that the plain sum never pairs, and those
+// products must cancel. If one is huge or not finite, they swamp the result. Such results are found
+// one by one, and made again in the plain way.
 
 namespace tsrun::cpu {
 

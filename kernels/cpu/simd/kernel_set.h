@@ -30,6 +30,6 @@ void max_pool(float* out, const WindowRun& run);
 void winograd_filter(Planes out, const float* filter, std::int64_t row_stride,
                      std::int64_t channels, std::int64_t columns);
 void winograd_images(Planes out, const WindowRun& tiles);
-bool winograd_results(const ResultLines& given, Planes sums);
+void winograd_results(const ResultLines& given, Planes sums, std::uint64_t* doubts);
 
 }  // namespace tsrun::cpu::TSRUN_ISA

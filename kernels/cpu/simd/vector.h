@@ -133,15 +133,27 @@ inline auto is_nan_lane(V x) {
   return x != x;  // NOLINT(misc-redundant-expression)
 }
 
+/// A bit for each 4-byte lane, which is set if a comparison held there.
+template <class Mask>
+inline unsigned lane_bits(Mask mask) {
+#if TSRUN_VECTOR_BYTES == 64 && defined(__AVX512F__)
+  return _mm512_movepi32_mask(bits_as<__m512i>(mask));
+#elif TSRUN_VECTOR_BYTES == 32
+  return _mm256_movemask_ps(bits_as<__m256>(mask));
+#elif TSRUN_VECTOR_BYTES == 16 && defined(__x86_64__)
+  return _mm_movemask_ps(bits_as<__m128>(mask));
+#else
+  unsigned bits = 0;
+  for (int i = 0; i < lanes<float>; ++i) bits |= (bits_as<Words>(mask)[i] & 1U) << i;
+  return bits;
+#endif
+}
+
 /// Whether a comparison held in any lane.
 template <class Mask>
 inline bool any(Mask mask) {
-#if TSRUN_VECTOR_BYTES == 64 && defined(__AVX512F__)
-  return _mm512_movepi32_mask(bits_as<__m512i>(mask)) != 0;
-#elif TSRUN_VECTOR_BYTES == 32
-  return _mm256_movemask_ps(bits_as<__m256>(mask)) != 0;
-#elif TSRUN_VECTOR_BYTES == 16 && defined(__x86_64__)
-  return _mm_movemask_ps(bits_as<__m128>(mask)) != 0;
+#if defined(__x86_64__)
+  return lane_bits(mask) != 0;
 #else
   std::uint64_t all = 0;
   for (int i = 0; i < lanes<std::uint64_t>; ++i) all |= bits_as<Longs>(mask)[i];

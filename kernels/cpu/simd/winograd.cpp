@@ -1,5 +1,5 @@
 #include "kernels/cpu/simd/elements.h"
-#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/float_tools.h"
 #include "kernels/cpu/simd/windows.h"
 
 // The transforms of F(2x2, 3x3), a vector of channels at a time. Each is applied down the columns
@@ -85,23 +85,34 @@ template <int From, int To, class Get, class Put>
   });
 }
 
-[[gnu::flatten]] bool winograd_results(const ResultLines& given, Planes sums) {
+[[gnu::flatten]] void winograd_results(const ResultLines& given, Planes sums,
+                                       std::uint64_t* doubts) {
   const ResultLines out = given;  // A copy, which no store could change.
-  Floats zero_or_nan{};
   for (std::int64_t pixel = 0; pixel < out.pixels; pixel += 2) {
+    std::uint64_t in_tile[2][2] = {};
     for_each_vector(out.columns, [&](std::int64_t first, const auto& used) {
-      const float* from = sums.values + pixel / 2 * sums.row_stride + first;
-      transform_square(
-          of_sums, [&](int r, int c) { return used.load(from + (4 * r + c) * sums.stride); },
-          [&](int r, int c, Floats x) {
-            if (r >= out.lines || pixel + c >= out.pixels) return;
-            used.store(out.values + r * out.line_stride + (pixel + c) * out.pixel_stride + first,
-                       x);
-            zero_or_nan += x * 0;
-          });
+      float* from = sums.values + pixel / 2 * sums.row_stride + first;
+      // As integers, magnitudes keep their order, and NaN is the largest.
+      Ints largest{};
+      Floats least{};
+      const auto get = [&](int r, int c) {
+        const Floats sum = used.load(from + (4 * r + c) * sums.stride);
+        const Ints size = bits_as<Ints>(magnitude(sum));
+        largest = size > largest ? size : largest;
+        least = bits_as<Floats>(largest) * (1 / most_winograd_growth);
+        return sum;
+      };
+      transform_square(of_sums, get, [&](int r, int c, Floats x) {
+        if (r >= out.lines || pixel + c >= out.pixels) return;
+        used.store(out.values + r * out.line_stride + (pixel + c) * out.pixel_stride + first, x);
+        // Subtracting x from itself makes an infinity fail the comparison, as NaN does.
+        const auto is_sound = magnitude(x) + (x - x) >= least;  // NOLINT(misc-redundant-expression)
+        in_tile[r][c] |= std::uint64_t{lane_bits(~is_sound)} << first;
+      });
+      used.store(from, least);
     });
+    __builtin_memcpy(doubts + 2 * pixel, in_tile, sizeof(in_tile));
   }
-  return !any(is_nan_lane(zero_or_nan));
 }
 
 }  // namespace tsrun::cpu::TSRUN_ISA
