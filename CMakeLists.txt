@@ -65,6 +65,7 @@ find_library(ZLIB_LIBRARY z REQUIRED)
 find_library(PNG_LIBRARY png REQUIRED)
 find_library(JPEG_LIBRARY jpeg REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 include(GNUInstallDirs)
 add_subdirectory(kernels)

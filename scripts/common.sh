@@ -7,7 +7,8 @@ build_dir=${TSRUN_BUILD_DIR:-$root/build}
 cmake_options=()
 
 build_packages=(g++ make ninja-build cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev
-  zlib1g-dev libpng-dev libjpeg-dev libexif-dev libprotozero-dev opencl-c-headers doctest-dev lowdown)
+  zlib1g-dev libpng-dev libjpeg-dev libexif-dev libprotozero-dev libutf8proc-dev opencl-c-headers
+  doctest-dev lowdown)
 # The tests generate a German locale from the sources in `locales`, and open reports and drawings with
 # the programs that users would. The second line is for tests/manual and the commands that it runs.
 # ccache lets scripts/test-install reuse the build.

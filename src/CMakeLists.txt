@@ -44,7 +44,7 @@ target_sources(tsrun_library PRIVATE
 target_link_libraries(tsrun_library
   PUBLIC tsrun_cpu_kernels Threads::Threads
   PRIVATE ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY} ${EXIF_LIBRARY} ${ZLIB_LIBRARY}
-          ${CMAKE_DL_LIBS})
+          ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 
 # What a program that runs commands links. The sanitizers bring an `operator new` of their own.
 add_library(tsrun_program INTERFACE)

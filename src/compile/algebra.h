@@ -56,6 +56,10 @@ Value gather(Value table, Value indices, std::int64_t axis, std::int64_t batch_a
 Value scatter(Value table, Value indices, Value updates, std::optional<Reduction> combine,
               std::int64_t axis = 0, std::int64_t batch_axes = 0);
 
+/// Along the first axis, each place gets the mean of its own value and its updates. That of
+/// integers is rounded down.
+Value scatter_mean(Value table, Value indices, Value updates);
+
 /// The running reduction along an axis. If `exclusive`, an element is not part of its own result.
 Value accumulate(Reduction reduction, Value x, std::int64_t axis, bool exclusive = false,
                  bool reverse = false);

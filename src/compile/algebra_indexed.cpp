@@ -1,5 +1,7 @@
 // The functions of algebra.h that work by positions: gathering, scattering, sorting, accumulating.
 
+#include <cmath>
+
 #include "compile/algebra.h"
 #include "compile/scalar_info.h"
 #include "core/error.h"
@@ -55,6 +57,29 @@ Value scatter(Value table, Value indices, Value updates, std::optional<Reduction
       prim::Scatter{combine},
       {picks.table, picks.indices, reshape(combine ? widen(updates) : updates, flat)});
   return cast(reshape(result, table.shape()), table.dtype());
+}
+
+Value scatter_mean(Value table, Value indices, Value updates) {
+  const auto add_up = [&](Value own, Value more) {
+    return scatter(own, indices, more, Reduction::Sum);
+  };
+  const DType dtype = table.dtype();
+  const DType wide = is_float(dtype)          ? widen(table).dtype()
+                     : dtype == DType::UInt64 ? dtype
+                                              : DType::Int64;
+  table = cast(table, wide);
+  updates = cast(updates, wide);
+  const Value one = scalar_like(table, 1);
+  const Value counts = add_up(broadcast_to(one, table.shape()), broadcast_to(one, updates.shape()));
+  // The sum may overflow where the mean does not, and the sum of quotients cannot.
+  const auto add_up_by = [&](Scalar division) {
+    return add_up(map(division, {table, counts}),
+                  map(division, {updates, gather(counts, indices, 0)}));
+  };
+  if (is_integer(dtype))
+    return cast(add_up_by(Scalar::FloorDivide) + add_up_by(Scalar::FloorMod) / counts, dtype);
+  const Value plain = add_up(table, updates) / counts;
+  return cast(select(abs(plain) < HUGE_VAL, plain, add_up_by(Scalar::Divide)), dtype);
 }
 
 Value accumulate(Reduction reduction, Value x, std::int64_t axis, bool exclusive, bool reverse) {

@@ -84,6 +84,13 @@ Program extract(const Program& program, const std::vector<ValueId>& outputs, con
   return part;
 }
 
+bool is_filled_with(const Program& program, ValueId value, double number) {
+  while (program[value].is_view()) value = program[value].inputs[0];
+  const auto* constant = program[value].as<prim::Constant>();
+  return constant != nullptr && constant->value.count() == 1 &&
+         constant->value.number_at(0) == number;
+}
+
 void remove_marks(Program& program) {
   // A mark's own input is settled before any of its users asks for it.
   const auto bypass = [&](ValueId& id) {

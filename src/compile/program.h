@@ -89,6 +89,9 @@ using Cut = std::function<std::optional<prim::Input>(ValueId)>;
 /// its own size.
 Program extract(const Program& program, const std::vector<ValueId>& outputs, const Cut& cut);
 
+/// Whether `value` is that number everywhere.
+bool is_filled_with(const Program& program, ValueId value, double number);
+
 /// Makes the users of each prim::Mark use its input.
 void remove_marks(Program& program);
 

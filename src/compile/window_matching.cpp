@@ -7,14 +7,6 @@
 namespace tsrun {
 namespace {
 
-/// Whether `value` is that number everywhere.
-bool is_filled_with(const Program& program, ValueId value, double number) {
-  while (program[value].is_view()) value = program[value].inputs[0];
-  const auto* constant = program[value].as<prim::Constant>();
-  return constant != nullptr && constant->value.count() == 1 &&
-         constant->value.number_at(0) == number;
-}
-
 /// Moves the match from padded images to the images within.
 void look_through_padding(const FusionState& state, WindowMatch& match, double padding,
                           ValueId root) {

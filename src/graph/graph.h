@@ -68,6 +68,7 @@ struct Operand {
 struct Dimension {
   std::optional<std::int64_t> size;
   std::string name;
+  bool is_label = false;  ///< As in ONNX, where axes of one name may still differ in size.
 };
 
 struct DeclaredType {

@@ -33,7 +33,7 @@ void DimensionBindings::bind(const Node& input, const Shape& shape) {
     if (declared.name.empty()) continue;
     const Binding& binding =
         bound_.try_emplace(declared.name, Binding{shape[axis], &input}).first->second;
-    if (binding.size != shape[axis]) {
+    if (binding.size != shape[axis] && !declared.is_label) {
       throw misfit(
           cat(declared.name, " is ", binding.size, " in input '", binding.input->name, "'"));
     }

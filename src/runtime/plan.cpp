@@ -4,6 +4,7 @@
 
 #include "compile/channels_last.h"
 #include "compile/deep_products.h"
+#include "compile/means.h"
 #include "core/abort.h"
 #include "core/time_limit.h"
 #include "runtime/loop_runner.h"
@@ -27,6 +28,7 @@ Error explain(const KernelFault& fault, const Origin& origin) {
 
 Program rewritten(Program program, const FusionOptions& options) {
   remove_marks(program);
+  program = scale_means(std::move(program));
   if (!options.fuse) return program;
   return split_deep_products(keep_channels_last(std::move(program)));
 }

@@ -23,8 +23,7 @@ Expr nearest_along(N n, const Expr& x, const Expr& size, int axis) {
 Expr resize(N n, const Expr& images, const Expr& size, const std::string& method) {
   const Expr x = n.ensure_shape(images, Dims(4, -1));
   const Expr sizes = n.ensure_shape(n.cast(size, DType::Int64), Dims{2});
-  n.run_after(n.op("cond", {n.op("any", {sizes < 1}),
-                            n.op("assert", {false}, {{"message", "the size must be positive"}})}));
+  n.require(n.op("all", {sizes > 0}), "the size must be positive");
   if (method == "nearest") return nearest_along(n, nearest_along(n, x, sizes[0], 1), sizes[1], 2);
   const bool is_centred = n.flag("half_pixel_centers");
   const char* unaligned = is_centred ? "half_pixel" : "asymmetric";
@@ -33,6 +32,7 @@ Expr resize(N n, const Expr& images, const Expr& size, const std::string& method
       {"axis", Dims{1, 2}},
       {"method", method},
       {"coordinates", n.flag("align_corners") ? "align_corners" : unaligned}};
+  if (method == "cubic") keywords.emplace_back("tabulated", true);
   if (method == "cubic" && is_centred)
     keywords.insert(keywords.end(), {{"cubic_coefficient", -0.5}, {"exclude_outside", true}});
   return n.op("interpolate", {n.cast(x, DType::Float32)}, keywords);
@@ -167,6 +167,7 @@ void add_image_translations(Translations& table) {
   table.add({"NonMaxSuppression", "NonMaxSuppressionV2", "NonMaxSuppressionV3"}, suppress_boxes);
   table.add({"DecodePng", "DecodeJpeg"}, [](N n) {
     if (n.integer("ratio", 1) != 1) throw TfNode::unsupported("ratio");
+    if (!n.flag("fancy_upscaling", true)) throw TfNode::unsupported("fancy_upscaling");
     return n.op("decode_image",
                 {n.input(0), n.integer("channels", 0), n.dtype("dtype", DType::UInt8)});
   });

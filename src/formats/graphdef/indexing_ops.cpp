@@ -54,6 +54,49 @@ Expr gather(N n, const Expr& from, const Expr& axis) {
               {{"axis", axis}, {"batch_dims", n.integer("batch_dims", 0)}});
 }
 
+bool ignores_bad_indices(N n) {
+  const std::string policy = n.text("bad_indices_policy", "");
+  if (policy.empty() || policy == "DEFAULT" || policy == "ERROR") return false;
+  if (policy != "IGNORE") throw TfNode::unsupported("bad_indices_policy");
+  return true;
+}
+
+/// Whether each point, a row along the last axis, lies within `shape`.
+Expr lies_within(N n, const Expr& points, const Expr& shape) {
+  const Expr sizes = n.cast_like(shape[Expr::slice({}, n.size(points, -1))], points);
+  return n.op("all", {(points >= 0) & (points < sizes)}, {{"axis", -1}});
+}
+
+/// A point that is ignored gives zeros.
+Expr gather_points(N n, const Expr& table) {
+  const Expr points = n.input(1);
+  if (!ignores_bad_indices(n)) return n.op("gather_nd", {table, points});
+  const Expr is_good = lies_within(n, points, n.shape(table));
+  const Expr picked =
+      n.op("gather_nd", {table, n.where(is_good.at({Expr::ellipsis(), {}}), points, 0)});
+  return n.where(n.op("align", {is_good, picked}, {{"axis", 0}}), picked,
+                 n.op("zeros_like", {picked}));
+}
+
+/// Sends the points outside `shape` to a spare row after the last. `scatter` is given those points,
+/// and must make a tensor with that row.
+Expr without_bad_points(N n, const Expr& points, const Expr& shape,
+                        const std::function<Expr(const Expr&)>& scatter) {
+  const Expr is_first = equal(n.op("range", {n.size(points, -1)}), 0);
+  const Expr spare = n.cast_like(n.where(is_first, shape[0], 0), points);
+  const Expr is_good = lies_within(n, points, shape).at({Expr::ellipsis(), {}});
+  return scatter(n.where(is_good, points, spare))[Expr::slice({}, -1)];
+}
+
+Expr scatter_nd(N n) {
+  if (!ignores_bad_indices(n)) return n.op("scatter_nd", n.inputs());
+  const Expr shape = n.input(2);
+  const Expr longer = n.concat({shape[Expr::slice({}, 1)] + 1, shape[Expr::slice(1)]});
+  return without_bad_points(n, n.input(0), shape, [&](const Expr& points) {
+    return n.op("scatter_nd", {points, n.input(1), longer});
+  });
+}
+
 Expr dynamic_stitch(N n) {
   const std::size_t count = n.sources().size() / 2;
   return n.op("dynamic_stitch", {Expr::list(n.inputs(0, count)), Expr::list(n.inputs(count))});
@@ -160,15 +203,17 @@ Expr band_part(N n) {
 
 }  // namespace
 
+Expr scatter_points(N node, std::string_view op, const Expr& table, const Expr& points,
+                    const Expr& updates) {
+  if (!ignores_bad_indices(node)) return node.op(op, {table, points, updates});
+  const Expr longer = node.op("pad", {table, Expr::list({Dims{0, 1}})}, {{"axis", 0}});
+  return without_bad_points(node, points, node.shape(table), [&](const Expr& good) {
+    return node.op(op, {longer, good, updates});
+  });
+}
+
 void add_indexing_translations(Translations& table) {
   table.rename({{"Slice", "slice"},
-                {"GatherNd", "gather_nd"},
-                {"ScatterNd", "scatter_nd"},
-                {"TensorScatterUpdate", "tensor_scatter_nd_update"},
-                {"TensorScatterAdd", "tensor_scatter_nd_add"},
-                {"TensorScatterSub", "tensor_scatter_nd_sub"},
-                {"TensorScatterMax", "tensor_scatter_nd_max"},
-                {"TensorScatterMin", "tensor_scatter_nd_min"},
                 {"UnsortedSegmentSum", "unsorted_segment_sum"},
                 {"UnsortedSegmentMax", "unsorted_segment_max"},
                 {"UnsortedSegmentMin", "unsorted_segment_min"},
@@ -184,9 +229,15 @@ void add_indexing_translations(Translations& table) {
   table.add({"Gather"}, [](N n) { return gather(n, n.input(0), {}); });
   table.add({"GatherV2"}, [](N n) { return gather(n, n.input(0), n.input(2)); });
   table.add({"ResourceGather"}, [](N n) { return gather(n, n.variable(0), {}); });
-  table.add({"ResourceGatherNd"}, [](N n) {
-    return n.op("gather_nd", {n.variable(0), n.input(1)});
-  });
+  table.add({"GatherNd"}, [](N n) { return gather_points(n, n.input(0)); });
+  table.add({"ResourceGatherNd"}, [](N n) { return gather_points(n, n.variable(0)); });
+  table.add({"ScatterNd"}, scatter_nd);
+  for (const std::string_view how : {"Update", "Add", "Sub", "Max", "Min"}) {
+    table.add({cat("TensorScatter", how)}, [=](N n) {
+      return scatter_points(n, "tensor_scatter_nd_" + lower_case(how), n.input(0), n.input(1),
+                            n.input(2));
+    });
+  }
   table.add({"OneHot"}, [](N n) {
     return n.op("one_hot", n.inputs(), {{"axis", n.integer("axis", -1)}});
   });

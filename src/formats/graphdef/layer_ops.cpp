@@ -207,17 +207,21 @@ void add_layer_translations(Translations& table) {
   table.add_several(
       {"FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"}, batch_norm_gradient,
       {"x_backprop", "scale_backprop", "offset_backprop", "reserve_space_4", "reserve_space_5"});
-  table.add({"LRN"}, [](N n) { return local_response_norm(n, n.input(0)); });
-  table.add({"LRNGrad"}, [](N n) {
-    return n.gradient(
-        n.input(1), [&](const Expr& x) { return local_response_norm(n, x); }, n.input(0));
-  });
+  table.add({"LRN"}, rounding_once([](N n) { return local_response_norm(n, n.input(0)); }));
+  table.add({"LRNGrad"}, rounding_once([](N n) {
+              return n.gradient(
+                  n.input(1), [&](const Expr& x) { return local_response_norm(n, x); }, n.input(0));
+            }));
 
   table.rename({{"Softmax", "softmax"}, {"LogSoftmax", "log_softmax"}, {"L2Loss", "l2_loss"}});
-  table.add_several({"SoftmaxCrossEntropyWithLogits"}, [](N n) { return cross_entropy(n, false); },
-                    {"loss", "backprop"});
-  table.add_several({"SparseSoftmaxCrossEntropyWithLogits"},
-                    [](N n) { return cross_entropy(n, true); }, {"loss", "backprop"});
+  table.add_several(
+      {"SoftmaxCrossEntropyWithLogits"},
+      [](N n) { return round_once(n, [](N wide) { return cross_entropy(wide, false); }); },
+      {"loss", "backprop"});
+  table.add_several(
+      {"SparseSoftmaxCrossEntropyWithLogits"},
+      [](N n) { return round_once(n, [](N wide) { return cross_entropy(wide, true); }); },
+      {"loss", "backprop"});
 }
 
 }  // namespace tsrun::graphdef

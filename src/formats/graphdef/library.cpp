@@ -38,6 +38,13 @@ Library::Function read_function(const Message& proto, const SourcePtr& source) {
 Library::Library(Graph& graph, const Message& graph_def, const SourcePtr& source)
     : graph_(graph),
       producer_(graph_def.message(GraphDef::versions).integer(VersionDef::producer)) {
+  constexpr std::int64_t newest_version = 2129;  // That of TensorFlow 2.19.
+  const std::int64_t needed =
+      graph_def.message(GraphDef::versions).integer(VersionDef::min_consumer);
+  if (needed > newest_version) {
+    throw Error("it needs a reader of GraphDef version ", needed, " or later, and tsrun's is ",
+                newest_version);
+  }
   for (const Message& library : graph_def.messages(GraphDef::library)) {
     for (const Message& proto : library.messages(FunctionDefLibrary::function)) {
       const std::string name = proto.message(FunctionDef::signature).text(OpDef::name);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "formats/graphdef/node.h"
 
 namespace tsrun::graphdef {
@@ -29,8 +31,9 @@ class Library {
   Outputs read_call(const std::string& name, const Attributes& given, const NodeWriter& inside,
                     const Outputs& arguments);
 
-  /// The number of the variable with that name, if it has been declared.
-  std::unordered_map<std::string, int> variables;
+  /// The number of each variable that has been declared, by its container and shared name.
+  std::map<std::pair<std::string, std::string>, int> variables;
+  std::set<std::string> variable_names;
   /// How many calls and loops are being read, one within the other.
   int depth = 0;
 

@@ -134,12 +134,7 @@ Expr range(N n) {
   const Expr start = n.input(0);
   const Expr limit = n.input(1);
   const Expr delta = n.input(2);
-  const Expr is_backwards = n.where(delta > 0, start > limit, start < limit);
-  // A check that is settled while lowering leaves nothing to run.
-  const Expr check =
-      n.op("cond",
-           {is_backwards, n.op("assert", {false}, {{"message", "delta leads away from limit"}})});
-  n.run_after(check);
+  n.require(~n.where(delta > 0, start > limit, start < limit), "delta leads away from limit");
   return n.op("range", {start, limit, delta});
 }
 
@@ -251,9 +246,9 @@ void add_elementwise(Translations& table) {
   table.add({"AddN", "AccumulateNV2"}, add_n);
   table.add({"Select"}, select);
   table.add({"Cast"}, cast);
-  table.add({"LeakyRelu"}, [](N n) {
-    return n.op("leaky_relu", {n.input(0), n.number("alpha", 0.2)});
-  });
+  table.add({"LeakyRelu"}, rounding_once([](N n) {
+              return n.op("leaky_relu", {n.input(0), n.number("alpha", 0.2)});
+            }));
   table.add({"ApproximateEqual"}, [](N n) {
     return n.op("abs", {n.input(0) - n.input(1)}) < n.number("tolerance", 1e-5);
   });
@@ -262,7 +257,7 @@ void add_elementwise(Translations& table) {
 void add_gradients(Translations& table) {
   using Formula = Expr (*)(N, const Expr&, const Expr&);
   const auto add = [&](Translations::Names ops, Formula formula) {
-    table.add(ops, [=](N n) { return formula(n, n.input(0), n.input(1)); });
+    table.add(ops, rounding_once([=](N n) { return formula(n, n.input(0), n.input(1)); }));
   };
   // These take the forward op's result, and then the gradient.
   add({"TanhGrad"}, [](N, const Expr& y, const Expr& g) { return g * (1 - y * y); });

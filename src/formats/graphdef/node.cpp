@@ -86,6 +86,10 @@ std::optional<Dims> TfNode::declared_shape(std::string_view name) const {
   return has(name) ? read_shape(attribute(name).message(AttrValue::shape)) : std::nullopt;
 }
 
+void TfNode::require(const Expr& condition, const std::string& message) const {
+  run_after(op("cond", {~condition, op("assert", {false}, {{"message", message}})}));
+}
+
 Expr TfNode::gradient(const Expr& x, const std::function<Expr(const Expr&)>& forward,
                       const Expr& given) const {
   // A source of its own, since x may have other uses.

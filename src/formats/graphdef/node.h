@@ -71,6 +71,9 @@ class TfNode : public NodeWriter {
   Expr ensure_shape(const Expr& x, const Expr& shape) const {
     return op("ensure_shape", {x, shape});
   }
+  /// Makes the parts that are added from now on fail with `message` unless `condition` holds. One
+  /// that is settled while lowering leaves nothing to run.
+  void require(const Expr& condition, const std::string& message) const;
   /// The gradient of `forward` at `x`, given that of its result.
   Expr gradient(const Expr& x, const std::function<Expr(const Expr&)>& forward,
                 const Expr& given) const;

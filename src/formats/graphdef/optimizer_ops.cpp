@@ -97,23 +97,54 @@ Exprs arguments_of(N n, const Optimizer& optimizer, std::size_t count) {
   return arguments;
 }
 
-/// A step on all rows, of which those that the indices name are kept.
-Expr sparse_step(N n, const Optimizer& optimizer) {
-  Exprs arguments = arguments_of(n, optimizer, optimizer.inputs + 1);
-  const Expr indices = arguments[optimizer.gradient + 1];
-  arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(optimizer.gradient) + 1);
+/// A step on all rows, of which those are kept that the indices name where `is_due`.
+Expr step_on_rows(N n, const Optimizer& optimizer, Exprs arguments, const Expr& indices,
+                  const Expr& is_due) {
   const Expr points = n.op("expand_dims", {indices}, {{"axis", -1}});
+  const auto rows_of = [&](const Expr& mask, const Expr& x, const Expr& others) {
+    return n.where(n.op("align", {mask, x}, {{"axis", 0}}), x, others);
+  };
+  const Expr shape = n.shape(arguments[0]);
   Expr& gradient = arguments[optimizer.gradient];
-  gradient = n.op("scatter_nd", {points, gradient, n.shape(arguments[0])});
+  gradient = n.op("scatter_nd", {points, rows_of(is_due, gradient, 0), shape});
+  const Expr is_kept = n.op("scatter_nd", {points, is_due, shape[Expr::slice({}, 1)]});
   Exprs values;
   for (std::size_t i = 0; i < optimizer.variables; ++i)
     values.push_back(n.op("identity", {arguments[i]}));
   n.run_after(optimizer.step(n, arguments));
-  for (std::size_t i = 0; i < optimizer.variables; ++i) {
-    values[i] = n.op("tensor_scatter_nd_update",
-                     {values[i], points, n.op("gather", {arguments[i], indices})});
-  }
+  for (std::size_t i = 0; i < optimizer.variables; ++i)
+    values[i] = rows_of(is_kept, arguments[i], values[i]);
   return store(n, arguments, values);
+}
+
+/// For each index, how many earlier ones are equal to it.
+Expr earlier_repeats(N n, const Expr& indices, const Expr& rows) {
+  const Expr order = n.op("argsort", {indices});
+  const Expr sorted = n.op("gather", {indices, order});
+  const Expr places = n.op("range", {n.size(indices, 0)});
+  const Expr firsts =
+      n.op("gather", {n.op("unsorted_segment_min", {places, sorted, rows}), sorted});
+  return n.op("scatter_nd", {order.at({Expr::slice(), {}}), places - firsts, n.shape(indices)});
+}
+
+/// A row that is named several times takes as many steps, so they are made in rounds.
+Expr sparse_step(N n, const Optimizer& optimizer) {
+  Exprs arguments = arguments_of(n, optimizer, optimizer.inputs + 1);
+  const Expr indices = n.ensure_shape(arguments[optimizer.gradient + 1], Dims{-1});
+  arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(optimizer.gradient) + 1);
+  const Expr rounds = earlier_repeats(n, indices, n.size(arguments[0], 0));
+  const Expr goes_on = n.function(
+      "goes_on", {"turn"},
+      [&](const NodeWriter& w, const Exprs& given) { return w.op("any", {given[0] <= rounds}); });
+  const Expr step = n.function("step", {"turn"}, [&](const NodeWriter& w, const Exprs& given) {
+    const TfNode inside(n.library(), w.node(), n.attributes(), {});
+    Exprs own;
+    for (const Expr& argument : arguments) own.push_back(inside.use(argument.operand()));
+    inside.run_after(step_on_rows(inside, optimizer, own, indices, equal(given[0], rounds)));
+    return given[0] + 1;
+  });
+  n.run_after(n.op("while_loop", {goes_on, step, Tensor::scalar<std::int64_t>(0)}));
+  return n.op("identity", {arguments[0]});
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ struct GraphDef {
   static constexpr int node = 1, library = 2, versions = 4;
 };
 struct VersionDef {
-  static constexpr int producer = 1;
+  static constexpr int producer = 1, min_consumer = 2;
 };
 struct NodeDef {
   static constexpr int name = 1, op = 2, input = 3, device = 4, attr = 5;

@@ -36,13 +36,21 @@ Expr bincount(N n, const Expr& values) {
   const Expr starts = n.reshape(n.op("range", {rows}) * (size + 1), n.concat({leading, Dims{1}}));
   n.run_after(n.op("assert", {values >= 0}, {{"message", "a negative value has no bin"}}));
   const Expr bins = starts + n.op("minimum", {n.cast(values, DType::Int64), size});
-  const Expr weights = n.op("cond", {equal(n.op("size", {n.input(2)}), 0),
-                                     n.cast_like(n.op("ones_like", {values}), n.input(2)),
-                                     n.reshape(n.input(2), n.shape(values))});
+  const Expr ones = n.cast_like(n.op("ones_like", {values}), n.input(2));
+  const Expr given = n.reshape(n.ensure_shape(n.input(2), n.shape(n.input(0))), n.shape(values));
+  const Expr weights = n.flag("binary_output")
+                           ? ones
+                           : n.op("cond", {equal(n.op("size", {n.input(2)}), 0), ones, given});
   const Expr sums = n.op("unsorted_segment_sum", {weights, bins, rows * (size + 1)});
   const Expr counts = n.reshape(sums, n.concat({leading, Expr::list({size + 1})}))
                           .at({Expr::ellipsis(), Expr::slice({}, -1)});
   return n.flag("binary_output") ? n.op("minimum", {counts, 1}) : counts;
+}
+
+Expr dense_bincount(N n) {
+  const Expr x = n.input(0);
+  n.require(n.rank(x) <= 2, "its input may have at most two axes");
+  return bincount(n, n.op("cond", {equal(n.rank(x), 0), n.reshape(x, Dims{1}), x}));
 }
 
 Expr sparse_to_dense(N n) {
@@ -68,18 +76,21 @@ Exprs unique_with_counts(N n) {
 
 void add_segment_translations(Translations& table) {
   for (const std::string_view how : {"Sum", "Mean", "Max", "Min"}) {
-    table.add({cat("Segment", how)}, [=](N n) {
-      return reduce_segments(n, how, n.input(0), n.input(1), segment_count(n, n.input(1)));
-    });
+    table.add({cat("Segment", how)}, rounding_once([=](N n) {
+                return reduce_segments(n, how, n.input(0), n.input(1),
+                                       segment_count(n, n.input(1)));
+              }));
   }
   for (const std::string_view how : {"Sum", "Mean", "SqrtN"}) {
     table.add({cat("SparseSegment", how), cat("SparseSegment", how, "WithNumSegments")}, [=](N n) {
-      return reduce_segments(n, how, n.op("gather", {n.input(0), n.input(1)}), n.input(2),
-                             n.sources().size() > 3 ? n.input(3) : segment_count(n, n.input(2)));
+      // Only the rows that are picked are widened.
+      const Expr rows = n.op("gather", {n.input(0), n.input(1)});
+      const Expr count = n.sources().size() > 3 ? n.input(3) : segment_count(n, n.input(2));
+      return n.cast_like(reduce_segments(n, how, n.op("widen", {rows}), n.input(2), count), rows);
     });
   }
   table.add({"Bincount"}, [](N n) { return bincount(n, n.reshape(n.input(0), Dims{-1})); });
-  table.add({"DenseBincount"}, [](N n) { return bincount(n, n.input(0)); });
+  table.add({"DenseBincount"}, dense_bincount);
   table.add({"SparseToDense"}, sparse_to_dense);
   table.add({"LowerBound"}, [](N n) { return search(n, "less"); });
   table.add({"UpperBound"}, [](N n) { return search(n, "less_equal"); });

@@ -6,14 +6,23 @@
 namespace tsrun::graphdef {
 namespace {
 
-/// Nodes with one `shared_name` are one variable.
+/// The `shared_name` by which eager TensorFlow asks for a variable that is shared with no other.
+constexpr std::string_view anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+/// Nodes with one `shared_name` in one `container` are one variable. The container is part of its
+/// name only if another has the plain name already.
 Outputs declare_variable(N n, bool is_handle) {
   Graph& graph = n.graph();
   const DType dtype = n.dtype("dtype");
-  const std::string shared = n.text("shared_name", "");
-  const std::string name = shared.empty() ? graph[n.node()].name : shared;
-  const auto [entry, is_new] = n.library().variables.try_emplace(name, graph.variables.size());
+  std::string name = n.text("shared_name", "");
+  if (name.empty() || name == anonymous) name = graph[n.node()].name;
+  std::string container = n.text("container", "");
+  if (container.empty()) container = "localhost";
+  Library& library = n.library();
+  const auto [entry, is_new] =
+      library.variables.try_emplace({container, name}, graph.variables.size());
   if (is_new) {
+    while (!library.variable_names.insert(name).second) name = cat(container, "/", name);
     const std::optional<Dims> shape = n.declared_shape("shape");
     const bool is_known = shape && std::ranges::count(*shape, -1) == 0 && dtype != DType::String;
     const Expr usual = is_known ? n.op("zeros", {*shape, dtype}) : Expr();
@@ -41,7 +50,7 @@ void add_scatter(Translations& table, std::string_view how, std::string_view as)
   });
   table.add_update(cat("ScatterNd", how), cat("ResourceScatterNd", how), [=](N n) {
     const Expr variable = n.variable(0);
-    return n.op("assign", {variable, n.op(as, {variable, n.input(1), n.input(2)})});
+    return n.op("assign", {variable, scatter_points(n, as, variable, n.input(1), n.input(2))});
   });
 }
 

@@ -93,7 +93,10 @@ struct Schemas {
        nested("control_ret", FunctionDef::control_ret, result)},
       true};
   Schema library{"a library", {nested("function", FunctionDefLibrary::function, function)}, true};
-  Schema versions{"the versions", {{"producer", Type::Integer, VersionDef::producer}}, true};
+  Schema versions{"the versions",
+                  {{"producer", Type::Integer, VersionDef::producer},
+                   {"min_consumer", Type::Integer, VersionDef::min_consumer}},
+                  true};
   Schema graph{"a GraphDef",
                {nested("node", GraphDef::node, node),
                 nested("library", GraphDef::library, library),

@@ -34,6 +34,24 @@ const Translations::Translation* Translations::find(std::string_view op) const {
   return found == by_op_.end() ? nullptr : &found->second;
 }
 
+Exprs round_once(N node, const std::function<Exprs(N)>& formula) {
+  const DType dtype = node.dtype("T", DType::Float32);
+  if (!is_half(dtype)) return formula(node);
+  Outputs sources = node.sources();
+  for (Output& source : sources)
+    source.value = node.op("widen", {node.use(source.value)}).operand();
+  const TfNode wide(node.library(), node.node(), node.attributes(), std::move(sources));
+  Exprs results = formula(wide);
+  for (Expr& result : results) result = node.cast(result, dtype);
+  return results;
+}
+
+std::function<Expr(N)> rounding_once(std::function<Expr(N)> formula) {
+  return [formula = std::move(formula)](N node) {
+    return round_once(node, [&](N wide) { return Exprs{formula(wide)}; })[0];
+  };
+}
+
 const Translations& translations() {
   static const Translations table = [] {
     Translations all;

@@ -51,6 +51,16 @@ void add_list_translations(Translations& table);
 void add_state_translations(Translations& table);
 void add_control_translations(Translations& table);
 
+/// tensor_scatter_nd_update or one of its kind, as the node's bad_indices_policy has it.
+Expr scatter_points(N node, std::string_view op, const Expr& table, const Expr& points,
+                    const Expr& updates);
+
+/// For a formula of several steps. If the node's T is a 16-bit float, the formula gets its inputs
+/// as float32 and its results are rounded once, so that no step in between overflows.
+Exprs round_once(N node, const std::function<Exprs(N)>& formula);
+/// The same for a formula with one result.
+std::function<Expr(N)> rounding_once(std::function<Expr(N)> formula);
+
 /// A call of the library's function of that name, on all the node's inputs.
 Outputs call_function(N node, const std::string& name, const Attributes& given);
 

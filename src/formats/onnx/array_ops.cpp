@@ -1,4 +1,4 @@
-// Constants, shapes, indexing, sequences and strings.
+// Constants, shapes, indexing and strings.
 
 #include "formats/onnx/translations.h"
 
@@ -53,18 +53,33 @@ Exprs split(N n) {
   return results_of(n.op("split", {n.input(0), sizes ? sizes : count}, {{"axis", axis}}), count);
 }
 
+/// Going backwards, a start before the first element is that element. In NumPy it gives nothing.
+Expr slice_starts(N n) {
+  Expr starts = n.input_or_attribute(1, "starts", 10);
+  const auto may_be_below = [&](const Expr& x, std::int64_t limit) {
+    const Tensor* known = n.constant(x);
+    return known == nullptr || known->dtype() != DType::Int64 ||
+           std::ranges::any_of(known->elements<std::int64_t>(),
+                               [&](std::int64_t value) { return value < limit; });
+  };
+  if (!n.optional(4) || !may_be_below(n.input(4), 0) || !may_be_below(starts, -1)) return starts;
+  const Expr sizes = n.shape(n.input(0))[n.input_or(3, Expr::slice({}, n.op("size", {starts})))];
+  return n.op("maximum", {n.cast(starts, DType::Int64), -sizes});
+}
+
 Expr slice(N n) {
   return n.op("slice_axes",
-              {n.input(0), n.input_or_attribute(1, "starts", 10),
-               n.input_or_attribute(2, "ends", 10), n.optional(4)},
+              {n.input(0), slice_starts(n), n.input_or_attribute(2, "ends", 10), n.optional(4)},
               {{"axis", n.input_or_attribute(3, "axes", 10)}});
 }
 
 Expr pad(N n) {
-  const Expr pairs =
-      n.op("transpose", {n.reshape(n.input_or_attribute(1, "pads", 11), Dims{2, -1})});
+  const Expr pairs = n.op(
+      "transpose",
+      {n.reshape(n.input_or_attribute(1, n.opset() < 2 ? "paddings" : "pads", 11), Dims{2, -1})});
   const Expr value = n.has("value") ? Expr(n.number("value")) : n.optional(2);
-  return n.op("pad", {n.input(0), pairs, n.text("mode", "constant"), value},
+  return n.op("pad",
+              {n.input(0), pairs, n.choice("mode", {"constant", "reflect", "edge", "wrap"}), value},
               {{"axis", n.optional(3)}, {"crop", true}});
 }
 
@@ -90,18 +105,19 @@ Expr coordinates(N n, std::int64_t batch_axes) {
       n.shape(n.input(0))[Expr::slice(batch_axes, n.size(n.input(1), -1) + batch_axes)]);
 }
 
+std::string scatter_reduction(N n) {
+  return n.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+}
+
 Expr scatter_nd(N n) {
-  const std::string reduction = n.text("reduction", "none");
-  if (reduction != "none" && reduction != "add" && reduction != "mul" && reduction != "max" &&
-      reduction != "min")
-    throw n.unsupported("reduction");
+  const std::string reduction = scatter_reduction(n);
   return n.op("tensor_scatter_nd_" + (reduction == "none" ? "update" : reduction),
               {n.input(0), coordinates(n, 0), n.input(2)});
 }
 
 Expr scatter_elements(N n) {
   return n.op("put_along_axis", n.inputs(),
-              {{"axis", n.integer("axis", 0)}, {"reduction", n.text("reduction", "none")}});
+              {{"axis", n.integer("axis", 0)}, {"reduction", scatter_reduction(n)}});
 }
 
 /// Writes rows into a cache along an axis, each sample from its own position.
@@ -110,7 +126,8 @@ Expr tensor_scatter(N n) {
   const std::int64_t axis = n.integer("axis", -2);
   Expr places = n.op("align", {n.op("range", {n.size(update, axis)}), update}, {{"axis", axis}});
   if (n.optional(2)) places = places + n.op("align", {n.input(2), update}, {{"axis", 0}});
-  if (n.text("mode", "linear") == "circular") places = places % n.size(n.input(0), axis);
+  if (n.choice("mode", {"linear", "circular"}) == "circular")
+    places = places % n.size(n.input(0), axis);
   return n.op("put_along_axis",
               {n.input(0), n.op("broadcast_to", {places, n.shape(update)}), update},
               {{"axis", axis}});
@@ -140,7 +157,7 @@ Expr compress(N n) {
 Expr depth_to_space(N n) {
   const Expr sizes = n.shape(n.input(0));
   const std::int64_t block = n.integer("blocksize");
-  const bool is_depth_first = n.text("mode", "DCR") == "DCR";
+  const bool is_depth_first = n.choice("mode", {"DCR", "CRD"}) == "DCR";
   const Expr depth = floor_divide(floor_divide(sizes[1], block), block);
   const Expr cut =
       Expr::list(is_depth_first ? Exprs{sizes[0], block, block, depth, sizes[2], sizes[3]}
@@ -159,7 +176,8 @@ Expr space_to_depth(N n) {
   const Expr moved =
       n.op("transpose",
            {n.reshape(n.input(0), Expr::list({sizes[0], sizes[1], height, block, width, block})),
-            Dims{0, 3, 5, 1, 2, 4}});
+            n.choice("mode", {"DCR", "CRD"}) == "DCR" ? Dims{0, 3, 5, 1, 2, 4}
+                                                      : Dims{0, 1, 3, 5, 2, 4}});
   return n.reshape(moved, Expr::list({sizes[0], sizes[1] * block * block, height, width}));
 }
 
@@ -196,9 +214,11 @@ Expr row_ranks(N n, const Expr& rows) {
 Exprs unique(N n) {
   const std::int64_t axis = n.integer("axis", 0);
   const Expr x = n.has("axis") ? n.input(0) : n.reshape(n.input(0), -1);
-  const Expr keys = n.has("axis") ? row_ranks(n, n.reshape(n.op("moveaxis", {x, axis, 0}),
-                                                           Expr::list({n.size(x, axis), -1})))
-                                  : x;
+  const Expr rows = n.op("moveaxis", {x, axis, 0});
+  const Expr keys =
+      n.has("axis")
+          ? row_ranks(n, n.reshape(rows, Expr::list({n.size(rows, 0), size_from(n, rows, 1)})))
+          : x;
   const Expr found = n.op("unique", {keys, DType::Int64});
   const Expr count = n.op("size", {found[0]});
   Expr groups = found[1];
@@ -222,104 +242,75 @@ Expr normalize_strings(N n) {
                                folded(Tensor::of_strings({std::ssize(stops)}, stops)));
     words = n.op("boolean_mask", {words, ~n.op("any", {is_stop}, {{"axis", 1}})});
   }
-  if (const std::string change = lower_case(n.text("case_change_action", "NONE"));
-      change == "lower" || change == "upper")
+  if (const std::string change = n.choice("case_change_action", {"none", "lower", "upper"});
+      change != "none")
     words = n.op(change, {words});
   words = n.op("cond", {n.op("size", {words}) > 0, words, Tensor::of_strings({1}, {""})});
   return n.reshape(words, n.concat({n.shape(x)[Expr::slice({}, -1)], Dims{-1}}));
 }
 
-Expr split_to_sequence(N n) {
-  const std::int64_t axis = n.integer("axis", 0);
-  const Expr& x = n.input(0);
-  const Expr size = n.size(x, axis);
-  if (!n.optional(1))
-    return n.flag("keepdims", true) ? n.op("split", {x, size}, {{"axis", axis}})
-                                    : n.op("unstack", {x}, {{"axis", axis}});
-  const Expr given = n.cast(n.input(1), DType::Int64);
-  const Expr chunks = n.op("minimum", {size - n.op("range", {0, size, given}), given});
-  return n.op("split", {x, n.op("cond", {n.rank(given) > 0, given, chunks})}, {{"axis", axis}});
-}
-
-/// A sequence is a node with several results.
-void add_sequences(Translations& table) {
-  table.add("SequenceEmpty", [](N n) { return n.op("tuple", {Expr::list({})}); });
-  table.add("SequenceConstruct", [](N n) { return n.op("tuple", {Expr::list(n.inputs())}); });
-  table.add("SplitToSequence", split_to_sequence);
-  table.add("SequenceAt", [](N n) { return n.op("tuple_item", {n.input(0), n.input(1)}); });
-  table.add("SequenceLength", [](N n) { return n.op("tuple_size", {n.input(0)}); });
-  table.add("SequenceInsert", [](N n) {
-    return n.op("tuple_insert", {n.input(0), n.input(1), n.optional(2)});
-  });
-  table.add("SequenceErase", [](N n) { return n.op("tuple_erase", {n.input(0), n.optional(1)}); });
-  table.add("ConcatFromSequence", [](N n) {
-    return n.op(n.flag("new_axis") ? "stack" : "concat", {n.input(0)},
-                {{"axis", n.integer("axis")}});
-  });
-  // A tensor serves as an optional that holds it.
-  table.add("OptionalGetElement", [](N n) { return n.input(0); });
-  table.add("OptionalHasElement",
-            [](N n) { return Expr(Tensor::scalar(static_cast<bool>(n.optional(0)))); });
-}
-
 }  // namespace
 
 void add_array_translations(Translations& table) {
-  table.add("Constant", constant);
-  table.add("Identity", [](N n) { return n.input(0); });
-  table.add("ConstantOfShape", [](N n) {
+  table.add_exact("Constant", constant);
+  table.add_exact("Identity", [](N n) { return n.input(0); });
+  table.add_exact("ConstantOfShape", [](N n) {
     return n.op("fill",
                 {n.input(0), n.has("value") ? n.reshape(n.tensor("value"), Dims()) : Expr(0.0)});
   });
-  table.add("Range", [](N n) {
+  table.add_exact("Range", [](N n) {
     return n.op("range", {n.reshape(n.input(0), Dims()), n.reshape(n.input(1), Dims()),
                           n.reshape(n.input(2), Dims())});
   });
-  table.add("EyeLike", eye_like);
-  table.add("OneHot", one_hot);
-  table.add("Shape", shape);
-  table.add("Size", [](N n) { return n.op("size", {n.input(0), DType::Int64}); });
-  table.add("Reshape", reshape);
-  table.add("Flatten", flatten);
-  table.add("Squeeze", [](N n) {
+  table.add_exact("EyeLike", eye_like);
+  table.add_exact("OneHot", one_hot);
+  table.add_exact("Shape", shape);
+  table.add_exact("Size", [](N n) { return n.op("size", {n.input(0), DType::Int64}); });
+  table.add_exact("Reshape", reshape);
+  table.add_exact("Flatten", flatten);
+  table.add_exact("Squeeze", [](N n) {
     return n.op("squeeze", {n.input(0)}, {{"axis", n.input_or_attribute(1, "axes", 13)}});
   });
-  table.add("Unsqueeze", [](N n) {
+  table.add_exact("Unsqueeze", [](N n) {
     return n.op("expand_dims", {n.input(0)}, {{"axis", n.input_or_attribute(1, "axes", 13)}});
   });
-  table.add("Transpose", [](N n) { return n.op("transpose", {n.input(0), n.integers("perm")}); });
-  table.add("Expand", [](N n) {
+  table.add_exact("Transpose", [](N n) {
+    return n.op("transpose", {n.input(0), n.integers("perm")});
+  });
+  table.add_exact("Expand", [](N n) {
     return n.op("broadcast_to",
                 {n.input(0), n.op("broadcast_dynamic_shape", {n.shape(n.input(0)), n.input(1)})});
   });
   table.rename("Tile", "tile");
-  table.add("Concat", [](N n) { return n.concat(n.inputs(), n.integer("axis", 1)); });
-  table.add("Split", split);
-  table.add("Slice", slice);
-  table.add("Pad", pad);
-  table.add("CenterCropPad", center_crop_pad);
-  table.add("Trilu", [](N n) { return n.op(n.flag("upper", true) ? "triu" : "tril", n.inputs()); });
-  table.add("Gather", gather);
-  table.add("GatherElements", [](N n) {
+  table.add_exact("Concat", [](N n) { return n.concat(n.inputs(), n.integer("axis", 1)); });
+  table.add_exact("Split", split);
+  table.add_exact("Slice", slice);
+  table.add_exact("Pad", pad);
+  table.add_exact("CenterCropPad", center_crop_pad);
+  table.add_exact("Trilu",
+                  [](N n) { return n.op(n.flag("upper", true) ? "triu" : "tril", n.inputs()); });
+  table.add_exact("Gather", gather);
+  table.add_exact("GatherElements", [](N n) {
     return n.op("take_along_axis", n.inputs(), {{"axis", n.integer("axis", 0)}});
   });
-  table.add("GatherND", [](N n) {
+  table.add_exact("GatherND", [](N n) {
     return n.op("gather_nd", {n.input(0), coordinates(n, n.integer("batch_dims", 0)),
                               n.integer("batch_dims", 0)});
   });
-  table.add("Scatter", scatter_elements);
-  table.add("ScatterElements", scatter_elements);
-  table.add("ScatterND", scatter_nd);
-  table.add("TensorScatter", tensor_scatter);
-  table.add("NonZero", [](N n) { return n.op("transpose", {n.op("nonzero", {n.input(0)})}); });
-  table.add("Compress", compress);
-  table.add("Unique", unique);
-  table.add("DepthToSpace", depth_to_space);
-  table.add("SpaceToDepth", space_to_depth);
-  table.add("ReverseSequence", reverse_sequence);
-  table.add("StringConcat", [](N n) { return n.op("string_join", {Expr::list(n.inputs())}); });
-  table.add("StringNormalizer", normalize_strings);
-  add_sequences(table);
+  table.add_exact("Scatter", scatter_elements);
+  table.add_exact("ScatterElements", scatter_elements);
+  table.add_exact("ScatterND", scatter_nd);
+  table.add_exact("TensorScatter", tensor_scatter);
+  table.add_exact("NonZero",
+                  [](N n) { return n.op("transpose", {n.op("nonzero", {n.input(0)})}); });
+  table.add_exact("Compress", compress);
+  table.add_exact("Unique", unique);
+  table.add_exact("DepthToSpace", depth_to_space);
+  table.add_exact("SpaceToDepth", space_to_depth);
+  table.add_exact("ReverseSequence", reverse_sequence);
+  table.add_exact("StringConcat",
+                  [](N n) { return n.op("string_join", {Expr::list(n.inputs())}); });
+  table.add_exact("StringNormalizer", normalize_strings);
 }
 
 }  // namespace tsrun::onnx

@@ -1,3 +1,4 @@
+// Attention by softmax and by a recurrence, and rotary positions.
 
 #include "core/non_finite.h"
 #include "formats/onnx/translations.h"
@@ -5,17 +6,27 @@
 namespace tsrun::onnx {
 namespace {
 
+/// From [batch, length, heads * depth] to [batch, length, heads, depth].
+Expr split_heads(N n, const Expr& x, std::int64_t heads) {
+  if (heads < 1) throw Error("it cannot have ", heads, " heads");
+  return n.reshape(
+      x, Expr::list({n.size(x, 0), n.size(x, 1), heads, floor_divide(n.size(x, 2), heads)}));
+}
+
+Expr join_heads(N n, const Expr& x) {
+  return n.reshape(x, Expr::list({n.size(x, 0), n.size(x, 1), size_from(n, x, 2)}));
+}
+
 /// [batch, heads, length, depth], also from [batch, length, heads * depth].
 Expr by_heads(N n, const Expr& x, std::string_view heads) {
   if (n.integer(heads, 0) == 0) return x;
-  const Expr cut = n.reshape(x, Expr::list({n.size(x, 0), n.size(x, 1), n.integer(heads), -1}));
+  const Expr cut = split_heads(n, x, n.integer(heads));
   return n.op("cond", {equal(n.rank(x), 3), n.op("transpose", {cut, Dims{0, 2, 1, 3}}), x});
 }
 
 /// The reverse, if `like` has three axes.
 Expr in_layout_of(N n, const Expr& y, const Expr& like) {
-  const Expr joined = n.reshape(n.op("transpose", {y, Dims{0, 2, 1, 3}}),
-                                Expr::list({n.size(y, 0), n.size(y, 2), -1}));
+  const Expr joined = join_heads(n, n.op("transpose", {y, Dims{0, 2, 1, 3}}));
   return n.op("cond", {equal(n.rank(like), 3), joined, y});
 }
 
@@ -28,28 +39,52 @@ Expr for_each_query_head(N n, const Expr& x, const Expr& query) {
                    Expr::list({shape[0], n.size(query, 1), shape[2], shape[3]}));
 }
 
-Expr masked_scores(N n, Expr scores) {
-  const Expr length = n.size(scores, -1);
-  const Expr keys = n.op("range", {length});
-  if (const Expr mask = n.optional(3)) {
-    const Expr bias = n.op(
-        "cond", {n.op("has_dtype", {mask, DType::Bool}),
-                 n.cast_like(n.where(mask, 0.0, -infinity), scores), n.cast_like(mask, scores)});
-    const Expr missing = Expr::list({Expr::list({0, length - n.size(mask, -1)})});
-    scores = scores +
-             n.op("cond", {equal(n.size(mask, -1), 1), bias,
-                           n.op("pad", {bias, missing, "constant", -infinity}, {{"axis", -1}})});
-  }
-  if (n.flag("is_causal")) {
-    const Expr queries = n.op("range", {n.size(scores, -2)}).at({Expr::slice(), {}});
-    scores = n.where(keys <= (n.optional(4) ? queries + n.size(n.input(4), 2) : queries), scores,
-                     -infinity);
-  }
-  return n.optional(6) ? n.where(keys < n.reshape(n.input(6), Dims{-1, 1, 1, 1}), scores, -infinity)
-                       : scores;
+/// The mask as numbers to add to the scores. Keys past its end are shut out.
+Expr bias_of(N n, const Expr& mask, const Expr& scores) {
+  const Expr bias =
+      n.op("cond", {n.op("has_dtype", {mask, DType::Bool}),
+                    n.cast_like(n.where(mask, 0.0, -infinity), scores), n.cast_like(mask, scores)});
+  const Expr missing = Expr::list({Expr::list({0, n.size(scores, -1) - n.size(mask, -1)})});
+  return n.op("cond", {equal(n.size(mask, -1), 1), bias,
+                       n.op("pad", {bias, missing, "constant", -infinity}, {{"axis", -1}})});
+}
+
+std::int64_t window_size(N n, std::string_view name) {
+  const std::int64_t size = n.integer(name, -1);
+  if (size < -1) throw Error("its ", name, " must be -1 or more, not ", size);
+  return size;
+}
+
+/// Which keys each query sees, in a shape that broadcasts against the scores. None if it sees all.
+Expr visible_keys(N n, const Expr& scores, const Expr& bias) {
+  const Expr keys = n.op("range", {n.size(scores, -1)});
+  const Expr count = n.size(scores, -2);
+  const Expr lengths = n.optional(6) ? n.reshape(n.input(6), Dims{-1, 1, 1, 1}) : Expr();
+  // The queries stand after the past, or else at the end of the keys that are no padding.
+  Expr queries = n.op("range", {count}).at({Expr::slice(), {}});
+  if (n.optional(4) || lengths)
+    queries = queries + (n.optional(4) ? n.size(n.input(4), 2) : lengths - count);
+
+  Expr visible;
+  const auto require = [&](const Expr& condition) {
+    visible = visible ? visible & condition : condition;
+  };
+  if (bias) require(~equal(bias, -infinity));
+  if (lengths) require(keys < lengths);
+  if (n.flag("is_causal")) require(keys <= queries);
+  if (const std::int64_t left = window_size(n, "left_window_size"); left >= 0)
+    require(queries - keys <= left);
+  if (const std::int64_t right = window_size(n, "right_window_size"); right >= 0)
+    require(keys - queries <= right);
+  return visible;
 }
 
 Exprs attention(N n) {
+  if (static_cast<bool>(n.optional(4)) != static_cast<bool>(n.optional(5)))
+    throw Error("it needs both past_key and past_value, or neither");
+  const std::int64_t mode = n.integer("qk_matmul_output_mode", 0);
+  if (mode < 0 || mode > 3)
+    throw Error("its qk_matmul_output_mode must be from 0 to 3, not ", mode);
   const Expr query = by_heads(n, n.input(0), "q_num_heads");
   const auto with_past = [&](std::size_t index) {
     const Expr fresh = by_heads(n, n.input(index), "kv_num_heads");
@@ -59,16 +94,101 @@ Exprs attention(N n) {
   const Expr values = with_past(2);
   const Expr scale = n.has("scale") ? Expr(n.number("scale"))
                                     : n.op("rsqrt", {n.cast_like(n.size(query, 3), query)});
-  Exprs stages = {n.op("matmul", {query * scale, for_each_query_head(n, keys, query)},
-                       {{"transpose_b", true}})};
-  stages.push_back(masked_scores(n, stages.back()));
+  const Expr scores =
+      n.op("matmul", {query * scale, for_each_query_head(n, keys, query)}, {{"transpose_b", true}});
   const double cap = n.number("softcap", 0);
-  stages.push_back(cap == 0 ? stages.back() : n.op("tanh", {stages.back() / cap}) * cap);
-  stages.push_back(n.op("softmax", {stages.back()}));
+  const Expr capped = cap > 0 ? n.op("tanh", {scores / cap}) * cap : scores;
+  const Expr bias = n.optional(3) ? bias_of(n, n.input(3), scores) : Expr();
+  const Expr biased = bias ? capped + bias : capped;
+
+  // A query that sees no key gives zeros. Its scores stay finite, which keeps NaN from gradients.
+  const Expr visible = visible_keys(n, scores, bias);
+  const Expr sees_any =
+      visible ? n.op("any", {visible}, {{"axis", -1}, {"keepdims", true}}) : Expr();
+  const auto masked = [&](const Expr& hidden) {
+    return visible ? n.where(visible, biased, hidden) : biased;
+  };
+  const auto unless_blind = [&](const Expr& x) { return visible ? n.where(sees_any, x, 0) : x; };
+  const Expr weights = n.op("softmax", {masked(unless_blind(n.cast_like(-infinity, scores)))});
   const Expr y =
-      n.op("matmul", {n.cast_like(stages.back(), values), for_each_query_head(n, values, query)});
-  return {in_layout_of(n, n.cast_like(y, query), n.input(0)), keys, values,
-          stages[std::clamp<std::int64_t>(n.integer("qk_matmul_output_mode", 0), 0, 3)]};
+      n.op("matmul", {n.cast_like(weights, values), for_each_query_head(n, values, query)});
+  const Exprs stages = {scores, capped, masked(-infinity), unless_blind(weights)};
+  return {in_layout_of(n, n.cast_like(unless_blind(y), query), n.input(0)), keys, values,
+          stages[mode]};
+}
+
+/// The heads of linear attention's states, and whether its rule decays and corrects them.
+struct Recurrence {
+  explicit Recurrence(N n) {
+    const std::int64_t queries = n.integer("q_num_heads");
+    const std::int64_t keys = n.integer("kv_num_heads");
+    const std::int64_t values = n.integer("v_num_heads", 0);
+    heads = values == 0 ? keys : values;
+    if (keys < 1 || queries < 1 || values < 0 || queries % keys != 0 || values % keys != 0 ||
+        (values > 0 && queries != keys)) {
+      throw Error("it cannot share ", queries, " query heads, ", keys, " key heads and ", heads,
+                  " value heads");
+    }
+    const std::string rule = n.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
+    decays = rule.starts_with("gated");
+    corrects = rule.ends_with("delta");
+    if (decays != static_cast<bool>(n.optional(4)))
+      throw Error("the rule ", rule, decays ? " needs a" : " takes no", " decay");
+    if (corrects != static_cast<bool>(n.optional(5)))
+      throw Error("the rule ", rule, corrects ? " needs a" : " takes no", " beta");
+  }
+
+  std::int64_t heads;
+  bool decays;
+  bool corrects;
+};
+
+/// The queries or the keys [batch, length, state heads, those of a state, depth].
+Expr by_state(N n, const Expr& x, std::int64_t own_heads, std::int64_t state_heads) {
+  Expr heads = split_heads(n, x, own_heads);
+  if (state_heads > own_heads) {
+    const Expr sources = floor_divide(n.op("range", {state_heads}), state_heads / own_heads);
+    heads = n.op("gather", {heads, sources}, {{"axis", 2}});
+  }
+  const std::int64_t each = std::max<std::int64_t>(own_heads / state_heads, 1);
+  return n.reshape(heads,
+                   Expr::list({n.size(x, 0), n.size(x, 1), state_heads, each, n.size(heads, 3)}));
+}
+
+/// A scan over the tokens, with a state [batch, heads, key depth, value depth].
+Exprs linear_attention(N n) {
+  const Recurrence rule(n);
+  const Expr all = Expr::slice();
+  const Expr query = by_state(n, n.input(0), n.integer("q_num_heads"), rule.heads);
+  const Expr value = split_heads(n, n.input(2), rule.heads).at({all, all, all, {}});
+  Exprs tokens = {query, by_state(n, n.input(1), n.integer("kv_num_heads"), rule.heads), value};
+  if (rule.decays)
+    tokens.push_back(
+        n.op("exp", {split_heads(n, n.input(4), rule.heads).at({Expr::ellipsis(), {}})}));
+  if (rule.corrects) tokens.push_back(n.input(5).at({Expr::ellipsis(), {}, {}}));
+  for (Expr& token : tokens) token = n.op("moveaxis", {token, 1, 0});
+
+  const Expr step = n.function(
+      "token", numbered("part", tokens.size(), {"state"}),
+      [&](const NodeWriter& w, const Exprs& given) {
+        const Expr& key = given[2];
+        const Expr old = rule.decays ? given[0] * given[4] : given[0];
+        const Expr update =
+            rule.corrects ? given.back() * (given[3] - w.op("matmul", {key, old})) : given[3];
+        const Expr state = old + w.op("matrix_transpose", {key}) * update;
+        return Expr::list({state, w.op("matmul", {given[1], state}), state});
+      });
+  const Expr shape =
+      Expr::list({n.size(query, 0), rule.heads, n.size(query, -1), n.size(value, -1)});
+  const Expr start =
+      n.optional(3) ? n.op("ensure_shape", {n.input(3), shape}) : n.op("zeros", {shape});
+  const Exprs made =
+      results_of(n.op("scan", {step, Expr::list(tokens), n.cast_like(start, query)}), 3);
+  const Expr scale = n.number("scale", 0) != 0
+                         ? Expr(n.number("scale"))
+                         : n.op("rsqrt", {n.cast_like(n.size(query, -1), query)});
+  return {join_heads(n, n.op("moveaxis", {made[1], 0, 1})) * scale, made[0],
+          n.op("moveaxis", {made[2], 0, 1})};
 }
 
 Expr rotary_embedding(N n) {
@@ -101,7 +221,8 @@ Expr rotary_embedding(N n) {
 }  // namespace
 
 void add_attention_translations(Translations& table) {
-  table.add("Attention", attention);
+  table.add("Attention", attention, {0, 1, 2, 0});
+  table.add("LinearAttention", linear_attention, {0, 3});
   table.add("RotaryEmbedding", rotary_embedding);
 }
 

@@ -11,12 +11,6 @@ Exprs each_of(const Expr& results, std::size_t count) {
   return count == 1 ? Exprs{results} : results_of(results, count);
 }
 
-std::vector<std::string> numbered(std::string_view name, std::size_t count,
-                                  std::vector<std::string> before = {}) {
-  for (std::size_t i = 0; i < count; ++i) before.push_back(cat(name, i));
-  return before;
-}
-
 Exprs conditional(N n) {
   const Exprs yes = n.subgraph("then_branch", n);
   const Exprs no = n.subgraph("else_branch", n);
@@ -39,6 +33,24 @@ NodeId source_of(const Graph& graph, const Expr& x) {
 bool is_always_true(N n, const Expr& flag) {
   const Tensor* known = n.constant(flag);
   return known != nullptr && known->count() == 1 && known->number_at(0) != 0;
+}
+
+/// What the body's outputs from `first` on stack up to in no trips, if their types are declared. As
+/// in ONNX Runtime, a size that is not given is 0.
+Expr declared_stacks(N n, std::size_t first) {
+  const std::vector<protobuf::Message> outputs = n.subgraph_outputs("body");
+  Exprs stacks;
+  for (std::size_t i = first; i < outputs.size(); ++i) {
+    const protobuf::Message tensor =
+        outputs[i].message(ValueInfoProto::type).message(TypeProto::tensor_type);
+    if (tensor.integer(TensorTypeProto::elem_type) == 0) return {};
+    const DeclaredType type = read_type(outputs[i]);
+    Shape shape = {0};
+    for (const Dimension& axis : type.shape.value_or(std::vector<Dimension>()))
+      shape.push_back(axis.size.value_or(0));
+    stacks.push_back(n.op("zeros", {shape, type.dtype}));
+  }
+  return stacks.empty() ? Expr() : Expr::list(stacks);
 }
 
 /// The values of a trip are its number, whether to make it, and the carried ones. Stacks need the
@@ -77,11 +89,13 @@ Exprs loop(N n) {
             : n.function("count", parameters, [&](const NodeWriter& w, const Exprs& given) {
                 return Expr::list(results_of(w.call(trip.operand().function, given), carried));
               });
-    last = n.op("while_loop", {test, body, Expr::list(initial)});
+    last = n.op("while_loop", {test, body, Expr::list(initial)}, {{"keep_lists", true}});
   }
   if (results > carried)
     last = n.op("scan", {trip, {}, Expr::list(initial)},
-                {{"length", may_stop ? last[0] : n.op("maximum", {limit, 0})}});
+                {{"length", may_stop ? last[0] : n.op("maximum", {limit, 0})},
+                 {"if_empty", declared_stacks(n, carried - 1)},
+                 {"keep_lists", true}});
   const Exprs all = results_of(last, results);
   return {all.begin() + 2, all.end()};
 }
@@ -116,7 +130,8 @@ Exprs scan_one(N n, const NodeWriter& w, const Exprs& inputs) {
   const Expr results =
       w.op("scan",
            {body, one_or_list(over),
-            one_or_list({inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(states)})});
+            one_or_list({inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(states)})},
+           {{"if_empty", declared_stacks(n, states)}});
   Exprs outputs = states == 0 ? each_of(results, count) : results_of(results, count);
   for (std::size_t i = states; i < count; ++i) {
     outputs[i] =
@@ -144,9 +159,9 @@ Exprs scan(N n) {
 }  // namespace
 
 void add_control_translations(Translations& table) {
-  table.add("If", conditional);
-  table.add("Loop", loop);
-  table.add("Scan", scan);
+  table.add_exact("If", conditional);
+  table.add_exact("Loop", loop);
+  table.add_exact("Scan", scan);
 }
 
 }  // namespace tsrun::onnx

@@ -20,6 +20,7 @@ Exprs batch_normalization(N n) {
   };
   if (!n.flag("training_mode") && n.output_count() == 1)
     return {normalised(n.input(3), n.input(4))};
+  if (!n.flag("spatial", true)) throw n.unsupported("spatial");
   const Expr moments = n.op("moments", {x, n.concat({Dims{0}, axes_from(n, x, 2)})});
   const double momentum = n.number("momentum", 0.9);
   const auto running = [&](int i) {
@@ -40,9 +41,11 @@ Expr scaled_by_channel(N n, const Expr& x) {
 /// Before opset 21 each group had one scale and bias, and since then each channel has.
 Expr group_normalization(N n) {
   const Expr shape = n.shape(n.input(0));
-  const Expr groups = standardised(
-      n, n.reshape(n.input(0), Expr::list({shape[0], n.integer("num_groups"), -1})), 2);
-  const Expr runs = n.reshape(groups, Expr::list({shape[0], n.size(n.input(1), 0), -1}));
+  const auto in_runs = [&](const Expr& x, const Expr& count) {
+    return n.reshape(x, Expr::list({shape[0], count, floor_divide(size_from(n, x, 1), count)}));
+  };
+  const Expr groups = standardised(n, in_runs(n.input(0), n.integer("num_groups")), 2);
+  const Expr runs = in_runs(groups, n.size(n.input(1), 0));
   return n.reshape(scaled_by_channel(n, runs), shape);
 }
 
@@ -63,18 +66,27 @@ Exprs layer_normalization(N n) {
           n.op("rsqrt", {keeping(n, "reduce_variance", wide, axes) + epsilon})};
 }
 
+Expr rms_normalization(N n) {
+  const Expr normal = n.op("rms_norm", {n.input(0)},
+                           {{"axis", normalised_axes(n)}, {"epsilon", n.number("epsilon", 1e-5)}});
+  return n.cast_like(normal, n.input(1)) * n.input(1);
+}
+
 Expr lp_normalization(N n) {
   const Expr& x = n.input(0);
   const std::int64_t axis = n.integer("axis", -1);
-  return n.op("divide_no_nan",
-              {x, n.integer("p", 2) == 1 ? keeping(n, "sum", n.op("abs", {x}), axis)
-                                         : keeping(n, "norm", x, axis)});
+  const std::int64_t p = n.integer("p", 2);
+  if (p != 1 && p != 2) throw Error("its p must be 1 or 2, not ", p);
+  return n.op("divide_no_nan", {x, p == 1 ? keeping(n, "sum", n.op("abs", {x}), axis)
+                                          : keeping(n, "norm", x, axis)});
 }
 
 Expr mean_variance_normalization(N n) {
   const Expr& x = n.input(0);
-  const Dims axes = n.integers("axes").value_or(Dims{0, 2, 3});
-  return (x - keeping(n, "mean", x, axes)) / (keeping(n, "reduce_std", x, axes) + 1e-9);
+  const Dims named = n.integers("axes").value_or(Dims{0, 2, 3});
+  const Expr axes = named.empty() ? Expr() : named;
+  return (x - keeping(n, "mean", x, axes)) /
+         (keeping(n, "reduce_std", x, axes) + n.number("epsilon", 1e-9));
 }
 
 /// `scores` are logarithms of probabilities [batch, classes, ...].
@@ -89,7 +101,7 @@ Expr negative_log_likelihood(N n, const Expr& scores) {
   const Expr weights =
       n.where(counts, n.optional(2) ? n.input(2)[classes] : n.op("ones_like", {picked}), 0);
   Expr losses = n.where(counts, -picked * weights, 0);
-  const std::string reduction = n.text("reduction", "mean");
+  const std::string reduction = n.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return losses;
   return reduction == "sum" ? n.op("sum", {losses})
                             : n.op("sum", {losses}) / n.op("sum", {weights});
@@ -98,17 +110,12 @@ Expr negative_log_likelihood(N n, const Expr& scores) {
 }  // namespace
 
 void add_layer_translations(Translations& table) {
-  table.add("BatchNormalization", batch_normalization);
+  table.add("BatchNormalization", batch_normalization, {0, 3, 4, 0});
   table.add("InstanceNormalization",
             [](N n) { return scaled_by_channel(n, standardised(n, n.input(0), 2)); });
   table.add("GroupNormalization", group_normalization);
-  table.add("LayerNormalization", layer_normalization);
-  table.add("RMSNormalization", [](N n) {
-    const Expr normal =
-        n.op("rms_norm", {n.input(0)},
-             {{"axis", normalised_axes(n)}, {"epsilon", n.number("epsilon", 1e-5)}});
-    return n.cast_like(normal, n.input(1)) * n.input(1);
-  });
+  table.add("LayerNormalization", layer_normalization, {0, Translations::own_dtype});
+  table.add("RMSNormalization", rms_normalization, {1});
   table.add("LpNormalization", lp_normalization);
   table.add("MeanVarianceNormalization", mean_variance_normalization);
   table.add("NegativeLogLikelihoodLoss",

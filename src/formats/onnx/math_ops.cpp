@@ -1,6 +1,7 @@
 // Elementwise ops, reductions, products and random values.
 
 #include <cmath>
+#include <limits>
 
 #include "formats/onnx/translations.h"
 
@@ -34,12 +35,59 @@ Expr gemm(N n) {
              : product;
 }
 
+/// Before opset 11 the bounds are attributes, which default to the largest finite float32.
 Expr clip(N n) {
-  const auto bound = [&](std::size_t index, std::string_view name) {
-    return n.has(name) ? Expr(n.number(name)) : n.optional(index);
+  const Expr& x = n.input(0);
+  const auto bound = [&](std::size_t index, std::string_view name, double otherwise) {
+    if (n.has(name)) return Expr(n.number(name));
+    return n.opset() < 11 ? n.cast_like(otherwise, x) : n.optional(index);
   };
-  const Expr raised = bound(1, "min") ? n.op("maximum", {n.input(0), bound(1, "min")}) : n.input(0);
-  return bound(2, "max") ? n.op("minimum", {raised, bound(2, "max")}) : raised;
+  const Expr low = bound(1, "min", std::numeric_limits<float>::lowest());
+  const Expr high = bound(2, "max", std::numeric_limits<float>::max());
+  const Expr raised = low ? n.op("maximum", {x, low}) : x;
+  return high ? n.op("minimum", {raised, high}) : raised;
+}
+
+/// A few tokens each take a copy of their group's weights. Many are multiplied by all groups.
+Expr grouped_matmul(N n) {
+  const Expr& x = n.input(0);
+  const Expr& weights = n.input(1);
+  const Expr& groups = n.input(2);
+  const Expr all = Expr::slice();
+  const NodeWriter::Keywords flags = {{"transpose_b", n.flag("transB")}};
+  const Expr by_copies =
+      n.op("matmul", {x.at({all, {}, {}}), n.op("gather", {weights, groups})}, flags)
+          .at({all, all, 0});
+  const Expr by_all =
+      n.op("gather", {n.op("moveaxis", {n.op("matmul", {x, weights}, flags), 0, 1}), groups},
+           {{"axis", 1}, {"batch_dims", 1}});
+  const Expr y =
+      n.op("cond", {n.op("size", {groups, DType::Int64}) < n.size(weights, 0), by_copies, by_all});
+  return n.optional(3) ? y + n.op("gather", {n.input(3), groups}) : y;
+}
+
+/// A shift that is negative, or by the width or more, leaves only the sign. The registry's stop
+/// short of the width, so it is made in two halves.
+Expr bit_shift(N n) {
+  if (!n.has("direction")) throw Error("its attribute 'direction' is missing");
+  const std::string op = n.choice("direction", {"left", "right"}) + "_shift";
+  const Expr places = n.where(n.input(1) < 0, 64, n.input(1));
+  const Expr half = floor_divide(places, 2);
+  return n.op(op, {n.op(op, {n.input(0), half}), places - half});
+}
+
+/// To keep or to wrap bits, a cast would need the true width of a type that is held in 8 bits.
+void refuse_small_type(N n, std::size_t input) {
+  if (const std::optional<SmallInteger> type = n.small_type(input)) {
+    throw Error("unsupported dtype ", type->is_signed ? "int" : "uint", type->bits)
+        .as(Error::Kind::UnsupportedOp);
+  }
+}
+
+Expr cumulative(N n, std::string_view op) {
+  return n.op(
+      op, {n.input(0)},
+      {{"axis", n.input(1)}, {"exclusive", n.flag("exclusive")}, {"reverse", n.flag("reverse")}});
 }
 
 /// Before opset 13 it worked on all axes from `axis` on, as one.
@@ -154,7 +202,8 @@ Expr random(N n, bool is_normal, const Expr& like) {
 
 Expr bernoulli(N n) {
   const Expr& p = n.input(0);
-  const Expr drawn = n.cast_like(n.op("uniform", {n.shape(p)}, {{"seed", seed_of(n)}}), p) < p;
+  const Expr drawn =
+      n.op("uniform", {n.shape(p)}, {{"seed", seed_of(n)}}) < n.cast(p, DType::Float32);
   return n.has("dtype") ? n.cast(drawn, n.dtype("dtype")) : n.cast_like(drawn, p);
 }
 
@@ -171,6 +220,17 @@ Exprs dropout(N n) {
   return {x * factors, factors > 0};
 }
 
+Expr gelu(N n) {
+  return n.op("gelu", {n.input(0), n.choice("approximate", {"none", "tanh"}) == "tanh"});
+}
+
+Expr swish(N n) { return n.input(0) * n.op("sigmoid", {scaled(n.input(0), n.number("alpha", 1))}); }
+
+/// The two do not broadcast.
+Expr gated(N n, const Expr& gate) {
+  return gate * n.op("ensure_shape", {n.input(1), n.shape(gate)});
+}
+
 void add_activations(Translations& table) {
   const auto elu = [](N n, double alpha) {
     return n.where(n.input(0) > 0, n.input(0),
@@ -181,7 +241,9 @@ void add_activations(Translations& table) {
     return elu(n, n.number("alpha", 1.6732632423543772)) * n.number("gamma", 1.0507009873554805);
   });
   table.add("Celu", [](N n) {
-    return n.op("elu", {n.input(0) / n.number("alpha", 1)}) * n.number("alpha", 1);
+    const double alpha = n.number("alpha", 1);
+    return n.where(n.input(0) > 0, n.input(0),
+                   n.op("expm1", {n.op("minimum", {n.input(0), 0}) / alpha}) * alpha);
   });
   table.add("LeakyRelu", [](N n) {
     return n.op("leaky_relu", {n.input(0), n.number("alpha", 0.01)});
@@ -195,27 +257,27 @@ void add_activations(Translations& table) {
   table.add("HardSigmoid", [](N n) {
     return n.op("clip", {n.input(0) * n.number("alpha", 0.2) + n.number("beta", 0.5), 0, 1});
   });
-  table.add("Gelu", [](N n) {
-    return n.op("gelu", {n.input(0), n.text("approximate", "none") == "tanh"});
-  });
-  table.add("Swish", [](N n) {
-    return n.input(0) * n.op("sigmoid", {scaled(n.input(0), n.number("alpha", 1))});
-  });
+  table.add_exact("Gelu", gelu);
+  table.add("Swish", swish);
+  table.add("GeGLU", [](N n) { return gated(n, gelu(n)); });
+  table.add("SwiGLU", [](N n) { return gated(n, swish(n)); });
   table.add("Shrink", [](N n) {
     return by_way_of_floats(n, n.input(0), [&](const Expr& x) {
-      return n.where(n.op("abs", {x}) > n.number("lambd", 0.5),
-                     x - n.op("sign", {x}) * n.number("bias", 0), 0);
+      const double limit = n.number("lambd", 0.5);
+      const double bias = n.number("bias", 0);
+      return n.where(x < -limit, x + bias, n.where(x > limit, x - bias, 0));
     });
   });
   for (const auto& names :
        {std::pair("Softmax", "softmax"), std::pair("LogSoftmax", "log_softmax")}) {
-    table.add(names.first, [op = names.second](N n) {
+    table.add_exact(names.first, [op = names.second](N n) {
       return along_axis(n, [&](const Expr& x, std::int64_t axis) {
         return n.op(op, {x}, {{"axis", axis}});
       });
     });
   }
-  table.add("Hardmax", [](N n) { return along_axis(n, std::bind_front(hardmax, std::cref(n))); });
+  table.add_exact("Hardmax",
+                  [](N n) { return along_axis(n, std::bind_front(hardmax, std::cref(n))); });
 }
 
 }  // namespace
@@ -230,6 +292,8 @@ void add_math_translations(Translations& table) {
                                                            {"Sqrt", "sqrt"},
                                                            {"Exp", "exp"},
                                                            {"Log", "log"},
+                                                           {"Log1p", "log1p"},
+                                                           {"Expm1", "expm1"},
                                                            {"Reciprocal", "reciprocal"},
                                                            {"Sin", "sin"},
                                                            {"Cos", "cos"},
@@ -254,7 +318,6 @@ void add_math_translations(Translations& table) {
                                                            {"BitwiseNot", "invert"},
                                                            {"IsNaN", "is_nan"},
                                                            {"Where", "where"},
-                                                           {"CastLike", "cast_like"},
                                                            {"MatMul", "matmul"},
                                                            {"Det", "det"}}) {
     table.rename(op, as);
@@ -273,56 +336,58 @@ void add_math_translations(Translations& table) {
                                                          {"BitwiseAnd", "bitwise_and"},
                                                          {"BitwiseOr", "bitwise_or"},
                                                          {"BitwiseXor", "bitwise_xor"}}) {
-    table.add(names.first, [op = names.second](N n) { return n.op(op, operands(n)); });
+    table.add_exact(names.first, [op = names.second](N n) { return n.op(op, operands(n)); });
   }
-  table.add("Div", [](N n) { return n.op("div", operands(n), {{"truncate", true}}); });
-  table.add("Mod",
-            [](N n) { return n.op(n.flag("fmod") ? "truncatemod" : "floormod", n.inputs()); });
-  table.add("Pow", [](N n) {
-    return n.op(
-        "pow", {n.input(0), n.opset() < 12 ? operands(n)[1] : n.cast_like(n.input(1), n.input(0))});
-  });
-  table.add("BitShift", [](N n) {
-    // A shift by the width or more leaves nothing, so it is made in two halves.
-    const std::string_view op = n.text("direction") == "LEFT" ? "left_shift" : "right_shift";
-    const Expr half = floor_divide(n.input(1), 2);
-    return n.op(op, {n.op(op, {n.input(0), half}), n.input(1) - half});
-  });
-  table.add("Sign", [](N n) {
+  table.add_exact("Div", [](N n) { return n.op("div", operands(n), {{"truncate", true}}); });
+  table.add_exact(
+      "Mod", [](N n) { return n.op(n.flag("fmod") ? "truncatemod" : "floormod", n.inputs()); });
+  table.add_exact("Pow",
+                  [](N n) { return n.op(n.opset() < 12 ? "pow" : "mixed_pow", operands(n)); });
+  table.add_exact("BitShift", bit_shift);
+  table.add_exact("Sign", [](N n) {
     return n.where(equal(n.input(0), n.input(0)), n.op("sign", {n.input(0)}), n.input(0));
   });
-  table.add("IsInf", [](N n) {
+  table.add_exact("IsInf", [](N n) {
     const Expr is_positive = n.input(0) > 0;
     return n.op("is_inf", {n.input(0)}) &
            n.where(is_positive, n.flag("detect_positive", true), n.flag("detect_negative", true));
   });
-  table.add("Max", [](N n) { return fold_inputs(n, "maximum"); });
-  table.add("Min", [](N n) { return fold_inputs(n, "minimum"); });
+  table.add_exact("Max", [](N n) { return fold_inputs(n, "maximum"); });
+  table.add_exact("Min", [](N n) { return fold_inputs(n, "minimum"); });
   table.add("Sum", [](N n) { return fold_inputs(n, "add"); });
   table.add("Mean", [](N n) { return fold_inputs(n, "add") / n.inputs().size(); });
-  table.add("Clip", clip);
-  table.add("Cast", [](N n) { return n.cast(n.input(0), n.dtype("to")); });
+  table.add_exact("Clip", clip);
+  table.add_exact("Cast", [](N n) { return n.cast(n.input(0), n.dtype("to")); });
+  table.add_exact("CastLike", [](N n) {
+    refuse_small_type(n, 1);
+    return n.cast_like(n.input(0), n.input(1));
+  });
+  table.add_exact("BitCast", [](N n) {
+    refuse_small_type(n, 0);
+    return n.op("bitcast", {n.input(0), n.dtype("to")});
+  });
   table.add("Gemm", gemm);
+  table.add("GroupedMatMul", grouped_matmul);
   table.add("Einsum", [](N n) {
     return n.op("einsum", {n.text("equation"), Expr::list(n.inputs())});
   });
-  table.add("ArgMax", [](N n) { return position(n, "argmax"); });
-  table.add("ArgMin", [](N n) { return position(n, "argmin"); });
-  table.add("TopK", top_k);
-  table.add("CumSum", [](N n) {
-    return n.op(
-        "cumsum", {n.input(0)},
-        {{"axis", n.input(1)}, {"exclusive", n.flag("exclusive")}, {"reverse", n.flag("reverse")}});
+  table.add_exact("ArgMax", [](N n) { return position(n, "argmax"); });
+  table.add_exact("ArgMin", [](N n) { return position(n, "argmin"); });
+  table.add_exact("TopK", top_k);
+  table.add_exact("CumSum", [](N n) { return cumulative(n, "cumsum"); });
+  table.add_exact("CumProd", [](N n) { return cumulative(n, "cumprod"); });
+  table.add_exact("LogCumSumExp", [](N n) {
+    return n.op("cumulative_logsumexp", {n.input(0)}, {{"axis", n.integer("axis", 0)}});
   });
-  table.add("RandomNormal", [](N n) { return random(n, true, {}); });
-  table.add("RandomUniform", [](N n) { return random(n, false, {}); });
-  table.add("RandomNormalLike", [](N n) { return random(n, true, n.input(0)); });
-  table.add("RandomUniformLike", [](N n) { return random(n, false, n.input(0)); });
-  table.add("Multinomial", [](N n) {
+  table.add_exact("RandomNormal", [](N n) { return random(n, true, {}); });
+  table.add_exact("RandomUniform", [](N n) { return random(n, false, {}); });
+  table.add_exact("RandomNormalLike", [](N n) { return random(n, true, n.input(0)); });
+  table.add_exact("RandomUniformLike", [](N n) { return random(n, false, n.input(0)); });
+  table.add_exact("Multinomial", [](N n) {
     return n.op("categorical", {n.input(0), n.integer("sample_size", 1),
                                 n.dtype("dtype", DType::Int32), seed_of(n)});
   });
-  table.add("Bernoulli", bernoulli);
+  table.add_exact("Bernoulli", bernoulli);
   table.add("Dropout", dropout);
   add_activations(table);
   add_reductions(table);

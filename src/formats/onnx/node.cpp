@@ -2,10 +2,9 @@
 
 #include <charconv>
 
-#include "formats/onnx/schema.h"
-#include "formats/onnx/tensor.h"
-
 namespace tsrun::onnx {
+
+using AttributeType = AttributeProto::Type;
 
 OnnxNode::OnnxNode(Graph& graph, NodeId node, Facts facts)
     : NodeWriter(graph, node), facts_(std::move(facts)) {
@@ -22,20 +21,36 @@ Expr OnnxNode::input_or_attribute(std::size_t index, std::string_view name,
   return opset() >= since && !has(name) ? optional(index) : Expr(integers(name));
 }
 
-const protobuf::Message& OnnxNode::attribute(std::string_view name) const {
+void OnnxNode::widen_inputs() {
+  for (Expr& input : inputs_) {
+    const Tensor* known = constant(input);
+    if (input && (known == nullptr || is_half(known->dtype()))) input = op("widen", {input});
+  }
+}
+
+const protobuf::Message& OnnxNode::attribute(std::string_view name, AttributeType type) const {
   const auto found = facts_.attributes.find(name);
   if (found == facts_.attributes.end()) throw Error("its attribute '", name, "' is missing");
+  // A field of another type would read as 0.
+  const std::int64_t stated = found->second.integer(AttributeProto::type);
+  if (type != AttributeType::Unstated && stated != 0 && stated != static_cast<int>(type)) {
+    constexpr std::array kinds = {
+        "",        "a float",          "an integer",         "a string",         "a tensor",
+        "a graph", "a list of floats", "a list of integers", "a list of strings"};
+    throw Error("its attribute '", name, "' must be ", kinds[static_cast<int>(type)]);
+  }
   return found->second;
 }
 
 std::int64_t OnnxNode::integer(std::string_view name, std::optional<std::int64_t> otherwise) const {
-  return otherwise && !has(name) ? *otherwise : attribute(name).integer(AttributeProto::i);
+  return otherwise && !has(name) ? *otherwise
+                                 : attribute(name, AttributeType::Int).integer(AttributeProto::i);
 }
 
 double OnnxNode::number(std::string_view name, std::optional<double> otherwise) const {
   if (otherwise && !has(name)) return *otherwise;
   // By way of its shortest text, so that a converted model says 0.1 and not 0.10000000149011612.
-  const float stored = attribute(name).number(AttributeProto::f);
+  const float stored = attribute(name, AttributeType::Float).number(AttributeProto::f);
   std::array<char, 32> buffer{};
   double meant = stored;
   std::from_chars(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), stored).ptr, meant);
@@ -44,7 +59,18 @@ double OnnxNode::number(std::string_view name, std::optional<double> otherwise) 
 
 std::string OnnxNode::text(std::string_view name,
                            const std::optional<std::string>& otherwise) const {
-  return otherwise && !has(name) ? *otherwise : attribute(name).text(AttributeProto::s);
+  return otherwise && !has(name) ? *otherwise
+                                 : attribute(name, AttributeType::String).text(AttributeProto::s);
+}
+
+std::string OnnxNode::choice(std::string_view name, const std::vector<std::string>& choices) const {
+  // Some exporters write an empty text for the default.
+  const std::string given = text(name, "");
+  const auto found =
+      given.empty() ? choices.begin() : std::ranges::find(choices, lower_case(given), lower_case);
+  if (found != choices.end()) return *found;
+  throw Error("its attribute '", name, "' cannot be '", given, "'")
+      .hint(suggestion(given, choices, "it is one of"));
 }
 
 DType OnnxNode::dtype(std::string_view name, std::optional<DType> otherwise) const {
@@ -59,21 +85,29 @@ Tensor OnnxNode::tensor(std::string_view name) const {
 }
 
 std::optional<Dims> OnnxNode::integers(std::string_view name) const {
-  return has(name) ? std::optional(attribute(name).integers(AttributeProto::ints)) : std::nullopt;
+  return has(name)
+             ? std::optional(attribute(name, AttributeType::Ints).integers(AttributeProto::ints))
+             : std::nullopt;
 }
 
 std::vector<float> OnnxNode::numbers(std::string_view name) const {
-  return has(name) ? attribute(name).floats(AttributeProto::floats) : std::vector<float>();
+  return has(name) ? attribute(name, AttributeType::Floats).floats(AttributeProto::floats)
+                   : std::vector<float>();
 }
 
 std::vector<std::string> OnnxNode::texts(std::string_view name) const {
-  return has(name) ? attribute(name).texts(AttributeProto::strings) : std::vector<std::string>();
+  return has(name) ? attribute(name, AttributeType::Strings).texts(AttributeProto::strings)
+                   : std::vector<std::string>();
 }
 
 Exprs OnnxNode::subgraph(std::string_view name, const NodeWriter& inside,
                          const Exprs& inputs) const {
-  return facts_.read_subgraph(attribute(name).message(AttributeProto::g), std::string(name), inside,
-                              inputs);
+  return facts_.read_subgraph(attribute(name, AttributeType::Graph).message(AttributeProto::g),
+                              std::string(name), inside, inputs);
+}
+
+std::vector<protobuf::Message> OnnxNode::subgraph_outputs(std::string_view name) const {
+  return attribute(name).message(AttributeProto::g).messages(GraphProto::output);
 }
 
 Error OnnxNode::unsupported(std::string_view name) const {

@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "formats/protobuf/message.h"
+#include "formats/onnx/schema.h"
+#include "formats/onnx/tensor.h"
 #include "formats/translation.h"
 
 namespace tsrun::onnx {
@@ -24,6 +25,8 @@ class OnnxNode : public NodeWriter {
     std::int64_t opset;
     std::string model_path;
     SubgraphReader read_subgraph;
+    /// For each input, its type in the file if that has fewer than 8 bits.
+    std::vector<std::optional<SmallInteger>> small_types;
   };
 
   OnnxNode(Graph& graph, NodeId node, Facts facts);
@@ -43,14 +46,22 @@ class OnnxNode : public NodeWriter {
   /// The input from the opset `since` on, and before that the attribute of integers. Or None.
   Expr input_or_attribute(std::size_t index, std::string_view name, std::int64_t since) const;
 
+  std::optional<SmallInteger> small_type(std::size_t index) const {
+    return index < inputs_.size() ? facts_.small_types[index] : std::nullopt;
+  }
+  /// From now on, inputs of 16-bit floats are given as float32.
+  void widen_inputs();
+
   bool has(std::string_view name) const { return facts_.attributes.contains(name); }
-  // These throw for an absent attribute, unless they are given a default.
+  // These throw for an attribute of another type, and for an absent one unless given a default.
   std::int64_t integer(std::string_view name, std::optional<std::int64_t> otherwise = {}) const;
   bool flag(std::string_view name, bool otherwise = false) const {
     return integer(name, otherwise ? 1 : 0) != 0;
   }
   double number(std::string_view name, std::optional<double> otherwise = {}) const;
   std::string text(std::string_view name, const std::optional<std::string>& otherwise = {}) const;
+  /// A text that must be one of `choices`, of which the first is its default.
+  std::string choice(std::string_view name, const std::vector<std::string>& choices) const;
   DType dtype(std::string_view name, std::optional<DType> otherwise = {}) const;
   Tensor tensor(std::string_view name) const;
   // These give nothing for an absent one.
@@ -59,12 +70,14 @@ class OnnxNode : public NodeWriter {
   std::vector<std::string> texts(std::string_view name) const;
 
   Exprs subgraph(std::string_view name, const NodeWriter& inside, const Exprs& inputs = {}) const;
+  /// The ValueInfoProtos of its outputs.
+  std::vector<protobuf::Message> subgraph_outputs(std::string_view name) const;
 
   /// For a value of an attribute that tsrun cannot honour.
   Error unsupported(std::string_view name) const;
 
  private:
-  const protobuf::Message& attribute(std::string_view name) const;
+  const protobuf::Message& attribute(std::string_view name, AttributeProto::Type type = {}) const;
 
   Facts facts_;
   Exprs inputs_;

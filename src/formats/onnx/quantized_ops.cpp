@@ -27,10 +27,16 @@ Expr centred(N n, const Expr& x, const Expr& zero_point) {
 
 Expr quantize(N n) {
   const Expr& x = n.input(0);
-  const Expr zero_point = n.optional(2)
-                              ? spread(n, n.input(2), x)
-                              : Expr(Tensor::zeros({n.dtype("output_dtype", DType::UInt8), {}}));
-  return to_levels(n, n.cast_like(x, n.input(1)) / spread(n, n.input(1), x), zero_point);
+  const std::optional<SmallInteger> small =
+      n.optional(2) ? n.small_type(2) : small_integer_of_code(n.integer("output_dtype", 0));
+  const Expr zero_point =
+      n.optional(2)
+          ? spread(n, n.input(2), x)
+          : Tensor::zeros({small ? small->dtype() : n.dtype("output_dtype", DType::UInt8), {}});
+  const Expr scale =
+      n.integer("precision", 0) != 0 ? n.cast(n.input(1), n.dtype("precision")) : n.input(1);
+  const Expr levels = to_levels(n, n.cast_like(x, scale) / spread(n, scale, x), zero_point);
+  return small ? n.op("clip", {levels, small->lowest(), small->highest()}) : levels;
 }
 
 Expr dequantize(N n) {
@@ -87,17 +93,17 @@ Expr linear_convolution(N n) {
 }  // namespace
 
 void add_quantized_translations(Translations& table) {
-  table.add("QuantizeLinear", quantize);
-  table.add("DequantizeLinear", dequantize);
-  table.add("DynamicQuantizeLinear", quantize_dynamically);
-  table.add("MatMulInteger", [](N n) {
+  table.add_exact("QuantizeLinear", quantize);
+  table.add_exact("DequantizeLinear", dequantize);
+  table.add_exact("DynamicQuantizeLinear", quantize_dynamically);
+  table.add_exact("MatMulInteger", [](N n) {
     return integer_product(n, n.input(0), n.optional(2), n.input(1), n.optional(3));
   });
-  table.add("ConvInteger", [](N n) {
+  table.add_exact("ConvInteger", [](N n) {
     return integer_convolution(n, n.input(0), n.optional(2), n.input(1), n.optional(3));
   });
-  table.add("QLinearMatMul", linear_product);
-  table.add("QLinearConv", linear_convolution);
+  table.add_exact("QLinearMatMul", linear_product);
+  table.add_exact("QLinearConv", linear_convolution);
 }
 
 }  // namespace tsrun::onnx

@@ -2,6 +2,7 @@
 
 #include "core/scoped_value.h"
 #include "formats/onnx/schema.h"
+#include "formats/onnx/signatures.h"
 #include "formats/onnx/tensor.h"
 #include "formats/onnx/translations.h"
 #include "graph/analysis.h"
@@ -16,48 +17,37 @@ using protobuf::Message;
 
 constexpr int deepest_nesting = 64;
 
-const Translations& translations() {
-  static const Translations table = [] {
-    Translations all;
-    for (const auto add :
-         {add_math_translations, add_array_translations, add_window_translations,
-          add_layer_translations, add_attention_translations, add_recurrent_translations,
-          add_control_translations, add_quantized_translations, add_signal_translations}) {
-      add(all);
-    }
-    return all;
-  }();
-  return table;
-}
-
 bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+/// Of several imports of the default domain, the highest counts.
 std::int64_t default_opset(const std::vector<Message>& imports, std::int64_t otherwise) {
+  std::optional<std::int64_t> highest;
   for (const Message& import : imports) {
     if (is_default_domain(import.text(OperatorSetId::domain)))
-      return import.integer(OperatorSetId::version);
+      highest = std::max(highest, std::optional(import.integer(OperatorSetId::version)));
   }
-  return otherwise;
+  const std::int64_t opset = highest.value_or(otherwise);
+  if (opset < 1 || opset > newest_opset) {
+    throw Error("it imports opset ", opset, ", and tsrun knows the opsets 1 to ", newest_opset)
+        .hint("export the model with an opset in that range");
+  }
+  return opset;
 }
 
-DeclaredType read_type(const Message& info) {
-  const Message type = info.message(ValueInfoProto::type);
-  if (!type.has(TypeProto::tensor_type))
-    throw Error("unsupported input: it is a sequence, a map or an optional, not a tensor")
-        .as(Error::Kind::UnsupportedOp);
-  const Message tensor = type.message(TypeProto::tensor_type);
-  DeclaredType declared{dtype_of_code(tensor.integer(TensorTypeProto::elem_type))};
-  if (!tensor.has(TensorTypeProto::shape)) return declared;
-  declared.shape.emplace();
-  for (const Message& axis : tensor.message(TensorTypeProto::shape).messages(ShapeProto::dim)) {
-    const std::int64_t size = axis.integer(DimensionProto::dim_value, -1);
-    const std::string name = axis.text(DimensionProto::dim_param);
-    // Exporters write these for sizes that have nothing to do with one another.
-    const bool is_nameless = name == "?" || name == "*" || name == "None" || name == "-1";
-    declared.shape->push_back(size >= 0 ? Dimension{size}
-                                        : Dimension{.name = is_nameless ? "" : name});
-  }
-  return declared;
+/// Whether an input, a constant or a named dtype is a 16-bit float. Otherwise no tensor can be one.
+bool has_half_floats(Graph& graph) {
+  bool is_found = std::ranges::any_of(graph.inputs(), [&](NodeId id) {
+    const auto* input = graph[id].as<Node::Input>();
+    return input != nullptr && is_half(input->type.dtype);
+  });
+  change_operands(graph, [&](const Operand& operand) {
+    if (!operand.literal) return;
+    const Tensor& value = operand.literal->tensor;
+    const bool is_name = value.dtype() == DType::String && value.rank() == 0;
+    is_found = is_found || is_half(is_name ? dtype_named(value.string_at(0)).value_or(DType::String)
+                                           : value.dtype());
+  });
+  return is_found;
 }
 
 /// The names of one graph, subgraph or call of a local function.
@@ -80,7 +70,8 @@ struct Scope {
 
 class OnnxReader {
  public:
-  OnnxReader(Graph& graph, std::string path) : graph_(graph), path_(std::move(path)) {}
+  OnnxReader(Graph& graph, std::string path, bool may_be_half)
+      : graph_(graph), path_(std::move(path)), may_be_half_(may_be_half) {}
 
   void read(const Message& proto) {
     for (const Message& function : proto.messages(ModelProto::functions)) {
@@ -95,7 +86,9 @@ class OnnxReader {
       throw Error("the file is truncated: it names no opset");
     const Message body = proto.message(ModelProto::graph);
     graph_.name = body.text(GraphProto::name);
-    Scope scope{.opset = default_opset(proto.messages(ModelProto::opset_import), 1)};
+    // The first files named no opset. Later ones may name only those of other domains.
+    Scope scope{.opset = default_opset(proto.messages(ModelProto::opset_import),
+                                       proto.has(ModelProto::opset_import) ? newest_opset : 1)};
     for (const Message& input : body.messages(GraphProto::input)) declare_input(input, scope);
     read_body(body, scope);
     for (const Message& output : body.messages(GraphProto::output))
@@ -146,6 +139,8 @@ class OnnxReader {
     for (const Message& tensor : body.messages(GraphProto::initializer)) {
       add_initializer(
           tensor.text(TensorProto::name), [&] { return onnx::read_tensor(tensor, path_); }, scope);
+      if (const auto small = small_integer_of_code(tensor.integer(TensorProto::data_type)))
+        small_types_.emplace(scope.find(tensor.text(TensorProto::name)).port.node, *small);
     }
     for (const Message& sparse : body.messages(GraphProto::sparse_initializer)) {
       add_initializer(
@@ -176,8 +171,10 @@ class OnnxReader {
     const auto owner = std::ranges::find_if(outputs, [](NodeId id) { return id >= 0; });
     if (owner == outputs.end()) return;
     OnnxNode::Facts facts{{}, outputs.size(), attributes_of(proto, scope), scope.opset, path_};
-    for (const std::string& name : proto.texts(NodeProto::input))
+    for (const std::string& name : proto.texts(NodeProto::input)) {
       facts.inputs.push_back(name.empty() ? Operand() : scope.find(name));
+      facts.small_types.push_back(small_type_of(facts.inputs.back()));
+    }
     const std::string prefix = graph_[*owner].name + "/";
     facts.read_subgraph = [&](const Message& body, const std::string& label,
                               const NodeWriter& inside, const Exprs& inputs) {
@@ -187,7 +184,7 @@ class OnnxReader {
           inside, inputs);
     };
 
-    const OnnxNode node(graph_, *owner, facts);
+    OnnxNode node(graph_, *owner, facts);
     const std::string domain = proto.text(NodeProto::domain);
     const std::string op = proto.text(NodeProto::op_type);
     graph_[*owner].foreign_op = op;
@@ -200,8 +197,17 @@ class OnnxReader {
         invalid.op = is_default_domain(domain) ? op : cat(domain, ".", op);
         throw unsupported_op(invalid.op, {}, {});
       }
-      results = local != functions_.end() ? read_call(local->second, node, facts.attributes, scope)
-                                          : (*translation)(node);
+      if (local != functions_.end()) {
+        results = read_call(local->second, node, facts.attributes, scope);
+        for (std::size_t i = 0; i < std::min(results.size(), outputs.size()); ++i) {
+          if (const auto type = small_type_of(results[i].operand()))
+            small_types_.emplace(outputs[i], *type);
+        }
+      } else {
+        check_signature(op, facts);
+        results = translation->apply(node, may_be_half_);
+        pass_on_small_type(op, facts, outputs);
+      }
       if (results.size() < outputs.size())
         throw Error("it has ", outputs.size(), " outputs, but ", op, " gives ", results.size());
     } catch (const Error& error) {
@@ -212,6 +218,34 @@ class OnnxReader {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] >= 0) graph_[outputs[i]].body = Node::Define{results[i].operand()};
     }
+  }
+
+  std::optional<SmallInteger> small_type_of(const Operand& operand) const {
+    if (small_types_.empty() || operand.kind != Operand::Kind::Port) return std::nullopt;
+    const auto found = small_types_.find(operand.port.node);
+    return found != small_types_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+  /// Integers of fewer than 8 bits come from constants and from quantising, and stay so while ops
+  /// only move them.
+  void pass_on_small_type(const std::string& op, const OnnxNode::Facts& node,
+                          const std::vector<NodeId>& outputs) {
+    const auto attribute = [&](const char* name) {
+      return node.attributes.contains(name) ? node.attributes.at(name) : Message();
+    };
+    std::optional<SmallInteger> type;
+    if (op == "Constant" || op == "ConstantOfShape") {
+      type = small_integer_of_code(
+          attribute("value").message(AttributeProto::t).integer(TensorProto::data_type));
+    } else if (op == "QuantizeLinear") {
+      type = small_integer_of_code(attribute("output_dtype").integer(AttributeProto::i));
+      if (!type && node.inputs.size() > 2) type = node.small_types[2];
+    } else if (!node.inputs.empty() && op != "DequantizeLinear" && !op.starts_with("Cast") &&
+               op != "Shape" && op != "Size") {
+      type = node.small_types[0];
+    }
+    for (const NodeId output : type ? outputs : std::vector<NodeId>())
+      small_types_.emplace(output, *type);
   }
 
   static Attributes attributes_of(const Message& proto, const Scope& scope) {
@@ -267,6 +301,8 @@ class OnnxReader {
 
   Graph& graph_;
   std::string path_;
+  bool may_be_half_;
+  std::map<NodeId, SmallInteger> small_types_;  ///< Of the tensors that have one in the file.
   std::map<std::tuple<std::string, std::string, std::string>, Message> functions_;
   std::vector<const Message*> calling_;
   int depth_ = 0;
@@ -284,14 +320,20 @@ bool is_onnx_model(std::string_view bytes) {
 
 Model read_onnx_model(const Bytes& bytes, const std::string& path) {
   Model model;
-  model.graph.format = "ONNX";
-  model.graph.binary_file = display_name(path);
   try {
-    OnnxReader(model.graph, path).read(Message(bytes));
+    // Most models have no 16-bit floats, and their formulas are kept free of the steps for those.
+    const Message proto(bytes);
+    OnnxReader(model.graph, path, false).read(proto);
+    if (has_half_floats(model.graph)) {
+      model.graph = Graph();
+      OnnxReader(model.graph, path, true).read(proto);
+    }
   } catch (Error& error) {
     error.in_file(display_name(path));
     throw;
   }
+  model.graph.format = "ONNX";
+  model.graph.binary_file = display_name(path);
   break_cycles(model.graph, model.problems);
   watch_gradient_sources(model.graph);
   return model;

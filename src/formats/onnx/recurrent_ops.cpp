@@ -156,7 +156,7 @@ Exprs run_direction(N n, const Cell& cell, std::int64_t direction, bool reverses
 }
 
 Exprs recur(N n, const Cell& cell) {
-  const std::string direction = n.text("direction", "forward");
+  const std::string direction = n.choice("direction", {"forward", "reverse", "bidirectional"});
   Activations reader(n);
   std::vector<Exprs> columns(cell.states + 1);
   for (std::int64_t number = 0; number < (direction == "bidirectional" ? 2 : 1); ++number) {

@@ -31,6 +31,18 @@ struct NodeProto {
 struct AttributeProto {
   static constexpr int name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8,
                        strings = 9, type = 20, ref_attr_name = 21, sparse_tensor = 22;
+  /// The values of `type`.
+  enum class Type : std::uint8_t {
+    Unstated,
+    Float,
+    Int,
+    String,
+    Tensor,
+    Graph,
+    Floats,
+    Ints,
+    Strings
+  };
 };
 struct TensorProto {
   static constexpr int dims = 1, data_type = 2, float_data = 4, int32_data = 5, string_data = 6,

@@ -36,19 +36,38 @@ Expr fourier(N n, const Expr& signal, const Expr& length, bool is_one_sided, boo
   return inverts ? y / n.cast_like(length, x) : y;
 }
 
+/// The real signal [..., length, 1] of the first half of a spectrum. Each frequency that has a
+/// mirror image in the other half counts twice.
+Expr real_signal(N n, const Expr& spectrum, const Expr& length) {
+  const Expr all = Expr::slice();
+  const Expr half =
+      spectrum.at({Expr::ellipsis(), Expr::slice({}, floor_divide(length, 2) + 1), all});
+  const Expr frequencies = column(n.op("range", {n.size(half, -2)}));
+  const Expr is_alone = equal(frequencies, 0) | equal(frequencies * 2, length);
+  const Expr doubled = n.where(is_alone, half, half * 2);
+  return fourier(n, doubled, length, false, true).at({Expr::ellipsis(), Expr::slice({}, 1)});
+}
+
 Expr dft(N n) {
-  if (n.flag("inverse") && n.flag("onesided")) throw n.unsupported("onesided");
+  const bool gives_real = n.flag("inverse") && n.flag("onesided");
   const Expr axis = n.opset() < 20 ? Expr(n.integer("axis", 1)) : n.input_or(2, -2);
   const Expr x = n.op("moveaxis", {n.input(0), axis, -2});
-  const Expr length = n.optional(1) ? scalar(n, n.input(1)) : n.size(x, -2);
-  return n.op("moveaxis", {fourier(n, x, length, n.flag("onesided"), n.flag("inverse")), -2, axis});
+  const Expr size = n.size(x, -2);
+  const Expr length = n.optional(1) ? scalar(n, n.input(1)) : gives_real ? (size - 1) * 2 : size;
+  const Expr y = gives_real ? real_signal(n, x, length)
+                            : fourier(n, x, length, n.flag("onesided"), n.flag("inverse"));
+  return n.op("moveaxis", {y, -2, axis});
 }
 
 Expr stft(N n) {
   const Expr& signal = n.input(0);
-  const Expr length = n.optional(3) ? scalar(n, n.input(3)) : n.size(n.input(2), 0);
+  const Expr length = n.optional(3)   ? scalar(n, n.input(3))
+                      : n.optional(2) ? n.size(n.input(2), 0)
+                                      : n.size(signal, 1);
   const Expr starts = n.op("range", {0, n.size(signal, 1) - length + 1, scalar(n, n.input(1))});
-  const Expr samples = n.reshape(signal, Expr::list({n.size(signal, 0), n.size(signal, 1), -1}));
+  // Some exporters leave out the last axis of a real signal.
+  const Expr samples = n.reshape(
+      signal, Expr::list({n.size(signal, 0), n.size(signal, 1), size_from(n, signal, 2)}));
   const Expr frames =
       n.op("gather", {samples, column(starts) + n.op("range", {length})}, {{"axis", 1}});
   return fourier(n, n.optional(2) ? frames * column(n.input(2)) : frames, length,
@@ -79,7 +98,10 @@ Expr mel_weights(N n) {
 
 void add_signal_translations(Translations& table) {
   table.add("HannWindow", [](N n) { return cosine_window(n, 0.5, 0.5, 0); });
-  table.add("HammingWindow", [](N n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); });
+  table.add("HammingWindow", [](N n) {
+    return n.opset() < 29 ? cosine_window(n, 25.0 / 46, 21.0 / 46, 0)
+                          : cosine_window(n, n.number("alpha", 0.54), n.number("beta", 0.46), 0);
+  });
   table.add("BlackmanWindow", [](N n) { return cosine_window(n, 0.42, 0.5, 0.08); });
   table.add("DFT", dft);
   table.add("STFT", stft);

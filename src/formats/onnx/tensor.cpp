@@ -14,9 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 using protobuf::Message;
 
-constexpr std::int64_t uint4_code = 21;
-constexpr std::int64_t int4_code = 22;
-
 std::uint64_t read_size(const std::string& text, std::string_view key) {
   std::uint64_t size = 0;
   const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), size);
@@ -129,16 +126,18 @@ Tensor read_elements(const Message& tensor, const TensorType& type, const std::s
   }
 }
 
-/// 4-bit weights, two to a byte, become 8-bit ones.
-Tensor read_nibbles(const Message& tensor, const Shape& shape, bool is_signed,
-                    const std::string& model_path) {
-  const Tensor packed =
-      read_elements(tensor, {DType::UInt8, {divide_up(element_count(shape), 2)}}, model_path);
+/// They are packed several to a byte, the first in its lowest bits.
+Tensor read_small_integers(const Message& tensor, const Shape& shape, SmallInteger type,
+                           const std::string& model_path) {
+  const int per_byte = 8 / type.bits;
+  const Tensor packed = read_elements(
+      tensor, {DType::UInt8, {divide_up(element_count(shape), per_byte)}}, model_path);
   const auto bytes = packed.elements<std::uint8_t>();
-  Tensor wide({is_signed ? DType::Int8 : DType::UInt8, shape});
+  const int levels = 1 << type.bits;
+  Tensor wide({type.dtype(), shape});
   for (std::size_t i = 0; std::uint8_t & element : wide.elements<std::uint8_t>()) {
-    const int nibble = bytes[i / 2] >> (i % 2 * 4) & 0xf;
-    element = static_cast<std::uint8_t>(is_signed && nibble >= 8 ? nibble - 16 : nibble);
+    const int code = bytes[i / per_byte] >> (i % per_byte * type.bits) & (levels - 1);
+    element = static_cast<std::uint8_t>(code > type.highest() ? code - levels : code);
     ++i;
   }
   return wide;
@@ -146,12 +145,18 @@ Tensor read_nibbles(const Message& tensor, const Shape& shape, bool is_signed,
 
 }  // namespace
 
+std::optional<SmallInteger> small_integer_of_code(std::int64_t code) {
+  if (code == 21 || code == 22) return SmallInteger{4, code == 22};
+  if (code == 25 || code == 26) return SmallInteger{2, code == 26};
+  return std::nullopt;
+}
+
 DType dtype_of_code(std::int64_t code) {
   if (code >= 0 && code < std::ssize(dtype_codes) && dtype_codes[code]) return *dtype_codes[code];
   constexpr std::array others = {
       "complex64",  "complex128",     "",      "float8e4m3fn", "float8e4m3fnuz",
       "float8e5m2", "float8e5m2fnuz", "uint4", "int4",         "float4e2m1",
-      "float8e8m0", "uint2",          "int2"};
+      "float8e8m0", "uint2",          "int2",  "float6e2m3",   "float6e3m2"};
   const bool is_known = code >= 14 && code < 14 + std::ssize(others);
   throw Error("unsupported dtype ", is_known ? others[code - 14] : cat("number ", code))
       .as(Error::Kind::UnsupportedOp);
@@ -162,14 +167,34 @@ Tensor read_tensor(const Message& tensor, const std::string& model_path) {
     const Shape shape = tensor.integers(TensorProto::dims);
     check_shape(shape);
     const std::int64_t code = tensor.integer(TensorProto::data_type);
-    if (code == uint4_code || code == int4_code)
-      return read_nibbles(tensor, shape, code == int4_code, model_path);
+    if (const std::optional<SmallInteger> small = small_integer_of_code(code))
+      return read_small_integers(tensor, shape, *small, model_path);
     return read_elements(tensor, {dtype_of_code(code), shape}, model_path);
   } catch (Error& error) {
     if (const std::string name = tensor.text(TensorProto::name); !name.empty())
       error.within(cat("tensor '", name, "'"));
     throw;
   }
+}
+
+DeclaredType read_type(const Message& info) {
+  const Message type = info.message(ValueInfoProto::type);
+  if (!type.has(TypeProto::tensor_type))
+    throw Error("unsupported input: it is a sequence, a map or an optional, not a tensor")
+        .as(Error::Kind::UnsupportedOp);
+  const Message tensor = type.message(TypeProto::tensor_type);
+  DeclaredType declared{dtype_of_code(tensor.integer(TensorTypeProto::elem_type))};
+  if (!tensor.has(TensorTypeProto::shape)) return declared;
+  declared.shape.emplace();
+  for (const Message& axis : tensor.message(TensorTypeProto::shape).messages(ShapeProto::dim)) {
+    const std::int64_t size = axis.integer(DimensionProto::dim_value, -1);
+    const std::string name = axis.text(DimensionProto::dim_param);
+    // Exporters write these for sizes that have nothing to do with one another.
+    const bool is_nameless = name == "?" || name == "*" || name == "None" || name == "-1";
+    declared.shape->push_back(
+        size >= 0 ? Dimension{size} : Dimension{.name = is_nameless ? "" : name, .is_label = true});
+  }
+  return declared;
 }
 
 Tensor read_sparse_tensor(const Message& sparse, const std::string& model_path) {

@@ -1,11 +1,14 @@
-// Convolution, pooling, resizing and the ops of detection networks.
+// Convolution and pooling.
 
 #include "formats/onnx/translations.h"
 
 namespace tsrun::onnx {
 namespace {
 
-Expr spatial(N n, const Expr& x) { return n.shape(x)[Expr::slice(2)]; }
+std::string auto_pad(N n) {
+  return n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
 Expr pairs(N n, const Expr& before, const Expr& after) {
   return n.op("stack", {Expr::list({before, after})}, {{"axis", 1}});
 }
@@ -18,21 +21,26 @@ struct Windows {
   Expr reach() const {
     return n.has("dilations") ? (kernel - 1) * n.integers("dilations") + 1 : kernel;
   }
-  bool pads_itself() const { return n.text("auto_pad", "").starts_with("SAME"); }
+  bool pads_itself() const { return auto_pad(n).starts_with("SAME"); }
 
   std::pair<Expr, Expr> stated_padding() const {
-    const Dims pads =
-        n.text("auto_pad", "") == "VALID" ? Dims() : n.integers("pads").value_or(Dims());
+    const Dims pads = auto_pad(n) == "VALID" ? Dims() : n.integers("pads").value_or(Dims());
     if (pads.empty()) return {kernel * 0, kernel * 0};
     const auto middle = pads.begin() + std::ssize(pads) / 2;
     return {kernel * 0 + Dims(pads.begin(), middle), kernel * 0 + Dims(middle, pads.end())};
   }
 
+  /// How many windows fit those sizes with the stated padding.
+  Expr counts(const Expr& sizes) const {
+    const auto [before, after] = stated_padding();
+    return floor_divide(sizes + before + after - reach(), strides()) + 1;
+  }
+
   /// Shares `total` between the two ends. The odd one goes to the far end only for SAME_UPPER.
   std::pair<Expr, Expr> shared(const Expr& total) const {
     const Expr half = floor_divide(total, 2);
-    return n.text("auto_pad", "") == "SAME_UPPER" ? std::pair(half, total - half)
-                                                  : std::pair(total - half, half);
+    return auto_pad(n) == "SAME_UPPER" ? std::pair(half, total - half)
+                                       : std::pair(total - half, half);
   }
 
   std::pair<Expr, Expr> padding(const Expr& sizes) const {
@@ -54,7 +62,7 @@ struct Windows {
 
 /// The padding as plain numbers, if the node states it or has none.
 Expr plain_padding(N n) {
-  const std::string automatic = n.text("auto_pad", "NOTSET");
+  const std::string automatic = auto_pad(n);
   if (automatic == "SAME_UPPER") return "SAME";
   const Dims pads = n.integers("pads").value_or(Dims());
   if (automatic == "SAME_LOWER") return {};
@@ -78,7 +86,9 @@ Expr filters_of(N n, const Expr& weights) {
   return n.op("moveaxis", {weights, Dims{0, 1}, Dims{-1, -2}});
 }
 
-Expr with_bias(N n, const Expr& y) { return n.optional(2) ? y + per_channel(n, n.input(2), y) : y; }
+Expr with_bias(N n, const Expr& y, std::size_t input = 2) {
+  return n.optional(input) ? y + per_channel(n, n.input(input), y) : y;
+}
 
 Expr conv_transpose(N n) {
   const Expr& x = n.input(0);
@@ -136,8 +146,12 @@ Expr average_pool(N n) {
              : pool(n, "avg_pool", n.input(0), pool_padding(n));
 }
 
+double norm_order(N n) {
+  return n.opset() < 2 ? n.number("p", 2) : static_cast<double>(n.integer("p", 2));
+}
+
 Expr lp_pool(N n) {
-  const auto p = static_cast<double>(n.integer("p", 2));
+  const double p = norm_order(n);
   const Expr means = padded_average(n, n.op("pow", {n.op("abs", {n.input(0)}), p}), true);
   return n.op("pow", {means * element_count(n.integers("kernel_shape").value_or(Dims())), 1 / p});
 }
@@ -164,7 +178,8 @@ Expr max_pool_indices(N n, const Expr& pooled) {
       n.op("gather", {n.reshape(x, Expr::list({-1, plane})), n.op("maximum", {places, 0})},
            {{"axis", 1}});
   const Expr wins =
-      (places >= 0) & ~(values < n.reshape(pooled, Expr::list({n.size(values, 0), -1, 1})));
+      (places >= 0) &
+      ~(values < n.reshape(pooled, Expr::list({n.size(values, 0), n.size(values, 1), 1})));
   Expr found = n.op("min", {n.where(wins, places, plane)}, {{"axis", 2}});
   if (n.flag("storage_order")) {
     const Expr by_columns =
@@ -200,13 +215,14 @@ Expr col_to_image(N n) {
   const Expr& sizes = n.input(1);
   const Windows windows(n, n.input(2));
   const auto [before, after] = windows.stated_padding();
-  const Expr counts = floor_divide(sizes + before + after - windows.reach(), windows.strides()) + 1;
+  const Expr area = n.op("prod", {windows.kernel});
+  const Expr channels = floor_divide(n.size(x, 1), area);
   const Expr taps =
-      n.reshape(x, n.concat({Expr::list({-1, n.op("prod", {windows.kernel})}), counts}));
+      n.reshape(x, n.concat({Expr::list({n.size(x, 0) * channels, area}), windows.counts(sizes)}));
   const Expr shape = n.concat({Expr::list({n.size(taps, 0), 1}), sizes});
   const Expr planes = n.op("conv_transpose", {taps, copying_filters(n, windows.kernel, x), shape},
                            geometry(n, pairs(n, before, after)));
-  return n.reshape(planes, n.concat({Expr::list({n.size(x, 0), -1}), sizes}));
+  return n.reshape(planes, n.concat({Expr::list({n.size(x, 0), channels}), sizes}));
 }
 
 Expr global_pool(N n, std::string_view op, const Expr& x) {
@@ -217,7 +233,8 @@ Expr local_response(N n) {
   const Expr& x = n.input(0);
   const std::int64_t size = n.integer("size");
   if (size < 1) throw Error("its size must be positive, not ", size);
-  const Expr squares = n.reshape(x * x, Expr::list({n.size(x, 0), n.size(x, 1), -1}));
+  const Expr squares =
+      n.reshape(x * x, Expr::list({n.size(x, 0), n.size(x, 1), size_from(n, x, 2)}));
   const Expr padded =
       n.op("pad", {squares, Expr::list({Dims{(size - 1) / 2, size / 2}})}, {{"axis", 1}});
   const Expr means = n.reshape(n.op("avg_pool", {padded, size, 1}), n.shape(x));
@@ -225,74 +242,62 @@ Expr local_response(N n) {
                   {means * n.number("alpha", 1e-4) + n.number("bias", 1), -n.number("beta", 0.75)});
 }
 
-/// Upsample, and Resize at opset 10.
-Expr upsample(N n) {
-  const std::vector<float> stated = n.numbers("scales");
-  const Expr scales = n.has("scales") ? Expr(Tensor::of({std::ssize(stated)}, stated)) : n.input(1);
-  const std::string mode = n.text("mode", "nearest");
-  return n.op("interpolate", {n.input(0)},
-              {{"scales", scales},
-               {"method", mode == "bilinear" ? "linear" : mode},
-               {"coordinates", "asymmetric"},
-               {"rounding", "floor"}});
+/// A depthwise convolution over the past and the input, and the past for the next call.
+Exprs causal_convolution(N n) {
+  const Expr& x = n.input(0);
+  const std::int64_t dilation = n.integer("dilation", 1);
+  if (dilation < 1) throw Error("its dilation must be positive, not ", dilation);
+  const Expr history = (n.size(n.input(1), 2) - 1) * dilation;
+  const Expr shape = Expr::list({n.size(x, 0), n.size(x, 1), history});
+  const Expr past = n.optional(3) ? n.op("ensure_shape", {n.input(3), shape})
+                                  : n.cast_like(n.op("zeros", {shape}), x);
+  const Expr whole = n.concat({past, x}, 2);
+  const Expr y = with_bias(n, n.op("convolution", {whole, filters_of(n, n.input(1))},
+                                   {{"data_format", "channels_first"}, {"dilations", dilation}}));
+  return {n.choice("activation", {"none", "silu", "swish"}) == "none" ? y : n.op("silu", {y}),
+          whole.at({Expr::ellipsis(), Expr::slice(n.size(x, 2))})};
 }
 
-Expr resize(N n) {
-  if (n.opset() < 11) return upsample(n);
-  NodeWriter::Keywords keywords = {{"sizes", n.optional(3)},
-                                   {"scales", n.optional(2)},
-                                   {"axis", n.integers("axes")},
-                                   {"roi", n.optional(1)}};
-  using Names = std::pair<const char*, const char*>;
-  for (const auto& [from, to] :
-       {Names{"mode", "method"}, Names{"coordinate_transformation_mode", "coordinates"},
-        Names{"nearest_mode", "rounding"}, Names{"keep_aspect_ratio_policy", "aspect_ratio"}}) {
-    if (n.has(from)) keywords.emplace_back(to, n.text(from));
-  }
-  for (const auto& [from, to] :
-       {Names{"cubic_coeff_a", "cubic_coefficient"}, Names{"extrapolation_value", "fill"}}) {
-    if (n.has(from)) keywords.emplace_back(to, n.number(from));
-  }
-  for (const char* name : {"antialias", "exclude_outside"}) {
-    if (n.flag(name)) keywords.emplace_back(name, true);
-  }
-  return n.op("interpolate", {n.input(0)}, keywords);
+/// The points [batch * offset groups, taps, results, axes] that a deformable convolution reads, in
+/// the order of grid_sample.
+Expr deformed_points(N n) {
+  const Expr& offsets = n.input(2);
+  const Windows windows(n, spatial(n, n.input(1)));
+  const auto coordinates = [&](const Expr& sizes) {
+    return n.op("nonzero", {n.op("ones", {sizes})});
+  };
+  const Expr taps = coordinates(windows.kernel) * n.integers("dilations").value_or(Dims{1});
+  const Expr before = windows.stated_padding().first;
+  const Expr starts =
+      coordinates(windows.counts(spatial(n, n.input(0)))) * windows.strides() - before;
+  const Expr shape = Expr::list({n.size(offsets, 0) * n.integer("offset_group", 1), n.size(taps, 0),
+                                 n.size(taps, 1), n.size(starts, 0)});
+  const Expr points = n.op("matrix_transpose", {n.reshape(offsets, shape)}) +
+                      n.cast_like(taps.at({Expr::slice(), {}}) + starts, offsets);
+  return n.op("reverse", {points}, {{"axis", -1}});
 }
 
-Expr channels_last(N n, const Expr& x) { return n.op("moveaxis", {x, 1, -1}); }
-Expr channels_first(N n, const Expr& x) { return n.op("moveaxis", {x, -1, 1}); }
+Expr deformable_convolution(N n) {
+  const Expr& x = n.input(0);
+  const Expr& weights = n.input(1);
+  const Expr points = deformed_points(n);
+  const Expr p = n.shape(points);
+  const Expr channels = floor_divide(n.size(x, 1), n.integer("offset_group", 1));
+  const Expr images = n.reshape(x, n.concat({Expr::list({p[0], channels}), spatial(n, x)}));
+  Expr samples =
+      n.op("grid_sample", {n.op("moveaxis", {images, 1, -1}), points}, {{"in_pixels", true}});
+  if (n.optional(4)) samples = samples * n.reshape(n.input(4), Expr::list({p[0], p[1], p[2], 1}));
 
-Expr grid_sample(N n) {
-  std::string mode = n.text("mode", "linear");
-  if (mode.starts_with("bi")) mode.erase(0, 2);
-  return channels_first(n, n.op("grid_sample", {channels_last(n, n.input(0)), n.input(1)},
-                                {{"method", mode},
-                                 {"padding", n.text("padding_mode", "zeros")},
-                                 {"align_corners", n.flag("align_corners")}}));
-}
-
-Expr roi_align(N n) {
-  const bool is_half_pixel =
-      n.text("coordinate_transformation_mode",
-             n.opset() < 16 ? "output_half_pixel" : "half_pixel") == "half_pixel";
-  return channels_first(
-      n, n.op("roi_align",
-              {channels_last(n, n.input(0)), n.input(1) * n.number("spatial_scale", 1), n.input(2),
-               Dims{n.integer("output_height", 1), n.integer("output_width", 1)}},
-              {{"samples", n.integer("sampling_ratio", 0)},
-               {"mode", n.text("mode", "avg")},
-               {"half_pixel", is_half_pixel}}));
-}
-
-Expr non_max_suppression(N n) {
-  Expr boxes = n.input(0);
-  if (n.flag("center_point_box")) {
-    const Expr centres = boxes.at({Expr::ellipsis(), Expr::slice({}, 2)});
-    const Expr halves = boxes.at({Expr::ellipsis(), Expr::slice(2)}) / 2;
-    boxes = n.concat({centres - halves, centres + halves}, -1);
-  }
-  return n.op("non_max_suppression", {boxes.at({Expr::slice(), {}}), n.input(1), n.input_or(2, 0),
-                                      n.input_or(3, 0.0), n.optional(4)});
+  const std::int64_t groups = n.integer("group", 1);
+  const Expr depth = size_from(n, weights, 1);
+  const Expr columns = n.reshape(n.op("moveaxis", {samples, -1, 1}),
+                                 Expr::list({n.size(x, 0), groups, depth, p[2]}));
+  const Expr filters = n.size(weights, 0);
+  const Expr y = n.op(
+      "matmul",
+      {n.reshape(weights, Expr::list({groups, floor_divide(filters, groups), depth})), columns});
+  return with_bias(
+      n, n.reshape(y, n.concat({Expr::list({n.size(x, 0), filters}), spatial(n, n.input(2))})), 3);
 }
 
 }  // namespace
@@ -309,27 +314,20 @@ Expr convolve(N n, const Expr& x, const Expr& weights) {
 void add_window_translations(Translations& table) {
   table.add("Conv", [](N n) { return with_bias(n, convolve(n, n.input(0), n.input(1))); });
   table.add("ConvTranspose", conv_transpose);
+  table.add("DeformConv", deformable_convolution);
+  table.add("CausalConvWithState", causal_convolution);
   table.add("Col2Im", col_to_image);
-  table.add("MaxPool", max_pool);
-  table.add("MaxUnpool", max_unpool);
+  table.add_exact("MaxPool", max_pool);
+  table.add_exact("MaxUnpool", max_unpool);
   table.add("AveragePool", average_pool);
   table.add("LpPool", lp_pool);
-  table.add("GlobalMaxPool", [](N n) { return global_pool(n, "max", n.input(0)); });
+  table.add_exact("GlobalMaxPool", [](N n) { return global_pool(n, "max", n.input(0)); });
   table.add("GlobalAveragePool", [](N n) { return global_pool(n, "mean", n.input(0)); });
   table.add("GlobalLpPool", [](N n) {
-    const auto p = static_cast<double>(n.integer("p", 2));
+    const double p = norm_order(n);
     return n.op("pow", {global_pool(n, "sum", n.op("pow", {n.op("abs", {n.input(0)}), p})), 1 / p});
   });
   table.add("LRN", local_response);
-  table.add("Upsample", upsample);
-  table.add("Resize", resize);
-  table.add("GridSample", grid_sample);
-  table.add("AffineGrid", [](N n) {
-    return n.op("affine_grid", {n.input(0), n.input(1)[Expr::slice(2)]},
-                {{"align_corners", n.flag("align_corners")}});
-  });
-  table.add("RoiAlign", roi_align);
-  table.add("NonMaxSuppression", non_max_suppression);
 }
 
 }  // namespace tsrun::onnx

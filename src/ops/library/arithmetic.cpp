@@ -40,6 +40,19 @@ Value power(Value x, Value y) {
   return squares && x.builder().optimize() ? x * x : map(Scalar::Power, {x, y});
 }
 
+Datum mixed_power(Call& call) {
+  const Value x = call.tensor("x");
+  if (is_float(x.dtype())) {
+    const Value base = widen(x);
+    return narrow_like(power(base, call.number_as("y", base.dtype())), x);
+  }
+  if (is_integer(call.tensor("y").dtype())) return power(x, call.number_as("y", x.dtype()));
+  const Value real = power(cast(x, DType::Float64), call.number_as("y", DType::Float64));
+  // A device's power may fall a few ulp short of a whole number, which truncation would magnify.
+  const Value whole = map(Scalar::Round, {real});
+  return cast(select(abs(real - whole) <= abs(real) * 0x1p-48, whole, real), x.dtype());
+}
+
 /// `result`, but 0 wherever `guard` is 0.
 Value zero_where_zero(Value guard, Value result) {
   return select(equal(guard, 0), scalar_like(result, 0), result);
@@ -81,6 +94,10 @@ void add_arithmetic_ops(Registry& ops) {
   ops.add(
       binary({"truncatemod"}, "The remainder, with the sign of x.", numbers, Scalar::Remainder));
   ops.add(binary({"pow"}, "x ** y. A negative integer exponent is an error.", numbers, power));
+  ops.add({.name = "mixed_pow",
+           .doc = "x ** y in the dtype of x, whatever that of y. An integer result is truncated.",
+           .params = {tensor("x", numbers), tensor("y", numbers).apart()},
+           .lower = mixed_power});
   ops.add(
       binary({"maximum"}, "The larger of x and y, or NaN if either is.", numbers, Scalar::Maximum));
   ops.add(binary({"minimum"}, "The smaller of x and y, or NaN if either is.", numbers,

@@ -84,13 +84,14 @@ Datum put_along_axis(Call& call) {
   constexpr std::array<std::optional<Reduction>, 5> combine = {
       std::nullopt, Reduction::Sum, Reduction::Product, Reduction::Max, Reduction::Min};
   const Value x = call.tensor("x");
-  const std::optional<Reduction> chosen =
-      combine[call.choice("reduction", {"none", "add", "mul", "max", "min"})];
-  if (chosen && !is_number(x.dtype()))
+  const std::size_t chosen = call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (chosen > 0 && !is_number(x.dtype()))
     throw call.error("x", "must be integer or float, not ", x.dtype());
   const Value positions = positions_along(call, x);
-  return reshape(scatter(reshape(x, {x.count()}), positions,
-                         broadcast_to(call.tensor("values"), positions.shape()), chosen),
+  const Value flat = reshape(x, {x.count()});
+  const Value values = broadcast_to(call.tensor("values"), positions.shape());
+  return reshape(chosen < combine.size() ? scatter(flat, positions, values, combine[chosen])
+                                         : scatter_mean(flat, positions, values),
                  x.shape());
 }
 
@@ -130,7 +131,7 @@ void add_axis_ops(Registry& ops) {
            .lower = take_along_axis});
   ops.add({.name = "put_along_axis",
            .doc = "x with the values put where take_along_axis would read, or combined there by "
-                  "add, mul, max or min.",
+                  "add, mul, max, min or mean.",
            .params = {tensor("x"), indices, tensor("values"), integer("axis"),
                       text("reduction").keyword().otherwise("none")},
            .lower = put_along_axis});

@@ -53,7 +53,8 @@ Datum index(Call& call) {
       throw Error("index ", position, " is out of range for a list of ", count).at(items[0].span);
     }
     const Datum& item = x.items[position < 0 ? position + count : position];
-    if (stated_dtype(item)) return item;
+    const bool is_empty_list = item.is(Datum::Kind::List) && item.items.empty();
+    if (stated_dtype(is_empty_list ? x : item)) return item;
   }
   return subscript(call.tensor("x"), std::move(items));
 }

@@ -23,7 +23,7 @@ enum class Coordinates : std::uint8_t {
   TfHalfPixel,
   Crop
 };
-enum class Rounding : std::uint8_t { HalfDown, HalfUp, Floor, Ceil };
+enum class Rounding : std::uint8_t { HalfDown, HalfUp, Floor, Ceil, ByScale };
 
 struct Axis {
   std::int64_t number;
@@ -42,11 +42,13 @@ class Resampler {
             "coordinates",
             {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
              "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}))),
-        rounding_(static_cast<Rounding>(
-            call.choice("rounding", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}))),
+        rounding_(static_cast<Rounding>(call.choice(
+            "rounding",
+            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "ceil_to_shrink"}))),
         cubic_(call.number("cubic_coefficient")),
         antialias_(call.flag("antialias")),
-        excludes_outside_(call.flag("exclude_outside")) {}
+        excludes_outside_(call.flag("exclude_outside")),
+        is_tabulated_(call.flag("tabulated")) {}
 
   Method method() const { return method_; }
   bool crops() const { return coordinates_ == Coordinates::Crop; }
@@ -84,9 +86,10 @@ class Resampler {
     std::vector<Dims> places(taps);
     std::vector<std::vector<double>> weights(taps);
     for (std::int64_t i = 0; i < axis.size; ++i) {
-      const double source = std::clamp(source_of(axis, i), -1e15, 1e15);
+      const double source = is_tabulated_ ? tabulated_source_of(axis, i)
+                                          : std::clamp(source_of(axis, i), -1e15, 1e15);
       const std::int64_t first = method_ == Method::Nearest
-                                     ? nearest(source)
+                                     ? nearest(source, axis.scale < 1)
                                      : static_cast<std::int64_t>(std::floor(source)) - reach + 1;
       double total = 0;
       for (std::int64_t tap = 0; tap < taps; ++tap) {
@@ -113,12 +116,25 @@ class Resampler {
     return std::max(1 / axis.scale, 1.0);
   }
 
-  std::int64_t nearest(double source) const {
+  /// TensorFlow works a place out in float32, and has its cubic weights in a table of 1024 steps.
+  double tabulated_source_of(const Axis& axis, std::int64_t index) const {
+    const int corner = coordinates_ == Coordinates::AlignCorners && axis.size > 1 ? 1 : 0;
+    const float step =
+        static_cast<float>(axis.old_size - corner) / static_cast<float>(axis.size - corner);
+    const float half = coordinates_ == Coordinates::HalfPixel ? 0.5F : 0;
+    // The product is exact in double, so no compiler can fuse it with the subtraction.
+    const auto scaled = static_cast<float>((static_cast<double>(index) + half) * step);
+    return std::nearbyint(static_cast<double>(scaled - half) * 1024) / 1024;
+  }
+
+  std::int64_t nearest(double source, bool shrinks) const {
+    const bool floors =
+        rounding_ == Rounding::Floor || (rounding_ == Rounding::ByScale && !shrinks);
     // A quotient that should be whole, or a half, must not fall just short of it.
     source = std::round(source * 0x1p20) * 0x1p-20;
     const double rounded = rounding_ == Rounding::HalfDown ? std::ceil(source - 0.5)
                            : rounding_ == Rounding::HalfUp ? std::floor(source + 0.5)
-                           : rounding_ == Rounding::Floor  ? std::floor(source)
+                           : floors                        ? std::floor(source)
                                                            : std::ceil(source);
     return static_cast<std::int64_t>(rounded);
   }
@@ -153,6 +169,7 @@ class Resampler {
   double cubic_;
   bool antialias_;
   bool excludes_outside_;
+  bool is_tabulated_;
 };
 
 /// An argument that is absent or empty gives none.
@@ -233,7 +250,9 @@ void add_interpolation_ops(Registry& ops) {
   ops.add({.name = "interpolate",
            .doc = "x with some axes, or all, in other sizes or scaled, by the method nearest, "
                   "linear or cubic. The other "
-                  "arguments are those of ONNX's Resize. The dtype stays.",
+                  "arguments are those of ONNX's Resize; the rounding ceil_to_shrink is that of "
+                  "its opset 10. If `tabulated`, places are rounded as in TensorFlow's "
+                  "ResizeBicubic. The dtype stays.",
            .params = {tensor("x"), numbers("sizes"), numbers("scales"), integers("axis").or_none(),
                       text("method").keyword().otherwise("nearest"),
                       text("coordinates").keyword().otherwise("half_pixel"),
@@ -241,7 +260,7 @@ void add_interpolation_ops(Registry& ops) {
                       number("cubic_coefficient").keyword().otherwise(-0.75),
                       flag("antialias").keyword(), flag("exclude_outside").keyword(),
                       text("aspect_ratio").keyword().otherwise("stretch"), numbers("roi"),
-                      numbers("fill").otherwise(0)},
+                      numbers("fill").otherwise(0), flag("tabulated").keyword()},
            .lower = interpolate});
 }
 

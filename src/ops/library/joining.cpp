@@ -136,7 +136,7 @@ Dims read_paddings(Call& call, const Shape& shape) {
   Dims paddings(2 * shape.size());
   for (std::size_t i = 0; const std::int64_t padding : table.elements<std::int64_t>()) {
     const std::int64_t axis = axes[i / 2];
-    if (padding < (call.flag("crop") ? -shape[axis] : 0))
+    if (padding < 0 && (!call.flag("crop") || padding == INT64_MIN))
       throw call.error("paddings", "has the negative size ", padding);
     element_count({std::abs(padding)});  // Throws before a sum can overflow.
     paddings[2 * axis + i++ % 2] = padding;
@@ -156,8 +156,10 @@ Datum pad(Call& call) {
     const std::int64_t after = std::max<std::int64_t>(paddings[2 * axis + 1], 0);
     shape[axis] += paddings[2 * axis] + paddings[2 * axis + 1];
     inside.size[axis] = shape[axis] - before - after;
-    if (inside.size[axis] < 0)
+    // A constant needs nothing of the axis, so what one end adds the other may crop.
+    if ((mode == 0 ? shape[axis] : inside.size[axis]) < 0)
       throw call.error("paddings", "would crop more than all of axis ", axis);
+    inside.size[axis] = std::max<std::int64_t>(inside.size[axis], 0);
     x = slice_axis(x, axis, before - paddings[2 * axis], inside.size[axis]);
     if (mode == 1 || mode == 2) x = mirror(x, axis, before, after, mode == 1 ? 1 : 0);
     if (mode > 2) x = continued(x, axis, before, after, mode == 4);

@@ -125,9 +125,14 @@ Datum attention(Call& call) {
   const Value scale = call.has("scale") ? widen(call.tensor("scale"))
                                         : scalar_like(widen(query), 1 / std::sqrt(query.size(-1)));
   Value scores = matmul(widen(query), swap_last_axes(widen(call.tensor("key")))) * scale;
-  if (call.has("bias")) scores = scores + widen(call.tensor("bias"));
   std::optional<Value> allowed;
   if (call.has("mask")) allowed = call.tensor("mask");
+  if (call.has("bias")) {
+    const Value bias = widen(call.tensor("bias"));
+    const Value is_open = !equal(bias, -std::numeric_limits<double>::infinity());
+    scores = scores + bias;
+    allowed = allowed ? *allowed & is_open : is_open;
+  }
   if (call.flag("is_causal")) {
     const Value is_past =
         iota(builder, scores.size(-1)) <= expand_dims(iota(builder, scores.size(-2)), 1);
@@ -138,7 +143,7 @@ Datum attention(Call& call) {
     scores = select(*allowed, scores, scalar_like(scores, std::numeric_limits<float>::lowest()));
   }
   Value weights = softmax(scores, scores.rank() - 1);
-  if (call.has("mask")) weights = masked(*allowed, weights);
+  if (call.has("mask") || call.has("bias")) weights = masked(*allowed, weights);
   return narrow_like(matmul(weights, widen(call.tensor("value"))), query);
 }
 
@@ -214,10 +219,10 @@ void add_layer_ops(Registry& ops) {
   ops.add(
       {.name = "attention",
        .aliases = {"scaled_dot_product_attention"},
-       .doc =
-           "softmax(query @ key' * scale + bias) @ value, for tensors [..., length, depth]. The "
-           "scale is 1 / sqrt(depth) "
-           "by default. A query sees the keys where the mask is true; with none, it gives zeros.",
+       .doc = "softmax(query @ key' * scale + bias) @ value, for tensors [..., length, depth]. The "
+              "scale is 1 / sqrt(depth) "
+              "by default. A query sees the keys where the mask is true and the bias is not -inf; "
+              "with none, it gives zeros.",
        .params = {tensor("query", floats), tensor("key", floats), tensor("value", floats),
                   tensor("mask", dtypes::bools).apart().keyword().or_none(),
                   tensor("bias", floats).keyword().or_none(),

@@ -1,6 +1,8 @@
+#include <cstring>
 
 #include "core/non_finite.h"
 #include "ops/library/elementwise.h"
+#include "ops/library/host_calls.h"
 #include "ops/library/selection.h"
 #include "ops/library/strings.h"
 
@@ -24,6 +26,20 @@ Value cast_to(Call& call, DType dtype) {
     const Value wide = call.builder().constant(literal->tensor);
     return call.builder().constant(call.builder().read(cast(wide, dtype)));
   }
+}
+
+Datum bitcast(Call& call) {
+  const Value x = call.tensor("x");
+  const TensorType type{call.dtype("dtype", ordered), x.shape()};
+  if (size_of(type.dtype) != size_of(x.dtype()))
+    throw call.error("dtype", "must be as wide as ", x.dtype(), ", which ", type.dtype, " is not");
+  if (type.dtype == x.dtype() || (!is_float(type.dtype) && !is_float(x.dtype())))
+    return cast(x, type.dtype);
+  return stop_gradient(host_call("bitcast", {x}, type, [type](const std::vector<Tensor>& given) {
+    Tensor result(type);
+    std::memcpy(result.data(), given[0].data(), result.bytes());
+    return result;
+  }));
 }
 
 Datum where(Call& call) {
@@ -89,6 +105,19 @@ void add_logic_ops(Registry& ops) {
              const Value x = call.tensor("x");
              return is_float(x.dtype()) ? x : cast(x, DType::Float64);
            }});
+  ops.add({.name = "bitcast",
+           .doc = "The bits of x, read as another dtype of the same width.",
+           .params = {tensor("x", ordered), dtype("dtype")},
+           .lower = bitcast});
+  ops.add({.name = "widen",
+           .doc = "x as float32 if it is float16 or bfloat16, and otherwise x.",
+           .params = {tensor("x")},
+           .lower = [](Call& call) { return widen(call.tensor("x")); }});
+  ops.add(
+      {.name = "narrow_like",
+       .doc = "Undoes widen: a float x takes the dtype of `like` if that is float16 or bfloat16.",
+       .params = {tensor("x"), tensor("like").apart()},
+       .lower = [](Call& call) { return narrow_like(call.tensor("x"), call.tensor("like")); }});
   ops.add({.name = "cast_like",
            .doc = "x in the dtype of another tensor.",
            .params = {tensor("x"), tensor("like").apart()},

@@ -70,47 +70,97 @@ TripResult unrolled_trip(Call& call, const Body& body, std::int64_t iteration,
               call.context().effects());
 }
 
-/// A list as several tensors, or else as one.
-Values values_of(Builder& builder, const Datum& datum, bool is_several) {
-  Values values;
-  for (const Datum& item : is_several ? items_of(datum) : std::span(&datum, 1))
-    values.push_back(to_value(builder, item));
-  return values;
+/// A list as several data, or else as one.
+std::span<const Datum> data_of(const Datum& datum, bool is_several) {
+  return is_several ? items_of(datum) : std::span(&datum, 1);
 }
 
-/// The results of a body that stand for the next `carried`, in their dtypes.
-Values next_values(std::span<const Datum> results, const Values& carried) {
-  Values next;
-  for (std::size_t i = 0; i < carried.size(); ++i)
-    next.push_back(to_value(carried[i].builder(), results[i], carried[i].dtype()));
-  return next;
+Datum one_or_several(std::vector<Datum> data) {
+  if (data.size() == 1) return data[0];
+  Datum list = Values();
+  list.items = std::move(data);
+  return list;
 }
 
-Datum one_or_several(const Values& values) {
-  return values.size() == 1 ? Datum(values[0]) : Datum(values);
+/// A loop carries tensors. This knows how they make up its states, of which some may be lists.
+class States {
+ public:
+  /// Unless the op keeps lists, one is stacked.
+  States(Call& call, std::span<const Datum> initial) : builder_(call.builder()) {
+    for (const Datum& state : initial) {
+      const bool is_list = state.is(Datum::Kind::List) && call.flag("keep_lists");
+      lengths_.push_back(is_list ? std::optional(state.items.size()) : std::nullopt);
+      for (const Datum& item : data_of(state, is_list))
+        initial_.push_back(to_value(builder_, item));
+    }
+  }
+
+  const Values& initial() const { return initial_; }
+  std::size_t size() const { return lengths_.size(); }
+  /// A list may change its length, so the loop must be unrolled.
+  bool has_list() const {
+    return std::ranges::any_of(lengths_, [](const auto& length) { return length.has_value(); });
+  }
+
+  std::vector<Datum> from(const Values& carried) const {
+    std::vector<Datum> states;
+    auto next = carried.begin();
+    for (const std::optional<std::size_t>& length : lengths_) {
+      const auto end = next + length.value_or(1);
+      states.push_back(length ? Datum(Values(next, end)) : Datum(*next));
+      next = end;
+    }
+    return states;
+  }
+
+  /// The tensors in a body's first results, which follow `carried` and take their dtypes.
+  Values advance(std::span<const Datum> results, const Values& carried) {
+    Values next;
+    for (std::size_t i = 0; const Datum& old : from(carried)) {
+      if (lengths_[i]) {
+        for (const Datum& item : results[i].items) next.push_back(to_value(builder_, item));
+        lengths_[i] = results[i].items.size();
+      } else {
+        next.push_back(to_value(builder_, results[i], old.value.dtype()));
+      }
+      ++i;
+    }
+    return next;
+  }
+
+ private:
+  Builder& builder_;
+  Values initial_;
+  std::vector<std::optional<std::size_t>> lengths_;  ///< Of each state that is a list.
+};
+
+std::span<const Datum> loop_variables(Call& call) {
+  const Datum& given = call.datum("loop_vars");
+  return data_of(given, call.context().arity(call.datum("body")) != 1 || given.items.size() == 1);
 }
 
 class WhileLoop {
  public:
   explicit WhileLoop(Call& call)
-      : call_(call), builder_(call.builder()), context_(call.context()) {}
+      : call_(call),
+        builder_(call.builder()),
+        context_(call.context()),
+        states_(call, loop_variables(call)) {}
 
   Datum lower() {
-    const Datum& given = call_.datum("loop_vars");
-    const bool is_several = context_.arity(call_.datum("body")) != 1 || given.items.size() == 1;
-    Values carried = values_of(builder_, given, is_several);
+    Values carried = states_.initial();
     Value goes_on =
         test(carried, builder_.constant(Tensor::scalar<std::int64_t>(0)), context_.effects());
     const Body body = std::bind_front(&WhileLoop::run_trip, this);
 
     const bool is_known = builder_.is_constant(goes_on);
-    if (is_known && !is_true(goes_on)) return one_or_several(carried);
+    if (is_known && !is_true(goes_on)) return one_or_several(states_.from(carried));
     const auto emit = [&] {
       carried = emit_with_effects(call_, {carried}, body,
                                   is_known ? std::nullopt : std::optional(goes_on))
                     .carried;
     };
-    if (context_.attempt(emit)) return one_or_several(carried);
+    if (!states_.has_list() && context_.attempt(emit)) return one_or_several(states_.from(carried));
     for (std::int64_t trip = 0; is_true(goes_on); ++trip) {
       if (trip == most_unrolled_trips) {
         throw Error("a loop whose shapes change may make at most ", most_unrolled_trips, " trips")
@@ -121,7 +171,7 @@ class WhileLoop {
       goes_on = *result.goes_on;
       for (const Value value : carried) builder_.carry(value);
     }
-    return one_or_several(carried);
+    return one_or_several(states_.from(carried));
   }
 
  private:
@@ -130,23 +180,22 @@ class WhileLoop {
   /// Whether to make the trip of that number.
   Value test(const Values& carried, Value iteration, Effects& effects) const {
     const Value wanted = as_predicate(
-        builder_,
-        context_.invoke(call_.datum("cond"), {carried.begin(), carried.end()}, effects, iteration));
+        builder_, context_.invoke(call_.datum("cond"), states_.from(carried), effects, iteration));
     if (!call_.has("maximum_iterations")) return wanted;
     return wanted &
            (iteration < reshape(cast(call_.tensor("maximum_iterations"), DType::Int64), {}));
   }
 
-  TripResult run_trip(const Trip& trip, Effects& effects) const {
-    const Datum made = context_.invoke(
-        call_.datum("body"), {trip.carried.begin(), trip.carried.end()}, effects, trip.iteration);
-    const bool is_one = trip.carried.size() == 1 && made.items.size() != 1;
+  TripResult run_trip(const Trip& trip, Effects& effects) {
+    const Datum made =
+        context_.invoke(call_.datum("body"), states_.from(trip.carried), effects, trip.iteration);
+    const bool is_one = states_.size() == 1 && made.items.size() != 1;
     const std::span<const Datum> results = is_one ? std::span(&made, 1) : items_of(made);
-    if (results.size() != trip.carried.size()) {
+    if (results.size() != states_.size()) {
       throw call_.error("body", "gives ", counted(std::ssize(results), "result"), " for ",
-                        counted(std::ssize(trip.carried), "loop variable"));
+                        counted(std::ssize(states_), "loop variable"));
     }
-    TripResult result{next_values(results, trip.carried)};
+    TripResult result{states_.advance(results, trip.carried)};
     result.goes_on = test(result.carried, trip.iteration + 1, effects);
     return result;
   }
@@ -154,6 +203,7 @@ class WhileLoop {
   Call& call_;
   Builder& builder_;
   Context& context_;
+  States states_;
 };
 
 void require_function(Call& call, std::string_view name) {
@@ -168,21 +218,19 @@ Datum while_loop(Call& call) {
   return WhileLoop(call).lower();
 }
 
-/// A list is several tensors if the function has parameters for them, and otherwise one.
-LoopOptions scan_options(Call& call) {
+/// The initial states and the sequences. A list is several if the function has parameters for them,
+/// and otherwise one.
+std::pair<std::span<const Datum>, std::span<const Datum>> scan_operands(Call& call) {
   const Datum& init = call.datum("init");
   const Datum& over = call.datum("over");
   const std::size_t arity = call.context().arity(call.datum("fn"));
-  const auto count = [](const Datum& datum, bool is_several) -> std::size_t {
-    return datum.is(Datum::Kind::None) ? 0 : is_several ? items_of(datum).size() : 1;
+  const auto given = [](const Datum& datum, bool is_several) {
+    return datum.is(Datum::Kind::None) ? std::span<const Datum>() : data_of(datum, is_several);
   };
   for (const auto& [several_states, several_sequences] :
        {std::pair(false, false), {true, false}, {false, true}, {true, true}}) {
-    if (count(init, several_states) + count(over, several_sequences) != arity) continue;
-    LoopOptions options{.reverse = call.flag("reverse")};
-    if (call.has("init")) options.initial = values_of(call.builder(), init, several_states);
-    if (call.has("over")) options.sliced = values_of(call.builder(), over, several_sequences);
-    return options;
+    const std::pair operands(given(init, several_states), given(over, several_sequences));
+    if (operands.first.size() + operands.second.size() == arity) return operands;
   }
   throw call.error("fn", "takes ", counted(static_cast<std::int64_t>(arity), "argument"),
                    ", but needs one for each state and then one for each sequence");
@@ -225,49 +273,67 @@ LoopResult unroll_scan(Call& call, const LoopOptions& options, const Body& body)
   return result;
 }
 
-/// The body is lowered only for the types of its rows.
-LoopResult empty_scan(Call& call, const LoopOptions& options, const Body& body) {
+/// The stacks of a scan without rows. The body is lowered only for their types.
+Values empty_stacks(Call& call, const LoopOptions& options, const Body& body) {
   Builder& builder = call.builder();
-  Trip trip{builder.constant(Tensor::scalar<std::int64_t>(0)), options.initial};
-  for (const Value whole : options.sliced)
-    trip.rows.push_back(zeros(builder, {whole.dtype(), part_of(whole.shape(), 1, whole.rank())}));
-  LoopResult result{options.initial};
-  Effects dropped = call.context().effects();
-  for (const Value row : body(trip, dropped).rows)
-    result.stacked.push_back(zeros(builder, {row.dtype(), joined({0}, row.shape())}));
-  return result;
+  Values stacks;
+  const auto infer = [&] {
+    Trip trip{builder.constant(Tensor::scalar<std::int64_t>(0)), options.initial};
+    for (const Value whole : options.sliced)
+      trip.rows.push_back(zeros(builder, {whole.dtype(), part_of(whole.shape(), 1, whole.rank())}));
+    Effects dropped = call.context().effects();
+    for (const Value row : body(trip, dropped).rows)
+      stacks.push_back(zeros(builder, {row.dtype(), joined({0}, row.shape())}));
+  };
+  if (!call.has("if_empty")) {
+    infer();
+  } else if (!call.context().attempt(infer)) {
+    for (const Datum& stack : items_of(call.datum("if_empty")))
+      stacks.push_back(to_value(builder, stack));
+  }
+  return stacks;
 }
 
-Datum scan(Call& call) {
-  require_function(call, "fn");
-  LoopOptions options = scan_options(call);
-  options.trips = scan_length(call, options.sliced);
-  const Body body = [&](const Trip& trip, Effects& effects) {
-    std::vector<Datum> arguments(trip.carried.begin(), trip.carried.end());
+Body scan_body(Call& call, States& states) {
+  return [&call, &states](const Trip& trip, Effects& effects) {
+    std::vector<Datum> arguments = states.from(trip.carried);
     arguments.insert(arguments.end(), trip.rows.begin(), trip.rows.end());
     const Datum made =
         call.context().invoke(call.datum("fn"), std::move(arguments), effects, trip.iteration);
     const std::span<const Datum> results = items_of(made);
-    if (results.size() < trip.carried.size()) {
+    if (results.size() < states.size()) {
       throw call.error("fn", "gives ", counted(std::ssize(results), "result"), " for ",
-                       counted(std::ssize(trip.carried), "state"));
+                       counted(std::ssize(states), "state"));
     }
-    TripResult result{next_values(results, trip.carried)};
-    for (const Datum& row : results.subspan(trip.carried.size()))
+    TripResult result{states.advance(results, trip.carried)};
+    for (const Datum& row : results.subspan(states.size()))
       result.rows.push_back(to_value(call.builder(), row));
-    if (result.rows.empty()) result.rows = result.carried;
+    if (result.rows.empty() && !states.has_list()) result.rows = result.carried;
     return result;
   };
+}
 
-  LoopResult result;
+Datum scan(Call& call) {
+  require_function(call, "fn");
+  const auto [initial, sequences] = scan_operands(call);
+  States states(call, initial);
+  LoopOptions options{.initial = states.initial(), .reverse = call.flag("reverse")};
+  for (const Datum& sequence : sequences)
+    options.sliced.push_back(to_value(call.builder(), sequence));
+  options.trips = scan_length(call, options.sliced);
+  const Body body = scan_body(call, states);
+
+  LoopResult result{options.initial};
+  const auto emit = [&] { result = emit_with_effects(call, options, body, {}); };
   if (options.trips == 0) {
-    result = empty_scan(call, options, body);
-  } else if (!call.context().attempt(
-                 [&] { result = emit_with_effects(call, options, body, {}); })) {
+    States unused = states;
+    result.stacked = empty_stacks(call, options, scan_body(call, unused));
+  } else if (states.has_list() || !call.context().attempt(emit)) {
     result = unroll_scan(call, options, body);
   }
-  result.carried.insert(result.carried.end(), result.stacked.begin(), result.stacked.end());
-  return one_or_several(result.carried);
+  std::vector<Datum> results = states.from(result.carried);
+  results.insert(results.end(), result.stacked.begin(), result.stacked.end());
+  return one_or_several(std::move(results));
 }
 
 }  // namespace
@@ -276,19 +342,23 @@ void add_loop_ops(Registry& ops) {
   ops.add({.name = "while_loop",
            .aliases = {"while"},
            .doc = "While cond(values...) is true, replaces the values by body(values...). Gives "
-                  "the last ones.",
+                  "the last ones. With `keep_lists`, a value that is a list stays one, and may "
+                  "change its length.",
            .params = {callee("cond"), callee("body"), tensors("loop_vars").also("init"),
-                      tensor("maximum_iterations", dtypes::integers).apart().keyword().or_none()},
+                      tensor("maximum_iterations", dtypes::integers).apart().keyword().or_none(),
+                      flag("keep_lists").keyword()},
            .lower = while_loop});
   ops.add({.name = "scan",
            .aliases = {"map_fn"},
            .doc = "Calls fn(states..., rows...) for each row of `over`. It returns the next states "
                   "and then any outputs; "
                   "without outputs, the states serve. Gives the last states, and then each output "
-                  "stacked.",
+                  "stacked. `if_empty` lists those stacks for when there are no rows and fn does "
+                  "not suit the shapes. `keep_lists` is as for while_loop.",
            .params = {callee("fn"), tensors("over").also("elems").or_none(),
                       tensors("init").also("initializer").or_none(), flag("reverse").keyword(),
-                      integer("length").keyword().or_none()},
+                      integer("length").keyword().or_none(),
+                      tensors("if_empty").keyword().or_none(), flag("keep_lists").keyword()},
            .lower = scan});
 }
 

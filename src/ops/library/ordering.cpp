@@ -1,5 +1,6 @@
-#include "ops/call.h"
-#include "ops/registry.h"
+#include <limits>
+
+#include "ops/library/elementwise.h"
 
 namespace tsrun {
 namespace {
@@ -19,6 +20,29 @@ Op cumulative(std::string_view name, std::string_view doc, Reduction reduction) 
           {tensor("x", dtypes::numbers), integer("axis").otherwise(0), flag("exclusive").keyword(),
            flag("reverse").keyword()},
           lower};
+}
+
+/// log(exp(a) + exp(b)), without overflow.
+Value log_add_exp(Value a, Value b) {
+  // In this order a tie gives half of the gradient to each.
+  const Value high = maximum(a, b);
+  const Value low = minimum(b, a);
+  const Value gap = masked(abs(high) < std::numeric_limits<double>::infinity(), low - high);
+  return high + map(Scalar::Log1p, {exp(gap)});
+}
+
+/// Each round doubles the run that an element covers. No one shift would suit all prefixes.
+Datum cumulative_logsumexp(Call& call) {
+  const Value input = call.tensor("x");
+  const std::int64_t axis = call.axis(input.rank());
+  const std::int64_t size = input.size(axis);
+  Value x = widen(input);
+  for (std::int64_t run = 1; run < size; run *= 2) {
+    const Value longer =
+        log_add_exp(slice_axis(x, axis, 0, size - run), slice_axis(x, axis, run, size - run));
+    x = concat({slice_axis(x, axis, 0, run), longer}, axis);
+  }
+  return narrow_like(x, input);
 }
 
 Value pick_along_last_axis(Value x, Value positions) {
@@ -77,6 +101,10 @@ void add_ordering_ops(Registry& ops) {
   ops.add(cumulative("cumprod", "The running product along an axis.", Reduction::Product));
   ops.add(cumulative("cummax", "The running maximum along an axis.", Reduction::Max));
   ops.add(cumulative("cummin", "The running minimum along an axis.", Reduction::Min));
+  ops.add({.name = "cumulative_logsumexp",
+           .doc = "log(cumsum(exp(x))) along an axis, without overflow.",
+           .params = {tensor("x", dtypes::floats), integer("axis").otherwise(0)},
+           .lower = cumulative_logsumexp});
   ops.add({.name = "top_k",
            .doc = "Two results: the k largest elements along the last axis, always in order, and "
                   "their positions. The first of "

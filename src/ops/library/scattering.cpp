@@ -13,8 +13,16 @@ namespace {
 using namespace params;
 using dtypes::numbers;
 
+using RowScatter = std::function<Value(Value rows, Value indices, Value updates)>;
+
+RowScatter combining(std::optional<Reduction> combine) {
+  return [=](Value rows, Value indices, Value updates) {
+    return scatter(rows, indices, updates, combine);
+  };
+}
+
 /// Each row along the last axis of `indices` holds the coordinates of an element or a slice.
-Value scatter_points(Call& call, Value table, Value updates, std::optional<Reduction> combine) {
+Value scatter_points(Call& call, Value table, Value updates, const RowScatter& scatter_rows) {
   const Value indices = call.tensor("indices");
   if (indices.rank() == 0 || indices.size(-1) < 1 || indices.size(-1) > table.rank()) {
     throw call.error("indices", "must end in an axis of 1 to ", table.rank(),
@@ -34,9 +42,8 @@ Value scatter_points(Call& call, Value table, Value updates, std::optional<Reduc
     coordinates.push_back(reshape(slice_axis(indices, indices.rank() - 1, i, 1), points));
   const Shape shape = table.shape();
   const Value rows = reshape(table, joined({element_count(part_of(shape, 0, depth))}, element));
-  return reshape(
-      scatter(rows, flat_positions(coordinates, part_of(shape, 0, depth)), updates, combine),
-      shape);
+  return reshape(scatter_rows(rows, flat_positions(coordinates, part_of(shape, 0, depth)), updates),
+                 shape);
 }
 
 Op into_tensor(std::string_view name, std::string_view doc, std::optional<Reduction> combine,
@@ -44,7 +51,8 @@ Op into_tensor(std::string_view name, std::string_view doc, std::optional<Reduct
   const DTypeSet accepts = combine ? numbers : dtypes::any;
   const auto lower = [=](Call& call) {
     return scatter_points(call, call.tensor("tensor"),
-                          negates ? -call.tensor("updates") : call.tensor("updates"), combine);
+                          negates ? -call.tensor("updates") : call.tensor("updates"),
+                          combining(combine));
   };
   return {name,
           {},
@@ -57,9 +65,10 @@ Op into_tensor(std::string_view name, std::string_view doc, std::optional<Reduct
 Datum scatter_nd(Call& call) {
   const Value updates = call.tensor("updates");
   const Value empty = zeros(call.builder(), {updates.dtype(), call.shape("shape")});
-  if (updates.dtype() == DType::String) return scatter_points(call, empty, updates, std::nullopt);
-  return scatter_points(call, empty, updates,
-                        updates.dtype() == DType::Bool ? Reduction::Max : Reduction::Sum);
+  if (updates.dtype() == DType::String) return scatter_points(call, empty, updates, combining({}));
+  return scatter_points(
+      call, empty, updates,
+      combining(updates.dtype() == DType::Bool ? Reduction::Max : Reduction::Sum));
 }
 
 double largest_finite(DType dtype) {
@@ -154,6 +163,15 @@ void add_scattering_ops(Registry& ops) {
                       "The tensor, raised to the updates at those coordinates.", Reduction::Max));
   ops.add(into_tensor("tensor_scatter_nd_min",
                       "The tensor, lowered to the updates at those coordinates.", Reduction::Min));
+  ops.add(
+      {.name = "tensor_scatter_nd_mean",
+       .doc =
+           "The tensor, averaged with the updates at those coordinates. Integers are rounded down.",
+       .params = {tensor("tensor", numbers), tensor("indices", dtypes::integers).apart(),
+                  tensor("updates", numbers)},
+       .lower = [](Call& call) {
+         return scatter_points(call, call.tensor("tensor"), call.tensor("updates"), scatter_mean);
+       }});
   ops.add(segments(
       "unsorted_segment_sum",
       "For each id below num_segments, the sum of the rows that have it. Negative ids are dropped.",

@@ -1,8 +1,11 @@
 #include "ops/library/strings.h"
 
+#include <utf8proc.h>
+
 #include <charconv>
 
 #include "core/memory.h"
+#include "core/unicode.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
 
@@ -52,11 +55,40 @@ Tensor parse_all(const std::vector<Tensor>& given) {
   return numbers;
 }
 
-Op letter_case(std::string_view name, std::string_view doc, char from, char to) {
+std::u32string in_lower_case(utf8proc_int32_t letter) {
+  return {static_cast<char32_t>(utf8proc_tolower(letter))};
+}
+
+/// Folding spells out the letters whose capital is several, such as the German sharp s.
+std::u32string in_upper_case(utf8proc_int32_t letter) {
+  if (utf8proc_category(letter) != UTF8PROC_CATEGORY_LL)
+    return {static_cast<char32_t>(utf8proc_toupper(letter))};
+  std::array<utf8proc_int32_t, 4> folded{};
+  const auto count =
+      utf8proc_decompose_char(letter, folded.data(), folded.size(), UTF8PROC_CASEFOLD, nullptr);
+  std::u32string capitals;
+  for (const utf8proc_int32_t part : std::span(folded).first(count))
+    capitals += static_cast<char32_t>(utf8proc_toupper(part));
+  return capitals;
+}
+
+/// Bytes that are no UTF-8 stay as they are.
+Op letter_case(std::string_view name, std::string_view doc,
+               std::u32string (*change_letter)(utf8proc_int32_t)) {
   const auto change = [=](const std::vector<Tensor>& given, std::int64_t index) {
-    std::string text(given[0].string_at(index));
-    for (char& c : text) c = c >= from && c < from + 26 ? static_cast<char>(c - from + to) : c;
-    return text;
+    std::string changed;
+    for (std::string_view rest = given[0].string_at(index); !rest.empty();) {
+      utf8proc_int32_t letter = 0;
+      const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(rest.data()),
+                                           std::ssize(rest), &letter);
+      if (length > 0) {
+        for (const char32_t code : change_letter(letter)) append_utf8(changed, code);
+      } else {
+        changed += rest[0];
+      }
+      rest.remove_prefix(std::max<utf8proc_ssize_t>(length, 1));
+    }
+    return changed;
   };
   return {name, {}, doc, {tensor("input", dtypes::strings)}, [=](Call& call) {
             return make_strings(std::string(name), {call.tensor("input")}, change);
@@ -95,8 +127,10 @@ Value cast_any(Value x, DType dtype) {
 }
 
 void add_string_ops(Registry& ops) {
-  ops.add(letter_case("lower", "The strings with A to Z in lower case.", 'A', 'a'));
-  ops.add(letter_case("upper", "The strings with a to z in upper case.", 'a', 'A'));
+  ops.add(
+      letter_case("lower", "The strings in lower case, by the rules of Unicode.", in_lower_case));
+  ops.add(
+      letter_case("upper", "The strings in upper case, by the rules of Unicode.", in_upper_case));
   ops.add(
       {.name = "string_join",
        .aliases = {"join"},

@@ -10,6 +10,8 @@ using namespace params;
 
 std::vector<Value> read_tuple(Call& call) {
   const Datum& list = call.datum("tensors");
+  // A conditional makes a tensor of an empty list.
+  if (list.is(Datum::Kind::Value) && list.value.shape() == Shape{0}) return {};
   if (!list.is(Datum::Kind::List)) throw call.error("tensors", "must be a list");
   std::vector<Value> values;
   values.reserve(list.items.size());
@@ -23,6 +25,27 @@ std::int64_t read_position(Call& call, std::int64_t size, std::int64_t last) {
   if (given < -size || given > last || last < 0)
     throw call.error("position", "is ", given, ", out of range for a list of ", size);
   return given < 0 ? given + size : given;
+}
+
+Datum tuple_map(Call& call) {
+  const std::vector<Value> firsts = read_tuple(call);
+  const std::vector<Datum>& others = call.datum("args").items;
+  for (const Datum& other : others) {
+    if (other.is(Datum::Kind::List) && other.items.size() != firsts.size())
+      throw call.error("args", "has a list of ", other.items.size(), " for one of ", firsts.size());
+  }
+  Builder& builder = call.builder();
+  Context& context = call.context();
+  std::vector<Value> results;
+  for (std::int64_t i = 0; i < std::ssize(firsts); ++i) {
+    std::vector<Datum> arguments = {firsts[i]};
+    for (const Datum& other : others)
+      arguments.push_back(other.is(Datum::Kind::List) ? other.items[i] : other);
+    results.push_back(
+        to_value(builder, context.invoke(call.datum("fn"), std::move(arguments), context.effects(),
+                                         builder.constant(Tensor::scalar(i)))));
+  }
+  return results;
 }
 
 }  // namespace
@@ -61,6 +84,11 @@ void add_tuple_ops(Registry& ops) {
                  call.tensor("item"));
              return values;
            }});
+  ops.add({.name = "tuple_map",
+           .doc = "Several results: fn(item, args...) for each item of a list. Of an argument that "
+                  "is a list too, fn gets the item at the same position.",
+           .params = {callee("fn"), list, tensors("args").or_none()},
+           .lower = tuple_map});
   ops.add({.name = "tuple_erase",
            .doc = "Several results: the list without one tensor, by default its last.",
            .params = {list, position},

@@ -24,6 +24,7 @@ Value floored(Value x) { return map(Scalar::Floor, {x}); }
 struct Tap {
   Value place;
   Value weight;
+  Value is_inside;  ///< If not, it is 0 even where the nearest pixel is not finite.
 };
 
 /// For each choice of a tap from each axis, calls `visit` with the pixels there, times their
@@ -33,7 +34,8 @@ void for_each_corner(Value images, Value first, const std::vector<std::vector<Ta
   const Value pixels = reshape(
       images, {element_count(part_of(images.shape(), 0, images.rank() - 1)), images.size(-1)});
   const Dims strides = row_major_strides(part_of(images.shape(), 1, images.rank() - 1));
-  std::vector<Tap> corners = {{first, scalar_like(images, 1)}};
+  std::vector<Tap> corners = {
+      {first, scalar_like(images, 1), images.builder().constant(Tensor::scalar(true))}};
   for (std::size_t axis = 0; axis < taps.size(); ++axis) {
     std::vector<Tap> longer;
     for (const Tap& corner : corners) {
@@ -42,13 +44,15 @@ void for_each_corner(Value images, Value first, const std::vector<std::vector<Ta
             clamped(cast(tap.place, DType::Int64), 0,
                     static_cast<double>(images.size(1 + static_cast<std::int64_t>(axis)) - 1));
         longer.push_back({corner.place + place * static_cast<double>(strides[axis]),
-                          corner.weight * tap.weight});
+                          corner.weight * tap.weight, corner.is_inside & tap.is_inside});
       }
     }
     corners = std::move(longer);
   }
-  for (const auto& [place, weight] : corners)
-    visit(gather(pixels, place, 0) * expand_dims(weight, weight.rank()));
+  for (const auto& [place, weight, is_inside] : corners) {
+    visit(masked(expand_dims(is_inside, is_inside.rank()),
+                 gather(pixels, place, 0) * expand_dims(weight, weight.rank())));
+  }
 }
 
 Value reflected(Value x, double low, double high) {
@@ -57,7 +61,7 @@ Value reflected(Value x, double low, double high) {
   return (span - abs(map(Scalar::FloorMod, {x - low, scalar_like(x, 2 * span)}) - span)) + low;
 }
 
-/// `at` runs from -1 to 1 over an axis of that size.
+/// `at` runs from -1 to 1 over an axis of that size, unless it is in pixels.
 std::vector<Tap> grid_taps(Call& call, Value at, std::int64_t size) {
   const std::size_t method = call.choice("method", {"nearest", "linear", "cubic"});
   const std::size_t padding = call.choice("padding", {"zeros", "border", "reflection"});
@@ -67,7 +71,7 @@ std::vector<Tap> grid_taps(Call& call, Value at, std::int64_t size) {
     return padding == 0 ? x
                         : clamped(padding == 2 ? reflected(x, -margin, last + margin) : x, 0, last);
   };
-  at = (at + 1) * (last / 2 + margin) - margin;
+  if (!call.flag("in_pixels")) at = (at + 1) * (last / 2 + margin) - margin;
   if (method != 2) at = brought_inside(at);
 
   const Value below = floored(at);
@@ -80,9 +84,9 @@ std::vector<Tap> grid_taps(Call& call, Value at, std::int64_t size) {
             {below, near_cubic(t, a)},
             {below + 1, near_cubic(1 - t, a)},
             {below + 2, far_cubic(2 - t, a)}};
-  for (auto& [place, weight] : taps) {
+  for (auto& [place, weight, is_inside] : taps) {
     if (method == 2) place = brought_inside(place);
-    weight = masked((place > -1) & (place < last + 1), weight);
+    is_inside = (place > -1) & (place < last + 1);
   }
   return taps;
 }
@@ -164,8 +168,7 @@ BoxSamples sample_boxes(Call& call, Value boxes, std::int64_t axis, std::int64_t
   const Value is_near = !((at < -1) | (at > last + 1));
   const Value inside = clamped(at, 0, last);
   const Value below = floored(inside);
-  return {{{below, masked(is_near, 1 - (inside - below))},
-           {below + 1, masked(is_near, inside - below)}},
+  return {{{below, 1 - (inside - below), is_near}, {below + 1, inside - below, is_near}},
           samples < count,
           count};
 }
@@ -273,11 +276,12 @@ void add_vision_ops(Registry& ops) {
   ops.add({.name = "grid_sample",
            .doc =
                "Images [batch, spatial..., channels] at the points of a grid [batch, ..., (x, y, "
-               "...)] that runs from -1 to 1. "
+               "...)] that runs from -1 to 1, or is `in_pixels`. "
                "The method is nearest, linear or cubic; the padding zeros, border or reflection.",
            .params = {tensor("images", floats), tensor("grid", floats).apart(),
                       text("method").keyword().otherwise("linear"),
-                      text("padding").keyword().otherwise("zeros"), corners},
+                      text("padding").keyword().otherwise("zeros"), corners,
+                      flag("in_pixels").keyword()},
            .lower = grid_sample});
   ops.add({.name = "affine_grid",
            .doc = "The grid of that size for grid_sample which the matrices theta [batch, axes, "
