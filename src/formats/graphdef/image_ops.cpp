@@ -53,23 +53,26 @@ Expr nearest_gradient(N n) {
 
 Expr as_column(const Expr& vector) { return vector.at({Expr::slice(), Expr()}); }
 
-/// The share [new, old] that each old pixel along an axis has in each new one.
-Expr area_shares(N n, int axis) {
-  if (n.flag("align_corners")) throw TfNode::unsupported("align_corners");
-  const Expr old_size = n.size(n.input(0), axis);
+/// Each new pixel along an axis is the mean of the old ones that it covers, by their shares.
+Expr average_along(N n, const Expr& images, int axis) {
+  const Expr old_size = n.size(images, axis);
   const Expr size = n.cast(n.input(1)[axis - 1], DType::Int64);
   // In units of which both kinds of pixel have a whole number.
-  const Expr old_starts = n.op("range", {old_size}) * size;
   const Expr starts = as_column(n.op("range", {size})) * old_size;
-  const Expr overlap = n.op("minimum", {old_starts + size, starts + old_size}) -
-                       n.op("maximum", {old_starts, starts});
-  return n.op("maximum", {overlap, 0}) / old_size;
+  const Expr places =
+      floor_divide(starts, size) + n.op("range", {floor_divide(old_size, size) + 2});
+  const Expr overlap = n.op("minimum", {(places + 1) * size, starts + old_size}) -
+                       n.op("maximum", {places * size, starts});
+  const Expr pixels =
+      n.op("gather", {images, n.op("minimum", {places, old_size - 1})}, {{"axis", axis}});
+  const Expr shares = n.op("align", {overlap / old_size, pixels}, {{"axis", axis}});
+  return n.op("sum", {n.where(shares > 0, pixels * shares, 0)}, {{"axis", axis + 1}});
 }
 
 Expr resize_area(N n) {
-  const Expr x = n.cast(n.input(0), DType::Float32);
-  return n.op("einsum",
-              {"nhwc,yh,xw->nyxc", Expr::list({x, area_shares(n, 1), area_shares(n, 2)})});
+  if (n.flag("align_corners")) throw TfNode::unsupported("align_corners");
+  const Expr images = n.cast(n.ensure_shape(n.input(0), Dims(4, -1)), DType::Float32);
+  return average_along(n, average_along(n, images, 1), 2);
 }
 
 /// Where the pixels of the crops lie along one axis of the images: [boxes, size].

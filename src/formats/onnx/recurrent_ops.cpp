@@ -150,9 +150,14 @@ Exprs run_direction(N n, const Cell& cell, std::int64_t direction, bool reverses
     return Expr::list(next);
   });
   const Expr over = Expr::list({from_input, n.op("range", {n.size(x, 0)})});
-  return results_of(n.op("scan", {body, over, cell.states == 1 ? initial[0] : Expr::list(initial)},
-                         {{"reverse", reverses}}),
-                    cell.states + 1);
+  Exprs results =
+      results_of(n.op("scan", {body, over, cell.states == 1 ? initial[0] : Expr::list(initial)},
+                      {{"reverse", reverses}}),
+                 cell.states + 1);
+  // As in ONNX Runtime, a sample of no length has last states of zero.
+  for (std::size_t i = 0; n.optional(4) && i < cell.states; ++i)
+    results[i] = n.where(n.input(4).at({Expr::slice(), {}}) > 0, results[i], 0);
+  return results;
 }
 
 Exprs recur(N n, const Cell& cell) {

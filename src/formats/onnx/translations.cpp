@@ -22,7 +22,8 @@ const Translations& translations() {
          {add_math_translations, add_array_translations, add_sequence_translations,
           add_window_translations, add_vision_translations, add_layer_translations,
           add_attention_translations, add_recurrent_translations, add_control_translations,
-          add_quantized_translations, add_packing_translations, add_signal_translations}) {
+          add_quantized_translations, add_packing_translations, add_block_translations,
+          add_signal_translations}) {
       add(all);
     }
     return all;

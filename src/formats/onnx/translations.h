@@ -72,6 +72,7 @@ void add_recurrent_translations(Translations& table);
 void add_control_translations(Translations& table);
 void add_quantized_translations(Translations& table);
 void add_packing_translations(Translations& table);
+void add_block_translations(Translations& table);
 void add_signal_translations(Translations& table);
 
 /// ONNX's Conv of these operands, with the node's attributes and no bias.

@@ -156,10 +156,15 @@ Expr lp_pool(N n) {
   return n.op("pow", {means * element_count(n.integers("kernel_shape").value_or(Dims())), 1 / p});
 }
 
-/// Filters [size..., 1, taps] with which a convolution copies each tap of a window to a channel.
-Expr copying_filters(N n, const Expr& size, const Expr& like) {
-  return n.reshape(n.cast_like(n.op("eye", {n.op("prod", {size})}), like),
-                   n.concat({size, Dims{1, -1}}));
+/// For each window and each of its taps, the position in a plane of those sizes, or -1 in the
+/// padding. A convolution with the unit matrix copies each tap to a channel.
+Expr window_places(N n, const Expr& sizes, const Expr& kernel, const Expr& padding) {
+  const Expr counted =
+      n.reshape(n.op("range", {n.op("prod", {sizes})}) + 1, n.concat({Dims{1, 1}, sizes}));
+  const Expr filters = n.reshape(n.cast_like(n.op("eye", {n.op("prod", {kernel})}), counted),
+                                 n.concat({kernel, Dims{1, -1}}));
+  const Expr windows = n.op("convolution", {counted, filters}, geometry(n, padding));
+  return n.op("transpose", {n.reshape(windows, Expr::list({n.size(windows, 1), -1}))}) - 1;
 }
 
 /// The position in the whole input of each window's first maximum.
@@ -167,13 +172,7 @@ Expr max_pool_indices(N n, const Expr& pooled) {
   const Expr& x = n.input(0);
   const Expr sizes = spatial(n, x);
   const Expr plane = n.op("prod", {sizes});
-  // Counting from 1 leaves 0 for the padding.
-  const Expr counted = n.reshape(n.op("range", {1, plane + 1}), n.concat({Dims{1, 1}, sizes}));
-  const Expr windows =
-      n.op("convolution", {counted, copying_filters(n, n.integers("kernel_shape"), counted)},
-           geometry(n, pool_padding(n)));
-  const Expr places =
-      n.op("transpose", {n.reshape(windows, Expr::list({n.size(windows, 1), -1}))}) - 1;
+  const Expr places = window_places(n, sizes, n.integers("kernel_shape"), pool_padding(n));
   const Expr values =
       n.op("gather", {n.reshape(x, Expr::list({-1, plane})), n.op("maximum", {places, 0})},
            {{"axis", 1}});
@@ -215,14 +214,13 @@ Expr col_to_image(N n) {
   const Expr& sizes = n.input(1);
   const Windows windows(n, n.input(2));
   const auto [before, after] = windows.stated_padding();
-  const Expr area = n.op("prod", {windows.kernel});
-  const Expr channels = floor_divide(n.size(x, 1), area);
-  const Expr taps =
-      n.reshape(x, n.concat({Expr::list({n.size(x, 0) * channels, area}), windows.counts(sizes)}));
-  const Expr shape = n.concat({Expr::list({n.size(taps, 0), 1}), sizes});
-  const Expr planes = n.op("conv_transpose", {taps, copying_filters(n, windows.kernel, x), shape},
-                           geometry(n, pairs(n, before, after)));
-  return n.reshape(planes, n.concat({Expr::list({n.size(x, 0), channels}), sizes}));
+  const Expr places = window_places(n, sizes, windows.kernel, pairs(n, before, after));
+  const Expr area = n.size(places, 1);
+  const Expr planes = Expr::list({n.size(x, 0), floor_divide(n.size(x, 1), area)});
+  const Expr taps = n.reshape(x, n.concat({planes, Expr::list({area, n.size(places, 0)})}));
+  const Expr sums = n.op("unsorted_segment_sum", {n.op("transpose", {taps, Dims{3, 2, 0, 1}}),
+                                                  places, n.op("prod", {sizes})});
+  return n.reshape(n.op("moveaxis", {sums, 0, -1}), n.concat({planes, sizes}));
 }
 
 Expr global_pool(N n, std::string_view op, const Expr& x) {

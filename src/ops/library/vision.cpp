@@ -137,7 +137,7 @@ Datum affine_grid(Call& call) {
 /// The samples of each box along one axis of [boxes, rows, row samples, columns, column samples].
 struct BoxSamples {
   std::vector<Tap> taps;
-  Value is_used;  ///< Smaller boxes may have fewer samples.
+  Value is_used;  ///< Smaller boxes may have fewer samples, and empty ones none.
   Value count;
 };
 
@@ -153,7 +153,7 @@ BoxSamples sample_boxes(Call& call, Value boxes, std::int64_t axis, std::int64_t
       (call.flag("half_pixel") ? extent : maximum(extent, 1)) / static_cast<double>(bins);
   std::int64_t most = call.integer("samples");
   const Value count =
-      most > 0 ? scalar_like(bin, static_cast<double>(most)) : maximum(map(Scalar::Ceil, {bin}), 1);
+      most > 0 ? scalar_like(bin, static_cast<double>(most)) : map(Scalar::Ceil, {bin});
   if (most <= 0)
     most =
         builder
@@ -195,14 +195,15 @@ Datum roi_align(Call& call) {
                     all = !all ? term : averages ? *all + term : maximum(*all, term);
                   });
   const Value is_used = expand_dims(rows.is_used & columns.is_used, 5);
-  const Value count = rows.count * columns.count;
+  const Value count = maximum(rows.count * columns.count, 1);
   const Value pooled =
       averages ? sum(masked(is_used, *all) / expand_dims(count, count.rank()), {2, 4})
                : reduce(Reduction::Max,
                         select(is_used, *all,
                                scalar_like(images, -std::numeric_limits<double>::infinity())),
                         {2, 4});
-  return narrow_like(pooled, call.tensor("images"));
+  const Value is_filled = reduce(Reduction::Max, is_used, {2, 4});
+  return narrow_like(masked(is_filled, pooled), call.tensor("images"));
 }
 
 /// Intersection over union. A box is two opposite corners.
