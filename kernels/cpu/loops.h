@@ -21,7 +21,8 @@ using MapLoop = Fault (*)(void* out, const void* a, const void* b, const void* c
 /// `result` matters only to Cast.
 MapLoop find_map_loop(Scalar function, DType operand, DType result);
 
-/// A reduction in steps. Each result has a state, wide enough that long sums stay accurate.
+/// A reduction in steps. Each result has a state, wide enough that long sums stay accurate:
+/// that of a sum of floats is one double.
 /// A state's bits depend only on the elements it absorbed and on how they were cut into calls.
 struct ReduceLoops {
   std::size_t state_bytes;

@@ -211,6 +211,42 @@ nodes:
   CHECK(compare(result_of(text, feeds, 1), {want}, {1e-3, 1e-4}).value_or("") == "");
 }
 
+TEST_CASE("a huge pixel or weight disturbs only the results whose sums it is in") {
+  const std::string text = R"(
+inputs: {x: 'float32[2, 9, 11, 24]', w: 'float32[3, 3, 24, 70]'}
+nodes:
+  y: convolution(x, w, padding='SAME')
+)";
+  for (const float huge : {3e5F, 1e9F, 1e25F}) {
+    for (const bool is_in_filter : {false, true}) {
+      std::vector<Feed> feeds = random_feeds(graph_from(text), {}, {}, 1);
+      const auto x = feeds.at(0).literal.tensor.elements<float>();
+      const auto w = feeds.at(1).literal.tensor.elements<float>();
+      if (is_in_filter) {
+        // The first tap falls on the padding along two edges.
+        for (int column = 0; column < 70; column += 3) w[20 * 70 + column] = huge;
+      } else {
+        // The middle tap, which is the fifth, takes no notice of this channel.
+        x[(4 * 11 + 5) * 24 + 20] = huge;
+        std::ranges::fill(w.subspan((4 * 24 + 20) * 70, 70), 0);
+      }
+      const Tensor got = result_of(text, feeds, 1);
+      CHECK(compare(got, {plain_result_of(text, feeds)}, {1e-3, 2e-4}).value_or("") == "");
+      CHECK(identical(got, result_of(text, feeds, 3, 100)));
+    }
+  }
+}
+
+TEST_CASE("a mean is finite though the sum is not, however it is fused") {
+  for (const std::string& device : back_ends) {
+    check_examples({{"mean(large)", "float32", "2e38"},
+                    {"mean(large, axis=0)[:2]", "float32", "[2e38, 2e38]"},
+                    {"(large / mean(large, axis=1, keepdims=true))[0, :2]", "float32", "[1, 1]"},
+                    {"mean([1e308, 1.6e308] * ones([2], float64))", "float64", "1.3e308"}},
+                   device, "constants: {large: 'fill([700, 600], 2e38)'}");
+  }
+}
+
 TEST_CASE("an image has the same bits in a batch of any size") {
   const auto first_image = [](int batch) {
     const std::string text =

@@ -166,3 +166,73 @@ TEST_CASE("GraphDef: what optimizers and freezing leave in a loop's graph is no 
   CHECK(tsrun_with({"check", file}).code == 0);
   check_contains(tsrun_with({"run", file}).out, "last: int32[] = 3");
 }
+
+TEST_CASE("GraphDef: bad_indices_policy IGNORE drops the points that are out of range") {
+  const std::string ignore = attr("bad_indices_policy", "s: 'IGNORE'");
+  check_cases(operands + node("picked", "GatherNd", {"x", "i"}, ignore) +
+                  node("strict", "GatherNd", {"x", "i"}) +
+                  node("spread", "ScatterNd", {"i", "y", "j"}, ignore) +
+                  node("put", "TensorScatterUpdate", {"x", "i", "y"}, ignore) + variable("w", "x") +
+                  node("added", "ScatterNdAdd", {"w", "i", "y"}, ignore),
+              R"(
+- feeds: {x: [[1, 2], [3, 4]], i: [[0, 2], [1, 0], [-1, 1]], y: [7, 8, 9], j: [2, 2]}
+  run: [w/init]
+  expect: {picked: [0, 3, 0], spread: [[0, 0], [8, 0]], put: [[1, 2], [8, 4]],
+           added: [[1, 2], [11, 4]]}
+- {feeds: {x: [[1, 2], [3, 4]], i: [[0, 2]]}, fetch: [strict], expect_error: out of range}
+)");
+}
+
+TEST_CASE("GraphDef: DenseBincount checks its shapes") {
+  check_cases(
+      operands + integer("three", 3) + node("bins", "DenseBincount", {"i", "three", "x"}) +
+          node("seen", "DenseBincount", {"i", "three", "x"}, attr("binary_output", "b: true")),
+      R"(
+- feeds: {i: [[2, 2, 0]], x: [[0.25, 0.25, -3]]}
+  expect: {bins: [[-3, 0, 0.5]], seen: [[1, 0, 1]]}
+- {feeds: {i: [[2, 2, 0]], x: [1, 1, 1]}, fetch: [bins], expect_error: rank 2 is needed}
+- {feeds: {i: [[[1]]], x: []}, fetch: [bins], expect_error: at most two axes}
+)");
+}
+
+TEST_CASE("GraphDef: a sparse optimizer takes a step for each time that a row is named") {
+  check_cases(operands + number("half", 0.5) + variable("w", "x") + variable("v", "z") +
+                  node("step", "SparseApplyMomentum", {"w", "v", "half", "y", "i", "half"}),
+              R"(
+- feeds: {x: [0, 0, 0], z: [0, 6, 0], y: [8, 2, 4, 0], i: [2, 0, 2, 2]}
+  run: [w/init, v/init, step]
+  expect: {w: [-1, 0, -10], v: [2, 6, 4]}
+)");
+}
+
+TEST_CASE("GraphDef: variables are shared only within a container") {
+  const auto shared = [](const std::string& name, const std::string& container) {
+    return node(name, "VariableV2", {},
+                attr("dtype", "type: DT_FLOAT") + attr("shared_name", "s: 'w'") +
+                    attr("container", cat("s: '", container, "'")));
+  };
+  check_cases(operands + shared("a", "") + shared("b", "other") + shared("c", "other") +
+                  node("set_a", "Assign", {"a", "x"}) + node("set_b", "Assign", {"b", "y"}),
+              "- {feeds: {x: 1, y: 2}, run: [set_a, set_b], expect: {a: 1, b: 2, c: 2}}");
+}
+
+TEST_CASE("GraphDef: ResizeBicubic rounds its places as TensorFlow does, and ResizeArea is local") {
+  check_cases(operands + node("cubic", "ResizeBicubic", {"x", "i"}) +
+                  node("area", "ResizeArea", {"x", "i"}),
+              R"(
+- feeds: {x: [[[[0], [1024], [0], [0]]]], i: [1, 3]}
+  expect: {cubic: [[[[0], [815.769], [-56.805]]]]}
+- {feeds: {x: [[[[1], [3], [.nan], [0]]]], i: [1, 2]}, expect: {area: [[[[2], [.nan]]]]}}
+)");
+}
+
+TEST_CASE("GraphDef: a formula over 16-bit floats rounds once") {
+  check_cases(placeholder("x", "DT_HALF") +
+                  node("y", "LRN", {"x"}, attr("T", "type: DT_HALF") + attr("bias", "f: 0")),
+              "- {feeds: {x: [[[[600, 800]]]]}, expect: {y: [[[[0.6, 0.8]]]]}}");
+}
+
+TEST_CASE("GraphDef: a file that asks for a later reader is refused") {
+  check_cases(placeholder("x") + "versions { min_consumer: 90000 }",
+              "- {feeds: {x: 1}, fetch: [x], expect_error: version 90000 or later}");
+}

@@ -147,6 +147,12 @@ inline const std::vector<std::string> gradient_rows = {
     "tuple_erase([x, y], 0)[0]",
     "cast_like(x, y)",
     "as_float(x)",
+    "widen(x)",
+    "tuple_map(scaled, [x, y[0]], [s])[1]",
+    "narrow_like(x, y)",
+    "mixed_pow(abs(x) + 1, y)",
+    "cumulative_logsumexp(concat([x, x], axis=1), axis=1)",
+    "tensor_scatter_nd_mean(x, [[1], [1]], y)",
     "moveaxis(line, 0, -1)",
     "align(x[:, 0], line, axis=0) * line",
     "slice_axes(line, [4], [0], [-2], axis=1)",
@@ -277,6 +283,7 @@ inline const std::vector<std::string> gradient_rows = {
 
 /// Ops that give no float which varies smoothly with an input.
 inline const std::vector<std::string> ops_without_gradient = {"unavailable",
+                                                              "bitcast",
                                                               "equal",
                                                               "not_equal",
                                                               "less",

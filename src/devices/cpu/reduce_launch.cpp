@@ -90,8 +90,10 @@ std::optional<PlainMatrix> plain_matrix_of(const Region& body) {
 
 class ReduceLaunch : public Launch {
  public:
-  ReduceLaunch(const ReduceKernel& kernel, ThreadPool& pool)
+  /// With a `scaled_sum`, the kernel's body ends before the scaling.
+  ReduceLaunch(const ReduceKernel& kernel, std::optional<ScaledSum> scaled_sum, ThreadPool& pool)
       : pool_(pool),
+        scaled_sum_(scaled_sum),
         loops_(*find_reduce_loops(kernel.reduction, kernel.body.dtype())),
         cuts_(cut(kernel)),
         matrix_(cuts_.by_columns ? plain_matrix_of(kernel.body) : std::nullopt),
@@ -164,6 +166,7 @@ class ReduceLaunch : public Launch {
         loops_.absorb_rows(states, values, kept.points, reduced.points, reduced.first);
       }
     }
+    if (scaled_sum_) scaled_sum_->scale(states, kept.points);
     if (chunks_ > 1) {
       std::copy_n(states, kept.points * loops_.state_bytes, partial(chunk, kept.first));
     } else {
@@ -172,6 +175,7 @@ class ReduceLaunch : public Launch {
   }
 
   ThreadPool& pool_;
+  std::optional<ScaledSum> scaled_sum_;
   const ReduceLoops& loops_;
   Cuts cuts_;
   std::optional<PlainMatrix> matrix_;
@@ -188,7 +192,11 @@ class ReduceLaunch : public Launch {
 }  // namespace
 
 std::unique_ptr<Launch> prepare(const ReduceKernel& kernel, ThreadPool& pool) {
-  return std::make_unique<ReduceLaunch>(kernel, pool);
+  const int last = static_cast<int>(kernel.body.terms.size()) - 1;
+  const std::optional<ScaledSum> scaled_sum = ScaledSum::match(kernel.body, kernel.reduction, last);
+  ReduceKernel unscaled = kernel;
+  if (scaled_sum) unscaled.body.terms.resize(scaled_sum->terms + 1);
+  return std::make_unique<ReduceLaunch>(unscaled, scaled_sum, pool);
 }
 
 }  // namespace tsrun::cpu

@@ -28,6 +28,7 @@ TileProgram::TileProgram(const Region& region, std::int64_t points)
   }
   cost_ += 2;
   find_softmax(region, uses);
+  find_scaled_sums(region, uses);
   join_chains(region, uses);
   steps_.back().needs_all_points = true;
   for (int i = 0; i < std::ssize(steps_); ++i) {
@@ -137,6 +138,17 @@ void TileProgram::find_softmax(const Region& region, const std::vector<int>& use
     steps_[i].action = Action::Softmax;
     steps_[i].spread = Spread::All;
     steps_[i].arguments = {x};
+  }
+}
+
+void TileProgram::find_scaled_sums(const Region& region, const std::vector<int>& uses) {
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    Step& step = steps_[i];
+    if (step.action != Action::ReduceRows || uses[step.arguments[0]] != 1) continue;
+    step.scaled_sum = ScaledSum::match(region, region.terms[i].reduction, step.arguments[0]);
+    if (!step.scaled_sum) continue;
+    steps_[step.arguments[0]].action = Action::None;
+    step.arguments = {step.scaled_sum->terms};
   }
 }
 

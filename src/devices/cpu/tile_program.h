@@ -3,6 +3,7 @@
 #include <array>
 
 #include "compile/kernel.h"
+#include "devices/cpu/scaled_sum.h"
 #include "kernels/cpu/float_loops.h"
 #include "kernels/cpu/loops.h"
 
@@ -55,6 +56,7 @@ class TileProgram {
     std::vector<ChainLink> links;
     MapLoop loop = nullptr;
     const ReduceLoops* reduce_loops = nullptr;
+    std::optional<ScaledSum> scaled_sum;
     bool needs_all_points = false;  ///< A loop reads it as an array, even if it is one value.
     bool is_streamed =
         false;        ///< Its memory is too large for a core's cache, and worth fetching ahead.
@@ -66,6 +68,7 @@ class TileProgram {
 
   Step step_for(const Region& region, const Term& term) const;
   void find_softmax(const Region& region, const std::vector<int>& uses);
+  void find_scaled_sums(const Region& region, const std::vector<int>& uses);
   void join_chains(const Region& region, const std::vector<int>& uses);
   void assign_registers();
   void mark_streams(const Region& region);

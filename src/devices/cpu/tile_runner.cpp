@@ -191,6 +191,7 @@ void TileRunner::reduce_rows(int index) {
                         std::min(tile_points, columns_ - first), first);
     }
   }
+  if (step.scaled_sum) step.scaled_sum->scale(states, rows_);
   loops.finish(rows_register_of(index), states, rows_);
   states_[index] = {rows_register_of(index), 1};
 }
