@@ -230,9 +230,12 @@ nodes:
         x[(4 * 11 + 5) * 24 + 20] = huge;
         std::ranges::fill(w.subspan((4 * 24 + 20) * 70, 70), 0);
       }
-      const Tensor got = result_of(text, feeds, 1);
-      CHECK(compare(got, {plain_result_of(text, feeds)}, {1e-3, 2e-4}).value_or("") == "");
-      CHECK(identical(got, result_of(text, feeds, 3, 100)));
+      const Tensor want = plain_result_of(text, feeds);
+      cpu::testing::on_every_isa([&] {
+        const Tensor got = result_of(text, feeds, 1);
+        CHECK(compare(got, {want}, {1e-3, 2e-4}).value_or("") == "");
+        CHECK(identical(got, result_of(text, feeds, 3, 100)));
+      });
     }
   }
 }
