@@ -89,8 +89,9 @@ struct FloatLoops {
   /// From windows of 4x4 pixels to planes [tiles, channels].
   void (*winograd_images)(Planes out, const WindowRun& tiles);
   /// From planes [tiles, columns] of tiles that lie side by side, of at most 64 columns. The first
-  /// plane is replaced by each tile's largest magnitude over most_winograd_growth. A result that is
-  /// below that, or not finite, sets its column's bit in `doubts` [tiles, 2, 2].
+  /// plane is replaced by each tile's largest magnitude over most_winograd_growth, or by NaN if a
+  /// result may not be finite. One that does not reach that sets its column's bit in `doubts`
+  /// [tiles, 2, 2].
   void (*winograd_results)(const ResultLines& out, Planes sums, std::uint64_t* doubts);
 };
 

@@ -13,7 +13,6 @@ namespace {
 constexpr std::int64_t planes = 16;
 /// Added to the size of a plane, so that the planes fall into different cache sets.
 constexpr std::int64_t line = 16;
-constexpr std::int64_t fewest_channels = 16;
 
 using Taps = std::array<const float*, 9>;
 
@@ -200,20 +199,18 @@ class Winograd final : public MatMul {
       const std::int64_t x = place / 4 * 2 + place % 2;
       const Taps taps = taps_of(operands.images, stretch.image, stretch.y + y, stretch.x + x);
       const float* least = sums.values + place / 4 * sums.row_stride;
-      std::uint64_t spoilt = 0;
       for (std::uint64_t rest = doubts[place]; rest != 0; rest &= rest - 1) {
         const int column = std::countr_zero(rest);
-        if (!std::isfinite(results[(y * across + x) * n_ + column]) ||
-            !terms_reach(least[column], taps, operands.filter + columns.first + column))
-          spoilt |= std::uint64_t{1} << column;
+        if (terms_reach(least[column], taps, operands.filter + columns.first + column)) continue;
+        mend(operands, stretch.first_result + y * across + x, columns, rest);
+        break;
       }
-      if (spoilt != 0) mend(operands, stretch.first_result + y * across + x, columns, spoilt);
     }
   }
 
   /// The pixels of the window of one result.
   Taps taps_of(const float* images, std::int64_t image, std::int64_t y, std::int64_t x) const {
-    static constexpr std::array<float, fewest_channels> padding = {};
+    static constexpr std::array<float, most_winograd_channels> padding = {};
     const auto& [batch, rows, columns, channels] = windows_;
     Taps taps;
     for (int tap = 0; tap < 9; ++tap) {
@@ -227,18 +224,17 @@ class Winograd final : public MatMul {
     return taps;
   }
 
-  /// Whether some terms of the plain sum have magnitudes that add up to `least`. A result is then
+  /// Whether the terms of the plain sum have magnitudes that add up to `least`. A result is then
   /// small only because its own terms cancel, and the plain sum would be little better. On ordinary
   /// data the first few terms settle it.
   bool terms_reach(float least, const Taps& taps, const float* weights) const {
     float total = 0;
-    for (std::int64_t round = 0; round + 9 <= fewest_channels; ++round) {
+    for (std::int64_t channel = 0; channel < windows_.channels; ++channel) {
       for (int tap = 0; tap < 9; ++tap) {
-        const std::int64_t channel = round + tap;
         total += std::abs(taps[tap][channel] *
                           weights[(tap * windows_.channels + channel) * filter_stride_]);
       }
-      if (total >= least) return std::isfinite(least);
+      if (total >= least) return true;
     }
     return false;
   }
@@ -305,9 +301,9 @@ bool suits_winograd(const MatMulShape& shape) {
   // With few channels the transforms cost more than they save. With few tiles, so does reading the
   // larger filter.
   const std::int64_t tiles = windows_in_image(tiles_of(windows));
-  return is_plain(windows.rows) && is_plain(windows.columns) &&
-         windows.channels >= fewest_channels && windows.channels <= most_winograd_channels &&
-         shape.n >= 16 && tiles >= 16 && windows_in_image(windows) >= 3 * tiles;
+  return is_plain(windows.rows) && is_plain(windows.columns) && windows.channels >= 16 &&
+         windows.channels <= most_winograd_channels && shape.n >= 16 && tiles >= 16 &&
+         windows_in_image(windows) >= 3 * tiles;
 }
 
 std::unique_ptr<MatMul> prepare_winograd(const MatMulShape& shape, ThreadPool& pool) {

@@ -28,6 +28,12 @@ Line<2> of_sums(const Line<4>& line) {
   return {a + b + c, b - c - d};
 }
 
+/// How small a result may be beside its tile's largest sum. It is NaN, which nothing reaches,
+/// unless all 16 sums together are sure to be finite.
+Floats least_result(Floats largest) {
+  return multiply_add(largest * 16, Floats{}, largest * (1 / most_winograd_growth));
+}
+
 /// `get` and `put` take a row and a column.
 template <int From, int To, class Get, class Put>
 [[gnu::always_inline]] inline void transform_square(Line<To> (*transform)(const Line<From>&),
@@ -99,14 +105,13 @@ template <int From, int To, class Get, class Put>
         const Floats sum = used.load(from + (4 * r + c) * sums.stride);
         const Ints size = bits_as<Ints>(magnitude(sum));
         largest = size > largest ? size : largest;
-        least = bits_as<Floats>(largest) * (1 / most_winograd_growth);
+        least = least_result(bits_as<Floats>(largest));
         return sum;
       };
       transform_square(of_sums, get, [&](int r, int c, Floats x) {
         if (r >= out.lines || pixel + c >= out.pixels) return;
         used.store(out.values + r * out.line_stride + (pixel + c) * out.pixel_stride + first, x);
-        // Subtracting x from itself makes an infinity fail the comparison, as NaN does.
-        const auto is_sound = magnitude(x) + (x - x) >= least;  // NOLINT(misc-redundant-expression)
+        const auto is_sound = magnitude(x) >= least;
         in_tile[r][c] |= std::uint64_t{lane_bits(~is_sound)} << first;
       });
       used.store(from, least);
