@@ -132,6 +132,15 @@ TEST_CASE("batch refuses a model that would normalise each row by itself") {
             "inputs: {x: 'float32[N, 2]'}\nnodes:\n  m, v: moments(x, [0])\n"
             "  y: batch_normalization(x, m, v)");
   gym.fails("batch m.yaml rows.jsonl", 2, "normalise a row by itself");
+  gym.write("m.pbtxt", R"(
+node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "shape"
+  value { shape { dim { size: -1 } dim { size: 1 } dim { size: 1 } dim { size: 2 } } } } }
+node { name: "one" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "value"
+  value { tensor { dtype: DT_FLOAT tensor_shape { dim { size: 2 } } float_val: 1 } } } }
+node { name: "y" op: "FusedBatchNormV3" input: ["x", "one", "one", "one", "one"] }
+)");
+  gym.write("rows.csv", "1.5,10\n3,30\n");
+  gym.fails("batch m.pbtxt rows.csv", 2, "normalise a row by itself");
   // A row that is a whole batch has statistics of its own.
   check_contains(gym.succeeds("batch m.yaml x.json --input-format json"), "[[-0.99");
 }

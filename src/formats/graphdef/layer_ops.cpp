@@ -96,10 +96,13 @@ Expr per_channel(N n, const Expr& values, const Expr& x) {
 }
 
 /// A reduction over all axes but the channels.
+Expr axes_but_channels(N n, const Expr& x) {
+  return is_channels_first(n) ? n.concat({Dims{0}, n.op("range", {2, n.rank(x)})})
+                              : n.op("range", {n.rank(x) - 1});
+}
+
 Expr over_batch(N n, std::string_view op, const Expr& x) {
-  const Expr axes = is_channels_first(n) ? n.concat({Dims{0}, n.op("range", {2, n.rank(x)})})
-                                         : n.op("range", {n.rank(x) - 1});
-  return n.op(op, {x}, {{"axis", axes}});
+  return n.op(op, {x}, {{"axis", axes_but_channels(n, x)}});
 }
 
 Expr bias_add(N n) {
@@ -116,9 +119,10 @@ Expr bias_add(N n) {
 Exprs batch_norm(N n) {
   const Expr x = n.cast_like(n.input(0), n.input(1));
   const bool trains = n.flag("is_training", true);
-  const Expr mean = trains ? over_batch(n, "reduce_mean", x) : n.input(3);
+  const Expr moments = trains ? n.op("moments", {x, axes_but_channels(n, x)}) : Expr();
+  const Expr mean = trains ? moments[0] : n.input(3);
+  const Expr variance = trains ? moments[1] : n.input(4);
   const Expr centred = x - per_channel(n, mean, x);
-  const Expr variance = trains ? over_batch(n, "reduce_mean", centred * centred) : n.input(4);
   const Expr factor = n.op("rsqrt", {variance + n.number("epsilon", 1e-4)}) * n.input(1);
   const Expr y =
       n.cast_like(centred * per_channel(n, factor, x) + per_channel(n, n.input(2), x), n.input(0));
