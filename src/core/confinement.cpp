@@ -128,7 +128,7 @@ Error refusal(const std::string& path, const Walk& walk, const Root& root) {
   const fs::path needed =
       is_link_to_folder || is_hidden_file ? walk.place : walk.place.parent_path();
   return Error("'", path, cause, root[0].string(), "'")
-      .as(Error::Kind::Unusable)
+      .as(Error::Kind::Missing)
       .hint(rules->chosen.empty() ? "a model or a test may read only what is visible in its git "
                                     "work tree, or else in its folder"
                                   : "--confine keeps models and tests inside that folder")

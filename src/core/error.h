@@ -15,9 +15,9 @@ class Error : public std::exception {
  public:
   enum class Kind {
     BadInput,       ///< The command line, a model or a data file is wrong.
-    Missing,        ///< Bad input of one kind: a file or a fetched name does not exist.
+    Missing,        ///< Bad input of one kind: a file or a fetched name cannot be had.
     UnsupportedOp,  ///< Bad input of one kind: the model needs an op that tsrun lacks.
-    Unusable,       ///< Bad input of one kind: the command may not use the model or file so.
+    Unusable,       ///< Bad input of one kind: the model cannot run so, whatever it is fed.
     Runtime,        ///< The input was accepted, and then running or writing failed.
   };
 

@@ -57,7 +57,7 @@ Error also_an_input(const std::string& output, const std::string& input) {
                                  : input == "/dev/stdin" ? ", as standard input"
                                                          : cat(", as '", input, "'");
   return Error("the output '", output, "' is also an input", other_name)
-      .as(Error::Kind::Unusable)
+      .as(Error::Kind::Missing)
       .hint("a file that the command reads is never replaced; write to another one");
 }
 

@@ -87,7 +87,7 @@ bool is_expected(const std::vector<Error>& errors, const std::string& piece) {
     });
   }
   return std::ranges::none_of(errors, [](const Error& error) {
-    return error.kind() != Error::Kind::BadInput && error.kind() != Error::Kind::Runtime;
+    return error.kind() == Error::Kind::Missing || error.kind() == Error::Kind::UnsupportedOp;
   });
 }
 

@@ -151,6 +151,14 @@ TEST_CASE("a case that checks nothing fails") {
   check_contains(folder.read("m.test.yaml"), R"("data": 2)");
 }
 
+TEST_CASE("reading a variable that is still unset is an error that a case may expect") {
+  const Workspace folder;
+  folder.write("m.yaml",
+               "variables: {w: {unset: true, init: 0.0}}\nnodes: {y: w + 1}\n"
+               "tests: [{fetch: y, expect_error: true}]");
+  folder.succeeds("test m.yaml");
+}
+
 TEST_CASE("--update records no result that would check nothing") {
   const Workspace folder;
   const std::string cases = "model: m.yaml\ncases: [{feeds: {x: [-1.0]}, expect: {y: [1.0]}}]";
