@@ -3,8 +3,10 @@
 #include <bit>
 #include <utility>
 
+#include "batch/lone_variance.h"
 #include "batch/stack.h"
 #include "core/current_error.h"
+#include "ops/split_batch.h"
 
 namespace tsrun::batch {
 namespace {
@@ -32,6 +34,15 @@ Entry& use(std::list<Entry>& entries, std::size_t most, const auto& matches, con
     entries.push_front(make());
   }
   return entries.front();
+}
+
+/// Whether a row is one sample of a batch. A model that declares a single image means just that.
+bool splits_batch(const Form& form) {
+  return std::ranges::any_of(form.parts, [](const Form::Part& part) {
+    const auto& declared = part.input->type.shape;
+    return part.has_batch_axis &&
+           !(declared && declared->size() > 2 && declared->front().size == 1);
+  });
 }
 
 /// `program` is that for one row.
@@ -72,6 +83,7 @@ Runner::Runner(Session& session, std::vector<Feed> feeds, std::vector<Fetch> fet
 
 std::int64_t Runner::run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes) {
   const std::int64_t count = group.rows() - first;
+  if (!has_checked_variances_ && splits_batch(group.form())) refuse_lone_variance(group, first);
   Recipe* recipe = nullptr;
   try {
     if (count > 1 && batch_size_ != 1) recipe = &recipe_for(group, first);
@@ -83,6 +95,31 @@ std::int64_t Runner::run(const Group& group, std::int64_t first, std::deque<Outc
   if (recipe != nullptr) return run_some(*recipe, group, first, count, recipe->most_rows, outcomes);
   outcomes.push_back(run_alone(group, first));
   return 1;
+}
+
+/// A variance of one element is one over the batch if a second row takes it away.
+void Runner::refuse_lone_variance(const Group& group, std::int64_t row) {
+  std::optional<Origin> origin;
+  try {
+    const Program& program = prepare_alone(group, row).plan->program();
+    has_checked_variances_ = true;
+    const std::vector<ValueId> found = find_lone_variances(program);
+    if (found.empty()) return;
+    origin = program.origin_of(found[0]);
+    for (std::size_t i = 0; const Form::Part& part : group.form().parts) {
+      Shape shape = part.type.shape;
+      if (part.has_batch_axis) shape[0] = 2;
+      feeds_[first_row_feed_ + i].literal = {
+          group.column(i).take(row, 1, part.has_batch_axis ? 2 : 1).reshaped(shape)};
+      ++i;
+    }
+    if (find_lone_variances(session_.prepare(feeds_, fetches_).plan->program()).size() >=
+        found.size())
+      return;
+  } catch (const std::exception&) {
+    return;  // The row meets its own error again, and a model need not take two rows.
+  }
+  throw row_normalised_by_itself().within(cat("node '", origin->node, "'")).at(origin->span);
 }
 
 Runner::Recipe& Runner::recipe_for(const Group& group, std::int64_t row) {
@@ -198,6 +235,7 @@ Session::Prepared& Runner::prepare_alone(const Group& group, std::int64_t row) {
         {part.input->name, {group.column(i++).take(row, 1, 1).reshaped(part.type.shape)}});
   }
   session_.set_step(first_step_ + group.number_of(row));
+  session_.set_splits_batches(splits_batch(group.form()));
   return session_.prepare(feeds_, fetches_);
 }
 

@@ -40,6 +40,7 @@ class Runner {
     std::unique_ptr<Plan> plan;
   };
 
+  void refuse_lone_variance(const Group& group, std::int64_t row);
   Recipe& recipe_for(const Group& group, std::int64_t row);
   bool can_stack(const Program& program) const;
   bool is_worth_padding(const Recipe& recipe, std::int64_t count, std::int64_t size) const;
@@ -58,6 +59,7 @@ class Runner {
   std::vector<Fetch> fetches_;
   std::int64_t batch_size_;
   std::int64_t first_step_;
+  bool has_checked_variances_ = false;
   std::list<Recipe> recipes_;  ///< In these two, the one used last comes first.
   std::list<Stack> stacks_;
 };

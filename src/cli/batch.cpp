@@ -93,14 +93,6 @@ std::vector<Fetch> fetches_for_rows(const Options& options, const Graph& graph) 
   return fetches;
 }
 
-/// False if the model declares that it takes just one sample.
-bool takes_batches(const RowInputs& inputs) {
-  return std::ranges::none_of(inputs.all(), [](const RowInput& input) {
-    const auto& shape = input.type.shape;
-    return input.is_open && shape && shape->size() > 2 && shape->front().size == 1;
-  });
-}
-
 /// NAME=COLUMNS, or only COLUMNS if there is one input.
 std::vector<Pick> read_picks(const Options& options, const RowInputs& inputs) {
   std::vector<Pick> picks;
@@ -242,14 +234,12 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
   RowInputs inputs(graph, feeds, fetches);
   complete_feeds(options, graph, feeds);
   inputs.make_optional(feeds);
-  const bool is_made_for_batches = takes_batches(inputs);
   open_batch_axes(inputs, graph);
   SourceOptions from = source_options(options, graph, inputs, console);
 
   DeviceCatalog& devices = instruments.devices();
   SessionOptions settings = instruments.session_options(graph);
   settings.placement.expected_runs = expected_runs;
-  settings.splits_batches = is_made_for_batches;
   take_seat(console, devices, settings);
   // Every rank runs the --run nodes, but only one runs each row.
   std::function<void(std::string_view)> print = settings.print;

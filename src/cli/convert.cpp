@@ -76,7 +76,8 @@ class Conversion {
     if (!graph.format.empty() || graph.is_from_gem || has_extension(out_, {".onnx", ".pbtxt"}) ||
         options_.freeze || !options_.fetches.empty() || sets_variables(graph) || options_.seed)
       throw would_lose_input();
-    if (count_files_read() > 1 || has_comments(parse_document(read_source(in_)))) {
+    const Doc text = parse_document(read_source(in_));
+    if (count_files_read() > 1 || has_comments(text) || text.find("$schema") != nullptr) {
       return console_.err(
           cat("tsrun: note: '", printable(in_),
               "' is left as it is, to keep its comments and the files that it names\n"));
@@ -177,7 +178,10 @@ class Conversion {
   std::string weights_path() const {
     if (out_ == "-") return "";
     std::string path = out_ + ".safetensors";
-    for (int number = 2; has_read(path); ++number) path = cat(out_, ".", number, ".safetensors");
+    std::error_code ignored;
+    // A model that stays in place has no weights yet, so a file of that name is another's.
+    for (int number = 2; is_in_place() ? fs::exists(path, ignored) : has_read(path); ++number)
+      path = cat(out_, ".", number, ".safetensors");
     return path;
   }
 

@@ -133,9 +133,13 @@ bool Evaluation::recovers_from(const Abort& abort) {
 std::vector<NamedTensor> Evaluation::complete() {
   std::vector<NamedTensor> results = session_.complete();
   const Profiler::Scope writing(session_.profiler(), Stage::Write);
-  if (!options_.save.empty())
-    write_checkpoint(options_.save, session_.variables(feeds_), session_.counters(),
-                     session_.restored_columns());
+  if (options_.save.empty()) return results;
+  Checkpoint::Counters counters = session_.counters();
+  // The file would otherwise lose how far its training had come.
+  if (is_same_file(options_.save, options_.restore))
+    counters.insert(session_.restored_counters().begin(), session_.restored_counters().end());
+  write_checkpoint(options_.save, session_.variables(feeds_), counters,
+                   session_.restored_columns());
   return results;
 }
 

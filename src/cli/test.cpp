@@ -56,6 +56,15 @@ std::string model_tested_by(const std::string& path) {
   }
 }
 
+/// Its other faults are for `tsrun check`, and it may be some other document with `nodes`.
+void require_its_files(const std::string& model) {
+  try {
+    require_valid(read_model(model));
+  } catch (const Error& error) {
+    if (std::ranges::count(errors_in(error), Error::Kind::Missing, &Error::kind) > 0) throw;
+  }
+}
+
 bool is_empty_suite(const std::string& path) {
   try {
     return read_suite(path).size() == 0;
@@ -185,6 +194,7 @@ class TestRun {
     try {
       if (!options_.update || !campaign_.updates(result.id)) {
         if (files_.doubtful.contains(path)) require_valid(read_model(path));
+        require_its_files(path);
         if (!options_.update && !options_.require_tests) return;
         throw Error("the model has no case")
             .in_file(path)

@@ -9,6 +9,7 @@
 #include "cli/training_report.h"
 #include "compile/algebra.h"
 #include "core/current_error.h"
+#include "core/file_ledger.h"
 #include "formats/model.h"
 #include "graph/analysis.h"
 #include "training/data_parallel.h"
@@ -136,9 +137,8 @@ std::int64_t schedule(const Options& options, const Console& console, const Grap
 
   const std::int64_t steps_per_epoch = std::max<std::int64_t>(
       drops_rest ? rows / training.batch_size : divide_up(rows, training.batch_size), 1);
-  training.epochs = options.epochs > 0
-                        ? options.epochs
-                        : std::max<std::int64_t>(divide_up(options.most_steps, steps_per_epoch), 1);
+  training.epochs = options.epochs == 0 && options.most_steps == 0 ? 1 : options.epochs;
+  if (training.epochs == 0) return options.most_steps;
   const double steps = static_cast<double>(training.epochs) * static_cast<double>(steps_per_epoch);
   return static_cast<std::int64_t>(
       std::min(steps, options.most_steps > 0 ? static_cast<double>(options.most_steps) : 1e15));
@@ -162,6 +162,7 @@ int follow_to_end(Trainer& trainer, const Options& options, const Console& conso
 
 int run_training(Options options, const Console& console, Instruments& instruments) {
   check_training_options(options);
+  note_read(options.warm_start);  // It is an input also where --restore takes its place.
   share_standard_input(options, console);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
   TrainingOptions training = training_options(options, graph, console.ranks);
@@ -172,7 +173,6 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   ColumnsByInput trained_on;
   std::vector<Feed> columns = read_feed_list(options.data, "--data", options, &graph, &trained_on);
   const std::int64_t steps = schedule(options, console, graph, columns, training);
-  options.epochs = training.epochs;
 
   DeviceCatalog& devices = instruments.devices();
   SessionOptions settings = instruments.session_options(graph);
@@ -197,6 +197,7 @@ int run_training(Options options, const Console& console, Instruments& instrumen
 
   const std::int64_t batch_size = training.batch_size;
   Trainer trainer(graph, session, data, held_out, std::move(training));
+  options.epochs = trainer.epochs();
   return follow_to_end(trainer, options, console, trainer.rows_per_epoch(), batch_size,
                        instruments.curves);
 }

@@ -117,15 +117,10 @@ Comparison compare_sides(const Side& reference, Side& candidate, const Limits& l
       continue;
     }
     output.type = result->second.type();
-    // A small difference passes only if the values are larger still, or if rounding explains it.
-    Limits strict = limits;
-    strict.noise = 0;
-    output.drift = measure_drift(result->second, want, strict);
-    if (output.drift.differs() && !measure_drift(result->second, want, limits).differs()) {
-      strict.noise = std::max(ours.of(output.name), theirs.of(output.other_name));
-      output.drift = measure_drift(result->second, want, strict);
-      if (output.drift.differs()) traced.noise = std::min(traced.noise, strict.noise);
-    }
+    const Limits own = limits_for({result->second, output.other_name, theirs},
+                                  {want, output.name, ours}, limits, is_widened);
+    output.drift = measure_drift(result->second, want, own);
+    if (output.drift.differs() && missed.empty()) traced = own;
     if (output.drift.differs()) missed.push_back({output.other_name, want});
     if (!is_widened && output.drift.mismatch.empty() && output.type.dtype != want.dtype()) {
       output.former_dtype = want.dtype();

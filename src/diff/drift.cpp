@@ -29,8 +29,9 @@ Tolerance tolerance_for(const Tensor& got, const Tensor& want, const Limits& lim
       size_of(got.dtype()) < size_of(want.dtype()) ? got.dtype() : want.dtype());
   const double rtol = limits.rtol.value_or(usual.rtol);
   if (limits.atol) return {rtol, *limits.atol};
+  const double typical = rtol * typical_magnitude(want);
   const double scaled =
-      std::max(rtol * typical_magnitude(want), std::min(usual.atol, limits.noise));
+      std::max(typical, std::min(limits.leeway * std::max(usual.atol, typical), limits.noise));
   return {rtol, limits.rtol ? std::min(scaled, usual.atol) : scaled};
 }
 

@@ -13,6 +13,8 @@ struct Limits {
   bool holds_dtypes = false;  ///< Floats of different widths differ.
   /// How far rounding could move a value. The default atol of a test counts only up to this.
   double noise = HUGE_VAL;
+  /// Up to how many times the usual atol that noise may count.
+  double leeway = 1;
 };
 
 /// How far a tensor lies from the reference's.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "diff/drift.h"
 #include "diff/side.h"
 
 namespace tsrun {
@@ -17,6 +18,8 @@ class RoundingNoise {
   /// Real kernels round more often than once for each primitive: a sum of k terms is about sqrt(k)
   /// times as far off, and a function a few units in the last place.
   double margin();
+  /// The result in float64. Null if there is none.
+  const Tensor* wide(const std::string& result);
 
  private:
   void measure();
@@ -28,5 +31,16 @@ class RoundingNoise {
   TensorsByName rounded_;
   double margin_ = 0;
 };
+
+/// One result of one side.
+struct NoisyResult {
+  const Tensor& value;
+  const std::string& name;
+  RoundingNoise& noise;
+};
+
+/// The limits under which to compare two results. Unless the user has set the atol, a difference
+/// passes only if the values around it are much larger, or if rounding explains it.
+Limits limits_for(const NoisyResult& got, const NoisyResult& want, Limits limits, bool is_widened);
 
 }  // namespace tsrun

@@ -1,6 +1,8 @@
 #include "diff/search.h"
 
+#include "core/scoped_value.h"
 #include "diff/pairing.h"
+#include "runtime/trip_limit.h"
 
 namespace tsrun {
 namespace {
@@ -14,18 +16,19 @@ UnfedRun unfed_run(const Side& side, const Side& other, DimensionSizes sizes) {
           std::move(sizes), side.run_first, side.fetches, other_type};
 }
 
-/// In the tolerance of a comparison that has agreed, which knows how much rounding there is.
+/// In the tolerance of a comparison that has agreed, which knows how much rounding there is, times
+/// `slack`.
 bool still_agree(const std::vector<NamedTensor>& wanted, const std::vector<NamedTensor>& results,
-                 const Comparison& agreed) {
+                 const Comparison& agreed, double slack) {
   TensorsByName got;
   for (const auto& [name, tensor] : results) got[name] = tensor;
   if (wanted.size() != agreed.outputs.size()) return false;
   for (std::size_t i = 0; const OutputDrift& output : agreed.outputs) {
     const Tolerance& tolerance = output.drift.tolerance;
     const auto result = got.find(output.other_name);
-    if (result == got.end() ||
-        measure_drift(result->second, wanted[i++].tensor, {tolerance.rtol, tolerance.atol})
-            .differs())
+    if (result == got.end() || measure_drift(result->second, wanted[i++].tensor,
+                                             {slack * tolerance.rtol, slack * tolerance.atol})
+                                   .differs())
       return false;
   }
   return true;
@@ -51,8 +54,11 @@ RandomRounds::RandomRounds(Side& reference, Side& candidate, const std::vector<F
   candidate.feeds = all;
 }
 
+/// Larger floats reach a clip or a threshold that only one of two models has.
+bool RandomRounds::is_wide(std::int64_t round) const { return has_two_models() && round % 3 == 2; }
+
 void RandomRounds::feed(std::int64_t round) {
-  reference_.feeds = feeds_.draw(round);
+  reference_.feeds = feeds_.draw(round, is_wide(round));
   candidate_.feeds = translate_feeds(reference_.feeds, reference_.graph, candidate_.graph);
   candidate_.feeds.insert(candidate_.feeds.end(), candidates_own_.begin(), candidates_own_.end());
 }
@@ -60,7 +66,8 @@ void RandomRounds::feed(std::int64_t round) {
 /// One session for each side serves all rounds, so that they compile nothing.
 std::optional<std::int64_t> RandomRounds::find_suspect(std::int64_t first,
                                                        const Comparison& agreed) {
-  if (first >= feeds_.rounds()) return std::nullopt;
+  const std::int64_t rounds = feeds_.rounds(has_two_models() ? 6 : 1);
+  if (first >= rounds) return std::nullopt;
   const std::unique_ptr<Session> ours = reference_.start();
   const std::unique_ptr<Session> theirs = candidate_.start();
   const auto results_of = [](Session& session, const Side& side) {
@@ -73,17 +80,19 @@ std::optional<std::int64_t> RandomRounds::find_suspect(std::int64_t first,
     session.set_step(step);
     return results;
   };
-  for (std::int64_t round = first; round < feeds_.rounds(); ++round) {
+  for (std::int64_t round = first; round < rounds; ++round) {
     feed(round);
     const auto wanted = results_of(*ours, reference_);
     if (!wanted) continue;  // These feeds are not for this model.
     const auto got = results_of(*theirs, candidate_);
-    if (!got || !still_agree(*wanted, *got, agreed)) return round;
+    // They also magnify rounding, so only a gross difference counts there.
+    if (!got || !still_agree(*wanted, *got, agreed, is_wide(round) ? 100 : 1)) return round;
   }
   return std::nullopt;
 }
 
 Comparison RandomRounds::compare(const Limits& limits) {
+  const ScopedValue limit(most_trips, feeds_.trip_limit());
   Comparison comparison = compare_sides(reference_, candidate_, limits);
   if (comparison.differs()) return comparison;
   // A suspect may only have larger values, and then it sets the tolerance for the rounds after it.

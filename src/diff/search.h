@@ -20,6 +20,8 @@ class RandomRounds {
   Comparison compare(const Limits& limits);
 
  private:
+  bool has_two_models() const { return &reference_.graph != &candidate_.graph; }
+  bool is_wide(std::int64_t round) const;
   void feed(std::int64_t round);
   std::optional<std::int64_t> find_suspect(std::int64_t first, const Comparison& agreed);
 

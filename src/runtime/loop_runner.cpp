@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include "core/error.h"
+#include "runtime/trip_limit.h"
+
 namespace tsrun {
 
 LoopRunner::LoopRunner(const Plan& outer, ValueId loop, DeviceCatalog& devices, bool fuse,
@@ -56,6 +59,11 @@ std::int64_t LoopRunner::run(const std::vector<DeviceMemory>& inputs) {
 
   std::int64_t trips = 0;
   for (bool goes_on = true; goes_on; ++trips) {
+    if (loop_.stops && most_trips > 0 && trips == most_trips) {
+      throw Error("a loop has not ended after ", trips, " trips on random feeds")
+          .as(Error::Kind::Runtime)
+          .hint("give it real ones with -i");
+    }
     goes_on = run_trip(loop_.reverse ? loop_.trips - 1 - trips : trips) &&
               (loop_.stops || trips + 1 < loop_.trips);
   }

@@ -321,7 +321,7 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
 Environment Session::environment_for(Run& run) {
   Environment environment{Environment::Purpose::Run, seed_,
                           make_services(options_.print, graph_.file, options_.writable)};
-  environment.services.splits_batches = options_.splits_batches;
+  environment.services.splits_batches = splits_batches_;
   environment.inspection = options_.inspection;
   environment.declared_variable = [this, &run](int variable) {
     return variables_.declared(variable, initialiser_for(run));

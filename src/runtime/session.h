@@ -24,8 +24,6 @@ struct SessionOptions {
   bool starts_afresh = false;
   /// Where the variables will be written, if anywhere.
   std::string save;
-  /// See Services.
-  bool splits_batches = false;
   /// The paths to which the model's own ops may write.
   std::set<std::string> writable;
   /// Takes what the model prints.
@@ -76,6 +74,8 @@ class Session {
   /// The number of the next run, on which random values depend.
   std::int64_t step() const { return step_; }
   void set_step(std::int64_t step) { step_ = step; }
+  /// See Services.
+  void set_splits_batches(bool splits) { splits_batches_ = splits; }
   std::int64_t seed() const { return seed_; }
   /// Those of the checkpoint that it started from.
   const Checkpoint::Counters& restored_counters() const { return restored_counters_; }
@@ -137,6 +137,7 @@ class Session {
   bool is_cache_stale_ = false;
   bool is_restored_ = false;
   bool keeps_assignments_ = true;
+  bool splits_batches_ = false;
   std::list<Entry> cache_;  ///< The one used last comes first.
   /// Kept until a new plan has run on a GPU that `auto` chose, in case the CPU must take over.
   std::optional<std::vector<Feed>> trial_feeds_;

@@ -64,7 +64,7 @@ Dims integer_values(const DrawnInput& input, std::int64_t round, Engine& engine)
 }
 
 Tensor words(const Shape& shape, Spread spread, Engine& engine) {
-  const std::string_view letters = spread == Spread::Normal ? "abcdeABCDE 12" : "123456789";
+  const std::string_view letters = spread <= Spread::Wide ? "abcdeABCDE 12" : "123456789";
   std::vector<std::string> texts(element_count(shape));
   for (std::string& text : texts) {
     text.resize(1 + below(6, engine));
@@ -74,7 +74,11 @@ Tensor words(const Shape& shape, Spread spread, Engine& engine) {
 }
 
 Tensor floats(const Shape& shape, Spread spread, Engine& engine) {
-  if (spread == Spread::Normal) return standard_normal(shape, engine);
+  if (spread <= Spread::Wide) {
+    Tensor normal = standard_normal(shape, engine);
+    for (float& value : normal.elements<float>()) value *= spread == Spread::Wide ? 10 : 1;
+    return normal;
+  }
   Tensor values({DType::Float32, shape});
   for (float& value : values.elements<float>()) {
     const float unit = static_cast<float>(engine() >> 40) * 0x1p-24F;
@@ -86,10 +90,11 @@ Tensor floats(const Shape& shape, Spread spread, Engine& engine) {
 }  // namespace
 
 bool DrawnInput::is_mask() const {
-  const bool is_named_so = lower_case(name).find("mask") != std::string::npos;
-  // A table of several rows shows that it holds positions, as `masked_ids` would.
+  // Exporters number their names, as in attention_mask.1 and input_mask:0.
+  const std::string stem = lower_case(name.substr(0, name.find_last_not_of("0123456789._:s") + 1));
   const bool indexes = range.is_bounded && range.most > 1;
-  return type.dtype != DType::String && is_named_so && !indexes && range.least <= 0;
+  return stem.ends_with("mask") && type.dtype != DType::String && !indexes && range.least <= 0 &&
+         !(is_added && is_float(type.dtype));
 }
 
 std::int64_t DrawnInput::useful_rounds() const {

@@ -6,14 +6,16 @@
 
 namespace tsrun {
 
-/// Where floats and strings are drawn from. The later ones suit models that take a logarithm or a
+/// Where floats and strings are drawn from. The last two suit models that take a logarithm or a
 /// root, or that read numbers from text.
-enum class Spread : std::uint8_t { Normal, Fractions, Large };
+enum class Spread : std::uint8_t { Normal, Wide, Fractions, Large };
 
 struct DrawnInput {
   std::string name;
   TensorType type;
   IntegerRange range;  ///< For integers and bools.
+  bool is_added =
+      false;  ///< The model adds it to something, as it would no mask of ones and zeros.
 
   bool is_mask() const;
   bool is_discrete() const {

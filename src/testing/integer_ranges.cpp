@@ -10,12 +10,13 @@ namespace tsrun {
 namespace {
 
 constexpr double largest_size = 6;
+constexpr double largest_for_loop = 100;
 constexpr double masking_penalty = 1000;  ///< From here on, a factor switches attention off.
 
 struct Bounds {
   double least;
   double most;
-  bool is_drawn = false;       ///< It depends on one of the feeds.
+  bool is_drawn = false;       ///< It depends on the feed whose range is sought.
   bool counts = false;         ///< It is 0, 1, 2, ...: the classes or the positions.
   bool is_complement = false;  ///< It is 1 - x, for a drawn x.
 
@@ -184,6 +185,8 @@ class UpsetCounter {
 
   void note(bool is_upset) { count_ += is_upset ? 1 : 0; }
   int count() const { return count_; }
+  /// Of the tables that the feed indexes.
+  std::int64_t most_rows() const { return most_rows_; }
 
  private:
   void look_at(const Program& program, const Instruction& instruction, std::span<const Known> in) {
@@ -191,13 +194,16 @@ class UpsetCounter {
       note(upsets(*map, in));
     } else if (instruction.as<prim::Gather>() != nullptr ||
                instruction.as<prim::Scatter>() != nullptr) {
-      note(leaves(in[1], 0, static_cast<double>(program[instruction.inputs[0]].type.shape[2] - 1)));
+      const std::int64_t rows = program[instruction.inputs[0]].type.shape[2];
+      note(leaves(in[1], 0, static_cast<double>(rows - 1)));
+      if (in[1] && in[1]->is_drawn) most_rows_ = std::max(most_rows_, rows);
     } else if (const auto* group = instruction.as<prim::Group>()) {
       note(group->is_conditional && leaves(in[0], 0, 0) &&
            is_failure(program[instruction.inputs[1]]));
     } else if (const auto* loop = instruction.as<prim::Loop>()) {
       for (std::size_t i = 0; loop->stops && i < in.size(); ++i)
-        note(program[instruction.inputs[i]].type.count() == 1 && leaves(in[i], 1, largest_size));
+        note(program[instruction.inputs[i]].type.count() == 1 &&
+             leaves(in[i], 1, largest_for_loop));
       walk(*loop->body, [&](const prim::Input& input) {
         const bool is_given =
             input.source == prim::Input::Source::Carried && input.index >= loop->carried;
@@ -207,6 +213,7 @@ class UpsetCounter {
   }
 
   int count_ = 0;
+  std::int64_t most_rows_ = 0;
 };
 
 IntegerRange whole_range(DType dtype) {
@@ -237,14 +244,16 @@ class RangeSearch {
     std::int64_t& value = values_[feed.index];
     const auto upsets_at = [&](std::int64_t tried) {
       value = tried;
-      return count_upsets();
+      return walk_for(feed).count();
     };
     const int at_zero = upsets_at(0);
     const int tolerated = std::min(at_zero, upsets_at(1));
     const auto takes = [&](std::int64_t tried) { return upsets_at(tried) <= tolerated; };
     const std::int64_t least = at_zero == tolerated ? 0 : 1;
-    const IntegerRange usual = usual_range(feed.dtype);
     const std::int64_t top = whole_range(feed.dtype).most;
+    IntegerRange usual = usual_range(feed.dtype);
+    // An index that is clipped or wrapped takes any value, but must still reach every row.
+    usual.most = std::clamp(walk_for(feed).most_rows(), usual.most, top);
     IntegerRange range{least, least};
     if (takes(top))
       range = {least == 0 && takes(usual.least) ? usual.least : least, usual.most, false};
@@ -257,12 +266,12 @@ class RangeSearch {
   }
 
  private:
-  int count_upsets() const {
+  UpsetCounter walk_for(const IntegerFeed& feed) const {
     const auto given = [&](const prim::Input& input) -> Known {
       const auto found = values_.find(input.index);
       if (input.source != prim::Input::Source::Feed || found == values_.end()) return std::nullopt;
       const auto value = static_cast<double>(found->second);
-      return Bounds{value, value, true};
+      return Bounds{value, value, input.index == feed.index};
     };
     UpsetCounter counter;
     for (const Program& guard : programs_.guards) {
@@ -271,7 +280,7 @@ class RangeSearch {
       counter.note(guard[read].type.dtype != DType::Bool && leaves(size, 1, largest_size));
     }
     counter.walk(programs_.main, given);
-    return counter.count();
+    return counter;
   }
 
   const RunPrograms& programs_;

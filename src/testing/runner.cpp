@@ -34,7 +34,9 @@ class ResultsByName {
 bool runs_assertion(const Graph& graph, const TestCase& test, const std::vector<Fetch>& fetches) {
   std::vector<Port> ports;
   for (const Fetch& fetch : fetches) ports.push_back(port_of_fetch(graph, fetch));
-  for (const TestCase::Step& step : test.run) ports.push_back(port_of_fetch(graph, step.node));
+  for (const TestCase::Step& step : test.run) {
+    if (step.times > 0) ports.push_back(port_of_fetch(graph, step.node));
+  }
   const std::vector<bool> is_run = find_needed_nodes(graph, ports);
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto* apply = graph[id].as<Node::Apply>();

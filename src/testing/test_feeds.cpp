@@ -3,6 +3,8 @@
 #include <array>
 
 #include "compile/work.h"
+#include "core/scoped_value.h"
+#include "runtime/trip_limit.h"
 #include "testing/compare.h"
 
 namespace tsrun {
@@ -18,12 +20,9 @@ enum class Sizing : std::uint8_t {
   Ones,
 };
 constexpr std::array sizings = {Sizing::UnequalWithRank, Sizing::Unequal, Sizing::ByAxis,
-                                Sizing::Images,          Sizing::Square,  Sizing::Ones};
+                                Sizing::Images, Sizing::Square};
 
-struct OpenInput {
-  std::string name;
-  DeclaredType type;
-};
+constexpr std::int64_t most_trips_of_trial = 100'000;
 
 void take_fixed_sizes(DeclaredType& type, const DeclaredType* other, DimensionSizes& sizes) {
   if (other == nullptr || !other->shape) return;
@@ -67,6 +66,27 @@ std::int64_t size_for(Sizing sizing, std::int64_t axis, UnequalSizes& unequal) {
 }
 
 /// Axes without a name share a size with those in the same position, as a batch axis must.
+std::string key_of(const Dimension& axis, std::size_t position, const DimensionSizes& sizes) {
+  return !axis.name.empty() || sizes.contains("") ? axis.name : cat("?", position);
+}
+
+/// The first few sizes that are still open.
+std::vector<std::string> open_keys(const std::vector<OpenInput>& inputs,
+                                   const DimensionSizes& sizes) {
+  constexpr std::size_t most_keys = 4;
+  std::vector<std::string> keys;
+  for (const auto& [name, type] : inputs) {
+    for (std::size_t position = 0; type.shape && position < type.shape->size(); ++position) {
+      const Dimension& axis = (*type.shape)[position];
+      const std::string key = key_of(axis, position, sizes);
+      if (!axis.size && !sizes.contains(key) && std::ranges::count(keys, key) == 0 &&
+          keys.size() < most_keys)
+        keys.push_back(key);
+    }
+  }
+  return keys;
+}
+
 std::vector<DrawnInput> sized(const std::vector<OpenInput>& inputs, DimensionSizes sizes,
                               Sizing sizing) {
   UnequalSizes unequal(inputs, sizes);
@@ -75,8 +95,7 @@ std::vector<DrawnInput> sized(const std::vector<OpenInput>& inputs, DimensionSiz
   for (const auto& [name, type] : inputs) {
     Shape shape;
     for (const Dimension& axis : type.shape.value_or(any_shape)) {
-      const bool has_key = !axis.name.empty() || sizes.contains("");
-      const std::string key = has_key ? axis.name : cat("?", shape.size());
+      const std::string key = key_of(axis, shape.size(), sizes);
       if (!axis.size && !sizes.contains(key))
         sizes[key] = size_for(sizing, std::ssize(shape), unequal);
       shape.push_back(axis.size ? *axis.size : sizes[key]);
@@ -95,20 +114,37 @@ std::vector<DrawnInput> with_integers_up_to(std::vector<DrawnInput> inputs, std:
   return inputs;
 }
 
-/// About a second's worth. A run whose shapes depend on data may compile each time.
+/// The feeds that an addition takes as they are.
+std::set<std::size_t> find_added_feeds(const Program& program) {
+  std::set<std::size_t> added;
+  for (const Instruction& instruction : program.instructions) {
+    const auto* map = instruction.as<prim::Map>();
+    if (map == nullptr || map->function != Scalar::Add) continue;
+    for (ValueId id : instruction.inputs) {
+      while (program[id].is_view()) id = program[id].inputs[0];
+      const auto* input = program[id].as<prim::Input>();
+      if (input != nullptr && input->source == prim::Input::Source::Feed)
+        added.insert(input->index);
+    }
+  }
+  return added;
+}
+
+/// About a second's worth. The cost of a run is unknown if its data decide shapes or trips.
 std::int64_t affordable_rounds(const RunPrograms& programs) {
   constexpr double budget = 1e10;
   constexpr double cost_of_step = 2e4;
   constexpr double cost_of_element = 100;
   double cost = 1e6;
+  bool is_known = programs.guards.empty();
   for (ValueId id = 0; id < programs.main.size(); ++id) {
     const Instruction& instruction = programs.main[id];
     const bool is_drawn = instruction.as<prim::Input>() != nullptr;
+    if (const auto* loop = instruction.as<prim::Loop>()) is_known = is_known && !loop->stops;
     cost += cost_of_step + flops_of(programs.main, id) +
             (is_drawn ? cost_of_element * static_cast<double>(instruction.type.count()) : 0);
   }
-  return static_cast<std::int64_t>(
-      std::clamp(budget / cost, 1.0, programs.guards.empty() ? 1e4 : 16));
+  return static_cast<std::int64_t>(std::clamp(budget / cost, 1.0, is_known ? 1e4 : 16));
 }
 
 }  // namespace
@@ -136,6 +172,19 @@ TestFeeds::TestFeeds(UnfedRun run)
   if (inputs.empty()) return;
   // If no choice works, the error is best told of the plainest.
   choice_.inputs = sized(inputs, sizes, Sizing::Ones);
+  const ScopedValue limit(most_trips, most_trips_of_trial);
+  try_sizings(inputs, sizes);
+  // Exporters often fix one size at 1, and all the same declare it open.
+  DimensionSizes all_ones = sizes;
+  for (const std::string& key : open_keys(inputs, sizes)) {
+    DimensionSizes pinned = sizes;
+    pinned[key] = all_ones[key] = 1;
+    if (verdict_ == Verdict::Fails) try_sizings(inputs, pinned);
+  }
+  if (verdict_ == Verdict::Fails && all_ones != sizes) try_sizings(inputs, all_ones);
+}
+
+void TestFeeds::try_sizings(const std::vector<OpenInput>& inputs, const DimensionSizes& sizes) {
   std::vector<DrawnInput> last;
   for (const Sizing sizing : sizings) {
     std::vector<DrawnInput> next = sized(inputs, sizes, sizing);
@@ -165,22 +214,27 @@ void TestFeeds::try_sizes(std::vector<DrawnInput> inputs) {
   for (std::size_t i = 0; const IntegerRange& range : find_integer_ranges(programs, integers))
     inputs[integers[i++].index - run_.feeds.size()].range = range;
 
+  for (const std::size_t feed : find_added_feeds(programs.main)) {
+    if (feed >= run_.feeds.size()) inputs[feed - run_.feeds.size()].is_added = true;
+  }
+
   // Narrower integers are for a use that the search could not follow.
   std::vector<std::vector<DrawnInput>> choices = {inputs};
   for (const std::int64_t most : {255, 31, 7, 3, 1, 0}) {
     if (!integers.empty()) choices.push_back(with_integers_up_to(inputs, most));
   }
   const std::int64_t rounds = affordable_rounds(programs);
+  const bool decides_shapes = !programs.guards.empty();
   for (const std::vector<DrawnInput>& choice : choices) {
     for (const Spread spread : {Spread::Normal, Spread::Fractions, Spread::Large}) {
       // A large float that decides a shape could ask for any amount of memory.
-      if (spread == Spread::Large && !programs.guards.empty()) continue;
-      if (verdict_ != Verdict::Good) try_values(session, {choice, spread}, rounds);
+      if (spread == Spread::Large && decides_shapes) continue;
+      if (verdict_ != Verdict::Good) try_values(session, {choice, spread, rounds, decides_shapes});
     }
   }
 }
 
-void TestFeeds::try_values(Session& session, const Choice& choice, std::int64_t affordable_rounds) {
+void TestFeeds::try_values(Session& session, const Choice& choice) {
   Verdict verdict = Verdict::Fails;
   try {
     const bool is_blank = shows_nothing(session.evaluate(draw(choice, 0), run_.fetches));
@@ -191,12 +245,22 @@ void TestFeeds::try_values(Session& session, const Choice& choice, std::int64_t 
   if (verdict <= verdict_) return;
   verdict_ = verdict;
   choice_ = choice;
-  rounds_ = 1;
-  for (const DrawnInput& input : choice.inputs)
-    rounds_ = std::max(rounds_, std::min(input.useful_rounds(), affordable_rounds));
 }
 
-std::vector<Feed> TestFeeds::draw(std::int64_t round) const { return draw(choice_, round); }
+std::int64_t TestFeeds::rounds(std::int64_t wanted) const {
+  for (const DrawnInput& input : choice_.inputs) wanted = std::max(wanted, input.useful_rounds());
+  return std::min(wanted, choice_.affordable_rounds);
+}
+
+std::int64_t TestFeeds::trip_limit() const {
+  return verdict_ == Verdict::Fails ? 0 : 2 * most_trips_of_trial;
+}
+
+std::vector<Feed> TestFeeds::draw(std::int64_t round, bool is_wide) const {
+  if (!is_wide || choice_.spread != Spread::Normal || choice_.decides_shapes)
+    return draw(choice_, round);
+  return draw({choice_.inputs, Spread::Wide}, round);
+}
 
 std::vector<Feed> TestFeeds::draw(const Choice& choice, std::int64_t round) const {
   std::vector<Feed> feeds = run_.feeds;

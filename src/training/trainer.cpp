@@ -88,7 +88,16 @@ Trainer::Trainer(const Graph& graph, Session& session, const Dataset& data, cons
   // Other data cannot be taken up in the middle.
   if (counters["rows"] != data.rows() || position_.row < 0 || position_.row >= rows_per_epoch())
     position_.row = 0;
+  if (options_.epochs == 0) options_.epochs = epochs_for_steps();
   if (is_done()) require_finished_run();
+}
+
+/// Counted from the checkpoint on, whose epochs may have had another number of steps.
+std::int64_t Trainer::epochs_for_steps() const {
+  const std::int64_t in_this = divide_up(rows_per_epoch() - position_.row, options_.batch_size);
+  const std::int64_t later =
+      std::max<std::int64_t>(options_.most_steps - position_.steps - in_this, 0);
+  return position_.epoch + 1 + divide_up(later, divide_up(rows_per_epoch(), options_.batch_size));
 }
 
 std::int64_t Trainer::fingerprint() {

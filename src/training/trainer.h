@@ -12,7 +12,7 @@ struct TrainingOptions {
   std::vector<Fetch> metrics;  ///< The first is the loss, which must stay finite.
   std::vector<Feed> feeds;
   std::vector<Feed> eval_feeds;  ///< In addition to `feeds`.
-  std::int64_t epochs = 1;
+  std::int64_t epochs = 1;       ///< 0 is as many as `most_steps` takes.
   std::int64_t batch_size = 32;
   bool needs_full_batches = false;  ///< The model fixes the number of rows.
   bool shuffles = true;
@@ -58,6 +58,7 @@ class Trainer {
           TrainingOptions options);
 
   const TrainingPosition& position() const { return position_; }
+  std::int64_t epochs() const { return options_.epochs; }
   bool is_done() const;
   std::int64_t rows_per_epoch() const;
   /// The plan of a full batch.
@@ -69,6 +70,7 @@ class Trainer {
  private:
   class Averages;
 
+  std::int64_t epochs_for_steps() const;
   std::int64_t fingerprint();
   void require_finished_run();
   void check_ranks_agree() const;

@@ -61,6 +61,12 @@ TEST_CASE("diff tells apart models that agree on zeros, ones and single rows") {
       {"x: 'float32[?, ?]'", "sum(x) / size(x, axis=0)", "sum(x) / size(x, axis=1)"},
       {matrix, "x * 1e-7", "x * -1e-7"},
       {matrix, "x * 0", "x * 1e-20"},
+      {"x: 'float32[N, 3]'", "x * [1, 1, 1e-7]", "x * [1, 1, -1e-7]"},
+      {matrix, "relu(x)", "minimum(relu(x), 6)"},
+      {matrix, "sum(squeeze(x, axis=0))", "mean(squeeze(x, axis=0))"},
+      {"masked_image: 'float32[N, M]'", "masked_image", "relu(masked_image)"},
+      {matrix + ", mask: 'float32[N, M]'", "softmax(x + mask)", "softmax(x + mask * mask)"},
+      {ints, "gather(range(5000), abs(i) % 5000)", "gather(range(5000), abs(i) % 2000)"},
       {matrix, "sum(log(x))", "sum(sqrt(x))"},
       {matrix, "sum(log(x - 1))", "sum(log(x - 1.25))"}};
   const Pair pair;
@@ -78,6 +84,8 @@ TEST_CASE(
   const std::vector<Rivals> twins = {
       {"x: 'float32[N, M]'", "x * 0", "(x + 1) - 1 - x"},
       {"x: 'float32[N, M]'", "x * 1e-7", "x / 1e7"},
+      {"t: 'int64[N, 1]'", "sin(cast(t, float32) * exp(range(16.0) * -log(1e4) / 16))",
+       "sin(cast(t, float32) / 1e4 ** (range(16.0) / 16))"},
       {"attention_mask: 'int64[N, T]'", "attention_mask * 3",
        "cast(attention_mask == 1, int64) * 3"},
       {"m: 'int64[N, T]'", "(1 - cast(m, float32)) * -1e4", "where(m == 0, -1e4, 0.0)"},
@@ -92,6 +100,30 @@ TEST_CASE(
   pair.write("a.yaml", "inputs: {x: 'float32[N, 2]'}\nnodes: {y: x + 1}");
   pair.write("b.yaml", "inputs: {x: 'float32[1, 2]'}\nnodes: {y: 1 + x}");
   pair.succeeds("diff a.yaml b.yaml");
+}
+
+TEST_CASE("random feeds do not send a loop on without end") {
+  const Workspace folder;
+  const std::string start =
+      "inputs: {n: 'int32[N]'}\nnodes: {'z, digits': 'while(more, cut, [n, n * 0])'}\n"
+      "functions: {'more(n, k)': any(n != 0), 'cut(n, k)': '[n // 10, ";
+  folder.write("a.yaml", start + "k + cast(n != 0, int32)]'}");
+  folder.write("b.yaml", start + "maximum(k, cast(n != 0, int32))]'}");
+  folder.succeeds("diff a.yaml a.yaml");
+  folder.fails("diff a.yaml b.yaml", 1, "The outputs differ");
+}
+
+TEST_CASE("a pointer of Git LFS fails a test wherever it stands") {
+  const Workspace folder;
+  folder.write("w.safetensors", "version https://git-lfs.github.com/spec/v1\n");
+  folder.write("good.yaml", "variables: {w: 1}\nnodes: {y: w + 1}\ntests: [{expect: {y: 2}}]");
+  folder.write("graph.json", R"({"nodes": [1, 2], "edges": [[1, 2]]})");
+  folder.succeeds("test .");
+  folder.write("untested.yaml", "nodes: {y: {file: w.safetensors}}");
+  folder.fails("test .", 1, "Git LFS pointer");
+  folder.write("a.test.yaml",
+               "model: good.yaml\ncases: [{restore: w.safetensors, expect_error: true}]");
+  folder.fails("test a.test.yaml", 1, "Git LFS pointer");
 }
 
 TEST_CASE("random integers cover the range that their uses allow") {

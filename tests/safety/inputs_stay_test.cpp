@@ -80,6 +80,7 @@ TEST_CASE("a checkpoint is replaced only by a checkpoint that loses nothing of i
   CHECK(split(project.read("log.jsonl"), '\n').size() == 4);
   project.check_spares("c.npz", "m.json -i 'x=[1]' --restore c.npz -o c.npz");
   project.check_spares("c.npz", train + "--warm-start c.npz --save c.npz");
+  project.check_spares("c.npz", train + "--warm-start c.npz --restore w.json --save c.npz");
 
   project.write("more.json", R"({"v": 1.5, "head": [1, 2]})");
   project.fails(train + "--restore more.json --save more.json", 2, "does not use: head");

@@ -145,6 +145,37 @@ node { name: "y" op: "FusedBatchNormV3" input: ["x", "one", "one", "one", "one"]
   check_contains(gym.succeeds("batch m.yaml x.json --input-format json"), "[[-0.99");
 }
 
+TEST_CASE("batch refuses a variance over the batch however it is spelt, and no other") {
+  const Gym gym;
+  const auto write_model = [&](std::string_view shape, std::string_view formula) {
+    gym.write("m.yaml", cat("inputs: {x: 'float32", shape, "'}\nnodes: {y: '", formula, "'}"));
+  };
+  gym.write("rows.jsonl", "[1, 10]\n[3, 30]\n");
+  for (const char* formula :
+       {"batch_normalization(x, mean(x, axis=0), reduce_variance(x, axis=0))",
+        "layer_norm(x, axis=0)",
+        "(x - mean(x, axis=0)) / sqrt(mean((x - mean(x, axis=0)) ** 2, axis=0) + 1e-5)",
+        "layer_norm(transpose(x), axis=1)"}) {
+    write_model("[N, 2]", formula);
+    gym.fails("batch m.yaml rows.jsonl --keep-going", 2, "normalise a row by itself");
+  }
+  write_model("[N, 2]", "layer_norm(x[:, :1]) + layer_norm(x)");
+  gym.succeeds("batch m.yaml rows.jsonl");
+  gym.write("rows.jsonl", "[[1, 2], [3, 4]]\n[[1, 2]]\n");
+  write_model("[T, 2]", "stack(moments(x, [0]))");
+  check_contains(gym.succeeds("batch m.yaml rows.jsonl"), "[[1.0, 2.0], [0.0, 0.0]]");
+}
+
+TEST_CASE("--max-steps is reached also if the epochs before had fewer steps") {
+  const Gym gym;
+  gym.write_model("false");
+  gym.succeeds("train m.yaml --data x=@x.json --epochs 5 --save c.npz");
+  gym.succeeds("m.yaml -i x=@x.json --restore c.npz --save c.npz");
+  gym.succeeds(
+      "train m.yaml --data x=@x.json --batch-size 1 --max-steps 8 --restore c.npz --save c.npz");
+  CHECK(gym.saved("c.npz", "count") == 8);
+}
+
 TEST_CASE("a checkpoint that matches no variable is refused by every command") {
   const Gym gym;
   gym.write_model("training");

@@ -85,6 +85,7 @@ StoredTensors list_by_format(TensorFile file) {
   if (bytes.empty()) throw Error("the file is empty");
   if (is_lfs_pointer(bytes)) {
     throw Error("this is a Git LFS pointer of ", bytes.size(), " bytes, not the file it stands for")
+        .as(Error::Kind::Missing)
         .hint("fetch the real file with 'git lfs pull'");
   }
   if (!is_safetensors(bytes)) refuse_other_images(bytes);

@@ -4,6 +4,7 @@
 #include "ops/library/elementwise.h"
 #include "ops/library/formulas.h"
 #include "ops/library/selection.h"
+#include "ops/split_batch.h"
 
 namespace tsrun {
 namespace {
@@ -18,17 +19,9 @@ Value scale_and_shift(Call& call, Value x, const std::function<Value(Value)>& al
 
 /// The statistics of a batch would be those of one row, so that each row is normalised by itself.
 void refuse_split_batch(Call& call, Value x, const Dims& axes) {
-  const bool is_one_row = axes.empty() || (axes[0] == 0 && x.size(0) == 1);
-  if (!call.context().services().splits_batches || !is_one_row || call.builder().is_constant(x))
-    return;
-  throw Error(
-      "this takes the statistics of a batch, but `tsrun batch` runs each row alone, so it "
-      "would normalise a row by itself")
-      .as(Error::Kind::Unusable)
-      .hint(
-          "use the moving statistics, as batch_norm(..., training=training) does outside "
-          "`tsrun train`; export another program's model in its mode for inference")
-      .hint("`tsrun run` takes all rows as one batch");
+  const bool is_one_row = !axes.empty() && axes[0] == 0 && x.size(0) == 1;
+  if (call.context().services().splits_batches && is_one_row && !call.builder().is_constant(x))
+    throw row_normalised_by_itself();
 }
 
 /// The result has one type in both modes, so a model that is only checked can do without a feed.
@@ -43,7 +36,7 @@ bool is_in_training(Call& call) {
 Datum moments(Call& call) {
   const Value x = call.tensor("x");
   const Dims axes = call.sorted_axes("axes", x.rank());
-  if (!axes.empty() && std::ssize(axes) < x.rank()) refuse_split_batch(call, x, axes);
+  if (std::ssize(axes) < x.rank()) refuse_split_batch(call, x, axes);
   std::vector<Value> results = {mean(widen(x), axes), variance(widen(x), axes)};
   for (Value& result : results)
     result = narrow_like(call.flag("keepdims") ? result : drop_axes(result, axes), x);
