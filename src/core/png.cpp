@@ -23,6 +23,20 @@ void widen(png_bytep row, std::size_t samples) {
   for (std::size_t i = samples; i-- > 0;) row[2 * i] = row[2 * i + 1] = row[i];
 }
 
+/// The EXIF data, or nothing. It may follow the pixels, which libpng would have to decode first.
+std::string exif_in_png(std::string_view bytes) {
+  constexpr std::size_t signature_size = 8;
+  constexpr std::size_t frame_size = 12;  // Length and type before the data, and a checksum after.
+  bytes.remove_prefix(signature_size);
+  while (bytes.size() >= frame_size && bytes.substr(4, 4) != "IEND") {
+    const std::size_t size = png_get_uint_32(reinterpret_cast<png_const_bytep>(bytes.data()));
+    if (size > bytes.size() - frame_size) break;
+    if (bytes.substr(4, 4) == "eXIf") return cat(exif_signature, bytes.substr(8, size));
+    bytes.remove_prefix(frame_size + size);
+  }
+  return {};
+}
+
 class PngReader {
  public:
   explicit PngReader(std::string_view bytes)
@@ -39,23 +53,16 @@ class PngReader {
       png_set_read_fn(png_, this, take);
       png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       png_set_crc_action(png_, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
-      // Skips all metadata but transparency and EXIF, and so gamma too.
+      // Skips all metadata but transparency, and so gamma too.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT,
-                                  reinterpret_cast<png_const_bytep>("eXIf"), 1);
       png_read_info(png_, info_);
     });
     return {png_get_image_height(png_, info_), png_get_image_width(png_, info_),
             channels != 0 ? channels : stored_channels()};
   }
 
-  ImageFacts facts() const {
-    ImageFacts facts{png_get_bit_depth(png_, info_) == 16 ? DType::UInt16 : DType::UInt8};
-    png_uint_32 size = 0;
-    png_bytep exif = nullptr;
-    if (png_get_eXIf_1(png_, info_, &size, &exif) != 0)
-      facts.exif = cat(exif_signature, std::string_view(reinterpret_cast<const char*>(exif), size));
-    return facts;
+  DType stored_dtype() const {
+    return png_get_bit_depth(png_, info_) == 16 ? DType::UInt16 : DType::UInt8;
   }
 
   Tensor read_pixels(const TensorType& type) {
@@ -187,7 +194,7 @@ Shape png_shape(std::string_view bytes, int channels) {
 ImageFacts png_facts(std::string_view bytes) {
   PngReader reader(bytes);
   reader.read_header(0);
-  return reader.facts();
+  return {reader.stored_dtype(), exif_in_png(bytes)};
 }
 
 Tensor decode_png(std::string_view bytes, const TensorType& type) {

@@ -1,5 +1,7 @@
 #include "ops/call.h"
 
+#include <cmath>
+
 namespace tsrun {
 namespace {
 
@@ -16,6 +18,37 @@ Datum default_argument(const Param::Default& value) {
 bool shares_dtype(const Param& param) {
   return (param.kind == Param::Kind::Tensor || param.kind == Param::Kind::Tensors) &&
          !param.is_apart;
+}
+
+/// Whether `number` would lose whole digits as a float32, or leave an int32 little room for sums.
+bool is_too_large(double number, DType dtype) {
+  if (!std::isfinite(number) || std::abs(number) <= 0x1p24) return false;
+  return dtype == DType::Int32 || std::abs(static_cast<float>(number) - number) >= 1;
+}
+
+/// A table takes the dtype of a tensor beside it. But that of a constant such as range(2) or
+/// ones([2]) may be a mere default, for which large numbers must not be narrowed without a word.
+void check_narrowing(Builder& builder, const Datum& table,
+                     const std::vector<const Datum*>& together, DType dtype) {
+  if (!is_from_table(table) || (dtype != DType::Int32 && dtype != DType::Float32)) return;
+  const auto is_constant = [&](const Datum* datum) {
+    return datum->is(Datum::Kind::Value) && builder.is_constant(datum->value);
+  };
+  for (const Datum* other : together) {
+    if (stated_dtype(*other) && !is_constant(other)) return;
+  }
+  for (const Datum& item : items_of(table)) {
+    if (!is_from_table(item) || (!item.literal && !is_constant(&item))) continue;
+    const Tensor numbers = item.literal ? item.literal->tensor : builder.read(item.value);
+    for (std::int64_t i = 0; i < numbers.count(); ++i) {
+      if (!is_too_large(numbers.number_at(i), dtype)) continue;
+      throw Error("the numbers of this table are too large for ", dtype,
+                  ", the dtype of the constant beside it")
+          .at(item.span)
+          .hint("cast the constant to ", is_float(dtype) ? DType::Float64 : numbers.dtype(),
+                " to keep them, or the table to ", dtype);
+    }
+  }
 }
 
 }  // namespace
@@ -47,6 +80,7 @@ DType Call::tensor_dtype(std::size_t index) const {
     if (!stated) stated = stated_dtype(arguments_[i]);
   }
   const DType dtype = stated ? *stated : default_dtype(together);
+  if (stated) check_narrowing(builder_, arguments_[index], together, dtype);
   if (param.accepts.contains(dtype)) return dtype;
 
   constexpr std::array usual = {DType::Float32, DType::Int32, DType::Bool, DType::UInt8,

@@ -132,7 +132,9 @@ TEST_CASE("neither another input's column nor a row index is a feature") {
        {"a,y,b\n1.5,9,2\n3,8,40\n5.25,6,7\n", ",a,b\n5,1.5,2\n3,3,40\n9,5.25,7\n",
         "Unnamed: 0,a,,b\n0,1.5,,2\n1,3,,40\n2,5.25,,7\n", "index,a,b\n0,1.5,2\n1,3,40\n2,5.25,7\n",
         "\"a\" \"b\"\n\"u\" 1.5 2\n\"v\" 3 40\n\"w\" 5.25 7\n",
-        "a\tb\n1\t1.5\t2\n2\t3\t40\n3\t5.25\t7\n", "x[1],id,x[0]\n2,1,1.5\n40,2,3\n7,3,5.25\n"})
+        "a\tb\n1\t1.5\t2\n2\t3\t40\n3\t5.25\t7\n", " a b\n0 1.5 2\n1 3 40\n2 5.25 7\n",
+        "      a   b\n0  1.50   2\n1  3.00  40\n2  5.25   7\n", " 0 1\n0 1.5 2\n1 3 40\n2 5.25 7\n",
+        "x[1],id,x[0]\n2,1,1.5\n40,2,3\n7,3,5.25\n"})
     desk.check_features(table, three_samples);
   for (const char* features : {"x=@t.csv", "'x=@t.csv:!a'", "x=@t.csv:..b"}) {
     desk.check_prints(cat("eval 'max(x)' -i ", features, " -i y=@t.csv:label"),
@@ -140,6 +142,11 @@ TEST_CASE("neither another input's column nor a row index is a feature") {
   }
   desk.check_prints("eval x -i x=@t.csv:1", ",a\n99,1\n", "99");
   desk.check_no_features("id,a,b\n1,2,3\n", "'id', which looks like a row index");
+  for (const char* name : {"customer_id", "Customer ID", "customerId"})
+    desk.check_no_features(cat(name, ",a\n1,2\n"), "looks like a row index or an identifier");
+  desk.check_features("valid,GRID\n1,2\n", {"[1.0, 2.0]"});
+  desk.check_prints("eval 'x[0]' -i x=@t.csv", "index,a\n2,7\n0,8\n1,9\n", "[7]");
+  desk.check_refuses("eval x -i x=@t.csv", "index,a\n12,7\n0,8\n5,9\n", "looks like a row index");
   desk.check_no_features("x[0],x[0]\n1,2\n", "both called 'x[0]'");
   desk.check_no_features("x2,x1\n1,2\n", "order of their numbers");
 
@@ -183,13 +190,55 @@ TEST_CASE("a row of totals is no data") {
   desk.check_features(unlabelled, three_samples, "--totals yes");
   desk.check_prints("batch fit.yaml t.csv --totals no", unlabelled, "[9.75, 49.0]");
   desk.check_no_features(",a\nShell,4\nBP,5\nTotal,3\n", "has the label of a total");
-  for (const char* table : {",a\nu,1\nv,2\nAll,3\n", "a,b\n1,2\n3,4\n\n4,6\n"})
-    desk.check_no_features(table, "holds the sums");
+  desk.check_no_features("a,b\n1,2\n3,4\n\n4,6\n", "holds the sums");
   desk.check_prints("eval x -i x=@t.csv:word", "id,word\n1,good\n2,bad\n3,Total\n", "Total");
 
   desk.check_features(",a\nShell,4\nTotal,3\nBP,5\n", {"[4.0]", "[3.0]", "[5.0]"});
   desk.check_features("1,10\n2,20\n3,30\n", {"[1.0, 10.0]", "[2.0, 20.0]", "[3.0, 30.0]"});
   desk.check_prints("batch fit.yaml t.csv", unlabelled + "1,1\n", "[9.75, 49.0]");
+}
+
+TEST_CASE("a category is data, though it is called average or total") {
+  const TableDesk desk;
+  const auto check_numbers = [&](std::string_view table, std::string_view numbers) {
+    desk.check_prints("eval 'x[:, 0]' -i x=@t.csv:n", cat("kind,n\n", table), numbers);
+  };
+  check_numbers("bad,1\nok,2\naverage,3\ngreat,5\n", "[1, 2, 3, 5]");
+  check_numbers("Average,10\nGood,4\nPoor,6\n", "[10, 4, 6]");
+  check_numbers("poor,1\ngood,5\naverage,3\ngood,4\n", "[1, 5, 3, 4]");
+  check_numbers("poor,1\naverage,4\ngood,4\naverage,3\n", "[1, 4, 4, 3]");
+  check_numbers("none,10\npart,70\ntotal,80\nnone,5\ntotal,7\ntotal,9\n", "[10, 70, 80, 5, 7, 9]");
+  check_numbers("fine,4\nbad,1\ntotal disaster,0\n", "[4, 1, 0]");
+  check_numbers("Ann,30\nBob,25\nMax,30\n", "[30, 25, 30]");
+  desk.check_prints("eval x -i x=@t.csv:text", "id,text\n101,Good\n102,Bad\n103,Total waste\n",
+                    "Total waste");
+  std::string many;
+  for (int i = 0; i < 100; ++i) many += "total,3\naverage,2\npoor,1\n";
+  desk.check_prints("eval 'sum(x)' -i x=@t.csv:n", "kind,n\n" + many, "600");
+}
+
+TEST_CASE("subtotals, means and other footers are left out on good evidence") {
+  const TableDesk desk;
+  for (const char* rows :
+       {"x,1.5,2\nx,3,40\nx Average,2.25,21\ny,5.25,7\ny Average,5.25,7\n",
+        "x,1.5,2\nx Total,1.5,2\ny,3,40\ny,5.25,7\ny Total,8.25,47\nGrand Total,9.75,49\n",
+        "u,1.5,2\nv,3,40\nw,5.25,7\nAverage,3.25,16.33\nMax,5.25,40\nMin,1.5,2\n",
+        "u,1.5,2\nv,3,40\nw,5.25,7\nTotal for all regions,3.25,49\n"})
+    desk.check_features(cat(",a,b\n", rows), three_samples);
+}
+
+TEST_CASE("a footer that chance could have given is asked about") {
+  const TableDesk desk;
+  const std::string command = "eval 'sum(x, axis=0)' -i x=@t.csv:a,b";
+  for (const char* footer :
+       {"Average,3,6\nMax,4,8\n", "All,3,6\n", "All,3.2,6.4\n", "Total for all regions,3,12\n",
+        ",3,12\n", ",6,12\n# note\n", "Total,5,11\n# note\n"}) {
+    const std::string table = cat("g,a,b\nu,2,4\nv,4,8\n", footer);
+    desk.check_refuses(command, table, "t.csv:4: error:");
+    desk.check_prints(command + " --totals yes", table, "[6, 12]");
+  }
+  desk.check_refuses(command, "g,a,b\nu,2,4\nv,4,8\nTotal,5,11\nSource: me,,\n", "t.csv:4: error:");
+  desk.check_no_features(",a,b\nu,1,10\nSubtotal,1,10\nv,2,3\n", "t.csv:3: error: this row has");
 }
 
 TEST_CASE("a waiting client is answered, whatever its row may turn out to be") {
@@ -219,6 +268,42 @@ TEST_CASE("the numbered header of pandas is no data") {
   desk.check_features("0,1\n5,7\n", {"[0.0, 1.0]", "[5.0, 7.0]"}, "--header no");
   desk.check_features("0\n1\n1\n", {"[0.0]", "[1.0]", "[1.0]"});
   desk.check_features("0,1\n2,3\n4,5\n", {"[0.0, 1.0]", "[2.0, 3.0]", "[4.0, 5.0]"});
+}
+
+TEST_CASE("pandas may number the columns from anywhere") {
+  const TableDesk desk;
+  for (const char* header : {",1,2", ",1,0", ",2020,2021"}) {
+    desk.check_prints("eval 'sum(x, axis=0)' -i x=@t.csv", cat(header, "\n0,1.5,2.5\n1,3.5,4.5\n"),
+                      "= [5.0, 7.0]");
+  }
+  desk.check_features(",1\n0,5\n1,7\n", {"[5.0]", "[7.0]"});
+  desk.check_features(",2020,2021\n7,1.5,2.5\n3,3.5,4.5\n", {"[1.5, 2.5]", "[3.5, 4.5]"});
+  for (const char* table : {"2020,2021\n1.5,2.5\n3.5,4.0\n", ",3,8\n7,1,2\n3,3,4\n",
+                            "0\n52\n57\n61\n49\n55\n", "0,1\n0.1,1.105170918\n0.25,1.284025417\n"})
+    desk.check_no_features(table, "--header yes or --header no");
+  desk.check_prints("eval 'x[0]' -i x=@t.csv",
+                    "0,1\n0.1,1.105170918\n0.25,1.284025417\n1,2.718281828\n", "[0.0, 1.0]");
+  desk.check_prints("eval 'x[:, 0]' -i x=@t.csv", "0\n5\n3\n9\n4\n7\n", "[0, 5, 3, 9, 4, 7]");
+  desk.check_features(",2\n1.5,3\n", {R"(["nan", 2.0])", "[1.5, 3.0]"});
+}
+
+TEST_CASE("no row of missing values is lost, wherever it stands") {
+  const TableDesk desk;
+  const std::string missing = "--empty-rows missing";
+  const std::string nans = R"(["nan", "nan"])";
+  for (const char* table : {"a\n1\n\n3\n", "1\n\n3\n", ",\n1,2\n", "a b\n1 2\n \n3 4\n"})
+    desk.check_no_features(table, "this row of empty cells");
+  desk.check_features("a\n1\n\n3\n", {"[1.0]", R"(["nan"])", "[3.0]"}, missing);
+  desk.check_features(",\n1,2\n", {nans, "[1.0, 2.0]"}, missing);
+  desk.check_features("a b\n1 2\n \n3 4\n", {"[1.0, 2.0]", nans, "[3.0, 4.0]"}, missing);
+  for (const char* table : {"a\r\r\n1\r\r\n3\r\r\n", "a\n1\n3\n\n\n"})
+    desk.check_features(table, {"[1.0]", "[3.0]"});
+  desk.check_refuses("eval x -i x=@t.csv:a", "a b\n1 2\n 5\n3 4\n", "t.csv:3: error: this row has");
+
+  const std::string pets = "cat,,\nrose,2.5,3\ndog,1,2\n";
+  desk.check_refuses("eval x -i x=@t.csv:2,3", pets, "could be data with missing values");
+  desk.check_prints("eval 'x[:, 0]' -i x=@t.csv:2,3 --header no", pets, "[nan, 2.5, 1.0]");
+  desk.check_prints("eval 'x[:, 0]' -i x=@t.csv:2,3 --header yes", pets, "[2.5, 1.0]");
 }
 
 TEST_CASE("a missing value is NaN, and never shifts the rows") {
@@ -275,7 +360,12 @@ TEST_CASE("a table has 64 bits, unless its use implies a dtype") {
   desk.check_prints("convert t.csv t.npy && tsrun eval 'max(x)' -i x=@t.npy", "1700000001.25\n",
                     "1700000001.25");
   desk.check_prints("eval 'sum(x * k)' -i x=@t.csv -i k=2", large, "8000000002");
-  desk.check_refuses("eval 'sum(x) + range(2)' -i x=@t.csv", large, "does not fit int32");
+  for (const char* sum : {"sum(x) + range(2)", "x + range(2)[:, None] + x"})
+    desk.check_refuses(cat("eval '", sum, "' -i x=@t.csv"), large, "too large for int32");
+  desk.check_refuses("eval 'x * ones([2, 1])' -i x=@t.csv", "1700000001.25\n",
+                     "too large for float32");
+  desk.check_prints("eval 'max(x * ones([2, 1], float64))' -i x=@t.csv", "1700000001.25\n",
+                    "1700000001.25");
   desk.check_prints("eval 'x[0] + ones([2])' -i x=@t.csv --format json", "1,2\n", "\"float32\"");
 
   desk.folder.write("uses.yaml", R"(

@@ -161,6 +161,9 @@ TEST_CASE("an image file stands as its EXIF orientation says, but not for decode
     const Tensor image = decode_upright(png.file());
     CHECK(summary(image.reshaped({image.shape()[0], image.shape()[1]}))
               .ends_with(upright[orientation - 1]));
+    std::string trailing = Png{.width = 3, .height = 2, .rows = png.rows}.file();
+    trailing.insert(trailing.size() - chunk("IEND", "").size(), png.chunks);
+    CHECK(summary(decode_upright(trailing)) == summary(image));
   }
   std::string jpeg = *from_base64(progressive_jpeg);
   jpeg.insert(2, cat("\xff\xe1\0\x22"sv, "Exif\0\0"sv, exif(6)));

@@ -234,6 +234,30 @@ TEST_CASE("ONNX: regions, deformed windows and columns") {
 )");
 }
 
+TEST_CASE("ONNX: the attributes of a convolution must agree with its weights") {
+  check_cases(
+      model(22, free_inputs + node("Conv", {"x", "w"}, "grouped", whole("group", 2)) +
+                    node("Conv", {"x", "w"}, "plain") +
+                    node("Conv", {"x", "w"}, "wide", wholes("kernel_shape", {2})) +
+                    node("ConvTranspose", {"x", "w"}, "spread", wholes("kernel_shape", {2})) +
+                    node("ConvTranspose", {"x", "w"}, "parted", whole("group", 2))),
+      R"(
+- {feeds: {x: [[[1], [2]]], w: [[[3]], [[4]]]}, expect: {grouped: [[[3], [8]]], parted: [[[3], [8]]]}}
+- {feeds: {x: [[[1], [2]]], w: [[[3]], [[4]]]}, fetch: [plain], error: sizes 1 and 2 differ}
+- {feeds: {x: [[[1], [2]]], w: [[[3], [4]]]}, fetch: [grouped], error: sizes 4 and 2 differ}
+- {feeds: {x: [[[1, 2]]], w: [[[3]]]}, fetch: [wide], error: sizes 2 and 1 differ}
+- {feeds: {x: [[[1, 2]]], w: [[[3]]]}, fetch: [spread], error: sizes 2 and 1 differ}
+- {feeds: {x: [[[1], [2], [3]]], w: [[[3]], [[4]], [[5]]]}, fetch: [parted], error: channels}
+)");
+}
+
+TEST_CASE("ONNX: an odd exponent keeps the sign, however large it is") {
+  check_cases(model(22, free_inputs + node("Pow", {"x", "i"}, "power")), R"(
+- feeds: {x: [-1, -1, -1, 1, -2], i: [16777217, 16777218, -9007199254740993, 16777217, 3]}
+  expect: {power: [-1, 1, -1, 1, -8]}
+)");
+}
+
 TEST_CASE("ONNX: the ops of recurrent and sparse language models") {
   const std::string heads = whole("q_num_heads", 1) + whole("kv_num_heads", 1);
   check_cases(

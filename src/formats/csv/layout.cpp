@@ -23,6 +23,7 @@ struct Sample {
   char separator = ',';
   std::vector<Row> rows;
   bool is_full = false;
+  bool ends_in_blank = false;
 };
 
 /// NumPy writes its header and its footer as comments.
@@ -51,10 +52,12 @@ Sample take_sample(std::string_view text, char separator) {
       splitter.mend_encoding(text.substr(at, size));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the reader reports it at this line
     }
-    const bool is_quoted = text[at] == '"';
+    const char first = text[at];
     at += size;
+    sample.ends_in_blank = splitter.is_blank();
     if (splitter.is_blank()) continue;
-    sample.rows.push_back({line, {splitter.cells().begin(), splitter.cells().end()}, is_quoted});
+    sample.rows.push_back(
+        {line, {splitter.cells().begin(), splitter.cells().end()}, first == '"', first == ' '});
     if (separator == ' ') tidy_spaced_comment(sample.rows.back());
     sample.is_full = sample.rows.size() >= (at > enough_bytes ? fewest_rows : most_rows);
   }
@@ -102,7 +105,8 @@ bool is_split_by_spaces(std::vector<Row> rows) {
   const std::size_t width = usual(rows, cell_count);
   if (width < 2) return false;
   const bool has_names = std::ranges::none_of(rows[0].cells, is_value);
-  if (has_names && cell_count(rows[0]) + (rows[0].starts_with_quote ? 1 : 0) < width) return false;
+  const bool may_lack_index = rows[0].starts_with_quote || rows[0].is_indented;
+  if (has_names && cell_count(rows[0]) + (may_lack_index ? 1 : 0) < width) return false;
   std::int64_t balance = 0;
   for (const Row& row : Rows(rows).subspan(has_names ? 1 : 0)) {
     balance += std::ranges::count_if(row.cells, is_value);
@@ -170,6 +174,22 @@ const Row* later_header(Rows rows, std::size_t width) {
   return nullptr;
 }
 
+/// Whether the first row has text only above text, and nothing above numbers, as in "cat,,".
+bool may_be_data_without_numbers(Rows rows) {
+  if (rows.size() < 2 || cell_count(rows[0]) != cell_count(rows[1]) || is_comment(rows[0]) ||
+      rows[1].line > rows[0].line + 1 || starts_with_names(rows.subspan(1)))
+    return false;
+  bool lacks_number = false;
+  for (std::size_t column = 0; column < cell_count(rows[0]); ++column) {
+    const ColumnKind kind = kind_of(rows.subspan(1), column);
+    if (kind != ColumnKind::Numbers && kind != ColumnKind::Truths) continue;
+    if (!is_missing(rows[0].cells[column])) return false;
+    // A row index has no heading.
+    lacks_number = lacks_number || column > 0;
+  }
+  return lacks_number && is_text(rows[0].cells[0]);
+}
+
 /// A title must differ from the table in form. Otherwise a bad first row would pass for the header
 /// and be lost without a word.
 bool starts_with_title(Rows rows, std::size_t width) {
@@ -177,6 +197,7 @@ bool starts_with_title(Rows rows, std::size_t width) {
   const auto first = std::ranges::find_if_not(row.cells, &std::string::empty);
   if (first == row.cells.end()) return later_header(rows, width) != nullptr;
   if (rows.size() < 2 || !is_text(*first)) return false;
+  if (may_be_data_without_numbers(rows) && later_header(rows, width) == nullptr) return false;
   const bool has_hash = first->starts_with('#');
   const bool is_narrow = used_count(row) < width;
   if (is_narrow && (has_hash || used_count(row) == 1)) return true;
@@ -219,10 +240,40 @@ bool has_row_names(Rows rows) {
                              [](const Row& row) { return !row.cells.back().empty(); });
 }
 
+/// Between spaces, the empty heading of pandas' index shows only as an indent.
+bool has_indented_header(const Sample& sample) {
+  const Rows rows = sample.rows;
+  return sample.separator == ' ' && rows.size() > 1 && rows[0].is_indented &&
+         cell_count(rows[0]) + 1 == usual(rows.subspan(1), cell_count);
+}
+
+bool is_double_spaced(const Sample& sample) {
+  const auto touch = [](const Row& above, const Row& below) {
+    return below.line == above.line + 1;
+  };
+  return std::ranges::adjacent_find(sample.rows, touch) == sample.rows.end() &&
+         (sample.ends_in_blank || sample.rows.size() > 2);
+}
+
+/// Whether the first row is a header. If that cannot be told, it is none, and `layout` has a doubt.
+bool starts_with_header(Rows rows, Layout& layout) {
+  if (starts_with_names(rows)) {
+    if (!may_be_data_without_numbers(rows)) return true;
+    layout.doubt = Layout::Doubt::EmptyHeadings;
+    return false;
+  }
+  // What numpy.savetxt writes has no numbered header.
+  if (layout.separator == ' ' && !rows[0].cells[0].empty()) return false;
+  const std::optional<bool> is_numbered = starts_with_column_numbers(rows);
+  if (!is_numbered) layout.doubt = Layout::Doubt::NumberedHeader;
+  return is_numbered == true;
+}
+
 Layout layout_of(Sample sample, std::optional<bool> has_header) {
   Layout layout{.separator = sample.separator, .is_final = sample.is_full};
   if (sample.rows.empty()) return layout;
-  if (has_header != false && has_row_names(sample.rows))
+  layout.is_double_spaced = is_double_spaced(sample);
+  if (has_header != false && (has_row_names(sample.rows) || has_indented_header(sample)))
     sample.rows[0].cells.emplace(sample.rows[0].cells.begin());
   Rows rows = sample.rows;
   const std::size_t usual_width = usual(rows, used_count);
@@ -234,16 +285,11 @@ Layout layout_of(Sample sample, std::optional<bool> has_header) {
   // An empty last cell is a column only if some row fills it.
   const std::size_t widest = used_count(*std::ranges::max_element(rows, {}, used_count));
   layout.width = std::clamp<std::size_t>(widest, 1, rows[0].cells.size());
-  layout.first_line = rows[0].line;
-  if (!has_header) {
-    has_header = starts_with_names(rows);
-    // What numpy.savetxt writes has no such header.
-    if (!*has_header && sample.separator != ' ') has_header = starts_with_column_numbers(rows);
-    if (!has_header) layout.doubt = Layout::Doubt::NumberedHeader;
-  }
-  if (has_header == true) {
+  // With nothing above the data, its first rows may be those of missing values.
+  layout.first_line = rows.size() == sample.rows.size() ? 1 : rows[0].line;
+  if (has_header ? *has_header : starts_with_header(rows, layout)) {
     layout.header = names_in(rows[0], layout.width);
-    ++layout.first_line;
+    layout.first_line = rows[0].line + 1;
     rows = rows.subspan(1);
   }
   layout.sample.assign(rows.begin(), rows.end());

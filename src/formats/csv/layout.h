@@ -15,6 +15,7 @@ struct Row {
   std::int64_t line = 0;
   std::vector<std::string> cells;
   bool starts_with_quote = false;
+  bool is_indented = false;
 };
 
 /// What most of a column's first cells are. Going by the majority makes a mistyped number an error,
@@ -29,6 +30,7 @@ struct Layout {
     DecimalComma,     ///< It is one number, or two under a title.
     SpacedThousands,  ///< It is one number, or several between spaces.
     NumberedHeader,   ///< It is data, or the numbers of the columns.
+    EmptyHeadings,    ///< It is data whose numbers are missing, or a title.
   };
 
   char separator = ',';
@@ -42,6 +44,8 @@ struct Layout {
   bool is_final = false;
   /// Whether the file is laid out for people, as by a title, which pandas and R never write.
   bool is_report = false;
+  /// Whether a blank line follows each row, as Python's csv module writes them on Windows.
+  bool is_double_spaced = false;
   Doubt doubt = Doubt::None;
 };
 

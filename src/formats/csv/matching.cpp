@@ -31,6 +31,24 @@ bool names_identifier(const std::string& heading) {
   return std::ranges::count(words, lower_case(heading)) > 0;
 }
 
+/// Such as customer_id, "Customer ID" and customerId, but not "valid" or "GRID".
+bool ends_in_id(const std::string& heading) {
+  if (heading.size() < 3 || !lower_case(heading).ends_with("id")) return false;
+  const char before = heading[heading.size() - 3];
+  const bool starts_word = heading[heading.size() - 2] == 'I' && before >= 'a' && before <= 'z';
+  return starts_word || std::string_view("_ .-").find(before) != std::string_view::npos;
+}
+
+/// Whether a column looks like a row index or an identifier, which that input would not want.
+bool is_stray_identifier(const Reader& reader, std::size_t column, const DeclaredType* type,
+                         bool is_shared) {
+  const std::string& heading = reader.header()[column];
+  if (may_be_old_index(reader, column)) return true;
+  if (type == nullptr) return is_shared && names_identifier(heading);
+  if (is_float(type->dtype)) return names_identifier(heading) || ends_in_id(heading);
+  return reader.width() > 1 && names_identifier(heading);
+}
+
 /// Whether the headings are such as x2, x1 for an input x, or 1, 0.
 bool are_numbered_out_of_order(const std::vector<std::string>& headings, const std::string& name) {
   std::vector<std::size_t> numbers;
@@ -161,13 +179,12 @@ void ColumnMatcher::check_position(const std::string& name, const DeclaredType* 
                 join_some(headings), " may be something else");
   }
 
-  const auto identifier = std::ranges::find_if(headings, names_identifier);
-  const bool may_be_meant =
-      type == nullptr ? !is_shared : reader_.width() == 1 && !is_float(type->dtype);
-  if (identifier != headings.end() && !may_be_meant) {
-    throw Error("input '", name, "' would take the column '", *identifier,
+  for (const std::size_t column : columns) {
+    if (!is_stray_identifier(reader_, column, type, is_shared)) continue;
+    const std::string& heading = reader_.header()[column];
+    throw Error("input '", name, "' would take the column '", heading,
                 "', which looks like a row index or an identifier")
-        .hint(columns.size() > 1 ? cat("the list '!", *identifier, "' leaves it out") : "");
+        .hint(columns.size() > 1 ? cat("the list '!", heading, "' leaves it out") : "");
   }
   if (type != nullptr && are_numbered_out_of_order(headings, name)) {
     throw Error("the columns for input '", name,

@@ -5,6 +5,8 @@
 
 #include "core/file.h"
 #include "core/unicode.h"
+#include "formats/characters.h"
+#include "formats/csv/spelling.h"
 
 namespace tsrun::csv {
 
@@ -23,6 +25,10 @@ Error layout_doubt(const Layout& layout) {
     case Layout::Doubt::SpacedThousands:
       return Error("'", row, "' could be one number with spaces between its thousands, or several")
           .hint("start the file with the line 'sep=;' for one column, or 'sep= ' for several");
+    case Layout::Doubt::EmptyHeadings:
+      return Error("the first row, '", abridged(row),
+                   "', could be data with missing values, or a title or header")
+          .hint("say which with --header no or --header yes");
     default:
       return Error("the first row, '", abridged(row),
                    "', could be data, or a header that numbers the columns as pandas does")
@@ -30,17 +36,22 @@ Error layout_doubt(const Layout& layout) {
   }
 }
 
+std::string_view cause_of_doubt(Totals::Verdict verdict) {
+  switch (verdict) {
+    case Totals::Verdict::LabelOnTop: return "the first row has the label of a total";
+    case Totals::Verdict::SmallSums:
+      return "this row has the label of a total and holds the sums, but chance could give them";
+    case Totals::Verdict::SumsWithoutLabel:
+      return "the last row holds the sums or means of the rows above it";
+    case Totals::Verdict::Statistics:
+      return "the label and the numbers of this row suggest that it sums up the rows above it";
+    default: return "the last row has the label of a total, but not the sums of the rows above it";
+  }
+}
+
 Error totals_doubt(Totals::Verdict verdict) {
-  const bool is_on_top = verdict == Totals::Verdict::LabelOnTop;
-  return Error(verdict == Totals::Verdict::SumsWithoutLabel
-                   ? "the last row holds the sums of the rows above it"
-               : is_on_top
-                   ? "the first row has the label of a total"
-                   : "the last row has the label of a total, but not the sums of the rows above it",
-               ", so it could be a row of totals or of data")
-      .hint(is_on_top ? "if it is totals, delete it"
-                      : "if it is totals, delete it or give --totals yes",
-            "; if it is data, give --totals no");
+  return Error(cause_of_doubt(verdict), ", so it could be a row of totals or of data")
+      .hint("if it is totals, delete it or give --totals yes; if it is data, give --totals no");
 }
 
 Error empty_row_doubt() {
@@ -104,7 +115,7 @@ bool Reader::look_ahead(bool waits) {
   try {
     while (found_ == Found::Nothing && !gap_.is_in_doubt) {
       record_line_ = next_line_;
-      if (gap_.rows > 0 && !has_text(patience_milliseconds)) {
+      if (trailing_empty_rows() > 0 && !has_text(patience_milliseconds)) {
         gap_.is_in_doubt = true;
       } else if (!waits && !has_text(0)) {
         return false;
@@ -152,6 +163,7 @@ bool Reader::holds_data() {
   fit_to_width();
   if (options_.has_totals == false) return true;
   if (holds_totals()) {
+    totals_.leave_out_row();
     gap_ = {};
     return false;
   }
@@ -164,10 +176,17 @@ bool Reader::is_comment() const {
   return record_.starts_with("# ") && width() > 0 && layout_.kinds[0] == ColumnKind::Numbers;
 }
 
-/// pandas writes a row of missing values as a spreadsheet writes an empty row. But it writes all
-/// its cells, and its index if the table has one.
+/// Whether a blank record has all the cells of a row, and so is more than a blank line.
+bool Reader::has_empty_cells() const {
+  if (width() == 1) return !layout_.is_double_spaced;
+  if (layout_.separator == ' ') return record_.find_first_not_of(' ') + 1 == width();
+  return width() > 0 && cells().size() >= width();
+}
+
+/// pandas writes a row of missing values as a spreadsheet writes an empty row. But it writes its
+/// index if the table has one.
 bool Reader::empty_row_holds_data() {
-  if (cells().size() < std::max<std::size_t>(width(), 2)) return false;
+  if (!has_empty_cells()) return false;
   if (options_.keeps_empty_rows) return *options_.keeps_empty_rows;
   const bool has_index = !header().empty() && header()[0].empty();
   if (has_index || layout_.is_report) return false;
@@ -178,38 +197,58 @@ bool Reader::empty_row_holds_data() {
 /// Throws if the record could be either.
 bool Reader::holds_totals() {
   using Verdict = Totals::Verdict;
-  const bool may_be_last = unread().empty() || is_blank(unread()[0]);
+  const bool may_be_last = unread().empty() || !is_digit(unread()[0]);
   const Verdict verdict = totals_.judge(cells(), {may_be_last, !follows_data_});
+  const bool is_told = options_.has_totals == true;
   if (verdict == Verdict::Totals) return true;
-  if (verdict == Verdict::LabelOnTop) throw totals_doubt(verdict);
-  if (!may_be_last) return false;
-  if (options_.has_totals == true) return is_last_record(without_limit) == true;
-  if (verdict == Verdict::Data) return false;
-  const std::optional<bool> is_last = is_last_record(patience_milliseconds);
-  if (is_last == true) throw totals_doubt(verdict);
-  if (!is_last) doubt_ = totals_doubt(verdict).in_file(cat(name_, ":", record_line_));
+  if (verdict == Verdict::Data)
+    return is_told && may_be_last && is_at_foot(Footer::Comments, without_limit) == true;
+  std::optional<bool> is_in_doubt = true;
+  if (verdict != Verdict::SmallSums && verdict != Verdict::LabelOnTop)
+    is_in_doubt =
+        is_at_foot(Footer::NotesAndTotals, is_told ? without_limit : patience_milliseconds);
+  if (is_in_doubt == true && !is_told) throw totals_doubt(verdict);
+  if (!is_in_doubt) doubt_ = totals_doubt(verdict).in_file(cat(name_, ":", record_line_));
+  return is_in_doubt == true;
+}
+
+/// Whether only such a footer follows the record. Nothing if the stream is silent for that long.
+std::optional<bool> Reader::is_at_foot(Footer footer, int milliseconds) {
+  constexpr int longest_footer = 32;
+  Splitter ahead(layout_.separator);
+  std::size_t seen = 0;
+  for (int lines = 0; lines <= longest_footer && unread().size() - seen <= longest_record;) {
+    const std::string_view rest = unread().substr(seen);
+    if (const std::size_t size = rest.empty() ? 0 : ahead.split(rest); size > 0) {
+      if (!ahead.is_blank() && !belongs_to(footer, rest, ahead)) return false;
+      lines += ahead.is_blank() ? 0 : 1;
+      seen += size;
+      continue;
+    }
+    if (has_ended_) return rest.empty();
+    if (seen > longest_record) return false;
+    if (!stream_is_ready(milliseconds)) return std::nullopt;
+    hold_record();
+    read_more();
+  }
   return false;
 }
 
-/// Whether only blank rows follow. Nothing if the stream is silent for that long.
-std::optional<bool> Reader::is_last_record(int milliseconds) {
-  const auto is_filled = [&](char c) { return !is_blank(c); };
-  for (std::size_t seen = 0;; read_more()) {
-    if (std::ranges::any_of(unread().substr(seen), is_filled) || unread().size() > longest_record)
-      return false;
-    if (has_ended_) return true;
-    if (!stream_is_ready(milliseconds)) return std::nullopt;
-    seen = unread().size();
-    if (record_.data() == held_record_.data()) continue;
-    record_ = held_record_ = record_;
-    splitter_.split(record_);
-    splitter_.mend_encoding(record_);
-    fit_to_width();
-  }
+bool Reader::belongs_to(Footer footer, std::string_view record, const Splitter& splitter) const {
+  if (record.starts_with("# ")) return true;
+  if (footer == Footer::Comments) return false;
+  const std::vector<std::string_view>& row = splitter.cells();
+  const auto is_label = [](std::string_view cell) { return total_label_in(cell).has_value(); };
+  return (used_width(row) == 1 && is_text(row[0])) || std::ranges::any_of(row, is_label);
 }
 
-bool Reader::is_blank(char c) const {
-  return c == layout_.separator || c == ' ' || c == '\t' || c == '\r' || c == '\n';
+/// Keeps the cells valid while more text is read.
+void Reader::hold_record() {
+  if (record_.data() == held_record_.data()) return;
+  record_ = held_record_ = record_;
+  splitter_.split(record_);
+  splitter_.mend_encoding(record_);
+  fit_to_width();
 }
 
 void Reader::require_cell(std::size_t column) const {
@@ -267,6 +306,14 @@ void Reader::fit_to_width() {
         .hint("a cell with a '", layout_.separator, "' in it needs quotes around it");
   }
   written_cells_ = std::min(cells.size(), width());
+  if (layout_.separator == ' ' && written_cells_ < width()) {
+    if (!splitter_.is_blank()) {
+      throw Error("this row has ", counted(std::ssize(cells), "cell"), ", not ", width(),
+                  ", and spaces do not show which are empty")
+          .hint("write NA for a missing value");
+    }
+    written_cells_ = width();
+  }
   cells.resize(width());
 }
 

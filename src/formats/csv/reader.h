@@ -35,7 +35,7 @@ class Reader {
   /// Whether an Error was such a fault.
   bool is_broken() const { return is_broken_; }
   /// At the end: how many rows of empty cells were left out after the last row of data.
-  std::int64_t trailing_empty_rows() const { return gap_.rows; }
+  std::int64_t trailing_empty_rows() const { return width() > 1 ? gap_.rows : 0; }
 
   /// Whether the next row, or the end, has begun to arrive. If not, it is time to flush results.
   bool is_ready() { return look_ahead(false); }
@@ -61,6 +61,8 @@ class Reader {
 
  private:
   enum class Found : std::uint8_t { Nothing, Row, Fault, End };
+  /// What may stand below the last row of a table, apart from blank lines.
+  enum class Footer : std::uint8_t { Comments, NotesAndTotals };
   /// Rows of empty cells. They are in doubt once it is known that the table goes on.
   struct Gap {
     std::int64_t line = 0;
@@ -77,10 +79,12 @@ class Reader {
   bool take_record();
   bool holds_data();
   bool is_comment() const;
+  bool has_empty_cells() const;
   bool empty_row_holds_data();
   bool holds_totals();
-  std::optional<bool> is_last_record(int milliseconds);
-  bool is_blank(char c) const;
+  std::optional<bool> is_at_foot(Footer footer, int milliseconds);
+  bool belongs_to(Footer footer, std::string_view record, const Splitter& splitter) const;
+  void hold_record();
   void fit_to_width();
 
   std::string name_;

@@ -38,18 +38,30 @@ Error named_twice(std::size_t first, std::size_t second, std::string_view name) 
       .hint("pick one by its number");
 }
 
-/// Whether a column counts the rows, from 0 or from 1.
-bool counts_rows(const std::vector<Row>& rows, std::size_t column) {
-  const auto cell = [&](const Row& row) {
-    return column < row.cells.size() ? row.cells[column] : "";
-  };
-  const std::size_t first = !rows.empty() && cell(rows[0]) == "1" ? 1 : 0;
-  // The last may be a row of totals.
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (cell(rows[i]) != cat(first + i) && (i + 1 < rows.size() || is_number(cell(rows[i]))))
-      return false;
+/// The numbers in a column, sorted. None unless they are whole and no two are the same.
+std::vector<std::size_t> row_numbers(const std::vector<Row>& rows, std::size_t column) {
+  std::vector<std::size_t> numbers;
+  for (const Row& row : rows) {
+    const std::string cell = column < row.cells.size() ? row.cells[column] : "";
+    // The last may be a row of totals.
+    if (&row == &rows.back() && !is_number(cell)) break;
+    if (!read_plain(cell, numbers.emplace_back())) return {};
   }
-  return true;
+  std::ranges::sort(numbers);
+  if (std::ranges::adjacent_find(numbers) != numbers.end()) return {};
+  return numbers;
+}
+
+/// What pandas calls an index that it turns into a column.
+bool names_old_index(std::string_view heading) {
+  return heading == "index" || heading == "level_0";
+}
+
+/// Whether a column counts the rows, from 0 or from 1, in any order.
+bool counts_rows(const std::vector<Row>& rows, std::size_t column) {
+  const std::vector<std::size_t> numbers = row_numbers(rows, column);
+  if (numbers.empty()) return rows.empty();
+  return numbers.front() <= 1 && numbers.back() - numbers.front() == numbers.size() - 1;
 }
 
 Columns without_margins(const Reader& reader, Columns columns) {
@@ -171,11 +183,15 @@ bool is_margin(const Reader& reader, std::size_t column) {
   // What pandas and readr call an index that they have read as data.
   if (heading == "Unnamed: 0" || heading.starts_with("Unnamed: 0.") || heading == "...1")
     return true;
-  if (heading == "index" || heading == "level_0")
-    return counts_rows(reader.layout().sample, column);
+  if (names_old_index(heading)) return counts_rows(reader.layout().sample, column);
   if (!heading.empty() && !heading.starts_with("Unnamed: ")) return false;
   return reader.layout().kinds[column] == ColumnKind::Empty ||
          std::ranges::all_of(std::span(header).first(column + 1), &std::string::empty);
+}
+
+bool may_be_old_index(const Reader& reader, std::size_t column) {
+  return reader.header().size() > 1 && names_old_index(reader.header()[column]) &&
+         !row_numbers(reader.layout().sample, column).empty();
 }
 
 bool is_exclusion(const Reader& reader, std::string_view selection) {

@@ -21,6 +21,9 @@ std::optional<Columns> columns_headed(const Reader& reader,
 /// without a heading.
 bool is_margin(const Reader& reader, std::size_t column);
 
+/// Whether a column could be the index of rows that pandas has shuffled or filtered.
+bool may_be_old_index(const Reader& reader, std::size_t column);
+
 /// The columns that `selection` lists, separated by commas: names, numbers from 1, and ranges
 /// FIRST..LAST of either, of which an end may be left out. After a `!` it is all but those, and if
 /// it is empty, all. Margins are among them only where the list names them.

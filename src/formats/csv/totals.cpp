@@ -1,11 +1,9 @@
 #include "formats/csv/totals.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <utility>
 
-#include "core/text.h"
-#include "formats/characters.h"
 #include "formats/csv/spelling.h"
 
 namespace tsrun::csv {
@@ -14,56 +12,14 @@ namespace {
 /// Of a wide table, only this many columns at each end are summed.
 constexpr std::size_t watched_at_each_end = 16;
 
+// A labelled row is left out if the chance of its numbers is below the first, or below the second
+// for an unmistakable label. Above the third, they say nothing.
+constexpr double negligible_chance = 1e-4;
+constexpr double small_chance = 0.02;
+constexpr double fair_chance = 0.34;
+
 /// With less, small tables of small numbers would often be taken to end in their sums.
 constexpr int enough_evidence = 3;
-
-constexpr auto total_labels = std::to_array<std::string_view>(
-    {"total",      "totals",         "subtotal",      "sum",        "sums",         "average",
-     "avg",        "mean",           "overall",       "summe",      "gesamt",       "gesamtsumme",
-     "insgesamt",  "gesamtergebnis", "zwischensumme", "mittelwert", "durchschnitt", "totaux",
-     "sous-total", "somme",          "moyenne",       "totale",     "somma",        "totales",
-     "suma",       "soma",           "promedio",      "totaal",     "eindtotaal",   "totalt",
-     "summa",      "razem",          "celkem",        "toplam",     "yhteensä",     "Итого",
-     "Всего",      "Сумма",          "合計",          "総計",       "小計",         "合计",
-     "总计",       "小计",           "합계"});
-
-bool equals_label(std::string_view text, std::string_view label) {
-  return std::ranges::equal(text, label, [](char a, char b) { return (a | 0x20) == (b | 0x20); });
-}
-
-/// For each first byte, a bit for each length that a label has. It rules out most text at once.
-constexpr auto label_lengths = [] {
-  std::array<std::uint32_t, 256> lengths{};
-  for (const std::string_view label : total_labels)
-    lengths[static_cast<unsigned char>(label[0] | 0x20)] |= 1U << label.size();
-  return lengths;
-}();
-
-/// Also "Total:", "Grand Total" and "Total (EUR)".
-bool is_total_label(std::string_view cell) {
-  constexpr std::size_t longest_label = 24;
-  if (cell.size() < 3 || cell.size() > longest_label) return false;
-  if (cell.ends_with(':')) cell.remove_suffix(1);
-  if (const std::size_t space = cell.find(' '); space != std::string_view::npos) {
-    const bool is_qualified = cell.find_first_of("(0123456789") == space + 1;
-    if (!is_qualified && !equals_label(cell.substr(0, space), "total"))
-      return equals_label(cell.substr(cell.rfind(' ') + 1), "total");
-    // "Total général" is a label, and so may "Total Recall" be.
-    if (!is_qualified && cell.rfind(' ') != space) return false;
-    cell = cell.substr(0, space);
-  }
-  if (cell.empty() ||
-      (label_lengths[static_cast<unsigned char>(cell[0] | 0x20)] >> cell.size() & 1U) == 0)
-    return false;
-  return std::ranges::any_of(total_labels,
-                             [&](std::string_view label) { return equals_label(cell, label); });
-}
-
-/// Such as "Sum of sales", or the "All" of pandas' pivot tables.
-bool hints_at_total(std::string_view cell) {
-  const std::string text = lower_case(cell);
-  return text == "all" || std::ranges::any_of(split(text, ' '), is_total_label);
-}
 
 /// The first that a number shows, or else the one that goes with the separator.
 char decimal_mark_of(const Layout& layout) {
@@ -77,65 +33,93 @@ char decimal_mark_of(const Layout& layout) {
   return layout.separator == ';' ? ',' : '.';
 }
 
-/// How far rounding to the decimals of `cell` can move a number. Whole numbers count as exact.
-double rounding_of(std::string_view cell, char decimal_mark) {
-  const std::size_t mark = cell.rfind(decimal_mark);
-  if (mark == std::string_view::npos || !std::ranges::all_of(cell.substr(mark + 1), is_digit))
-    return 0;
-  return 0.5 * std::pow(10, -static_cast<double>(cell.size() - mark - 1));
-}
-
-/// The sum may have been made in float32.
-bool is_near(double cell, double sum, double rounding) {
-  return std::abs(cell - sum) <= std::min(rounding, 0.01 * std::abs(sum)) + 1e-6 * std::abs(sum);
-}
-
-int significant_digits(double number) {
-  std::string text = significant(number, 6);
-  text = text.substr(0, text.find('e'));
-  std::erase_if(text, [](char c) { return !is_digit(c); });
-  return static_cast<int>(text.find_last_not_of('0') - text.find_first_not_of('0') + 1);
-}
-
 }  // namespace
 
-Totals::Totals(const Layout& layout)
-    : layout_(layout), plain_numbers_(layout.width, NAN), decimal_mark_(decimal_mark_of(layout)) {
+Totals::Totals(const Layout& layout) : Totals(layout, decimal_mark_of(layout)) {
+  find_categories();
+}
+
+Totals::Totals(const Layout& layout, char decimal_mark)
+    : layout_(layout), plain_numbers_(layout.width, NAN), decimal_mark_(decimal_mark) {
   for (std::size_t position = 0; position < layout.width; ++position) {
     if (position < watched_at_each_end || position + watched_at_each_end >= layout.width)
       columns_.push_back({position, layout.kinds[position]});
   }
 }
 
-Totals::Verdict Totals::judge(std::span<const std::string_view> cells, Place place) {
-  const Label label = read_row(cells);
-  if (label == Label::None) {
-    if (!place.may_be_last) return Verdict::Data;
-    const int evidence = evidence_of_sums(cells);
-    const bool has_sums =
-        evidence > 0 && evidence + (place.stands_apart ? 2 : 0) >= enough_evidence;
-    return has_sums ? Verdict::SumsWithoutLabel : Verdict::Data;
+/// Goes through the sample ahead of the reader, since the first "average" may match by chance.
+void Totals::find_categories() {
+  Totals trial(layout_, decimal_mark_);
+  std::vector<std::string> seen;
+  for (std::size_t i = 0; i < layout_.sample.size(); ++i) {
+    const std::vector<std::string_view> cells = sample_row(i);
+    trial.read_row(cells);
+    const std::optional<Label> label = std::exchange(trial.label_, std::nullopt);
+    if (label && i == 0) {
+      seen.push_back(label->cell);
+      continue;
+    }
+    if (label && (trial.evidence_for(*label, cells).holds() || trial.follows_totals(*label))) {
+      if (!label->is_unmistakable()) seen.push_back(label->cell);
+      trial.label_ = label;
+      trial.leave_out_row();
+      continue;
+    }
+    trial.add_row();
+    if (!label || columns_[label->column].kind == ColumnKind::Numbers) continue;
+    // A single one may be the last row, with totals that are out of date.
+    if (std::ranges::count(seen, label->cell) > 0) add_category(*label);
+    seen.push_back(label->cell);
   }
-  if (only_counts_rows()) return Verdict::Data;
-  if (label == Label::InText && rows_ == 0) return judge_top_row(cells);
-  if (label == Label::InText && !holds_sums(cells)) return Verdict::LabelWithoutSums;
-  for (Column& column : columns_) column.closed = column.whole;
-  has_subtotals_ = true;
-  return Verdict::Totals;
+}
+
+void Totals::add_category(const Label& label) {
+  constexpr std::size_t most_categories = 32;
+  std::vector<std::string>& categories = columns_[label.column].categories;
+  if (categories.size() < most_categories && std::ranges::count(categories, label.cell) == 0)
+    categories.emplace_back(label.cell);
+}
+
+std::vector<std::string_view> Totals::sample_row(std::size_t index) const {
+  const std::vector<std::string>& cells = layout_.sample[index].cells;
+  std::vector<std::string_view> row(cells.begin(), cells.end());
+  row.resize(layout_.width);
+  return row;
+}
+
+Totals::Verdict Totals::judge(Cells cells, Place place) {
+  read_row(cells);
+  if (label_) {
+    if (only_counts_rows()) return Verdict::Data;
+    const bool is_among_numbers = columns_[label_->column].kind == ColumnKind::Numbers;
+    if (is_among_numbers && label_->is_unmistakable()) return Verdict::Totals;
+    return rows_ == 0 ? judge_top_row(cells, *label_) : judge_labelled(cells, *label_);
+  }
+  const int evidence = place.may_be_last ? evidence_without_label(cells) : 0;
+  const bool has_sums = evidence > 0 && evidence + (place.stands_apart ? 2 : 0) >= enough_evidence;
+  return has_sums ? Verdict::SumsWithoutLabel : Verdict::Data;
 }
 
 void Totals::add_row() {
   ++rows_;
+  if (label_ && columns_[label_->column].kind != ColumnKind::Numbers) add_category(*label_);
   for (Column& column : columns_) {
-    if (std::isnan(column.cell) || column.cell == 0) continue;
-    if (column.whole.terms++ == 0) column.first_term = column.cell;
-    column.whole.value += column.cell;
-    column.largest_term = std::max(column.largest_term, std::abs(column.cell));
+    if (std::isnan(column.cell)) continue;
+    if (column.whole.terms == 0) column.first_term = column.cell;
+    column.whole.add(column.cell);
+    if (totals_column_) column.group.add(column.cell);
   }
 }
 
-Totals::Label Totals::read_row(std::span<const std::string_view> cells) {
-  Label label = Label::None;
+void Totals::leave_out_row() {
+  if (!label_ || rows_ == 0) return;
+  totals_column_ = label_->column;
+  rows_above_totals_ = rows_;
+  for (Column& column : columns_) column.group = {};
+}
+
+void Totals::read_row(Cells cells) {
+  label_.reset();
   for (Column& column : columns_) {
     const std::string_view cell = cells[column.position];
     const bool has_numbers = column.kind != ColumnKind::Text;
@@ -145,11 +129,16 @@ Totals::Label Totals::read_row(std::span<const std::string_view> cells) {
     if (!is_plain) column.cell = has_numbers ? respelt_number(cell) : NAN;
     if (std::isinf(column.cell)) column.cell = NAN;
     plain_numbers_[column.position] = is_plain ? column.cell : NAN;
-    if (!std::isnan(column.cell) || !is_total_label(cell)) continue;
-    label =
-        std::max(label, column.kind == ColumnKind::Numbers ? Label::AmongNumbers : Label::InText);
+    if (std::isnan(column.cell)) read_label(cell, &column - columns_.data());
   }
-  return label;
+}
+
+void Totals::read_label(std::string_view cell, std::size_t column) {
+  if (label_ && label_->is_unmistakable()) return;
+  if (std::ranges::count(columns_[column].categories, cell) > 0) return;
+  const std::optional<TotalLabel> words = total_label_in(cell);
+  if (words && (!label_ || words->is_unmistakable()))
+    label_ = Label{*words, column, std::string(cell)};
 }
 
 bool Totals::read_with_comma(std::string_view cell, double& number) {
@@ -157,14 +146,6 @@ bool Totals::read_with_comma(std::string_view cell, double& number) {
   plain_ = cell;
   std::ranges::replace(plain_, ',', '.');
   return read_plain(plain_, number);
-}
-
-/// Whether the row has no number but its own, as in a numbered list of words.
-bool Totals::only_counts_rows() const {
-  return std::ranges::all_of(columns_, [&](const Column& column) {
-    const double excess = column.cell - static_cast<double>(rows_);
-    return std::isnan(column.cell) || (column.position == 0 && (excess == 0 || excess == 1));
-  });
 }
 
 double Totals::respelt_number(std::string_view cell) {
@@ -175,70 +156,138 @@ double Totals::respelt_number(std::string_view cell) {
 }
 
 /// Totals above the data are checked against the sample.
-Totals::Verdict Totals::judge_top_row(std::span<const std::string_view> cells) {
-  if (layout_.is_final) return Verdict::LabelOnTop;
-  Totals below(layout_);
+Totals::Verdict Totals::judge_top_row(Cells cells, const Label& label) const {
+  Totals below(layout_, decimal_mark_);
   for (std::size_t i = 1; i < layout_.sample.size(); ++i) {
-    std::vector<std::string_view> row(layout_.sample[i].cells.begin(),
-                                      layout_.sample[i].cells.end());
-    row.resize(layout_.width);
-    if (below.read_row(row) == Label::None) below.add_row();
+    below.read_row(sample_row(i));
+    if (below.label_ && below.label_->cell == label.cell) return Verdict::Data;
+    if (!below.label_ || !below.label_->is_unmistakable()) below.add_row();
   }
   below.read_row(cells);
-  return below.holds_sums(cells) ? Verdict::Totals : Verdict::Data;
-}
-
-/// Whether half of the numbers of a labelled row are sums. The others may be counts or means.
-bool Totals::holds_sums(std::span<const std::string_view> cells) const {
-  int balance = 0;
-  bool has_sum = false;
-  for (const Column& column : columns_) {
-    if (std::isnan(column.cell) || column.cell == 0) continue;
-    const double rounding = rounding_of(cells[column.position], decimal_mark_);
-    const auto equals = [&](const Sum& sum) {
-      // Each term may have been rounded too.
-      return is_near(column.cell, sum.value, rounding * static_cast<double>(sum.terms + 1));
-    };
-    const Sum group{column.whole.value - column.closed.value,
-                    column.whole.terms - column.closed.terms};
-    const bool is_sum = equals(column.whole) || equals(group);
-    // Two rows with the same number are nothing unusual.
-    has_sum = has_sum || (is_sum && (column.whole.terms > 1 || has_subtotals_));
-    balance += is_sum ? 1 : -1;
+  if (layout_.is_final) {
+    const auto stands_out = [](const Column& column) { return column.cell > column.whole.largest; };
+    const bool may_hold_sums = std::ranges::any_of(below.columns_, stands_out);
+    return label.is_unmistakable() && may_hold_sums ? Verdict::LabelOnTop : Verdict::Data;
   }
-  return has_sum && balance >= 0;
+  const Verdict verdict = weigh(label, below.evidence_for(label, cells));
+  return verdict == Verdict::Totals || verdict == Verdict::SmallSums ? verdict : Verdict::Data;
 }
 
-/// How unlikely it is that a row without a label holds the sums by chance, roughly in digits.
-int Totals::evidence_of_sums(std::span<const std::string_view> cells) const {
-  int evidence = 0;
-  bool is_telling = false;
-  bool has_sum = false;
-  bool has_hint = false;
+Totals::Verdict Totals::judge_labelled(Cells cells, const Label& label) const {
+  const Evidence evidence = evidence_for(label, cells);
+  // Where the label stands may show that it is no data, however common the numbers are.
+  const bool is_expected = follows_totals(label) ||
+                           (label.is_unmistakable() && totals_column_ == label.column) ||
+                           (evidence.misses == 0 && names_group(label));
+  if (evidence.holds() && is_expected) return Verdict::Totals;
+  const Verdict verdict = weigh(label, evidence);
+  if (verdict != Verdict::Data) return verdict;
+  const bool is_pivot_margin = label.cell == "All" && may_hold_weighted_means();
+  return follows_totals(label) || is_pivot_margin ? Verdict::Statistics : Verdict::Data;
+}
+
+Totals::Verdict Totals::weigh(const Label& label, const Evidence& evidence) {
+  const double chance = evidence.holds() ? evidence.chance : 1;
+  if (chance <= negligible_chance) return Verdict::Totals;
+  if (label.is_unmistakable() && evidence.has_sum) {
+    if (chance <= small_chance) return Verdict::Totals;
+    // The subtotal of a single row repeats it.
+    const bool repeats_row = evidence.hits > 1 && evidence.misses == 0;
+    if (chance <= fair_chance || repeats_row) return Verdict::SmallSums;
+  }
+  if (chance <= fair_chance) return Verdict::Statistics;
+  return label.is_unmistakable() ? Verdict::LabelWithoutSums : Verdict::Data;
+}
+
+Totals::Evidence Totals::evidence_for(const Label& label, Cells cells) const {
+  // A row of totals may have a count or a ratio among its sums, but data has more of those.
+  constexpr double cost_of_miss = 4;
+  Evidence evidence;
   for (const Column& column : columns_) {
-    const std::string_view cell = cells[column.position];
-    const bool is_first = column.position == 0;
-    if (std::isnan(column.cell)) {
-      has_hint = has_hint || hints_at_total(cell);
-      // The place of a label is left empty, or holds one in another language.
-      if (column.kind == ColumnKind::Text && cell.empty()) evidence += 2;
-      if (column.kind == ColumnKind::Numbers && is_first) evidence += is_text(cell) ? 2 : 1;
-    } else if (!is_near(column.cell, column.whole.value, rounding_of(cell, decimal_mark_))) {
-      // The first column may number the rows.
-      if (!is_first) return 0;
-    } else if (column.whole.terms > 1 && column.cell != 0) {
-      const bool stands_out = std::abs(column.cell) > column.largest_term;
-      evidence += significant_digits(column.cell);
-      evidence +=
-          stands_out ? static_cast<int>(std::min<std::int64_t>(column.whole.terms - 2, 2)) : 0;
-      has_sum = has_sum || !is_first;
-      // In 1, 2, 3 the third is the sum too.
-      is_telling =
-          is_telling || column.whole.terms > 2 || !is_near(column.cell, 3 * column.first_term, 0);
+    if (std::isnan(column.cell)) continue;
+    const ShownNumber number(column.cell, cells[column.position], decimal_mark_);
+    std::optional<ShownNumber::Match> match = number.match(label.kind, column.group);
+    if (!match) match = number.match(label.kind, column.whole);
+    if (match) {
+      evidence.hits += column.cell != 0 ? 1 : 0;
+      evidence.chance *= match->chance;
+      evidence.has_sum = evidence.has_sum || match->is_sum;
+    } else if (column.position > 0 || column.cell != column.whole.largest + 1) {
+      ++evidence.misses;
+      evidence.chance *= cost_of_miss;
     }
   }
-  if (has_sum && has_hint) return enough_evidence;
-  return is_telling ? evidence : 0;
+  return evidence;
+}
+
+/// As the Max below an Average does.
+bool Totals::follows_totals(const Label& label) const {
+  return totals_column_ == label.column && rows_above_totals_ == rows_ && label.rest.empty();
+}
+
+/// As "North Total" does below rows that have "North" in its place.
+bool Totals::names_group(const Label& label) const {
+  if (label.rest.empty()) return false;
+  const std::size_t position = columns_[label.column].position;
+  const bool is_in_sample = std::ranges::any_of(layout_.sample, [&](const Row& row) {
+    return position < row.cells.size() && row.cells[position] == label.rest;
+  });
+  return is_in_sample || totals_column_ == label.column;
+}
+
+/// The margin of a pivot table holds the means of the raw data, which the table does not show.
+bool Totals::may_hold_weighted_means() const {
+  int between = 0;
+  for (const Column& column : columns_) {
+    if (column.cell < column.whole.smallest || column.cell > column.whole.largest) return false;
+    if (!std::isnan(column.cell)) between += column.cell == std::floor(column.cell) ? 1 : 2;
+  }
+  return between > 1;
+}
+
+/// Whether the row has no number but its own, as in a numbered list of words.
+bool Totals::only_counts_rows() const {
+  return std::ranges::all_of(columns_, [&](const Column& column) {
+    const double excess = column.cell - static_cast<double>(rows_);
+    return std::isnan(column.cell) || (column.position == 0 && (excess == 0 || excess == 1));
+  });
+}
+
+/// How unlikely it is that a row holds sums and means by chance, roughly in digits.
+int Totals::evidence_without_label(Cells cells) const {
+  int evidence = 0;
+  bool is_telling = false;
+  bool has_mean = false;
+  bool has_gap = false;
+  for (const Column& column : columns_) {
+    const std::string_view cell = cells[column.position];
+    const ShownNumber number(column.cell, cell, decimal_mark_);
+    const ColumnStatistics& above = column.whole;
+    const bool is_first = column.position == 0;
+    if (std::isnan(column.cell)) {
+      // The place of a label is left empty, or holds one in another language.
+      const bool is_gap = column.kind == ColumnKind::Text && cell.empty();
+      has_gap = has_gap || is_gap;
+      if (is_gap) evidence += 2;
+      if (column.kind == ColumnKind::Numbers && is_first) evidence += is_text(cell) ? 2 : 1;
+    } else if (number.shows(above.sum)) {
+      if (above.terms < 2 || column.cell == 0) continue;
+      const bool stands_out = column.cell > above.largest || column.cell < above.smallest;
+      evidence += number.significant_digits();
+      evidence += stands_out ? static_cast<int>(std::min<std::int64_t>(above.terms - 2, 2)) : 0;
+      // In 1, 2, 3 the third is the sum too.
+      is_telling = is_telling || above.terms > 2 || !number.shows(3 * column.first_term, 0);
+    } else if (above.smallest < above.largest && column.cell != 0 && number.shows(above.mean())) {
+      // Data lies near its mean, so the first digit says nothing.
+      const int digits = number.significant_digits() - 1;
+      evidence += digits;
+      has_mean = has_mean || digits > 1;
+    } else if (!is_first) {
+      // The first column may number the rows.
+      return 0;
+    }
+  }
+  return is_telling || (has_mean && has_gap) ? evidence : 0;
 }
 
 }  // namespace tsrun::csv

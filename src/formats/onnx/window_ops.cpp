@@ -90,8 +90,25 @@ Expr with_bias(N n, const Expr& y, std::size_t input = 2) {
   return n.optional(input) ? y + per_channel(n, n.input(input), y) : y;
 }
 
+/// The weights, which must have the kernel that the node states, if it does.
+Expr with_stated_kernel(N n, const Expr& weights) {
+  Dims shape = n.integers("kernel_shape").value_or(Dims());
+  if (shape.empty()) return weights;
+  shape.insert(shape.begin(), 2, -1);
+  return n.op("ensure_shape", {weights, shape});
+}
+
+/// `x`, which must have the channels that the weights take in the node's number of groups.
+Expr with_stated_groups(N n, const Expr& x, const Expr& weights) {
+  const std::int64_t groups = n.integer("group", 1);
+  if (groups < 1) throw Error("its group must be positive, not ", groups);
+  const Expr channels = Expr::list({n.size(x, 0), n.size(weights, 1) * groups});
+  return n.op("ensure_shape", {x, n.concat({channels, spatial(n, x)})});
+}
+
 Expr conv_transpose(N n) {
   const Expr& x = n.input(0);
+  const Expr filters = filters_of(n, with_stated_kernel(n, n.input(1)));
   const Windows windows(n, spatial(n, n.input(1)));
   Expr full = (spatial(n, x) - 1) * windows.strides() + windows.reach();
   if (n.has("output_padding")) full = full + n.integers("output_padding");
@@ -106,8 +123,8 @@ Expr conv_transpose(N n) {
   }
   const Expr shape =
       n.concat({Expr::list({n.size(x, 0), n.size(n.input(1), 1) * n.integer("group", 1)}), sizes});
-  return with_bias(n, n.op("conv_transpose", {x, filters_of(n, n.input(1)), shape},
-                           geometry(n, pairs(n, before, after))));
+  return with_bias(
+      n, n.op("conv_transpose", {x, filters, shape}, geometry(n, pairs(n, before, after))));
 }
 
 /// The padding of a pool, with what `ceil_mode` adds.
@@ -277,7 +294,7 @@ Expr deformed_points(N n) {
 
 Expr deformable_convolution(N n) {
   const Expr& x = n.input(0);
-  const Expr& weights = n.input(1);
+  const Expr weights = with_stated_kernel(n, n.input(1));
   const Expr points = deformed_points(n);
   const Expr p = n.shape(points);
   const Expr channels = floor_divide(n.size(x, 1), n.integer("offset_group", 1));
@@ -306,7 +323,8 @@ Expr convolve(N n, const Expr& x, const Expr& weights) {
     const auto [before, after] = Windows(n, spatial(n, weights)).padding(spatial(n, x));
     padding = pairs(n, before, after);
   }
-  return n.op("convolution", {x, filters_of(n, weights)}, geometry(n, padding));
+  const Expr filters = filters_of(n, with_stated_kernel(n, weights));
+  return n.op("convolution", {with_stated_groups(n, x, weights), filters}, geometry(n, padding));
 }
 
 void add_window_translations(Translations& table) {

@@ -40,10 +40,25 @@ Value power(Value x, Value y) {
   return squares && x.builder().optimize() ? x * x : map(Scalar::Power, {x, y});
 }
 
+/// A large odd exponent rounds to an even float, which would lose the sign of a negative base.
+Value whole_power(Value base, Value exponent) {
+  const Value rounded = cast(exponent, base.dtype());
+  const Value result = power(base, rounded);
+  const double exact_below = base.dtype() == DType::Float64 ? 0x1p53 : 0x1p24;
+  const Tensor* known = exponent.constant();
+  if (known != nullptr && known->count() == 1 && std::abs(known->number_at(0)) < exact_below)
+    return result;
+  const Value is_odd = !equal(map(Scalar::Remainder, {exponent, scalar_like(exponent, 2)}), 0);
+  const Value is_negative = (base < 0) | (1 / base < 0);
+  return select(is_odd & is_negative & !(abs(rounded) < exact_below), -result, result);
+}
+
 Datum mixed_power(Call& call) {
   const Value x = call.tensor("x");
   if (is_float(x.dtype())) {
     const Value base = widen(x);
+    if (is_integer(stated_dtype(call.datum("y")).value_or(base.dtype())))
+      return narrow_like(whole_power(base, call.tensor("y")), x);
     return narrow_like(power(base, call.number_as("y", base.dtype())), x);
   }
   if (is_integer(call.tensor("y").dtype())) return power(x, call.number_as("y", x.dtype()));
