@@ -274,7 +274,7 @@ TEST_CASE("pandas may number the columns from anywhere") {
   const TableDesk desk;
   for (const char* header : {",1,2", ",1,0", ",2020,2021"}) {
     desk.check_prints("eval 'sum(x, axis=0)' -i x=@t.csv", cat(header, "\n0,1.5,2.5\n1,3.5,4.5\n"),
-                      "= [5.0, 7.0]");
+                      "[5.0, 7.0]");
   }
   desk.check_features(",1\n0,5\n1,7\n", {"[5.0]", "[7.0]"});
   desk.check_features(",2020,2021\n7,1.5,2.5\n3,3.5,4.5\n", {"[1.5, 2.5]", "[3.5, 4.5]"});
@@ -376,8 +376,9 @@ nodes:
   alone: sum(t)
   beside: sum(t @ x + (x - mean(t, axis=0)) @ transpose(t) + v @ x)
 )");
-  desk.check_prints("uses.yaml", "1700000001.25,2\n", "alone: float64[] = 1700000003.25");
-  desk.check_prints("convert uses.yaml copy.yaml && tsrun copy.yaml", "1700000001.25,2\n",
+  desk.check_prints("uses.yaml -i 'x=[1, 1]'", "1700000001.25,2\n",
+                    "alone: float64[] = 1700000003.25");
+  desk.check_prints("convert uses.yaml copy.yaml && tsrun copy.yaml -f alone", "1700000001.25,2\n",
                     "1700000003.25");
   desk.check_prints("uses.yaml", "1.5,2\n", "beside: float32[] = 4.25");
 }

@@ -242,12 +242,18 @@ TEST_CASE("ONNX: the attributes of a convolution must agree with its weights") {
                     node("ConvTranspose", {"x", "w"}, "spread", wholes("kernel_shape", {2})) +
                     node("ConvTranspose", {"x", "w"}, "parted", whole("group", 2))),
       R"(
-- {feeds: {x: [[[1], [2]]], w: [[[3]], [[4]]]}, expect: {grouped: [[[3], [8]]], parted: [[[3], [8]]]}}
-- {feeds: {x: [[[1], [2]]], w: [[[3]], [[4]]]}, fetch: [plain], error: sizes 1 and 2 differ}
-- {feeds: {x: [[[1], [2]]], w: [[[3], [4]]]}, fetch: [grouped], error: sizes 4 and 2 differ}
-- {feeds: {x: [[[1, 2]]], w: [[[3]]]}, fetch: [wide], error: sizes 2 and 1 differ}
-- {feeds: {x: [[[1, 2]]], w: [[[3]]]}, fetch: [spread], error: sizes 2 and 1 differ}
-- {feeds: {x: [[[1], [2], [3]]], w: [[[3]], [[4]], [[5]]]}, fetch: [parted], error: channels}
+- {feeds: {x: [[[1], [2]]], w: [[[3]], [[4]]]},
+   expect: {grouped: [[[3], [8]]], parted: [[[3], [8]]]}}
+- {feeds: {x: [[[1], [2]]], w: [[[3]], [[4]]]},
+   fetch: [plain], expect_error: sizes 1 and 2 differ}
+- {feeds: {x: [[[1], [2]]], w: [[[3], [4]]]},
+   fetch: [grouped], expect_error: sizes 4 and 2 differ}
+- {feeds: {x: [[[1, 2]]], w: [[[3]]]},
+   fetch: [wide], expect_error: sizes 2 and 1 differ}
+- {feeds: {x: [[[1, 2]]], w: [[[3]]]},
+   fetch: [spread], expect_error: sizes 2 and 1 differ}
+- {feeds: {x: [[[1], [2], [3]]], w: [[[3]], [[4]], [[5]]]},
+   fetch: [parted], expect_error: channels}
 )");
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "formats/csv/spelling.h"
@@ -50,31 +51,38 @@ Totals::Totals(const Layout& layout, char decimal_mark)
 /// Goes through the sample ahead of the reader, since the first "average" may match by chance.
 void Totals::find_categories() {
   Totals trial(layout_, decimal_mark_);
-  std::vector<std::string> seen;
+  struct Tally {
+    int rows = 0;
+    int unmatched = 0;
+  };
+  std::map<std::string, Tally> tallies;
   for (std::size_t i = 0; i < layout_.sample.size(); ++i) {
     const std::vector<std::string_view> cells = sample_row(i);
     trial.read_row(cells);
-    const std::optional<Label> label = std::exchange(trial.label_, std::nullopt);
-    if (label && i == 0) {
-      seen.push_back(label->cell);
+    if (!trial.label_) {
+      trial.add_row();
       continue;
     }
-    if (label && (trial.evidence_for(*label, cells).holds() || trial.follows_totals(*label))) {
-      if (!label->is_unmistakable()) seen.push_back(label->cell);
-      trial.label_ = label;
+    const Label label = *trial.label_;
+    const bool is_unchecked =
+        i == 0 || (label.kind == Label::Kind::Other && trial.follows_totals(label));
+    Tally& tally = tallies[label.cell];
+    ++tally.rows;
+    if (is_unchecked || trial.evidence_for(label, cells).holds()) {
       trial.leave_out_row();
-      continue;
+    } else {
+      ++tally.unmatched;
+      trial.label_.reset();
+      trial.add_row();
     }
-    trial.add_row();
-    if (!label || columns_[label->column].kind == ColumnKind::Numbers) continue;
-    // A single one may be the last row, with totals that are out of date.
-    if (std::ranges::count(seen, label->cell) > 0) add_category(*label);
-    seen.push_back(label->cell);
+    // A single Total that does not match may just be out of date.
+    if (tally.rows > 1 && tally.unmatched > (label.is_unmistakable() ? 1 : 0)) add_category(label);
   }
 }
 
 void Totals::add_category(const Label& label) {
   constexpr std::size_t most_categories = 32;
+  if (columns_[label.column].kind == ColumnKind::Numbers) return;
   std::vector<std::string>& categories = columns_[label.column].categories;
   if (categories.size() < most_categories && std::ranges::count(categories, label.cell) == 0)
     categories.emplace_back(label.cell);
@@ -102,7 +110,7 @@ Totals::Verdict Totals::judge(Cells cells, Place place) {
 
 void Totals::add_row() {
   ++rows_;
-  if (label_ && columns_[label_->column].kind != ColumnKind::Numbers) add_category(*label_);
+  if (label_) add_category(*label_);
   for (Column& column : columns_) {
     if (std::isnan(column.cell)) continue;
     if (column.whole.terms == 0) column.first_term = column.cell;
@@ -237,12 +245,13 @@ bool Totals::names_group(const Label& label) const {
 
 /// The margin of a pivot table holds the means of the raw data, which the table does not show.
 bool Totals::may_hold_weighted_means() const {
-  int between = 0;
-  for (const Column& column : columns_) {
-    if (column.cell < column.whole.smallest || column.cell > column.whole.largest) return false;
-    if (!std::isnan(column.cell)) between += column.cell == std::floor(column.cell) ? 1 : 2;
-  }
-  return between > 1;
+  const auto is_outside = [](const Column& column) {
+    return column.cell < column.whole.smallest || column.cell > column.whole.largest;
+  };
+  const auto has_fraction = [](const Column& column) {
+    return column.cell > std::floor(column.cell);
+  };
+  return std::ranges::none_of(columns_, is_outside) && std::ranges::any_of(columns_, has_fraction);
 }
 
 /// Whether the row has no number but its own, as in a numbered list of words.
@@ -257,7 +266,7 @@ bool Totals::only_counts_rows() const {
 int Totals::evidence_without_label(Cells cells) const {
   int evidence = 0;
   bool is_telling = false;
-  bool has_mean = false;
+  bool has_match = false;
   bool has_gap = false;
   for (const Column& column : columns_) {
     const std::string_view cell = cells[column.position];
@@ -275,19 +284,20 @@ int Totals::evidence_without_label(Cells cells) const {
       const bool stands_out = column.cell > above.largest || column.cell < above.smallest;
       evidence += number.significant_digits();
       evidence += stands_out ? static_cast<int>(std::min<std::int64_t>(above.terms - 2, 2)) : 0;
+      has_match = true;
       // In 1, 2, 3 the third is the sum too.
       is_telling = is_telling || above.terms > 2 || !number.shows(3 * column.first_term, 0);
     } else if (above.smallest < above.largest && column.cell != 0 && number.shows(above.mean())) {
       // Data lies near its mean, so the first digit says nothing.
       const int digits = number.significant_digits() - 1;
       evidence += digits;
-      has_mean = has_mean || digits > 1;
+      has_match = has_match || digits > 1;
     } else if (!is_first) {
       // The first column may number the rows.
       return 0;
     }
   }
-  return is_telling || (has_mean && has_gap) ? evidence : 0;
+  return is_telling || (has_match && has_gap) ? evidence : 0;
 }
 
 }  // namespace tsrun::csv
