@@ -61,6 +61,15 @@ Error empty_row_doubt() {
           "--empty-rows skip to leave it out");
 }
 
+/// A quick test that rules out a footer for most rows: a digit starts the first or second cell.
+bool starts_with_numbers(std::string_view text, char separator) {
+  constexpr std::size_t usual_name = 32;
+  if (text.empty() || text[0] == '#') return false;
+  if (is_digit(text[0])) return true;
+  const std::size_t end = text.substr(0, usual_name).find(separator);
+  return separator != ' ' && end < text.size() - 1 && is_digit(text[end + 1]);
+}
+
 }  // namespace
 
 Reader::Reader(const std::string& path) : Reader(path, std::make_unique<LineStream>(path), {}) {}
@@ -197,7 +206,7 @@ bool Reader::empty_row_holds_data() {
 /// Throws if the record could be either.
 bool Reader::holds_totals() {
   using Verdict = Totals::Verdict;
-  const bool may_be_last = unread().empty() || !is_digit(unread()[0]);
+  const bool may_be_last = !starts_with_numbers(unread(), layout_.separator);
   const Verdict verdict = totals_.judge(cells(), {may_be_last, !follows_data_});
   const bool is_told = options_.has_totals == true;
   if (verdict == Verdict::Totals) return true;

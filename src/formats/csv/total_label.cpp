@@ -42,9 +42,13 @@ constexpr std::size_t label_word_count = [] {
   return count;
 }();
 
+constexpr std::uint8_t hash_of_ends(std::string_view word) {
+  return static_cast<std::uint8_t>(folded(word.front()) * 27 + folded(word.back()));
+}
+
 struct Vocabulary {
   std::array<std::pair<std::string_view, LabelKind>, label_word_count> words{};
-  /// For each first byte, a bit for each length that a word has. It rules out most text at once.
+  /// For the bytes at both ends, a bit for each length that a word has. It rules out most text.
   std::array<std::uint64_t, 256> lengths{};
 };
 
@@ -53,13 +57,13 @@ constexpr Vocabulary label_vocabulary = [] {
   std::size_t count = 0;
   for_each_label_word([&](std::string_view word, LabelKind kind) {
     vocabulary.words[count++] = {word, kind};
-    vocabulary.lengths[folded(word[0])] |= std::uint64_t{1} << word.size();
+    vocabulary.lengths[hash_of_ends(word)] |= std::uint64_t{1} << word.size();
   });
   return vocabulary;
 }();
 
 std::optional<LabelKind> kind_of_word(std::string_view text) {
-  if (text.empty() || (label_vocabulary.lengths[folded(text[0])] >> text.size() & 1U) == 0)
+  if (text.empty() || (label_vocabulary.lengths[hash_of_ends(text)] >> text.size() & 1U) == 0)
     return std::nullopt;
   for (const auto& [word, kind] : label_vocabulary.words) {
     if (std::ranges::equal(text, word, {}, folded, folded)) return kind;

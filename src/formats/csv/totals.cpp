@@ -284,7 +284,7 @@ int Totals::evidence_without_label(Cells cells) const {
       const bool stands_out = column.cell > above.largest || column.cell < above.smallest;
       evidence += number.significant_digits();
       evidence += stands_out ? static_cast<int>(std::min<std::int64_t>(above.terms - 2, 2)) : 0;
-      has_match = true;
+      has_match = has_match || !is_first;
       // In 1, 2, 3 the third is the sum too.
       is_telling = is_telling || above.terms > 2 || !number.shows(3 * column.first_term, 0);
     } else if (above.smallest < above.largest && column.cell != 0 && number.shows(above.mean())) {
