@@ -287,6 +287,14 @@ TEST_CASE("pandas may number the columns from anywhere") {
   desk.check_features(",2\n1.5,3\n", {R"(["nan", 2.0])", "[1.5, 3.0]"});
 }
 
+TEST_CASE("a few typed rows are data, though the first has only whole numbers") {
+  const TableDesk desk;
+  desk.check_features("1,2\n3.5,4.5\n", {"[1.0, 2.0]", "[3.5, 4.5]"});
+  for (const char* table : {"1,2\n3.5,4.0\n", "1,2\n0.105170918,4.5\n", "2020,2021\n3.5,4.5\n",
+                            "1,2\n3.5,4.5\n1.5,2.5\n0.5,6.5\n7.5,0.5\n"})
+    desk.check_no_features(table, "--header yes or --header no");
+}
+
 TEST_CASE("no row of missing values is lost, wherever it stands") {
   const TableDesk desk;
   const std::string missing = "--empty-rows missing";

@@ -146,6 +146,17 @@ std::optional<bool> heads_columns_by_position(std::span<const Row> rows, bool is
   return is_doubtful ? std::nullopt : std::optional(false);
 }
 
+/// Whether the rising `numbers` of the first row may head columns of floats, as years do. A few
+/// short rows that someone typed, as 1,2 above 3.5,4.5, raise no doubt.
+bool may_head_floats(std::span<const Row> rows, const std::vector<std::int64_t>& numbers) {
+  constexpr std::size_t most_typed_rows = 4;
+  constexpr std::int64_t largest_typed = 100;
+  const FloatColumns floats = float_columns(rows, 0);
+  if (floats.count != numbers.size()) return false;
+  return floats.has_whole || floats.has_long || rows.size() > most_typed_rows ||
+         numbers.back() > largest_typed;
+}
+
 }  // namespace
 
 std::optional<bool> starts_with_column_numbers(std::span<const Row> rows) {
@@ -155,8 +166,7 @@ std::optional<bool> starts_with_column_numbers(std::span<const Row> rows) {
   const std::vector<std::int64_t> numbers = bare_integers(cells);
   const bool is_in_order = std::ranges::is_sorted(numbers);
   if (are_positions(numbers)) return heads_columns_by_position(rows, is_in_order);
-  const bool is_doubtful =
-      numbers.size() > 1 && is_in_order && float_columns(rows, 0).count == numbers.size();
+  const bool is_doubtful = numbers.size() > 1 && is_in_order && may_head_floats(rows, numbers);
   return is_doubtful ? std::nullopt : std::optional(false);
 }
 
