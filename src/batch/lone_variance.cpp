@@ -8,13 +8,6 @@ bool applies(const Instruction& instruction, Scalar function) {
   return map != nullptr && map->function == function;
 }
 
-bool is_number_at(const Program& program, ValueId id, double number) {
-  while (program[id].is_view()) id = program[id].inputs[0];
-  const auto* constant = program[id].as<prim::Constant>();
-  return constant != nullptr && constant->value.count() == 1 &&
-         constant->value.number_at(0) == number;
-}
-
 /// Goes back through the steps that change no element, as those of a mean over one element do.
 ValueId unchanged_source(const Program& program, ValueId id) {
   while (!program[id].inputs.empty()) {
@@ -23,7 +16,7 @@ ValueId unchanged_source(const Program& program, ValueId id) {
     const bool passes_on = step.as<prim::Reshape>() != nullptr ||
                            step.as<prim::Broadcast>() != nullptr ||
                            step.as<prim::Reduce>() != nullptr || applies(step, Scalar::Cast) ||
-                           (scales && is_number_at(program, step.inputs[1], 1));
+                           (scales && is_filled_with(program, step.inputs[1], 1));
     if (!passes_on || program[step.inputs[0]].type.count() != step.type.count()) break;
     id = step.inputs[0];
   }
@@ -31,7 +24,7 @@ ValueId unchanged_source(const Program& program, ValueId id) {
 }
 
 bool is_square(const Program& program, const Instruction& step) {
-  if (applies(step, Scalar::Power)) return is_number_at(program, step.inputs[1], 2);
+  if (applies(step, Scalar::Power)) return is_filled_with(program, step.inputs[1], 2);
   return applies(step, Scalar::Multiply) &&
          unchanged_source(program, step.inputs[0]) == unchanged_source(program, step.inputs[1]);
 }
