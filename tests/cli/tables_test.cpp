@@ -295,6 +295,16 @@ TEST_CASE("a few typed rows are data, though the first has only whole numbers") 
     desk.check_no_features(table, "--header yes or --header no");
 }
 
+TEST_CASE("a last row of medians or deviations is not taken for data") {
+  const TableDesk desk;
+  const std::string rows = "name,x\nu,1.5\nv,2.5\nw,9.5\n";
+  for (const char* footer : {"Median,2.5\n", "Std,4.36\n"}) {
+    desk.check_no_features(rows + footer, "--totals");
+    desk.check_prints("eval 'sum(x)' -i x=@t.csv --totals yes", rows + footer, "13.5");
+  }
+  desk.check_prints("eval 'sum(x)' -i x=@t.csv", rows + "median,2\nz,1\n", "16.5");
+}
+
 TEST_CASE("no row of missing values is lost, wherever it stands") {
   const TableDesk desk;
   const std::string missing = "--empty-rows missing";

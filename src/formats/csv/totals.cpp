@@ -191,7 +191,10 @@ Totals::Verdict Totals::judge_labelled(Cells cells, const Label& label) const {
   const Verdict verdict = weigh(label, evidence);
   if (verdict != Verdict::Data) return verdict;
   const bool is_pivot_margin = label.cell == "All" && may_hold_weighted_means();
-  return follows_totals(label) || is_pivot_margin ? Verdict::Statistics : Verdict::Data;
+  // The running sums cannot rule out a median or a deviation.
+  const bool is_unchecked = label.kind == Label::Kind::Other && label.rest.empty();
+  const bool may_sum_up = follows_totals(label) || is_pivot_margin || is_unchecked;
+  return may_sum_up ? Verdict::Statistics : Verdict::Data;
 }
 
 Totals::Verdict Totals::weigh(const Label& label, const Evidence& evidence) {
