@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 list(FILTER sources EXCLUDE REGEX "/(main|heap_limit)\\.cpp$|^mpi/")
 
 # Each of these becomes a raw string: see core/embedded.h.
-file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/opencl/*.cl profile/page/*)
+file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/opencl/*.cl tools/profile/page/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded})
 set(cases "")
 foreach(file ${embedded})
@@ -15,8 +15,8 @@ configure_file(core/embedded.cpp.in embedded.cpp @ONLY)
 
 # The engine is where a run spends its time. The rest runs once for each node or command, and is
 # optimised less, which saves a third of its build.
-set(engine_folders batch compile core devices formats/csv formats/document formats/protobuf
-  formats/tensors graph ranks runtime training ../grammar)
+set(engine_folders core io ir transforms frontend schedule backends runtime tools/batch tools/ranks
+  tools/train ../grammar)
 list(JOIN engine_folders "|" pattern)
 set(engine_sources ${sources})
 list(FILTER engine_sources INCLUDE REGEX "^(${pattern})/")
@@ -34,11 +34,12 @@ foreach(target tsrun_engine tsrun_library)
   target_compile_options(${target} PRIVATE $<$<BOOL:${TSRUN_FUZZ}>:-fsanitize=fuzzer-no-link>)
 endforeach()
 bundle_sources(tsrun_engine
-  JOIN graph+runtime devices+devices/cpu batch+ranks+training
-       formats/csv+formats/document+formats/protobuf
+  JOIN ir+ir/primitives+ir/composites+transforms frontend+runtime backends+backends/cpu
+       tools/batch+tools/ranks+tools/train io/csv+io/document+io/protobuf
   APART ../grammar/protobuf_text.cpp)
 bundle_sources(tsrun_library
-  JOIN ops+ops/library formats+formats/native show+profile+debug+generate diff+testing)
+  JOIN ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate
+       tools/diff+tools/test)
 target_sources(tsrun_library PRIVATE
   $<TARGET_OBJECTS:tsrun_engine> ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 target_link_libraries(tsrun_library

@@ -9,8 +9,8 @@ target_compile_definitions(tsrun_tests PRIVATE
   TSRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TSRUN_BINARY_DIR="${PROJECT_BINARY_DIR}")
 # Optimising test code costs more time than it saves.
 target_compile_options(tsrun_tests PRIVATE -O0)
-bundle_sources(tsrun_tests JOIN cli+safety ops+compile+mpi kernels+core+batch+devices+runtime
-  models+generate+diff+fuzz formats+profile+training+support)
+bundle_sources(tsrun_tests JOIN cli+safety ops+schedule+mpi kernels+core+batch+backends+runtime
+  models+generate+diff+fuzz formats+profile+train+support)
 
 if(TSRUN_SANITIZE MATCHES address)
   add_executable(tsrun_fuzz fuzz/main.cpp fuzz/mutations.cpp fuzz/targets.cpp)

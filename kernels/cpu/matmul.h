@@ -14,12 +14,12 @@ namespace tsrun::cpu {
 /// [batch..., m, k] times [batch..., k, n], into a row-major [batch..., m, n]. No size is 0.
 struct MatMulShape {
   DType dtype = DType::Float32;  ///< float32, float64, int32 or int64.
-  Dims batch;
+  Ints batch;
   std::int64_t m = 1;
   std::int64_t n = 1;
   std::int64_t k = 1;
-  Dims left_strides;   ///< In elements, one per axis; any may be 0 or negative.
-  Dims right_strides;  ///< Likewise.
+  Ints left_strides;   ///< In elements, one per axis; any may be 0 or negative.
+  Ints right_strides;  ///< Likewise.
   /// If given, the left operand is float32 images, and its strides are unused.
   std::optional<WindowMatrix> windows;
 };

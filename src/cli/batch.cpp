@@ -3,9 +3,6 @@
 #include <csignal>
 #include <mutex>
 
-#include "batch/model_errors.h"
-#include "batch/relay.h"
-#include "batch/stream.h"
 #include "cli/commands.h"
 #include "cli/instruments.h"
 #include "cli/progress.h"
@@ -16,7 +13,10 @@
 #include "core/growing_file.h"
 #include "formats/model.h"
 #include "kernels/cpu/thread_pool.h"
-#include "ranks/shared_input.h"
+#include "tools/batch/model_errors.h"
+#include "tools/batch/relay.h"
+#include "tools/batch/stream.h"
+#include "tools/ranks/shared_input.h"
 
 namespace tsrun::cli {
 namespace {

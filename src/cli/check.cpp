@@ -1,11 +1,11 @@
-#include "graph/check.h"
+#include "frontend/check.h"
 
 #include "cli/commands.h"
 #include "cli/setup.h"
 #include "core/file.h"
 #include "formats/native/reader.h"
-#include "testing/cases.h"
-#include "testing/discovery.h"
+#include "tools/test/cases.h"
+#include "tools/test/discovery.h"
 
 namespace tsrun::cli {
 namespace {

@@ -4,13 +4,13 @@
 #include "cli/setup.h"
 #include "core/file.h"
 #include "core/file_ledger.h"
-#include "export/export.h"
-#include "export/freeze.h"
-#include "formats/document/comments.h"
+#include "formats/export/export.h"
+#include "formats/export/freeze.h"
 #include "formats/native/writer.h"
 #include "formats/tensor_stream/checkpoint.h"
-#include "formats/tensors/data_file.h"
-#include "graph/analysis.h"
+#include "frontend/analysis.h"
+#include "io/document/comments.h"
+#include "io/tensors/data_file.h"
 
 namespace tsrun::cli {
 namespace {

@@ -1,6 +1,6 @@
+#include "backends/catalog.h"
 #include "cli/commands.h"
 #include "core/table.h"
-#include "devices/catalog.h"
 #include "formats/json_writer.h"
 
 namespace tsrun::cli {

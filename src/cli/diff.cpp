@@ -2,10 +2,10 @@
 #include "cli/setup.h"
 #include "cli/shell_words.h"
 #include "core/file.h"
-#include "diff/pairing.h"
-#include "diff/report.h"
-#include "diff/search.h"
 #include "formats/model.h"
+#include "tools/diff/pairing.h"
+#include "tools/diff/report.h"
+#include "tools/diff/search.h"
 
 namespace tsrun::cli {
 namespace {

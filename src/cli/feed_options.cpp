@@ -5,8 +5,8 @@
 #include "core/file.h"
 #include "core/file_ledger.h"
 #include "formats/checkpoint.h"
-#include "formats/tensors/data_file.h"
-#include "formats/tensors/tensor_doc.h"
+#include "io/tensors/data_file.h"
+#include "io/tensors/tensor_doc.h"
 
 namespace tsrun::cli {
 namespace {

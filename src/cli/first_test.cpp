@@ -6,12 +6,12 @@
 #include "cli/setup.h"
 #include "core/file.h"
 #include "formats/model.h"
-#include "formats/tensors/tensor_text.h"
-#include "graph/analysis.h"
-#include "testing/compare.h"
-#include "testing/discovery.h"
-#include "testing/new_test.h"
-#include "testing/test_feeds.h"
+#include "frontend/analysis.h"
+#include "io/tensors/tensor_text.h"
+#include "tools/test/compare.h"
+#include "tools/test/discovery.h"
+#include "tools/test/new_test.h"
+#include "tools/test/test_feeds.h"
 
 namespace tsrun::cli {
 namespace {

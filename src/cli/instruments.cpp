@@ -5,7 +5,7 @@
 #include "cli/setup.h"
 #include "core/current_error.h"
 #include "core/file.h"
-#include "profile/reports.h"
+#include "tools/profile/reports.h"
 
 namespace tsrun::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "cli/console.h"
 #include "cli/options.h"
-#include "debug/debugger.h"
-#include "profile/curves.h"
 #include "runtime/session.h"
+#include "tools/debug/debugger.h"
+#include "tools/profile/curves.h"
 
 namespace tsrun::cli {
 

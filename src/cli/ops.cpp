@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "formats/json_writer.h"
-#include "graph/binding.h"
+#include "frontend/binding.h"
 #include "ops/registry.h"
 
 namespace tsrun::cli {

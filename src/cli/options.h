@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "devices/device.h"
-#include "formats/csv/table_options.h"
+#include "backends/device.h"
+#include "io/csv/table_options.h"
 
 namespace tsrun::cli {
 

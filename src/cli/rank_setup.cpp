@@ -1,8 +1,8 @@
 #include "cli/rank_setup.h"
 
 #include "core/file.h"
-#include "ranks/shared_input.h"
 #include "runtime/placement_log.h"
+#include "tools/ranks/shared_input.h"
 
 namespace tsrun::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "cli/instruments.h"
 #include "cli/setup.h"
 #include "formats/native/reader.h"
-#include "formats/tensors/tensor_text.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun::cli {
 namespace {

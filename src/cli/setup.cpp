@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/file.h"
-#include "formats/csv/spelling.h"
+#include "io/csv/spelling.h"
 #include "runtime/placement_log.h"
 
 namespace tsrun::cli {

@@ -4,11 +4,11 @@
 #include "cli/outputs.h"
 #include "cli/setup.h"
 #include "core/file.h"
-#include "debug/summary.h"
 #include "formats/model.h"
-#include "show/formula.h"
-#include "show/listings.h"
-#include "show/picture.h"
+#include "tools/debug/summary.h"
+#include "tools/show/formula.h"
+#include "tools/show/listings.h"
+#include "tools/show/picture.h"
 
 namespace tsrun::cli {
 namespace {

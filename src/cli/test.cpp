@@ -12,13 +12,13 @@
 #include "core/confinement.h"
 #include "core/current_error.h"
 #include "core/file.h"
-#include "ranks/packing.h"
-#include "ranks/ranks.h"
-#include "testing/campaign.h"
-#include "testing/cases.h"
-#include "testing/discovery.h"
-#include "testing/known_failures.h"
-#include "testing/reports.h"
+#include "tools/ranks/packing.h"
+#include "tools/ranks/ranks.h"
+#include "tools/test/campaign.h"
+#include "tools/test/cases.h"
+#include "tools/test/discovery.h"
+#include "tools/test/known_failures.h"
+#include "tools/test/reports.h"
 
 namespace tsrun::cli {
 namespace {

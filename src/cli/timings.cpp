@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/file.h"
-#include "formats/document/document.h"
+#include "io/document/document.h"
 
 namespace tsrun::cli {
 

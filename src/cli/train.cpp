@@ -7,14 +7,14 @@
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "cli/training_report.h"
-#include "compile/algebra.h"
 #include "core/current_error.h"
 #include "core/file_ledger.h"
 #include "formats/model.h"
-#include "graph/analysis.h"
-#include "training/data_parallel.h"
-#include "training/metrics.h"
-#include "training/objective.h"
+#include "frontend/analysis.h"
+#include "ir/algebra.h"
+#include "tools/train/data_parallel.h"
+#include "tools/train/metrics.h"
+#include "tools/train/objective.h"
 
 namespace tsrun::cli {
 namespace {

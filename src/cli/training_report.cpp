@@ -10,8 +10,8 @@
 #include "core/file.h"
 #include "core/file_ledger.h"
 #include "formats/json_writer.h"
-#include "profile/reports.h"
-#include "ranks/ranks.h"
+#include "tools/profile/reports.h"
+#include "tools/ranks/ranks.h"
 
 namespace tsrun::cli {
 namespace {

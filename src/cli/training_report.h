@@ -4,8 +4,8 @@
 
 #include "cli/options.h"
 #include "cli/progress.h"
-#include "profile/curves.h"
-#include "training/trainer.h"
+#include "tools/profile/curves.h"
+#include "tools/train/trainer.h"
 
 namespace tsrun::cli {
 

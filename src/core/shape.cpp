@@ -20,21 +20,21 @@ std::int64_t element_count(const Shape& shape) {
   return empty ? 0 : count;
 }
 
-Dims row_major_strides(const Shape& shape) {
-  Dims strides(shape.size(), 1);
+Ints row_major_strides(const Shape& shape) {
+  Ints strides(shape.size(), 1);
   for (std::size_t axis = shape.size(); axis-- > 1;)
     strides[axis - 1] = strides[axis] * shape[axis];
   return strides;
 }
 
-Dims inverse_of(const Dims& order) {
-  Dims inverse(order.size());
+Ints inverse_of(const Ints& order) {
+  Ints inverse(order.size());
   for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
   return inverse;
 }
 
-Dims unravel(std::int64_t index, const Shape& shape) {
-  Dims position(shape.size());
+Ints unravel(std::int64_t index, const Shape& shape) {
+  Ints position(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     position[axis] = index % shape[axis];
     index /= shape[axis];

@@ -8,8 +8,8 @@
 namespace tsrun {
 
 /// One integer per axis: sizes, strides, positions or axis numbers.
-using Dims = std::vector<std::int64_t>;
-using Shape = Dims;
+using Ints = std::vector<std::int64_t>;
+using Shape = Ints;
 
 /// As many as NumPy allows.
 inline constexpr std::int64_t most_tensor_axes = 64;
@@ -18,13 +18,13 @@ inline constexpr std::int64_t most_tensor_axes = 64;
 std::int64_t element_count(const Shape& shape);
 
 /// The distance in elements between neighbours along each axis of a row-major array.
-Dims row_major_strides(const Shape& shape);
+Ints row_major_strides(const Shape& shape);
 
 /// The position along each axis of the element at `index` in row-major order.
-Dims unravel(std::int64_t index, const Shape& shape);
+Ints unravel(std::int64_t index, const Shape& shape);
 
 /// The order of axes that undoes a transpose by `order`.
-Dims inverse_of(const Dims& order);
+Ints inverse_of(const Ints& order);
 
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 

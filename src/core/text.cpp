@@ -46,7 +46,7 @@ void append(std::string& out, double number) {
 
 void append(std::string& out, DType dtype) { out += name_of(dtype); }
 
-void append(std::string& out, const Dims& dims) {
+void append(std::string& out, const Ints& dims) {
   out += '[';
   for (std::size_t i = 0; i < dims.size(); ++i) out += cat(i == 0 ? "" : ", ", dims[i]);
   out += ']';

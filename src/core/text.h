@@ -15,7 +15,7 @@ namespace tsrun {
 void append(std::string& out, std::string_view text);
 void append(std::string& out, double number);           ///< The shortest text that reads back.
 void append(std::string& out, DType dtype);             ///< float32
-void append(std::string& out, const Dims& dims);        ///< [2, 3]
+void append(std::string& out, const Ints& dims);        ///< [2, 3]
 void append(std::string& out, const TensorType& type);  ///< float32[2, 3]
 
 template <std::integral T>

@@ -6,9 +6,9 @@
 #include "core/file.h"
 #include "core/file_ledger.h"
 #include "formats/tensor_stream/checkpoint.h"
-#include "formats/tensors/data_file.h"
-#include "formats/tensors/formats.h"
-#include "formats/tensors/tensor_files.h"
+#include "io/tensors/data_file.h"
+#include "io/tensors/formats.h"
+#include "io/tensors/tensor_files.h"
 
 namespace tsrun {
 namespace {

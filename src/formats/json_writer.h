@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/text.h"
-#include "formats/tensors/tensor_text.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun {
 

@@ -11,7 +11,7 @@
 #include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensor_stream/pbtxt.h"
 #include "formats/tensor_stream/reader.h"
-#include "graph/size_limits.h"
+#include "frontend/size_limits.h"
 
 namespace tsrun {
 namespace {

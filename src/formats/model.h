@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/document/document.h"
-#include "graph/graph.h"
+#include "frontend/graph.h"
+#include "io/document/document.h"
 
 namespace tsrun {
 

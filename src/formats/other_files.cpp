@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "core/file.h"
-#include "formats/tensors/formats.h"
+#include "io/tensors/formats.h"
 
 namespace tsrun {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/translation.h"
 
-#include "graph/binding.h"
+#include "frontend/binding.h"
 #include "ops/registry.h"
 
 namespace tsrun {

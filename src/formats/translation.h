@@ -3,7 +3,7 @@
 #include <concepts>
 #include <deque>
 
-#include "graph/graph.h"
+#include "frontend/graph.h"
 
 // How readers of other programs' formats say what an op means: as a formula in registry ops. Shapes
 // and dtypes are not known while reading, so a formula asks for them with shape(), rank() and
@@ -30,7 +30,7 @@ class Expr {
   Expr(const char* text) : operand_(Operand::text(text)) {}
   Expr(const std::string& text) : operand_(Operand::text(text)) {}
   Expr(DType dtype) : operand_(Operand::text(name_of(dtype))) {}
-  Expr(const Dims& numbers)
+  Expr(const Ints& numbers)
       : operand_(Operand::of(Literal{Tensor::of({std::ssize(numbers)}, numbers), false})) {}
   /// It keeps its dtype.
   Expr(Tensor tensor) : operand_(Operand::of(Literal{std::move(tensor)})) {}

@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "mpi/mpi_ranks.h"
 #include "mpi/seat.h"
-#include "ranks/packing.h"
+#include "tools/ranks/packing.h"
 
 namespace tsrun::mpi {
 namespace {

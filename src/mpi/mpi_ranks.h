@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "ranks/ranks.h"
+#include "tools/ranks/ranks.h"
 
 namespace tsrun::mpi {
 

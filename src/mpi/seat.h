@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ranks/ranks.h"
+#include "tools/ranks/ranks.h"
 
 namespace tsrun::mpi {
 

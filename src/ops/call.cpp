@@ -144,7 +144,7 @@ int Call::variable(std::string_view name) const {
   return variables(name)[0];
 }
 
-Dims Call::integers(std::string_view name) const {
+Ints Call::integers(std::string_view name) const {
   const Tensor tensor = read_integers(builder_, datum(name));
   if (tensor.rank() > 1)
     throw error(name, "must be a list of integers, not of shape ", tensor.shape());
@@ -153,7 +153,7 @@ Dims Call::integers(std::string_view name) const {
 }
 
 std::int64_t Call::integer(std::string_view name) const {
-  const Dims list = integers(name);
+  const Ints list = integers(name);
   if (list.size() != 1) throw error(name, "must be one integer, not ", list);
   return list[0];
 }
@@ -215,9 +215,9 @@ std::int64_t Call::axis(std::int64_t rank) const {
   return axes("axis", rank)[0];
 }
 
-Dims Call::axes(std::string_view name, std::int64_t rank) const {
+Ints Call::axes(std::string_view name, std::int64_t rank) const {
   if (!has(name)) return axis_range(0, rank);
-  Dims found;
+  Ints found;
   for (const std::int64_t given : integers(name)) {
     if (given < -rank || given >= rank) {
       throw error(name, "is out of range: there is no axis ", given, " at rank ", rank)
@@ -232,8 +232,8 @@ Dims Call::axes(std::string_view name, std::int64_t rank) const {
   return found;
 }
 
-Dims Call::sorted_axes(std::string_view name, std::int64_t rank) const {
-  Dims found = axes(name, rank);
+Ints Call::sorted_axes(std::string_view name, std::int64_t rank) const {
+  Ints found = axes(name, rank);
   std::ranges::sort(found);
   return found;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compile/algebra.h"
 #include "core/error.h"
+#include "ir/algebra.h"
 #include "ops/context.h"
 #include "ops/op.h"
 
@@ -31,7 +31,7 @@ class Call {
   std::vector<int> variables(std::string_view name) const;
 
   /// A list, or a single integer as a list of one.
-  Dims integers(std::string_view name) const;
+  Ints integers(std::string_view name) const;
   std::int64_t integer(std::string_view name) const;
   /// One integer that is not negative.
   std::int64_t size(std::string_view name) const;
@@ -47,8 +47,8 @@ class Call {
   /// The parameter `axis`, for a tensor of that rank, counted from the front.
   std::int64_t axis(std::int64_t rank) const;
   /// Distinct axes counted from the front, in the order given. None is all of them.
-  Dims axes(std::string_view name, std::int64_t rank) const;
-  Dims sorted_axes(std::string_view name, std::int64_t rank) const;
+  Ints axes(std::string_view name, std::int64_t rank) const;
+  Ints sorted_axes(std::string_view name, std::int64_t rank) const;
 
   /// An error about one argument: "'name' of op ...".
   template <class... Parts>

@@ -1,7 +1,7 @@
 #include "ops/datum.h"
 
-#include "compile/algebra.h"
 #include "core/error.h"
+#include "ir/algebra.h"
 
 namespace tsrun {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "compile/builder.h"
 #include "core/convert.h"
+#include "ir/builder.h"
 
 namespace tsrun {
 

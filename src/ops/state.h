@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "compile/builder.h"
+#include "ir/builder.h"
 #include "ops/last_writes.h"
 
 namespace tsrun {

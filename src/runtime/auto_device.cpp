@@ -1,8 +1,8 @@
 #include "runtime/auto_device.h"
 
-#include "compile/scalar_info.h"
-#include "compile/schedule.h"
 #include "core/text.h"
+#include "ir/scalar_info.h"
+#include "schedule/schedule.h"
 
 namespace tsrun {
 namespace {

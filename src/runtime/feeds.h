@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "formats/tensors/tensor_files.h"
-#include "graph/input_shapes.h"
+#include "frontend/input_shapes.h"
+#include "io/tensors/tensor_files.h"
 
 namespace tsrun {
 

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "graph/graph.h"
+#include "frontend/graph.h"
 #include "ops/datum.h"
 
 namespace tsrun {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compile/schedule.h"
-#include "devices/catalog.h"
+#include "backends/catalog.h"
+#include "schedule/schedule.h"
 
 namespace tsrun {
 

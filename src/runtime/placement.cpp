@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "compile/schedule.h"
 #include "core/error.h"
 #include "runtime/auto_device.h"
+#include "schedule/schedule.h"
 
 namespace tsrun {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compile/program.h"
-#include "devices/catalog.h"
+#include "backends/catalog.h"
+#include "ir/program.h"
 
 namespace tsrun {
 

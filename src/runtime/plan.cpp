@@ -2,13 +2,13 @@
 
 #include <cstring>
 
-#include "compile/channels_last.h"
-#include "compile/deep_products.h"
-#include "compile/means.h"
 #include "core/abort.h"
 #include "core/time_limit.h"
 #include "runtime/loop_runner.h"
 #include "runtime/memory_check.h"
+#include "transforms/channels_last.h"
+#include "transforms/deep_products.h"
+#include "transforms/means.h"
 
 namespace tsrun {
 namespace {

@@ -3,11 +3,11 @@
 #include <functional>
 #include <map>
 
-#include "compile/fusion.h"
-#include "compile/schedule.h"
 #include "runtime/placement.h"
 #include "runtime/profiler.h"
 #include "runtime/recycler.h"
+#include "schedule/fusion.h"
+#include "schedule/schedule.h"
 
 namespace tsrun {
 

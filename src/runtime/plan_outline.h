@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compile/schedule.h"
-#include "compile/work.h"
+#include "schedule/schedule.h"
+#include "schedule/work.h"
 
 namespace tsrun {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/device.h"
+#include "backends/device.h"
 
 namespace tsrun {
 

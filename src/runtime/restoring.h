@@ -3,7 +3,7 @@
 #include <set>
 
 #include "formats/checkpoint.h"
-#include "graph/graph.h"
+#include "frontend/graph.h"
 
 // How a checkpoint fits a model.
 

@@ -6,7 +6,7 @@
 #include "core/file_ledger.h"
 #include "formats/checkpoint.h"
 #include "formats/tensor_stream/checkpoint.h"
-#include "formats/tensors/tensor_text.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun {
 

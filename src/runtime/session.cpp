@@ -6,8 +6,8 @@
 #include "core/file.h"
 #include "core/file_ledger.h"
 #include "core/scoped_value.h"
-#include "graph/check.h"
-#include "graph/problems.h"
+#include "frontend/check.h"
+#include "frontend/problems.h"
 #include "runtime/restoring.h"
 #include "runtime/services.h"
 

@@ -3,13 +3,13 @@
 #include <list>
 #include <set>
 
-#include "compile/precision.h"
 #include "core/abort.h"
-#include "graph/lowering.h"
+#include "frontend/lowering.h"
 #include "runtime/feeds.h"
 #include "runtime/fetches.h"
 #include "runtime/plan.h"
 #include "runtime/variables.h"
+#include "transforms/precision.h"
 
 namespace tsrun {
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "formats/checkpoint.h"
-#include "graph/environment.h"
+#include "frontend/environment.h"
 #include "runtime/plan.h"
 
 namespace tsrun {

@@ -1,9 +1,8 @@
-#include "batch/stack.h"
-
 #include <doctest/doctest.h>
 
-#include "batch/column.h"
 #include "tests/ops/examples.h"
+#include "tools/batch/column.h"
+#include "transforms/vmap.h"
 
 using namespace tsrun;
 

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "formats/tensors/tensor_files.h"
+#include "io/tensors/tensor_files.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"

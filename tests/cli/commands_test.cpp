@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "formats/document/document.h"
+#include "io/document/document.h"
 #include "ops/registry.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"

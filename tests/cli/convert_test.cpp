@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "formats/tensors/tensor_files.h"
+#include "io/tensors/tensor_files.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"

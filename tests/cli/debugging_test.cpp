@@ -1,4 +1,4 @@
-#include "formats/tensors/tensor_files.h"
+#include "io/tensors/tensor_files.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"

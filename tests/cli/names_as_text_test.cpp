@@ -1,6 +1,6 @@
 // A name that looks like markup or code stays text wherever it is written.
 
-#include "formats/tensors/tensor_text.h"
+#include "io/tensors/tensor_text.h"
 #include "tests/support/browser.h"
 #include "tests/support/json.h"
 

@@ -1,8 +1,8 @@
 // A check that passes has checked something.
 
-#include "testing/test_feeds.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/workspace.h"
+#include "tools/test/test_feeds.h"
 
 using namespace tsrun;
 
@@ -25,10 +25,10 @@ struct Rivals {
 };
 
 /// The least and the greatest value that any round gives the first input.
-Dims drawn_range(const std::string& inputs, const std::string& expression) {
+Ints drawn_range(const std::string& inputs, const std::string& expression) {
   const Graph graph = graph_from(cat("inputs: {", inputs, "}\nnodes: {y: '", expression, "'}"));
   const TestFeeds feeds({.graph = graph, .devices = shared_devices(), .fetches = {{"y"}}});
-  Dims range = {INT64_MAX, INT64_MIN};
+  Ints range = {INT64_MAX, INT64_MIN};
   for (std::int64_t round = 0; round < feeds.rounds(); ++round) {
     const Tensor tensor = convert(feeds.draw(round).at(0).literal.tensor, DType::Int64);
     for (const std::int64_t value : tensor.elements<std::int64_t>())
@@ -128,21 +128,21 @@ TEST_CASE("a pointer of Git LFS fails a test wherever it stands") {
 
 TEST_CASE("random integers cover the range that their uses allow") {
   const std::string ints = "i: 'int32[N]'";
-  CHECK(drawn_range(ints, "gather(zeros([77]), i)") == Dims{0, 76});
+  CHECK(drawn_range(ints, "gather(zeros([77]), i)") == Ints{0, 76});
   CHECK(drawn_range(ints, "gather(zeros([77]), i * 2 + 3) + gather(zeros([50]), i)") ==
-        Dims{0, 36});
-  CHECK(drawn_range(ints, "gather(zeros([10]), i - 1)") == Dims{1, 10});
-  CHECK(drawn_range(ints, "gather(zeros([9]), where(i == 1, i - i, i))") == Dims{0, 8});
-  CHECK(drawn_range(ints, "gather(zeros([1]), i)") == Dims{0, 0});
-  CHECK(drawn_range(ints, "one_hot(i, 12)") == Dims{0, 11});
+        Ints{0, 36});
+  CHECK(drawn_range(ints, "gather(zeros([10]), i - 1)") == Ints{1, 10});
+  CHECK(drawn_range(ints, "gather(zeros([9]), where(i == 1, i - i, i))") == Ints{0, 8});
+  CHECK(drawn_range(ints, "gather(zeros([1]), i)") == Ints{0, 0});
+  CHECK(drawn_range(ints, "one_hot(i, 12)") == Ints{0, 11});
   CHECK(drawn_range(ints,
                     "sparse_softmax_cross_entropy_with_logits(labels=i, logits=zeros([N, 9]))") ==
-        Dims{0, 8});
-  CHECK(drawn_range(ints, "1000 // i") == Dims{1, 1000});
-  CHECK(drawn_range(ints, "i + 1") == Dims{-1000, 1000});
-  CHECK(drawn_range("i: 'int8[N]'", "i") == Dims{-128, 127});
-  CHECK(drawn_range("n: 'int32[]'", "sum(range(n))") == Dims{1, 6});
-  CHECK(drawn_range("pad_mask: 'float32[N, T]'", "pad_mask") == Dims{0, 1});
+        Ints{0, 8});
+  CHECK(drawn_range(ints, "1000 // i") == Ints{1, 1000});
+  CHECK(drawn_range(ints, "i + 1") == Ints{-1000, 1000});
+  CHECK(drawn_range("i: 'int8[N]'", "i") == Ints{-128, 127});
+  CHECK(drawn_range("n: 'int32[]'", "sum(range(n))") == Ints{1, 6});
+  CHECK(drawn_range("pad_mask: 'float32[N, T]'", "pad_mask") == Ints{0, 1});
 }
 
 TEST_CASE("results that are all NaN, all infinite or empty do not agree") {

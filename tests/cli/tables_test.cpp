@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
-#include "formats/tensors/binary.h"
-#include "formats/tensors/formats.h"
-#include "formats/tensors/zip.h"
+#include "io/tensors/binary.h"
+#include "io/tensors/formats.h"
+#include "io/tensors/zip.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
 

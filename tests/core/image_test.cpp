@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "formats/document/base64.h"
-#include "formats/tensors/compression.h"
-#include "formats/tensors/tensor_files.h"
+#include "io/document/base64.h"
+#include "io/tensors/compression.h"
+#include "io/tensors/tensor_files.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 

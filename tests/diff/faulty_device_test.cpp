@@ -1,10 +1,10 @@
 #include <doctest/doctest.h>
 
-#include "diff/comparison.h"
-#include "testing/runner.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
 #include "tests/support/pretend_gpu.h"
+#include "tools/diff/comparison.h"
+#include "tools/test/runner.h"
 
 using namespace tsrun;
 

@@ -1,4 +1,4 @@
-#include "diff/stored_nodes.h"
+#include "tools/diff/stored_nodes.h"
 
 #include <doctest/doctest.h>
 
@@ -23,7 +23,7 @@ nodes:
   plan.set_probe({[&](ValueId value) { return nodes.contains(value); },
                   [&](ValueId value, const Tensor& stored) {
                     const StoredNode& node = nodes.find(value)->second;
-                    CHECK(node.order == Dims{0, 3, 1, 2});
+                    CHECK(node.order == Ints{0, 3, 1, 2});
                     CHECK(identical(node.from_stored(stored), want));
                     CHECK(identical(node.to_stored(want), stored.reshaped(node.shape)));
                     ++seen;

@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include "formats/csv/reader.h"
-#include "formats/document/base64.h"
-#include "formats/tensors/data_file.h"
-#include "formats/tensors/tensor_doc.h"
-#include "formats/tensors/tensor_files.h"
+#include "io/csv/reader.h"
+#include "io/document/base64.h"
+#include "io/tensors/data_file.h"
+#include "io/tensors/tensor_doc.h"
+#include "io/tensors/tensor_files.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 

@@ -1,4 +1,4 @@
-#include "formats/document/document.h"
+#include "io/document/document.h"
 
 #include <cmath>
 

@@ -1,11 +1,11 @@
-#include "export/export.h"
+#include "formats/export/export.h"
 
 #include <doctest/doctest.h>
 
-#include "testing/compare.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
+#include "tools/test/compare.h"
 
 namespace tsrun {
 namespace {
@@ -42,7 +42,7 @@ void check_round_trip(const std::string& expression) {
   INFO(expression);
   const Graph graph = graph_from(model_of(expression));
   const std::array exports = {through_onnx(graph), read_back(to_graphdef_text(graph, {}))};
-  for (const Dims& sizes : {Dims{1, 1, 1, 1}, Dims{2, 3, 5, 4}, Dims{7, 2, 2, 9}}) {
+  for (const Ints& sizes : {Ints{1, 1, 1, 1}, Ints{2, 3, 5, 4}, Ints{7, 2, 2, 9}}) {
     const std::vector<Feed> feeds = random_feeds(
         graph, {}, {{"N", sizes[0]}, {"M", sizes[1]}, {"H", sizes[2]}, {"W", sizes[3]}}, 1);
     const Tensor want = first_result(graph, feeds);

@@ -1,4 +1,4 @@
-#include "formats/tensors/tensor_doc.h"
+#include "io/tensors/tensor_doc.h"
 
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"

@@ -1,7 +1,7 @@
-#include "formats/tensors/tensor_files.h"
+#include "io/tensors/tensor_files.h"
 
-#include "formats/document/base64.h"
-#include "formats/tensors/binary.h"
+#include "io/document/base64.h"
+#include "io/tensors/binary.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 

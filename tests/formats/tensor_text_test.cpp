@@ -1,4 +1,4 @@
-#include "formats/tensors/tensor_text.h"
+#include "io/tensors/tensor_text.h"
 
 #include <doctest/doctest.h>
 

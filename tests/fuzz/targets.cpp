@@ -4,8 +4,6 @@
 #include <fstream>
 #include <numeric>
 
-#include "batch/stream.h"
-#include "compile/work.h"
 #include "core/abort.h"
 #include "core/confinement.h"
 #include "core/memory.h"
@@ -15,11 +13,13 @@
 #include "formats/onnx/reader.h"
 #include "formats/other_files.h"
 #include "formats/tensor_stream/checkpoint.h"
-#include "formats/tensors/data_file.h"
-#include "formats/tensors/tensor_text.h"
-#include "graph/check.h"
+#include "frontend/check.h"
+#include "io/tensors/data_file.h"
+#include "io/tensors/tensor_text.h"
 #include "runtime/session.h"
-#include "testing/cases.h"
+#include "schedule/work.h"
+#include "tools/batch/stream.h"
+#include "tools/test/cases.h"
 
 namespace tsrun::fuzz {
 namespace {

@@ -9,7 +9,7 @@ namespace {
 
 /// Where the elements of a box lie in a buffer that just holds them.
 struct Placement {
-  Placement(const Shape& extents, Dims steps) : strides(std::move(steps)) {
+  Placement(const Shape& extents, Ints steps) : strides(std::move(steps)) {
     for (std::size_t i = 0; i < extents.size(); ++i) {
       const std::int64_t reach = (extents[i] - 1) * strides[i];
       size += std::abs(reach);
@@ -17,16 +17,16 @@ struct Placement {
     }
   }
 
-  std::int64_t offset(const Dims& position) const {
+  std::int64_t offset(const Ints& position) const {
     return std::inner_product(position.begin(), position.end(), strides.begin(), origin);
   }
 
-  Dims strides;
+  Ints strides;
   std::int64_t size = 1;
   std::int64_t origin = 0;
 };
 
-void check_copy(const Shape& extents, const Dims& to_strides, const Dims& from_strides) {
+void check_copy(const Shape& extents, const Ints& to_strides, const Ints& from_strides) {
   INFO(cat("extents ", extents, " to ", to_strides, " from ", from_strides));
   const Placement to(extents, to_strides);
   const Placement from(extents, from_strides);
@@ -36,7 +36,7 @@ void check_copy(const Shape& extents, const Dims& to_strides, const Dims& from_s
     const std::vector<std::uint8_t> blank(to.size * bytes, 0xee);
     std::vector<std::uint8_t> expected = blank;
     for (std::int64_t i = 0, count = element_count(extents); i < count; ++i) {
-      const Dims position = unravel(i, extents);
+      const Ints position = unravel(i, extents);
       std::memcpy(&expected[to.offset(position) * bytes], &source[from.offset(position) * bytes],
                   bytes);
     }
@@ -76,15 +76,15 @@ TEST_CASE("copy_box takes no axes, or very many") {
   check_copy({}, {}, {});
   Shape extents(100, 1);
   extents[3] = extents[50] = extents[98] = 3;
-  check_copy(extents, row_major_strides(extents), Dims(100, 2));
+  check_copy(extents, row_major_strides(extents), Ints(100, 2));
 }
 
 /// Strides that put the axes in any order, with gaps, reversals and perhaps repeats.
-Dims random_strides(const Shape& extents, bool may_repeat, std::mt19937& random) {
+Ints random_strides(const Shape& extents, bool may_repeat, std::mt19937& random) {
   std::vector<std::size_t> order(extents.size());
   std::iota(order.rbegin(), order.rend(), 0);
   if (random() % 2 == 0) std::shuffle(order.begin(), order.end(), random);
-  Dims strides(extents.size());
+  Ints strides(extents.size());
   std::int64_t step = 1;
   for (const std::size_t axis : order) {
     if (may_repeat && random() % 5 == 0) continue;
@@ -100,7 +100,7 @@ TEST_CASE("copy_box agrees with a plain loop on random boxes") {
   for (int trial = 0; trial < 200; ++trial) {
     Shape extents(1 + trial % 5);
     for (std::int64_t& extent : extents) extent = 1 + random() % (extents.size() < 3 ? 20 : 5);
-    const Dims to_strides = random_strides(extents, false, random);
+    const Ints to_strides = random_strides(extents, false, random);
     check_copy(extents, to_strides, random_strides(extents, true, random));
   }
 }

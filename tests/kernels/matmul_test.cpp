@@ -17,8 +17,8 @@ enum class Order { RowMajor, Transposed, Reversed, Spaced, RepeatedRow, SharedBy
 constexpr Order all_orders[] = {Order::RowMajor, Order::Transposed,  Order::Reversed,
                                 Order::Spaced,   Order::RepeatedRow, Order::SharedByBatch};
 
-Dims strides_for(const Shape& shape, Order order) {
-  Dims strides = row_major_strides(shape);
+Ints strides_for(const Shape& shape, Order order) {
+  Ints strides = row_major_strides(shape);
   const std::size_t rows = shape.size() - 2;
   if (order == Order::Transposed) {
     strides[rows] = 1;
@@ -47,18 +47,18 @@ struct Operand {
   }
 
   const T* matrix(std::int64_t index = 0) const {
-    const Dims position = unravel(index * shape.end()[-2] * shape.back(), shape);
+    const Ints position = unravel(index * shape.end()[-2] * shape.back(), shape);
     return &buffer[std::inner_product(position.begin(), position.end(), strides.begin(), origin)];
   }
 
   Shape shape;
-  Dims strides;
+  Ints strides;
   std::vector<T> buffer;
   std::int64_t origin;
 };
 
 struct Size {
-  Dims batch;
+  Ints batch;
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;

@@ -33,7 +33,7 @@ std::string whole(const std::string& name, std::int64_t value) {
   return attribute(name, field(AttributeProto::i, value));
 }
 
-std::string wholes(const std::string& name, const Dims& values) {
+std::string wholes(const std::string& name, const Ints& values) {
   std::string list;
   for (const std::int64_t value : values) list += field(AttributeProto::ints, value);
   return attribute(name, list);

@@ -1,17 +1,17 @@
 // The rewriting of a program for several ranks, against the program itself.
 
-#include "training/data_parallel.h"
+#include "tools/train/data_parallel.h"
 
 #include <doctest/doctest.h>
 
 #include <cmath>
 
 #include "formats/json_writer.h"
-#include "testing/compare.h"
 #include "tests/mpi/thread_ranks.h"
 #include "tests/ops/gradient_rows.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/pretend_gpu.h"
+#include "tools/test/compare.h"
 
 using namespace tsrun;
 

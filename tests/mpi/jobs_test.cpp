@@ -5,11 +5,11 @@
 #include <regex>
 
 #include "formats/checkpoint.h"
-#include "testing/compare.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
 #include "tests/support/gem.h"
 #include "tests/support/json.h"
+#include "tools/test/compare.h"
 
 using namespace tsrun;
 

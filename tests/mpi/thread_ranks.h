@@ -5,7 +5,7 @@
 
 #include "core/element_cast.h"
 #include "core/error.h"
-#include "ranks/ranks.h"
+#include "tools/ranks/ranks.h"
 
 namespace tsrun {
 

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "formats/tensors/tensor_text.h"
-#include "graph/check.h"
+#include "frontend/check.h"
+#include "io/tensors/tensor_text.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
 

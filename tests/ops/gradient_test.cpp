@@ -4,11 +4,11 @@
 #include <set>
 
 #include "ops/registry.h"
-#include "testing/compare.h"
 #include "tests/ops/gradient_rows.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
+#include "tools/test/compare.h"
 
 using namespace tsrun;
 

@@ -1,10 +1,10 @@
 #include <doctest/doctest.h>
 
 #include "kernels/cpu/loops.h"
-#include "testing/compare.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/tensors.h"
+#include "tools/test/compare.h"
 
 using namespace tsrun;
 

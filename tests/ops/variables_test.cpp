@@ -1,10 +1,10 @@
 #include <doctest/doctest.h>
 
 #include "runtime/placement_log.h"
-#include "testing/compare.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
+#include "tools/test/compare.h"
 
 using namespace tsrun;
 

@@ -1,8 +1,8 @@
-#include "profile/curves.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
 #include "tests/support/json.h"
+#include "tools/profile/curves.h"
 
 using namespace tsrun;
 

@@ -41,7 +41,7 @@ TEST_CASE("plans are kept by feed shape and by the values that shaped them") {
   CHECK(model.fetch("y", "{x: [5, 6], n: 4}") == "int32[2, 1] [[7], [8]]");
   CHECK(model.fetch("y", "{x: [5], n: 2}") == "int32[1, 1] [[6]]");
   CHECK(model.session().cached_plans() == 3);
-  for (int size = 1; size < 40; ++size) model.fetch("y", cat("{n: 2, x: ", Dims(size), "}"));
+  for (int size = 1; size < 40; ++size) model.fetch("y", cat("{n: 2, x: ", Ints(size), "}"));
   CHECK(model.session().cached_plans() < 20);
 }
 

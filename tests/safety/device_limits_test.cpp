@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "backends/opencl/api.h"
 #include "core/scoped_value.h"
-#include "devices/opencl/api.h"
 #include "tests/support/command.h"
 
 using namespace tsrun;

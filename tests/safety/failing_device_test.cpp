@@ -1,8 +1,8 @@
 // The real OpenCL back end, over a driver whose calls are made to fail.
 
+#include "backends/opencl/api.h"
 #include "core/current_error.h"
 #include "core/scoped_value.h"
-#include "devices/opencl/api.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"

@@ -2,9 +2,9 @@
 
 #include <doctest/doctest.h>
 
-#include "formats/tensors/tensor_doc.h"
-#include "testing/compare.h"
+#include "io/tensors/tensor_doc.h"
 #include "tests/support/tensors.h"
+#include "tools/test/compare.h"
 
 namespace tsrun {
 

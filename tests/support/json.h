@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "formats/document/document.h"
+#include "io/document/document.h"
 
 namespace tsrun {
 

@@ -51,7 +51,7 @@ inline std::string output(const std::string& name, const std::vector<std::string
 }
 
 /// A float32 TensorProto without its data.
-inline std::string tensor_head(const std::string& name, const Dims& shape) {
+inline std::string tensor_head(const std::string& name, const Ints& shape) {
   std::string bytes;
   for (const std::int64_t size : shape) bytes += field(TensorProto::dims, size);
   return bytes + field(TensorProto::data_type, float_code) + field(TensorProto::name, name);

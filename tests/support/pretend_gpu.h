@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/cpu/cpu_device.h"
+#include "backends/cpu/cpu_device.h"
 
 namespace tsrun {
 

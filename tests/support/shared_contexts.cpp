@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "devices/opencl/api.h"
+#include "backends/opencl/api.h"
 
 namespace {
 

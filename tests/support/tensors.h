@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "core/text.h"
-#include "formats/tensors/tensor_text.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun {
 

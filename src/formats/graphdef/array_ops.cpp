@@ -51,10 +51,10 @@ Exprs concat_offsets(N n) {
 Expr roll(N n) {
   const Tensor* axes = n.constant(n.input(2));
   if (axes == nullptr) throw Error("its axis must be a constant").as(Error::Kind::UnsupportedOp);
-  const Expr shifts = n.reshape(n.cast(n.input(1), DType::Int64), Dims{axes->count()});
+  const Expr shifts = n.reshape(n.cast(n.input(1), DType::Int64), Ints{axes->count()});
   Expr x = n.input(0);
   for (std::int64_t i = 0; i < axes->count(); ++i) {
-    const Expr axis = n.reshape(n.input(2), Dims{-1})[i];
+    const Expr axis = n.reshape(n.input(2), Ints{-1})[i];
     const Expr size = n.size(x, axis);
     x = n.op("gather", {x, (n.op("range", {size}) - shifts[i]) % size}, {{"axis", axis}});
   }
@@ -62,13 +62,13 @@ Expr roll(N n) {
 }
 
 Expr reverse_sequences(N n) {
-  const Dims axes = {n.integer("batch_dim", 0), n.integer("seq_dim")};
-  const Expr x = n.op("moveaxis", {n.input(0), axes, Dims{0, 1}});
+  const Ints axes = {n.integer("batch_dim", 0), n.integer("seq_dim")};
+  const Expr x = n.op("moveaxis", {n.input(0), axes, Ints{0, 1}});
   const Expr steps = n.op("range", {n.size(x, 1)});
   const Expr lengths = n.cast(n.input(1), DType::Int64).at({Expr::slice(), Expr()});
   const Expr reversed = n.op("gather", {x, n.where(steps < lengths, lengths - 1 - steps, steps)},
                              {{"axis", 1}, {"batch_dims", 1}});
-  return n.op("moveaxis", {reversed, Dims{0, 1}, axes});
+  return n.op("moveaxis", {reversed, Ints{0, 1}, axes});
 }
 
 Expr mirror_pad_gradient(N n) {
@@ -88,7 +88,7 @@ Expr move_blocks(N n, bool to_depth) {
   if (block < 2 || block > INT32_MAX) throw Error("its block_size cannot be ", block);
   const std::string format = n.text("data_format", "NHWC");
   if (format != "NHWC" && format != "NCHW") throw TfNode::unsupported("data_format");
-  Expr x = n.ensure_shape(n.input(0), Dims(4, -1));
+  Expr x = n.ensure_shape(n.input(0), Ints(4, -1));
   if (format == "NCHW") x = n.op("moveaxis", {x, 1, 3});
   const Expr s = n.shape(x);
   const Expr height = to_depth ? floor_divide(s[1], block) : s[1] * block;
@@ -96,7 +96,7 @@ Expr move_blocks(N n, bool to_depth) {
   const Expr depth = to_depth ? s[3] * (block * block) : floor_divide(s[3], block * block);
   const Expr blocks = n.reshape(x, to_depth ? Expr::list({s[0], height, block, width, block, s[3]})
                                             : Expr::list({s[0], s[1], s[2], block, block, depth}));
-  const Expr y = n.reshape(n.op("transpose", {blocks, Dims{0, 1, 3, 2, 4, 5}}),
+  const Expr y = n.reshape(n.op("transpose", {blocks, Ints{0, 1, 3, 2, 4, 5}}),
                            Expr::list({s[0], height, width, depth}));
   return format == "NCHW" ? n.op("moveaxis", {y, 3, 1}) : y;
 }
@@ -105,7 +105,7 @@ Expr move_blocks(N n, bool to_depth) {
 struct Blocks {
   explicit Blocks(N node)
       : n(node),
-        sizes(n.cast(n.has("block_size") ? Expr(Dims(2, n.integer("block_size"))) : n.input(1),
+        sizes(n.cast(n.has("block_size") ? Expr(Ints(2, n.integer("block_size"))) : n.input(1),
                      DType::Int64)),
         count(n.size(sizes, 0)) {}
 
@@ -121,7 +121,7 @@ struct Blocks {
   Expr order() const {
     const Expr outer = n.op("range", {count}) * 2 + 1;
     return n.concat(
-        {outer + 1, Dims{0}, outer, n.op("range", {count * 2 + 1, n.rank(n.input(0)) + count})});
+        {outer + 1, Ints{0}, outer, n.op("range", {count * 2 + 1, n.rank(n.input(0)) + count})});
   }
 
   N n;
@@ -137,7 +137,7 @@ Expr space_to_batch(N n) {
   const Expr outer = floor_divide(blocks.spatial(shape), blocks.sizes);
   const Expr pairs = n.op("stack", {Expr::list({outer, blocks.sizes})}, {{"axis", 1}});
   const Expr cut =
-      n.reshape(padded, n.concat({batch, n.reshape(pairs, Dims{-1}), blocks.rest(shape)}));
+      n.reshape(padded, n.concat({batch, n.reshape(pairs, Ints{-1}), blocks.rest(shape)}));
   return n.reshape(n.op("transpose", {cut, blocks.order()}),
                    n.concat({batch * n.op("prod", {blocks.sizes}), outer, blocks.rest(shape)}));
 }
@@ -179,7 +179,7 @@ void add_array_translations(Translations& table) {
     return n.op("size", {n.input(0), n.dtype("out_type", DType::Int32)});
   });
   table.add({"EnsureShape"}, [](N n) {
-    const std::optional<Dims> shape = n.declared_shape("shape");
+    const std::optional<Ints> shape = n.declared_shape("shape");
     return shape ? n.ensure_shape(n.input(0), *shape) : n.input(0);
   });
   table.add({"ExpandDims"}, [](N n) {
@@ -193,7 +193,7 @@ void add_array_translations(Translations& table) {
   });
   table.add({"Reverse"}, [](N n) {
     return n.op("reverse", {n.input(0)},
-                {{"axis", n.reshape(n.op("nonzero", {n.input(1)}), Dims{-1})}});
+                {{"axis", n.reshape(n.op("nonzero", {n.input(1)}), Ints{-1})}});
   });
   table.add({"ReverseSequence"}, reverse_sequences);
   table.add({"Roll"}, roll);

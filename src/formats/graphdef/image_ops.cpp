@@ -21,15 +21,15 @@ Expr nearest_along(N n, const Expr& x, const Expr& size, int axis) {
 
 /// `method` is nearest, linear or cubic.
 Expr resize(N n, const Expr& images, const Expr& size, const std::string& method) {
-  const Expr x = n.ensure_shape(images, Dims(4, -1));
-  const Expr sizes = n.ensure_shape(n.cast(size, DType::Int64), Dims{2});
+  const Expr x = n.ensure_shape(images, Ints(4, -1));
+  const Expr sizes = n.ensure_shape(n.cast(size, DType::Int64), Ints{2});
   n.require(n.op("all", {sizes > 0}), "the size must be positive");
   if (method == "nearest") return nearest_along(n, nearest_along(n, x, sizes[0], 1), sizes[1], 2);
   const bool is_centred = n.flag("half_pixel_centers");
   const char* unaligned = is_centred ? "half_pixel" : "asymmetric";
   NodeWriter::Keywords keywords = {
       {"sizes", sizes},
-      {"axis", Dims{1, 2}},
+      {"axis", Ints{1, 2}},
       {"method", method},
       {"coordinates", n.flag("align_corners") ? "align_corners" : unaligned}};
   if (method == "cubic") keywords.emplace_back("tabulated", true);
@@ -71,7 +71,7 @@ Expr average_along(N n, const Expr& images, int axis) {
 
 Expr resize_area(N n) {
   if (n.flag("align_corners")) throw TfNode::unsupported("align_corners");
-  const Expr images = n.cast(n.ensure_shape(n.input(0), Dims(4, -1)), DType::Float32);
+  const Expr images = n.cast(n.ensure_shape(n.input(0), Ints(4, -1)), DType::Float32);
   return average_along(n, average_along(n, images, 1), 2);
 }
 
@@ -117,7 +117,7 @@ Expr crop_and_resize(N n) {
 }
 
 std::int64_t setting_for(N n, std::string_view name, int axis) {
-  const Dims values = n.integers(name).value_or(Dims());
+  const Ints values = n.integers(name).value_or(Ints());
   if (values.size() != 4 || values[axis] < 1 || values[axis] > INT32_MAX)
     throw Error("its ", name, " must be 4 positive numbers, not ", values);
   return values[axis];
@@ -143,7 +143,7 @@ Expr patches_along(N n, const Expr& x, int axis) {
 Expr extract_patches(N n) {
   const Expr cut = patches_along(n, patches_along(n, n.input(0), 2), 1);
   const Expr s = n.shape(cut);
-  return n.reshape(n.op("transpose", {cut, Dims{0, 1, 3, 2, 4, 5}}),
+  return n.reshape(n.op("transpose", {cut, Ints{0, 1, 3, 2, 4, 5}}),
                    Expr::list({s[0], s[1], s[3], s[2] * s[4] * s[5]}));
 }
 
@@ -151,7 +151,7 @@ Expr extract_patches(N n) {
 Expr suppress_boxes(N n) {
   Exprs arguments = n.inputs();
   if (arguments.size() == 3) arguments.emplace_back(n.number("iou_threshold", 0.5));
-  return n.cast(n.reshape(n.op("non_max_suppression", arguments), Dims{-1}), DType::Int32);
+  return n.cast(n.reshape(n.op("non_max_suppression", arguments), Ints{-1}), DType::Int32);
 }
 
 }  // namespace

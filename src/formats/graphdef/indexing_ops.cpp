@@ -29,7 +29,7 @@ Expr with_slice(N n, const Expr& x) {
   const Expr values = n.op("broadcast_to", {n.input(4), n.shape(places)});
   return n.reshape(
       n.op("tensor_scatter_nd_update",
-           {n.reshape(x, Dims{-1}), n.reshape(places, Dims{-1, 1}), n.reshape(values, Dims{-1})}),
+           {n.reshape(x, Ints{-1}), n.reshape(places, Ints{-1, 1}), n.reshape(values, Ints{-1})}),
       n.shape(x));
 }
 
@@ -37,15 +37,15 @@ Expr with_slice(N n, const Expr& x) {
 Expr tensor_diagonal(N n) {
   const Expr x = n.input(0);
   const Expr count = n.op("size", {x, DType::Int64});
-  const Expr places = n.reshape(n.op("range", {count}) * (count + 1), Dims{-1, 1});
+  const Expr places = n.reshape(n.op("range", {count}) * (count + 1), Ints{-1, 1});
   return n.reshape(
-      n.op("scatter_nd", {places, n.reshape(x, Dims{-1}), Expr::list({count * count})}),
+      n.op("scatter_nd", {places, n.reshape(x, Ints{-1}), Expr::list({count * count})}),
       n.concat({n.shape(x), n.shape(x)}));
 }
 
 Expr tensor_diagonal_part(N n) {
   const Expr half = n.shape(n.input(0))[Expr::slice({}, floor_divide(n.rank(n.input(0)), 2))];
-  const Expr flat = n.reshape(n.ensure_shape(n.input(0), n.concat({half, half})), Dims{-1});
+  const Expr flat = n.reshape(n.ensure_shape(n.input(0), n.concat({half, half})), Ints{-1});
   return n.reshape(flat[Expr::slice({}, {}, n.op("prod", {half}) + 1)], half);
 }
 
@@ -105,7 +105,7 @@ Expr dynamic_stitch(N n) {
 /// The positions in a matrix, and the diagonals that the `k` of a version 2 or 3 op names.
 struct Band {
   Band(N node, const Expr& k) : n(node) {
-    const Expr limits = n.reshape(n.cast(k, DType::Int64), Dims{-1});
+    const Expr limits = n.reshape(n.cast(k, DType::Int64), Ints{-1});
     low = limits[0];
     high = limits[-1];
   }
@@ -206,7 +206,7 @@ Expr band_part(N n) {
 Expr scatter_points(N node, std::string_view op, const Expr& table, const Expr& points,
                     const Expr& updates) {
   if (!ignores_bad_indices(node)) return node.op(op, {table, points, updates});
-  const Expr longer = node.op("pad", {table, Expr::list({Dims{0, 1}})}, {{"axis", 0}});
+  const Expr longer = node.op("pad", {table, Expr::list({Ints{0, 1}})}, {{"axis", 0}});
   return without_bad_points(node, points, node.shape(table), [&](const Expr& good) {
     return node.op(op, {longer, good, updates});
   });

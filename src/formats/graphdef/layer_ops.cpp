@@ -15,7 +15,7 @@ bool is_channels_first(N n) {
 
 Expr padding_of(N n) {
   if (n.text("padding") != "EXPLICIT") return n.text("padding");
-  const Dims sizes = n.integers("explicit_paddings").value_or(Dims());
+  const Ints sizes = n.integers("explicit_paddings").value_or(Ints());
   if (sizes.size() % 2 != 0) throw Error("its explicit_paddings must be pairs, not ", sizes);
   return Tensor::of({std::ssize(sizes) / 2, 2}, sizes);
 }
@@ -23,7 +23,7 @@ Expr padding_of(N n) {
 Keywords geometry(N n, const Expr& strides) {
   Keywords keywords = {{"strides", strides}, {"padding", padding_of(n)}};
   if (is_channels_first(n)) keywords.emplace_back("data_format", "channels_first");
-  const Dims dilations = n.integers("dilations").value_or(Dims());
+  const Ints dilations = n.integers("dilations").value_or(Ints());
   if (std::ranges::count(dilations, 1) != std::ssize(dilations))
     keywords.emplace_back("dilations", dilations);
   return keywords;
@@ -76,9 +76,9 @@ Expr pool(N n, std::string_view op, const Expr& x) {
 
 /// Its window may also lie across the channels alone, without overlap.
 Expr max_pool(N n) {
-  const Dims window = n.integers("ksize").value_or(Dims());
+  const Ints window = n.integers("ksize").value_or(Ints());
   if (is_channels_first(n) || window.size() != 4 || window[3] <= 1 ||
-      window != Dims{1, 1, 1, window[3]} || window != n.integers("strides"))
+      window != Ints{1, 1, 1, window[3]} || window != n.integers("strides"))
     return pool(n, "max_pool", n.input(0));
   const Expr s = n.shape(n.input(0));
   const Expr groups = Expr::list({s[0], s[1], s[2], floor_divide(s[3], window[3]), window[3]});
@@ -97,7 +97,7 @@ Expr per_channel(N n, const Expr& values, const Expr& x) {
 
 /// A reduction over all axes but the channels.
 Expr axes_but_channels(N n, const Expr& x) {
-  return is_channels_first(n) ? n.concat({Dims{0}, n.op("range", {2, n.rank(x)})})
+  return is_channels_first(n) ? n.concat({Ints{0}, n.op("range", {2, n.rank(x)})})
                               : n.op("range", {n.rank(x) - 1});
 }
 
@@ -159,7 +159,7 @@ Expr local_response_norm(N n, const Expr& x) {
   if (radius < 0 || radius > INT16_MAX) throw Error("its depth_radius cannot be ", radius);
   const std::int64_t window = 2 * radius + 1;
   const Expr squares = n.reshape(x * x, Expr::list({-1, n.size(x, -1), 1}));
-  const Expr padded = n.op("pad", {squares, Tensor::of({3, 2}, Dims{0, 0, radius, radius, 0, 0})});
+  const Expr padded = n.op("pad", {squares, Tensor::of({3, 2}, Ints{0, 0, radius, radius, 0, 0})});
   const Expr means = n.reshape(n.op("avg_pool", {padded, window, 1}), n.shape(x));
   const Expr base =
       means * (n.number("alpha", 1) * static_cast<double>(window)) + n.number("bias", 1);

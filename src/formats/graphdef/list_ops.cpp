@@ -12,14 +12,14 @@ namespace {
 enum ArrayKind : std::int32_t { Fixed, Growing, Gradient };
 
 Expr zero_rows(N n, const Expr& count, const Expr& shape, const Expr& like) {
-  const Expr rows = n.reshape(n.cast(count, DType::Int64), Dims{1});
+  const Expr rows = n.reshape(n.cast(count, DType::Int64), Ints{1});
   return n.cast_like(n.op("zeros", {n.concat({rows, shape})}), like);
 }
 
 /// `list`, whose elements get that shape if they have none. It has -1 for an unknown size, or is
 /// -1.
 Expr with_shape(N n, const Expr& list, const Expr& element_shape) {
-  const Expr sizes = n.reshape(n.cast(element_shape, DType::Int64), Dims{-1});
+  const Expr sizes = n.reshape(n.cast(element_shape, DType::Int64), Ints{-1});
   const Expr zeros = zero_rows(n, n.size(list, 0), sizes, list);
   const Expr known = n.op("cond", {n.op("any", {sizes < 0}), list, zeros});
   return n.op("cond", {equal(n.op("size", {list}), 0), known, list});
@@ -29,7 +29,7 @@ Expr with_shape(N n, const Expr& list, const Expr& element_shape) {
 Expr reserve(N n, const Expr& count, const Expr& element_shape, std::string_view dtype) {
   const Tensor like = Tensor::zeros(
       {known_dtype(n.attribute(dtype).integer(AttrValue::type)).value_or(DType::Float32), {}});
-  return with_shape(n, zero_rows(n, count, Dims{0}, like), element_shape);
+  return with_shape(n, zero_rows(n, count, Ints{0}, like), element_shape);
 }
 
 /// `list`, ready to hold elements like the rows of `rows`.
@@ -54,7 +54,7 @@ Expr grown(N n, const Expr& list, const Expr& positions) {
 
 Expr put(N n, const Expr& list, const Expr& positions, const Expr& rows) {
   return n.op("tensor_scatter_nd_update",
-              {shaped_for(n, list, rows), n.reshape(positions, Dims{-1, 1}), rows});
+              {shaped_for(n, list, rows), n.reshape(positions, Ints{-1, 1}), rows});
 }
 
 Expr pushed(N n, const Expr& list, const Expr& element) {
@@ -110,7 +110,7 @@ void add_lists(Translations& table) {
 
 /// The handle and the flow.
 Exprs new_array(N n) {
-  const Dims shape = n.declared_shape("element_shape").value_or(Dims{-1});
+  const Ints shape = n.declared_shape("element_shape").value_or(Ints{-1});
   return {Tensor::scalar<std::int32_t>(n.flag("dynamic_size") ? Growing : Fixed),
           reserve(n, n.input(0), shape, "dtype")};
 }
@@ -131,7 +131,7 @@ void add_arrays(Translations& table) {
                     {"grad_handle", "flow_out"});
   table.add({"TensorArraySizeV3"}, [](N n) { return length(n, n.input(1)); });
   table.add({"TensorArrayReadV3", "TensorArrayGatherV3"}, [](N n) {
-    const Dims shape = n.declared_shape("element_shape").value_or(Dims{-1});
+    const Ints shape = n.declared_shape("element_shape").value_or(Ints{-1});
     return n.op("gather", {with_shape(n, n.input(2), shape), n.input(1)});
   });
   table.add({"TensorArrayWriteV3"},

@@ -97,7 +97,7 @@ Expr product(N n, const Expr& a, const Expr& b, std::string_view first, std::str
 Expr matrix(N n, std::size_t index) {
   const Tensor* known = n.constant(n.input(index));
   return known != nullptr && known->rank() == 2 ? n.input(index)
-                                                : n.ensure_shape(n.input(index), Dims{-1, -1});
+                                                : n.ensure_shape(n.input(index), Ints{-1, -1});
 }
 
 char unused_label(const std::string& equation) {

@@ -76,13 +76,13 @@ DType TfNode::dtype(std::string_view name, std::optional<DType> otherwise) const
                                  : dtype_of_code(attribute(name).integer(AttrValue::type));
 }
 
-std::optional<Dims> TfNode::integers(std::string_view name) const {
+std::optional<Ints> TfNode::integers(std::string_view name) const {
   if (!has(name)) return std::nullopt;
-  Dims values = attribute(name).message(AttrValue::list).integers(AttrValue::i);
+  Ints values = attribute(name).message(AttrValue::list).integers(AttrValue::i);
   return values.empty() ? std::nullopt : std::optional(std::move(values));
 }
 
-std::optional<Dims> TfNode::declared_shape(std::string_view name) const {
+std::optional<Ints> TfNode::declared_shape(std::string_view name) const {
   return has(name) ? read_shape(attribute(name).message(AttrValue::shape)) : std::nullopt;
 }
 

@@ -65,8 +65,8 @@ class TfNode : public NodeWriter {
   std::string text(std::string_view name, const std::optional<std::string>& otherwise = {}) const;
   DType dtype(std::string_view name = "T", std::optional<DType> otherwise = {}) const;
   // These give nothing for an absent one, an empty list or an unknown rank.
-  std::optional<Dims> integers(std::string_view name) const;
-  std::optional<Dims> declared_shape(std::string_view name) const;
+  std::optional<Ints> integers(std::string_view name) const;
+  std::optional<Ints> declared_shape(std::string_view name) const;
 
   Expr ensure_shape(const Expr& x, const Expr& shape) const {
     return op("ensure_shape", {x, shape});

@@ -130,7 +130,7 @@ Expr earlier_repeats(N n, const Expr& indices, const Expr& rows) {
 /// A row that is named several times takes as many steps, so they are made in rounds.
 Expr sparse_step(N n, const Optimizer& optimizer) {
   Exprs arguments = arguments_of(n, optimizer, optimizer.inputs + 1);
-  const Expr indices = n.ensure_shape(arguments[optimizer.gradient + 1], Dims{-1});
+  const Expr indices = n.ensure_shape(arguments[optimizer.gradient + 1], Ints{-1});
   arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(optimizer.gradient) + 1);
   const Expr rounds = earlier_repeats(n, indices, n.size(arguments[0], 0));
   const Expr goes_on = n.function(

@@ -4,8 +4,8 @@
 #include "formats/graphdef/scope.h"
 #include "formats/graphdef/tensor.h"
 #include "formats/graphdef/text.h"
-#include "graph/analysis.h"
-#include "graph/cycles.h"
+#include "frontend/analysis.h"
+#include "frontend/cycles.h"
 
 namespace tsrun {
 namespace {

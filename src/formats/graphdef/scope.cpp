@@ -7,7 +7,7 @@
 #include "formats/graphdef/schema.h"
 #include "formats/graphdef/tensor.h"
 #include "formats/graphdef/translations.h"
-#include "graph/binding.h"
+#include "frontend/binding.h"
 
 namespace tsrun::graphdef {
 namespace {
@@ -27,7 +27,7 @@ std::string device_of(const Definition& node) {
 Node::Input placeholder(N n) {
   Node::Input input{{n.dtype("dtype")}};
   if (!n.sources().empty()) input.fallback = n.source(0).value;
-  const std::optional<Dims> shape = n.declared_shape("shape");
+  const std::optional<Ints> shape = n.declared_shape("shape");
   // Old writers could not tell a scalar from an unknown rank.
   constexpr std::int64_t first_with_scalars = 22;
   if (!shape || (shape->empty() && n.library().producer() < first_with_scalars)) return input;

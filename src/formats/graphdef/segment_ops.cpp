@@ -7,7 +7,7 @@ namespace {
 
 /// Sorted ids make as many segments as the last one calls for.
 Expr segment_count(N n, const Expr& ids) {
-  return n.op("max", {n.concat({n.cast(ids, DType::Int64), Dims{-1}})}) + 1;
+  return n.op("max", {n.concat({n.cast(ids, DType::Int64), Ints{-1}})}) + 1;
 }
 
 Expr segment_sizes(N n, const Expr& ids, const Expr& count) {
@@ -33,7 +33,7 @@ Expr bincount(N n, const Expr& values) {
   const Expr size = n.cast(n.input(1), DType::Int64);
   const Expr leading = n.shape(values)[Expr::slice({}, -1)];
   const Expr rows = n.op("prod", {leading});
-  const Expr starts = n.reshape(n.op("range", {rows}) * (size + 1), n.concat({leading, Dims{1}}));
+  const Expr starts = n.reshape(n.op("range", {rows}) * (size + 1), n.concat({leading, Ints{1}}));
   n.run_after(n.op("assert", {values >= 0}, {{"message", "a negative value has no bin"}}));
   const Expr bins = starts + n.op("minimum", {n.cast(values, DType::Int64), size});
   const Expr ones = n.cast_like(n.op("ones_like", {values}), n.input(2));
@@ -50,7 +50,7 @@ Expr bincount(N n, const Expr& values) {
 Expr dense_bincount(N n) {
   const Expr x = n.input(0);
   n.require(n.rank(x) <= 2, "its input may have at most two axes");
-  return bincount(n, n.op("cond", {equal(n.rank(x), 0), n.reshape(x, Dims{1}), x}));
+  return bincount(n, n.op("cond", {equal(n.rank(x), 0), n.reshape(x, Ints{1}), x}));
 }
 
 Expr sparse_to_dense(N n) {
@@ -89,7 +89,7 @@ void add_segment_translations(Translations& table) {
       return n.cast_like(reduce_segments(n, how, n.op("widen", {rows}), n.input(2), count), rows);
     });
   }
-  table.add({"Bincount"}, [](N n) { return bincount(n, n.reshape(n.input(0), Dims{-1})); });
+  table.add({"Bincount"}, [](N n) { return bincount(n, n.reshape(n.input(0), Ints{-1})); });
   table.add({"DenseBincount"}, dense_bincount);
   table.add({"SparseToDense"}, sparse_to_dense);
   table.add({"LowerBound"}, [](N n) { return search(n, "less"); });

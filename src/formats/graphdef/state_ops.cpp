@@ -23,7 +23,7 @@ Outputs declare_variable(N n, bool is_handle) {
       library.variables.try_emplace({container, name}, graph.variables.size());
   if (is_new) {
     while (!library.variable_names.insert(name).second) name = cat(container, "/", name);
-    const std::optional<Dims> shape = n.declared_shape("shape");
+    const std::optional<Ints> shape = n.declared_shape("shape");
     const bool is_known = shape && std::ranges::count(*shape, -1) == 0 && dtype != DType::String;
     const Expr usual = is_known ? n.op("zeros", {*shape, dtype}) : Expr();
     graph.variables.push_back({name, n.node(), usual.operand(), is_float(dtype), true, dtype});

@@ -127,16 +127,16 @@ DType dtype_of_code(std::int64_t code) {
   throw Error("unsupported dtype ", data_type(code).name).as(Error::Kind::UnsupportedOp);
 }
 
-std::optional<Dims> read_shape(const Message& proto) {
+std::optional<Ints> read_shape(const Message& proto) {
   if (proto.integer(ShapeProto::unknown_rank) != 0) return std::nullopt;
-  Dims sizes;
+  Ints sizes;
   for (const Message& dim : proto.messages(ShapeProto::dim))
     sizes.push_back(std::max<std::int64_t>(dim.integer(DimProto::size), -1));
   return sizes;
 }
 
 Tensor read_tensor(const Message& proto) {
-  const std::optional<Dims> shape = read_shape(proto.message(TensorProto::tensor_shape));
+  const std::optional<Ints> shape = read_shape(proto.message(TensorProto::tensor_shape));
   if (!shape || std::ranges::count(*shape, -1) > 0) throw Error("its tensor's shape is not known");
   const TensorType type{dtype_of_code(proto.integer(TensorProto::dtype)), *shape};
   if (type.dtype == DType::String)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/tensor.h"
-#include "formats/protobuf/message.h"
+#include "io/protobuf/message.h"
 
 namespace tsrun::graphdef {
 
@@ -12,7 +12,7 @@ std::optional<DType> known_dtype(std::int64_t code);
 DType dtype_of_code(std::int64_t code);
 
 /// With -1 for an unknown size. Nothing if the rank is unknown.
-std::optional<Dims> read_shape(const protobuf::Message& proto);
+std::optional<Ints> read_shape(const protobuf::Message& proto);
 Tensor read_tensor(const protobuf::Message& proto);
 
 }  // namespace tsrun::graphdef

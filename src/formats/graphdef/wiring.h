@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
-#include "formats/protobuf/message.h"
+#include "io/protobuf/message.h"
 
 // The nodes of a graph or a function as the file has them, with their inputs looked up.
 

@@ -2,8 +2,8 @@
 
 #include "formats/native/names.h"
 #include "formats/native/written_text.h"
+#include "frontend/binding.h"
 #include "grammar/expression.h"
-#include "graph/binding.h"
 
 namespace tsrun {
 

@@ -6,7 +6,7 @@
 #include "formats/checkpoint.h"
 #include "formats/model.h"
 #include "formats/translation.h"
-#include "graph/analysis.h"
+#include "frontend/analysis.h"
 
 namespace tsrun {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/native/names.h"
 
-#include "graph/input_shapes.h"
+#include "frontend/input_shapes.h"
 #include "ops/registry.h"
 
 namespace tsrun {

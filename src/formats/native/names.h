@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "graph/graph.h"
+#include "frontend/graph.h"
 
 namespace tsrun {
 

@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "formats/tensors/tensor_doc.h"
 #include "grammar/declarations.h"
+#include "io/tensors/tensor_doc.h"
 
 namespace tsrun {
 namespace {

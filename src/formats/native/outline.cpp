@@ -1,7 +1,7 @@
 #include "formats/native/outline.h"
 
 #include "core/text.h"
-#include "formats/tensors/tensor_text.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun {
 namespace {

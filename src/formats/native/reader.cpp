@@ -3,10 +3,10 @@
 #include "core/device_spec.h"
 #include "formats/native/imports.h"
 #include "formats/native/node_forms.h"
-#include "formats/tensors/tensor_doc.h"
+#include "frontend/analysis.h"
+#include "frontend/cycles.h"
 #include "grammar/declarations.h"
-#include "graph/analysis.h"
-#include "graph/cycles.h"
+#include "io/tensors/tensor_doc.h"
 
 namespace tsrun {
 namespace {

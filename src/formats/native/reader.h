@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/model.h"
-#include "formats/tensors/tensor_files.h"
+#include "io/tensors/tensor_files.h"
 
 namespace tsrun {
 

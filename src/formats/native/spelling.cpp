@@ -1,7 +1,7 @@
 #include "formats/native/spelling.h"
 
 #include "formats/native/operators.h"
-#include "formats/tensors/tensor_text.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun {
 namespace {

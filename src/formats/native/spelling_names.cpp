@@ -1,9 +1,9 @@
 // Which nodes get an entry, and under what name.
 
 #include "formats/native/spelling.h"
+#include "frontend/analysis.h"
+#include "frontend/input_shapes.h"
 #include "grammar/declarations.h"
-#include "graph/analysis.h"
-#include "graph/input_shapes.h"
 #include "ops/registry.h"
 
 namespace tsrun {

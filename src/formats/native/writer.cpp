@@ -10,9 +10,9 @@
 #include "core/file_ledger.h"
 #include "formats/native/outline_cases.h"
 #include "formats/native/spelling.h"
-#include "formats/tensors/tensor_files.h"
-#include "formats/tensors/tensor_text.h"
 #include "grammar/declarations.h"
+#include "io/tensors/tensor_files.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/document/document.h"
 #include "grammar/syntax_error.h"
+#include "io/document/document.h"
 
 namespace tsrun {
 

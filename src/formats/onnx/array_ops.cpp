@@ -76,7 +76,7 @@ Expr slice(N n) {
 Expr pad(N n) {
   const Expr pairs = n.op(
       "transpose",
-      {n.reshape(n.input_or_attribute(1, n.opset() < 2 ? "paddings" : "pads", 11), Dims{2, -1})});
+      {n.reshape(n.input_or_attribute(1, n.opset() < 2 ? "paddings" : "pads", 11), Ints{2, -1})});
   const Expr value = n.has("value") ? Expr(n.number("value")) : n.optional(2);
   return n.op("pad",
               {n.input(0), pairs, n.choice("mode", {"constant", "reflect", "edge", "wrap"}), value},
@@ -134,7 +134,7 @@ Expr tensor_scatter(N n) {
 }
 
 Expr one_hot(N n) {
-  const Expr depth = n.reshape(n.cast(n.input(1), DType::Int64), Dims());
+  const Expr depth = n.reshape(n.cast(n.input(1), DType::Int64), Ints());
   return n.op("one_hot",
               {from_the_front(n, n.input(0), depth), depth, n.input(2)[1], n.input(2)[0]},
               {{"axis", n.integer("axis", -1)}});
@@ -164,7 +164,7 @@ Expr depth_to_space(N n) {
                                 : Exprs{sizes[0], depth, block, block, sizes[2], sizes[3]});
   const Expr moved =
       n.op("transpose", {n.reshape(n.input(0), cut),
-                         is_depth_first ? Dims{0, 3, 4, 1, 5, 2} : Dims{0, 1, 4, 2, 5, 3}});
+                         is_depth_first ? Ints{0, 3, 4, 1, 5, 2} : Ints{0, 1, 4, 2, 5, 3}});
   return n.reshape(moved, Expr::list({sizes[0], depth, sizes[2] * block, sizes[3] * block}));
 }
 
@@ -176,8 +176,8 @@ Expr space_to_depth(N n) {
   const Expr moved =
       n.op("transpose",
            {n.reshape(n.input(0), Expr::list({sizes[0], sizes[1], height, block, width, block})),
-            n.choice("mode", {"DCR", "CRD"}) == "DCR" ? Dims{0, 3, 5, 1, 2, 4}
-                                                      : Dims{0, 1, 3, 5, 2, 4}});
+            n.choice("mode", {"DCR", "CRD"}) == "DCR" ? Ints{0, 3, 5, 1, 2, 4}
+                                                      : Ints{0, 1, 3, 5, 2, 4}});
   return n.reshape(moved, Expr::list({sizes[0], sizes[1] * block * block, height, width}));
 }
 
@@ -208,7 +208,7 @@ Expr row_ranks(N n, const Expr& rows) {
   const Expr first_difference =
       n.op("argmax", {~equal(mine, rows)}, {{"axis", 2}, {"keepdims", true}});
   return n.op("sum", {n.op("take_along_axis", {rows < mine, first_difference}, {{"axis", 2}})},
-              {{"axis", Dims{1, 2}}});
+              {{"axis", Ints{1, 2}}});
 }
 
 Exprs unique(N n) {
@@ -246,7 +246,7 @@ Expr normalize_strings(N n) {
       change != "none")
     words = n.op(change, {words});
   words = n.op("cond", {n.op("size", {words}) > 0, words, Tensor::of_strings({1}, {""})});
-  return n.reshape(words, n.concat({n.shape(x)[Expr::slice({}, -1)], Dims{-1}}));
+  return n.reshape(words, n.concat({n.shape(x)[Expr::slice({}, -1)], Ints{-1}}));
 }
 
 }  // namespace
@@ -256,11 +256,11 @@ void add_array_translations(Translations& table) {
   table.add_exact("Identity", [](N n) { return n.input(0); });
   table.add_exact("ConstantOfShape", [](N n) {
     return n.op("fill",
-                {n.input(0), n.has("value") ? n.reshape(n.tensor("value"), Dims()) : Expr(0.0)});
+                {n.input(0), n.has("value") ? n.reshape(n.tensor("value"), Ints()) : Expr(0.0)});
   });
   table.add_exact("Range", [](N n) {
-    return n.op("range", {n.reshape(n.input(0), Dims()), n.reshape(n.input(1), Dims()),
-                          n.reshape(n.input(2), Dims())});
+    return n.op("range", {n.reshape(n.input(0), Ints()), n.reshape(n.input(1), Ints()),
+                          n.reshape(n.input(2), Ints())});
   });
   table.add_exact("EyeLike", eye_like);
   table.add_exact("OneHot", one_hot);

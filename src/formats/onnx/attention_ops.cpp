@@ -21,12 +21,12 @@ Expr join_heads(N n, const Expr& x) {
 Expr by_heads(N n, const Expr& x, std::string_view heads) {
   if (n.integer(heads, 0) == 0) return x;
   const Expr cut = split_heads(n, x, n.integer(heads));
-  return n.op("cond", {equal(n.rank(x), 3), n.op("transpose", {cut, Dims{0, 2, 1, 3}}), x});
+  return n.op("cond", {equal(n.rank(x), 3), n.op("transpose", {cut, Ints{0, 2, 1, 3}}), x});
 }
 
 /// The reverse, if `like` has three axes.
 Expr in_layout_of(N n, const Expr& y, const Expr& like) {
-  const Expr joined = join_heads(n, n.op("transpose", {y, Dims{0, 2, 1, 3}}));
+  const Expr joined = join_heads(n, n.op("transpose", {y, Ints{0, 2, 1, 3}}));
   return n.op("cond", {equal(n.rank(like), 3), joined, y});
 }
 
@@ -59,7 +59,7 @@ std::int64_t window_size(N n, std::string_view name) {
 Expr visible_keys(N n, const Expr& scores, const Expr& bias) {
   const Expr keys = n.op("range", {n.size(scores, -1)});
   const Expr count = n.size(scores, -2);
-  const Expr lengths = n.optional(6) ? n.reshape(n.input(6), Dims{-1, 1, 1, 1}) : Expr();
+  const Expr lengths = n.optional(6) ? n.reshape(n.input(6), Ints{-1, 1, 1, 1}) : Expr();
   // The queries stand after the past, or else at the end of the keys that are no padding.
   Expr queries = n.op("range", {count}).at({Expr::slice(), {}});
   if (n.optional(4) || lengths)

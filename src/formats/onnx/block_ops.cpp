@@ -2,7 +2,7 @@
 // small codes and the scales that they share.
 
 #include "formats/onnx/translations.h"
-#include "formats/tensors/binary.h"
+#include "io/tensors/binary.h"
 
 namespace tsrun::onnx {
 namespace {
@@ -29,10 +29,10 @@ struct Blocks {
   /// Codes of so many bits. Each run of bytes gives first its lowest codes, then the next, and so
   /// on.
   Expr codes_at(std::int64_t first, std::int64_t count, int bits, std::int64_t run) const {
-    const Expr runs = n.reshape(at(first, count), Dims{-1, count / run, 1, run});
+    const Expr runs = n.reshape(at(first, count), Ints{-1, count / run, 1, run});
     const Expr places = n.op("range", {0, 8, bits}).at({Expr::slice(), {}});
     return n.reshape(n.op("right_shift", {runs, places}) & ((1 << bits) - 1),
-                     Dims{-1, count * 8 / bits});
+                     Ints{-1, count * 8 / bits});
   }
 
   /// In float32. Each of the factors serves an equal run of the codes.
@@ -60,7 +60,7 @@ Expr with_offset(B b, const Expr& codes) {
   return b.times(b.number_at(0), codes) + b.spread(b.number_at(2), codes);
 }
 
-Expr looked_up(B b, const Dims& levels, const Expr& codes) {
+Expr looked_up(B b, const Ints& levels, const Expr& codes) {
   return b.n.op("gather", {b.n.op("constant", {levels, DType::Float32}), codes});
 }
 
@@ -152,11 +152,11 @@ constexpr auto block_formats = std::to_array<BlockFormat>({
 Expr dequantize_blocks(N n) {
   const auto* format = std::ranges::find(block_formats, n.text("format"), &BlockFormat::name);
   if (format == block_formats.end()) throw n.unsupported("format");
-  const Shape shape = n.integers("shape").value_or(Dims());
+  const Shape shape = n.integers("shape").value_or(Ints());
   check_shape(shape);
   if (shape.empty() || shape.back() % format->elements != 0)
     throw Error("its shape ", shape, " must end in a multiple of ", format->elements);
-  const Dims blocks = {element_count(shape) / format->elements, format->bytes};
+  const Ints blocks = {element_count(shape) / format->elements, format->bytes};
   const Expr values = format->decode({n, n.cast(n.reshape(n.input(0), blocks), DType::Int32)});
   return n.cast(n.reshape(values, shape), n.dtype("output_dtype", DType::Float32));
 }

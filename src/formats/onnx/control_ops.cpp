@@ -57,11 +57,11 @@ Expr declared_stacks(N n, std::size_t first) {
 /// number of trips beforehand, so a loop that has them and may stop early is first run to count.
 Exprs loop(N n) {
   Exprs initial = {Tensor::scalar<std::int64_t>(0),
-                   n.optional(1) ? n.reshape(n.input(1), Dims()) : Expr(Tensor::scalar(true))};
+                   n.optional(1) ? n.reshape(n.input(1), Ints()) : Expr(Tensor::scalar(true))};
   for (std::size_t i = 2; i < n.inputs().size(); ++i) initial.push_back(n.input(i));
   const std::size_t carried = initial.size();
   const std::vector<std::string> parameters = numbered("value", carried - 2, {"trip", "goes_on"});
-  const Expr limit = n.optional(0) ? n.reshape(n.input(0), Dims()) : Expr();
+  const Expr limit = n.optional(0) ? n.reshape(n.input(0), Ints()) : Expr();
 
   std::size_t results = 0;
   bool may_stop = true;
@@ -72,7 +72,7 @@ Exprs loop(N n) {
     may_stop = !limit || (n.optional(1) && !is_always_true(n, n.input(1))) ||
                (!is_always_true(n, made[0]) &&
                 source_of(n.graph(), made[0]) != given[1].operand().port.node);
-    made[0] = w.reshape(made[0], Dims());
+    made[0] = w.reshape(made[0], Ints());
     made.insert(made.begin(), given[0] + 1);
     results = made.size();
     return Expr::list(made);
@@ -102,7 +102,7 @@ Exprs loop(N n) {
 
 /// The number for one of several inputs or outputs, from a list that may be absent.
 std::int64_t setting(N n, std::string_view name, std::size_t index) {
-  const Dims all = n.integers(name).value_or(Dims());
+  const Ints all = n.integers(name).value_or(Ints());
   return index < all.size() ? all[index] : 0;
 }
 

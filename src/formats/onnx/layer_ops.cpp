@@ -21,7 +21,7 @@ Exprs batch_normalization(N n) {
   if (!n.flag("training_mode") && n.output_count() == 1)
     return {normalised(n.input(3), n.input(4))};
   if (!n.flag("spatial", true)) throw n.unsupported("spatial");
-  const Expr moments = n.op("moments", {x, n.concat({Dims{0}, axes_from(n, x, 2)})});
+  const Expr moments = n.op("moments", {x, n.concat({Ints{0}, axes_from(n, x, 2)})});
   const double momentum = n.number("momentum", 0.9);
   const auto running = [&](int i) {
     return n.input(3 + i) * momentum + n.cast_like(moments[i], n.input(3 + i)) * (1 - momentum);
@@ -83,7 +83,7 @@ Expr lp_normalization(N n) {
 
 Expr mean_variance_normalization(N n) {
   const Expr& x = n.input(0);
-  const Dims named = n.integers("axes").value_or(Dims{0, 2, 3});
+  const Ints named = n.integers("axes").value_or(Ints{0, 2, 3});
   const Expr axes = named.empty() ? Expr() : named;
   return (x - keeping(n, "mean", x, axes)) /
          (keeping(n, "reduce_std", x, axes) + n.number("epsilon", 1e-9));

@@ -119,7 +119,7 @@ void add_reduction(Translations& table, std::string_view name,
     const Tensor* known = n.constant(axes);
     // No axes mean all of them, unless they are to mean none.
     if (n.flag("noop_with_empty_axes")) {
-      if (!axes) axes = Dims();
+      if (!axes) axes = Ints();
     } else if (known != nullptr && known->count() == 0) {
       axes = {};
     } else if (axes && known == nullptr) {
@@ -178,7 +178,7 @@ Exprs top_k(N n) {
       n.op("argsort", {x},
            {{"axis", axis}, {"direction", n.flag("largest", true) ? "DESCENDING" : "ASCENDING"}});
   const Expr first =
-      n.cast(n.op("gather", {order, n.op("range", {n.reshape(k, Dims())})}, {{"axis", axis}}),
+      n.cast(n.op("gather", {order, n.op("range", {n.reshape(k, Ints())})}, {{"axis", axis}}),
              DType::Int64);
   return {n.op("take_along_axis", {x, first}, {{"axis", axis}}), first};
 }
@@ -191,7 +191,7 @@ Expr seed_of(N n) {
 
 /// Without `like`, the shape is an attribute.
 Expr random(N n, bool is_normal, const Expr& like) {
-  const Expr shape = like ? n.shape(like) : Expr(n.integers("shape").value_or(Dims()));
+  const Expr shape = like ? n.shape(like) : Expr(n.integers("shape").value_or(Ints()));
   const Exprs range = is_normal ? Exprs{n.number("mean", 0), n.number("scale", 1)}
                                 : Exprs{n.number("low", 0), n.number("high", 1)};
   const Expr values =
@@ -214,7 +214,7 @@ Exprs dropout(N n) {
                                  : Exprs{x, n.opset() < 10 ? n.op("ones_like", {x})
                                                            : n.op("ones_like", {x, DType::Bool})};
   const Expr rate =
-      n.where(n.reshape(n.input(2), Dims()), n.reshape(n.input_or(1, 0.5), Dims()), 0);
+      n.where(n.reshape(n.input(2), Ints()), n.reshape(n.input_or(1, 0.5), Ints()), 0);
   const Expr seed = n.has("seed") ? Expr(n.integer("seed")) : Expr();
   const Expr factors = n.op("dropout", {n.op("ones_like", {x})}, {{"rate", rate}, {"seed", seed}});
   return {x * factors, factors > 0};

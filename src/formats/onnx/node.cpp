@@ -84,7 +84,7 @@ Tensor OnnxNode::tensor(std::string_view name) const {
   return read_tensor(stored.message(AttributeProto::t), facts_.model_path);
 }
 
-std::optional<Dims> OnnxNode::integers(std::string_view name) const {
+std::optional<Ints> OnnxNode::integers(std::string_view name) const {
   return has(name)
              ? std::optional(attribute(name, AttributeType::Ints).integers(AttributeProto::ints))
              : std::nullopt;

@@ -65,7 +65,7 @@ class OnnxNode : public NodeWriter {
   DType dtype(std::string_view name, std::optional<DType> otherwise = {}) const;
   Tensor tensor(std::string_view name) const;
   // These give nothing for an absent one.
-  std::optional<Dims> integers(std::string_view name) const;
+  std::optional<Ints> integers(std::string_view name) const;
   std::vector<float> numbers(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
 

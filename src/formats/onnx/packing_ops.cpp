@@ -30,7 +30,7 @@ struct Grouping {
   std::int64_t radix;
   std::int64_t size;
   std::int64_t width;  ///< The bits of one group.
-  Dims powers;         ///< Of the radix, for each code of a group.
+  Ints powers;         ///< Of the radix, for each code of a group.
 };
 
 Expr rounded_up_quotient(const Expr& a, const Expr& b) { return floor_divide(a + b - 1, b); }
@@ -40,7 +40,7 @@ Expr with_last_axes(N n, const Expr& x, std::int64_t replaced, const Exprs& size
 }
 
 /// Each run of digits along the last axis as one int64. The row is cut or padded to `count` runs.
-Expr from_digits(N n, const Expr& digits, const Expr& count, const Dims& powers) {
+Expr from_digits(N n, const Expr& digits, const Expr& count, const Ints& powers) {
   const Expr missing = count * powers.size() - n.size(digits, -1);
   const Expr whole =
       n.op("pad", {digits, Expr::list({Expr::list({0, missing})})}, {{"axis", -1}, {"crop", true}});
@@ -55,8 +55,8 @@ Expr to_digits(N n, const Expr& numbers, const Expr& powers, std::int64_t radix)
   return with_last_axes(n, digits, 2, {size_from(n, digits, -2)});
 }
 
-Dims powers_of_two(std::int64_t count) {
-  Dims powers(count);
+Ints powers_of_two(std::int64_t count) {
+  Ints powers(count);
   for (std::int64_t i = 0; i < count; ++i) powers[i] = std::int64_t{1} << i;
   return powers;
 }

@@ -5,9 +5,9 @@
 #include "formats/onnx/signatures.h"
 #include "formats/onnx/tensor.h"
 #include "formats/onnx/translations.h"
-#include "graph/analysis.h"
-#include "graph/binding.h"
-#include "graph/cycles.h"
+#include "frontend/analysis.h"
+#include "frontend/binding.h"
+#include "frontend/cycles.h"
 
 namespace tsrun {
 namespace {

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double full_turn = 2 * std::numbers::pi;
 
-Expr scalar(N n, const Expr& x) { return n.reshape(n.cast(x, DType::Int64), Dims()); }
+Expr scalar(N n, const Expr& x) { return n.reshape(n.cast(x, DType::Int64), Ints()); }
 Expr precise(N n, const Expr& x) { return n.cast(x, DType::Float64); }
 Expr column(const Expr& x) { return x.at({Expr::slice(), {}}); }
 
@@ -30,7 +30,7 @@ Expr fourier(N n, const Expr& signal, const Expr& length, bool is_one_sided, boo
                       (inverts ? full_turn : -full_turn) / precise(n, length);
   const Expr both =
       n.op("pad", {x, Expr::list({Expr::list({0, 2 - n.size(x, -1)})})}, {{"axis", -1}});
-  const Expr times_i = n.op("reverse", {both}, {{"axis", -1}}) * Dims{-1, 1};
+  const Expr times_i = n.op("reverse", {both}, {{"axis", -1}}) * Ints{-1, 1};
   const Expr y = n.op("matmul", {n.cast_like(n.op("cos", {angles}), x), both}) +
                  n.op("matmul", {n.cast_like(n.op("sin", {angles}), x), times_i});
   return inverts ? y / n.cast_like(length, x) : y;

@@ -6,7 +6,7 @@
 
 #include "core/file.h"
 #include "formats/onnx/schema.h"
-#include "formats/tensors/binary.h"
+#include "io/tensors/binary.h"
 
 namespace tsrun::onnx {
 namespace {
@@ -85,7 +85,7 @@ void check_count(const TensorType& type, std::size_t found) {
 }
 
 /// Small integers, bools and the bits of 16-bit floats each have a whole varint.
-Tensor from_integers(const TensorType& type, const Dims& values) {
+Tensor from_integers(const TensorType& type, const Ints& values) {
   check_count(type, values.size());
   Tensor tensor(type);
   const std::size_t size = size_of(type.dtype);
@@ -202,7 +202,7 @@ Tensor read_sparse_tensor(const Message& sparse, const std::string& model_path) 
   const Tensor indices = read_tensor(sparse.message(SparseTensorProto::indices), model_path);
   const Shape shape = sparse.integers(SparseTensorProto::dims);
   check_shape(shape);
-  const Dims strides = indices.rank() == 2 ? row_major_strides(shape) : Dims{1};
+  const Ints strides = indices.rank() == 2 ? row_major_strides(shape) : Ints{1};
   if (indices.dtype() != DType::Int64 || values.dtype() == DType::String ||
       indices.count() != values.count() * std::ssize(strides)) {
     throw Error("a sparse tensor has the indices ", indices.type(), " for the values ",

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/tensor.h"
-#include "formats/protobuf/message.h"
-#include "graph/graph.h"
+#include "frontend/graph.h"
+#include "io/protobuf/message.h"
 
 namespace tsrun::onnx {
 

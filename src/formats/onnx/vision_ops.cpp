@@ -63,7 +63,7 @@ Expr roi_align(N n) {
   return channels_first(
       n, n.op("roi_align",
               {channels_last(n, n.input(0)), n.input(1) * n.number("spatial_scale", 1), n.input(2),
-               Dims{n.integer("output_height", 1), n.integer("output_width", 1)}},
+               Ints{n.integer("output_height", 1), n.integer("output_width", 1)}},
               {{"samples", n.integer("sampling_ratio", 0)},
                {"mode", n.text("mode", "avg")},
                {"half_pixel", is_half_pixel}}));
@@ -84,7 +84,7 @@ Expr pixels_in_bins(N n, const NodeWriter& w, const Expr& first, const Expr& las
 
 /// One region at a time, since each looks at a whole image. An empty bin gives 0.
 Expr max_roi_pool(N n) {
-  const Dims bins = n.integers("pooled_shape").value_or(Dims());
+  const Ints bins = n.integers("pooled_shape").value_or(Ints());
   if (bins.size() != 2 || std::ranges::min(bins) < 1 || std::ranges::max(bins) > INT32_MAX)
     throw Error("its pooled_shape must be two positive sizes, not ", bins);
   const Expr& x = n.input(0);
@@ -103,7 +103,7 @@ Expr max_roi_pool(N n) {
     const auto is_filled = [&](const Expr& mask) { return w.op("any", {mask}, {{"axis", 1}}); };
     return w.where(is_filled(rows).at({all, {}}) & is_filled(columns), pooled, 0);
   });
-  return n.op("scan", {pool, n.op("ensure_shape", {n.input(1), Dims{-1, 5}})});
+  return n.op("scan", {pool, n.op("ensure_shape", {n.input(1), Ints{-1, 5}})});
 }
 
 Expr non_max_suppression(N n) {

@@ -24,10 +24,10 @@ struct Windows {
   bool pads_itself() const { return auto_pad(n).starts_with("SAME"); }
 
   std::pair<Expr, Expr> stated_padding() const {
-    const Dims pads = auto_pad(n) == "VALID" ? Dims() : n.integers("pads").value_or(Dims());
+    const Ints pads = auto_pad(n) == "VALID" ? Ints() : n.integers("pads").value_or(Ints());
     if (pads.empty()) return {kernel * 0, kernel * 0};
     const auto middle = pads.begin() + std::ssize(pads) / 2;
-    return {kernel * 0 + Dims(pads.begin(), middle), kernel * 0 + Dims(middle, pads.end())};
+    return {kernel * 0 + Ints(pads.begin(), middle), kernel * 0 + Ints(middle, pads.end())};
   }
 
   /// How many windows fit those sizes with the stated padding.
@@ -64,13 +64,13 @@ struct Windows {
 Expr plain_padding(N n) {
   const std::string automatic = auto_pad(n);
   if (automatic == "SAME_UPPER") return "SAME";
-  const Dims pads = n.integers("pads").value_or(Dims());
+  const Ints pads = n.integers("pads").value_or(Ints());
   if (automatic == "SAME_LOWER") return {};
   if (automatic == "VALID" || std::ranges::count(pads, 0) == std::ssize(pads)) return "VALID";
   if (std::ranges::count(pads, pads[0]) == std::ssize(pads)) return pads[0];
   Exprs table;
   for (std::size_t axis = 0; axis < pads.size() / 2; ++axis)
-    table.emplace_back(Dims{pads[axis], pads[axis + pads.size() / 2]});
+    table.emplace_back(Ints{pads[axis], pads[axis + pads.size() / 2]});
   return Expr::list(table);
 }
 
@@ -83,7 +83,7 @@ NodeWriter::Keywords geometry(N n, const Expr& padding) {
 
 /// ONNX has the two channel axes of its weights first, and in the other order.
 Expr filters_of(N n, const Expr& weights) {
-  return n.op("moveaxis", {weights, Dims{0, 1}, Dims{-1, -2}});
+  return n.op("moveaxis", {weights, Ints{0, 1}, Ints{-1, -2}});
 }
 
 Expr with_bias(N n, const Expr& y, std::size_t input = 2) {
@@ -92,7 +92,7 @@ Expr with_bias(N n, const Expr& y, std::size_t input = 2) {
 
 /// The weights, which must have the kernel that the node states, if it does.
 Expr with_stated_kernel(N n, const Expr& weights) {
-  Dims shape = n.integers("kernel_shape").value_or(Dims());
+  Ints shape = n.integers("kernel_shape").value_or(Ints());
   if (shape.empty()) return weights;
   shape.insert(shape.begin(), 2, -1);
   return n.op("ensure_shape", {weights, shape});
@@ -170,16 +170,16 @@ double norm_order(N n) {
 Expr lp_pool(N n) {
   const double p = norm_order(n);
   const Expr means = padded_average(n, n.op("pow", {n.op("abs", {n.input(0)}), p}), true);
-  return n.op("pow", {means * element_count(n.integers("kernel_shape").value_or(Dims())), 1 / p});
+  return n.op("pow", {means * element_count(n.integers("kernel_shape").value_or(Ints())), 1 / p});
 }
 
 /// For each window and each of its taps, the position in a plane of those sizes, or -1 in the
 /// padding. A convolution with the unit matrix copies each tap to a channel.
 Expr window_places(N n, const Expr& sizes, const Expr& kernel, const Expr& padding) {
   const Expr counted =
-      n.reshape(n.op("range", {n.op("prod", {sizes})}) + 1, n.concat({Dims{1, 1}, sizes}));
+      n.reshape(n.op("range", {n.op("prod", {sizes})}) + 1, n.concat({Ints{1, 1}, sizes}));
   const Expr filters = n.reshape(n.cast_like(n.op("eye", {n.op("prod", {kernel})}), counted),
-                                 n.concat({kernel, Dims{1, -1}}));
+                                 n.concat({kernel, Ints{1, -1}}));
   const Expr windows = n.op("convolution", {counted, filters}, geometry(n, padding));
   return n.op("transpose", {n.reshape(windows, Expr::list({n.size(windows, 1), -1}))}) - 1;
 }
@@ -235,7 +235,7 @@ Expr col_to_image(N n) {
   const Expr area = n.size(places, 1);
   const Expr planes = Expr::list({n.size(x, 0), floor_divide(n.size(x, 1), area)});
   const Expr taps = n.reshape(x, n.concat({planes, Expr::list({area, n.size(places, 0)})}));
-  const Expr sums = n.op("unsorted_segment_sum", {n.op("transpose", {taps, Dims{3, 2, 0, 1}}),
+  const Expr sums = n.op("unsorted_segment_sum", {n.op("transpose", {taps, Ints{3, 2, 0, 1}}),
                                                   places, n.op("prod", {sizes})});
   return n.reshape(n.op("moveaxis", {sums, 0, -1}), n.concat({planes, sizes}));
 }
@@ -251,7 +251,7 @@ Expr local_response(N n) {
   const Expr squares =
       n.reshape(x * x, Expr::list({n.size(x, 0), n.size(x, 1), size_from(n, x, 2)}));
   const Expr padded =
-      n.op("pad", {squares, Expr::list({Dims{(size - 1) / 2, size / 2}})}, {{"axis", 1}});
+      n.op("pad", {squares, Expr::list({Ints{(size - 1) / 2, size / 2}})}, {{"axis", 1}});
   const Expr means = n.reshape(n.op("avg_pool", {padded, size, 1}), n.shape(x));
   return x * n.op("pow",
                   {means * n.number("alpha", 1e-4) + n.number("bias", 1), -n.number("beta", 0.75)});
@@ -281,7 +281,7 @@ Expr deformed_points(N n) {
   const auto coordinates = [&](const Expr& sizes) {
     return n.op("nonzero", {n.op("ones", {sizes})});
   };
-  const Expr taps = coordinates(windows.kernel) * n.integers("dilations").value_or(Dims{1});
+  const Expr taps = coordinates(windows.kernel) * n.integers("dilations").value_or(Ints{1});
   const Expr before = windows.stated_padding().first;
   const Expr starts =
       coordinates(windows.counts(spatial(n, n.input(0)))) * windows.strides() - before;

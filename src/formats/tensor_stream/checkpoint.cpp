@@ -4,11 +4,11 @@
 
 #include "core/convert.h"
 #include "core/unicode.h"
-#include "formats/document/base64.h"
 #include "formats/tensor_stream/gem_node.h"
-#include "formats/tensors/binary.h"
-#include "formats/tensors/compression.h"
-#include "formats/tensors/tensor_text.h"
+#include "io/document/base64.h"
+#include "io/tensors/binary.h"
+#include "io/tensors/compression.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun::tensor_stream {
 namespace {

@@ -1,5 +1,5 @@
 #include "formats/tensor_stream/gem_node.h"
-#include "formats/tensors/tensor_doc.h"
+#include "io/tensors/tensor_doc.h"
 
 namespace tsrun::tensor_stream {
 namespace {

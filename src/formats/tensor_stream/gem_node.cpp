@@ -1,7 +1,7 @@
 #include "formats/tensor_stream/gem_node.h"
 
-#include "formats/tensors/tensor_doc.h"
-#include "graph/binding.h"
+#include "frontend/binding.h"
+#include "io/tensors/tensor_doc.h"
 #include "ops/registry.h"
 
 namespace tsrun::tensor_stream {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/error.h"
-#include "formats/document/document.h"
 #include "formats/tensor_stream/gem_variables.h"
-#include "graph/graph.h"
+#include "frontend/graph.h"
+#include "io/document/document.h"
 
 namespace tsrun::tensor_stream {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "frontend/graph.h"
 
 namespace tsrun::tensor_stream {
 

@@ -9,9 +9,9 @@
 #include <cstring>
 #include <set>
 
-#include "formats/document/builder.h"
 #include "grammar/protobuf_text.h"
 #include "grammar/syntax_error.h"
+#include "io/document/builder.h"
 
 namespace tsrun::tensor_stream {
 namespace {

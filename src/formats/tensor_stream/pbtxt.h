@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/document/document.h"
+#include "io/document/document.h"
 
 namespace tsrun::tensor_stream {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "formats/tensor_stream/translations.h"
-#include "graph/analysis.h"
-#include "graph/binding.h"
+#include "frontend/analysis.h"
+#include "frontend/binding.h"
 #include "ops/registry.h"
 
 namespace tsrun {

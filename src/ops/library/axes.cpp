@@ -10,10 +10,10 @@ using namespace params;
 
 Datum moveaxis(Call& call) {
   const Value x = call.tensor("a");
-  const Dims from = call.axes("source", x.rank());
-  const Dims to = call.axes("destination", x.rank());
+  const Ints from = call.axes("source", x.rank());
+  const Ints to = call.axes("destination", x.rank());
   if (from.size() != to.size()) throw call.error("destination", "needs as many axes as 'source'");
-  Dims order(x.rank(), -1);
+  Ints order(x.rank(), -1);
   for (std::size_t i = 0; i < from.size(); ++i) order[to[i]] = from[i];
   for (const std::int64_t axis : axis_range(0, x.rank())) {
     if (std::ranges::count(from, axis) == 0) *std::ranges::find(order, -1) = axis;
@@ -34,10 +34,10 @@ Datum align(Call& call) {
 
 Datum slice_axes(Call& call) {
   const Value x = call.tensor("x");
-  const Dims starts = call.integers("starts");
-  const Dims ends = call.integers("ends");
-  const Dims steps = call.has("steps") ? call.integers("steps") : Dims(starts.size(), 1);
-  const Dims axes = call.has("axis") ? call.axes("axis", x.rank())
+  const Ints starts = call.integers("starts");
+  const Ints ends = call.integers("ends");
+  const Ints steps = call.has("steps") ? call.integers("steps") : Ints(starts.size(), 1);
+  const Ints axes = call.has("axis") ? call.axes("axis", x.rank())
                                      : axis_range(0, std::min(std::ssize(starts), x.rank()));
   if (ends.size() != starts.size() || steps.size() != starts.size() ||
       axes.size() != starts.size()) {
@@ -58,7 +58,7 @@ Value positions_along(Call& call, Value x) {
     throw call.error("indices", "must have the rank of ", x.shape(), ", not the shape ",
                      indices.shape());
   const auto size = static_cast<double>(x.size(axis));
-  const Dims strides = row_major_strides(x.shape());
+  const Ints strides = row_major_strides(x.shape());
   // Looking them up checks their range.
   indices = gather(iota(x.builder(), x.size(axis)),
                    select((indices < 0) & (indices > -size - 1), indices + size, indices), 0);

@@ -1,9 +1,9 @@
 // Convolution and pooling. They are computed with the channels last.
 
-#include "compile/gradient.h"
-#include "compile/windows.h"
+#include "ir/windows.h"
 #include "ops/call.h"
 #include "ops/registry.h"
+#include "transforms/gradient.h"
 
 namespace tsrun {
 namespace {
@@ -52,11 +52,11 @@ class Geometry {
   }
 
   /// One number for all spatial axes, one for each, or one for each axis of the input.
-  Dims per_axis(std::string_view name) const {
-    Dims given = call_.has(name) ? call_.integers(name) : Dims{1};
+  Ints per_axis(std::string_view name) const {
+    Ints given = call_.has(name) ? call_.integers(name) : Ints{1};
     if (std::ranges::any_of(given, [](std::int64_t n) { return n < 1 || n > INT32_MAX; }))
       throw call_.error(name, "must be positive, not ", given);
-    if (given.size() == 1) return {Dims(rank_, given[0])};
+    if (given.size() == 1) return {Ints(rank_, given[0])};
     if (std::ssize(given) == rank_) return given;
     if (std::ssize(given) != rank_ + 2 || given[0] != 1 ||
         given[channels_first_ ? 1 : rank_ + 1] != 1) {
@@ -74,7 +74,7 @@ class Geometry {
   }
 
   PaddedSliding padded(const Shape& shape, Sliding sliding) const {
-    PaddedSliding geometry{std::move(sliding), Dims(rank_), Dims(rank_)};
+    PaddedSliding geometry{std::move(sliding), Ints(rank_), Ints(rank_)};
     const std::optional<Literal> literal = as_literal(call_.datum("padding"));
     if ((literal ? literal->tensor.dtype() : stated_dtype(call_.datum("padding"))) !=
         DType::String) {
@@ -147,7 +147,7 @@ Datum depthwise(Call& call, std::int64_t rank) {
 Shape usual_output_shape(Call& call, const Geometry& geometry, Value y, Value filter) {
   Shape shape = y.shape();
   shape.back() = filter.size(-2);
-  const Dims strides = geometry.per_axis("strides");
+  const Ints strides = geometry.per_axis("strides");
   for (std::int64_t axis = 0; axis < geometry.rank(); ++axis) shape[axis + 1] *= strides[axis];
   const PaddedSliding windows = geometry.of_filter(shape, filter.shape());
   const std::optional<Literal> padding = as_literal(call.datum("padding"));

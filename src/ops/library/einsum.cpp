@@ -10,7 +10,7 @@ namespace {
 using namespace params;
 
 /// A letter's code; or, for the axes under an ellipsis, -1 for the last and so on.
-using Labels = Dims;
+using Labels = Ints;
 
 struct Labelled {
   Value value;
@@ -60,13 +60,13 @@ Labelled without_repeats(Labelled x) {
 
 /// Sums over the labels that are not `wanted`, and puts the others in that order.
 Labelled keep(const Labelled& x, const Labels& wanted) {
-  Dims summed;
+  Ints summed;
   Labels left;
   for (std::int64_t axis = 0; axis < std::ssize(x.labels); ++axis) {
     has(wanted, x.labels[axis]) ? left.push_back(x.labels[axis]) : summed.push_back(axis);
   }
   Labelled result;
-  Dims order;
+  Ints order;
   for (const std::int64_t label : wanted) {
     if (!has(left, label) || has(result.labels, label)) continue;
     order.push_back(std::ranges::find(left, label) - left.begin());

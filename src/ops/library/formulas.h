@@ -1,19 +1,19 @@
 #pragma once
 
-#include "compile/algebra.h"
+#include "ir/algebra.h"
 
 // Formulas that several groups of ops share. `axes` are sorted, and stay with size 1.
 
 namespace tsrun {
 
 /// Of integers and bools it is float32.
-inline Value mean(Value x, const Dims& axes) {
+inline Value mean(Value x, const Ints& axes) {
   double count = 1;
   for (const std::int64_t axis : axes) count *= static_cast<double>(x.size(axis));
   return sum(is_float(x.dtype()) ? x : cast(x, DType::Float32), axes, true) / count;
 }
 
-inline Value variance(Value x, const Dims& axes) {
+inline Value variance(Value x, const Ints& axes) {
   const Value deviation = x - mean(x, axes);
   return mean(deviation * deviation, axes);
 }
@@ -41,7 +41,7 @@ inline Value softplus(Value x) {
 }
 
 /// `x` without those axes, which have size 1.
-inline Value drop_axes(Value x, const Dims& axes) {
+inline Value drop_axes(Value x, const Ints& axes) {
   Shape shape = x.shape();
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
   return reshape(x, std::move(shape));

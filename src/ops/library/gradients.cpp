@@ -46,7 +46,7 @@ Datum gradient(Call& call) {
   return call.datum("x").is(Datum::Kind::List) ? Datum(results) : Datum(results[0]);
 }
 
-Value squared_norm(Value x, const Dims& axes) { return sum(widen(x) * widen(x), axes, true); }
+Value squared_norm(Value x, const Ints& axes) { return sum(widen(x) * widen(x), axes, true); }
 
 /// What takes a tensor of that squared norm down to `limit`. It has a gradient at 0 too.
 Value clipping_factor(Value squared, Value limit) {
@@ -55,7 +55,7 @@ Value clipping_factor(Value squared, Value limit) {
 
 Datum clip_by_norm(Call& call) {
   const Value t = call.tensor("t");
-  const Dims axes = call.sorted_axes("axes", t.rank());
+  const Ints axes = call.sorted_axes("axes", t.rank());
   return narrow_like(
       widen(t) * clipping_factor(squared_norm(t, axes), widen(call.tensor("clip_norm"))), t);
 }

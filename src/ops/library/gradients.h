@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compile/gradient.h"
 #include "ops/call.h"
+#include "transforms/gradient.h"
 
 namespace tsrun {
 

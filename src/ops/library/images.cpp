@@ -50,8 +50,8 @@ Value resize_axis(Value x, std::int64_t axis, std::int64_t size, bool interpolat
   const std::int64_t old_size = x.size(axis);
   if (size == old_size) return x;
   check_room_for(size * (2 * sizeof(std::int64_t) + sizeof(double)));
-  Dims lower(size);
-  Dims upper(size);
+  Ints lower(size);
+  Ints upper(size);
   std::vector<double> weights(size);
   // Where a centre lies between two pixels, TensorFlow's rounding in float32 decides the nearest.
   const float scale = static_cast<float>(old_size) / static_cast<float>(size);
@@ -64,7 +64,7 @@ Value resize_axis(Value x, std::int64_t axis, std::int64_t size, bool interpolat
     upper[i] = std::min(lower[i] + 1, old_size - 1);
     weights[i] = place - std::floor(place);
   }
-  const auto pick = [&](const Dims& places) {
+  const auto pick = [&](const Ints& places) {
     return gather(x, x.builder().constant(Tensor::of({size}, places)), axis);
   };
   if (!interpolates) return pick(lower);

@@ -61,7 +61,7 @@ Datum index(Call& call) {
 
 Datum lower_slice(Call& call) {
   const Value x = call.tensor("input_");
-  Window window{call.integers("begin"), Dims(x.rank(), 1), call.integers("size")};
+  Window window{call.integers("begin"), Ints(x.rank(), 1), call.integers("size")};
   if (std::ssize(window.start) != x.rank() || std::ssize(window.size) != x.rank()) {
     throw Error("'begin' and 'size' of slice need one entry for each axis of ", x.shape(),
                 ", but are ", window.start, " and ", window.size);
@@ -80,9 +80,9 @@ Datum lower_slice(Call& call) {
 }
 
 Datum strided_slice(Call& call) {
-  const Dims begin = call.integers("begin");
-  const Dims end = call.integers("end");
-  const Dims strides = call.has("strides") ? call.integers("strides") : Dims(begin.size(), 1);
+  const Ints begin = call.integers("begin");
+  const Ints end = call.integers("end");
+  const Ints strides = call.has("strides") ? call.integers("strides") : Ints(begin.size(), 1);
   if (end.size() != begin.size() || strides.size() != begin.size()) {
     throw Error("'begin', 'end' and 'strides' of strided_slice must be equally long, but are ",
                 begin, ", ", end, " and ", strides);

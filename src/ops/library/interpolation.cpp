@@ -83,7 +83,7 @@ class Resampler {
         static_cast<std::int64_t>(std::ceil((method_ == Method::Cubic ? 2 : 1) * stretch));
     const std::int64_t taps = method_ == Method::Nearest ? 1 : 2 * reach;
     check_room_for(element_count({taps, axis.size}) * (sizeof(std::int64_t) + sizeof(double)));
-    std::vector<Dims> places(taps);
+    std::vector<Ints> places(taps);
     std::vector<std::vector<double>> weights(taps);
     for (std::int64_t i = 0; i < axis.size; ++i) {
       const double source = is_tabulated_ ? tabulated_source_of(axis, i)
@@ -146,7 +146,7 @@ class Resampler {
                           : 0;
   }
 
-  Value weighted_sum(Value x, const Axis& axis, const std::vector<Dims>& places,
+  Value weighted_sum(Value x, const Axis& axis, const std::vector<Ints>& places,
                      const std::vector<std::vector<double>>& weights) const {
     Builder& builder = x.builder();
     Shape along(x.rank() - axis.number, 1);
@@ -186,7 +186,7 @@ std::vector<double> read_numbers(Call& call, std::string_view name, std::size_t 
 }
 
 std::vector<Axis> read_axes(Call& call, const Shape& shape, bool crops) {
-  const Dims numbers = call.axes("axis", std::ssize(shape));
+  const Ints numbers = call.axes("axis", std::ssize(shape));
   const std::vector<double> sizes = read_numbers(call, "sizes", numbers.size());
   std::vector<double> scales = read_numbers(call, "scales", numbers.size());
   const std::vector<double> region =

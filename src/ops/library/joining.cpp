@@ -25,7 +25,7 @@ Datum stack(Call& call) {
   return concat(values, axis);
 }
 
-std::vector<Value> cut(Value x, std::int64_t axis, const Dims& sizes) {
+std::vector<Value> cut(Value x, std::int64_t axis, const Ints& sizes) {
   std::vector<Value> parts;
   std::int64_t start = 0;
   for (const std::int64_t size : sizes) {
@@ -35,13 +35,13 @@ std::vector<Value> cut(Value x, std::int64_t axis, const Dims& sizes) {
   return parts;
 }
 
-Dims equal_sizes(Value x, std::int64_t axis, std::int64_t parts) {
+Ints equal_sizes(Value x, std::int64_t axis, std::int64_t parts) {
   if (parts > most_parts) throw Error("cannot make ", parts, " parts: the limit is ", most_parts);
   if (parts <= 0 || x.size(axis) % parts != 0) {
     throw Error("cannot split axis ", axis, " of ", x.shape(), ", of size ", x.size(axis),
                 ", into ", parts, " equal parts");
   }
-  return Dims(parts, x.size(axis) / parts);
+  return Ints(parts, x.size(axis) / parts);
 }
 
 Datum lower_split(Call& call) {
@@ -51,7 +51,7 @@ Datum lower_split(Call& call) {
   if (read_integers(call.builder(), call.datum(splits)).rank() == 0) {
     return cut(x, axis, equal_sizes(x, axis, call.integer(splits)));
   }
-  Dims sizes = call.integers(splits);
+  Ints sizes = call.integers(splits);
   std::int64_t rest = x.size(axis);
   for (const std::int64_t size : sizes)
     rest -= std::clamp<std::int64_t>(size, 0, std::max<std::int64_t>(rest + 1, 0));
@@ -125,15 +125,15 @@ Value continued(Value x, std::int64_t axis, std::int64_t before, std::int64_t af
 }
 
 /// A [before, after] pair for each axis.
-Dims read_paddings(Call& call, const Shape& shape) {
-  const Dims axes = call.axes("axis", std::ssize(shape));
+Ints read_paddings(Call& call, const Shape& shape) {
+  const Ints axes = call.axes("axis", std::ssize(shape));
   const Tensor table = read_integers(call.builder(), call.datum("paddings"));
   if (table.shape() != Shape{std::ssize(axes), 2} && table.count() + std::ssize(axes) > 0) {
     throw call.error("paddings", "needs a [before, after] pair for each ",
                      call.has("axis") ? "named " : "", "axis of ", shape, ", but has the shape ",
                      table.shape());
   }
-  Dims paddings(2 * shape.size());
+  Ints paddings(2 * shape.size());
   for (std::size_t i = 0; const std::int64_t padding : table.elements<std::int64_t>()) {
     const std::int64_t axis = axes[i / 2];
     if (padding < 0 && (!call.flag("crop") || padding == INT64_MIN))
@@ -146,7 +146,7 @@ Dims read_paddings(Call& call, const Shape& shape) {
 
 Datum pad(Call& call) {
   Value x = call.tensor("tensor");
-  const Dims paddings = read_paddings(call, x.shape());
+  const Ints paddings = read_paddings(call, x.shape());
   const std::size_t mode =
       call.choice("mode", {"CONSTANT", "REFLECT", "SYMMETRIC", "EDGE", "WRAP"});
   Shape shape = x.shape();

@@ -18,7 +18,7 @@ Value scale_and_shift(Call& call, Value x, const std::function<Value(Value)>& al
 }
 
 /// The statistics of a batch would be those of one row, so that each row is normalised by itself.
-void refuse_split_batch(Call& call, Value x, const Dims& axes) {
+void refuse_split_batch(Call& call, Value x, const Ints& axes) {
   const bool is_one_row = !axes.empty() && axes[0] == 0 && x.size(0) == 1;
   if (call.context().services().splits_batches && is_one_row && !call.builder().is_constant(x))
     throw row_normalised_by_itself();
@@ -35,7 +35,7 @@ bool is_in_training(Call& call) {
 
 Datum moments(Call& call) {
   const Value x = call.tensor("x");
-  const Dims axes = call.sorted_axes("axes", x.rank());
+  const Ints axes = call.sorted_axes("axes", x.rank());
   if (std::ssize(axes) < x.rank()) refuse_split_batch(call, x, axes);
   std::vector<Value> results = {mean(widen(x), axes), variance(widen(x), axes)};
   for (Value& result : results)
@@ -56,14 +56,14 @@ Datum batch_norm(Call& call) {
   const Value input = call.tensor("x");
   const Value x = widen(input);
   const std::int64_t channel = call.axis(x.rank());
-  Dims others = axis_range(0, x.rank());
+  Ints others = axis_range(0, x.rank());
   others.erase(others.begin() + channel);
   Shape shape(x.rank(), 1);
   shape[channel] = x.size(channel);
 
   const bool is_training = is_in_training(call);
   if (is_training) refuse_split_batch(call, x, others);
-  const auto statistic = [&](std::string_view name, Value (*of_batch)(Value, const Dims&)) {
+  const auto statistic = [&](std::string_view name, Value (*of_batch)(Value, const Ints&)) {
     // A frozen model has constants in place of the variables.
     if (!is_training && !call.datum(name).is(Datum::Kind::Variable))
       return reshape(call.number_as(name, x.dtype()), shape);
@@ -87,7 +87,7 @@ Datum batch_norm(Call& call) {
 template <bool centres>
 Datum layer_norm(Call& call) {
   const Value input = call.tensor("x");
-  const Dims axes = call.sorted_axes("axis", input.rank());
+  const Ints axes = call.sorted_axes("axis", input.rank());
   const Value x = centres ? widen(input) - mean(widen(input), axes) : widen(input);
   const Value normal = x * (1 / sqrt(mean(x * x, axes) + call.number("epsilon")));
   // Parameters may have just the normalised axes, wherever those stand.

@@ -1,7 +1,7 @@
 // A loop becomes a prim::Loop, whose body is compiled once. If its shapes change from trip to trip,
 // or depend on the trip, it is unrolled instead.
 
-#include "compile/loop.h"
+#include "ir/loop.h"
 #include "ops/library/conditionals.h"
 #include "ops/registry.h"
 

@@ -62,7 +62,7 @@ Op averaged(Names names, std::string_view doc,
   const auto lower = [formula = std::move(formula)](Call& call) {
     const Value guess = widen(call.tensor("y_pred"));
     const Value each = formula(call, labels_like(call, "y_true", guess), guess);
-    const Dims last = axis_range(std::max<std::int64_t>(each.rank() - 1, 0), each.rank());
+    const Ints last = axis_range(std::max<std::int64_t>(each.rank() - 1, 0), each.rank());
     return narrow_like(drop_axes(mean(each, last), last), call.tensor("y_pred"));
   };
   return {names[0], {names.begin() + 1, names.end()}, doc, std::move(more), lower};

@@ -10,7 +10,7 @@ using namespace params;
 
 Datum ensure_shape(Call& call) {
   const Value x = call.tensor("x");
-  const Dims wanted = call.integers("shape");
+  const Ints wanted = call.integers("shape");
   if (x.rank() != std::ssize(wanted))
     throw Error("a tensor of rank ", wanted.size(), " is needed, not the shape ", x.shape());
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {

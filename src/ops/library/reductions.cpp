@@ -9,7 +9,7 @@ namespace {
 using namespace params;
 
 /// Reduces `x` over `axes`, which stay with size 1.
-using Reducer = Value (*)(Value x, const Dims& axes);
+using Reducer = Value (*)(Value x, const Ints& axes);
 
 Op reduction(std::string_view name, std::vector<std::string_view> aliases, std::string_view doc,
              DTypeSet accepts, Reducer reducer) {
@@ -18,7 +18,7 @@ Op reduction(std::string_view name, std::vector<std::string_view> aliases, std::
     if (reducer == mean && is_from_table(call.datum("input_tensor")) &&
         !stated_dtype(call.datum("input_tensor")))
       x = cast(x, DType::Float64);
-    const Dims axes = call.sorted_axes("axis", x.rank());
+    const Ints axes = call.sorted_axes("axis", x.rank());
     const Value result = narrow_like(reducer(widen(x), axes), x);
     return call.flag("keepdims") ? result : drop_axes(result, axes);
   };
@@ -30,16 +30,16 @@ Op reduction(std::string_view name, std::vector<std::string_view> aliases, std::
 }
 
 template <Reduction kind>
-Value plain(Value x, const Dims& axes) {
+Value plain(Value x, const Ints& axes) {
   return reduce(kind, x, axes, true);
 }
 
 template <Reduction kind>
-Value counting(Value x, const Dims& axes) {
+Value counting(Value x, const Ints& axes) {
   return plain<kind>(x.dtype() == DType::Bool ? cast(x, DType::Int32) : x, axes);
 }
 
-Value log_sum_exp(Value x, const Dims& axes) {
+Value log_sum_exp(Value x, const Ints& axes) {
   const Value largest = stop_gradient(plain<Reduction::Max>(x, axes));
   // Subtracting an infinite maximum would give NaN.
   const Value shift =
@@ -50,7 +50,7 @@ Value log_sum_exp(Value x, const Dims& axes) {
 Op position(std::string_view name, std::string_view alias, std::string_view doc, Reduction kind) {
   const auto lower = [=](Call& call) {
     const Value x = call.tensor("input");
-    Dims axes = call.has("axis") ? call.axes("axis", x.rank()) : Dims(x.rank() > 0 ? 1 : 0, 0);
+    Ints axes = call.has("axis") ? call.axes("axis", x.rank()) : Ints(x.rank() > 0 ? 1 : 0, 0);
     std::ranges::sort(axes);
     const DType dtype = call.dtype("output_type", dtypes::integers);
     const Value found = reduce(kind, x, axes, call.flag("keepdims"));
@@ -95,9 +95,9 @@ void add_reduction_ops(Registry& ops) {
   ops.add(reduction("reduce_variance", {}, "The mean squared deviation from the mean.", floats,
                     variance));
   ops.add(reduction("reduce_std", {}, "The square root of the variance.", floats,
-                    [](Value x, const Dims& axes) { return sqrt(variance(x, axes)); }));
+                    [](Value x, const Ints& axes) { return sqrt(variance(x, axes)); }));
   ops.add(reduction("reduce_euclidean_norm", {"norm"}, "sqrt(sum(x ** 2)).", floats,
-                    [](Value x, const Dims& axes) { return sqrt(sum(x * x, axes, true)); }));
+                    [](Value x, const Ints& axes) { return sqrt(sum(x * x, axes, true)); }));
   ops.add(reduction("reduce_logsumexp", {"logsumexp"}, "log(sum(exp(x))), without overflow.",
                     floats, log_sum_exp));
   ops.add(position("argmax", "arg_max",

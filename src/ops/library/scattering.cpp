@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "compile/scalar_info.h"
+#include "ir/scalar_info.h"
 #include "ops/library/conditionals.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"

@@ -161,7 +161,7 @@ Datum broadcast_gradient_args(Call& call) {
 Value true_coordinates(Value mask) {
   const Value positions = expand_dims(true_positions(flattened(mask)), 1);
   if (positions.count() == 0) return zeros(mask.builder(), {DType::Int64, {0, mask.rank()}});
-  const auto row = [&](const Dims& numbers) {
+  const auto row = [&](const Ints& numbers) {
     return mask.builder().constant(Tensor::of({mask.rank()}, numbers));
   };
   return map(Scalar::Remainder,

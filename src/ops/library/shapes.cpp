@@ -7,14 +7,14 @@ namespace {
 using namespace params;
 
 /// A fact about a shape, which is known before anything runs.
-Value known(Call& call, Shape shape, const Dims& numbers) {
+Value known(Call& call, Shape shape, const Ints& numbers) {
   const Literal literal{Tensor::of(std::move(shape), numbers), false};
   return call.builder().constant(convert(literal, call.dtype("out_type", dtypes::numbers)));
 }
 
 Datum lower_reshape(Call& call) {
   const Value x = call.tensor("tensor");
-  const Dims given = call.integers("shape");
+  const Ints given = call.integers("shape");
   Shape shape = given;
   for (std::int64_t axis = 0;
        call.flag("copy_zeros") && axis < std::min(x.rank(), std::ssize(shape)); ++axis) {
@@ -42,7 +42,7 @@ Datum lower_reshape(Call& call) {
 
 Datum lower_transpose(Call& call) {
   const Value a = call.tensor("a");
-  Dims order = call.axes("perm", a.rank());
+  Ints order = call.axes("perm", a.rank());
   if (!call.has("perm")) std::ranges::reverse(order);
   if (std::ssize(order) != a.rank()) {
     throw call.error("perm", "must name each axis of ", a.shape(), " once, but is ", order);
@@ -53,7 +53,7 @@ Datum lower_transpose(Call& call) {
 Datum squeeze(Call& call) {
   const Value x = call.tensor("input");
   const bool all_ones = !call.has("axis") || call.integers("axis").empty();
-  const Dims named = call.axes("axis", x.rank());
+  const Ints named = call.axes("axis", x.rank());
   Shape shape;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     const bool drops = all_ones ? x.size(axis) == 1 : std::ranges::count(named, axis) > 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compile/builder.h"
+#include "ir/builder.h"
 
 namespace tsrun {
 

@@ -62,11 +62,11 @@ Value from_the_front(Value indices, std::int64_t size) {
 }
 
 /// Applies tensor indices. NumPy puts their axes in place if they stand together, and else first.
-Value apply_indices(Value x, const Dims& axes, std::vector<Value> indices, bool together) {
+Value apply_indices(Value x, const Ints& axes, std::vector<Value> indices, bool together) {
   for (std::size_t i = 0; i < axes.size(); ++i)
     indices[i] = from_the_front(indices[i], x.size(axes[i]));
   if (together) return gather_axes(x, indices, axes[0]);
-  Dims order = axes;
+  Ints order = axes;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     if (std::ranges::count(axes, axis) == 0) order.push_back(axis);
   }
@@ -91,7 +91,7 @@ Value subscript(Value x, std::vector<Subscript> items) {
 
   Window window = Window::whole(shape);
   Shape result;
-  Dims indexed_axes;
+  Ints indexed_axes;
   std::vector<Value> indices;
   std::size_t axis = 0;
   for (const Subscript& item : items) {

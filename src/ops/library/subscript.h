@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "compile/algebra.h"
+#include "ir/algebra.h"
 
 namespace tsrun {
 

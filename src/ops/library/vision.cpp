@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "compile/loop.h"
+#include "ir/loop.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/interpolation.h"
 #include "ops/library/selection.h"
@@ -33,7 +33,7 @@ void for_each_corner(Value images, Value first, const std::vector<std::vector<Ta
                      const std::function<void(Value)>& visit) {
   const Value pixels = reshape(
       images, {element_count(part_of(images.shape(), 0, images.rank() - 1)), images.size(-1)});
-  const Dims strides = row_major_strides(part_of(images.shape(), 1, images.rank() - 1));
+  const Ints strides = row_major_strides(part_of(images.shape(), 1, images.rank() - 1));
   std::vector<Tap> corners = {
       {first, scalar_like(images, 1), images.builder().constant(Tensor::scalar(true))}};
   for (std::size_t axis = 0; axis < taps.size(); ++axis) {

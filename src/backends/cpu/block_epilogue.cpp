@@ -1,0 +1,38 @@
+#include "backends/cpu/block_epilogue.h"
+
+namespace tsrun::cpu {
+
+BlockEpilogue::BlockEpilogue(const Region& region)
+    : extents_(region.space.extents),
+      program_(region, std::min(tile_points, region.space.count())),
+      takes_any_block_(program_.is_one_chain()) {}
+
+void BlockEpilogue::run(const ResultBlock& block, std::span<std::byte* const> inputs,
+                        std::byte* results, FaultTrap& trap) const {
+  TileRunner runner(program_, inputs, results, trap);
+  const std::size_t last = extents_.size() - 1;
+  const std::int64_t points =
+      takes_any_block_ && block.columns >= 8 ? block.rows * block.columns : tile_points;
+  const std::int64_t width = std::min(block.columns, points);
+  const std::int64_t end_row = block.first_row + block.rows;
+  const std::int64_t end_column = block.first_column + block.columns;
+  Tile tile;
+  for (std::int64_t row = block.first_row, rows = 1; row < end_row; row += rows) {
+    std::int64_t rest = row;
+    for (std::size_t axis = last; axis-- > 0; rest /= extents_[axis]) {
+      tile.start[axis] = rest % extents_[axis];
+      tile.extents[axis] = 1;
+    }
+    if (last > 0) {
+      rows = std::min({points / width, end_row - row, extents_[last - 1] - tile.start[last - 1]});
+      tile.extents[last - 1] = rows;
+    }
+    for (std::int64_t column = block.first_column; column < end_column; column += width) {
+      tile.start[last] = column;
+      tile.extents[last] = std::min(width, end_column - column);
+      runner.store(tile, results);
+    }
+  }
+}
+
+}  // namespace tsrun::cpu

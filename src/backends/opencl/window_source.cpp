@@ -1,0 +1,43 @@
+#include "backends/opencl/kernel_source.h"
+#include "core/text.h"
+
+namespace tsrun::opencl {
+namespace {
+
+void add_axis(KernelWriter::Macros& macros, std::string_view name,
+              const WindowGeometry::Axis& axis) {
+  macros.insert(macros.end(), {{cat("TAPS_", name), cat(axis.window)},
+                               {cat("STRIDE_", name), cat(axis.stride)},
+                               {cat("DILATION_", name), cat(axis.dilation)},
+                               {cat("BEFORE_", name), cat(axis.before)},
+                               {cat("RESULTS_", name), cat(axis.results)}});
+}
+
+}  // namespace
+
+void write(const WindowKernel& kernel, KernelWriter& writer) {
+  const auto& [batch, rows, columns, channels] = kernel.geometry;
+  writer.reaches(kernel.geometry.elements());
+  writer.needs().inputs[kernel.images] = DType::Float32;
+  if (kernel.filter) writer.needs().inputs[*kernel.filter] = DType::Float32;
+  const std::int64_t together = divide_up(columns.results, divide_up(columns.results, 4));
+  KernelWriter::Macros macros = {
+      {"IMAGES", cat("in", kernel.images)},
+      {"HEIGHT", cat(rows.size)},
+      {"WIDTH", cat(columns.size)},
+      {"CHANNELS", cat(channels)},
+      {"TOGETHER", cat(together)},
+      {"UNROLL", rows.window * columns.window <= 49 ? "_Pragma(\"unroll\")" : ""},
+      {"START", identity_literal(kernel.filter ? Reduction::Sum : Reduction::Max, DType::Float32)},
+      {"ABSORB(total, pixel, tap)", kernel.filter
+                                        ? cat("fma(pixel, in", *kernel.filter, "[tap], total)")
+                                        : "maximum_float32(total, pixel)"},
+      {"STORE(i, value)", writer.add_store(kernel.epilogue) + "i, value)"}};
+  add_axis(macros, "DOWN", rows);
+  add_axis(macros, "ACROSS", columns);
+  writer.add_items("windows",
+                   batch * rows.results * divide_up(columns.results, together) * channels,
+                   std::move(macros));
+}
+
+}  // namespace tsrun::opencl

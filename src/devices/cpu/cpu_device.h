@@ -1,9 +1,0 @@
-#pragma once
-
-#include "devices/device.h"
-
-namespace tsrun {
-
-std::unique_ptr<Device> make_cpu_device(const DeviceOptions& options);
-
-}  // namespace tsrun

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "devices/opencl/discovery.h"
-
-namespace tsrun::opencl {
-
-Speed measure_speed(const FoundDevice& device);
-
-}  // namespace tsrun::opencl

@@ -1,0 +1,130 @@
+#include <limits>
+#include <protozero/pbf_writer.hpp>
+
+#include "formats/export/formats.h"
+#include "formats/onnx/schema.h"
+
+namespace tsrun::exporting {
+namespace {
+
+using namespace onnx;
+using Writer = protozero::pbf_writer;
+
+constexpr int ir_version = 8;
+constexpr int opset = 18;
+/// Protocol buffers end here.
+constexpr std::size_t most_bytes = std::numeric_limits<std::int32_t>::max();
+
+void require_fits(std::size_t bytes) {
+  if (bytes > most_bytes)
+    throw Error("cannot export ", byte_size(bytes), " as ONNX: a file holds at most 2 GiB");
+}
+
+std::int64_t code_of(DType dtype) {
+  return std::ranges::find(dtype_codes, std::optional(dtype)) - dtype_codes.begin();
+}
+
+void write_tensor(Writer out, const std::string& name, const Tensor& tensor) {
+  for (const std::int64_t size : tensor.shape()) out.add_int64(TensorProto::dims, size);
+  out.add_int64(TensorProto::data_type, code_of(tensor.dtype()));
+  out.add_string(TensorProto::name, name);
+  if (tensor.dtype() == DType::String) {
+    for (std::int64_t i = 0; i < tensor.count(); ++i)
+      out.add_string(TensorProto::string_data, std::string(tensor.string_at(i)));
+  } else if (tensor.count() > 0) {
+    out.add_bytes(TensorProto::raw_data, reinterpret_cast<const char*>(tensor.data()),
+                  tensor.bytes());
+  }
+}
+
+/// The messages are built apart, since a nested writer drops one that is empty.
+void write_value_info(Writer out, const std::string& name, const DeclaredType& type) {
+  std::string shape;
+  for (const Dimension& axis : *type.shape) {
+    std::string dimension;
+    if (axis.size) {
+      Writer(dimension).add_int64(DimensionProto::dim_value, *axis.size);
+    } else if (!axis.name.empty()) {
+      Writer(dimension).add_string(DimensionProto::dim_param, axis.name);
+    }
+    Writer(shape).add_message(ShapeProto::dim, dimension);
+  }
+  out.add_string(ValueInfoProto::name, name);
+  Writer any_type(out, ValueInfoProto::type);
+  Writer tensor_type(any_type, TypeProto::tensor_type);
+  tensor_type.add_int64(TensorTypeProto::elem_type, code_of(type.dtype));
+  tensor_type.add_message(TensorTypeProto::shape, shape);
+}
+
+void write_attribute(Writer out, const std::string& name, const Attribute& value) {
+  constexpr int int_type = 2, string_type = 3, ints_type = 7;
+  const auto integer = [&](std::int64_t number) {
+    out.add_int64(AttributeProto::i, number);
+    return int_type;
+  };
+  const auto write = Overloaded{[&](std::int64_t number) { return integer(number); },
+                                [&](bool flag) { return integer(flag ? 1 : 0); },
+                                [&](DType dtype) { return integer(code_of(dtype)); },
+                                [&](const std::string& text) {
+                                  out.add_string(AttributeProto::s, text);
+                                  return string_type;
+                                },
+                                [&](const Ints& numbers) {
+                                  for (const std::int64_t number : numbers)
+                                    out.add_int64(AttributeProto::ints, number);
+                                  return ints_type;
+                                }};
+  out.add_string(AttributeProto::name, name);
+  out.add_int64(AttributeProto::type, std::visit(write, value));
+}
+
+void write_node(Writer out, const std::string& name, const Net::Node& node,
+                const Net::Names& names) {
+  for (const Ref input : node.inputs) out.add_string(NodeProto::input, names.nodes[input]);
+  for (int i = 0; i < node.result; ++i) out.add_string(NodeProto::output, cat(name, ":", i));
+  out.add_string(NodeProto::output, name);
+  out.add_string(NodeProto::name, name);
+  out.add_string(NodeProto::op_type, node.op);
+  for (const auto& [key, value] : node.attributes)
+    write_attribute({out, NodeProto::attribute}, key, value);
+}
+
+void write_graph(Writer out, const Net& net, const Net::Names& names) {
+  out.add_string(GraphProto::name, net.name);
+  for (Ref ref = 0; ref < net.size(); ++ref) {
+    const Net::Node& node = net[ref];
+    const std::string& name = names.nodes[ref];
+    if (name.empty()) continue;
+    if (node.declared) write_value_info({out, GraphProto::input}, name, *node.declared);
+    if (node.value) write_tensor({out, GraphProto::initializer}, name, *node.value);
+    if (!node.op.empty()) write_node({out, GraphProto::node}, name, node, names);
+  }
+  for (std::size_t i = 0; const Net::Output& output : net.outputs) {
+    const std::string& name = names.outputs[i++];
+    if (name != names.nodes[output.value])
+      write_node({out, GraphProto::node}, name, {"Identity", {output.value}}, names);
+    write_value_info({out, GraphProto::output}, name, output.type);
+  }
+}
+
+}  // namespace
+
+std::string onnx_bytes(const Net& net) {
+  const Net::Names names = net.names([](const std::string& name) { return name; });
+  std::size_t weights = 0;
+  for (Ref ref = 0; ref < net.size(); ++ref) {
+    if (!names.nodes[ref].empty() && net[ref].value) weights += net[ref].value->bytes();
+  }
+  require_fits(weights);
+
+  std::string bytes;
+  Writer model(bytes);
+  model.add_int64(ModelProto::ir_version, ir_version);
+  model.add_string(ModelProto::producer_name, "tsrun");
+  write_graph({model, ModelProto::graph}, net, names);
+  Writer(model, ModelProto::opset_import).add_int64(OperatorSetId::version, opset);
+  require_fits(bytes.size());
+  return bytes;
+}
+
+}  // namespace tsrun::exporting

@@ -1,0 +1,94 @@
+#pragma once
+
+#include "formats/export/net.h"
+#include "ir/windows.h"
+
+namespace tsrun::exporting {
+
+/// A convolution or a pooling of [batch, spatial..., channels].
+struct WindowOp {
+  enum class Kind : std::uint8_t { Convolution, Max, Sum };
+
+  Kind kind;
+  PaddedSliding geometry;  ///< The padding is 0, or for Max the lowest value.
+  DType dtype;
+  Shape filter;  ///< [size..., channels / groups, filters]
+  std::int64_t groups = 1;
+};
+
+/// The ops of one format, under the names and with the meaning that tsrun gives them. Shapes and
+/// positions are int64 vectors. What the format cannot do throws an Error that tells the cause.
+class Target {
+ public:
+  explicit Target(Net& net) : net_(net) {}
+  virtual ~Target() = default;
+
+  Net& net() { return net_; }
+  DType dtype(Ref x) const { return net_[x].dtype; }
+  Ref integers(const Ints& numbers);
+  Ref integer(std::int64_t number) { return net_.constant(Tensor::scalar(number)); }
+  /// A scalar of the dtype of `like`.
+  Ref number(Ref like, double value);
+
+  // target.cpp
+  /// Only for values that `to` can hold, or between integers.
+  Ref convert(Ref x, DType to);
+  Ref reshape(Ref x, Ref shape);
+  Ref transpose(Ref x, Ints order);
+
+  // target_maps.cpp
+  Ref cast(Ref x, DType to);
+  /// The operands broadcast.
+  Ref map(Scalar function, std::vector<Ref> in);
+  Ref select(Ref condition, Ref a, Ref b) { return map(Scalar::Select, {condition, a, b}); }
+  Ref is_nan(Ref x) { return map(Scalar::NotEqual, {x, x}); }
+  /// The dtype in which runtimes have arithmetic for `narrow`.
+  static DType widened(DType narrow);
+  Ref widen(Ref x) { return convert(x, widened(dtype(x))); }
+
+  /// A vector of one element.
+  virtual Ref size_of(Ref x, std::int64_t axis) = 0;
+  /// Up to a scalar.
+  virtual Ref iota(Ref count) = 0;
+  virtual Ref broadcast(Ref x, Ref shape) = 0;
+  virtual Ref slice(Ref x, Ref starts, Ref ends, const Ints& steps) = 0;
+  virtual Ref concat(const std::vector<Ref>& pieces, std::int64_t axis) = 0;
+  virtual Ref pad(Ref x, Ref before, Ref after, Ref background) = 0;
+  virtual Ref gather(Ref table, Ref indices, std::int64_t axis) = 0;
+  /// Into the rows of a matrix; `rows` is a column.
+  virtual Ref scatter(Ref table, Ref rows, Ref updates, std::optional<Reduction> combine) = 0;
+  /// A position is along one axis, and of values that are not NaN.
+  virtual Ref reduce(Reduction reduction, Ref x, const Ints& axes) = 0;
+  /// Along axis 1, if the format has it.
+  virtual std::optional<Ref> accumulate(Reduction reduction, Ref x) = 0;
+  /// See prim::Sort, but for NaN. `count` is a vector of one element.
+  virtual Ref sort(Ref x, Ref count, bool descending) = 0;
+  /// The leading axes broadcast.
+  virtual Ref matmul(Ref a, Ref b, bool has_batch) = 0;
+  virtual bool has(const WindowOp& op) const = 0;
+  virtual Ref slide(const WindowOp& op, Ref x, std::optional<Ref> filter) = 0;
+
+ protected:
+  /// Its dtype is that of the first input, unless it is given.
+  Ref op(std::string name, std::vector<Ref> inputs, Attributes attributes = {},
+         std::optional<DType> result = {});
+  Ref padded(Ref x, const WindowOp& op);
+
+  virtual Ref cast_op(Ref x, DType to) = 0;
+  virtual Ref reshape_op(Ref x, Ref shape) = 0;
+  virtual Ref transpose_op(Ref x, const Ints& order) = 0;
+  /// Empty if the format has no op for it. The operands are of dtypes that widened() gives, or
+  /// bools for logic.
+  virtual std::optional<Ref> map_op(Scalar function, const std::vector<Ref>& in) = 0;
+
+ private:
+  Ref wide_map(Scalar function, const std::vector<Ref>& in);
+  Ref formula(Scalar function, Ref a, Ref b);
+  Ref divide_integers(Scalar function, Ref a, Ref b);
+  Ref arctangent(Ref y, Ref x);
+
+  Net& net_;
+  std::map<Ref, std::pair<Ref, Ints>> transposes_;  ///< What each is of, and its order.
+};
+
+}  // namespace tsrun::exporting

@@ -1,0 +1,125 @@
+#include "frontend/analysis.h"
+
+#include "frontend/input_shapes.h"
+
+namespace tsrun {
+namespace {
+
+/// Marks all that the marked nodes lead to.
+template <class Neighbours>
+void spread(std::vector<bool>& marked, const Neighbours& neighbours_of) {
+  std::vector<NodeId> stack;
+  for (NodeId id = 0; id < std::ssize(marked); ++id) {
+    if (marked[id]) stack.push_back(id);
+  }
+  while (!stack.empty()) {
+    const NodeId id = stack.back();
+    stack.pop_back();
+    for (const NodeId next : neighbours_of(id)) {
+      if (!marked[next]) stack.push_back(next);
+      marked[next] = true;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<bool> find_unused_nodes(const Graph& graph) {
+  std::vector<bool> unused(graph.size(), true);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const NodeId dependency : dependencies_of(graph, id)) unused[dependency] = false;
+  }
+  return unused;
+}
+
+std::vector<bool> find_dependents(const Graph& graph, const std::vector<NodeId>& sources) {
+  std::vector<bool> marked(graph.size());
+  if (sources.empty()) return marked;
+  for (const NodeId id : sources) marked[id] = true;
+  std::vector<std::vector<NodeId>> users(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const NodeId dependency : dependencies_of(graph, id)) users[dependency].push_back(id);
+  }
+  spread(
+      marked, [&](NodeId id) -> const auto& { return users[id]; });
+  return marked;
+}
+
+std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>& outputs,
+                                    Operands which) {
+  std::vector<bool> needed(graph.size());
+  for (const Port port : outputs) needed[port.node] = true;
+  spread(needed, [&](NodeId id) {
+    std::vector<NodeId> next = dependencies_of(graph, id, which);
+    for (const Operand* operand : operands_of(graph[id], which)) {
+      for_each_part(*operand, [&](const Operand& part) {
+        if (part.kind == Operand::Kind::Dimension)
+          next.push_back(inputs_with_dimension(graph, part.dimension).at(0));
+      });
+    }
+    return next;
+  });
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].as<Node::Parameter>() != nullptr)
+      needed[id] = needed[graph.functions[graph[id].function].result];
+  }
+  return needed;
+}
+
+std::vector<bool> find_assigning_nodes(const Graph& graph) {
+  std::vector<NodeId> assignments;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* apply = graph[id].as<Node::Apply>();
+    if (apply != nullptr && apply->op->assigns) assignments.push_back(id);
+  }
+  return find_dependents(graph, assignments);
+}
+
+std::vector<std::string> default_outputs(const Graph& graph) {
+  const std::vector<bool> unused = find_unused_nodes(graph);
+  const std::vector<bool> assigns = find_assigning_nodes(graph);
+  std::vector<std::string> found;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (unused[id] && !assigns[id] && !node.is_imported && node.function < 0 &&
+        node.role == Node::Role::Named && node.as<Node::Input>() == nullptr &&
+        node.as<Node::Variable>() == nullptr) {
+      found.push_back(node.name);
+    }
+  }
+  return found;
+}
+
+std::vector<bool> find_conditional_nodes(const Graph& graph) {
+  std::vector<bool> needed = find_unused_nodes(graph);
+  spread(needed, [&](NodeId id) { return dependencies_of(graph, id, Operands::Eager); });
+  needed.flip();
+  return needed;
+}
+
+void watch_gradient_sources(Graph& graph) {
+  std::vector<bool> watched(graph.size());
+  std::vector<std::vector<const Node::Invoke*>> calls(graph.functions.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (const auto* invoke = graph[id].as<Node::Invoke>())
+      calls[invoke->function].push_back(invoke);
+    const auto* apply = graph[id].as<Node::Apply>();
+    for (std::size_t i = 0; apply != nullptr && i < apply->arguments.size(); ++i) {
+      if (apply->op->params[i].kind != Param::Kind::Sources) continue;
+      for (const NodeId source : nodes_in(apply->arguments[i])) watched[source] = true;
+    }
+  }
+  spread(watched, [&](NodeId id) {
+    std::vector<NodeId> arguments;
+    const auto* parameter = graph[id].as<Node::Parameter>();
+    if (parameter == nullptr) return arguments;
+    for (const Node::Invoke* call : calls[graph[id].function]) {
+      for (const NodeId argument : nodes_in(call->arguments[parameter->index]))
+        arguments.push_back(argument);
+    }
+    return arguments;
+  });
+  for (NodeId id = 0; id < graph.size(); ++id) graph[id].is_watched = watched[id];
+}
+
+}  // namespace tsrun

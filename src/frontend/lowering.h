@@ -1,0 +1,151 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "frontend/environment.h"
+#include "frontend/input_shapes.h"
+
+namespace tsrun {
+
+/// A port that is fed. Its place in the list of feeds is the index of its prim::Input.
+struct FeedType {
+  Port port;
+  TensorType type;
+  /// For a constant that takes its dtype from each use: the value, which stands in its place.
+  std::optional<Tensor> literal;
+
+  bool operator==(const FeedType& other) const {
+    const bool same_literal =
+        literal && other.literal ? identical(*literal, *other.literal) : !literal && !other.literal;
+    return port == other.port && type == other.type && same_literal;
+  }
+};
+
+/// Lowers the nodes that are asked for, and what they need, to primitives. It goes on past an
+/// error, so that one pass finds all that do not hide behind another.
+class Lowering {
+ public:
+  struct Problem {
+    NodeId node;
+    NodeId owner;  ///< The node itself, or outside any function the call that led to it.
+    Error error;
+    bool is_missing_feed = false;
+  };
+
+  Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& builder,
+           Environment environment = {});
+
+  /// Empty if `port`, or something that it needs, has a problem.
+  std::optional<Datum> lower(Port port);
+  /// The same for the value that one of the graph's variables has at the start.
+  std::optional<Value> lower_variable(int variable);
+
+  /// Makes the program run the effects of all that was lowered, and keep what that assigns.
+  /// Throws if two of those nodes assign to one variable in no definite order.
+  void commit();
+
+  const std::vector<Problem>& problems() const { return problems_; }
+  const State& state() const { return state_; }
+
+ private:
+  class OpContext;
+
+  /// One call of a function. The first frame is the graph itself.
+  struct Frame {
+    int caller = -1;
+    NodeId call = -1;
+    int function = -1;
+    std::string name;  ///< Of the calling node.
+    DeviceRequest device;
+    std::uint64_t path = 0;     ///< A hash of the calls that lead here.
+    std::optional<Value> trip;  ///< See Context::trip().
+    /// If an op makes the call. Otherwise they are the calling node's operands.
+    std::optional<std::vector<Datum>> arguments;
+    std::optional<Effects> effects;  ///< What has happened before the call, once that is known.
+  };
+  /// A node within one frame.
+  struct Site {
+    int frame;
+    NodeId node;
+    bool operator==(const Site&) const = default;
+  };
+  struct SiteHash {
+    std::size_t operator()(Site site) const {
+      return (static_cast<std::size_t>(site.frame) << 32) + site.node;
+    }
+  };
+  struct Slot {
+    bool is_finished = false;
+    int callee = -1;  ///< The frame of the function that it calls.
+    std::optional<Datum> datum;
+    Effects effects;
+  };
+  /// A function or an expression that an op lowers when it wants to.
+  struct Callee {
+    int frame;
+    const Operand* operand;
+  };
+  /// Unwinds from a node that needs one which failed.
+  struct Skipped {};
+
+  // lowering.cpp: the walk.
+  void run(std::vector<Site> stack);
+  void push_ports(int frame, const Operand& operand, std::vector<Site>& stack) const;
+  void push_needs(Site site, Slot& slot, std::vector<Site>& stack);
+  int open_frame(Site call, int function);
+  void finish(Site site, Slot& slot);
+  void report(Site site, Error error);
+  std::optional<Error> failed_assertion(const Effects& effects);
+  Effects effects_before(Site site);
+
+  // lowering_nodes.cpp: one node, and its operands.
+  Datum compute(Site site, Slot& slot);
+  Datum apply(Site site, const Node::Apply& apply, Effects& effects);
+  Datum call(Site site, const Node::Apply& apply, std::vector<Datum> arguments, Effects& effects);
+  Datum default_input(Site site, const Node::Input& input, Effects& effects);
+  Datum variable(Site site, int index);
+  Datum settle(Site site, Datum datum, const Effects& effects);
+  Datum watched(Site site, Datum datum);
+  OriginId begin(Site site);
+  Datum evaluate(int frame, const Operand& operand, Effects& effects);
+  Datum postpone(int frame, const Operand& operand);
+  void read_variables(Datum& datum, const Effects& effects) const;
+  Datum datum_of(int frame, Port port, Effects& effects);
+  Datum fed_value(std::size_t feed);
+
+  // lowering_inspection.cpp: what an Inspection asks for.
+  void watch_node(Site site, Slot& slot);
+  void inspect_given(NodeId id, const std::string& name, Value value, NonFinite::Source source);
+  void check_result(Port port, const Datum& datum, Effects& effects);
+  Datum call_checked(Site site, const Node::Apply& apply, std::vector<Datum> arguments,
+                     Effects& effects);
+
+  Site site_of(int frame, NodeId node) const;
+  std::optional<std::size_t> feed_for(Port port) const;
+  Port source_of(const Operand& operand) const;
+
+  const Graph& graph_;
+  std::vector<FeedType> feeds_;
+  Builder& builder_;
+  Environment environment_;
+  std::map<Port, std::size_t> feed_by_port_;
+  std::map<std::size_t, std::optional<Value>> fed_values_;
+  DimensionBindings dimensions_;
+  std::deque<Frame> frames_ = {Frame{.effects = Effects()}};
+  std::unordered_map<Site, Slot, SiteHash> slots_;
+  std::vector<Site> started_;  ///< The slots in the order of their making, to undo an attempt.
+  std::vector<Callee> callees_;
+  std::vector<Problem> problems_;
+
+  State state_;
+  std::map<std::string, int> variables_;  ///< Their numbers in `state_`.
+  std::vector<Effects> wanted_effects_;   ///< Those of each port that was asked for.
+  Effects given_effects_;                 ///< Those that inspect feeds and variables.
+  Effects sequence_;                      ///< If nodes run in sequence: all that has happened.
+  /// While an op lowers a part of its own expression: the op, and what has happened before.
+  std::optional<std::pair<Site, Effects>> ambient_;
+  int depth_ = 0;  ///< Of ops that are lowering a callee.
+};
+
+}  // namespace tsrun

@@ -1,0 +1,64 @@
+#include "frontend/problems.h"
+
+#include <map>
+#include <set>
+#include <utility>
+
+namespace tsrun {
+namespace {
+
+/// Null unless the node is of another program's model, and of an op that tsrun lacks.
+const Node::Invalid* lacking_op(const Graph& graph, NodeId node) {
+  const auto* invalid = graph[node].as<Node::Invalid>();
+  return graph.format.empty() || invalid == nullptr || invalid->op.empty() ? nullptr : invalid;
+}
+
+}  // namespace
+
+void add_hidden_ops(const Graph& graph, std::vector<NodeId> fetched, const std::vector<NodeId>& fed,
+                    std::vector<NodeError>& found) {
+  const auto is_lacking = [&](const NodeError& each) {
+    return lacking_op(graph, each.node) != nullptr;
+  };
+  if (std::ranges::none_of(found, is_lacking)) return;
+  std::set<NodeId> seen(fed.begin(), fed.end());
+  while (!fetched.empty()) {
+    const NodeId node = fetched.back();
+    fetched.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (const auto* invalid = lacking_op(graph, node); invalid != nullptr && invalid->error)
+      found.push_back({node, *invalid->error});
+    for (const NodeId next : dependencies_of(graph, node)) fetched.push_back(next);
+  }
+}
+
+std::vector<Error> errors_for(const Graph& graph, const std::vector<NodeError>& found) {
+  std::vector<Error> errors;
+  std::map<std::string, std::set<NodeId>> lacking;
+  for (const auto& [node, error] : found) {
+    const auto* invalid = lacking_op(graph, node);
+    if (invalid == nullptr) {
+      errors.push_back(Error(error).in_file(graph.binary_file));
+    } else {
+      lacking[invalid->op].insert(node);
+    }
+  }
+  if (lacking.empty()) return errors;
+
+  std::string message = cat("this ", graph.format, " model needs ",
+                            counted(std::ssize(lacking), "op"), " that tsrun lacks");
+  for (const char* separator = ": "; const auto& [op, nodes] : lacking) {
+    message += cat(std::exchange(separator, "; "), "unsupported op '", op, "' (",
+                   counted(std::ssize(nodes), "node"), nodes.size() > 1 ? ", first '" : ": '",
+                   graph[*nodes.begin()].name, "')");
+  }
+  errors.insert(errors.begin(), Error(message)
+                                    .as(Error::Kind::UnsupportedOp)
+                                    .at(graph[*lacking.begin()->second.begin()].span)
+                                    .in_file(graph.binary_file)
+                                    .hint("only what the fetches need must be supported: fetch an "
+                                          "earlier node with -f, or feed these with -i"));
+  return errors;
+}
+
+}  // namespace tsrun

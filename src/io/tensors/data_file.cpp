@@ -1,0 +1,35 @@
+#include "io/tensors/data_file.h"
+
+#include "io/csv/reader.h"
+
+namespace tsrun {
+
+DataFile::DataFile(std::string path, const csv::TableOptions& options)
+    : path_(std::move(path)), options_(options), is_table_(is_csv_path(path_)) {
+  if (is_table_) return;
+  contents_ = read_file(path_);
+  is_table_ = !has_unpacked_extension(path_, {".json", ".yaml", ".yml"}) && holds_table(*contents_);
+}
+
+std::vector<TableTensor> DataFile::columns(const std::vector<ColumnRequest>& requests,
+                                           const std::vector<std::string>& inputs) const {
+  auto stream = contents_ ? std::make_unique<csv::LineStream>(*contents_)
+                          : std::make_unique<csv::LineStream>(path_);
+  csv::TableOptions options = options_;
+  options.is_text = std::ranges::all_of(
+      requests, [](const ColumnRequest& request) { return request.dtype == DType::String; });
+  csv::Reader reader(path_, std::move(stream), options);
+  return read_table(reader, requests, inputs);
+}
+
+StoredTensors DataFile::members(bool one_tensor_wanted) const {
+  if (is_table_ || !contents_) return {{std::nullopt, [file = *this] { return file.tensor({}); }}};
+  return list_tensors(*contents_, path_, one_tensor_wanted);
+}
+
+Literal DataFile::tensor(const std::optional<std::string>& key, std::optional<DType> dtype) const {
+  if (is_table_) return columns({{.selection = key.value_or(""), .dtype = dtype}})[0].literal;
+  return pick_tensor(members(!key), path_, key).load();
+}
+
+}  // namespace tsrun

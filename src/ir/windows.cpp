@@ -1,0 +1,152 @@
+#include "ir/windows.h"
+
+#include "core/error.h"
+#include "ir/algebra.h"
+#include "ir/scalar_info.h"
+
+namespace tsrun {
+namespace {
+
+bool are_all(const Ints& numbers, std::int64_t wanted) {
+  return std::ranges::count(numbers, wanted) == std::ssize(numbers);
+}
+
+/// Windows that lie edge to edge fold by moving alone, which fuses.
+Value fold_tiles(Value windows, const Shape& shape) {
+  const std::int64_t rank = std::ssize(shape) - 2;
+  Ints order = {0};
+  Window covered = Window::whole(shape);
+  for (std::int64_t axis = 1; axis <= rank; ++axis) {
+    order.insert(order.end(), {axis, axis + rank});
+    covered.size[axis] = windows.size(axis) * windows.size(axis + rank);
+  }
+  order.push_back(2 * rank + 1);
+  return embed(reshape(transpose(windows, order), covered.size), covered, shape,
+               scalar_like(windows, 0));
+}
+
+/// Where the windows are one step apart and come from a product, as in the gradient of a
+/// convolution's input, their sum is a convolution with the mirrored filter. That stores no
+/// windows.
+std::optional<Value> fold_as_convolution(Value windows, const Sliding& sliding,
+                                         const Shape& shape) {
+  constexpr std::int64_t fewest_channels = 8;
+  Builder& builder = windows.builder();
+  const Instruction product = builder.program()[builder.program().storage_of(windows.id())];
+  const Shape places = part_of(windows.shape(), 0, std::ssize(shape) - 1);
+  if (!builder.optimize() || product.as<prim::MatMul>() == nullptr || windows.count() == 0 ||
+      windows.dtype() != DType::Float32 || !are_all(sliding.strides, 1) ||
+      shape.back() < fewest_channels ||
+      product.type.shape !=
+          Shape{element_count(places), element_count(sliding.size) * shape.back()})
+    return std::nullopt;
+  const Value right(builder, product.inputs[1]);
+  const Value filter =
+      move_axis(reshape(right, joined(joined({right.size(0)}, sliding.size), {shape.back()})), 0,
+                std::ssize(shape) - 2);
+  Window mirrored = Window::whole(filter.shape());
+  Ints padding;
+  for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
+    mirrored.start[axis] = sliding.size[axis] - 1;
+    mirrored.step[axis] = -1;
+    padding.push_back(sliding.reach(axis) - 1);
+  }
+  return convolve(reshape(Value(builder, product.inputs[0]), joined(places, {right.size(0)})),
+                  slice(filter, mirrored), {sliding, padding, padding});
+}
+
+}  // namespace
+
+Value unfold(Value x, const Sliding& sliding) {
+  return x.builder().emit(prim::Unfold{sliding}, {x});
+}
+
+Value fold(Value windows, const Sliding& sliding, const Shape& shape) {
+  if (sliding.strides == sliding.size && are_all(sliding.dilations, 1))
+    return fold_tiles(windows, shape);
+  if (const std::optional<Value> sum = fold_as_convolution(windows, sliding, shape)) return *sum;
+  return cast(windows.builder().emit(prim::Fold{sliding, shape}, {widen(windows)}),
+              windows.dtype());
+}
+
+Value unfold(Value x, const PaddedSliding& geometry, Value background) {
+  Sliding sliding = geometry.sliding;
+  Window inside = Window::whole(x.shape());
+  Shape padded = x.shape();
+  for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
+    inside.start[axis + 1] = geometry.before[axis];
+    padded[axis + 1] += geometry.before[axis] + geometry.after[axis];
+    // As in TensorFlow, a window that misses by up to a stride gives an empty result.
+    if (padded[axis + 1] + sliding.strides[axis] < sliding.reach(axis)) {
+      throw Error("a window of ", sliding.reach(axis), " does not fit an axis of ",
+                  padded[axis + 1], " in ", x.shape());
+    }
+  }
+  return unfold(embed(x, inside, padded, background), sliding);
+}
+
+Value convolve(Value x, Value filter, const PaddedSliding& geometry) {
+  const std::int64_t depth = filter.size(-2);
+  const std::int64_t filters = filter.size(-1);
+  if (depth == 0 || x.size(-1) == 0 || x.size(-1) % depth != 0) {
+    throw Error("cannot convolve ", x.shape(), " with the filter ", filter.shape(),
+                ": channel sizes ", x.size(-1), " and ", depth, " differ")
+        .hint(
+            "the input is [batch, spatial..., channels], and the filter [spatial..., channels, "
+            "filters]");
+  }
+  const std::int64_t groups = x.size(-1) / depth;
+  if (filters % groups != 0) {
+    throw Error("cannot share ", filters, " filters among the ", groups, " groups that ",
+                x.size(-1), " channels make for a filter depth of ", depth);
+  }
+  const Value windows = unfold(x, geometry, scalar_like(x, 0));
+  const Shape places = part_of(windows.shape(), 0, x.rank() - 1);
+  const Shape result = joined(places, {filters});
+  if (depth == 1 && groups > 1) {
+    // Depthwise: the products would be of single columns, so it is a fused sum.
+    const Value weights =
+        reshape(filter, joined(geometry.sliding.size, {groups, filters / groups}));
+    const Value terms = widen(expand_dims(windows, windows.rank())) * widen(weights);
+    return cast(reshape(sum(terms, geometry.sliding.window_axes()), result), x.dtype());
+  }
+  const std::int64_t rows = element_count(places);
+  const std::int64_t taps = element_count(geometry.sliding.size);
+  if (groups == 1) {
+    return reshape(
+        matmul(reshape(windows, {rows, taps * depth}), reshape(filter, {taps * depth, filters})),
+        result);
+  }
+  const Value left = reshape(move_axis(reshape(windows, {rows, taps, groups, depth}), 2, 0),
+                             {groups, rows, taps * depth});
+  const Value right = move_axis(reshape(filter, {taps * depth, groups, filters / groups}), 1, 0);
+  return reshape(move_axis(matmul(left, right), 0, 1), result);
+}
+
+Value max_pool(Value x, const PaddedSliding& geometry) {
+  Builder& builder = x.builder();
+  const Value wide = widen(x);
+  const Value windows =
+      unfold(wide, geometry, builder.constant(identity_of(Reduction::Max, wide.dtype())));
+  const Ints axes = geometry.sliding.window_axes();
+  if (element_count(geometry.sliding.size) == 1)
+    return cast(reduce(Reduction::Max, windows, axes), x.dtype());
+  return cast(builder.emit(prim::Reduce{Reduction::Max, axes, true}, {windows}), x.dtype());
+}
+
+Value average_pool(Value x, const PaddedSliding& geometry) {
+  const auto total = [&](Value values) {
+    return sum(unfold(values, geometry, scalar_like(values, 0)), geometry.sliding.window_axes());
+  };
+  const Value wide = widen(x);
+  if (are_all(geometry.before, 0) && are_all(geometry.after, 0)) {
+    return cast(total(wide) / static_cast<double>(element_count(geometry.sliding.size)), x.dtype());
+  }
+  Shape plane = x.shape();
+  plane.front() = plane.back() = 1;
+  // A window may hold only padding.
+  const Value counts = maximum(total(broadcast_to(scalar_like(wide, 1), plane)), 1);
+  return cast(total(wide) / counts, x.dtype());
+}
+
+}  // namespace tsrun

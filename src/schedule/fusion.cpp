@@ -1,0 +1,219 @@
+#include "schedule/fusion.h"
+
+#include "schedule/region_builder.h"
+#include "schedule/window_matching.h"
+#include "schedule/window_sources.h"
+
+namespace tsrun {
+namespace {
+
+ReduceKernel reduce_kernel(FusionState& state, Kernel& kernel, ValueId value, Region epilogue) {
+  const Instruction& instruction = state.program[value];
+  const auto& reduce = *instruction.as<prim::Reduce>();
+  Layout destination = Layout::row_major(instruction.type.shape);
+  for (const std::int64_t axis : reduce.axes) {
+    destination.strides.insert(destination.strides.begin() + axis, 0);
+  }
+  const ValueId input = instruction.inputs[0];
+  RegionBuilder body(state, kernel, state.program[input].type.shape, std::move(destination));
+  return {reduce.reduction, body.build(input, false), std::move(epilogue)};
+}
+
+/// A product reads its operand in place, through as many views as strides can express.
+MatMulKernel::Operand matmul_operand(FusionState& state, Kernel& kernel, ValueId value) {
+  const Program& program = state.program;
+  const Shape& shape = program[value].type.shape;
+  Space space{shape, {Layout::row_major(shape)}};
+  for (value = program.storage_of(value); state.can_join(value, kernel.output);) {
+    const std::optional<Layout> view = view_layout(program, value);
+    const auto composed = view ? space.through_view(0, program[value].type.shape, *view, 0) : view;
+    if (!composed) break;
+    space.layouts[0] = *composed;
+    kernel.covers.push_back(value);
+    value = program.storage_of(program[value].inputs[0]);
+  }
+  return {state.add_input(kernel, value), space.layouts[0], state.is_hoisted(value, kernel.output)};
+}
+
+/// Many small products with one right operand are better run as one tall product.
+void fold_batch_into_rows(MatMulKernel& product) {
+  Ints& left = product.left.layout.strides;
+  Ints& right = product.right.layout.strides;
+  while (!product.batch.empty()) {
+    const std::size_t axis = product.batch.size() - 1;
+    if (product.batch[axis] > 1) {
+      if (right[axis] != 0 || (product.m > 1 && left[axis] != left[axis + 1] * product.m)) return;
+      if (product.m == 1) left[axis + 1] = left[axis];
+      product.m *= product.batch[axis];
+    }
+    product.batch.pop_back();
+    left.erase(left.begin() + axis);
+    right.erase(right.begin() + axis);
+  }
+}
+
+int add_images(FusionState& state, Kernel& kernel, const WindowMatch& match) {
+  kernel.covers.insert(kernel.covers.end(), match.covers.begin(), match.covers.end());
+  return state.add_input(kernel, match.images);
+}
+
+WindowKernel window_kernel(FusionState& state, Kernel& kernel, const WindowMatch& match,
+                           Region epilogue) {
+  const std::optional<int> filter =
+      match.filter ? std::optional(state.add_input(kernel, *match.filter)) : std::nullopt;
+  return {match.geometry, add_images(state, kernel, match), filter, std::move(epilogue)};
+}
+
+MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Region epilogue) {
+  const Instruction& instruction = state.program[value];
+  const Shape& shape = instruction.type.shape;
+  const std::optional<WindowMatch> windows = match_convolution(state, value, kernel.output);
+  const Shape& left = state.program[instruction.inputs[0]].type.shape;
+  MatMulKernel product{.batch = {shape.begin(), shape.end() - 2},
+                       .m = *(shape.end() - 2),
+                       .n = shape.back(),
+                       .k = left.back(),
+                       .left = windows ? MatMulKernel::Operand{add_images(state, kernel, *windows),
+                                                               Layout::row_major(left)}
+                                       : matmul_operand(state, kernel, instruction.inputs[0]),
+                       .right = matmul_operand(state, kernel, instruction.inputs[1]),
+                       .epilogue = std::move(epilogue)};
+  if (windows) {
+    product.windows = {windows->geometry, windows->is_transposed};
+  } else {
+    fold_batch_into_rows(product);
+  }
+  return product;
+}
+
+GatherKernel gather_kernel(FusionState& state, Kernel& kernel) {
+  const Instruction& instruction = state.program[kernel.output];
+  const Shape& table = state.program[instruction.inputs[0]].type.shape;
+  const TensorType& indices = state.program[instruction.inputs[1]].type;
+  return {.table = state.add_input(kernel, instruction.inputs[0]),
+          .indices = state.add_input(kernel, instruction.inputs[1]),
+          .dtype = instruction.type.dtype,
+          .index_dtype = indices.dtype,
+          .batch = table[0],
+          .outer = table[1],
+          .rows = table[2],
+          .picks = indices.shape[1],
+          .inner = table[3],
+          .origin = instruction.origin};
+}
+
+/// The kernel of a primitive that takes part in no fusion. Empty for any other.
+std::optional<Kernel> lone_kernel(FusionState& state, ValueId value) {
+  const Instruction& instruction = state.program[value];
+  if (instruction.inputs.empty()) return std::nullopt;
+  const auto& [dtype, shape] = state.program[instruction.inputs[0]].type;
+  Kernel kernel{.output = value, .covers = {value}};
+  if (instruction.as<prim::Gather>() != nullptr) {
+    kernel.work = gather_kernel(state, kernel);
+  } else if (const auto* scatter = instruction.as<prim::Scatter>()) {
+    kernel.work = ScatterKernel{gather_kernel(state, kernel),
+                                state.add_input(kernel, instruction.inputs[2]), scatter->combine};
+  } else if (const auto* fold = instruction.as<prim::Fold>()) {
+    kernel.work = FoldKernel{fold->sliding, instruction.type};
+  } else if (const auto* running = instruction.as<prim::Accumulate>()) {
+    kernel.work = AccumulateKernel{running->reduction, dtype, shape[0], shape[1], shape[2]};
+  } else if (const auto* sort = instruction.as<prim::Sort>()) {
+    kernel.work = SortKernel{dtype, shape[0], shape[1], sort->count, sort->descending};
+  } else {
+    return std::nullopt;
+  }
+  state.add_input(kernel, instruction.inputs[0]);
+  return kernel;
+}
+
+bool is_control(const Instruction& instruction) {
+  return instruction.as<prim::Group>() != nullptr || instruction.as<prim::Host>() != nullptr ||
+         instruction.as<prim::Loop>() != nullptr || instruction.as<prim::Result>() != nullptr;
+}
+
+/// Its inputs are the instruction's own, in order.
+Kernel control_kernel(FusionState& state, ValueId value) {
+  const Instruction& instruction = state.program[value];
+  Kernel kernel{.output = value, .covers = {value}};
+  for (const ValueId input : instruction.inputs) kernel.inputs.push_back(state.store(input));
+  if (instruction.eager_inputs() < instruction.inputs.size())
+    kernel.condition = {kernel.inputs[0], true};
+  return kernel;
+}
+
+/// The kernel that computes one side of a prim::Choose into its result, if that side is chosen.
+Kernel side_kernel(FusionState& state, ValueId value, bool side) {
+  const Instruction& instruction = state.program[value];
+  const Shape& shape = instruction.type.shape;
+  Kernel kernel{.condition = {{state.store(instruction.inputs[0]), side}},
+                .output = value,
+                .covers = {value}};
+  RegionBuilder body(state, kernel, shape, Layout::row_major(shape));
+  kernel.work = MapKernel{body.build(instruction.inputs[side ? 1 : 2], false)};
+  return kernel;
+}
+
+/// The kernel that computes one piece of a prim::Assemble straight into its window.
+Kernel piece_kernel(FusionState& state, ValueId value, std::size_t piece) {
+  const Instruction& instruction = state.program[value];
+  const Window& window = instruction.as<prim::Assemble>()->windows[piece];
+  Kernel kernel{.output = value, .covers = {value}};
+  RegionBuilder body(state, kernel, window.size, Layout::of_window(window, instruction.type.shape));
+  kernel.work = MapKernel{body.build(instruction.inputs[piece], false)};
+  return kernel;
+}
+
+Kernel fused_kernel(FusionState& state, ValueId value) {
+  Shape shape = state.program[value].type.shape;
+  // The sums of a depthwise convolution have an axis after their channels.
+  if (shape.size() > 1 && shape.back() == 1 && state.program[value].as<prim::Reduce>() != nullptr)
+    shape.pop_back();
+  Kernel kernel{.output = value};
+  RegionBuilder builder(state, kernel, shape, Layout::row_major(shape));
+  Region region = builder.build(value, true);
+  const ValueId core = builder.core();
+  if (core < 0) {
+    kernel.work = MapKernel{std::move(region)};
+  } else if (state.program[core].as<prim::MatMul>() != nullptr) {
+    kernel.work = matmul_kernel(state, kernel, core, std::move(region));
+  } else if (const auto windows = match_window_reduction(state, core, value)) {
+    kernel.work = window_kernel(state, kernel, *windows, std::move(region));
+  } else {
+    kernel.work = reduce_kernel(state, kernel, core, std::move(region));
+  }
+  return kernel;
+}
+
+}  // namespace
+
+std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_of,
+                         const FusionOptions& options) {
+  FusionState state{program, device_of, options};
+  for (const ValueId root : program.roots()) state.store(root);
+
+  // A kernel only ever asks for earlier values, so one backward pass finds them all.
+  std::vector<Kernel> kernels;
+  for (ValueId value = program.size(); value-- > 0;) {
+    const Instruction& instruction = program[value];
+    if (!state.stored[value] || instruction.is_given()) continue;
+    if (instruction.as<prim::Assemble>() != nullptr) {
+      for (std::size_t piece = instruction.inputs.size(); piece-- > 0;) {
+        kernels.push_back(piece_kernel(state, value, piece));
+      }
+    } else if (instruction.as<prim::Choose>() != nullptr) {
+      for (const bool side : {false, true}) kernels.push_back(side_kernel(state, value, side));
+    } else if (is_control(instruction)) {
+      kernels.push_back(control_kernel(state, value));
+    } else if (std::optional<Kernel> lone = lone_kernel(state, value)) {
+      kernels.push_back(std::move(*lone));
+    } else {
+      kernels.push_back(fused_kernel(state, value));
+    }
+  }
+  std::ranges::reverse(kernels);
+  if (options.fuse) join_window_sources(state, kernels);
+  for (Kernel& kernel : kernels) std::ranges::sort(kernel.covers);
+  return kernels;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,293 @@
+#include "schedule/region_builder.h"
+
+#include <cstring>
+
+#include "ir/scalar_info.h"
+#include "schedule/window_matching.h"
+
+namespace tsrun {
+namespace {
+
+// Per region. An epilogue and a body together stay well under the 128 arguments that every OpenCL
+// device allows, and generated source stays quick to compile.
+constexpr std::size_t most_loads = 40;
+constexpr std::size_t most_requests = 1500;
+
+/// Repeating this much work costs about as much as one more kernel.
+constexpr double free_waste = 65536;
+/// And this much per point costs less than storing a value and loading it again.
+constexpr double free_waste_per_point = 2;
+
+/// A longer row would not stay in the cache while it is reduced. A GPU's registers hold half of
+/// that.
+constexpr std::int64_t longest_row = 16384;
+
+bool is_literal(const Instruction& instruction) {
+  return instruction.as<prim::Constant>() != nullptr && instruction.type.count() == 1 &&
+         instruction.type.dtype != DType::String;
+}
+
+/// Within a few steps.
+bool follows_reduction(const Program& program, ValueId value, int steps = 6) {
+  const Instruction& instruction = program[value];
+  if (instruction.as<prim::Reduce>() != nullptr) return true;
+  return steps > 0 &&
+         (instruction.as<prim::Map>() != nullptr || instruction.as<prim::Reshape>() != nullptr) &&
+         std::ranges::any_of(instruction.inputs, [&](ValueId input) {
+           return follows_reduction(program, input, steps - 1);
+         });
+}
+
+}  // namespace
+
+bool FusionState::can_join(ValueId value, ValueId root) const {
+  if (value == root) return true;
+  return options.fuse && !stored[value] &&
+         device_of[program[value].origin] == device_of[program[root].origin];
+}
+
+ValueId FusionState::store(ValueId value) {
+  value = program.storage_of(value);
+  stored[value] = true;
+  return value;
+}
+
+int FusionState::add_input(Kernel& kernel, ValueId value) {
+  value = store(value);
+  const auto found = std::ranges::find(kernel.inputs, value);
+  if (found != kernel.inputs.end()) return static_cast<int>(found - kernel.inputs.begin());
+  kernel.inputs.push_back(value);
+  return static_cast<int>(kernel.inputs.size()) - 1;
+}
+
+RegionBuilder::RegionBuilder(FusionState& state, Kernel& kernel, Shape extents, Layout destination)
+    : state_(state), program_(state.program), kernel_(kernel) {
+  space_.layouts = {std::move(destination), Layout::row_major(extents)};
+  space_.extents = std::move(extents);
+}
+
+Region RegionBuilder::build(ValueId value, bool allow_core) {
+  allow_core_ = allow_core;
+  allow_rows_ = allow_core && state_.options.fuse;
+  request(value, 1);
+  wanted_[value].uses_inside = value == kernel_.output ? state_.uses[value] : 1;
+  while (!wanted_.empty()) {
+    const auto next = wanted_.extract(wanted_.begin());
+    settle(next.key(), next.mapped());
+  }
+  return finish();
+}
+
+int RegionBuilder::request(ValueId value, int layout) {
+  std::vector<int>& known = wanted_[value].requests;
+  for (const int id : known) {
+    if (space_.layouts[requests_[id].layout] == space_.layouts[layout]) return id;
+  }
+  requests_.push_back({.layout = layout});
+  known.push_back(static_cast<int>(requests_.size()) - 1);
+  return known.back();
+}
+
+void RegionBuilder::settle(ValueId value, const Wanted& wanted) {
+  const Instruction& instruction = program_[value];
+  Term term{.dtype = instruction.type.dtype, .origin = instruction.origin};
+  if (state_.options.fuse && is_literal(instruction)) {
+    const Tensor& literal = instruction.as<prim::Constant>()->value;
+    std::memcpy(&term.bits, literal.data(), literal.bytes());
+    return make_terms(wanted, term);
+  }
+
+  // Views cost nothing, so each user takes its own copy. Anything else joins only if every one of
+  // its users did, and if it is not better computed once and for all.
+  const ValueId root = kernel_.output;
+  const bool is_exclusive = wanted.uses_inside == state_.uses[value];
+  const bool is_hoisted = state_.is_hoisted(value, root);
+  bool joined = false;
+  if (instruction.as<prim::Reshape>() != nullptr) {
+    joined = try_view(value, wanted, is_exclusive);
+  } else if (!instruction.is_given() && state_.can_join(value, root)) {
+    if (instruction.as<prim::Iota>() != nullptr) {
+      term.kind = Term::Kind::Position;
+      make_terms(wanted, term);
+      joined = true;
+    } else {
+      joined =
+          try_view(value, wanted, is_exclusive) ||
+          (is_exclusive && !is_hoisted &&
+           (try_map(value, wanted) || try_core(value, wanted) || try_row_reduction(value, wanted)));
+    }
+  }
+  // Nodes that broadcast the same constant share one instruction, which bears the name of the
+  // first.
+  const bool is_borrowed =
+      !is_exclusive && instruction.as<prim::Broadcast>() != nullptr && state_.constant[value];
+  if (joined && !is_borrowed) kernel_.covers.push_back(value);
+  if (joined) return;
+
+  term.kind = Term::Kind::Load;
+  term.operand = state_.add_input(kernel_, value);
+  make_terms(wanted, term);
+}
+
+bool RegionBuilder::try_view(ValueId value, const Wanted& wanted, bool is_exclusive) {
+  const Instruction& instruction = program_[value];
+  const std::optional<Layout> view = view_layout(program_, value);
+  if (!view && instruction.as<prim::Reshape>() == nullptr) return false;
+
+  std::vector<int> layouts;
+  for (const int id : wanted.requests) {
+    layouts.push_back(requests_[id].layout);
+    if (!view) continue;
+    const std::size_t splittable = space_.extents.size() - (keep_last_axis_ ? 1 : 0);
+    auto composed = space_.through_view(layouts.back(), instruction.type.shape, *view, splittable);
+    if (!composed) return false;
+    layouts.back() = add_layout(std::move(*composed));
+  }
+  const ValueId input = instruction.inputs[0];
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    const int same = request(input, layouts[i]);
+    requests_[wanted.requests[i]].same_as = same;
+  }
+  if (is_exclusive) ++wanted_[input].uses_inside;
+  return true;
+}
+
+bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
+  const Instruction& instruction = program_[value];
+  const auto* map = instruction.as<prim::Map>();
+  if (map == nullptr || requests_.size() > most_requests) return false;
+  const auto may_load = [&](const auto& entry) { return !is_literal(program_[entry.first]); };
+  if (wanted_.size() + kernel_.inputs.size() >= most_loads && value != kernel_.output &&
+      std::ranges::count_if(wanted_, may_load) + kernel_.inputs.size() >= most_loads) {
+    return false;
+  }
+
+  // Under a broadcast, or through several views, an element is computed more than once. A single
+  // number is the exception: devices keep it out of their loops.
+  const auto points = static_cast<double>(space_.count());
+  const auto count = static_cast<double>(instruction.type.count());
+  // So is a value for each row, which other devices than the host share only where they reduce
+  // rows.
+  const bool is_per_row = is_once_per_row(value, wanted) &&
+                          (state_.is_on_host(value) || follows_reduction(program_, value));
+  const double repeats =
+      count == 1 || is_per_row ? 0 : points * static_cast<double>(wanted.requests.size()) - count;
+  const double waste = waste_ + std::max(repeats, 0.0) * info_of(map->function).cost;
+  if (waste > std::max(free_waste, free_waste_per_point * points)) return false;
+  waste_ = waste;
+
+  make_terms(wanted, {.kind = Term::Kind::Apply,
+                      .dtype = map->result,
+                      .function = map->function,
+                      .origin = instruction.origin});
+  for (const ValueId input : instruction.inputs) {
+    for (const int id : wanted.requests) {
+      const int argument = request(input, requests_[id].layout);
+      requests_[id].term.arguments.push_back(argument);
+    }
+    ++wanted_[input].uses_inside;
+  }
+  return true;
+}
+
+bool RegionBuilder::try_core(ValueId value, const Wanted& wanted) {
+  const Instruction& instruction = program_[value];
+  const bool is_product = instruction.as<prim::MatMul>() != nullptr;
+  if (!allow_core_ || core_ >= 0 || (!is_product && instruction.as<prim::Reduce>() == nullptr)) {
+    return false;
+  }
+  // Each result must be used once, at the place where it is made.
+  if (wanted.requests.size() != 1 || space_.count() != instruction.type.count() ||
+      !space_.is_row_major(space_.layouts[requests_[wanted.requests[0]].layout])) {
+    return false;
+  }
+  const std::optional<WindowMatch> windows =
+      is_product ? std::nullopt : match_window_reduction(state_, value, kernel_.output);
+  if (is_product || windows) {
+    const std::int64_t columns =
+        windows ? windows->geometry.channels : instruction.type.shape.back();
+    if (instruction.type.dtype != program_[kernel_.output].type.dtype || space_.extents.empty() ||
+        space_.extents.back() % columns != 0) {
+      return false;
+    }
+    space_.split(space_.extents.size() - 1, columns);
+    keep_last_axis_ = true;
+  }
+  core_ = value;
+  allow_rows_ = false;
+  make_terms(wanted, {.kind = Term::Kind::Core, .dtype = instruction.type.dtype});
+  return true;
+}
+
+/// Whether each row along the last axis sees one element of `value`, the next row the next.
+bool RegionBuilder::is_once_per_row(ValueId value, const Wanted& wanted) const {
+  if (!allow_rows_ || wanted.requests.size() != 1 || space_.extents.empty()) return false;
+  const Layout& layout = space_.layouts[requests_[wanted.requests[0]].layout];
+  const Space rows{{space_.extents.begin(), space_.extents.end() - 1}};
+  return layout.strides.back() == 0 && rows.count() == program_[value].type.count() &&
+         rows.is_row_major(layout);
+}
+
+/// As in softmax and layer normalisation: a reduction that goes back over the rows that it came
+/// from. Each row is then read only once.
+bool RegionBuilder::try_row_reduction(ValueId value, const Wanted& wanted) {
+  const Instruction& instruction = program_[value];
+  const auto* reduce = instruction.as<prim::Reduce>();
+  if (reduce == nullptr || !is_once_per_row(value, wanted) || !is_float(instruction.type.dtype))
+    return false;
+  const ValueId input = instruction.inputs[0];
+  const Shape& shape = program_[input].type.shape;
+  if (reduce->axes != Ints{std::ssize(shape) - 1} || shape.back() != space_.extents.back() ||
+      shape.back() < 2 ||
+      shape.back() > (state_.is_on_host(kernel_.output) ? longest_row : longest_row / 2))
+    return false;
+  allow_core_ = false;
+  keep_last_axis_ = true;
+  make_terms(wanted, {.kind = Term::Kind::ReduceRow,
+                      .dtype = instruction.type.dtype,
+                      .reduction = reduce->reduction,
+                      .origin = instruction.origin});
+  const int argument = request(input, add_layout(Layout::row_major(space_.extents)));
+  requests_[wanted.requests[0]].term.arguments = {argument};
+  ++wanted_[input].uses_inside;
+  return true;
+}
+
+void RegionBuilder::make_terms(const Wanted& wanted, const Term& term) {
+  for (const int id : wanted.requests) {
+    requests_[id].term = term;
+    terms_.push_back(id);
+  }
+}
+
+int RegionBuilder::add_layout(Layout layout) {
+  const auto found = std::find(space_.layouts.begin() + 1, space_.layouts.end(), layout);
+  if (found != space_.layouts.end()) return static_cast<int>(found - space_.layouts.begin());
+  space_.layouts.push_back(std::move(layout));
+  return static_cast<int>(space_.layouts.size()) - 1;
+}
+
+Region RegionBuilder::finish() {
+  Region region{.space = {space_.extents, {space_.layouts[0]}}};
+  std::vector<int> term_of(requests_.size());
+  std::vector<int> new_layout(space_.layouts.size());
+  for (auto id = terms_.rbegin(); id != terms_.rend(); ++id) {
+    term_of[*id] = static_cast<int>(region.terms.size());
+    Term& term = region.terms.emplace_back(std::move(requests_[*id].term));
+    for (int& argument : term.arguments) {
+      while (requests_[argument].same_as >= 0) argument = requests_[argument].same_as;
+      argument = term_of[argument];
+    }
+    if (!term.arguments.empty() || term.kind == Term::Kind::Literal) continue;
+    const int layout = requests_[*id].layout;
+    if (new_layout[layout] == 0) {
+      new_layout[layout] = static_cast<int>(region.space.layouts.size());
+      region.space.layouts.push_back(space_.layouts[layout]);
+    }
+    term.layout = new_layout[layout];
+  }
+  region.space.simplify(keep_last_axis_);
+  return region;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,31 @@
+#include "tools/batch/column.h"
+
+namespace tsrun::batch {
+
+Tensor row_of(const Tensor& tensor, std::int64_t row) {
+  TensorType type{tensor.dtype(), {tensor.shape().begin() + 1, tensor.shape().end()}};
+  std::byte* start = tensor.storage().get() + row * type.bytes();
+  return {std::move(type), {tensor.storage(), start}};
+}
+
+std::size_t Column::add(const Tensor& tensor) {
+  bytes_.insert(bytes_.end(), tensor.data(), tensor.data() + row_bytes_);
+  if (type_.dtype != DType::String) return row_bytes_;
+  texts_.push_back(tensor);
+  std::size_t bytes = row_bytes_;
+  for (std::int64_t i = tensor.count(); i-- > 0;) bytes += tensor.string_at(i).size();
+  return bytes;
+}
+
+Tensor Column::take(std::int64_t first, std::int64_t count, std::int64_t size) const {
+  TensorType type = type_;
+  type.shape.insert(type.shape.begin(), size);
+  Tensor stacked(std::move(type));
+  const std::byte* from = bytes_.data() + first * row_bytes_;
+  std::byte* next = std::copy_n(from, count * row_bytes_, stacked.data());
+  for (std::int64_t row = count; row < size; ++row)
+    next = std::copy_n(from + (count - 1) * row_bytes_, row_bytes_, next);
+  return stacked;
+}
+
+}  // namespace tsrun::batch

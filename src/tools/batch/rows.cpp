@@ -1,0 +1,74 @@
+#include "tools/batch/rows.h"
+
+#include "core/file.h"
+#include "io/tensors/data_file.h"
+
+namespace tsrun::batch {
+namespace {
+
+/// The only tensor of a file feeds the only input, unless it has the name of another.
+bool feeds_only_input(const StoredTensors& members, const RowInputs& inputs) {
+  if (inputs.only() == nullptr || std::ranges::count(members, true, &StoredTensor::is_tensor) != 1)
+    return false;
+  const auto& key = std::ranges::find(members, true, &StoredTensor::is_tensor)->key;
+  return !key ||
+         (inputs.find(*key) == nullptr && std::ranges::count(inputs.names_in_model(), *key) == 0);
+}
+
+std::unique_ptr<RowSource> open_tensors(const RowInputs& inputs, const SourceOptions& options) {
+  const DataFile file(options.path);
+  const StoredTensors members = file.members();
+  const bool renames = options.picks.empty() && feeds_only_input(members, inputs);
+  std::vector<NamedLiteral> tensors;
+  for (const StoredTensor& stored : members) {
+    const std::string name = renames && stored.is_tensor
+                                 ? inputs.only()->name
+                                 : stored.key.value_or(bare_name(options.path));
+    const RowInput* input = inputs.find(name);
+    const bool feeds =
+        input != nullptr && std::ranges::count(options.picks, input, &Pick::input) == 0;
+    // The others lend only their names, to messages.
+    const bool is_wanted = feeds || std::ranges::count(options.kept, name) > 0;
+    tensors.push_back({name, is_wanted ? stored.load() : Literal()});
+  }
+  for (const Pick& pick : options.picks)
+    tensors.push_back({pick.input->name, file.tensor(pick.selection)});
+  return tensor_rows(inputs, options, tensors);
+}
+
+/// A bad first row must not pass for the header of a table.
+bool looks_like_json(std::string_view start) {
+  if (start.starts_with('{') || start.starts_with('[') || start.starts_with("//")) return true;
+  const std::string_view second = start.substr(std::min(start.find('\n'), start.size()));
+  // In a quoted cell, quotes are doubled.
+  return (second.starts_with("\n{\"") && !second.starts_with("\n{\"\"")) ||
+         (second.starts_with("\n[") && start.find('"') == std::string_view::npos);
+}
+
+bool is_json(const SourceOptions& options, csv::LineStream& stream) {
+  if (!options.format.empty()) return options.format == "json";
+  if (is_csv_path(options.path)) return false;
+  if (has_unpacked_extension(options.path, {".jsonl", ".ndjson", ".json"})) return true;
+  try {
+    return looks_like_json(stream.peek());
+  } catch (Error& error) {
+    error.in_file(display_name(options.path));
+    throw;
+  }
+}
+
+}  // namespace
+
+bool names_tensor_file(const SourceOptions& options) {
+  return options.format.empty() &&
+         has_unpacked_extension(options.path, {".npy", ".npz", ".safetensors", ".idx", "-ubyte"});
+}
+
+std::unique_ptr<RowSource> open_rows(const RowInputs& inputs, const SourceOptions& options) {
+  if (names_tensor_file(options)) return open_tensors(inputs, options);
+  auto stream = std::make_unique<csv::LineStream>(options.is_relayed ? "-" : options.path);
+  const auto open = is_json(options, *stream) ? json_rows : table_rows;
+  return open(inputs, options, std::move(stream));
+}
+
+}  // namespace tsrun::batch

@@ -1,0 +1,88 @@
+#include "tools/batch/window.h"
+
+#include <bit>
+#include <cmath>
+
+namespace tsrun::batch {
+namespace {
+
+// A window outlasts a time slice, so on a busy machine the two threads seldom wait for each other.
+constexpr std::size_t window_rows = 32768;
+constexpr std::size_t error_bytes = 512;
+constexpr std::size_t window_bytes = std::size_t{4} << 20;
+
+std::size_t group_for(std::vector<Group>& groups, const std::vector<Field>& fields) {
+  for (std::size_t i = groups.size(); i-- > 0;) {
+    if (groups[i].takes(fields)) return i;
+  }
+  groups.emplace_back(fields);
+  return groups.size() - 1;
+}
+
+}  // namespace
+
+std::optional<double> RowWindow::progress_at(const Entry& entry) const {
+  if (!progress_after) return std::nullopt;
+  const auto position = static_cast<double>(&entry - entries.data());
+  return std::lerp(progress_before, *progress_after,
+                   position / static_cast<double>(entries.size()));
+}
+
+RowWindow WindowReader::read() {
+  RowWindow window{.progress_before = progress_};
+  own_rows_ = 0;
+  try {
+    for (std::size_t bytes = 0; !window.must_wait && !is_full(window, bytes);) {
+      window.is_last = !source_.next();
+      if (window.is_last) break;
+      ++number_;
+      if (rows_to_pass_-- == 0) {
+        bytes += deal_row(window);
+        rows_to_pass_ = options_.shards - 1;
+      }
+      window.is_last = !window.errors.empty() && !options_.keeps_going;
+      if (window.is_last) break;
+      window.must_wait = !source_.is_ready();
+    }
+  } catch (const Error& error) {
+    window.fault = error;
+    window.is_last = true;
+  }
+  window.progress_after = source_.progress();
+  progress_ = window.progress_after.value_or(0);
+  return window;
+}
+
+/// These two return about how many bytes the row takes.
+std::size_t WindowReader::deal_row(RowWindow& window) {
+  const int owner = turn_;
+  if (++turn_ == options_.ranks) turn_ = 0;
+  if (owner == options_.rank) return add_row(window);
+  source_.pass();
+  if (options_.rank == 0)
+    window.entries.push_back({source_.line(), std::nullopt, window.kept.size(), owner});
+  return 0;
+}
+
+std::size_t WindowReader::add_row(RowWindow& window) {
+  ++own_rows_;
+  std::optional<std::size_t> group;
+  try {
+    source_.read(row_);
+    group = group_for(window.groups, row_.fields);
+  } catch (const Error& error) {
+    window.errors.push_back(error);
+  }
+  writer_.spell_kept(window.kept, row_.kept);
+  window.entries.push_back({source_.line(), group, window.kept.size()});
+  return group ? window.groups[*group].add(row_.fields, number_) : error_bytes;
+}
+
+/// It ends with a whole batch.
+bool WindowReader::is_full(const RowWindow& window, std::size_t bytes) const {
+  if (own_rows_ < window_rows && bytes + window.kept.size() < window_bytes) return false;
+  return options_.batch_size > 0 ? own_rows_ % options_.batch_size == 0
+                                 : std::has_single_bit(own_rows_);
+}
+
+}  // namespace tsrun::batch

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "tools/batch/group.h"
+#include "tools/batch/writer.h"
+
+namespace tsrun::batch {
+
+/// Rows that were read together, sorted into groups so that those of one form can be stacked.
+struct RowWindow {
+  struct Entry {
+    std::int64_t line;
+    std::optional<std::size_t> group;  ///< None if the row has the next of the errors.
+    std::size_t kept_end;
+    int rank = 0;  ///< Unless it is 0, that rank has the row and sends its line.
+  };
+
+  std::vector<Entry> entries;
+  std::vector<Group> groups;
+  std::vector<Error> errors;
+  std::string kept;  ///< The start of each row's line.
+
+  bool is_last = false;
+  bool must_wait = false;      ///< For the next row.
+  std::optional<Error> fault;  ///< What ended the stream after these rows.
+  double progress_before = 0;
+  std::optional<double> progress_after;
+
+  /// How much of the source lies before one of the entries, if that is known.
+  std::optional<double> progress_at(const Entry& entry) const;
+};
+
+struct WindowOptions {
+  std::int64_t batch_size = 0;
+  std::int64_t shard = 0;  ///< From 0.
+  std::int64_t shards = 1;
+  bool keeps_going = false;
+  /// The rows of the shard are dealt out to the ranks in turn. Rank 0 has an entry for every one.
+  int rank = 0;
+  int ranks = 1;
+};
+
+class WindowReader {
+ public:
+  WindowReader(RowSource& source, const RowWriter& writer, WindowOptions options)
+      : source_(source), writer_(writer), options_(options) {}
+
+  /// Waits only for the first row.
+  RowWindow read();
+
+ private:
+  std::size_t deal_row(RowWindow& window);
+  std::size_t add_row(RowWindow& window);
+  bool is_full(const RowWindow& window, std::size_t bytes) const;
+
+  RowSource& source_;
+  const RowWriter& writer_;
+  WindowOptions options_;
+  Row row_;
+  double progress_ = 0;
+  std::int64_t number_ = -1;  ///< Of the current row, among those of all shards.
+  std::int64_t rows_to_pass_ = options_.shard;
+  int turn_ = 0;              ///< The rank that takes the next row.
+  std::size_t own_rows_ = 0;  ///< In this window.
+};
+
+}  // namespace tsrun::batch

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "tools/batch/results.h"
+#include "tools/batch/rows.h"
+
+namespace tsrun::batch {
+
+/// Spells rows in one format. Each function appends to `out`.
+class RowWriter {
+ public:
+  virtual ~RowWriter() = default;
+
+  /// The start of a row's line, which the next two take as `kept`. It is called on the thread that
+  /// reads.
+  virtual void spell_kept(std::string& out, const std::vector<KeptValue>& values) const = 0;
+  /// Comes before the rows of `results`. Throws if the format cannot hold them beside the earlier
+  /// ones; write() can spell them all the same.
+  virtual void accept(std::string& out, const Results& results) = 0;
+  virtual void write(std::string& out, std::string_view kept, const Results& results,
+                     std::int64_t row) const = 0;
+  virtual void write_error(std::string& out, std::string_view kept, const std::string& message,
+                           std::int64_t line) = 0;
+  virtual void finish(std::string& /*out*/) {}
+};
+
+std::unique_ptr<RowWriter> json_writer(const std::vector<std::string>& kept);
+
+struct TableStyle {
+  char separator = ',';
+  bool escapes = true;      ///< Text that a spreadsheet would take for a formula.
+  bool has_errors = false;  ///< Whether there are columns for them.
+};
+
+std::unique_ptr<RowWriter> table_writer(std::vector<std::string> kept, TableStyle style);
+
+}  // namespace tsrun::batch

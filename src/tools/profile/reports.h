@@ -1,0 +1,22 @@
+#pragma once
+
+#include "formats/json_writer.h"
+#include "tools/profile/profile.h"
+
+namespace tsrun {
+
+/// Tables for a terminal. The totals come last, where they stay in sight.
+std::string to_text(const Profile& profile);
+
+std::string to_json(const Profile& profile);
+JsonObject json_of(const Profile& profile);
+std::vector<JsonObject> json_of(const Curves& curves);
+
+/// In Chrome's trace event format.
+std::string to_trace(const Profile& profile);
+
+/// Pages that need no other file.
+std::string to_html(const Profile& profile);
+std::string to_html(const std::string& title, const Curves& curves);
+
+}  // namespace tsrun

@@ -1,0 +1,95 @@
+#include "core/table.h"
+#include "runtime/plan_cost.h"
+#include "tools/show/listings.h"
+
+namespace tsrun {
+namespace {
+
+struct Row {
+  std::string name;  ///< As in a profile. A transfer has none.
+  std::string_view when;
+  StepOutline step;
+};
+
+std::vector<const Plan*> with_bodies(const Plan& plan) {
+  std::vector<const Plan*> plans = {&plan};
+  for (const Plan* body : plan.bodies())
+    std::ranges::copy(with_bodies(*body), back_inserter(plans));
+  return plans;
+}
+
+std::vector<Row> rows_of(const Plan& outer) {
+  std::vector<Row> rows;
+  int kernels = 0;
+  for (const Plan* plan : with_bodies(outer)) {
+    for (std::size_t i = 0; StepOutline & step : outline_of(*plan)) {
+      const Schedule::Step& scheduled = plan->schedule().steps[i++];
+      if (step.kind == StepOutline::Kind::Control) continue;
+      const std::string_view when = step.is_constant                           ? "once"
+                                    : scheduled.is_lazy || scheduled.flag >= 0 ? "if needed"
+                                    : plan == &outer                           ? "each run"
+                                                                               : "each trip";
+      rows.push_back({step.kind == StepOutline::Kind::Kernel ? cat("k", kernels++) : "", when,
+                      std::move(step)});
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string plan_text(const Plan& plan) {
+  Table table({"kernel", "when", "device", "op", "shape", ">FLOPs", "nodes"});
+  std::int64_t kernels = 0;
+  const std::vector<Row> rows = rows_of(plan);
+  for (const auto& [name, when, step] : rows) {
+    kernels += name.empty() ? 0 : 1;
+    table.add({name, cat(when), step.device, name.empty() ? "transfer from " + step.from : step.op,
+               cat(step.type), step.work.flops > 0 ? rounded_count(step.work.flops) : "",
+               describe_nodes(step)});
+  }
+  return cat("plan: ", counted(kernels, "kernel"), ", ",
+             counted(std::ssize(rows) - kernels, "transfer"), ", ", byte_size(planned_memory(plan)),
+             " of buffers\n", rows.empty() ? "" : table.text());
+}
+
+std::vector<JsonObject> plan_json(const Plan& plan) {
+  return json_list(rows_of(plan), [](const Row& row) {
+    const StepOutline& step = row.step;
+    JsonObject object;
+    if (row.name.empty()) {
+      object.add("kind", "transfer").add("from", step.from);
+    } else {
+      object.add("kind", "kernel")
+          .add("name", row.name)
+          .add("op", step.op)
+          .add("flops", step.work.flops);
+    }
+    return object.add("when", row.when)
+        .add("device", step.device)
+        .add("dtype", name_of(step.type.dtype))
+        .add("shape", step.type.shape)
+        .add("nodes", step.nodes);
+  });
+}
+
+std::string source_text(const Plan& outer, DeviceCatalog& devices) {
+  std::vector<std::string> programs;
+  for (const Plan* plan : with_bodies(outer)) {
+    const Schedule& schedule = plan->schedule();
+    std::map<int, std::vector<const Kernel*>> by_device;
+    for (const Schedule::Step& step : schedule.steps) {
+      if (step.kind == Schedule::Step::Kind::Launch)
+        by_device[schedule.buffers[step.output].device].push_back(&schedule.kernels[step.kernel]);
+    }
+    for (const auto& [device, kernels] : by_device) {
+      const std::string source = devices[device].source_of(kernels);
+      if (source.empty()) continue;
+      programs.push_back(cat("// The program of ", plan == &outer ? "the plan" : "a loop's body",
+                             " on ", devices[device].spec(), "\n", source));
+    }
+  }
+  return join(programs, "\n");
+}
+
+}  // namespace tsrun
