@@ -15,8 +15,8 @@ configure_file(core/embedded.cpp.in embedded.cpp @ONLY)
 
 # The engine is where a run spends its time. The rest runs once for each node or command, and is
 # optimised less, which saves a third of its build.
-set(engine_folders core io ir transforms frontend schedule backends runtime tools/batch tools/ranks
-  tools/train ../grammar)
+set(engine_folders system core io ir transforms frontend schedule backends runtime tools/batch
+  tools/ranks tools/train ../grammar)
 list(JOIN engine_folders "|" pattern)
 set(engine_sources ${sources})
 list(FILTER engine_sources INCLUDE REGEX "^(${pattern})/")
@@ -36,6 +36,7 @@ endforeach()
 bundle_sources(tsrun_engine
   JOIN ir+ir/primitives+ir/composites+transforms frontend+runtime backends+backends/cpu
        tools/batch+tools/ranks+tools/train io/csv+io/document+io/protobuf
+       system+core io+io/text+io/images
   APART ../grammar/protobuf_text.cpp)
 bundle_sources(tsrun_library
   JOIN ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate

@@ -21,7 +21,7 @@ if(TSRUN_SANITIZE MATCHES address)
 elseif(TSRUN_SANITIZE MATCHES thread)
   # The pool needs nothing else of tsrun, which saves a third build of it.
   add_executable(tsrun_thread_tests main.cpp kernels/thread_pool_test.cpp
-    ../src/core/cgroup.cpp ../kernels/cpu/thread_pool.cpp)
+    ../src/system/cgroup.cpp ../kernels/cpu/thread_pool.cpp)
   target_link_libraries(tsrun_thread_tests PRIVATE doctest::doctest Threads::Threads)
   target_compile_definitions(tsrun_thread_tests PRIVATE TSRUN_BINARY_DIR="${PROJECT_BINARY_DIR}")
 endif()

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/cgroup.h"
+#include "system/cgroup.h"
 
 namespace tsrun::cpu {
 namespace {

@@ -4,11 +4,11 @@
 #include "cli/instruments.h"
 #include "cli/setup.h"
 #include "cli/timings.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "core/stopwatch.h"
-#include "formats/json_writer.h"
 #include "formats/model.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
+#include "io/text/json_writer.h"
 #include "runtime/plan_cost.h"
 
 namespace tsrun::cli {

@@ -2,8 +2,8 @@
 
 #include "cli/commands.h"
 #include "cli/setup.h"
-#include "core/file.h"
 #include "formats/native/reader.h"
+#include "io/file.h"
 #include "tools/test/cases.h"
 #include "tools/test/discovery.h"
 

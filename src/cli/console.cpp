@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/file.h"
+#include "io/file.h"
 
 namespace tsrun::cli {
 namespace {

@@ -2,14 +2,14 @@
 
 #include "cli/commands.h"
 #include "cli/setup.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "formats/export/export.h"
 #include "formats/export/freeze.h"
 #include "formats/native/writer.h"
 #include "formats/tensor_stream/checkpoint.h"
 #include "frontend/analysis.h"
 #include "io/document/comments.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 #include "io/tensors/data_file.h"
 
 namespace tsrun::cli {

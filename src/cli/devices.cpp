@@ -1,7 +1,7 @@
 #include "backends/catalog.h"
 #include "cli/commands.h"
-#include "core/table.h"
-#include "formats/json_writer.h"
+#include "io/text/json_writer.h"
+#include "io/text/table.h"
 
 namespace tsrun::cli {
 

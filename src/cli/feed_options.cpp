@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "formats/checkpoint.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/tensor_doc.h"
 

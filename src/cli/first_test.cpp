@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "cli/setup.h"
-#include "core/file.h"
 #include "formats/model.h"
 #include "frontend/analysis.h"
+#include "io/file.h"
 #include "io/tensors/tensor_text.h"
 #include "tools/test/compare.h"
 #include "tools/test/discovery.h"

@@ -4,7 +4,7 @@
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
 #include "core/current_error.h"
-#include "core/file.h"
+#include "io/file.h"
 #include "tools/profile/reports.h"
 
 namespace tsrun::cli {

@@ -4,10 +4,10 @@
 #include <ctime>
 
 #include "cli/options.h"
-#include "core/confinement.h"
-#include "core/file_ledger.h"
 #include "core/memory_limit.h"
 #include "core/time_limit.h"
+#include "io/confinement.h"
+#include "io/file_ledger.h"
 
 namespace tsrun::cli {
 

@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "formats/json_writer.h"
 #include "frontend/binding.h"
+#include "io/text/json_writer.h"
 #include "ops/registry.h"
 
 namespace tsrun::cli {

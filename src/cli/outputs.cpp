@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
-#include "core/confinement.h"
 #include "core/error.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "formats/checkpoint.h"
+#include "io/confinement.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 
 namespace tsrun::cli {
 namespace {

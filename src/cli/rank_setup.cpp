@@ -1,6 +1,6 @@
 #include "cli/rank_setup.h"
 
-#include "core/file.h"
+#include "io/file.h"
 #include "runtime/placement_log.h"
 #include "tools/ranks/shared_input.h"
 

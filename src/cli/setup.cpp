@@ -3,8 +3,8 @@
 #include <charconv>
 #include <set>
 
-#include "core/file.h"
 #include "io/csv/spelling.h"
+#include "io/file.h"
 #include "runtime/placement_log.h"
 
 namespace tsrun::cli {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/file.h"
 #include "io/document/document.h"
+#include "io/file.h"
 
 namespace tsrun::cli {
 

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "cli/interruption.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
-#include "formats/json_writer.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
+#include "io/text/json_writer.h"
 #include "tools/profile/reports.h"
 #include "tools/ranks/ranks.h"
 

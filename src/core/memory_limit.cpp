@@ -3,8 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/cgroup.h"
 #include "core/text.h"
+#include "system/cgroup.h"
 
 namespace tsrun {
 namespace {

@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "core/error.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "formats/tensor_stream/checkpoint.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/formats.h"
 #include "io/tensors/tensor_files.h"

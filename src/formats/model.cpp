@@ -2,16 +2,16 @@
 
 #include <filesystem>
 
-#include "core/file.h"
 #include "formats/graphdef/reader.h"
 #include "formats/native/reader.h"
 #include "formats/onnx/reader.h"
-#include "formats/onnx/tensor.h"
 #include "formats/other_files.h"
 #include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensor_stream/pbtxt.h"
 #include "formats/tensor_stream/reader.h"
 #include "frontend/size_limits.h"
+#include "io/file.h"
+#include "io/tensors/onnx_tensor.h"
 
 namespace tsrun {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/file.h"
+#include "io/file.h"
 #include "io/tensors/formats.h"
 
 namespace tsrun {

@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "generate/completions.h"
 #include "generate/op_reference.h"
+#include "io/file.h"
 
 namespace tsrun::generate {
 namespace {

@@ -1,11 +1,11 @@
 #include "runtime/services.h"
 
-#include "core/confinement.h"
 #include "core/error.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "formats/checkpoint.h"
 #include "formats/tensor_stream/checkpoint.h"
+#include "io/confinement.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 #include "io/tensors/tensor_text.h"
 
 namespace tsrun {

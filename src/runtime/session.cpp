@@ -3,11 +3,11 @@
 #include <cstring>
 #include <utility>
 
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "core/scoped_value.h"
 #include "frontend/check.h"
 #include "frontend/problems.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 #include "runtime/restoring.h"
 #include "runtime/services.h"
 

@@ -1,4 +1,4 @@
-#include "core/image.h"
+#include "io/images/image.h"
 
 #include <cmath>
 

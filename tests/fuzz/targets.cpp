@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "core/abort.h"
-#include "core/confinement.h"
 #include "core/memory.h"
 #include "core/memory_limit.h"
 #include "formats/graphdef/reader.h"
@@ -14,6 +13,7 @@
 #include "formats/other_files.h"
 #include "formats/tensor_stream/checkpoint.h"
 #include "frontend/check.h"
+#include "io/confinement.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/tensor_text.h"
 #include "runtime/session.h"

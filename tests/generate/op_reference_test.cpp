@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "core/file.h"
+#include "io/file.h"
 
 namespace tsrun {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-#include "formats/json_writer.h"
+#include "io/text/json_writer.h"
 #include "tests/mpi/thread_ranks.h"
 #include "tests/ops/gradient_rows.h"
 #include "tests/support/evaluate.h"

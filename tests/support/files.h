@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "core/error.h"
-#include "core/file.h"
+#include "io/file.h"
 
 namespace tsrun {
 

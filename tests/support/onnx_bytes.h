@@ -3,7 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "core/text.h"
-#include "formats/onnx/schema.h"
+#include "io/protobuf/onnx_schema.h"
 
 // Small ONNX files for tests. Each function gives fields, and fields side by side are a message.
 

@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "core/error.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 
 // An entry is a line with the binary's hash, then the whole key, then the binary. So neither a
 // collision of file names nor a damaged file ever reaches the driver.

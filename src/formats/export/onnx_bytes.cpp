@@ -2,7 +2,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "formats/export/formats.h"
-#include "formats/onnx/schema.h"
+#include "io/protobuf/onnx_schema.h"
 
 namespace tsrun::exporting {
 namespace {

@@ -1,12 +1,12 @@
 #include "formats/native/imports.h"
 
 #include "core/abort.h"
-#include "core/file.h"
 #include "core/scoped_value.h"
 #include "formats/checkpoint.h"
 #include "formats/model.h"
 #include "formats/translation.h"
 #include "frontend/analysis.h"
+#include "io/file.h"
 
 namespace tsrun {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <filesystem>
 
-#include "core/file.h"
 #include "core/non_finite.h"
-#include "formats/json_writer.h"
+#include "io/file.h"
+#include "io/text/json_writer.h"
 
 namespace tsrun {
 namespace {

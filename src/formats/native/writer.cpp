@@ -5,12 +5,12 @@
 #include <cmath>
 #include <filesystem>
 
-#include "core/confinement.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "formats/native/outline_cases.h"
 #include "formats/native/spelling.h"
 #include "grammar/declarations.h"
+#include "io/confinement.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 #include "io/tensors/tensor_files.h"
 #include "io/tensors/tensor_text.h"
 

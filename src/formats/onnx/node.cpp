@@ -118,4 +118,25 @@ Error OnnxNode::unsupported(std::string_view name) const {
       .as(Error::Kind::UnsupportedOp);
 }
 
+DeclaredType read_type(const protobuf::Message& info) {
+  const protobuf::Message type = info.message(ValueInfoProto::type);
+  if (!type.has(TypeProto::tensor_type))
+    throw Error("unsupported input: it is a sequence, a map or an optional, not a tensor")
+        .as(Error::Kind::UnsupportedOp);
+  const protobuf::Message tensor = type.message(TypeProto::tensor_type);
+  DeclaredType declared{dtype_of_code(tensor.integer(TensorTypeProto::elem_type))};
+  if (!tensor.has(TensorTypeProto::shape)) return declared;
+  declared.shape.emplace();
+  for (const protobuf::Message& axis :
+       tensor.message(TensorTypeProto::shape).messages(ShapeProto::dim)) {
+    const std::int64_t size = axis.integer(DimensionProto::dim_value, -1);
+    const std::string name = axis.text(DimensionProto::dim_param);
+    // Exporters write these for sizes that have nothing to do with one another.
+    const bool is_nameless = name == "?" || name == "*" || name == "None" || name == "-1";
+    declared.shape->push_back(
+        size >= 0 ? Dimension{size} : Dimension{.name = is_nameless ? "" : name, .is_label = true});
+  }
+  return declared;
+}
+
 }  // namespace tsrun::onnx

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "formats/onnx/schema.h"
-#include "formats/onnx/tensor.h"
 #include "formats/translation.h"
+#include "io/protobuf/onnx_schema.h"
+#include "io/tensors/onnx_tensor.h"
 
 namespace tsrun::onnx {
 
@@ -82,5 +82,8 @@ class OnnxNode : public NodeWriter {
   Facts facts_;
   Exprs inputs_;
 };
+
+/// Of a ValueInfoProto. Throws unless it is a tensor's.
+DeclaredType read_type(const protobuf::Message& info);
 
 }  // namespace tsrun::onnx

@@ -1,13 +1,13 @@
 #include "formats/onnx/reader.h"
 
 #include "core/scoped_value.h"
-#include "formats/onnx/schema.h"
 #include "formats/onnx/signatures.h"
-#include "formats/onnx/tensor.h"
 #include "formats/onnx/translations.h"
 #include "frontend/analysis.h"
 #include "frontend/binding.h"
 #include "frontend/cycles.h"
+#include "io/protobuf/onnx_schema.h"
+#include "io/tensors/onnx_tensor.h"
 
 namespace tsrun {
 namespace {

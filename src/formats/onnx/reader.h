@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/file.h"
 #include "formats/model.h"
+#include "io/file.h"
 
 namespace tsrun {
 

@@ -3,10 +3,10 @@
 #include <charconv>
 #include <filesystem>
 
-#include "core/confinement.h"
-#include "core/file.h"
 #include "formats/tensor_stream/checkpoint.h"
 #include "formats/tensor_stream/gem_node.h"
+#include "io/confinement.h"
+#include "io/file.h"
 
 namespace tsrun::tensor_stream {
 namespace {

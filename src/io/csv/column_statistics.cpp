@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/text.h"
-#include "formats/characters.h"
+#include "io/text/characters.h"
 
 namespace tsrun::csv {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/convert.h"
-#include "core/file.h"
+#include "io/file.h"
 
 // Whole columns of a table, as tensors.
 

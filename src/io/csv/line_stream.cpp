@@ -9,9 +9,9 @@
 #include <cerrno>
 #include <utility>
 
-#include "core/descriptor.h"
 #include "core/error.h"
-#include "core/file.h"
+#include "io/descriptor.h"
+#include "io/file.h"
 #include "io/tensors/compression.h"
 #include "io/tensors/zip.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/file.h"
 #include "core/unicode.h"
-#include "formats/characters.h"
 #include "io/csv/spelling.h"
+#include "io/file.h"
+#include "io/text/characters.h"
 
 namespace tsrun::csv {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/characters.h"
 #include "io/csv/splitter.h"
+#include "io/text/characters.h"
 
 namespace tsrun::csv {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "core/file.h"
+#include "io/file.h"
 
 namespace tsrun::csv {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/characters.h"
 #include "io/tensors/tensor_text.h"
+#include "io/text/characters.h"
 
 namespace tsrun {
 namespace {

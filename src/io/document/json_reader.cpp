@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "formats/characters.h"
 #include "io/document/syntax_errors.h"
+#include "io/text/characters.h"
 
 namespace tsrun {
 namespace {

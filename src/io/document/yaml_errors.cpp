@@ -1,7 +1,7 @@
 #include <optional>
 
-#include "formats/characters.h"
 #include "io/document/syntax_errors.h"
+#include "io/text/characters.h"
 
 namespace tsrun {
 namespace {

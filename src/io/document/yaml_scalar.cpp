@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "core/unicode.h"
-#include "formats/characters.h"
 #include "io/document/base64.h"
+#include "io/text/characters.h"
 
 namespace tsrun {
 namespace {

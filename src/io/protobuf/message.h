@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/file.h"
 #include "core/shape.h"
+#include "io/file.h"
 
 namespace tsrun::protobuf {
 

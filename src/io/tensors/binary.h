@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "core/tensor.h"
+#include "io/file.h"
 
 // What the binary tensor formats have in common.
 

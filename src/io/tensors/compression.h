@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/file.h"
+#include "io/file.h"
 
 namespace tsrun {
 

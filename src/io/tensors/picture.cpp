@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/image.h"
+#include "io/images/image.h"
 #include "io/tensors/formats.h"
 
 namespace tsrun {

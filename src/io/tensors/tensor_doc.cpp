@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "core/file.h"
 #include "core/scoped_value.h"
 #include "core/unicode.h"
+#include "io/file.h"
 #include "io/tensors/binary.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/nested_list.h"

@@ -2,12 +2,12 @@
 
 #include <array>
 
-#include "core/file.h"
-#include "core/image.h"
-#include "formats/onnx/tensor.h"
+#include "io/file.h"
+#include "io/images/image.h"
 #include "io/tensors/compression.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/formats.h"
+#include "io/tensors/onnx_tensor.h"
 #include "io/tensors/tensor_text.h"
 #include "io/tensors/zip.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/convert.h"
-#include "core/file.h"
+#include "io/file.h"
 
 // Files of tensors. Reading goes by content, gzipped or not, except that a name may make a file a
 // table. All writing goes by the name.

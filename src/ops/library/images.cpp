@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "core/image.h"
 #include "core/memory.h"
+#include "io/images/image.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
 

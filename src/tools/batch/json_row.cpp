@@ -3,9 +3,9 @@
 #include <cmath>
 #include <utility>
 
-#include "core/file.h"
 #include "io/csv/splitter.h"
 #include "io/document/json_reader.h"
+#include "io/file.h"
 #include "io/tensors/nested_list.h"
 #include "io/tensors/tensor_doc.h"
 #include "io/tensors/tensor_text.h"

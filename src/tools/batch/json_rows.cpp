@@ -1,6 +1,6 @@
 // The rows of JSON Lines; declared in rows.h.
 
-#include "core/file.h"
+#include "io/file.h"
 #include "tools/batch/json_row.h"
 
 namespace tsrun::batch {

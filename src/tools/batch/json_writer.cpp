@@ -1,6 +1,6 @@
 // Results as JSON Lines; declared in writer.h.
 
-#include "formats/json_writer.h"
+#include "io/text/json_writer.h"
 
 #include "tools/batch/writer.h"
 

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "formats/characters.h"
+#include "io/text/characters.h"
 
 namespace tsrun::batch {
 namespace {

@@ -1,6 +1,6 @@
 #include "tools/batch/rows.h"
 
-#include "core/file.h"
+#include "io/file.h"
 #include "io/tensors/data_file.h"
 
 namespace tsrun::batch {

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/file.h"
+#include "io/file.h"
 #include "io/tensors/tensor_text.h"
 #include "tools/batch/column.h"
 #include "tools/batch/rows.h"

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "formats/json_writer.h"
+#include "io/text/json_writer.h"
 
 namespace tsrun {
 namespace {

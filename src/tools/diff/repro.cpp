@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
-#include "core/file.h"
-#include "core/file_ledger.h"
 #include "formats/export/freeze.h"
 #include "formats/native/writer.h"
 #include "frontend/analysis.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
 #include "ops/registry.h"
 #include "tools/test/new_test.h"
 #include "tools/test/runner.h"

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "core/embedded.h"
-#include "core/markup.h"
+#include "io/text/markup.h"
 #include "tools/profile/reports.h"
 
 namespace tsrun {

@@ -1,4 +1,4 @@
-#include "core/table.h"
+#include "io/text/table.h"
 #include "tools/profile/reports.h"
 
 namespace tsrun {

@@ -10,8 +10,8 @@
 #include <filesystem>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "core/stopwatch.h"
+#include "io/file.h"
 
 namespace tsrun {
 namespace {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "core/descriptor.h"
+#include "io/descriptor.h"
 #include "tools/ranks/ranks.h"
 
 // Only rank 0 has the job's standard input, and a pipe can be read only once. These give the bytes

@@ -1,4 +1,4 @@
-#include "core/markup.h"
+#include "io/text/markup.h"
 #include "tools/show/picture.h"
 
 namespace tsrun {

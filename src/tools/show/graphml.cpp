@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "core/markup.h"
+#include "io/text/markup.h"
 #include "tools/show/picture.h"
 
 namespace tsrun {

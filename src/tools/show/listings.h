@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/json_writer.h"
+#include "io/text/json_writer.h"
 #include "runtime/plan.h"
 #include "tools/show/overview.h"
 

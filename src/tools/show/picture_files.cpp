@@ -6,7 +6,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "core/file.h"
+#include "io/file.h"
 #include "tools/show/picture.h"
 
 namespace tsrun {

@@ -1,4 +1,4 @@
-#include "core/table.h"
+#include "io/text/table.h"
 #include "runtime/plan_cost.h"
 #include "tools/show/listings.h"
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/file.h"
 #include "core/stopwatch.h"
+#include "io/file.h"
 #include "kernels/cpu/thread_pool.h"
 #include "tools/test/portion.h"
 #include "tools/test/rank_workers.h"

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/byte_count.h"
-#include "core/file.h"
+#include "io/file.h"
 #include "io/tensors/tensor_doc.h"
 #include "tools/test/discovery.h"
 #include "tools/test/onnx_suite.h"

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/confinement.h"
-#include "core/file.h"
 #include "formats/graphdef/reader.h"
 #include "formats/onnx/reader.h"
 #include "formats/other_files.h"
 #include "formats/tensor_stream/reader.h"
+#include "io/confinement.h"
+#include "io/file.h"
 #include "tools/test/onnx_suite.h"
 
 namespace tsrun {

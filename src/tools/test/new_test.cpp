@@ -1,8 +1,8 @@
 #include "tools/test/new_test.h"
 
-#include "core/file.h"
-#include "formats/json_writer.h"
+#include "io/file.h"
 #include "io/tensors/tensor_files.h"
+#include "io/text/json_writer.h"
 #include "tools/test/tensor_folder.h"
 
 namespace tsrun {

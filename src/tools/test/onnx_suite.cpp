@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "core/confinement.h"
-#include "formats/onnx/schema.h"
-#include "formats/onnx/tensor.h"
+#include "io/confinement.h"
+#include "io/protobuf/onnx_schema.h"
+#include "io/tensors/onnx_tensor.h"
 
 namespace tsrun {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include "core/markup.h"
-#include "formats/json_writer.h"
+#include "io/text/json_writer.h"
+#include "io/text/markup.h"
 
 namespace tsrun {
 namespace {

@@ -1,6 +1,6 @@
 #include "tools/test/sharing.h"
 
-#include "core/file.h"
+#include "io/file.h"
 
 namespace tsrun {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "core/file.h"
 #include "core/text.h"
+#include "io/file.h"
 #include "io/tensors/tensor_files.h"
 #include "io/tensors/tensor_text.h"
 #include "tools/test/discovery.h"

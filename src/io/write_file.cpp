@@ -8,11 +8,11 @@
 #include <chrono>
 #include <filesystem>
 
-#include "core/confinement.h"
 #include "core/error.h"
-#include "core/file.h"
-#include "core/file_ledger.h"
-#include "core/growing_file.h"
+#include "io/confinement.h"
+#include "io/file.h"
+#include "io/file_ledger.h"
+#include "io/growing_file.h"
 
 namespace tsrun {
 namespace {

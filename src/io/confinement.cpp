@@ -1,4 +1,4 @@
-#include "core/confinement.h"
+#include "io/confinement.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -7,7 +7,7 @@
 #include <set>
 
 #include "core/error.h"
-#include "core/file.h"
+#include "io/file.h"
 
 namespace tsrun {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "core/image_codecs.h"
+#include "io/images/image_codecs.h"
 
 // These two need <cstdio> before them, and this order.
 // clang-format off

@@ -1,4 +1,4 @@
-#include "core/file.h"
+#include "io/file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -11,11 +11,11 @@
 #include <filesystem>
 #include <utility>
 
-#include "core/confinement.h"
-#include "core/descriptor.h"
 #include "core/error.h"
-#include "core/file_ledger.h"
 #include "core/memory.h"
+#include "io/confinement.h"
+#include "io/descriptor.h"
+#include "io/file_ledger.h"
 
 namespace tsrun {
 namespace {

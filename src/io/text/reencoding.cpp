@@ -1,4 +1,4 @@
-#include "core/reencoding.h"
+#include "io/text/reencoding.h"
 
 #include <iconv.h>
 

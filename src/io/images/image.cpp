@@ -1,6 +1,6 @@
-#include "core/image.h"
+#include "io/images/image.h"
 
-#include "core/image_codecs.h"
+#include "io/images/image_codecs.h"
 
 namespace tsrun {
 namespace {

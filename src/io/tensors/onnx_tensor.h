@@ -1,7 +1,8 @@
 #pragma once
 
+#include <optional>
+
 #include "core/tensor.h"
-#include "frontend/graph.h"
 #include "io/protobuf/message.h"
 
 namespace tsrun::onnx {
@@ -24,9 +25,6 @@ DType dtype_of_code(std::int64_t code);
 /// A TensorProto. External data are looked for beside `model_path`, and never outside its folder.
 Tensor read_tensor(const protobuf::Message& tensor, const std::string& model_path);
 Tensor read_sparse_tensor(const protobuf::Message& sparse, const std::string& model_path);
-
-/// Of a ValueInfoProto. Throws unless it is a tensor's.
-DeclaredType read_type(const protobuf::Message& info);
 
 /// Whether a file starts as a TensorProto does.
 bool is_tensor(std::string_view bytes);

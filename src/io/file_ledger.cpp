@@ -1,4 +1,4 @@
-#include "core/file_ledger.h"
+#include "io/file_ledger.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/file.h"
+#include "io/file.h"
 
 namespace tsrun {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <new>
 
-#include "core/image.h"
-#include "core/image_codecs.h"
+#include "io/images/image.h"
+#include "io/images/image_codecs.h"
 
 namespace tsrun {
 namespace {

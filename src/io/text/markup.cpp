@@ -1,4 +1,4 @@
-#include "core/markup.h"
+#include "io/text/markup.h"
 
 #include "core/text.h"
 

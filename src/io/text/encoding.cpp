@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "core/unicode.h"
+#include "io/file.h"
 
 namespace tsrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/cgroup.h"
+#include "system/cgroup.h"
 
 #include <algorithm>
 #include <array>

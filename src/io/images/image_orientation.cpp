@@ -2,8 +2,8 @@
 
 #include <libexif/exif-data.h>
 
-#include "core/image.h"
-#include "core/image_codecs.h"
+#include "io/images/image.h"
+#include "io/images/image_codecs.h"
 
 namespace tsrun {
 namespace {

@@ -1,11 +1,11 @@
-#include "formats/onnx/tensor.h"
+#include "io/tensors/onnx_tensor.h"
 
 #include <charconv>
 #include <filesystem>
 #include <map>
 
-#include "core/file.h"
-#include "formats/onnx/schema.h"
+#include "io/file.h"
+#include "io/protobuf/onnx_schema.h"
 #include "io/tensors/binary.h"
 
 namespace tsrun::onnx {
@@ -175,26 +175,6 @@ Tensor read_tensor(const Message& tensor, const std::string& model_path) {
       error.within(cat("tensor '", name, "'"));
     throw;
   }
-}
-
-DeclaredType read_type(const Message& info) {
-  const Message type = info.message(ValueInfoProto::type);
-  if (!type.has(TypeProto::tensor_type))
-    throw Error("unsupported input: it is a sequence, a map or an optional, not a tensor")
-        .as(Error::Kind::UnsupportedOp);
-  const Message tensor = type.message(TypeProto::tensor_type);
-  DeclaredType declared{dtype_of_code(tensor.integer(TensorTypeProto::elem_type))};
-  if (!tensor.has(TensorTypeProto::shape)) return declared;
-  declared.shape.emplace();
-  for (const Message& axis : tensor.message(TensorTypeProto::shape).messages(ShapeProto::dim)) {
-    const std::int64_t size = axis.integer(DimensionProto::dim_value, -1);
-    const std::string name = axis.text(DimensionProto::dim_param);
-    // Exporters write these for sizes that have nothing to do with one another.
-    const bool is_nameless = name == "?" || name == "*" || name == "None" || name == "-1";
-    declared.shape->push_back(
-        size >= 0 ? Dimension{size} : Dimension{.name = is_nameless ? "" : name, .is_label = true});
-  }
-  return declared;
 }
 
 Tensor read_sparse_tensor(const Message& sparse, const std::string& model_path) {
