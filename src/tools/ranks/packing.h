@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-// Numbers and texts in a message between ranks. All ranks are the same program, so what is read is
-// trusted to be what was written.
+// Numbers and texts in a message between processes: ranks, or the workers of a test. All are the
+// same program, so what is read is trusted to be what was written.
 
 namespace tsrun {
 
@@ -32,6 +32,13 @@ inline std::string_view take_text(std::string_view& rest) {
   const std::string_view text = rest.substr(0, size);
   rest.remove_prefix(size);
   return text;
+}
+
+/// Whether all of a text has arrived.
+inline bool starts_with_text(std::string_view bytes) {
+  if (bytes.size() < sizeof(std::int64_t)) return false;
+  const std::int64_t size = take_number(bytes);
+  return size <= std::ssize(bytes);
 }
 
 inline std::string pack(const std::vector<std::string>& texts) {

@@ -5,14 +5,15 @@
 
 #include <array>
 #include <cerrno>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "tools/ranks/packing.h"
+
 namespace tsrun {
 
-/// One end of a socket. A message is its number of parts, and each part after its length.
+/// One end of a socket. A message is packed as between ranks, and sent as one text.
 class Channel {
  public:
   using Message = std::vector<std::string>;
@@ -23,14 +24,7 @@ class Channel {
   /// If the other end has gone, the next read shows it.
   void write(const Message& message) const {
     std::string bytes;
-    const auto add_size = [&](std::size_t size) {
-      bytes.append(reinterpret_cast<const char*>(&size), sizeof size);
-    };
-    add_size(message.size());
-    for (const std::string& part : message) {
-      add_size(part.size());
-      bytes += part;
-    }
+    put_text(bytes, pack(message));
     for (std::string_view rest = bytes; !rest.empty();) {
       const ssize_t sent = send(descriptor_, rest.data(), rest.size(), MSG_NOSIGNAL);
       if (sent < 0 && errno != EINTR) return;
@@ -48,20 +42,9 @@ class Channel {
 
   /// The next message, if all of it has arrived.
   std::optional<Message> take() {
+    if (!starts_with_text(unread_)) return std::nullopt;
     std::string_view rest = unread_;
-    const auto take_size = [&](std::size_t& size) {
-      if (rest.size() < sizeof size) return false;
-      std::memcpy(&size, rest.data(), sizeof size);
-      rest.remove_prefix(sizeof size);
-      return true;
-    };
-    std::size_t parts = 0;
-    if (!take_size(parts)) return std::nullopt;
-    Message message;
-    for (std::size_t size = 0; message.size() < parts; rest.remove_prefix(size)) {
-      if (!take_size(size) || rest.size() < size) return std::nullopt;
-      message.emplace_back(rest.substr(0, size));
-    }
+    Message message = unpack(take_text(rest));
     unread_.erase(0, unread_.size() - rest.size());
     return message;
   }
