@@ -1,10 +1,14 @@
 #include "core/text.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <numeric>
+
+#include "core/unicode.h"
 
 namespace tsrun {
 namespace {
@@ -33,6 +37,12 @@ bool is_control(std::string_view character) {
   const auto first = static_cast<unsigned char>(character[0]);
   const bool is_c1 = first == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0;
   return first < 0x20 || first == 0x7f || is_c1;
+}
+
+/// The length of the character that `text` starts with, or 0 for a stray byte.
+std::size_t read_character(std::string_view text, utf8proc_int32_t& code) {
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  return std::max<utf8proc_ssize_t>(utf8proc_iterate(bytes, std::ssize(text), &code), 0);
 }
 
 }  // namespace
@@ -109,28 +119,25 @@ std::string byte_size(std::size_t bytes) {
 }
 
 std::string lower_case(std::string_view text) {
-  std::string out(text);
-  for (char& c : out) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  std::string out;
+  while (!text.empty()) {
+    utf8proc_int32_t code = 0;
+    const std::size_t length = (text[0] & 0x80) == 0 ? 0 : read_character(text, code);
+    if (length == 0) {
+      out += text[0] >= 'A' && text[0] <= 'Z' ? static_cast<char>(text[0] - 'A' + 'a') : text[0];
+    } else {
+      // By way of the capital, since two small letters may share one, as σ and ς do.
+      append_utf8(out, utf8proc_tolower(utf8proc_toupper(code)));
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return out;
 }
 
 std::size_t utf8_length(std::string_view text) {
   if (text.empty()) return 0;
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0x80) return 1;
-  const auto length = static_cast<std::size_t>(std::countl_one(first));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  std::uint32_t code = first & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0U) != 0x80) return 0;
-    code = (code << 6) | (next & 0x3fU);
-  }
-  constexpr std::array<std::uint32_t, 5> smallest = {0, 0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+  utf8proc_int32_t code = 0;
+  return (text[0] & 0x80) == 0 ? 1 : read_character(text, code);
 }
 
 bool is_utf8(std::string_view text) {

@@ -55,6 +55,7 @@ std::string significant(double number, int digits);
 /// "512 B", "1.5 MiB".
 std::string byte_size(std::size_t bytes);
 
+/// In any script, so that names can be compared whatever their letter case. Stray bytes stay.
 std::string lower_case(std::string_view text);
 
 /// The length of the well-formed UTF-8 character that `text` starts with, or 0.

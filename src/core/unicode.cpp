@@ -1,29 +1,29 @@
 #include "core/unicode.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <array>
 
 #include "core/text.h"
 
 namespace tsrun {
 
 bool append_utf8(std::string& out, char32_t code) {
-  if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return false;
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return true;
-  }
-  int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out += static_cast<char>((0xff80U >> following) | (code >> (6 * following)));
-  while (following-- > 0) out += static_cast<char>(0x80U | ((code >> (6 * following)) & 0x3fU));
+  const auto point = static_cast<utf8proc_int32_t>(code);
+  if (!utf8proc_codepoint_valid(point)) return false;
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  out.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(point, bytes.data()));
   return true;
 }
 
 std::u32string code_points(std::string_view utf8) {
   std::u32string codes;
   while (const std::size_t length = utf8_length(utf8)) {
-    char32_t code = utf8[0] & (length == 1 ? 0x7fU : 0x7fU >> length);
-    for (std::size_t i = 1; i < length; ++i) code = (code << 6) | (utf8[i] & 0x3fU);
-    codes += code;
+    utf8proc_int32_t code = 0;
+    utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(utf8.data()), std::ssize(utf8),
+                     &code);
+    codes += static_cast<char32_t>(code);
     utf8.remove_prefix(length);
   }
   return codes;

@@ -17,7 +17,7 @@ namespace {
 using Kind = Doc::Kind;
 
 bool is_alike(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && (a == b || lower_case(a) == lower_case(b));
+  return a == b || lower_case(a) == lower_case(b);
 }
 
 /// By exact name, or else in any letter case.
