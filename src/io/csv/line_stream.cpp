@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <array>
 #include <cerrno>
@@ -13,6 +12,7 @@
 #include "io/descriptor.h"
 #include "io/file.h"
 #include "io/tensors/compression.h"
+#include "io/tensors/inflater.h"
 #include "io/tensors/zip.h"
 
 namespace tsrun::csv {
@@ -108,32 +108,22 @@ class LineStream::Unpacker {
 
   /// Nothing stands for the end of the file.
   void give(std::string_view packed) {
-    if (packed.empty() && status_ != Z_STREAM_END) {
-      throw Error("the file is truncated: the compressed data breaks off")
-          .hint("was a download or a copy cut short?");
-    }
+    if (packed.empty() && !inflater_.is_at_end()) throw inflater_.truncation();
     packed_ = packed;
-    stream_.next_in = reinterpret_cast<Bytef*>(packed_.data());
-    stream_.avail_in = static_cast<uInt>(packed_.size());
+    rest_ = packed_;
   }
 
   std::string_view unpack() {
-    if (status_ == Z_STREAM_END) inflateReset(&stream_);
-    stream_.next_out = reinterpret_cast<Bytef*>(block_.data());
-    stream_.avail_out = block_size;
-    status_ = inflate(&stream_, Z_SYNC_FLUSH);
-    if (status_ != Z_OK && status_ != Z_STREAM_END && status_ != Z_BUF_ERROR) {
-      throw Error("the compressed data is corrupt: ", stream_.msg != nullptr ? stream_.msg : "");
-    }
-    is_full_ = stream_.avail_out == 0 && status_ != Z_STREAM_END;
-    return {block_.data(), block_size - stream_.avail_out};
+    const std::size_t size = inflater_.unpack(rest_, block_);
+    is_full_ = size == block_size && !inflater_.is_at_end();
+    return {block_.data(), size};
   }
 
  private:
-  z_stream stream_{};
-  int status_ = Z_OK;
+  Inflater inflater_{Inflater::Header::Gzip};
   bool is_full_ = false;
   std::string packed_;
+  std::string_view rest_;  ///< Of `packed_`.
   Block block_;
 };
 

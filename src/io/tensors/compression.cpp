@@ -1,6 +1,5 @@
 #include "io/tensors/compression.h"
 
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>
@@ -8,13 +7,12 @@
 
 #include "core/memory.h"
 #include "io/tensors/binary.h"
+#include "io/tensors/inflater.h"
 
 namespace tsrun {
 namespace {
 
 constexpr std::size_t most_unpacked = std::size_t{8} << 30;
-/// zlib counts in 32 bits.
-constexpr std::size_t largest_step = std::size_t{1} << 30;
 
 Error too_large() {
   return Error("the data unpacks to more than the limit of ", byte_size(most_unpacked))
@@ -22,26 +20,21 @@ Error too_large() {
 }
 
 /// Unpacks into memory that grows with the data, because a damaged file can claim any size.
-class Inflater {
+class WholeInflater {
  public:
-  Inflater(int window_bits, std::string_view packed, std::size_t claimed)
-      : packed_size_(packed.size()), rest_(packed), claimed_(claimed) {
-    if (inflateInit2(&stream_, window_bits) != Z_OK) throw std::bad_alloc();
-  }
-  Inflater(const Inflater&) = delete;
-  Inflater& operator=(const Inflater&) = delete;
-  ~Inflater() { inflateEnd(&stream_); }
+  WholeInflater(Inflater::Header header, std::string_view packed, std::size_t claimed)
+      : inflater_(header), packed_size_(packed.size()), rest_(packed), claimed_(claimed) {}
 
   /// Unpacks the next stream. Returns false as soon as the output is larger than `limit`.
   bool unpack(std::size_t limit) {
-    inflateReset(&stream_);
-    for (int status = Z_OK; status != Z_STREAM_END;) {
+    do {
       if (out_.size == capacity_) grow(limit);
-      status = step();
+      char* const start = reinterpret_cast<char*>(out_.data.get());
+      const std::size_t size = inflater_.unpack(rest_, {start + out_.size, start + capacity_});
+      out_.size += size;
       if (out_.size > limit) return false;
-      if (status == Z_MEM_ERROR) throw std::bad_alloc();
-      if (status != Z_OK && status != Z_STREAM_END) throw failure(status);
-    }
+      if (size == 0 && rest_.empty() && !inflater_.is_at_end()) throw inflater_.truncation();
+    } while (!inflater_.is_at_end());
     return true;
   }
 
@@ -59,30 +52,7 @@ class Inflater {
     out_.data = std::move(larger);
   }
 
-  int step() {
-    const std::size_t offered = std::min(rest_.size(), largest_step);
-    const std::size_t room = std::min(capacity_ - out_.size, largest_step);
-    stream_.next_in = reinterpret_cast<const Bytef*>(rest_.data());
-    stream_.avail_in = static_cast<uInt>(offered);
-    stream_.next_out = reinterpret_cast<Bytef*>(out_.data.get() + out_.size);
-    stream_.avail_out = static_cast<uInt>(room);
-    const int status = inflate(&stream_, Z_NO_FLUSH);
-    rest_.remove_prefix(offered - stream_.avail_in);
-    out_.size += room - stream_.avail_out;
-    return status;
-  }
-
-  Error failure(int status) const {
-    if (status == Z_BUF_ERROR) {
-      return Error("the file is truncated: the compressed data breaks off after ", packed_size_,
-                   " bytes (", out_.size, " unpacked)")
-          .hint("was a download or a copy cut short?");
-    }
-    return Error("the compressed data is corrupt near byte ", packed_size_ - rest_.size(), " of ",
-                 packed_size_, ": ", stream_.msg != nullptr ? stream_.msg : "unknown cause");
-  }
-
-  z_stream stream_{};
+  Inflater inflater_;
   std::size_t packed_size_;
   std::string_view rest_;
   std::size_t claimed_;
@@ -95,10 +65,10 @@ class Inflater {
 bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
 
 Bytes gunzip(const Bytes& file) {
-  constexpr int with_gzip_header = MAX_WBITS + 16;
   // The last four bytes give the size, if the file is whole and has one member.
   ByteReader trailer(file, std::max<std::size_t>(file.size, 4) - 4, "the gzip header");
-  Inflater inflater(with_gzip_header, file.view(), trailer.little_endian<std::uint32_t>());
+  WholeInflater inflater(Inflater::Header::Gzip, file.view(),
+                         trailer.little_endian<std::uint32_t>());
   do {
     if (!inflater.unpack(most_unpacked)) throw too_large();
   } while (is_gzip(inflater.rest()));
@@ -107,7 +77,7 @@ Bytes gunzip(const Bytes& file) {
 
 Bytes inflate_raw(const Bytes& packed, std::uint64_t size) {
   if (size > most_unpacked) throw too_large();
-  Inflater inflater(-MAX_WBITS, packed.view(), size);
+  WholeInflater inflater(Inflater::Header::None, packed.view(), size);
   const bool fits = inflater.unpack(size);
   if (!fits || inflater.output().size != size) {
     throw Error("the compressed data is corrupt: it should unpack to ", size, " bytes, but gives ",
@@ -117,7 +87,7 @@ Bytes inflate_raw(const Bytes& packed, std::uint64_t size) {
 }
 
 std::optional<Bytes> inflate_zlib(std::string_view packed, std::size_t limit) {
-  Inflater inflater(MAX_WBITS, packed, limit);
+  WholeInflater inflater(Inflater::Header::Zlib, packed, limit);
   if (inflater.unpack(std::min(limit, most_unpacked))) return inflater.output();
   if (limit > most_unpacked) throw too_large();
   return std::nullopt;
