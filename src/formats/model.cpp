@@ -12,6 +12,7 @@
 #include "frontend/size_limits.h"
 #include "io/file.h"
 #include "io/tensors/onnx_tensor.h"
+#include "io/text/encoding.h"
 
 namespace tsrun {
 namespace {

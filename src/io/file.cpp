@@ -16,6 +16,7 @@
 #include "io/confinement.h"
 #include "io/descriptor.h"
 #include "io/file_ledger.h"
+#include "io/text/encoding.h"
 
 namespace tsrun {
 namespace {

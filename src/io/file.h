@@ -60,13 +60,7 @@ inline bool is_lfs_pointer(std::string_view bytes) {
   return bytes.starts_with("version https://git-lfs");
 }
 
-/// Whether `bytes` start like text in an encoding that decode_source() knows.
-bool looks_like_text(std::string_view bytes);
-
-/// Text in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Text without any non-ASCII
-/// UTF-8 character is read as Windows-1252; a mix of the two is an error.
-SourcePtr decode_source(std::string name, std::string_view bytes);
-
+/// A text file, decoded as io/text/encoding.h says.
 SourcePtr read_source(const std::string& path);
 
 /// The path that `relative` means when it is written inside `file`. Throws if it is outside

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <thread>
 
+#include "io/text/encoding.h"
 #include "tests/support/files.h"
 
 namespace tsrun {
@@ -51,6 +52,22 @@ TEST_CASE("decode_source gives the same text from every encoding") {
     CHECK(decode_source("t", bytes)->text == "a€");
   }
   CHECK(decode_source("t", "\xff\xfe\x3d\xd8\x00\xde"sv)->text == "😀");
+}
+
+TEST_CASE("decode_source reads long Windows-1252 with its unassigned bytes") {
+  const std::string filler(40'000, 'x');
+  CHECK((decode_source("t", cat("\x9c\x81", filler, "\xe9\x9d"))->text ==
+         cat("œ\ufffd", filler, "é\ufffd")));
+}
+
+TEST_CASE("encode_like keeps the encoding and the mark of a file, if they can hold the text") {
+  CHECK(encode_like("a", "é") == "é");
+  CHECK(encode_like("\ufeffa", "é") == "\ufeffé");
+  CHECK(encode_like("\xff\xfe\x61\0"sv, "€") == "\xff\xfe\xac\x20");
+  CHECK(encode_like("\0a"sv, "€") == "\x20\xac");
+  CHECK(encode_like("a\0\0\0"sv, "€") == "\xac\x20\0\0"sv);
+  CHECK(encode_like("a\xe9", "€") == "\x80");
+  CHECK(encode_like("a\xe9", "€Ж") == "€Ж");
 }
 
 TEST_CASE("decode_source points at damaged text") {

@@ -96,6 +96,19 @@ TEST_CASE("columns are picked by name, number and range") {
   check_says(csv_refusal("1,2\n", "a"), "the file has no header");
 }
 
+TEST_CASE("letter case does not matter in any script") {
+  const std::string table = "Größe,ΎΨΟΣ,Вес,Maße,Masse\n1,2,3,4,5\n";
+  CHECK(read(table, "GRÖßE,ύψος,вЕС,masse") == read("1,2,3,5\n"));
+  CHECK(lower_case("À\xff\xc3Z") == "à\xff\xc3z");
+}
+
+TEST_CASE("wide text needs no byte-order mark") {
+  const std::u32string_view wide = U"é,b\n1,2\n";
+  const std::string utf32(reinterpret_cast<const char*>(wide.data()), wide.size() * 4);
+  for (const std::string& file : {utf32, utf16(u"é,b\n1,2\n"), utf16(u"é,b\n1,2\n", true)})
+    CHECK(read(file, "b,é") == read("2,1\n"));
+}
+
 TEST_CASE("cells take the dtype that is asked for, or the widest of their kind") {
   CHECK(read("a\n007\n\"\"\n\" x\"\"\r\ny\"\n", "", DType::String) ==
         R"(string[3, 1] [["007"], [""], [" x\"\ny"]])");

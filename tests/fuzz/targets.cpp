@@ -16,6 +16,7 @@
 #include "io/confinement.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/tensor_text.h"
+#include "io/text/encoding.h"
 #include "runtime/session.h"
 #include "schedule/work.h"
 #include "tools/batch/stream.h"

@@ -9,6 +9,7 @@
 #include "io/tensors/binary.h"
 #include "io/tensors/compression.h"
 #include "io/tensors/tensor_text.h"
+#include "io/text/encoding.h"
 
 namespace tsrun::tensor_stream {
 namespace {
@@ -120,8 +121,7 @@ std::vector<std::string> outer_lines(std::string_view text) {
 }  // namespace
 
 bool is_checkpoint(std::string_view bytes) {
-  std::string_view start = bytes.substr(0, 4096);
-  if (start.starts_with("\xef\xbb\xbf")) start.remove_prefix(3);
+  const std::string_view start = bytes.substr(encoding_of(bytes).mark.size(), 4096);
   bool has_variables = false;
   for (const std::string& line : outer_lines(start)) {
     if (line.starts_with("variables:")) {

@@ -3,6 +3,7 @@
 #include "io/csv/matching.h"
 #include "io/csv/tensor_builder.h"
 #include "io/tensors/compression.h"
+#include "io/text/encoding.h"
 
 namespace tsrun {
 namespace csv {

@@ -18,28 +18,8 @@
 namespace tsrun::csv {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::size_t block_size = std::size_t{64} << 10;
 using Block = std::array<char, block_size>;
-
-/// The byte-order mark of wide text, even if it lacks one: its first character is then ASCII.
-std::string_view wide_mark_of(std::string_view start) {
-  for (const std::string_view mark :
-       {"\xff\xfe\0\0"sv, "\0\0\xfe\xff"sv, "\xff\xfe"sv, "\xfe\xff"sv}) {
-    if (start.starts_with(mark)) return mark;
-  }
-  if (start.size() < 2 || (start[0] == 0) == (start[1] == 0)) return {};
-  return start[0] == 0 ? "\xfe\xff" : "\xff\xfe";
-}
-
-/// How many bytes of wide text hold whole characters.
-std::size_t whole_characters(std::string_view bytes, std::string_view mark) {
-  const std::size_t size = bytes.size() - bytes.size() % mark.size();
-  if (mark.size() != 2 || size == 0) return size;
-  const char high_byte = bytes[mark[0] == '\xff' ? size - 1 : size - 2];
-  return (high_byte & 0xfc) == 0xd8 ? size - 2 : size;
-}
 
 void check_is_text(std::string_view start) {
   if (is_zip(start) || start.starts_with("\xd0\xcf\x11\xe0")) {
@@ -96,15 +76,7 @@ class LineStream::File {
 /// Unpacks the members of a gzip file, a block at a time.
 class LineStream::Unpacker {
  public:
-  Unpacker() {
-    constexpr int with_gzip_header = MAX_WBITS + 16;
-    if (inflateInit2(&stream_, with_gzip_header) != Z_OK) throw std::bad_alloc();
-  }
-  Unpacker(const Unpacker&) = delete;
-  Unpacker& operator=(const Unpacker&) = delete;
-  ~Unpacker() { inflateEnd(&stream_); }
-
-  bool needs_input() const { return stream_.avail_in == 0 && !is_full_; }
+  bool needs_input() const { return rest_.empty() && !is_full_; }
 
   /// Nothing stands for the end of the file.
   void give(std::string_view packed) {
@@ -165,7 +137,7 @@ void LineStream::advance() {
     if (unpacker_) unpacker_->give(block);
     if (!unpacker_) bytes_ += block;
   }
-  if (!unpacker_ && !knows_encoding_ && is_gzip(bytes_) && !has_ended_) {
+  if (!unpacker_ && !encoding_ && is_gzip(bytes_) && !has_ended_) {
     unpacker_ = std::make_unique<Unpacker>();
     unpacker_->give(std::exchange(bytes_, {}));
   }
@@ -181,29 +153,29 @@ void LineStream::advance() {
   }
 }
 
+void LineStream::find_encoding() {
+  constexpr std::size_t widest_unit = 4;
+  const std::size_t size = bytes_.size();
+  if (size < widest_unit && !has_ended_ && bytes_.find_first_of("\r\n") == std::string::npos)
+    return;
+  // A block may end inside a character.
+  const std::string_view start(bytes_.data(),
+                               size < widest_unit ? size : size - size % widest_unit);
+  check_is_text(start);
+  encoding_ = encoding_of(start);
+  bytes_.erase(0, encoding_->mark.size());
+}
+
 void LineStream::decode() {
-  if (!knows_encoding_) {
-    const bool has_line = bytes_.find_first_of("\r\n") != std::string::npos;
-    if (bytes_.size() < 4 && !has_line && !has_ended_) return;
-    knows_encoding_ = true;
-    wide_mark_ = wide_mark_of(bytes_);
-    if (wide_mark_.empty()) check_is_text(bytes_);
-    const std::string_view mark = wide_mark_.empty() ? "\xef\xbb\xbf"sv : wide_mark_;
-    if (bytes_.starts_with(mark)) bytes_.erase(0, mark.size());
-  }
-  std::size_t size = bytes_.size();
-  if (wide_mark_.empty()) {
-    text_ += bytes_;
+  if (!encoding_) find_encoding();
+  if (!encoding_) return;
+  std::string_view rest = bytes_;
+  if (encoding_->unit == 1) {
+    text_ += std::exchange(rest, {});
   } else {
-    if (!has_ended_) size = whole_characters(bytes_, wide_mark_);
-    try {
-      text_ += decode_source({}, wide_mark_ + bytes_.substr(0, size))->text;
-    } catch (const Error& error) {
-      // Its place is counted from the start of the block.
-      throw Error(error.message()).hint("save the file as UTF-8");
-    }
+    decode_wide(rest, *encoding_, has_ended_, text_);
   }
-  bytes_.erase(0, size);
+  bytes_.erase(0, bytes_.size() - rest.size());
 }
 
 }  // namespace tsrun::csv

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "io/file.h"
+#include "io/text/encoding.h"
 
 namespace tsrun::csv {
 
@@ -39,15 +40,15 @@ class LineStream {
   class Unpacker;
 
   void advance();
+  void find_encoding();
   void decode();
 
   std::unique_ptr<File> file_;
   std::unique_ptr<Unpacker> unpacker_;
-  std::string bytes_;            ///< Not decoded yet.
-  std::string text_;             ///< Decoded, and not handed over yet.
-  std::size_t whole_lines_ = 0;  ///< The length of those at the start of `text_`.
-  std::string wide_mark_;        ///< That of UTF-16 or UTF-32, which is as long as a code unit.
-  bool knows_encoding_ = false;
+  std::string bytes_;                 ///< Not decoded yet.
+  std::string text_;                  ///< Decoded, and not handed over yet.
+  std::size_t whole_lines_ = 0;       ///< The length of those at the start of `text_`.
+  std::optional<Encoding> encoding_;  ///< Once enough has arrived to tell.
   bool has_ended_ = false;
 };
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "io/file.h"
+#include "io/text/encoding.h"
 
 namespace tsrun::csv {
 namespace {

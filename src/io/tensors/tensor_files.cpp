@@ -10,6 +10,7 @@
 #include "io/tensors/onnx_tensor.h"
 #include "io/tensors/tensor_text.h"
 #include "io/tensors/zip.h"
+#include "io/text/encoding.h"
 
 namespace tsrun {
 namespace {

@@ -3,6 +3,7 @@
 #include "core/non_finite.h"
 #include "io/tensors/formats.h"
 #include "io/tensors/tensor_doc.h"
+#include "io/text/encoding.h"
 
 namespace tsrun {
 namespace {

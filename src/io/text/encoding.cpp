@@ -1,54 +1,68 @@
-// Turning the bytes of a text file into UTF-8; declared in file.h.
+#include "io/text/encoding.h"
+
+#include <iconv.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <limits>
 
 #include "core/error.h"
-#include "core/unicode.h"
-#include "io/file.h"
 
 namespace tsrun {
 namespace {
 
 using namespace std::string_view_literals;
 
-struct Encoding {
-  std::string_view mark;
-  std::size_t unit;  ///< Bytes per code unit.
-  bool big_endian;
-};
-
 // UTF-32 comes first: its little-endian mark starts with that of UTF-16.
-constexpr std::array<Encoding, 5> encodings = {{{"\xff\xfe\0\0"sv, 4, false},
-                                                {"\0\0\xfe\xff"sv, 4, true},
-                                                {"\xff\xfe", 2, false},
-                                                {"\xfe\xff", 2, true},
-                                                {"\xef\xbb\xbf", 1, false}}};
+constexpr std::array<Encoding, 5> encodings = {{{"UTF-32LE", "\xff\xfe\0\0"sv, 4, false},
+                                                {"UTF-32BE", "\0\0\xfe\xff"sv, 4, true},
+                                                {"UTF-16LE", "\xff\xfe", 2, false},
+                                                {"UTF-16BE", "\xfe\xff", 2, true},
+                                                {"UTF-8", "\xef\xbb\xbf", 1, false}}};
+constexpr const char* windows_1252 = "CP1252";
+
+class Converter {
+ public:
+  Converter(const char* from, const char* to) : handle_(iconv_open(to, from)) {
+    if (reinterpret_cast<std::intptr_t>(handle_) == -1)
+      throw Error("this system's iconv cannot turn ", from, " into ", to).as(Error::Kind::Runtime);
+  }
+  Converter(const Converter&) = delete;
+  Converter& operator=(const Converter&) = delete;
+  ~Converter() { iconv_close(handle_); }
+
+  /// Moves characters from `bytes` to `out`. Gives 0 once all are moved, EINVAL if only part of one
+  /// is left, and EILSEQ if the next cannot be converted.
+  int convert(std::string_view& bytes, std::string& out) {
+    int failure = E2BIG;
+    while (failure == E2BIG) {
+      std::array<char, 16384> block;
+      char* from = const_cast<char*>(bytes.data());  // iconv only reads it.
+      char* to = block.data();
+      std::size_t unread = bytes.size();
+      std::size_t room = block.size();
+      failure = iconv(handle_, &from, &unread, &to, &room) == SIZE_MAX ? errno : 0;
+      out.append(block.data(), to);
+      bytes = {from, unread};
+    }
+    return failure;
+  }
+
+ private:
+  iconv_t handle_;
+};
 
 char32_t unit_at(std::string_view bytes, std::size_t at, const Encoding& encoding) {
   char32_t code = 0;
   for (std::size_t i = 0; i < encoding.unit; ++i) {
-    const std::size_t next = encoding.big_endian ? i : encoding.unit - 1 - i;
+    const std::size_t next = encoding.is_big_endian ? i : encoding.unit - 1 - i;
     code = (code << 8) | static_cast<unsigned char>(bytes[at + next]);
   }
   return code;
 }
 
 bool is_binary_code(char32_t code) { return code < '\t' || (code > '\r' && code < 0x1a); }
-
-/// Without a mark, goes by the zero bytes around the first character, which is ASCII in practice.
-Encoding encoding_of(std::string_view bytes) {
-  for (const Encoding& encoding : encodings) {
-    if (bytes.starts_with(encoding.mark)) return encoding;
-  }
-  for (const Encoding& encoding : encodings) {
-    if (bytes.empty() || bytes.size() % encoding.unit != 0) continue;
-    const char32_t first = unit_at(bytes, 0, encoding);
-    if (first < 0x80 && !is_binary_code(first)) return {"", encoding.unit, encoding.big_endian};
-  }
-  return {"", 1, false};
-}
 
 Span span_at(std::string name, std::string text, std::size_t at) {
   const auto begin = static_cast<std::uint32_t>(at);
@@ -58,32 +72,21 @@ Span span_at(std::string name, std::string text, std::size_t at) {
 
 std::string from_wide(const std::string& name, std::string_view bytes, const Encoding& encoding) {
   std::string text;
-  const auto failure = [&](std::string_view problem) {
-    return Error("this UTF-", encoding.unit * 8, " text ", problem)
-        .at(span_at(name, text, text.size()))
-        .hint("save the file as UTF-8");
-  };
-  for (std::size_t at = 0; at < bytes.size(); at += encoding.unit) {
-    if (bytes.size() - at < encoding.unit) throw failure("ends in the middle of a character");
-    char32_t code = unit_at(bytes, at, encoding);
-    if (encoding.unit == 2 && (code & 0xfc00U) == 0xd800 && bytes.size() - at >= 4) {
-      const char32_t low = unit_at(bytes, at += 2, encoding);
-      if ((low & 0xfc00U) == 0xdc00) code = 0x10000 + ((code & 0x3ffU) << 10) + (low & 0x3ffU);
-    }
-    if (!append_utf8(text, code)) throw failure("has an invalid character");
+  try {
+    decode_wide(bytes, encoding, true, text);
+  } catch (Error& error) {
+    error.at(span_at(name, text, text.size()));
+    throw;
   }
   return text;
 }
 
 std::string from_windows_1252(std::string_view bytes) {
-  // The bytes from 0x80 to 0x9f; all others are their own code point.
-  constexpr std::u16string_view specials =
-      u"€\ufffd‚ƒ„…†‡ˆ‰Š‹Œ\ufffdŽ\ufffd\ufffd‘’“”•–—˜™š›œ\ufffdžŸ";
-  static_assert(specials.size() == 32);
+  // A table asks once for each record.
+  thread_local Converter converter(windows_1252, "UTF-8");
   std::string text;
-  for (const unsigned char byte : bytes) {
-    append_utf8(text, byte >= 0x80 && byte < 0xa0 ? specials[byte - 0x80] : byte);
-  }
+  // Five bytes stand for no character.
+  for (; converter.convert(bytes, text) != 0; bytes.remove_prefix(1)) text += "\ufffd";
   return text;
 }
 
@@ -112,6 +115,19 @@ void check_size(const std::string& name, std::size_t size) {
 
 }  // namespace
 
+Encoding encoding_of(std::string_view bytes) {
+  for (const Encoding& encoding : encodings) {
+    if (bytes.starts_with(encoding.mark)) return encoding;
+  }
+  for (Encoding encoding : encodings) {
+    if (bytes.empty() || bytes.size() % encoding.unit != 0) continue;
+    encoding.mark = {};
+    const char32_t first = unit_at(bytes, 0, encoding);
+    if (first <= 0xff && !is_binary_code(first)) return encoding;
+  }
+  return {};
+}
+
 bool looks_like_text(std::string_view bytes) {
   const Encoding encoding = encoding_of(bytes);
   const std::string_view start = bytes.substr(0, 512);
@@ -119,6 +135,15 @@ bool looks_like_text(std::string_view bytes) {
     if (is_binary_code(unit_at(start, at, encoding))) return false;
   }
   return true;
+}
+
+void decode_wide(std::string_view& bytes, const Encoding& encoding, bool is_last,
+                 std::string& text) {
+  const int failure = Converter(encoding.name, "UTF-8").convert(bytes, text);
+  if (failure == 0 || (failure == EINVAL && !is_last)) return;
+  throw Error("this UTF-", encoding.unit * 8, " text ",
+              failure == EINVAL ? "ends in the middle of a character" : "has an invalid character")
+      .hint("save the file as UTF-8");
 }
 
 SourcePtr decode_source(std::string name, std::string_view bytes) {
@@ -130,6 +155,15 @@ SourcePtr decode_source(std::string name, std::string_view bytes) {
                                         : from_wide(name, bytes, encoding);
   check_size(name, text.size());
   return make_source(std::move(name), std::move(text));
+}
+
+std::string encode_like(std::string_view bytes, const std::string& text) {
+  const Encoding encoding = encoding_of(bytes);
+  std::string encoded(encoding.mark);
+  if (encoding.unit == 1 && is_utf8(bytes)) return encoded + text;
+  std::string_view rest = text;
+  Converter converter("UTF-8", encoding.unit == 1 ? windows_1252 : encoding.name);
+  return converter.convert(rest, encoded) == 0 ? encoded : text;
 }
 
 }  // namespace tsrun

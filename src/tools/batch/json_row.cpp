@@ -9,6 +9,7 @@
 #include "io/tensors/nested_list.h"
 #include "io/tensors/tensor_doc.h"
 #include "io/tensors/tensor_text.h"
+#include "io/text/encoding.h"
 #include "tools/batch/column.h"
 
 namespace tsrun::batch {

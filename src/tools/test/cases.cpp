@@ -7,6 +7,7 @@
 #include "core/byte_count.h"
 #include "io/file.h"
 #include "io/tensors/tensor_doc.h"
+#include "io/text/encoding.h"
 #include "tools/test/discovery.h"
 #include "tools/test/onnx_suite.h"
 

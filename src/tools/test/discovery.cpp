@@ -9,6 +9,7 @@
 #include "formats/tensor_stream/reader.h"
 #include "io/confinement.h"
 #include "io/file.h"
+#include "io/text/encoding.h"
 #include "tools/test/onnx_suite.h"
 
 namespace tsrun {

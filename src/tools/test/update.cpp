@@ -4,8 +4,8 @@
 #include "io/file.h"
 #include "io/file_ledger.h"
 #include "io/tensors/tensor_doc.h"
+#include "io/text/encoding.h"
 #include "io/text/json_writer.h"
-#include "io/text/reencoding.h"
 #include "tools/test/compare.h"
 #include "tools/test/sharing.h"
 #include "tools/test/tensor_folder.h"
@@ -93,8 +93,7 @@ class Recorder {
           .in_file(suite_.path);
     const InRole is_meant(FileRole::Exempt);
     folder_.write();
-    if (text != source_->text)
-      write_file(suite_.path, {encode_like(bytes.view(), source_->text, text)});
+    if (text != source_->text) write_file(suite_.path, {encode_like(bytes.view(), text)});
     return true;
   }
 
