@@ -56,7 +56,9 @@ void add_member(Checkpoint& checkpoint, const StoredTensor& stored) {
 
 Checkpoint read_checkpoint(const std::string& path) {
   Checkpoint checkpoint{file_of(path)};
-  if (tensor_stream::is_checkpoint(read_file(checkpoint.path).view())) {
+  // Held, so that the reader shares it.
+  const Bytes contents = read_file(checkpoint.path);
+  if (tensor_stream::is_checkpoint(contents.view())) {
     for (auto& [name, shape, load, dtype] : tensor_stream::read_checkpoint(checkpoint.path)) {
       if (dtype) add_tensor(checkpoint, name, {load(*dtype)});
       if (!dtype) checkpoint.entries[name] = {std::move(shape), std::nullopt, std::move(load)};

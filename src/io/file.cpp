@@ -9,6 +9,9 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <map>
+#include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "core/error.h"
@@ -75,18 +78,69 @@ Bytes read_to_end(int descriptor, std::size_t expected, const std::string& path)
   }
 }
 
+/// The contents that someone still holds, by the file and the state that they were read from.
+class HeldFiles {
+ public:
+  /// Without data if nobody holds them.
+  Bytes find(const struct stat& file) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = files_.find(version_of(file));
+    return found == files_.end() ? Bytes() : Bytes{found->second.data.lock(), found->second.size};
+  }
+
+  Bytes add(const struct stat& file, Bytes contents) {
+    const std::scoped_lock lock(mutex_);
+    if (files_.size() >= next_sweep_) {
+      std::erase_if(files_, [](const auto& entry) { return entry.second.data.expired(); });
+      next_sweep_ = 2 * files_.size() + 16;
+    }
+    files_[version_of(file)] = {contents.data, contents.size};
+    return contents;
+  }
+
+ private:
+  using Version = std::tuple<dev_t, ino_t, off_t, time_t, long>;
+  struct Held {
+    std::weak_ptr<std::byte> data;
+    std::size_t size = 0;
+  };
+
+  /// Unlike the time of modification, that of the last change cannot be set back.
+  static Version version_of(const struct stat& file) {
+    return {file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
+  }
+
+  std::mutex mutex_;
+  std::map<Version, Held> files_;
+  std::size_t next_sweep_ = 0;
+};
+
+/// Without data if the file cannot be mapped. It is read-only, since its readers share it.
+Bytes map_whole(int descriptor, std::size_t size) {
+  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (memory == MAP_FAILED) return {};
+  return {{static_cast<std::byte*>(memory), Unmap{size}}, size};
+}
+
+Bytes read_regular(int descriptor, const struct stat& status, const std::string& path) {
+  static HeldFiles files;
+  Bytes held = files.find(status);
+  // A mapping shows even a change that came too soon for the file's clock. A copy must be compared.
+  if (std::get_deleter<Unmap>(held.data) != nullptr) return held;
+  const std::size_t size = status.st_size;
+  Bytes fresh = size >= smallest_mapped ? map_whole(descriptor, size) : Bytes();
+  if (!fresh.data) fresh = read_to_end(descriptor, size, path);
+  if (held.data && held.view() == fresh.view()) return held;
+  return files.add(status, std::move(fresh));
+}
+
 Bytes read_descriptor(int descriptor, const std::string& path) {
   struct stat status = {};
   if (fstat(descriptor, &status) != 0) throw read_failure(path, errno);
-  const std::size_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
-  if (size >= smallest_mapped && lseek(descriptor, 0, SEEK_CUR) == 0) {
-    // Private and writable, so that it behaves as any other memory does.
-    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0);
-    if (memory != MAP_FAILED) {
-      return {{static_cast<std::byte*>(memory), Unmap{size}}, size};
-    }
-  }
-  return read_to_end(descriptor, size, path);
+  if (!S_ISREG(status.st_mode)) return read_to_end(descriptor, 0, path);
+  // Part of standard input may have been read already.
+  if (lseek(descriptor, 0, SEEK_CUR) != 0) return read_to_end(descriptor, status.st_size, path);
+  return read_regular(descriptor, status, path);
 }
 
 }  // namespace

@@ -20,12 +20,13 @@ struct Bytes {
   Bytes slice(std::size_t offset, std::size_t length) const {
     return {{data, data.get() + offset}, length};
   }
-  /// For bytes that were copied and never changed: if they are mapped, they stop taking up memory
-  /// until they are read again.
+  /// For bytes that were copied: if they are mapped, they stop taking up memory until they are read
+  /// again.
   void evict() const;
 };
 
-/// All of a file, a pipe or, for "-", standard input. Large files are mapped.
+/// All of a file, a pipe or, for "-", standard input. Large files are mapped. While anyone
+/// holds them, all readers of an unchanged file share its bytes, so none may write to them.
 Bytes read_file(const std::string& path);
 
 bool is_standard_input(std::string_view path);

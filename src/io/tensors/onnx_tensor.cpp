@@ -42,30 +42,12 @@ std::string confined(const std::string& location, const std::string& model_path)
   return beside(model_path, location);
 }
 
-/// Many tensors share one file, which is mapped once for as long as any of them lives.
-Bytes read_shared(const std::string& path) {
-  struct Known {
-    std::weak_ptr<std::byte> data;
-    std::size_t size;
-    fs::file_time_type time;
-  };
-  thread_local std::map<std::string, Known> files;
-  std::error_code ignored;
-  const fs::file_time_type time = fs::last_write_time(path, ignored);
-  Known& known = files[fs::absolute(path, ignored)];
-  if (auto data = known.data.lock(); data && known.time == time)
-    return {std::move(data), known.size};
-  Bytes bytes = read_file(path);
-  known = {bytes.data, bytes.size, time};
-  return bytes;
-}
-
 Bytes external_bytes(const Message& tensor, std::size_t needed, const std::string& model_path) {
   std::map<std::string, std::string> entries;
   for (const Message& entry : tensor.messages(TensorProto::external_data))
     entries[entry.text(StringEntry::key)] = entry.text(StringEntry::value);
   const std::string path = confined(entries["location"], model_path);
-  const Bytes file = read_shared(path);
+  const Bytes file = read_file(path);
   const std::uint64_t offset =
       entries.contains("offset") ? read_size(entries["offset"], "offset") : 0;
   std::uint64_t held = file.size - std::min<std::uint64_t>(offset, file.size);
