@@ -114,6 +114,43 @@ TEST_CASE("a short external file is refused with the tensor, the file and both s
     check_contains(outcome.err, piece);
 }
 
+TEST_CASE("a 16-bit float is found wherever it enters a model") {
+  constexpr int half_code = 10;
+  const auto widens = [](const std::string& source, const std::string& functions = "") {
+    const TempDir folder;
+    const std::string graph = input("x", {}) + source + node("ReduceL2", {"h"}, "y") + output("y");
+    const std::string path = folder.write("model.onnx", model(17, graph) + functions);
+    const Outcome outcome = tsrun_with({"convert", path, folder.path("model.yaml")});
+    REQUIRE_MESSAGE(outcome.code == 0, outcome.err);
+    return folder.read("model.yaml").find("narrow_like") != std::string::npos;
+  };
+  const auto integer = [](const char* name, int value) {
+    return attribute(name, field(AttributeProto::i, value));
+  };
+  const std::string half = field(TensorProto::data_type, half_code) +
+                           field(TensorProto::name, "h") + field(TensorProto::int32_data, 0x3c00);
+  CHECK(widens(input("h", {}, half_code)));
+  CHECK(widens(field(GraphProto::initializer, half)));
+  CHECK(widens(node("Constant", {}, "h", attribute("value", field(AttributeProto::t, half)))));
+  CHECK(widens(node("Cast", {"x"}, "h", integer("to", half_code))));
+  CHECK(!widens(node("Cast", {"x"}, "h", integer("to", float_code))));
+  CHECK(!widens(node("Softmax", {"x"}, "h", integer("axis", half_code))));
+
+  const std::string branch =
+      field(AttributeProto::g, node("Cast", {"x"}, "b", integer("to", half_code)) + output("b"));
+  CHECK(widens(
+      input("c", {}, bool_code) +
+      node("If", {"c"}, "h", attribute("then_branch", branch) + attribute("else_branch", branch))));
+
+  const std::string to = attribute("to", field(AttributeProto::ref_attr_name, "kind"));
+  const std::string function = field(
+      ModelProto::functions, field(FunctionProto::name, "As") + field(FunctionProto::input, "a") +
+                                 field(FunctionProto::output, "b") +
+                                 node("Cast", {"a"}, "b", to, FunctionProto::node));
+  CHECK(widens(node("As", {"x"}, "h", integer("kind", half_code)), function));
+  CHECK(!widens(node("As", {"x"}, "h", integer("kind", float_code)), function));
+}
+
 TEST_CASE("an error in a node names the file, since there is no line") {
   for (const std::string op : {"MatMul", "Foo"}) {
     const std::string bytes = model(17, input("x", {}) + node(op, {"x", "x"}, "y") + output("y"));

@@ -1,6 +1,7 @@
 #include "formats/onnx/reader.h"
 
 #include "core/scoped_value.h"
+#include "formats/onnx/half_floats.h"
 #include "formats/onnx/signatures.h"
 #include "formats/onnx/translations.h"
 #include "frontend/analysis.h"
@@ -32,22 +33,6 @@ std::int64_t default_opset(const std::vector<Message>& imports, std::int64_t oth
         .hint("export the model with an opset in that range");
   }
   return opset;
-}
-
-/// Whether an input, a constant or a named dtype is a 16-bit float. Otherwise no tensor can be one.
-bool has_half_floats(Graph& graph) {
-  bool is_found = std::ranges::any_of(graph.inputs(), [&](NodeId id) {
-    const auto* input = graph[id].as<Node::Input>();
-    return input != nullptr && is_half(input->type.dtype);
-  });
-  change_operands(graph, [&](const Operand& operand) {
-    if (!operand.literal) return;
-    const Tensor& value = operand.literal->tensor;
-    const bool is_name = value.dtype() == DType::String && value.rank() == 0;
-    is_found = is_found || is_half(is_name ? dtype_named(value.string_at(0)).value_or(DType::String)
-                                           : value.dtype());
-  });
-  return is_found;
 }
 
 /// The names of one graph, subgraph or call of a local function.
@@ -321,13 +306,8 @@ bool is_onnx_model(std::string_view bytes) {
 Model read_onnx_model(const Bytes& bytes, const std::string& path) {
   Model model;
   try {
-    // Most models have no 16-bit floats, and their formulas are kept free of the steps for those.
     const Message proto(bytes);
-    OnnxReader(model.graph, path, false).read(proto);
-    if (has_half_floats(model.graph)) {
-      model.graph = Graph();
-      OnnxReader(model.graph, path, true).read(proto);
-    }
+    OnnxReader(model.graph, path, may_have_half_floats(proto)).read(proto);
   } catch (Error& error) {
     error.in_file(display_name(path));
     throw;
