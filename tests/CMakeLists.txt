@@ -47,6 +47,10 @@ foreach(name ${scripts})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TSRUN_BUILD_DIR=${PROJECT_BINARY_DIR})
 endforeach()
 
+# Each program is verified after each pass.
+get_property(all_tests DIRECTORY PROPERTY TESTS)
+set_property(TEST ${all_tests} APPEND PROPERTY ENVIRONMENT TSRUN_VERIFY=1)
+
 # A first run knows no times. The long tests start first, so that none is left to run alone.
 get_property(long_tests DIRECTORY PROPERTY TESTS)
 list(FILTER long_tests INCLUDE REGEX "/random_(graphs|networks)|^ops/(examples|gradient)|/commands_test.py|/limits")

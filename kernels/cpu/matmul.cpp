@@ -46,20 +46,27 @@ class BlockedMatMul final : public MatMul {
         plan_(plan_matmul(layout_, kernels, bytes_, false, pool)),
         panel_width_(std::min(kernels.panel_columns, in_whole_lines(layout_.n, bytes_))) {}
 
-  void keep_right(const void* right) override {
-    if (layout_.is_exchanged || kept_) return;  // A single column gains nothing from packing.
-    // Matrices that a stride of 0 repeats are packed once.
-    MatMulLayout distinct = layout_;
-    std::erase_if(distinct.batch, [](const auto& axis) { return axis.right_stride == 0; });
-    const std::int64_t matrix_size = layout_.k * padded(layout_.n);
-    kept_ = allocate_bytes(distinct.matrices() * matrix_size * bytes_);
+  Ints packed_form() const override {
+    Ints form = {layout_.k, layout_.n, layout_.right.depth, layout_.right.outer, panel_width_};
+    const MatMulLayout distinct = distinct_matrices();
+    for (const auto& axis : distinct.batch) form.insert(form.end(), {axis.size, axis.right_stride});
+    return form;
+  }
+
+  std::shared_ptr<std::byte> pack_right(const void* right) const override {
+    const MatMulLayout distinct = distinct_matrices();
+    const std::int64_t matrix_bytes = layout_.k * padded(layout_.n) * bytes_;
+    std::shared_ptr<std::byte> packed = allocate_bytes(distinct.matrices() * matrix_bytes);
+    for (std::int64_t index = 0; index < distinct.matrices(); ++index)
+      keep_matrix(packed.get() + index * matrix_bytes,
+                  static_cast<const std::byte*>(right) + offsets_of(distinct, index).right);
+    return packed;
+  }
+
+  void use_packed_right(const std::byte* packed) override {
+    kept_ = packed;
     plan_ = plan_matmul(layout_, kernels_, bytes_, true, pool_);
-    for (std::int64_t index = 0; index < distinct.matrices(); ++index) {
-      const std::byte* from =
-          static_cast<const std::byte*>(right) + offsets_of(distinct, index).right;
-      keep_matrix(kept_.get() + index * matrix_size * bytes_, from);
-    }
-    std::int64_t stride = matrix_size;
+    std::int64_t stride = layout_.k * padded(layout_.n);
     for (auto& axis : layout_.batch) {
       if (axis.right_stride == 0) continue;
       axis.right_stride = stride;
@@ -89,8 +96,15 @@ class BlockedMatMul final : public MatMul {
  private:
   Matrices first_matrices(const void* left, const void* right, void* result) const {
     return {static_cast<const std::byte*>(left),
-            kept_ ? kept_.get() : static_cast<const std::byte*>(right),
+            kept_ != nullptr ? kept_ : static_cast<const std::byte*>(right),
             static_cast<std::byte*>(result)};
+  }
+
+  /// Matrices that a stride of 0 repeats are packed once.
+  MatMulLayout distinct_matrices() const {
+    MatMulLayout distinct = layout_;
+    std::erase_if(distinct.batch, [](const auto& axis) { return axis.right_stride == 0; });
+    return distinct;
   }
 
   struct Offsets {
@@ -128,7 +142,7 @@ class BlockedMatMul final : public MatMul {
   }
 
   /// Copies a block of a right matrix as [panel, depth, column in the panel].
-  void pack_right(std::byte* to, const std::byte* matrix, Range columns, Range depth) const {
+  void pack_block(std::byte* to, const std::byte* matrix, Range columns, Range depth) const {
     const auto [depth_stride, column_stride] = layout_.right;
     const std::int64_t panel_size = depth.count * panel_width_;
     // With depth as the outer axis, a row-major matrix is read in order.
@@ -149,7 +163,7 @@ class BlockedMatMul final : public MatMul {
   /// Packs a whole right matrix, one block of depth after another.
   void keep_matrix(std::byte* to, const std::byte* matrix) const {
     for (std::int64_t first = 0; first < layout_.k; first += plan_.block_depth) {
-      pack_right(to + first * padded(layout_.n) * bytes_, matrix, {0, layout_.n},
+      pack_block(to + first * padded(layout_.n) * bytes_, matrix, {0, layout_.n},
                  depth_block(first));
     }
   }
@@ -171,7 +185,7 @@ class BlockedMatMul final : public MatMul {
             plan_.right_access == RightAccess::Rows ? panel_width_ : layout_.right.outer;
         break;
       case RightAccess::Packed:
-        pack_right(task.right_scratch, matrix, task.columns, depth);
+        pack_block(task.right_scratch, matrix, task.columns, depth);
         product.right = task.right_scratch;
         break;
       case RightAccess::Kept: product.right = kept_block(matrix, task.columns, depth); break;
@@ -252,7 +266,8 @@ class BlockedMatMul final : public MatMul {
         }
         if (plan_.right_access == RightAccess::Columns) {
           kernels_.by_columns(product, plan_.block_depth);
-        } else if (kept_ && row == task.rows.first && product.rows >= kernels_.strip_rows) {
+        } else if (kept_ != nullptr && row == task.rows.first &&
+                   product.rows >= kernels_.strip_rows) {
           multiply_cold(product, kept_block(first.right + offsets.right, task.columns,
                                             depth_block(depth.end())));
         } else {
@@ -304,7 +319,7 @@ class BlockedMatMul final : public MatMul {
   MatMulLayout layout_;
   MatMulPlan plan_;
   std::int64_t panel_width_;
-  std::shared_ptr<std::byte> kept_;
+  const std::byte* kept_ = nullptr;
 };
 
 }  // namespace

@@ -48,8 +48,13 @@ class MatMul {
 
   virtual ~MatMul() = default;
 
-  /// Promises that every run has this right operand, so that it can be packed once.
-  virtual void keep_right(const void* right) = 0;
+  // A right operand of several columns that every run has can be packed once.
+
+  /// Products for which this is equal can share a packed operand.
+  virtual Ints packed_form() const = 0;
+  virtual std::shared_ptr<std::byte> pack_right(const void* right) const = 0;
+  /// From now on only a convolution still reads its `right`. The packed one must stay.
+  virtual void use_packed_right(const std::byte* packed) = 0;
 
   /// `left` and `right` point at element [0, ..., 0]. `done` may be empty.
   virtual void run(const void* left, const void* right, void* result, const BlockDone& done) = 0;

@@ -48,12 +48,22 @@ class Winograd final : public MatMul {
     cut_for_threads(plan_, pool.size(), pool.size());
   }
 
-  void keep_right(const void* right) override {
-    kept_ = allocate_bytes(plan_.columns.units() * panel_size() * sizeof(float));
+  Ints packed_form() const override {
+    return {-planes, tiles_.channels, n_, filter_stride_, panel_};
+  }
+
+  std::shared_ptr<std::byte> pack_right(const void* right) const override {
+    std::shared_ptr<std::byte> packed =
+        allocate_bytes(plan_.columns.units() * panel_size() * sizeof(float));
     pool_.run(plan_.columns.units(), [&](std::int64_t panel, int /*thread*/) {
-      transform_filter(kept_panel(panel * panel_), static_cast<const float*>(right),
-                       panel * panel_);
+      transform_filter(reinterpret_cast<float*>(packed.get()) + panel * panel_size(),
+                       static_cast<const float*>(right), panel * panel_);
     });
+    return packed;
+  }
+
+  void use_packed_right(const std::byte* packed) override {
+    kept_ = reinterpret_cast<const float*>(packed);
   }
 
   void run(const void* left, const void* right, void* result, const BlockDone& done) override {
@@ -136,9 +146,6 @@ class Winograd final : public MatMul {
 
   std::int64_t filter_plane() const { return tiles_.channels * panel_ + line; }
   std::int64_t panel_size() const { return planes * filter_plane(); }
-  float* kept_panel(std::int64_t column) const {
-    return reinterpret_cast<float*>(kept_.get()) + column / panel_ * panel_size();
-  }
 
   void transform_filter(float* to, const float* filter, std::int64_t column) const {
     float_loops().winograd_filter({to, filter_plane(), panel_}, filter + column, filter_stride_,
@@ -149,15 +156,17 @@ class Winograd final : public MatMul {
     const std::int64_t image_plane = divide_up(tiles.count * tiles_.channels, line) * line + line;
     const std::int64_t sum_plane = tiles.count * panel_ + line;
     thread_local Scratch own;
-    auto* scratch = reinterpret_cast<float*>(own.at_least(
-        sizeof(float) * (planes * (image_plane + sum_plane) + (kept_ ? 0 : panel_size()))));
+    auto* scratch = reinterpret_cast<float*>(
+        own.at_least(sizeof(float) *
+                     (planes * (image_plane + sum_plane) + (kept_ != nullptr ? 0 : panel_size()))));
     const Planes images{scratch, image_plane, tiles_.channels};
     const Planes sums{scratch + planes * image_plane, sum_plane, panel_};
     float_loops().winograd_images(images, {&tiles_, operands.images, tiles.first, tiles.count});
     for (std::int64_t column = columns.first; column < columns.end(); column += panel_) {
       const Range panel{column, std::min(panel_, n_ - column)};
-      float* filter = kept_ ? kept_panel(column) : sums.values + planes * sum_plane;
-      if (!kept_) transform_filter(filter, operands.filter, column);
+      float* const spare = sums.values + planes * sum_plane;
+      const float* filter = kept_ != nullptr ? kept_ + column / panel_ * panel_size() : spare;
+      if (kept_ == nullptr) transform_filter(spare, operands.filter, column);
       multiply(sums, images, filter, tiles.count, panel.count);
       for_each_stretch(tiles, [&](const Stretch& stretch) {
         float* first_sum = sums.values + (stretch.first_tile - tiles.first) * panel_;
@@ -284,10 +293,9 @@ class Winograd final : public MatMul {
   WindowGeometry tiles_;
   std::int64_t n_;
   std::int64_t filter_stride_;
-  std::int64_t panel_;  ///< How many columns one has.
-  MatMulPlan plan_;     ///< Only its cuts. A row is a tile.
-  std::shared_ptr<std::byte>
-      kept_;  ///< The transformed filter, as [panel, plane, channel, column].
+  std::int64_t panel_;           ///< How many columns one has.
+  MatMulPlan plan_;              ///< Only its cuts. A row is a tile.
+  const float* kept_ = nullptr;  ///< The transformed filter, as [panel, plane, channel, column].
 };
 
 }  // namespace

@@ -49,7 +49,10 @@ struct Address {
 class Launch {
  public:
   virtual ~Launch() = default;
-  /// The arguments are what each DeviceMemory points at.
+  /// For a kernel with symbols: sets their values for the runs from now on. At these it has points
+  /// and terms.
+  virtual void resize(const Bindings& /*sizes*/) {}
+  /// The arguments are what each DeviceMemory points at. The output of a scatter may be its table.
   virtual void run(std::span<std::byte* const> inputs, std::byte* output) = 0;
 };
 

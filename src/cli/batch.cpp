@@ -237,18 +237,18 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
   open_batch_axes(inputs, graph);
   SourceOptions from = source_options(options, graph, inputs, console);
 
-  DeviceCatalog& devices = instruments.devices();
+  Context& context = instruments.context();
   SessionOptions settings = instruments.session_options(graph);
   settings.placement.expected_runs = expected_runs;
-  take_seat(console, devices, settings);
+  take_seat(console, context, settings);
   // Every rank runs the --run nodes, but only one runs each row.
   std::function<void(std::string_view)> print = settings.print;
   settings.print = [&print](std::string_view text) { print(text); };
-  Session session(graph, devices, std::move(settings));
+  Session session(graph, context, std::move(settings));
   for (const std::string& node : options.run_first) session.run(feeds, {{node}});
   if (follows(console)) print = console.err_of_rank;
   Runner runner(session, feeds, fetches, options.batch_size);
-  ModelErrors model_errors(graph, session.types_of(feeds), devices);
+  ModelErrors model_errors(graph, session.types_of(feeds), context);
 
   from.trained_on = session.restored_columns();
   trust_source(display_name(from.path));

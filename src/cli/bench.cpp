@@ -22,41 +22,16 @@ constexpr std::int64_t most_default_runs = 1'000'000;
 /// The last gives the results. The host waits for the values of the others.
 using Plans = std::vector<Plan*>;
 
-double time_one_run(const Plans& plans) {
+double time_one_run(Session& session) {
   const Stopwatch watch;
-  for (Plan* plan : plans) {
-    plan->compute();
-    if (plan != plans.back()) plan->fetch();
-  }
-  plans.back()->finish();
+  session.repeat();
   return watch.milliseconds();
 }
 
-Plans plans_of(Evaluation& evaluation) {
-  Plans plans = evaluation.earlier_plans();
-  plans.push_back(&evaluation.plan());
-  return plans;
-}
-
-/// Plans that have run once, since only then may a GPU that `auto` chose turn out to fail.
-Plans tried_plans(Evaluation& evaluation) {
-  try {
-    for (Plan* plan : plans_of(evaluation)) {
-      plan->pause_profiling(true);
-      plan->compute();
-      plan->fetch();
-    }
-  } catch (const Abort& abort) {
-    if (!evaluation.recovers_from(abort)) throw;
-  }
-  return plans_of(evaluation);
-}
-
 /// With `runs` 0, as many as fit in the default time.
-Timings time_runs(const Plans& plans, std::int64_t runs) {
-  for (Plan* plan : plans) plan->pause_profiling(true);
-  for (const Stopwatch watch; watch.milliseconds() < warm_up_milliseconds;) time_one_run(plans);
-  for (Plan* plan : plans) plan->pause_profiling(false);
+Timings time_runs(Session& session, std::int64_t runs) {
+  for (const Stopwatch watch; watch.milliseconds() < warm_up_milliseconds;) time_one_run(session);
+  session.pause_profiling(false);
   std::vector<double> times;
   const Stopwatch watch;
   const auto is_done = [&] {
@@ -65,7 +40,7 @@ Timings time_runs(const Plans& plans, std::int64_t runs) {
     return done == most_default_runs ||
            (done >= fewest_default_runs && watch.milliseconds() >= default_milliseconds);
   };
-  while (!is_done()) times.push_back(time_one_run(plans));
+  while (!is_done()) times.push_back(time_one_run(session));
   return Timings(std::move(times));
 }
 
@@ -167,9 +142,13 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
   SessionOptions settings = instruments.session_options(model.graph);
   settings.placement.expected_runs = 1'000'000;  // So that `auto` does not count waking a device.
   Evaluation evaluation(model.graph, read_feeds(options, &model.graph), options,
-                        instruments.devices(), std::move(settings));
+                        instruments.context(), std::move(settings));
   const Profiler::Scope running(instruments.profiler(), Stage::Run);
-  const Plans plans = tried_plans(evaluation);
+  Session& session = evaluation.session();
+  // Only a first run shows which plans serve: a GPU that `auto` chose may fail, and so may a check.
+  session.pause_profiling(true);
+  session.rehearse();
+  const Plans plans = session.current_plans();
   std::int64_t kernels = 0;
   for (const Plan* plan : plans) kernels += count_kernels(*plan);
   const std::string device = devices_of(plans);
@@ -177,7 +156,7 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
   if (kernels == 0)
     console.err("tsrun: warning: no kernel depends on a feed, so a run has nothing to compute\n");
   if (baseline) check_comparable(*baseline, device, workload, console);
-  return {time_runs(plans, options.runs), device, workload, kernels, baseline,
+  return {time_runs(session, options.runs), device, workload, kernels, baseline,
           options.threshold_percent};
 }
 

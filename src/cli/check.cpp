@@ -32,10 +32,10 @@ std::vector<Error> check_file(const std::string& path, const Options& options,
                               const std::vector<Feed>& feeds) {
   const TestSuite suite = is_test_file(path) ? read_suite(path) : TestSuite{path, path};
   const Model model = read_model(suite.model_path);
-  DeviceCatalog devices;
-  const Assumptions known{Session(model.graph, devices).types_of(feeds),
+  Context context;
+  const Assumptions known{Session(model.graph, context).types_of(feeds),
                           read_dimensions(options, model.graph)};
-  std::vector<Error> errors = check_graph(model.graph, known, host_evaluator(devices));
+  std::vector<Error> errors = check_graph(model.graph, known, host_evaluator(context));
   errors.insert(errors.end(), model.problems.begin(), model.problems.end());
   if (model.tests) check_cases(one_or_many(*model.tests), model.graph, errors);
   for (Error& error : errors) error.in_file(display_name(suite.model_path));

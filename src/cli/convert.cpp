@@ -147,10 +147,10 @@ class Conversion {
     for (std::size_t i = 0; Variable & variable : graph.variables)
       variable.starts_unset = !is_used[i++] || variable.starts_unset;
 
-    DeviceCatalog devices;
+    Context context;
     SessionOptions settings = session_options(options_, console_);
     settings.placement.device = "cpu";
-    Session session(graph, devices, std::move(settings));
+    Session session(graph, context, std::move(settings));
     for (const std::string& node : options_.run_first) session.run(feeds, {{node}});
     VariableValues values;
     for (auto& [name, tensor] : session.variables(feeds)) values[name] = std::move(tensor);

@@ -1,7 +1,7 @@
-#include "backends/catalog.h"
 #include "cli/commands.h"
 #include "io/text/json_writer.h"
 #include "io/text/table.h"
+#include "runtime/context.h"
 
 namespace tsrun::cli {
 

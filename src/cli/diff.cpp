@@ -33,13 +33,13 @@ Modes modes_for(const Options& options) {
 }
 
 Side side_for(const std::string& path, const Graph& graph, const std::string& device,
-              DeviceCatalog& devices, SessionOptions settings) {
+              Context& context, SessionOptions settings) {
   settings.placement.device = device;
   settings.print = [](std::string_view) {};  // Each side runs several times.
   return {cat(display_name(path), device == "auto" ? "" : " on " + device,
               settings.optimize ? "" : ", not optimised",
               settings.precision == Precision::Float64 ? ", in float64" : ""),
-          graph, devices, std::move(settings)};
+          graph, context, std::move(settings)};
 }
 
 void note_random_feeds(std::span<const Feed> feeds, const Console& console) {
@@ -109,16 +109,16 @@ int diff(const Options& options, const Console& console) {
   for (const std::string& path : options.arguments)
     graphs.push_back(require_valid(read_model(path)).graph);
 
-  DeviceCatalog devices(device_options(options));
+  Context context(device_options(options));
   SessionOptions settings = session_options(options, console);
   settings.precision = modes.widens ? Precision::Float64 : Precision::AsWritten;
   Side reference = side_for(options.arguments.front(), graphs.front(), modes.reference_device,
-                            devices, settings);
+                            context, settings);
   settings.precision = Precision::AsWritten;
   settings.optimize = true;
   Side candidate =
-      side_for(options.arguments.back(), graphs.back(), modes.candidate_device, devices, settings);
-  require_device(modes.candidate_device, devices);
+      side_for(options.arguments.back(), graphs.back(), modes.candidate_device, context, settings);
+  require_device(modes.candidate_device, context.devices);
   prepare_state(reference, candidate, options);
   for (const std::string& name : options.fetches) reference.fetches.push_back({name});
   if (reference.fetches.empty()) reference.fetches = default_fetches(reference.graph);

@@ -86,13 +86,13 @@ std::string write_first_test(const std::string& model_path, Options options,
                .run = options.run_first};
   options.random_feeds = false;
   complete_feeds(options, graph, feeds);
-  DeviceCatalog devices(device_options(options));
+  Context context(device_options(options));
   feeds =
-      TestFeeds({graph, devices, session_options(options, console), feeds,
+      TestFeeds({graph, context, session_options(options, console), feeds,
                  read_dimensions(options, graph), options.run_first, fetches_of(options, graph)})
           .draw();
   test.expect =
-      Evaluation(graph, feeds, options, devices, session_options(options, console)).complete();
+      Evaluation(graph, feeds, options, context, session_options(options, console)).complete();
   if (test.expect.empty())
     throw Error("the model's outputs have no value")
         .in_file(model_path)

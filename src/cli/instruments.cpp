@@ -31,11 +31,11 @@ KernelOrder order_named(const std::string& name) {
 Instruments::Instruments(const Options& options, const Console& console)
     : options_(options),
       console_(console),
-      devices_(device_options(options)),
+      context_(device_options(options)),
       debugger_(
           {options.check_numerics, options.watched, options.breaks, options.dump},
           {console.err, [&console](const Error& error) { console.report(error); }, console.ask}) {
-  if (devices_.options().profile) profiler_.emplace();
+  if (context_.devices.options().profile) profiler_.emplace();
 }
 
 SessionOptions Instruments::session_options(const Graph& graph) {
@@ -69,7 +69,7 @@ int Instruments::run(const std::function<int()>& command) {
 }
 
 void Instruments::report_profile() {
-  Profile profile = profile_of(*profiler_, devices_, order_named(options_.profile_order));
+  Profile profile = profile_of(*profiler_, context_, order_named(options_.profile_order));
   profile.title = display_name(options_.arguments[0]);
   profile.curves = curves;
   if (options_.profile || options_.profile_files.empty()) console_.err(to_text(profile));

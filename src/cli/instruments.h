@@ -17,7 +17,7 @@ class Instruments {
   /// Runs a command from its very start, and then writes the dump and the profile.
   int run(const std::function<int()>& command);
 
-  DeviceCatalog& devices() { return devices_; }
+  Context& context() { return context_; }
   /// Null without one.
   Profiler* profiler() { return profiler_ ? &*profiler_ : nullptr; }
   /// Those of cli::session_options(), and the instruments.
@@ -32,7 +32,7 @@ class Instruments {
   const Options& options_;
   const Console& console_;
   std::optional<Profiler> profiler_;
-  DeviceCatalog devices_;
+  Context context_;
   Debugger debugger_;
 };
 

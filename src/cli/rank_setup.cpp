@@ -44,9 +44,9 @@ void share_standard_input(const Options& options, const Console& console) {
     copy_standard_input(*console.ranks);
 }
 
-void take_seat(const Console& console, DeviceCatalog& devices, SessionOptions& settings) {
+void take_seat(const Console& console, Context& context, SessionOptions& settings) {
   if (console.ranks == nullptr) return;
-  devices.set_turn(console.ranks->seat().on_host);
+  context.devices.set_turn(console.ranks->seat().on_host);
   settings.on_failed_device = [&console](const Error& error) {
     console.err_of_rank(cat("tsrun: warning: rank ", console.ranks->rank(), ": ",
                             printable(error.message()), "; the CPU takes over\n"));

@@ -18,6 +18,6 @@ Options options_of_rank(Options options, const Console& console);
 void share_standard_input(const Options& options, const Console& console);
 
 /// Gives the rank a GPU of its own, and its number in what is said of devices.
-void take_seat(const Console& console, DeviceCatalog& devices, SessionOptions& settings);
+void take_seat(const Console& console, Context& context, SessionOptions& settings);
 
 }  // namespace tsrun::cli

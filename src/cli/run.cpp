@@ -34,7 +34,7 @@ int evaluate(const Graph& graph, std::vector<Feed> feeds, const Options& options
              const Console& console, Instruments& instruments, bool bare) {
   const bool to_file = !options.output.empty() && options.output != "-";
   if (to_file) check_tensor_output(options.output, 1);
-  Evaluation evaluation(graph, std::move(feeds), options, instruments.devices(),
+  Evaluation evaluation(graph, std::move(feeds), options, instruments.context(),
                         instruments.session_options(graph));
   if (to_file) check_tensor_output(options.output, evaluation.names().size());
 

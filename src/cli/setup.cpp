@@ -112,8 +112,8 @@ std::vector<Fetch> fetches_of(const Options& options, const Graph& graph) {
 }
 
 Evaluation::Evaluation(const Graph& graph, std::vector<Feed> feeds, const Options& options,
-                       DeviceCatalog& devices, SessionOptions settings)
-    : options_(options), feeds_(std::move(feeds)), session_(graph, devices, std::move(settings)) {
+                       Context& context, SessionOptions settings)
+    : options_(options), feeds_(std::move(feeds)), session_(graph, context, std::move(settings)) {
   complete_feeds(options, graph, feeds_);
   fetches_ = choose_fetches(options, graph);
   // A misspelt name should come up before anything has run.
@@ -121,13 +121,7 @@ Evaluation::Evaluation(const Graph& graph, std::vector<Feed> feeds, const Option
     if (!options.run_first.empty()) port_of_fetch(graph, fetch);
   }
   for (const std::string& node : options.run_first) session_.run(feeds_, {{node}});
-  prepared_ = &session_.prepare(feeds_, fetches_);
-}
-
-bool Evaluation::recovers_from(const Abort& abort) {
-  if (abort.cause() != Abort::Cause::Device || !session_.recovers_from(abort)) return false;
-  prepared_ = &session_.prepare(feeds_, fetches_);
-  return true;
+  session_.prepare(feeds_, fetches_);
 }
 
 std::vector<NamedTensor> Evaluation::complete() {

@@ -32,27 +32,22 @@ std::vector<Fetch> fetches_of(const Options& options, const Graph& graph);
 /// A model that is ready to evaluate as the options say: fed, and with the --run nodes executed.
 class Evaluation {
  public:
-  /// The graph and the devices must outlive it.
-  Evaluation(const Graph& graph, std::vector<Feed> feeds, const Options& options,
-             DeviceCatalog& devices, SessionOptions settings);
+  /// The graph and the context must outlive it.
+  Evaluation(const Graph& graph, std::vector<Feed> feeds, const Options& options, Context& context,
+             SessionOptions settings);
 
-  Plan& plan() { return *prepared_->plan; }
-  /// Those that a run needs before it, to find sizes that depend on data.
-  std::vector<Plan*> earlier_plans() const { return session_.guard_plans(); }
+  Session& session() { return session_; }
   const std::vector<Feed>& feeds() const { return feeds_; }
-  const std::vector<std::string>& names() const { return prepared_->names; }
+  const std::vector<std::string>& names() const { return session_.current().names; }
 
   /// Runs it, and writes the checkpoint if one was asked for.
   std::vector<NamedTensor> complete();
-  /// For whoever runs the plans itself: makes new ones, if they may succeed where these failed so.
-  bool recovers_from(const Abort& abort);
 
  private:
   const Options& options_;
   std::vector<Feed> feeds_;
   Session session_;
   std::vector<Fetch> fetches_;
-  Session::Prepared* prepared_ = nullptr;
 };
 
 }  // namespace tsrun::cli

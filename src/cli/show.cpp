@@ -29,7 +29,7 @@ class Show {
         console_(console),
         graph_(require_valid(read_model(options.arguments[0])).graph),
         feeds_(read_feeds(options, &graph_)),
-        devices_(device_options(options)) {
+        context_(device_options(options)) {
     options_.random_feeds = true;
     if (options.shows_source && options.device == "auto") options_.device = "opencl";
   }
@@ -61,9 +61,9 @@ class Show {
       wanted.push_back(port_of_fetch(graph_, {name}));
     std::vector<Feed> feeds = feeds_;
     if (options_.shows_values) complete_feeds(options_, graph_, feeds);
-    const Assumptions known{Session(graph_, devices_).types_of(feeds),
+    const Assumptions known{Session(graph_, context_).types_of(feeds),
                             read_dimensions(options_, graph_)};
-    Overview overview = overview_of(graph_, wanted, known, host_evaluator(devices_));
+    Overview overview = overview_of(graph_, wanted, known, host_evaluator(context_));
     if (overview.name.empty())
       overview.name = std::filesystem::path(display_name(options_.arguments[0])).filename();
     if (options_.shows_values) add_values(overview);
@@ -82,7 +82,7 @@ class Show {
       entries[name]->value = {value.count() > most_shown ? range_of(value) : "",
                               leading_values(value, most_shown)};
     };
-    Evaluation(graph_, feeds_, options_, devices_, std::move(settings)).complete();
+    Evaluation(graph_, feeds_, options_, context_, std::move(settings)).complete();
   }
 
   void add_formulas() {
@@ -95,15 +95,17 @@ class Show {
   }
 
   void add_plan() {
-    Evaluation evaluation(graph_, feeds_, options_, devices_, session_options(options_, console_));
+    Evaluation evaluation(graph_, feeds_, options_, context_, session_options(options_, console_));
+    const std::vector<Plan*> plans = evaluation.session().current_plans();
+    const Plan& plan = *plans.back();
     if (options_.shows_plan) {
-      for (const Plan* earlier : evaluation.earlier_plans())
+      for (const Plan* earlier : std::span(plans).first(plans.size() - 1))
         parts_.push_back("to find a size, " + plan_text(*earlier));
-      parts_.push_back(plan_text(evaluation.plan()));
-      json_.add("plan", plan_json(evaluation.plan()));
+      parts_.push_back(plan_text(plan));
+      json_.add("plan", plan_json(plan));
     }
     if (!options_.shows_source) return;
-    parts_.push_back(source_text(evaluation.plan(), devices_));
+    parts_.push_back(source_text(plan, context_));
     json_.add("source", parts_.back());
     if (parts_.back().empty())
       console_.err("tsrun: warning: no kernel runs on an OpenCL device, so there is no source\n");
@@ -113,7 +115,7 @@ class Show {
   const Console& console_;
   Graph graph_;
   std::vector<Feed> feeds_;
-  DeviceCatalog devices_;
+  Context context_;
   std::vector<std::string> parts_;
   JsonObject json_;
 };

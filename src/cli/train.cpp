@@ -174,12 +174,14 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   std::vector<Feed> columns = read_feed_list(options.data, "--data", options, &graph, &trained_on);
   const std::int64_t steps = schedule(options, console, graph, columns, training);
 
-  DeviceCatalog& devices = instruments.devices();
+  Context& context = instruments.context();
   SessionOptions settings = instruments.session_options(graph);
   settings.placement.expected_runs = steps;
-  take_seat(console, devices, settings);
+  take_seat(console, context, settings);
   if (console.ranks != nullptr) share_batches(options, console, graph, settings);
-  Session session(graph, devices, std::move(settings));
+  // The batches have at most a few sizes, each of which is worth a plan of its own.
+  settings.open_sizes = std::min(settings.open_sizes, OpenSizes::OfData);
+  Session session(graph, context, std::move(settings));
   training.columns = columns_to_save(trained_on, session.restored_columns());
   const Dataset data(std::move(columns), session);
   const Dataset held_out(
@@ -192,7 +194,7 @@ int run_training(Options options, const Console& console, Instruments& instrumen
   training.metrics =
       options.fetches.empty()
           ? default_metrics(graph, loss, session,
-                            batch_feeds(training.feeds, data, training.batch_size), devices)
+                            batch_feeds(training.feeds, data, training.batch_size), context)
           : named_metrics(graph, loss, options.fetches, is_evaluated);
 
   const std::int64_t batch_size = training.batch_size;

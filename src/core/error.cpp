@@ -46,6 +46,11 @@ Error& Error::note(std::string message, Span span) {
 
 Error& Error::within(std::string_view context) { return reword(cat(context, ": ", message_)); }
 
+Error& Error::in_node(std::string_view name) {
+  names_node_ = true;
+  return within(cat("node '", name, "'"));
+}
+
 Error& Error::reword(std::string message) {
   message_ = std::move(message);
   return *this;

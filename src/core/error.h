@@ -43,6 +43,8 @@ class Error : public std::exception {
   Error& note(std::string message, Span span);
   /// Puts `context` and a colon before the message.
   Error& within(std::string_view context);
+  /// The same for "node 'NAME'".
+  Error& in_node(std::string_view name);
   Error& reword(std::string message);
 
   const char* what() const noexcept override { return message_.c_str(); }
@@ -51,6 +53,7 @@ class Error : public std::exception {
   const std::vector<Note>& notes() const { return notes_; }
   const Span& span() const { return span_; }
   Kind kind() const { return kind_; }
+  bool names_node() const { return names_node_; }
 
   /// The whole report: place, message, source line, caret, notes and hints.
   std::string render(bool colour = false) const;
@@ -62,6 +65,7 @@ class Error : public std::exception {
   std::string file_;
   Span span_;
   Kind kind_ = Kind::BadInput;
+  bool names_node_ = false;
   std::vector<Note> notes_;
   std::vector<std::string> hints_;
 };

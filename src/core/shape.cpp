@@ -5,15 +5,13 @@
 namespace tsrun {
 
 std::int64_t element_count(const Shape& shape) {
-  // Leaves room to multiply by an element size, or to add two counts, without overflow.
-  constexpr std::int64_t limit = std::int64_t{1} << 56;
   std::int64_t count = 1;
   bool empty = false;
   for (const std::int64_t size : shape) {
     if (size < 0) throw Error("shape ", shape, " has the negative size ", size);
     if (size == 0) {
       empty = true;
-    } else if (__builtin_mul_overflow(count, size, &count) || count > limit) {
+    } else if (__builtin_mul_overflow(count, size, &count) || count > most_elements) {
       throw Error("shape ", shape, " has too many elements (the limit is 2^56)");
     }
   }

@@ -14,6 +14,9 @@ using Shape = Ints;
 /// As many as NumPy allows.
 inline constexpr std::int64_t most_tensor_axes = 64;
 
+/// Leaves room to multiply by an element size, or to add two counts, without overflow.
+inline constexpr std::int64_t most_elements = std::int64_t{1} << 56;
+
 /// The product of the sizes. Throws if a size is negative or no memory could hold that many.
 std::int64_t element_count(const Shape& shape);
 

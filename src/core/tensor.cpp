@@ -1,10 +1,60 @@
 #include "core/tensor.h"
 
+#include <atomic>
+#include <cstring>
+#include <mutex>
+
 #include "core/memory.h"
 
 namespace tsrun {
 
 Tensor::Tensor(TensorType type) : type_(std::move(type)), data_(allocate_bytes(type_.bytes())) {}
+
+struct Tensor::Mapping {
+  Evict evict;
+  std::mutex mutex;
+  std::atomic<bool> is_ready = false;
+  std::shared_ptr<std::byte> aligned;
+};
+
+Tensor Tensor::in_file(TensorType type, std::shared_ptr<std::byte> data, Evict evict) {
+  Tensor tensor(std::move(type), std::move(data));
+  tensor.mapping_ = std::make_shared<Mapping>();
+  tensor.mapping_->evict = std::move(evict);
+  return tensor;
+}
+
+std::shared_ptr<std::byte> Tensor::aligned_copy() const {
+  constexpr std::size_t piece_bytes = 4 << 20;
+  if (reinterpret_cast<std::uintptr_t>(data_.get()) % size_of(dtype()) == 0) return data_;
+  std::shared_ptr<std::byte> copy = allocate_bytes(bytes());
+  for (std::size_t done = 0, all = bytes(); done < all; done += piece_bytes) {
+    const std::size_t piece = std::min(piece_bytes, all - done);
+    std::copy_n(data_.get() + done, piece, copy.get() + done);
+    mapping_->evict(done, piece);
+  }
+  return copy;
+}
+
+const std::shared_ptr<std::byte>& Tensor::aligned() const {
+  if (mapping_->is_ready) return mapping_->aligned;
+  const std::lock_guard lock(mapping_->mutex);
+  if (!mapping_->aligned) mapping_->aligned = aligned_copy();
+  mapping_->is_ready = true;
+  return mapping_->aligned;
+}
+
+void Tensor::lend(const std::function<void(const std::shared_ptr<std::byte>&)>& use) const {
+  if (!mapping_ || mapping_->is_ready) return use(storage());
+  use(aligned_copy());
+  mapping_->evict(0, bytes());
+}
+
+Tensor Tensor::reshaped(Shape shape) const {
+  Tensor same = *this;
+  same.type_.shape = std::move(shape);
+  return same;
+}
 
 Tensor Tensor::zeros(TensorType type) {
   Tensor tensor(std::move(type));
@@ -49,13 +99,21 @@ Tensor Tensor::clone() const {
     return of_strings(shape(), std::move(strings));
   }
   Tensor copy(type_);
-  std::copy_n(data(), bytes(), copy.data());
+  std::ranges::copy(raw(), copy.data());
   return copy;
+}
+
+Tensor row_of(const Tensor& tensor, std::int64_t row) {
+  TensorType type{tensor.dtype(), {tensor.shape().begin() + 1, tensor.shape().end()}};
+  std::byte* start = tensor.storage().get() + row * type.bytes();
+  return {std::move(type), {tensor.storage(), start}};
 }
 
 bool identical(const Tensor& a, const Tensor& b) {
   if (a.type() != b.type()) return false;
-  if (a.dtype() != DType::String) return std::equal(a.data(), a.data() + a.bytes(), b.data());
+  if (a.count() == 0 || a.raw().data() == b.raw().data()) return true;
+  if (a.dtype() != DType::String)
+    return std::memcmp(a.raw().data(), b.raw().data(), a.bytes()) == 0;
   for (std::int64_t i = 0, count = a.count(); i < count; ++i) {
     if (a.string_at(i) != b.string_at(i)) return false;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -21,6 +22,11 @@ class Tensor {
   /// Elements that something else holds, such as a mapped file; `data` keeps it alive.
   Tensor(TensorType type, std::shared_ptr<std::byte> data)
       : type_(std::move(type)), data_(std::move(data)) {}
+
+  /// Lets go of the memory of some bytes of a mapped file, which will be read again if need be.
+  using Evict = std::function<void(std::size_t offset, std::size_t bytes)>;
+  /// Elements in a mapped file. If they are not aligned, they are copied once something reads them.
+  static Tensor in_file(TensorType type, std::shared_ptr<std::byte> data, Evict evict);
 
   static Tensor zeros(TensorType type);
   static Tensor of_strings(Shape shape, std::vector<std::string> strings);
@@ -46,9 +52,13 @@ class Tensor {
   std::int64_t count() const { return type_.count(); }
   std::size_t bytes() const { return type_.bytes(); }
 
-  std::byte* data() { return data_.get(); }
-  const std::byte* data() const { return data_.get(); }
-  const std::shared_ptr<std::byte>& storage() const { return data_; }
+  std::byte* data() { return storage().get(); }
+  const std::byte* data() const { return storage().get(); }
+  const std::shared_ptr<std::byte>& storage() const { return mapping_ ? aligned() : data_; }
+  /// The elements wherever they lie, for comparing or copying as bytes.
+  std::span<const std::byte> raw() const { return {data_.get(), bytes()}; }
+  /// For a last use, such as packing a weight: afterwards those of a mapped file take no memory.
+  void lend(const std::function<void(const std::shared_ptr<std::byte>&)>& use) const;
 
   template <class T>
   std::span<T> elements() {
@@ -64,14 +74,23 @@ class Tensor {
   std::string_view string_at(std::int64_t index) const;
 
   /// The same elements, shared, under a shape with the same count.
-  Tensor reshaped(Shape shape) const { return {{dtype(), std::move(shape)}, data_}; }
+  Tensor reshaped(Shape shape) const;
   /// A copy that shares nothing, not even the text of its strings.
   Tensor clone() const;
 
  private:
+  struct Mapping;
+
+  const std::shared_ptr<std::byte>& aligned() const;
+  std::shared_ptr<std::byte> aligned_copy() const;
+
   TensorType type_{DType::Float32, {0}};
   std::shared_ptr<std::byte> data_;
+  std::shared_ptr<Mapping> mapping_;
 };
+
+/// One position along the first axis, which shares the elements.
+Tensor row_of(const Tensor& tensor, std::int64_t row);
 
 /// Whether two tensors have the same type and the same bits.
 bool identical(const Tensor& a, const Tensor& b);

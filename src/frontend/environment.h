@@ -2,7 +2,7 @@
 
 #include "frontend/graph.h"
 #include "frontend/inspection.h"
-#include "ops/context.h"
+#include "ops/op_context.h"
 
 namespace tsrun {
 
@@ -25,7 +25,7 @@ struct Environment {
   Services services;
   /// One of the graph's, by number.
   std::function<Held(int variable)> declared_variable;
-  /// See Context::own_variable().
+  /// See OpContext::own_variable().
   std::function<Held(const std::string& name, const TensorType& type, double fill)> own_variable;
   Inspection inspection;
 };

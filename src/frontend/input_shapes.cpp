@@ -11,7 +11,7 @@ std::span<const Dimension> declared_axes(const Node& node) {
 
 }  // namespace
 
-void DimensionBindings::bind(const Node& input, const Shape& shape) {
+void DimensionBindings::bind(Builder& builder, const Node& input, const Dims& shape) {
   const DeclaredType& type = input.as<Node::Input>()->type;
   if (!type.shape) return;
   const auto misfit = [&](const std::string& cause) {
@@ -21,19 +21,19 @@ void DimensionBindings::bind(const Node& input, const Shape& shape) {
   };
   if (shape.size() != type.shape->size()) {
     throw misfit("their ranks differ")
-        .hint(shape.size() + 1 == type.shape->size() && !shape.empty() && shape[0] > 0
+        .hint(shape.size() + 1 == type.shape->size() && !shape.empty() && shape[0] != 0
                   ? "a single sample needs one more pair of brackets"
                   : "");
   }
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const Dimension& declared = (*type.shape)[axis];
-    if (declared.size && *declared.size != shape[axis]) {
+    if (declared.size && !builder.require(equals(*declared.size, shape[axis]))) {
       throw misfit(cat("sizes ", *declared.size, " and ", shape[axis], " differ"));
     }
     if (declared.name.empty()) continue;
     const Binding& binding =
         bound_.try_emplace(declared.name, Binding{shape[axis], &input}).first->second;
-    if (binding.size != shape[axis] && !declared.is_label) {
+    if (!declared.is_label && !builder.require(equals(binding.size, shape[axis]))) {
       throw misfit(
           cat(declared.name, " is ", binding.size, " in input '", binding.input->name, "'"));
     }
@@ -57,6 +57,19 @@ Shape concrete_shape(const DeclaredType& type, const DimensionSizes& sizes,
                                            : otherwise(axis.name));
   }
   return shape;
+}
+
+const Symbol* symbol_for(const Graph& graph, Port port, std::size_t axis) {
+  const std::span<const Dimension> axes = declared_axes(graph[port.node]);
+  const bool is_named = axis < axes.size() && !axes[axis].name.empty();
+  return is_named ? Symbol::of(axes[axis].name, Symbol::Kind::Named)
+                  : own_symbol_for(graph, port, axis);
+}
+
+const Symbol* own_symbol_for(const Graph& graph, Port port, std::size_t axis) {
+  return Symbol::of(
+      cat(graph[port.node].name, port.result > 0 ? cat(":", port.result) : "", "[", axis, "]"),
+      Symbol::Kind::Unnamed);
 }
 
 std::vector<NodeId> inputs_with_dimension(const Graph& graph, const std::string& dimension) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "frontend/graph.h"
+#include "ir/builder.h"
 
 namespace tsrun {
 
@@ -10,13 +11,13 @@ namespace tsrun {
 class DimensionBindings {
  public:
   /// Checks `shape` against the declared type of `input`, and binds the names in it.
-  void bind(const Node& input, const Shape& shape);
+  void bind(Builder& builder, const Node& input, const Dims& shape);
 
-  std::int64_t size_of(const std::string& name) const { return bound_.at(name).size; }
+  Dim size_of(const std::string& name) const { return bound_.at(name).size; }
 
  private:
   struct Binding {
-    std::int64_t size;
+    Dim size;
     const Node* input;
   };
   std::map<std::string, Binding> bound_;
@@ -31,6 +32,11 @@ void note_dimensions(const Node& input, const Shape& shape, DimensionSizes& size
 /// A shape that suits `type`. `otherwise` gives the size of a dimension that `sizes` lacks.
 Shape concrete_shape(const DeclaredType& type, const DimensionSizes& sizes,
                      const std::function<std::int64_t(const std::string&)>& otherwise);
+
+/// The symbol for an open axis of a feed: the name that is declared for it, or else "x[0]".
+const Symbol* symbol_for(const Graph& graph, Port port, std::size_t axis);
+/// The latter in any case.
+const Symbol* own_symbol_for(const Graph& graph, Port port, std::size_t axis);
 
 /// The inputs whose type names `dimension`.
 std::vector<NodeId> inputs_with_dimension(const Graph& graph, const std::string& dimension);

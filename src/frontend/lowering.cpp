@@ -3,7 +3,7 @@
 #include "frontend/lowering.h"
 
 #include "core/time_limit.h"
-#include "frontend/op_context.h"
+#include "frontend/site_context.h"
 #include "frontend/size_limits.h"
 
 namespace tsrun {
@@ -42,8 +42,9 @@ std::optional<Datum> Lowering::lower(Port port) {
     return datum;
   } catch (Error& error) {
     problems_.push_back({port.node, port.node, error.at(graph_[port.node].span)});
-  } catch (const Skipped&) {      // NOLINT(bugprone-empty-catch): its cause is among the problems
-  } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Skipped&) {       // NOLINT(bugprone-empty-catch): its cause is among the problems
+  } catch (const NotKnownYet&) {   // NOLINT(bugprone-empty-catch)
+  } catch (const TooIntricate&) {  // NOLINT(bugprone-empty-catch)
   }
   return std::nullopt;
 }
@@ -156,8 +157,9 @@ void Lowering::finish(Site site, Slot& slot) {
     if (graph_.runs_in_sequence) sequence_.writes = slot.effects.writes;
   } catch (Error& error) {
     report(site, failed_assertion(slot.effects).value_or(std::move(error)));
-  } catch (const Skipped&) {      // NOLINT(bugprone-empty-catch): the slot stays empty
-  } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Skipped&) {       // NOLINT(bugprone-empty-catch): the slot stays empty
+  } catch (const NotKnownYet&) {   // NOLINT(bugprone-empty-catch)
+  } catch (const TooIntricate&) {  // NOLINT(bugprone-empty-catch)
   }
 }
 
@@ -179,9 +181,8 @@ void Lowering::report(Site site, Error error) {
   error.at(node.span);
   // What failed while it ran, or while a variable got its value, names its own place.
   const bool is_named = node.as<Node::Input>() != nullptr || node.as<Node::Variable>() != nullptr ||
-                        error.message().starts_with("node '");
-  if (!is_named)
-    error.within(cat("node '", site.frame == 0 ? node.name : frames_[site.frame].name, "'"));
+                        error.names_node();
+  if (!is_named) error.in_node(site.frame == 0 ? node.name : frames_[site.frame].name);
   NodeId owner = site.node;
   for (int frame = site.frame; frame > 0; frame = frames_[frame].caller) {
     owner = frames_[frame].call;

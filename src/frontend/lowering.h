@@ -11,7 +11,7 @@ namespace tsrun {
 /// A port that is fed. Its place in the list of feeds is the index of its prim::Input.
 struct FeedType {
   Port port;
-  TensorType type;
+  ValueType type;
   /// For a constant that takes its dtype from each use: the value, which stands in its place.
   std::optional<Tensor> literal;
 
@@ -49,7 +49,7 @@ class Lowering {
   const State& state() const { return state_; }
 
  private:
-  class OpContext;
+  class SiteContext;
 
   /// One call of a function. The first frame is the graph itself.
   struct Frame {
@@ -59,7 +59,7 @@ class Lowering {
     std::string name;  ///< Of the calling node.
     DeviceRequest device;
     std::uint64_t path = 0;     ///< A hash of the calls that lead here.
-    std::optional<Value> trip;  ///< See Context::trip().
+    std::optional<Value> trip;  ///< See OpContext::trip().
     /// If an op makes the call. Otherwise they are the calling node's operands.
     std::optional<std::vector<Datum>> arguments;
     std::optional<Effects> effects;  ///< What has happened before the call, once that is known.

@@ -1,7 +1,7 @@
 // Where lowering puts the taps of an Inspection.
 
 #include "core/scoped_value.h"
-#include "frontend/op_context.h"
+#include "frontend/site_context.h"
 #include "frontend/taps.h"
 #include "ops/call.h"
 
@@ -65,11 +65,11 @@ void Lowering::watch_node(Site site, Slot& slot) {
                                : cat(first_name(graph_, frames_[site.frame].name), "/", node.name);
   if (!inspection.wants(name)) return;
   begin(site);
-  OpContext context(*this, site, slot.effects);
+  SiteContext context(*this, site, slot.effects);
   Taps(inspection, builder_, context).watch(name, node.span, *slot.datum);
 }
 
-void Lowering::OpContext::offer(const std::string& name, Value value) {
+void Lowering::SiteContext::offer(const std::string& name, Value value) {
   const Inspection& inspection = lowering_.environment_.inspection;
   const std::string whole = cat(node().name, "/", name);
   if (inspection.wants && inspection.wants(whole))
@@ -79,7 +79,7 @@ void Lowering::OpContext::offer(const std::string& name, Value value) {
 void Lowering::inspect_given(NodeId id, const std::string& name, Value value,
                              NonFinite::Source source) {
   const Inspection& inspection = environment_.inspection;
-  OpContext context(*this, {0, id}, given_effects_);
+  SiteContext context(*this, {0, id}, given_effects_);
   Taps taps(inspection, builder_, context);
   if (inspection.wants && inspection.wants(name)) taps.watch(name, graph_[id].span, value);
   if (inspection.on_non_finite) taps.check({source, name, graph_[id].span}, value);
@@ -88,7 +88,7 @@ void Lowering::inspect_given(NodeId id, const std::string& name, Value value,
 void Lowering::check_result(Port port, const Datum& datum, Effects& effects) {
   if (!environment_.inspection.on_non_finite) return;
   begin({0, port.node});
-  OpContext context(*this, {0, port.node}, effects);
+  SiteContext context(*this, {0, port.node}, effects);
   Taps(environment_.inspection, builder_, context)
       .check({NonFinite::Source::Result, graph_[port.node].name, graph_[port.node].span}, datum);
 }
@@ -99,7 +99,7 @@ Datum Lowering::call_checked(Site site, const Node::Apply& apply, std::vector<Da
   const Span& span = graph_[site.node].span;
   const Effects before = effects;
   Effects checks;
-  OpContext context(*this, site, checks);
+  SiteContext context(*this, site, checks);
   Taps taps(environment_.inspection, builder_, context);
   const ScopedValue listening(builder_.on_gradient, [&](const Builder::PassedGradient& passed) {
     const Program& program = builder_.program();

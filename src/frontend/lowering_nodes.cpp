@@ -1,6 +1,6 @@
 // Lowering one node, once all that it needs has been lowered.
 
-#include "frontend/op_context.h"
+#include "frontend/site_context.h"
 #include "ops/call.h"
 #include "ops/literal_arithmetic.h"
 
@@ -26,6 +26,7 @@ Datum unpack(Datum list, const Node::Unpack& wanted) {
 }
 
 void watch_all(Builder& builder, Datum& datum) {
+  if (datum.is_bare) datum = to_value(builder, datum, DType::Float32);
   if (datum.is(Datum::Kind::Literal)) {
     // A number without a dtype is differentiated as a float.
     const bool is_open = !datum.literal->has_dtype && is_number(datum.literal->tensor.dtype());
@@ -109,9 +110,13 @@ Datum Lowering::call(Site site, const Node::Apply& apply, std::vector<Datum> arg
   const auto is_named = [](const Datum& argument) { return argument.origin >= 0; };
   if (graph_[site.node].role != Node::Role::Named || std::ranges::none_of(arguments, is_named)) {
     if (auto folded = fold_literals(*apply.op, arguments)) return Datum(std::move(*folded));
+    if (is_size_arithmetic(*apply.op, arguments)) {
+      begin(site);
+      return compute_with_sizes(builder_, *apply.op, arguments);
+    }
   }
   const OriginId origin = begin(site);
-  OpContext context(*this, site, effects);
+  SiteContext context(*this, site, effects);
   const bool is_weak = gives_weak_result(*apply.op, arguments);
   Call use(*apply.op, std::move(arguments), builder_, context);
   Datum result = apply.op->lower(use);
@@ -130,7 +135,7 @@ Datum Lowering::default_input(Site site, const Node::Input& input, Effects& effe
   read_variables(fallback, effects);
   begin(site);
   const Value value = to_value(builder_, fallback, input.type.dtype);
-  dimensions_.bind(node, value.shape());
+  dimensions_.bind(builder_, node, value.shape());
   return value;
 }
 
@@ -143,11 +148,11 @@ Datum Lowering::variable(Site site, int index) {
   State::Variable variable{declared.name, declared.is_trainable, declared.dtype};
   variable.origin =
       builder_.begin({declared.name, "", graph_[site.node].span, graph_[declared.node].device});
-  std::optional<TensorType> type;
+  std::optional<ValueType> type;
   if (environment_.purpose == Purpose::Run) {
     const Environment::Held held = environment_.declared_variable(index);
     variable.key = held.key;
-    type = held.type;
+    if (held.type) type = *held.type;
   } else if (declared.initial.kind == Operand::Kind::None) {
     throw NotKnownYet();
   } else {
@@ -173,7 +178,7 @@ Datum Lowering::variable(Site site, int index) {
 /// Gives a named node an origin, for logs and profiles, and a dtype if it is still a literal.
 Datum Lowering::settle(Site site, Datum datum, const Effects& effects) {
   const Node& node = graph_[site.node];
-  const bool has_origin = node.as<Node::Apply>() != nullptr && !datum.is(Datum::Kind::Literal);
+  const bool has_origin = node.as<Node::Apply>() != nullptr && !datum.is_like_literal();
   if (node.role == Node::Role::Part || node.as<Node::Parameter>() != nullptr ||
       node.as<Node::Variable>() != nullptr || has_origin) {
     return datum;
@@ -182,7 +187,8 @@ Datum Lowering::settle(Site site, Datum datum, const Effects& effects) {
   const OriginId origin = begin(site);
   const auto* define = node.as<Node::Define>();
   const bool is_written_list = define != nullptr && define->value.kind == Operand::Kind::List;
-  if (is_written_list || datum.is(Datum::Kind::Literal)) {
+  if (is_written_list ||
+      (datum.is_like_literal() && !(datum.is_bare && node.role == Node::Role::Constant))) {
     const bool is_weak = is_from_table(datum) && !stated_dtype(datum);
     const std::optional<Literal> literal =
         node.role == Node::Role::Constant ? as_literal(datum) : std::nullopt;
@@ -239,7 +245,7 @@ Datum Lowering::evaluate(int frame, const Operand& operand, Effects& effects) {
     case Operand::Kind::Literal: datum = Datum(*operand.literal); break;
     case Operand::Kind::Dimension:
       datum_of(0, source_of(operand), effects);  // Binds it.
-      datum = Datum(Literal{Tensor::scalar(dimensions_.size_of(operand.dimension)), false});
+      datum = Datum::of_size(builder_, dimensions_.size_of(operand.dimension));
       break;
     case Operand::Kind::Function: throw Error("a function cannot stand here").at(operand.span);
     case Operand::Kind::List: datum.kind = Datum::Kind::List; break;
@@ -294,7 +300,7 @@ Datum Lowering::fed_value(std::size_t feed) {
   if (is_new) {
     try {
       if (graph_[port.node].as<Node::Input>() != nullptr)
-        dimensions_.bind(graph_[port.node], type.shape);
+        dimensions_.bind(builder_, graph_[port.node], type.shape);
       const OriginId origin = begin({0, port.node});
       entry->second = builder_.emit(prim::Input{prim::Input::Source::Feed, feed, type});
       builder_.program().origins[origin].result = entry->second->id();

@@ -15,7 +15,7 @@ Value has_nan(Value x) { return any(!equal(x, x)); }
 Value is_infinite(Value x) { return equal(abs(x), infinity); }
 Value has_either(Value x) { return any(!(abs(x) < infinity)); }
 
-bool broadcasts_to(const Shape& part, const Shape& whole) {
+bool broadcasts_to(const Dims& part, const Dims& whole) {
   return part.size() <= whole.size() &&
          std::equal(part.rbegin(), part.rend(), whole.rbegin(),
                     [](auto own, auto size) { return own == 1 || own == size; });
@@ -97,7 +97,8 @@ Value Taps::report(NonFinite finding, Value value, const Inputs& inputs) {
     for (std::size_t i = 0; i < places.size(); ++i) whole.inputs[places[i]].tensor = given[i + 1];
     listener(whole);
   };
-  return host_effect(context_, builder_, "fail", std::move(values), tell);
+  return host_effect(context_, builder_, "fail", std::move(values), tell,
+                     prim::Host::Effect::Fails);
 }
 
 }  // namespace tsrun

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/inspection.h"
-#include "ops/context.h"
+#include "ops/op_context.h"
 
 namespace tsrun {
 
@@ -11,7 +11,7 @@ class Taps {
  public:
   using Inputs = std::vector<std::pair<std::string, Datum>>;
 
-  Taps(const Inspection& inspection, Builder& builder, Context& context)
+  Taps(const Inspection& inspection, Builder& builder, OpContext& context)
       : inspection_(inspection), builder_(builder), context_(context) {}
 
   /// Of several results, each is NAME:N.
@@ -29,7 +29,7 @@ class Taps {
 
   const Inspection& inspection_;
   Builder& builder_;
-  Context& context_;
+  OpContext& context_;
 };
 
 }  // namespace tsrun

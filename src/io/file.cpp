@@ -145,8 +145,10 @@ Bytes read_descriptor(int descriptor, const std::string& path) {
 
 }  // namespace
 
+bool Bytes::is_mapped() const { return std::get_deleter<Unmap>(data) != nullptr; }
+
 void Bytes::evict() const {
-  if (std::get_deleter<Unmap>(data) == nullptr) return;
+  if (!is_mapped()) return;
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   void* first = data.get();
   std::size_t rest = size;

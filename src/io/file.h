@@ -23,6 +23,7 @@ struct Bytes {
   /// For bytes that were copied: if they are mapped, they stop taking up memory until they are read
   /// again.
   void evict() const;
+  bool is_mapped() const;
 };
 
 /// All of a file, a pipe or, for "-", standard input. Large files are mapped. While anyone

@@ -4,17 +4,42 @@
 
 #include "core/convert.h"
 #include "core/error.h"
+#include "ir/builder.h"
 #include "ir/scalar_info.h"
 
 namespace tsrun {
 namespace {
 
 /// The first two sizes, matched from the last axis, that do not broadcast.
-std::optional<std::pair<std::int64_t, std::int64_t>> find_clash(const Shape& a, const Shape& b) {
+std::optional<std::pair<Dim, Dim>> find_clash(Builder& builder, const Dims& a, const Dims& b) {
   for (auto x = a.rbegin(), y = b.rbegin(); x != a.rend() && y != b.rend(); ++x, ++y) {
-    if (*x != *y && *x != 1 && *y != 1) return std::pair(*x, *y);
+    if (!broadcast_sizes(builder, *x, *y)) return std::pair(*x, *y);
   }
   return std::nullopt;
+}
+
+/// Whether to take two sizes that broadcast as equal, rather than one of them as 1.
+bool are_likely_equal(Builder& builder, Dim a, Dim b) {
+  const bool one_is_tiny = !builder.is_at_hand(equals(a, b)) && surely(a <= 1) != surely(b <= 1);
+  return !one_is_tiny && builder.require(equals(a, b));
+}
+
+/// The expression to go on with, of two that are equal. Whatever has the later one waits for the
+/// check that they are.
+Dim preferred(const Builder& builder, Dim a, Dim b) {
+  const auto rank_of = [&](Dim size) { return std::pair(-builder.binder_of(size), size.weight()); };
+  return !a.is_fixed() && (b.is_fixed() || rank_of(b) < rank_of(a)) ? b : a;
+}
+
+/// What a size counts as when it is stretched `to` another: that or 1, or itself if it may be
+/// either.
+std::optional<Dim> before_stretching(Builder& builder, Dim size, Dim to) {
+  if (size == to || size == 1) return size;
+  const bool may_be_either = !surely(!equals(size, to)) && !surely(!equals(size, 1)) && to != 1;
+  if (may_be_either && builder.late_sizes() == LateSizes::Unknown) return size;
+  if (are_likely_equal(builder, size, to)) return to;
+  if (builder.require(equals(size, 1))) return 1;
+  return builder.require(equals(size, to)) ? std::optional(to) : std::nullopt;
 }
 
 /// The dtype in which matmul kernels take `dtype`. Integers wrap, so the low bits come out the
@@ -26,11 +51,12 @@ DType matmul_dtype(DType dtype) {
 
 }  // namespace
 
-Shape part_of(const Shape& shape, std::int64_t begin, std::int64_t end) {
-  return {shape.begin() + begin, shape.begin() + end};
+Ints joined(Ints first, const Ints& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
-Shape joined(Shape first, const Shape& second) {
+Dims joined(Dims first, const Dims& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
@@ -41,38 +67,62 @@ Ints axis_range(std::int64_t first, std::int64_t end) {
   return axes;
 }
 
-Shape broadcast_shapes(const Shape& a, const Shape& b) {
-  if (const auto clash = find_clash(a, b)) {
-    throw Error("cannot broadcast ", a, " with ", b, ": sizes ", clash->first, " and ",
-                clash->second, " differ")
-        .hint("axes are matched from the last one, and each pair must be equal or hold a 1");
+bool require_equal(Builder& builder, const Dims& a, const Dims& b) {
+  return std::ranges::equal(a, b,
+                            [&](Dim x, Dim y) { return x == y || builder.require(equals(x, y)); });
+}
+
+std::optional<Dim> broadcast_sizes(Builder& builder, Dim a, Dim b) {
+  if (a == b || b == 1) return a;
+  if (a == 1) return b;
+  if (builder.late_sizes() == LateSizes::Unknown) {
+    const bool must_clash = surely(!equals(a, b)) && surely(!equals(a, 1)) && surely(!equals(b, 1));
+    return must_clash ? std::nullopt : std::optional(broadcast(a, b));
   }
-  Shape result = a.size() >= b.size() ? a : b;
-  const Shape& other = a.size() >= b.size() ? b : a;
-  for (std::size_t i = 1; i <= other.size(); ++i) {
-    if (*(result.end() - i) == 1) *(result.end() - i) = *(other.end() - i);
+  if (are_likely_equal(builder, a, b)) return preferred(builder, a, b);
+  if (surely(a <= 1)) std::swap(a, b);
+  if (builder.require(equals(b, 1))) return a;
+  return builder.require(equals(a, 1)) ? std::optional(b) : std::nullopt;
+}
+
+Dims broadcast_shapes(Builder& builder, const Dims& a, const Dims& b) {
+  Dims result = a.size() >= b.size() ? a : b;
+  for (std::size_t i = 1; i <= std::min(a.size(), b.size()); ++i) {
+    const std::optional<Dim> both = broadcast_sizes(builder, *(a.end() - i), *(b.end() - i));
+    if (!both) {
+      throw Error("cannot broadcast ", a, " with ", b, ": sizes ", *(a.end() - i), " and ",
+                  *(b.end() - i), " differ")
+          .hint("axes are matched from the last one, and each pair must be equal or hold a 1");
+    }
+    *(result.end() - i) = *both;
   }
   return result;
 }
 
-std::string difference(const Shape& a, const Shape& b) {
+std::string difference(const Dims& a, const Dims& b) {
   if (a.size() != b.size()) return "their ranks differ";
-  const auto [x, y] = std::ranges::mismatch(a, b);
-  return cat("sizes ", *x, " and ", *y, " differ");
+  auto found = std::ranges::mismatch(a, b, [](Dim x, Dim y) { return !surely(!equals(x, y)); });
+  if (found.in1 == a.end()) found = std::ranges::mismatch(a, b);
+  return cat("sizes ", *found.in1, " and ", *found.in2, " differ");
+}
+
+Value size_like(Value like, Dim size) {
+  if (size.is_fixed()) return scalar_like(like, static_cast<double>(size.fixed()));
+  return cast(like.builder().sizes({size}, DType::Int64), like.dtype());
 }
 
 Value scalar_like(Value like, double number) {
   return like.builder().constant(convert(Tensor::scalar(number), like.dtype()));
 }
 
-Value zeros(Builder& builder, const TensorType& type) {
+Value zeros(Builder& builder, const ValueType& type) {
   return broadcast_to(builder.constant(Tensor::zeros({type.dtype, {}})), type.shape);
 }
 
-Value iota(Builder& builder, std::int64_t count) { return builder.emit(prim::Iota{count}); }
+Value iota(Builder& builder, Dim count) { return builder.emit(prim::Iota{count}); }
 
-Value iota_along(Builder& builder, const Shape& shape, std::int64_t axis) {
-  Shape line(shape.size(), 1);
+Value iota_along(Builder& builder, const Dims& shape, std::int64_t axis) {
+  Dims line(shape.size(), Dim(1));
   line[axis] = shape[axis];
   return reshape(iota(builder, shape[axis]), std::move(line));
 }
@@ -91,8 +141,9 @@ Value widen(Value x) {
 
 Value map(Scalar function, std::vector<Value> operands) {
   const DType dtype = is_comparison(function) ? DType::Bool : operands.back().dtype();
-  Shape shape;
-  for (const Value operand : operands) shape = broadcast_shapes(shape, operand.shape());
+  Dims shape;
+  for (const Value operand : operands)
+    shape = broadcast_shapes(operand.builder(), shape, operand.shape());
   for (Value& operand : operands) {
     operand = broadcast_to(function == Scalar::Select ? operand : widen(operand), shape);
   }
@@ -104,11 +155,15 @@ Value select(Value condition, Value if_true, Value if_false) {
   return map(Scalar::Select, {condition, if_true, if_false});
 }
 
-Value reshape(Value x, Shape shape) {
-  if (element_count(shape) != x.count()) {
+Value reshape(Value x, Dims shape) {
+  if (!x.builder().require(equals(element_count(shape), x.count()))) {
     throw Error("cannot reshape ", x.shape(), " to ", shape, ": they hold ", x.count(), " and ",
                 element_count(shape), " elements");
   }
+  return reinterpret(x, std::move(shape));
+}
+
+Value reinterpret(Value x, Dims shape) {
   const Program& program = x.builder().program();
   const Value stored(x.builder(), program.storage_of(x.id()));
   if (shape == x.shape()) return x;
@@ -116,8 +171,15 @@ Value reshape(Value x, Shape shape) {
   return x.builder().emit(prim::Reshape{std::move(shape)}, {stored});
 }
 
+std::optional<Value> conform(Value x, const Dims& shape) {
+  if (!require_equal(x.builder(), x.shape(), shape)) return std::nullopt;
+  return reinterpret(x, shape);
+}
+
+Value with_fixed_shape(Value x) { return reinterpret(x, x.builder().fix(x.shape())); }
+
 Value expand_dims(Value x, std::int64_t axis) {
-  Shape shape = x.shape();
+  Dims shape = x.shape();
   shape.insert(shape.begin() + axis, 1);
   return reshape(x, std::move(shape));
 }
@@ -137,46 +199,66 @@ Value move_axis(Value x, std::int64_t from, std::int64_t to) {
 }
 
 Value flip(Value x, std::int64_t axis) {
-  return x.size(axis) < 2 ? x : slice_axis(x, axis, x.size(axis) - 1, x.size(axis), -1);
+  return surely(x.size(axis) < 2) ? x : slice_axis(x, axis, x.size(axis) - 1, x.size(axis), -1);
 }
 
-Value embed(Value x, const Window& window, const Shape& shape, Value background) {
+Value embed(Value x, const Window& window, const Dims& shape, Value background) {
   if (window == Window::whole(shape)) return x;
   return assemble(shape, {broadcast_to(background, shape), x}, {Window::whole(shape), window});
 }
 
+Value watch(Value x) { return x.builder().emit(prim::Mark{}, {x}); }
+
+Value stop_gradient(Value x) { return x.builder().emit(prim::Mark{true}, {x}); }
+
 Value choose(Value flag, Value if_true, Value if_false) {
   if (if_true.id() == if_false.id()) return if_true;
-  return flag.builder().emit(prim::Choose{}, {flag, if_true, if_false});
+  prim::Choose choice{if_true.shape(), {}};
+  for (std::int64_t axis = 0; axis < if_true.rank(); ++axis) {
+    if (if_true.size(axis) != if_false.size(axis))
+      choice.shape[axis] = Dim::of(choice.binds.emplace_back(flag.builder().new_symbol()));
+  }
+  return flag.builder().emit(std::move(choice), {flag, if_true, if_false});
 }
 
-Value broadcast_to(Value x, Shape shape) {
-  const Shape from = x.shape();
+Value broadcast_to(Value x, Dims shape) {
+  Dims from = x.shape();
   if (from == shape) return x;
-  const auto stretches = [](std::int64_t size, std::int64_t to) { return size == to || size == 1; };
-  if (from.size() > shape.size() ||
-      !std::equal(from.rbegin(), from.rend(), shape.rbegin(), stretches)) {
-    const auto [size, to] =
-        std::mismatch(from.rbegin(), from.rend(), shape.rbegin(), shape.rend(), stretches);
-    throw Error("cannot broadcast ", from, " to ", shape, ": ",
-                to == shape.rend() ? "it has too many axes"
-                                   : cat("size ", *size, " is neither 1 nor ", *to));
+  const auto misfit = [&](const std::string& cause) {
+    return Error("cannot broadcast ", x.shape(), " to ", shape, ": ", cause);
+  };
+  for (std::size_t i = 1; i <= from.size(); ++i) {
+    if (i > shape.size()) throw misfit("it has too many axes");
+    Dim& size = *(from.end() - i);
+    const std::optional<Dim> settled = before_stretching(x.builder(), size, *(shape.end() - i));
+    if (!settled) throw misfit(cat("size ", size, " is neither 1 nor ", *(shape.end() - i)));
+    size = *settled;
   }
-  if (element_count(shape) == x.count()) return reshape(x, std::move(shape));
-  return x.builder().emit(prim::Broadcast{std::move(shape)}, {x});
+  if (element_count(shape) == element_count(from)) return reinterpret(x, std::move(shape));
+  return x.builder().emit(prim::Broadcast{std::move(shape)}, {reinterpret(x, from)});
+}
+
+Value sum_to(Value x, const Dims& shape) {
+  const std::int64_t added = x.rank() - std::ssize(shape);
+  Ints axes;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Dim own = axis < added ? 1 : shape[axis - added];
+    if (axis < added || (own != x.size(axis) && x.builder().decide(equals(own, 1))))
+      axes.push_back(axis);
+  }
+  return reinterpret(sum(x, axes), shape);
 }
 
 Value slice(Value x, Window window) {
   for (std::size_t axis = 0; axis < window.size.size(); ++axis) {
     // A step that is never taken may be huge, and would overflow a stride.
-    if (window.size[axis] <= 1) window.step[axis] = 1;
+    if (surely(window.size[axis] <= 1)) window.step[axis] = 1;
   }
   if (window == Window::whole(x.shape())) return x;
   return x.builder().emit(prim::Slice{std::move(window)}, {x});
 }
 
-Value slice_axis(Value x, std::int64_t axis, std::int64_t start, std::int64_t size,
-                 std::int64_t step) {
+Value slice_axis(Value x, std::int64_t axis, Dim start, Dim size, std::int64_t step) {
   Window window = Window::whole(x.shape());
   window.start[axis] = start;
   window.step[axis] = step;
@@ -184,7 +266,7 @@ Value slice_axis(Value x, std::int64_t axis, std::int64_t start, std::int64_t si
   return slice(x, std::move(window));
 }
 
-Value assemble(Shape shape, const std::vector<Value>& pieces, const std::vector<Window>& windows) {
+Value assemble(Dims shape, const std::vector<Value>& pieces, const std::vector<Window>& windows) {
   Builder& builder = pieces[0].builder();
   if (element_count(shape) == 0) return zeros(builder, {pieces[0].dtype(), shape});
   prim::Assemble primitive{std::move(shape), {}};
@@ -199,43 +281,46 @@ Value assemble(Shape shape, const std::vector<Value>& pieces, const std::vector<
 }
 
 Value concat(const std::vector<Value>& pieces, std::int64_t axis) {
-  const Shape first = pieces[0].shape();
-  Shape shape = first;
+  const Dims first = pieces[0].shape();
+  Dims shape = first;
   shape[axis] = 0;
+  std::vector<Value> conformed;
   std::vector<Window> windows;
   for (const Value piece : pieces) {
-    Shape aligned = piece.shape();
-    if (aligned.size() == first.size()) aligned[axis] = first[axis];
-    if (aligned != first) {
+    Dims wanted = first;
+    if (piece.rank() == std::ssize(first)) wanted[axis] = piece.size(axis);
+    const std::optional<Value> fitted = conform(piece, wanted);
+    if (!fitted) {
       throw Error("cannot join ", first, " and ", piece.shape(), " along axis ", axis, ": ",
-                  difference(first, aligned))
+                  difference(wanted, piece.shape()))
           .hint("all other axes must be equal");
     }
-    windows.push_back(Window::whole(piece.shape()));
+    conformed.push_back(*fitted);
+    windows.push_back(Window::whole(wanted));
     windows.back().start[axis] = shape[axis];
     shape[axis] += piece.size(axis);
     element_count(shape);  // Throws before the sum can overflow.
   }
-  return assemble(std::move(shape), pieces, windows);
+  return assemble(std::move(shape), conformed, windows);
 }
 
 Value reduce(Reduction reduction, Value x, const Ints& axes, bool keep_axes) {
   Builder& builder = x.builder();
-  Shape kept = x.shape();
-  Shape dropped = kept;
+  Dims kept = x.shape();
+  Dims dropped = kept;
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     kept[*axis] = 1;
     dropped.erase(dropped.begin() + *axis);
   }
-  const Shape shape = keep_axes ? kept : dropped;
+  const Dims shape = keep_axes ? kept : dropped;
 
-  if (x.count() == 0 && element_count(shape) > 0) {
-    if (gives_position(reduction)) {
-      throw Error("cannot take ", name_of(reduction), " over an empty axis of ", x.shape());
-    }
+  const Dim terms = element_count(permuted(x.shape(), axes));
+  if (gives_position(reduction) && element_count(shape) != 0 && !builder.require(terms > 0) &&
+      !builder.require(equals(element_count(shape), 0)))
+    throw Error("cannot take ", name_of(reduction), " over an empty axis of ", x.shape());
+  if (terms == 0 && !gives_position(reduction))
     return broadcast_to(builder.constant(identity_of(reduction, x.dtype())), shape);
-  }
-  if (x.count() == element_count(shape)) {
+  if (x.count() == element_count(shape) || terms == 0) {
     return gives_position(reduction) ? zeros(builder, {DType::Int64, shape}) : reshape(x, shape);
   }
   const Value result = builder.emit(prim::Reduce{reduction, axes}, {widen(x)});
@@ -243,29 +328,34 @@ Value reduce(Reduction reduction, Value x, const Ints& axes, bool keep_axes) {
 }
 
 Value matmul(Value a, Value b) {
-  const auto misfit = [&](std::string_view which, std::int64_t x, std::int64_t y) {
+  const auto misfit = [&](std::string_view which, Dim x, Dim y) {
     return Error("cannot multiply ", a.shape(), " by ", b.shape(), ": ", which, " sizes ", x,
                  " and ", y, " differ");
   };
-  const std::int64_t m = a.size(-2);
-  const std::int64_t k = a.size(-1);
-  const std::int64_t n = b.size(-1);
-  if (k != b.size(-2)) {
+  const Dim m = a.size(-2);
+  const Dim k = a.size(-1);
+  const Dim n = b.size(-1);
+  Builder& builder = a.builder();
+  if (!builder.require(equals(k, b.size(-2)))) {
     throw misfit("inner", k, b.size(-2))
         .hint(k == n ? "did you mean to transpose the second operand?"
                      : "the first operand needs as many columns as the second has rows");
   }
-  const Shape a_batch = part_of(a.shape(), 0, a.rank() - 2);
-  const Shape b_batch = part_of(b.shape(), 0, b.rank() - 2);
-  if (const auto clash = find_clash(a_batch, b_batch)) {
+  const Dims a_batch = part_of(a.shape(), 0, a.rank() - 2);
+  const Dims b_batch = part_of(b.shape(), 0, b.rank() - 2);
+  if (const auto clash = find_clash(builder, a_batch, b_batch)) {
     throw misfit("batch", clash->first, clash->second);
   }
-  const Shape batch = broadcast_shapes(a_batch, b_batch);
-  if (k == 0) return zeros(a.builder(), {a.dtype(), joined(batch, {m, n})});
-
-  const DType dtype = matmul_dtype(a.dtype());
-  const Value left = broadcast_to(cast(a, dtype), joined(batch, {m, k}));
-  const Value right = broadcast_to(cast(b, dtype), joined(batch, {k, n}));
+  const Dims batch = broadcast_shapes(builder, a_batch, b_batch);
+  // The size of a weight is worth more than an expression that equals it.
+  const Dim depth = preferred(builder, k, b.size(-2));
+  if (depth == 0) return zeros(builder, {a.dtype(), joined(batch, {m, n})});
+  const auto operand = [&](Value x, const Dims& own_batch, const Dims& matrix) {
+    const Value conformed = reinterpret(x, joined(own_batch, matrix));
+    return broadcast_to(cast(conformed, matmul_dtype(a.dtype())), joined(batch, matrix));
+  };
+  const Value left = operand(a, a_batch, {m, depth});
+  const Value right = operand(b, b_batch, {depth, n});
   return cast(a.builder().emit(prim::MatMul{}, {left, right}), a.dtype());
 }
 

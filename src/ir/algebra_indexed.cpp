@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "ir/algebra.h"
+#include "ir/builder.h"
 #include "ir/scalar_info.h"
 
 namespace tsrun {
@@ -13,27 +14,28 @@ namespace {
 struct Picks {
   Value table;
   Value indices;
-  Shape shape;  ///< Of what is picked, in the caller's axes.
+  Dims shape;  ///< Of what is picked, in the caller's axes.
 };
 
 Picks flatten(Value table, Value indices, std::int64_t axis, std::int64_t batch_axes) {
-  const Shape shape = table.shape();
-  const Shape batch = part_of(shape, 0, batch_axes);
-  const Shape outer = part_of(shape, batch_axes, axis);
-  const Shape inner = part_of(shape, axis + 1, table.rank());
-  const Shape picks = part_of(indices.shape(), batch_axes, indices.rank());
-  if (const Shape other = part_of(indices.shape(), 0, batch_axes); other != batch) {
+  const Dims shape = table.shape();
+  const Dims batch = part_of(shape, 0, batch_axes);
+  const Dims outer = part_of(shape, batch_axes, axis);
+  const Dims inner = part_of(shape, axis + 1, table.rank());
+  const Dims picks = part_of(indices.shape(), batch_axes, indices.rank());
+  if (const Dims other = part_of(indices.shape(), 0, batch_axes);
+      !require_equal(table.builder(), other, batch)) {
     throw Error("cannot index ", shape, " by ", indices.shape(), ": in the batch axes, ",
                 difference(batch, other));
   }
-  const Shape result = joined(joined(joined(batch, outer), picks), inner);
-  if (shape[axis] == 0 && element_count(result) > 0) {
+  const Dims result = joined(joined(joined(batch, outer), picks), inner);
+  if (shape[axis] == 0 && surely(element_count(result) > 0)) {
     throw Error("cannot pick from axis ", axis, " of ", shape, ", which is empty");
   }
   if (indices.dtype() != DType::Int32) indices = cast(indices, DType::Int64);
   return {reshape(table,
                   {element_count(batch), element_count(outer), shape[axis], element_count(inner)}),
-          reshape(indices, {element_count(batch), element_count(picks)}), result};
+          reinterpret(indices, {element_count(batch), element_count(picks)}), result};
 }
 
 }  // namespace
@@ -46,16 +48,16 @@ Value gather(Value table, Value indices, std::int64_t axis, std::int64_t batch_a
 Value scatter(Value table, Value indices, Value updates, std::optional<Reduction> combine,
               std::int64_t axis, std::int64_t batch_axes) {
   const Picks picks = flatten(combine ? widen(table) : table, indices, axis, batch_axes);
-  if (updates.shape() != picks.shape) {
+  if (!require_equal(table.builder(), updates.shape(), picks.shape)) {
     throw Error("indices ", indices.shape(), " into ", table.shape(), " need updates ", picks.shape,
                 ", not ", updates.shape(), ": ", difference(picks.shape, updates.shape()));
   }
   if (updates.count() == 0) return table;
-  Shape flat = picks.table.shape();
+  Dims flat = picks.table.shape();
   flat[2] = picks.indices.size(1);
   const Value result = table.builder().emit(
       prim::Scatter{combine},
-      {picks.table, picks.indices, reshape(combine ? widen(updates) : updates, flat)});
+      {picks.table, picks.indices, reinterpret(combine ? widen(updates) : updates, flat)});
   return cast(reshape(result, table.shape()), table.dtype());
 }
 
@@ -85,12 +87,12 @@ Value scatter_mean(Value table, Value indices, Value updates) {
 Value accumulate(Reduction reduction, Value x, std::int64_t axis, bool exclusive, bool reverse) {
   if (x.count() == 0) return x;
   if (reverse) return flip(accumulate(reduction, flip(x, axis), axis, exclusive), axis);
-  const Shape shape = x.shape();
+  const Dims shape = x.shape();
   if (exclusive) {
     Window later = Window::whole(shape);
     later.start[axis] = 1;
-    --later.size[axis];
-    const Value earlier = accumulate(reduction, slice_axis(x, axis, 0, shape[axis] - 1), axis);
+    later.size[axis] = max(shape[axis] - 1, 0);
+    const Value earlier = accumulate(reduction, slice_axis(x, axis, 0, later.size[axis]), axis);
     return embed(earlier, later, shape, x.builder().constant(identity_of(reduction, x.dtype())));
   }
   const Value lines = reshape(widen(x), {element_count(part_of(shape, 0, axis)), shape[axis],
@@ -98,8 +100,8 @@ Value accumulate(Reduction reduction, Value x, std::int64_t axis, bool exclusive
   return cast(reshape(x.builder().emit(prim::Accumulate{reduction}, {lines}), shape), x.dtype());
 }
 
-Value sorted_positions(Value x, std::int64_t count, bool descending) {
-  const Shape leading = part_of(x.shape(), 0, x.rank() - 1);
+Value sorted_positions(Value x, Dim count, bool descending) {
+  const Dims leading = part_of(x.shape(), 0, x.rank() - 1);
   const Value rows = reshape(widen(x), {element_count(leading), x.size(-1)});
   return reshape(x.builder().emit(prim::Sort{count, descending}, {rows}), joined(leading, {count}));
 }

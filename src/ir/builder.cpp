@@ -3,29 +3,10 @@
 #include <utility>
 
 #include "core/abort.h"
+#include "core/convert.h"
 
 namespace tsrun {
 namespace {
-
-/// Covers what tells most instructions apart; equality decides the rest.
-std::size_t hash_of(const Instruction& instruction) {
-  std::size_t hash = instruction.primitive.index();
-  const auto mix = [&](std::size_t part) {
-    hash = (hash ^ part) * 0x9e3779b97f4a7c15U + (hash >> 29);
-  };
-  for (const ValueId input : instruction.inputs) mix(input);
-  for (const std::int64_t size : instruction.type.shape) mix(size);
-  if (const auto* input = instruction.as<prim::Input>()) mix(input->index);
-  if (const auto* slice = instruction.as<prim::Slice>()) {
-    for (const std::int64_t start : slice->window.start) mix(start);
-  }
-  if (const auto* constant = instruction.as<prim::Constant>()) {
-    const Tensor& value = constant->value;
-    mix(std::hash<std::string_view>()(
-        {reinterpret_cast<const char*>(value.data()), std::min<std::size_t>(value.bytes(), 256)}));
-  }
-  return hash;
-}
 
 bool has_placeholder(const Program& program) {
   return std::ranges::any_of(program.instructions, [](const Instruction& instruction) {
@@ -41,13 +22,20 @@ bool is_costly(const Instruction& instruction) {
 
 }  // namespace
 
-TensorType Value::type() const { return builder_->program()[id_].type; }
+ValueType Value::type() const { return builder_->program()[id_].type; }
+Dims Value::shape() const { return builder_->program()[id_].type.shape; }
 DType Value::dtype() const { return builder_->program()[id_].type.dtype; }
 std::int64_t Value::rank() const { return builder_->program()[id_].type.rank(); }
-std::int64_t Value::count() const { return builder_->program()[id_].type.count(); }
+Dim Value::count() const { return builder_->program()[id_].type.count(); }
 
-std::int64_t Value::size(std::int64_t axis) const {
+Dim Value::size(std::int64_t axis) const {
   return builder_->program()[id_].type.shape.at(axis < 0 ? axis + rank() : axis);
+}
+
+std::vector<Value> Value::inputs() const {
+  std::vector<Value> all;
+  for (const ValueId input : builder_->program()[id_].inputs) all.emplace_back(*builder_, input);
+  return all;
 }
 
 const Tensor* Value::constant() const {
@@ -62,7 +50,7 @@ OriginId Builder::begin(Origin origin) {
 
 Value Builder::emit(Primitive primitive, const std::vector<Value>& inputs) {
   Instruction instruction{.primitive = std::move(primitive), .origin = origin_};
-  std::vector<const TensorType*> types;
+  std::vector<const ValueType*> types;
   for (const Value input : inputs) {
     instruction.inputs.push_back(input.id());
     types.push_back(&program_[input.id()].type);
@@ -74,10 +62,21 @@ Value Builder::emit(Primitive primitive, const std::vector<Value>& inputs) {
                 most_tensor_axes);
   if (instruction.type.count() == 0 && !instruction.is_given() &&
       instruction.as<prim::Placeholder>() == nullptr) {
-    instruction.primitive = prim::Constant{Tensor(instruction.type)};
-    instruction.inputs.clear();
+    const auto& [dtype, shape] = instruction.type;
+    if (shape.is_fixed()) return constant(Tensor(instruction.type.fixed()));
+    return append(
+        {prim::Reshape{shape}, {constant(Tensor({dtype, {0}})).id()}, instruction.type, origin_});
   }
-  return {*this, find_or_add(std::move(instruction))};
+  if (const std::optional<Dims> folded = fold_known(instruction))
+    return sizes(*folded, instruction.type.dtype, instruction.type.shape.fixed());
+  return append(std::move(instruction));
+}
+
+Value Builder::append(Instruction instruction) {
+  add_binders(instruction);
+  const ValueId id = find_or_add(std::move(instruction));
+  for (const Symbol* symbol : program_[id].binds()) last_checks_[id] = binders_[symbol] = id;
+  return {*this, id};
 }
 
 Value Builder::constant(Tensor tensor, OriginId origin) {
@@ -92,11 +91,13 @@ ValueId Builder::find_or_add(Instruction instruction) {
   const bool is_unique =
       instruction.as<prim::Mark>() != nullptr || instruction.as<prim::Placeholder>() != nullptr;
   if (optimize_ && !is_unique) {
-    const std::size_t hash = hash_of(instruction);
+    std::size_t hash = hash_of(instruction);
+    for (const ValueId input : instruction.inputs) hash = hash * 0x9e3779b97f4a7c15U + input;
     const std::string& device = program_.origins[instruction.origin].device.spec;
     for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
       const Instruction& earlier = program_[entry->second];
-      if (earlier.inputs == instruction.inputs && earlier.primitive == instruction.primitive &&
+      if (earlier.inputs == instruction.inputs && earlier.binders == instruction.binders &&
+          earlier.primitive == instruction.primitive &&
           program_.origins[earlier.origin].device.spec == device) {
         return entry->second;
       }
@@ -131,23 +132,44 @@ std::vector<ValueId> Builder::costly_sources(ValueId id) const {
     if (!seen.insert(next).second || carried_.contains(next) || instruction.is_given() ||
         constant_[next])
       continue;
-    if (is_costly(instruction) || worth_carrying_.contains(next)) {
-      found.push_back(next);
-      if (is_costly(instruction)) continue;
-    }
+    if (is_costly(instruction) || worth_carrying_.contains(next)) found.push_back(next);
+    if (is_costly(instruction)) continue;
     stack.insert(stack.end(), instruction.inputs.begin(),
                  instruction.inputs.begin() + instruction.eager_inputs());
   }
   return found;
 }
 
+/// Notes the binders that have run once `values` are computed. Later programs need not wait for
+/// them.
+void Builder::note_binders_behind(std::vector<ValueId> values) {
+  std::unordered_set<ValueId> seen;
+  while (!values.empty()) {
+    const ValueId next = values.back();
+    values.pop_back();
+    if (!seen.insert(next).second || carried_.contains(next)) continue;
+    const Instruction& instruction = program_[next];
+    values.insert(values.end(), instruction.inputs.begin(),
+                  instruction.inputs.begin() + instruction.eager_inputs());
+    for (const ValueId binder : instruction.binders) {
+      if (finished_binders_.insert(binder).second) values.push_back(binder);
+    }
+  }
+}
+
 Tensor Builder::read(Value value) {
   if (const Tensor* constant = value.constant()) return *constant;
   if (const auto known = read_.find(value.id()); known != read_.end()) return known->second;
 
+  if (is_at_hand(value) && !is_constant(value)) {
+    const Dims elements = *sizes_in(value);
+    return convert(Tensor::of(value.shape().fixed(), fix(elements)), value.dtype());
+  }
   std::vector<ValueId> wanted = carries ? costly_sources(value.id()) : std::vector<ValueId>();
   wanted.insert(wanted.begin(), value.id());
-  Program part = extract(program_, wanted, [&](ValueId id) { return carried_input(id); });
+  Program part = extract(
+      program_, wanted, [&](ValueId id) { return carried_input(id); },
+      [&](ValueId id) { return !finished_binders_.contains(id); });
   const bool is_fed = !is_constant(value);
   if (has_placeholder(part) || (is_fed && refuses_fed_reads)) throw NotFixed();
   for (std::size_t i = 1; i < wanted.size(); ++i) {
@@ -158,6 +180,7 @@ Tensor Builder::read(Value value) {
   const std::vector<Kept> kept = part.kept;
 
   Tensor result = evaluator_(std::move(part), is_fed);
+  if (carries && has_late_sizes()) note_binders_behind(wanted);
   for (const Kept& one : kept) carried_.insert(static_cast<ValueId>(one.key));
   // A float keeps its instruction, since a gradient may yet pass through it. A loop has more
   // results.
@@ -175,7 +198,11 @@ Program Builder::finish() {
   for (const ValueId id : carried_) {
     program_.instructions[id].primitive = *carried_input(id);
     program_.instructions[id].inputs.clear();
+    program_.instructions[id].binders.clear();
   }
+  for (ValueId id = 0; id < program_.size() && !finished_binders_.empty(); ++id)
+    std::erase_if(program_.instructions[id].binders,
+                  [&](ValueId binder) { return finished_binders_.contains(binder); });
   return std::move(program_);
 }
 

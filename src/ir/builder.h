@@ -4,38 +4,11 @@
 #include <limits>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "ir/program.h"
 
 namespace tsrun {
-
-class Builder;
-
-/// A tensor that a program under construction will compute.
-class Value {
- public:
-  Value() = default;
-  Value(Builder& builder, ValueId id) : builder_(&builder), id_(id) {}
-
-  Builder& builder() const { return *builder_; }
-  ValueId id() const { return id_; }
-
-  // These return copies, because emitting an instruction moves the others.
-  TensorType type() const;
-  Shape shape() const { return type().shape; }
-  DType dtype() const;
-  std::int64_t rank() const;
-  std::int64_t count() const;
-  /// The size of an axis; a negative one counts from the end.
-  std::int64_t size(std::int64_t axis) const;
-
-  /// Its elements, if it is a constant. Null otherwise.
-  const Tensor* constant() const;
-
- private:
-  Builder* builder_ = nullptr;
-  ValueId id_ = -1;
-};
 
 /// Thrown by Builder::read() for a value that differs from one trip of a loop to the next, or that
 /// stands in a branch which may not be taken. The loop is then unrolled, or the branch decided.
@@ -45,11 +18,25 @@ struct NotFixed {};
 /// left out, and that is no error.
 struct NotKnownYet {};
 
+/// What becomes of the sizes that only a run can tell.
+enum class LateSizes : std::uint8_t {
+  /// They are read while lowering, and a loop whose shapes change is unrolled.
+  Read,
+  /// They are symbols, unless they are the very elements of a feed. The run checks what lowering
+  /// assumes of them.
+  Computed,
+  /// The same, also for the elements of a feed.
+  ComputedOrFed,
+  /// They are symbols, and nothing will run. So only what every valid run needs is assumed.
+  Unknown,
+};
+
 /// Appends instructions to a Program. algebra.h has the functions that ops call.
 class Builder {
  public:
   /// Runs a one-output program. The flag says that the result depends on a feed. What the program
-  /// keeps must be supplied to later ones, as the carried input with the same key.
+  /// keeps, and the sizes that it binds, must be supplied to later ones: the former as the carried
+  /// input with the same key.
   using Evaluator = std::function<Tensor(Program part, bool is_fed)>;
 
   /// What the gradient of one op passes back to one of its inputs.
@@ -60,13 +47,33 @@ class Builder {
   };
   using GradientListener = std::function<void(const PassedGradient&)>;
 
-  Builder(bool optimize, Evaluator evaluator)
-      : optimize_(optimize), evaluator_(std::move(evaluator)) {}
+  /// What is assumed of sizes until its end does not bear on what comes after. It is for a branch
+  /// or a body, which may never run.
+  class Aside {
+   public:
+    explicit Aside(Builder& builder) : builder_(builder), checks_(builder.checks_.size()) {}
+    ~Aside() { builder_.forget_checks_from(checks_); }
+    Aside(const Aside&) = delete;
+    Aside& operator=(const Aside&) = delete;
+
+   private:
+    Builder& builder_;
+    std::size_t checks_;
+  };
+
+  /// `hints` are the sizes of the feeds at hand.
+  Builder(bool optimize, Evaluator evaluator, LateSizes late_sizes = LateSizes::Read,
+          Bindings hints = {})
+      : optimize_(optimize),
+        late_sizes_(late_sizes),
+        evaluator_(std::move(evaluator)),
+        program_{.usual = std::move(hints)} {}
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
   /// Whether rewrites are allowed, such as merging equal instructions.
   bool optimize() const { return optimize_; }
+  LateSizes late_sizes() const { return late_sizes_; }
   Program& program() { return program_; }
 
   /// What is emitted from now on comes from this new origin.
@@ -80,16 +87,55 @@ class Builder {
   /// A constant that is credited to an earlier origin.
   Value constant(Tensor tensor, OriginId origin);
 
-  /// The elements of `value`, now: for a shape, an axis or a bound that the graph computes.
+  /// The elements of `value`, now: for an axis or a flag that the graph computes.
   Tensor read(Value value);
   /// Whether `value` is the same in every run and in every trip of a loop.
   bool is_constant(Value value) const { return constant_[value.id()]; }
+  /// Whether it is that, or else follows from the sizes of the feeds at hand.
+  bool is_at_hand(Value value) const;
   /// Asks that a read which computes `value` hand it on, so that it is not computed again.
   void carry(Value value) { worth_carrying_.insert(value.id()); }
+
+  // builder_sizes.cpp: questions about sizes. An answer that holds only for some is a guard.
+
+  /// Whether it holds for the run at hand.
+  bool decide(const Condition& condition);
+  /// For what a valid run needs. False if it is known not to hold. Otherwise it is assumed.
+  bool require(const Condition& condition);
+  /// The same for what is only likely. A run that finds it false is lowered anew.
+  bool expect(const Condition& condition);
+  /// Whether decide() needs nothing to run.
+  bool is_at_hand(const Condition& condition) const {
+    return program_.usual.has_all(condition.value.symbols());
+  }
+  /// Its value in the run at hand, for what cannot work with a symbol.
+  std::int64_t fix(Dim size);
+  Shape fix(const Dims& shape);
+  /// Those since the last call.
+  std::vector<Condition> take_guards() { return std::exchange(guards_, {}); }
+
+  /// An integer or bool tensor of these elements. Arithmetic on it is done while lowering.
+  Value sizes(const Dims& elements, DType dtype, const Shape& shape = {});
+  /// The elements of a value, if they are made of sizes and are not all fixed. Null otherwise.
+  const Dims* sizes_in(Value value) const;
+  /// The elements of an integer tensor of a fixed shape. Those from data may be new symbols.
+  Dims read_sizes(Value value);
+  /// The same for an int64 scalar that cannot be negative.
+  Dim read_count(Value count);
+  /// A symbol that no other has been. A primitive must bind it.
+  const Symbol* new_symbol(Symbol::Kind kind = Symbol::Kind::Unnamed);
+  bool has_late_sizes() const { return late_symbols_ > 0; }
+  /// The last instruction that binds a symbol of `size`, or -1.
+  ValueId binder_of(Dim size) const;
+
   /// While it is set, read() refuses what depends on a feed.
   bool refuses_fed_reads = false;
   /// Off, a read hands nothing on to later programs.
   bool carries = true;
+  /// While the body of a loop is emitted.
+  bool is_in_loop = false;
+  /// Further binders for what is emitted: those of the instruction that it derives from.
+  std::vector<ValueId> inherited_binders;
   /// The limit on the program's size. A Lowering sets it by the size of its graph.
   ValueId most_instructions = std::numeric_limits<ValueId>::max();
   /// Is called under the origin of the gradient, and may emit.
@@ -99,11 +145,31 @@ class Builder {
   Program finish();
 
  private:
+  /// A prim::Check, which takes the place of a binder for all that comes after it.
+  struct Check {
+    Condition condition;
+    ValueId binder;
+    ValueId replaced;
+  };
+
+  Value append(Instruction instruction);
   ValueId find_or_add(Instruction instruction);
   std::optional<prim::Input> carried_input(ValueId id) const;
   std::vector<ValueId> costly_sources(ValueId id) const;
+  void note_binders_behind(std::vector<ValueId> values);
+
+  // builder_sizes.cpp
+  void add_binders(Instruction& instruction) const;
+  void forget_checks_from(std::size_t first);
+  bool guard(const Condition& condition);
+  std::optional<Dims> fold_known(const Instruction& instruction);
+  std::optional<Dims> fold(const Instruction& instruction, const std::vector<Dims>& inputs);
+  Dims trace_sizes(Value value, int depth);
+  Dims bind(Value value, Symbol::Kind kind);
+  bool stays_a_number(Value value) const;
 
   bool optimize_;
+  LateSizes late_sizes_;
   Evaluator evaluator_;
   Program program_;
   OriginId origin_ = -1;
@@ -112,6 +178,22 @@ class Builder {
   std::vector<bool> constant_;
   std::unordered_set<ValueId> worth_carrying_;
   std::unordered_set<ValueId> carried_;
+  std::unordered_set<ValueId> finished_binders_;
+
+  std::vector<Condition> guards_;
+  std::unordered_set<Condition, ConditionHash> assumed_;  ///< By a guard, or by a check in force.
+  std::vector<Check> checks_;
+  std::unordered_map<const Symbol*, ValueId> binders_;
+  std::unordered_map<ValueId, ValueId>
+      last_checks_;  ///< For each binder: itself, or a check after it.
+  std::unordered_map<ValueId, Dims> known_sizes_;
+  std::unordered_map<ValueId, Dims> traced_sizes_;  ///< Those that read_sizes() has found in data.
+  std::size_t late_symbols_ = 0;
 };
+
+template <class P>
+Value emit(Builder& builder, P primitive, const std::vector<Value>& inputs) {
+  return builder.emit(std::move(primitive), inputs);
+}
 
 }  // namespace tsrun

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/scoped_value.h"
 #include "ir/algebra.h"
 
 namespace tsrun {
@@ -12,11 +13,11 @@ namespace {
 std::vector<bool> find_inside(const Program& program, ValueId first, ValueId placeholders,
                               const std::vector<ValueId>& roots) {
   std::vector<bool> inside(program.size() - first);
+  const auto is_inside = [&](ValueId id) { return id >= first && inside[id - first]; };
   for (ValueId id = first; id < program.size(); ++id) {
-    inside[id - first] =
-        id - first < placeholders || std::ranges::any_of(program[id].inputs, [&](ValueId in) {
-          return in >= first && inside[in - first];
-        });
+    inside[id - first] = id - first < placeholders ||
+                         std::ranges::any_of(program[id].inputs, is_inside) ||
+                         std::ranges::any_of(program[id].binders, is_inside);
   }
   std::vector<bool> is_eager(inside.size());
   const auto need = [&](ValueId id) {
@@ -29,6 +30,7 @@ std::vector<bool> find_inside(const Program& program, ValueId first, ValueId pla
       const std::size_t count =
           inside[id - first] ? instruction.eager_inputs() : instruction.inputs.size();
       std::for_each_n(instruction.inputs.begin(), count, need);
+      std::ranges::for_each(instruction.binders, need);
     } else {
       // Inputs, an outer loop's placeholders and what a gradient is asked for must stay as they
       // are.
@@ -40,107 +42,187 @@ std::vector<bool> find_inside(const Program& program, ValueId first, ValueId pla
   for (ValueId id = first; id < program.size(); ++id) {
     if (program[id].as<prim::Result>() == nullptr) continue;
     const ValueId loop = program[id].inputs[0];
-    inside[id - first] = loop >= first && inside[loop - first];
+    inside[id - first] = is_inside(loop);
   }
   return inside;
 }
 
+/// The shapes that the body sees its carried values in.
+class CarriedShapes {
+ public:
+  CarriedShapes(Builder& builder, const std::vector<Value>& initial) : builder_(builder) {
+    for (const Value value : initial) types_.push_back(value.type());
+  }
+
+  const std::vector<ValueType>& types() const { return types_; }
+  const Symbols& growing() const { return growing_; }
+
+  /// Whether a trip that gives `next` leaves them as they are. If not, they are made more general.
+  /// Axes that start alike and change alike share a symbol.
+  bool admit(std::vector<Value>& next) {
+    std::vector<Change> changes;
+    for (std::size_t i = 0; i < next.size(); ++i) {
+      if (next[i].dtype() != types_[i].dtype || next[i].rank() != types_[i].rank())
+        throw NotFixed();
+      Dims shape = next[i].shape();
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        Dim& size = types_[i].shape[axis];
+        if (!is_growing(size) && stays(size, shape[axis])) {
+          shape[axis] = size;
+        } else {
+          changes.push_back({&size, {size, shape[axis]}});
+        }
+      }
+      next[i] = reinterpret(next[i], shape);
+    }
+    if (std::ranges::all_of(changes,
+                            [&](const Change& change) { return is_settled(change, changes); }))
+      return true;
+    if (builder_.late_sizes() == LateSizes::Read) throw NotFixed();
+    give_symbols(changes);
+    return false;
+  }
+
+ private:
+  struct Change {
+    Dim* size;
+    std::pair<Dim, Dim> step;  ///< From and to.
+  };
+
+  bool is_growing(Dim size) const { return std::ranges::count(growing_, size.symbol()) > 0; }
+
+  bool stays(Dim size, Dim next) {
+    return size == next ||
+           (builder_.is_at_hand(equals(size, next)) && builder_.decide(equals(size, next)));
+  }
+
+  bool is_settled(const Change& change, const std::vector<Change>& all) const {
+    const auto parts_ways = [&](const Change& other) {
+      return other.step.first == change.step.first && other.step.second != change.step.second;
+    };
+    return is_growing(change.step.first) && std::ranges::none_of(all, parts_ways);
+  }
+
+  void give_symbols(const std::vector<Change>& changes) {
+    growing_.clear();
+    for (const Change& change : changes) {
+      const Change& first = *std::ranges::find(changes, change.step, &Change::step);
+      *change.size =
+          &first == &change ? Dim::of(growing_.emplace_back(builder_.new_symbol())) : *first.size;
+    }
+  }
+
+  Builder& builder_;
+  std::vector<ValueType> types_;
+  Symbols growing_;
+};
+
+Trip make_placeholders(Builder& builder, const CarriedShapes& shapes,
+                       const std::vector<Value>& sliced) {
+  Trip trip{builder.emit(prim::Placeholder{{DType::Int64, {}}, shapes.growing()})};
+  for (const ValueType& type : shapes.types())
+    trip.carried.push_back(builder.emit(prim::Placeholder{type, {}}));
+  for (const Value whole : sliced) {
+    trip.rows.push_back(builder.emit(
+        prim::Placeholder{{whole.dtype(), part_of(whole.shape(), 1, whole.rank())}, {}}));
+  }
+  return trip;
+}
+
+/// Calls `body` until the shapes that it is given are general enough for what it makes of them.
+std::pair<Trip, TripResult> trace_body(Builder& builder, CarriedShapes& shapes,
+                                       const std::vector<Value>& sliced,
+                                       const std::function<TripResult(const Trip&)>& body) {
+  constexpr int most_rounds = 8;
+  const OriginId origin = builder.origin();
+  const ScopedValue within(builder.is_in_loop, true);
+  for (int round = 0; round < most_rounds; ++round) {
+    const Builder::Aside aside(builder);
+    const Trip trip = make_placeholders(builder, shapes, sliced);
+    TripResult made = body(trip);
+    builder.resume(origin);
+    if (shapes.admit(made.carried)) return {trip, std::move(made)};
+  }
+  throw NotFixed();
+}
+
+/// Each trip's carried values can be stacked too, for a gradient. A stack that nothing uses is
+/// never made.
+std::vector<ValueId> roots_of(const Trip& trip, const TripResult& made) {
+  std::vector<ValueId> roots;
+  for (const auto* values : {&made.carried, &made.rows, &trip.carried}) {
+    for (const Value value : *values) roots.push_back(value.id());
+  }
+  if (made.goes_on) roots.push_back(made.goes_on->id());
+  if (made.token) roots.push_back(made.token->id());
+  return roots;
+}
+
 /// Cuts the body out of the builder's program, and adds what it captures to `inputs`.
-Program cut_body(Builder& builder, Value iteration, const std::vector<ValueId>& roots,
+Program cut_body(Builder& builder, const Trip& trip, const TripResult& made,
                  std::vector<Value>& inputs) {
   const Program& program = builder.program();
-  const ValueId first = iteration.id();
+  const ValueId first = trip.iteration.id();
   const auto placeholders = static_cast<ValueId>(inputs.size()) + 1;
+  const std::vector<ValueId> roots = roots_of(trip, made);
   const std::vector<bool> inside = find_inside(program, first, placeholders, roots);
-  return extract(program, roots, [&](ValueId id) -> std::optional<prim::Input> {
+  const auto is_inside = [&](ValueId id) { return id >= first && inside[id - first]; };
+  for (const Value row : made.rows) {
+    if (std::ranges::any_of(row.shape(),
+                            [&](Dim size) { return is_inside(builder.binder_of(size)); }))
+      throw NotFixed();
+  }
+  const auto cut = [&](ValueId id) -> std::optional<prim::Input> {
     const Instruction& instruction = program[id];
     if (id == first) return prim::Input{prim::Input::Source::Step, 0, instruction.type};
     if (id > first && id < first + placeholders) {
       return prim::Input{prim::Input::Source::Carried, static_cast<std::size_t>(id - first - 1),
                          instruction.type};
     }
-    const bool is_free = instruction.is_view() || instruction.as<prim::Constant>() != nullptr ||
-                         instruction.as<prim::Iota>() != nullptr;
-    if (is_free || (id > first && inside[id - first])) return std::nullopt;
+    const bool is_free = instruction.is_view() ||
+                         (instruction.inputs.empty() && instruction.as<prim::Input>() == nullptr &&
+                          instruction.as<prim::Placeholder>() == nullptr);
+    if (is_free || is_inside(id)) return std::nullopt;
     inputs.emplace_back(builder, id);
     return prim::Input{prim::Input::Source::Carried, inputs.size() - 1, instruction.type};
-  });
-}
-
-Trip make_placeholders(Builder& builder, const LoopOptions& options) {
-  Trip trip{builder.emit(prim::Placeholder{{DType::Int64, {}}})};
-  for (const Value initial : options.initial)
-    trip.carried.push_back(builder.emit(prim::Placeholder{initial.type()}));
-  for (const Value whole : options.sliced) {
-    trip.rows.push_back(
-        builder.emit(prim::Placeholder{{whole.dtype(), part_of(whole.shape(), 1, whole.rank())}}));
+  };
+  // The loop waits for the binders before it, but for no check that only its body has made.
+  const auto binds_here = [&](ValueId id) {
+    return is_inside(id) || (id > first && program[id].as<prim::Check>() != nullptr);
+  };
+  Program body = extract(program, roots, cut, binds_here);
+  if (made.token) {
+    body.effects = {body.outputs.back()};
+    body.outputs.pop_back();
   }
-  return trip;
+  return body;
 }
 
 }  // namespace
 
 LoopResult emit_loop(Builder& builder, const LoopOptions& options,
                      const std::function<TripResult(const Trip&)>& body) {
-  const OriginId origin = builder.origin();
-  const Trip trip = make_placeholders(builder, options);
-  const TripResult made = body(trip);
-  builder.resume(origin);
-  if (!std::ranges::equal(made.carried, trip.carried, {}, &Value::type, &Value::type))
-    throw NotFixed();
-
-  // Each trip's carried values can be stacked too, for a gradient. A stack that nothing uses is
-  // never made.
-  std::vector<ValueId> roots;
-  for (const auto* values : {&made.carried, &made.rows}) {
-    for (const Value value : *values) roots.push_back(value.id());
-  }
-  for (const Value value : trip.carried) roots.push_back(value.id());
-  if (made.goes_on) roots.push_back(made.goes_on->id());
-  if (made.token) roots.push_back(made.token->id());
-
+  CarriedShapes shapes(builder, options.initial);
+  const auto [trip, made] = trace_body(builder, shapes, options.sliced, body);
   std::vector<Value> inputs = options.initial;
   inputs.insert(inputs.end(), options.sliced.begin(), options.sliced.end());
-  auto program = std::make_shared<Program>(cut_body(builder, trip.iteration, roots, inputs));
-  if (made.token) {
-    program->effects = {program->outputs.back()};
-    program->outputs.pop_back();
-  }
-  const Value loop =
-      builder.emit(prim::Loop{program, options.initial.size(), options.sliced.size(),
-                              options.trips.value_or(0), !options.trips, options.reverse},
-                   inputs);
+  const auto program = std::make_shared<Program>(cut_body(builder, trip, made, inputs));
+  const Value loop = builder.emit(
+      prim::Loop{program, options.initial.size(), options.sliced.size(), options.trips.value_or(0),
+                 !options.trips, options.reverse, shapes.growing()},
+      inputs);
+
   LoopResult result;
   std::size_t output = 0;
-  for (const Value value : made.carried)
-    result.carried.push_back(builder.emit(prim::Result{output++, value.type()}, {loop}));
+  for (const ValueType& type : shapes.types())
+    result.carried.push_back(builder.emit(prim::Result{output++, type}, {loop}));
   for (const Value row : made.rows) {
-    const TensorType type{row.dtype(), joined({*options.trips}, row.shape())};
+    const ValueType type{row.dtype(), joined({*options.trips}, row.shape())};
     result.stacked.push_back(builder.emit(prim::Result{output++, type}, {loop}));
   }
   if (made.token)
     result.token = builder.emit(prim::Result{std::nullopt, made.token->type()}, {loop});
   return result;
-}
-
-std::vector<Value> replay(const Program& body, Value iteration, const std::vector<Value>& inputs) {
-  std::vector<Value> values;
-  values.reserve(body.size());
-  for (const Instruction& instruction : body.instructions) {
-    if (const auto* input = instruction.as<prim::Input>()) {
-      values.push_back(input->source == prim::Input::Source::Step ? iteration
-                                                                  : inputs[input->index]);
-      continue;
-    }
-    std::vector<Value> operands;
-    operands.reserve(instruction.inputs.size());
-    for (const ValueId input : instruction.inputs) operands.push_back(values[input]);
-    values.push_back(iteration.builder().emit(instruction.primitive, operands));
-  }
-  std::vector<Value> outputs;
-  outputs.reserve(body.outputs.size());
-  for (const ValueId output : body.outputs) outputs.push_back(values[output]);
-  return outputs;
 }
 
 }  // namespace tsrun

@@ -5,15 +5,30 @@
 namespace tsrun {
 
 bool Instruction::varies() const {
-  if (const auto* host = as<prim::Host>()) return host->call->has_effect;
-  if (const auto* loop = as<prim::Loop>()) return !loop->body->effects.empty();
-  return as<prim::Input>() != nullptr || as<prim::Placeholder>() != nullptr;
+  if (!type.shape.is_fixed()) return true;
+  if (const auto* host = as<prim::Host>()) return host->effect != prim::Host::Effect::None;
+  if (const auto* loop = as<prim::Loop>(); loop != nullptr && !loop->body->effects.empty())
+    return true;
+  return as<prim::Input>() != nullptr || as<prim::Placeholder>() != nullptr || !binds().empty() ||
+         !named_sizes().is_fixed();
 }
 
 bool Instruction::is_view() const {
-  return as<prim::Reshape>() != nullptr || as<prim::Transpose>() != nullptr ||
-         as<prim::Broadcast>() != nullptr || as<prim::Slice>() != nullptr ||
-         as<prim::Unfold>() != nullptr;
+  return std::visit([]<class P>(const P&) { return IsView<P>; }, primitive);
+}
+
+std::optional<Layout> Instruction::layout_in(const Dims& from) const {
+  return std::visit(
+      Overloaded{[&](const IsView auto& view) { return std::optional(view.layout(from)); },
+                 [](const auto&) { return std::optional<Layout>(); }},
+      primitive);
+}
+
+std::span<const Symbol* const> Instruction::binds() const {
+  using List = std::span<const Symbol* const>;
+  return std::visit(Overloaded{[](const BindsSizes auto& own) { return List(own.binds); },
+                               [](const auto&) { return List(); }},
+                    primitive);
 }
 
 std::size_t Instruction::eager_inputs() const {
@@ -21,6 +36,22 @@ std::size_t Instruction::eager_inputs() const {
   const bool is_conditional =
       as<prim::Choose>() != nullptr || (group != nullptr && group->is_conditional);
   return is_conditional ? 1 : inputs.size();
+}
+
+std::size_t hash_of(const Instruction& instruction) {
+  std::size_t hash = instruction.primitive.index();
+  const auto mix = [&](std::size_t part) {
+    hash = (hash ^ part) * 0x9e3779b97f4a7c15U + (hash >> 29);
+  };
+  for (const Dim size : instruction.type.shape) mix(size.hash());
+  if (const auto* input = instruction.as<prim::Input>()) mix(input->index);
+  for (const Dim size : instruction.named_sizes()) mix(size.hash());
+  if (const auto* constant = instruction.as<prim::Constant>()) {
+    const Tensor& value = constant->value;
+    mix(std::hash<std::string_view>()({reinterpret_cast<const char*>(value.raw().data()),
+                                       std::min<std::size_t>(value.bytes(), 256)}));
+  }
+  return hash;
 }
 
 std::vector<ValueId> Program::roots() const {
@@ -35,12 +66,25 @@ ValueId Program::storage_of(ValueId id) const {
   return id;
 }
 
+ValueId Program::source_of(ValueId id) const {
+  while (instructions[id].is_view()) id = instructions[id].inputs[0];
+  return id;
+}
+
+void Program::add_symbols_of(const Instruction& instruction, Symbols& symbols) const {
+  add_symbols(instruction.type.shape, symbols);
+  for (const ValueId input : std::span(instruction.inputs).first(instruction.eager_inputs()))
+    add_symbols(instructions[input].type.shape, symbols);
+  add_symbols(instruction.named_sizes(), symbols);
+}
+
 std::vector<int> count_uses(const Program& program) {
   std::vector<int> uses(program.size());
   for (const ValueId root : program.roots()) ++uses[root];
   for (ValueId id = program.size(); id-- > 0;) {
     if (uses[id] == 0) continue;
     for (const ValueId input : program[id].inputs) ++uses[input];
+    for (const ValueId binder : program[id].binders) ++uses[binder];
   }
   return uses;
 }
@@ -55,7 +99,8 @@ std::vector<bool> find_constants(const Program& program) {
   return constant;
 }
 
-Program extract(const Program& program, const std::vector<ValueId>& outputs, const Cut& cut) {
+Program extract(const Program& program, const std::vector<ValueId>& outputs, const Cut& cut,
+                const std::function<bool(ValueId)>& binds_here) {
   std::map<ValueId, Instruction> needed;
   for (std::vector<ValueId> stack = outputs; !stack.empty();) {
     const ValueId id = stack.back();
@@ -66,15 +111,19 @@ Program extract(const Program& program, const std::vector<ValueId>& outputs, con
     if (const std::optional<prim::Input> input = cut(id)) {
       instruction.primitive = *input;
       instruction.inputs.clear();
+      instruction.binders.clear();
     }
+    std::erase_if(instruction.binders, std::not_fn(binds_here));
+    stack.insert(stack.end(), instruction.binders.begin(), instruction.binders.end());
     stack.insert(stack.end(), instruction.inputs.begin(), instruction.inputs.end());
   }
 
-  Program part;
+  Program part{.usual = program.usual};
   std::map<ValueId, ValueId> renumbered;
   for (auto& [old_id, instruction] : needed) {
     const ValueId new_id = renumbered[old_id] = part.size();
     for (ValueId& input : instruction.inputs) input = renumbered[input];
+    for (ValueId& binder : instruction.binders) binder = renumbered[binder];
     part.origins.push_back(program.origin_of(old_id));
     part.origins.back().is_whole &= part.origins.back().result == old_id;
     part.origins.back().result = instruction.origin = new_id;
@@ -85,23 +134,50 @@ Program extract(const Program& program, const std::vector<ValueId>& outputs, con
 }
 
 bool is_filled_with(const Program& program, ValueId value, double number) {
-  while (program[value].is_view()) value = program[value].inputs[0];
-  const auto* constant = program[value].as<prim::Constant>();
+  const auto* constant = program[program.source_of(value)].as<prim::Constant>();
   return constant != nullptr && constant->value.count() == 1 &&
          constant->value.number_at(0) == number;
 }
 
-void remove_marks(Program& program) {
-  // A mark's own input is settled before any of its users asks for it.
-  const auto bypass = [&](ValueId& id) {
-    if (id >= 0 && program[id].as<prim::Mark>() != nullptr) id = program[id].inputs[0];
+Cost cost_of(const Program& program, ValueId value, const Bindings& sizes) {
+  const Instruction& instruction = program[value];
+  std::vector<const ValueType*> inputs;
+  inputs.reserve(instruction.inputs.size());
+  for (const ValueId input : instruction.inputs) inputs.push_back(&program[input].type);
+  return std::visit(
+      [&](const auto& own) {
+        return own.cost({sizes, inputs, instruction.type});
+      },
+      instruction.primitive);
+}
+
+Cost cost_of(const Program& program, const Bindings& sizes) {
+  const std::vector<int> uses = count_uses(program);
+  Cost all;
+  for (ValueId value = 0; value < program.size(); ++value) {
+    if (uses[value] > 0) all.add(cost_of(program, value, sizes));
+  }
+  return all;
+}
+
+void append(std::string& out, const Program& program) {
+  const auto listed = [](const std::vector<ValueId>& values) {
+    std::vector<std::string> names;
+    names.reserve(values.size());
+    for (const ValueId value : values) names.push_back(cat("%", value));
+    return join(names);
   };
-  for (Instruction& instruction : program.instructions)
-    std::ranges::for_each(instruction.inputs, bypass);
-  std::ranges::for_each(program.outputs, bypass);
-  std::ranges::for_each(program.effects, bypass);
-  for (Kept& kept : program.kept) bypass(kept.value);
-  for (Origin& origin : program.origins) bypass(origin.result);
+  const std::vector<int> uses = count_uses(program);
+  for (ValueId id = 0; id < program.size(); ++id) {
+    if (uses[id] == 0) continue;
+    const Instruction& instruction = program[id];
+    const std::string what = std::visit(
+        [](const auto& own) { return cat(own.name, own.print().empty() ? "" : " ", own.print()); },
+        instruction.primitive);
+    out += cat("%", id, ": ", instruction.type, " = ", what, " (", listed(instruction.inputs), ")",
+               instruction.binders.empty() ? "" : " after ", listed(instruction.binders), "\n");
+  }
+  out += cat("gives ", listed(program.roots()), "\n");
 }
 
 }  // namespace tsrun

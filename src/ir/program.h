@@ -9,9 +9,6 @@
 
 namespace tsrun {
 
-using ValueId = std::int32_t;   ///< The number of an instruction, and of the value that it makes.
-using OriginId = std::int32_t;  ///< A place in Program::origins.
-
 /// A device as the user named it, and where.
 struct DeviceRequest {
   std::string spec;  ///< Empty when none is named.
@@ -34,8 +31,10 @@ struct Origin {
 struct Instruction {
   Primitive primitive;
   std::vector<ValueId> inputs;
-  TensorType type;
+  ValueType type;
   OriginId origin = 0;
+  /// What must run first for its sizes to have values, and to be those that lowering assumed.
+  std::vector<ValueId> binders;
 
   template <class P>
   const P* as() const {
@@ -45,11 +44,22 @@ struct Instruction {
   bool is_given() const { return as<prim::Input>() != nullptr || as<prim::Constant>() != nullptr; }
   /// Whether it only shows its one input in another arrangement.
   bool is_view() const;
+  /// For a view of a tensor of that shape: where each of its elements lies in that.
+  std::optional<Layout> layout_in(const Dims& from) const;
+  /// Those in its attributes.
+  Dims named_sizes() const {
+    return std::visit([](const auto& own) { return own.sizes(); }, primitive);
+  }
+  /// The symbols that get their values when it runs.
+  std::span<const Symbol* const> binds() const;
   /// Whether it must run each time, even if its inputs are constant.
   bool varies() const;
   /// How many of its inputs it always needs. It needs the others only under a condition.
   std::size_t eager_inputs() const;
 };
+
+/// Covers what tells most primitives and their types apart, but not the inputs.
+std::size_t hash_of(const Instruction& instruction);
 
 /// A result that stays on a device: the new value of a variable, say.
 struct Kept {
@@ -58,13 +68,14 @@ struct Kept {
   std::size_t key;  ///< Tells whoever runs the program which one this is.
 };
 
-/// Primitives over concrete shapes, each after its inputs.
+/// Primitives, each after its inputs and its binders.
 struct Program {
   std::vector<Instruction> instructions;
   std::vector<Origin> origins;
   std::vector<ValueId> outputs;
   std::vector<Kept> kept;
   std::vector<ValueId> effects;  ///< Computed like outputs, but not handed back.
+  Bindings usual;  ///< The sizes that it was first lowered for, by which costs are weighed.
 
   const Instruction& operator[](ValueId id) const { return instructions[id]; }
   ValueId size() const { return static_cast<ValueId>(instructions.size()); }
@@ -72,6 +83,13 @@ struct Program {
 
   /// The value whose memory `id` shares: a reshape has none of its own.
   ValueId storage_of(ValueId id) const;
+  /// What `id` shows, behind all views.
+  ValueId source_of(ValueId id) const;
+  /// Adds those in its type, in the types of the inputs that it always needs, and in its
+  /// attributes.
+  void add_symbols_of(const Instruction& instruction, Symbols& symbols) const;
+  /// Its type at the usual sizes.
+  TensorType usual_type(ValueId id) const { return usual.estimate(instructions[id].type); }
   /// The outputs, what is kept, and the effects.
   std::vector<ValueId> roots() const;
 };
@@ -86,13 +104,19 @@ std::vector<bool> find_constants(const Program& program);
 using Cut = std::function<std::optional<prim::Input>(ValueId)>;
 
 /// The part of `program` that computes `outputs` from what `cut` replaces, in time proportional to
-/// its own size.
-Program extract(const Program& program, const std::vector<ValueId>& outputs, const Cut& cut);
+/// its own size. The sizes of a binder that does not bind here are given from outside.
+Program extract(
+    const Program& program, const std::vector<ValueId>& outputs, const Cut& cut,
+    const std::function<bool(ValueId)>& binds_here = [](ValueId) { return true; });
 
 /// Whether `value` is that number everywhere.
 bool is_filled_with(const Program& program, ValueId value, double number);
 
-/// Makes the users of each prim::Mark use its input.
-void remove_marks(Program& program);
+Cost cost_of(const Program& program, ValueId value, const Bindings& sizes);
+/// Of all that is live.
+Cost cost_of(const Program& program, const Bindings& sizes);
+
+/// A line for each live instruction: "%3: float32[N, 2] = map add (%1, %2)".
+void append(std::string& out, const Program& program);
 
 }  // namespace tsrun

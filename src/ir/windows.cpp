@@ -2,17 +2,19 @@
 
 #include "core/error.h"
 #include "ir/algebra.h"
+#include "ir/builder.h"
 #include "ir/scalar_info.h"
 
 namespace tsrun {
 namespace {
 
-bool are_all(const Ints& numbers, std::int64_t wanted) {
+template <class List>
+bool are_all(const List& numbers, std::int64_t wanted) {
   return std::ranges::count(numbers, wanted) == std::ssize(numbers);
 }
 
 /// Windows that lie edge to edge fold by moving alone, which fuses.
-Value fold_tiles(Value windows, const Shape& shape) {
+Value fold_tiles(Value windows, const Dims& shape) {
   const std::int64_t rank = std::ssize(shape) - 2;
   Ints order = {0};
   Window covered = Window::whole(shape);
@@ -28,24 +30,22 @@ Value fold_tiles(Value windows, const Shape& shape) {
 /// Where the windows are one step apart and come from a product, as in the gradient of a
 /// convolution's input, their sum is a convolution with the mirrored filter. That stores no
 /// windows.
-std::optional<Value> fold_as_convolution(Value windows, const Sliding& sliding,
-                                         const Shape& shape) {
+std::optional<Value> fold_as_convolution(Value windows, const Sliding& sliding, const Dims& shape) {
   constexpr std::int64_t fewest_channels = 8;
   Builder& builder = windows.builder();
   const Instruction product = builder.program()[builder.program().storage_of(windows.id())];
-  const Shape places = part_of(windows.shape(), 0, std::ssize(shape) - 1);
+  const Dims places = part_of(windows.shape(), 0, std::ssize(shape) - 1);
   if (!builder.optimize() || product.as<prim::MatMul>() == nullptr || windows.count() == 0 ||
       windows.dtype() != DType::Float32 || !are_all(sliding.strides, 1) ||
-      shape.back() < fewest_channels ||
-      product.type.shape !=
-          Shape{element_count(places), element_count(sliding.size) * shape.back()})
+      !surely(shape.back() >= fewest_channels) ||
+      product.type.shape != Dims{element_count(places), element_count(sliding.size) * shape.back()})
     return std::nullopt;
   const Value right(builder, product.inputs[1]);
   const Value filter =
       move_axis(reshape(right, joined(joined({right.size(0)}, sliding.size), {shape.back()})), 0,
                 std::ssize(shape) - 2);
   Window mirrored = Window::whole(filter.shape());
-  Ints padding;
+  Dims padding;
   for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
     mirrored.start[axis] = sliding.size[axis] - 1;
     mirrored.step[axis] = -1;
@@ -61,7 +61,7 @@ Value unfold(Value x, const Sliding& sliding) {
   return x.builder().emit(prim::Unfold{sliding}, {x});
 }
 
-Value fold(Value windows, const Sliding& sliding, const Shape& shape) {
+Value fold(Value windows, const Sliding& sliding, const Dims& shape) {
   if (sliding.strides == sliding.size && are_all(sliding.dilations, 1))
     return fold_tiles(windows, shape);
   if (const std::optional<Value> sum = fold_as_convolution(windows, sliding, shape)) return *sum;
@@ -72,12 +72,12 @@ Value fold(Value windows, const Sliding& sliding, const Shape& shape) {
 Value unfold(Value x, const PaddedSliding& geometry, Value background) {
   Sliding sliding = geometry.sliding;
   Window inside = Window::whole(x.shape());
-  Shape padded = x.shape();
+  Dims padded = x.shape();
   for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
     inside.start[axis + 1] = geometry.before[axis];
     padded[axis + 1] += geometry.before[axis] + geometry.after[axis];
     // As in TensorFlow, a window that misses by up to a stride gives an empty result.
-    if (padded[axis + 1] + sliding.strides[axis] < sliding.reach(axis)) {
+    if (!x.builder().require(padded[axis + 1] + sliding.strides[axis] >= sliding.reach(axis))) {
       throw Error("a window of ", sliding.reach(axis), " does not fit an axis of ",
                   padded[axis + 1], " in ", x.shape());
     }
@@ -86,23 +86,28 @@ Value unfold(Value x, const PaddedSliding& geometry, Value background) {
 }
 
 Value convolve(Value x, Value filter, const PaddedSliding& geometry) {
-  const std::int64_t depth = filter.size(-2);
-  const std::int64_t filters = filter.size(-1);
-  if (depth == 0 || x.size(-1) == 0 || x.size(-1) % depth != 0) {
+  Builder& builder = x.builder();
+  const std::int64_t depth = builder.fix(filter.size(-2));
+  const std::int64_t filters = builder.fix(filter.size(-1));
+
+  const std::int64_t channels = builder.fix(x.size(-1));
+  if (depth == 0 || channels == 0 || channels % depth != 0) {
     throw Error("cannot convolve ", x.shape(), " with the filter ", filter.shape(),
                 ": channel sizes ", x.size(-1), " and ", depth, " differ")
         .hint(
             "the input is [batch, spatial..., channels], and the filter [spatial..., channels, "
             "filters]");
   }
-  const std::int64_t groups = x.size(-1) / depth;
+  const std::int64_t groups = channels / depth;
   if (filters % groups != 0) {
     throw Error("cannot share ", filters, " filters among the ", groups, " groups that ",
                 x.size(-1), " channels make for a filter depth of ", depth);
   }
+  x = reinterpret(x, joined(part_of(x.shape(), 0, x.rank() - 1), {channels}));
+  filter = with_fixed_shape(filter);
   const Value windows = unfold(x, geometry, scalar_like(x, 0));
-  const Shape places = part_of(windows.shape(), 0, x.rank() - 1);
-  const Shape result = joined(places, {filters});
+  const Dims places = part_of(windows.shape(), 0, x.rank() - 1);
+  const Dims result = joined(places, {filters});
   if (depth == 1 && groups > 1) {
     // Depthwise: the products would be of single columns, so it is a fused sum.
     const Value weights =
@@ -110,7 +115,7 @@ Value convolve(Value x, Value filter, const PaddedSliding& geometry) {
     const Value terms = widen(expand_dims(windows, windows.rank())) * widen(weights);
     return cast(reshape(sum(terms, geometry.sliding.window_axes()), result), x.dtype());
   }
-  const std::int64_t rows = element_count(places);
+  const Dim rows = element_count(places);
   const std::int64_t taps = element_count(geometry.sliding.size);
   if (groups == 1) {
     return reshape(
@@ -142,7 +147,7 @@ Value average_pool(Value x, const PaddedSliding& geometry) {
   if (are_all(geometry.before, 0) && are_all(geometry.after, 0)) {
     return cast(total(wide) / static_cast<double>(element_count(geometry.sliding.size)), x.dtype());
   }
-  Shape plane = x.shape();
+  Dims plane = x.shape();
   plane.front() = plane.back() = 1;
   // A window may hold only padding.
   const Value counts = maximum(total(broadcast_to(scalar_like(wide, 1), plane)), 1);

@@ -53,7 +53,7 @@ void check_narrowing(Builder& builder, const Datum& table,
 
 }  // namespace
 
-Call::Call(const Op& op, std::vector<Datum> arguments, Builder& builder, Context& context)
+Call::Call(const Op& op, std::vector<Datum> arguments, Builder& builder, OpContext& context)
     : op_(op), arguments_(std::move(arguments)), builder_(builder), context_(context) {
   arguments_.resize(op.params.size());
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
@@ -158,27 +158,39 @@ std::int64_t Call::integer(std::string_view name) const {
   return list[0];
 }
 
-std::int64_t Call::size(std::string_view name) const {
-  const std::int64_t size = integer(name);
-  if (size < 0) throw error(name, "must not be negative, but is ", size);
+Dims Call::dims(std::string_view name) const {
+  auto [shape, elements] = read_sizes(builder_, datum(name));
+  if (shape.size() > 1) throw error(name, "must be a list of integers, not of shape ", shape);
+  return std::move(elements);
+}
+
+Dim Call::dim(std::string_view name) const {
+  const Dims list = dims(name);
+  if (list.size() != 1) throw error(name, "must be one integer, not ", list);
+  return list[0];
+}
+
+Dim Call::size(std::string_view name) const {
+  const Dim size = dim(name);
+  if (!builder_.require(size >= 0)) throw error(name, "must not be negative, but is ", size);
   return size;
 }
 
-Shape Call::shape(std::string_view name) const {
-  Shape sizes = integers(name);
-  for (const std::int64_t size : sizes) {
-    if (size < 0) throw error(name, "has the negative size ", size);
+Dims Call::shape(std::string_view name) const {
+  Dims sizes = dims(name);
+  for (const Dim size : sizes) {
+    if (!builder_.require(size >= 0)) throw error(name, "has the negative size ", size);
   }
   element_count(sizes);  // Throws if it overflows.
   return sizes;
 }
 
 Tensor Call::read_scalar(std::string_view name, bool (*accepts)(DType)) const {
-  const Datum& argument = datum(name);
+  const Datum argument = as_written_out(builder_, datum(name));
   const std::optional<Literal> literal = as_literal(argument);
   Tensor value = literal ? literal->tensor : builder_.read(to_value(builder_, argument));
   if (value.count() != 1 || !accepts(value.dtype())) {
-    const TensorType type{literal ? default_dtype(*literal) : value.dtype(), value.shape()};
+    const ValueType type{literal ? default_dtype(*literal) : value.dtype(), value.shape()};
     throw error(name, "takes one value (", describe(op_.params[find(name)]), "), not ", type);
   }
   return value;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/error.h"
-#include "ir/algebra.h"
-#include "ops/context.h"
+#include "ir/builder.h"
 #include "ops/op.h"
+#include "ops/op_context.h"
 
 namespace tsrun {
 
@@ -12,10 +12,10 @@ namespace tsrun {
 class Call {
  public:
   /// One argument per parameter; None takes the default.
-  Call(const Op& op, std::vector<Datum> arguments, Builder& builder, Context& context);
+  Call(const Op& op, std::vector<Datum> arguments, Builder& builder, OpContext& context);
 
   Builder& builder() const { return builder_; }
-  Context& context() const { return context_; }
+  OpContext& context() const { return context_; }
   const Datum& datum(std::string_view name) const { return arguments_[find(name)]; }
   bool has(std::string_view name) const { return !datum(name).is(Datum::Kind::None); }
 
@@ -33,10 +33,13 @@ class Call {
   /// A list, or a single integer as a list of one.
   Ints integers(std::string_view name) const;
   std::int64_t integer(std::string_view name) const;
+  /// The same two, for what can work with a symbol.
+  Dims dims(std::string_view name) const;
+  Dim dim(std::string_view name) const;
   /// One integer that is not negative.
-  std::int64_t size(std::string_view name) const;
+  Dim size(std::string_view name) const;
   /// Integers that are not negative.
-  Shape shape(std::string_view name) const;
+  Dims shape(std::string_view name) const;
   double number(std::string_view name) const;
   bool flag(std::string_view name) const;
   std::string text(std::string_view name) const;
@@ -64,7 +67,7 @@ class Call {
   const Op& op_;
   std::vector<Datum> arguments_;
   Builder& builder_;
-  Context& context_;
+  OpContext& context_;
 };
 
 }  // namespace tsrun

@@ -1,7 +1,8 @@
 #include "ops/datum.h"
 
 #include "core/error.h"
-#include "ir/algebra.h"
+#include "ir/builder.h"
+#include "ir/size_arithmetic.h"
 
 namespace tsrun {
 namespace {
@@ -13,7 +14,7 @@ void for_each_leaf(const Datum& datum, const Visit& visit) {
   for (const Datum& item : datum.items) for_each_leaf(item, visit);
 }
 
-Error ragged(const Datum& item, const Shape& shape, const Shape& first) {
+Error ragged(const Datum& item, const Dims& shape, const Dims& first) {
   return Error("a list cannot hold items of the shapes ", first, " and ", shape, ": ",
                difference(first, shape))
       .at(item.span);
@@ -68,6 +69,20 @@ Value literal_value(Builder& builder, const Datum& datum, const Literal& literal
 
 }  // namespace
 
+Datum Datum::of_size(Builder& builder, Dim size) {
+  if (size.is_fixed()) return Datum(Literal{Tensor::scalar(size.fixed()), false});
+  Datum datum(builder.sizes({size}, DType::Int64));
+  datum.is_weak = datum.is_bare = true;
+  return datum;
+}
+
+Datum as_written_out(Builder& builder, const Datum& datum) {
+  if (!datum.is_bare) return datum;
+  Datum literal(Literal{builder.read(datum.value), false});
+  literal.span = datum.span;
+  return literal;
+}
+
 std::optional<DType> stated_dtype(const Datum& datum) {
   std::optional<DType> dtype;
   for_each_leaf(datum, [&](const Datum& leaf) {
@@ -81,10 +96,12 @@ std::optional<DType> stated_dtype(const Datum& datum) {
 
 bool is_from_table(const Datum& datum) {
   if (datum.is(Datum::Kind::List)) return std::ranges::any_of(datum.items, is_from_table);
-  return datum.is_weak || (datum.is(Datum::Kind::Literal) && datum.literal->is_wide);
+  return (datum.is_weak && !datum.is_bare) ||
+         (datum.is(Datum::Kind::Literal) && datum.literal->is_wide);
 }
 
 void weaken(Datum& datum) {
+  datum.is_bare = false;
   datum.is_weak = datum.is(Datum::Kind::Value) && is_number(datum.value.dtype());
   for (Datum& item : datum.items) weaken(item);
 }
@@ -98,7 +115,10 @@ DType default_dtype(const std::vector<const Datum*>& data) {
       if (!leaf.is_weak && (!leaf.is(Datum::Kind::Literal) || leaf.literal->tensor.count() == 0))
         return;
       // The dtypes are numbered so that later ones hold more.
-      const DType dtype = leaf.is_weak ? leaf.value.dtype() : default_dtype(*leaf.literal);
+      const DType dtype = !leaf.is_weak                  ? default_dtype(*leaf.literal)
+                          : !leaf.is_bare                ? leaf.value.dtype()
+                          : is_float(leaf.value.dtype()) ? DType::Float32
+                                                         : DType::Int32;
       widest = std::max(widest.value_or(dtype), dtype);
     });
   }
@@ -121,6 +141,12 @@ std::optional<Literal> as_literal(const Datum& datum) {
 
 Value to_value(Builder& builder, const Datum& datum, DType dtype) {
   if (datum.is_weak && is_float(dtype)) return cast(datum.value, dtype);
+  if (datum.is_bare) {
+    const Dims* size = builder.sizes_in(datum.value);
+    if (size != nullptr && is_integer(dtype) && require_to_fit(builder, size->front(), dtype))
+      return cast(datum.value, dtype);
+    return to_value(builder, as_written_out(builder, datum), dtype);
+  }
   if (datum.is_weak && is_integer(dtype) && is_integer(datum.value.dtype())) {
     // Like a literal, it must fit.
     if (dtype != datum.value.dtype() && builder.is_constant(datum.value))
@@ -143,11 +169,11 @@ Value to_value(Builder& builder, const Datum& datum, DType dtype) {
     throw Error("expected a tensor, but this has no value").at(datum.span);
 
   std::vector<Value> rows;
-  Shape first;
+  Dims first;
   for (const Datum& item : datum.items) {
     const Value row = to_value(builder, item, dtype);
     if (rows.empty()) first = row.shape();
-    if (row.shape() != first) throw ragged(item, row.shape(), first);
+    if (!require_equal(builder, row.shape(), first)) throw ragged(item, row.shape(), first);
     rows.push_back(expand_dims(row, 0));
   }
   return concat(rows, 0);
@@ -158,6 +184,28 @@ Value to_value(Builder& builder, const Datum& datum) {
   return to_value(builder, datum, stated ? *stated : default_dtype({&datum}));
 }
 
+SizeTensor read_sizes(Builder& builder, const Datum& datum) {
+  if (datum.is(Datum::Kind::Value) && is_integer(datum.value.dtype()) &&
+      !builder.is_constant(datum.value)) {
+    const Value value = with_fixed_shape(datum.value);
+    return {value.shape().fixed(), builder.read_sizes(value)};
+  }
+  if (datum.items.empty() || !datum.is(Datum::Kind::List)) {
+    const Tensor numbers = read_integers(builder, datum);
+    return {numbers.shape(),
+            {numbers.elements<std::int64_t>().begin(), numbers.elements<std::int64_t>().end()}};
+  }
+  SizeTensor all;
+  for (const Datum& item : datum.items) {
+    const auto [shape, elements] = read_sizes(builder, item);
+    if (&item != datum.items.data() && shape != all.shape) throw ragged(item, shape, all.shape);
+    all.shape = shape;
+    all.elements.insert(all.elements.end(), elements.begin(), elements.end());
+  }
+  all.shape.insert(all.shape.begin(), std::ssize(datum.items));
+  return all;
+}
+
 Tensor read_integers(Builder& builder, const Datum& datum) {
   if (datum.is(Datum::Kind::List)) {
     // Item by item, so that int32 and int64 may stand side by side.
@@ -166,8 +214,9 @@ Tensor read_integers(Builder& builder, const Datum& datum) {
     for (const Datum& item : datum.items) items.push_back({read_integers(builder, item), false});
     return convert(stack_literals(datum, items), DType::Int64);
   }
-  const Tensor tensor = datum.is(Datum::Kind::Literal) ? datum.literal->tensor
-                                                       : builder.read(to_value(builder, datum));
+  const Tensor tensor = datum.is(Datum::Kind::Literal)
+                            ? datum.literal->tensor
+                            : builder.read(datum.is_bare ? datum.value : to_value(builder, datum));
   if (!is_number(tensor.dtype()))
     throw Error("expected integers, not ", tensor.dtype()).at(datum.span);
   try {

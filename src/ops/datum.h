@@ -35,12 +35,19 @@ struct Datum {
     return datum;
   }
 
+  /// A size as a number without a dtype.
+  static Datum of_size(Builder& builder, Dim size);
+
+  /// Whether it is a literal, or a size that stands for one.
+  bool is_like_literal() const { return kind == Kind::Literal || is_bare; }
   bool is(Kind wanted) const { return kind == wanted; }
 
   Kind kind = Kind::None;
   Value value;
   /// The value comes from tables and literals alone, and so still takes its dtype from each use.
   bool is_weak = false;
+  /// It is a weak int64 or float64 scalar that is made of sizes, and behaves as a literal would.
+  bool is_bare = false;
   std::optional<Literal> literal;
   OriginId origin = -1;  ///< The named constant that a literal is, if any.
   int number = -1;
@@ -77,5 +84,17 @@ Value to_value(Builder& builder, const Datum& datum);
 
 /// The elements of `datum`, which the graph may compute. Throws unless they are whole numbers.
 Tensor read_integers(Builder& builder, const Datum& datum);
+
+/// Whole numbers that may be made of sizes.
+struct SizeTensor {
+  Shape shape;
+  Dims elements;
+};
+
+/// The same, for what can work with a symbol.
+SizeTensor read_sizes(Builder& builder, const Datum& datum);
+
+/// A bare number as the literal that it is in the run at hand. Any other datum stays as it is.
+Datum as_written_out(Builder& builder, const Datum& datum);
 
 }  // namespace tsrun

@@ -1,5 +1,6 @@
 #include "ops/literal_arithmetic.h"
 
+#include <array>
 #include <cmath>
 
 #include "core/error.h"
@@ -47,6 +48,30 @@ std::optional<std::int64_t> fold_integers(std::string_view op, std::int64_t a, s
   return std::nullopt;
 }
 
+bool is_plain_number(const Datum& datum) {
+  if (!datum.is(Datum::Kind::Literal) || datum.literal->has_dtype ||
+      datum.literal->tensor.rank() != 0)
+    return false;
+  const DType dtype = datum.literal->tensor.dtype();
+  return dtype == DType::Int64 || dtype == DType::Float64;
+}
+
+std::optional<Scalar> function_of(std::string_view op) {
+  using enum Scalar;
+  constexpr auto functions =
+      std::to_array<std::pair<std::string_view, Scalar>>({{"negative", Negate},
+                                                          {"add", Add},
+                                                          {"subtract", Subtract},
+                                                          {"multiply", Multiply},
+                                                          {"divide", Divide},
+                                                          {"pow", Power},
+                                                          {"floordiv", FloorDivide},
+                                                          {"floormod", FloorMod}});
+  const auto* found =
+      std::ranges::find(functions, op, [](const auto& entry) { return entry.first; });
+  return found != functions.end() ? std::optional(found->second) : std::nullopt;
+}
+
 template <class T>
 std::optional<Literal> literal_of(std::optional<T> number) {
   if (!number) return std::nullopt;
@@ -56,13 +81,6 @@ std::optional<Literal> literal_of(std::optional<T> number) {
 }  // namespace
 
 std::optional<Literal> fold_literals(const Op& op, const std::vector<Datum>& arguments) {
-  const auto is_plain_number = [](const Datum& datum) {
-    if (!datum.is(Datum::Kind::Literal) || datum.literal->has_dtype ||
-        datum.literal->tensor.rank() != 0)
-      return false;
-    const DType dtype = datum.literal->tensor.dtype();
-    return dtype == DType::Int64 || dtype == DType::Float64;
-  };
   if (arguments.empty() || !std::ranges::all_of(arguments, is_plain_number)) return std::nullopt;
   const Tensor& a = arguments.front().literal->tensor;
   const Tensor& b = arguments.back().literal->tensor;
@@ -72,6 +90,32 @@ std::optional<Literal> fold_literals(const Op& op, const std::vector<Datum>& arg
     return literal_of(fold_floats(op.name, a.number_at(0), b.number_at(0)));
   }
   return literal_of(fold_integers(op.name, integer(a), integer(b)));
+}
+
+bool is_size_arithmetic(const Op& op, const std::vector<Datum>& arguments) {
+  return std::ranges::any_of(arguments, &Datum::is_bare) && function_of(op.name) &&
+         std::ranges::all_of(arguments,
+                             [](const Datum& one) { return one.is_bare || is_plain_number(one); });
+}
+
+Datum compute_with_sizes(Builder& builder, const Op& op, const std::vector<Datum>& arguments) {
+  const Scalar function = *function_of(op.name);
+  std::vector<Value> operands;
+  bool is_real = function == Scalar::Divide;
+  for (const Datum& argument : arguments) {
+    operands.push_back(argument.is_bare ? argument.value
+                                        : builder.constant(argument.literal->tensor));
+    is_real = is_real || is_float(operands.back().dtype());
+  }
+  is_real = is_real ||
+            (function == Scalar::Power && !builder.decide(builder.read_sizes(operands[1])[0] >= 0));
+  for (Value& operand : operands) operand = is_real ? cast(operand, DType::Float64) : operand;
+  Datum result(is_real && function == Scalar::FloorDivide
+                   ? map(Scalar::Floor, {operands[0] / operands[1]})
+                   : map(function, operands));
+  if (const Tensor* number = result.value.constant()) return Datum(Literal{*number, false});
+  result.is_weak = result.is_bare = true;
+  return result;
 }
 
 }  // namespace tsrun

@@ -1,7 +1,7 @@
 #include "ops/state.h"
 
 #include "core/error.h"
-#include "ir/algebra.h"
+#include "ir/builder.h"
 
 namespace tsrun {
 namespace {

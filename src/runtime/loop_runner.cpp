@@ -7,23 +7,39 @@
 
 namespace tsrun {
 
-LoopRunner::LoopRunner(const Plan& outer, ValueId loop, DeviceCatalog& devices, bool fuse,
-                       bool is_constant)
-    : loop_(*outer.program()[loop].as<prim::Loop>()),
-      is_constant_(is_constant),
-      device_(devices[outer.placement().device_of[outer.program()[loop].origin]]),
-      iterations_(devices[host_device], sizeof(std::int64_t)) {
-  const Program& program = outer.program();
-  for (std::size_t i = 0; i < loop_.sliced; ++i) {
-    rows_.emplace_back(device_,
-                       program[program[loop].inputs[loop_.carried + i]].type.bytes() / loop_.trips);
+LoopRunner::LoopRunner(const Plan& outer, const Schedule::Step& step, Context& context, bool fuse,
+                       Workspace& workspace)
+    : loop_(*outer.program()[step.value].as<prim::Loop>()),
+      is_constant_(step.phase == Phase::Setup),
+      device_(context.devices[outer.placement().device_of[outer.program()[step.value].origin]]),
+      rows_(loop_.sliced, Recycler(device_)),
+      spares_(loop_.carried, Recycler(device_)),
+      iterations_(context.devices[host_device]) {
+  find_growth(outer.program(), step.value);
+  Program part = needed_part(outer, step.value);
+  Placement placement = place_body(part, outer.placement(), device_.spec(), context.devices);
+  body_ = std::make_unique<Plan>(std::move(part), std::move(placement), context,
+                                 FusionOptions{fuse, true}, &workspace);
+  // A value that a trip has made, and that is carried only once, may be written by the next trip.
+  const Schedule& schedule = body_->schedule();
+  const std::span carried = std::span(schedule.kept).first(loop_.carried);
+  for (const int buffer : carried)
+    is_donated_.push_back(schedule.buffers[buffer].written == Phase::Compute &&
+                          std::ranges::count(carried, buffer) == 1);
+}
+
+void LoopRunner::find_growth(const Program& outer, ValueId loop) {
+  first_sizes_ = next_sizes_ = Dims(loop_.binds.size());
+  for (std::size_t i = 0; i < loop_.carried; ++i) {
+    const Dims& shape = loop_.carried_type(i).shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const std::size_t place =
+          std::ranges::find(loop_.binds, shape[axis].symbol()) - loop_.binds.begin();
+      if (place == loop_.binds.size()) continue;
+      first_sizes_[place] = outer[outer[loop].inputs[i]].type.shape[axis];
+      next_sizes_[place] = (*loop_.body)[loop_.body->outputs[i]].type.shape[axis];
+    }
   }
-  for (std::size_t i = 0; i < loop_.carried; ++i)
-    spares_.emplace_back(device_, program[program[loop].inputs[i]].type.bytes());
-  Program part = needed_part(outer, loop);
-  Placement placement = place_body(part, outer.placement(), device_.spec(), devices);
-  body_ = std::make_unique<Plan>(std::move(part), std::move(placement), devices,
-                                 FusionOptions{fuse, true});
 }
 
 /// The body, with only the stacks and effects that the outer program uses.
@@ -46,69 +62,91 @@ Program LoopRunner::needed_part(const Plan& outer, ValueId loop) {
       part.effects = loop_.body->effects;
     } else if (*result->output >= loop_.carried) {
       part.kept.push_back({part.outputs[*result->output], home, *result->output});
-      stacks_.push_back({*result->output, result->type.bytes() / loop_.trips,
-                         device_.allocate(result->type.bytes())});
+      stacks_.push_back({*result->output, part[part.outputs[*result->output]].type.bytes(), {}});
     }
   }
   part.outputs.erase(part.outputs.begin(), part.outputs.end() - (loop_.stops ? 1 : 0));
   return part;
 }
 
-std::int64_t LoopRunner::run(const std::vector<DeviceMemory>& inputs) {
-  inputs_ = inputs;
+std::int64_t LoopRunner::run(const std::vector<DeviceMemory>& inputs, Bindings& sizes) {
+  inputs_.clear();
+  for (const DeviceMemory& input : inputs) inputs_.push_back({input});
+  sizes_ = sizes;
+  for (std::size_t i = 0; i < first_sizes_.size(); ++i)
+    sizes_.bind(loop_.binds[i], sizes(first_sizes_[i]));
+  const std::int64_t count = sizes(loop_.trips);
+  for (Stack& stack : stacks_) stack.block.reserve(device_, sizes(stack.row_bytes * count));
 
   std::int64_t trips = 0;
-  for (bool goes_on = true; goes_on; ++trips) {
+  for (bool goes_on = loop_.stops || count > 0; goes_on; ++trips) {
     if (loop_.stops && most_trips > 0 && trips == most_trips) {
       throw Error("a loop has not ended after ", trips, " trips on random feeds")
           .as(Error::Kind::Runtime)
           .hint("give it real ones with -i");
     }
-    goes_on = run_trip(loop_.reverse ? loop_.trips - 1 - trips : trips) &&
-              (loop_.stops || trips + 1 < loop_.trips);
+    goes_on =
+        run_trip(loop_.reverse ? count - 1 - trips : trips) && (loop_.stops || trips + 1 < count);
   }
+  for (const Symbol* symbol : loop_.binds) sizes.bind(symbol, sizes_(symbol));
   // A value that was only passed along is still in the outer plan's memory, which that will reuse.
   for (std::size_t i = 0; i < loop_.carried; ++i) {
-    if (std::ranges::count(inputs, inputs_[i]) == 0) continue;
-    DeviceMemory own = spares_[i].next();
-    device_.copy({inputs_[i].get()}, {own.get()}, spares_[i].bytes());
+    if (std::ranges::count(inputs, inputs_[i].memory) == 0) continue;
+    const std::size_t bytes = sizes_(loop_.carried_type(i).bytes());
+    Block own = spares_[i].next(bytes);
+    copy({inputs_[i].memory.get()}, {own.memory.get()}, bytes);
     inputs_[i] = std::move(own);
   }
   body_->finish();
   return trips;
 }
 
-bool LoopRunner::run_trip(std::int64_t iteration) {
-  body_->feed([&](const prim::Input& input, int /*device*/) {
-    if (input.source == prim::Input::Source::Step) {
-      DeviceMemory number = iterations_.next();
-      std::memcpy(number.get(), &iteration, sizeof iteration);
-      return number;
-    }
-    if (input.index < loop_.carried || input.index >= loop_.carried + loop_.sliced)
-      return inputs_[input.index];
-    DeviceMemory row = rows_[input.index - loop_.carried].next();
-    const std::size_t bytes = input.type.bytes();
-    device_.copy({inputs_[input.index].get(), iteration * bytes}, {row.get()}, bytes);
-    return row;
-  });
-  body_->compute_trip();
-  for (std::size_t i = 0; i < loop_.carried; ++i) inputs_[i] = body_->kept(i).memory;
-  for (std::size_t i = 0; i < stacks_.size(); ++i) {
-    const auto& [output, bytes, memory] = stacks_[i];
-    device_.copy({body_->kept(loop_.carried + i).memory.get()}, {memory.get(), iteration * bytes},
-                 bytes);
+Block LoopRunner::input_for(const prim::Input& input, std::int64_t iteration) {
+  if (input.source == prim::Input::Source::Step) {
+    const DeviceMemory number = iterations_.next(sizeof iteration).memory;
+    std::memcpy(number.get(), &iteration, sizeof iteration);
+    return {number};
   }
+  if (input.index < loop_.carried || input.index >= loop_.carried + loop_.sliced)
+    return inputs_[input.index];
+  const std::size_t bytes = sizes_(input.type.bytes());
+  const DeviceMemory row = rows_[input.index - loop_.carried].next(bytes).memory;
+  copy({inputs_[input.index].memory.get(), iteration * bytes}, {row.get()}, bytes);
+  return {row};
+}
+
+bool LoopRunner::run_trip(std::int64_t iteration) {
+  body_->feed([&](const prim::Input& input, int /*device*/) { return input_for(input, iteration); },
+              sizes_);
+  body_->compute_trip();
+  for (std::size_t i = 0; i < stacks_.size(); ++i) {
+    const std::size_t bytes = sizes_(stacks_[i].row_bytes);
+    copy({body_->kept_block(loop_.carried + i).memory.get()},
+         {stacks_[i].block.memory.get(), iteration * bytes}, bytes);
+  }
+  carry_on();
   return !loop_.stops || body_->fetch()[0].elements<bool>()[0];
 }
 
-void LoopRunner::copy_result(const prim::Result& result, std::byte* to) {
+void LoopRunner::carry_on() {
+  for (std::size_t i = 0; i < loop_.carried; ++i) {
+    inputs_[i] = body_->kept_block(i);
+    if (!is_donated_[i]) inputs_[i].capacity = 0;
+  }
+  for (std::size_t i = 0; i < next_sizes_.size(); ++i)
+    sizes_.bind(loop_.binds[i], body_->sizes()(next_sizes_[i]));
+}
+
+void LoopRunner::copy(Address from, Address to, std::size_t bytes) {
+  if (bytes > 0) device_.copy(from, to, bytes);
+}
+
+void LoopRunner::copy_result(const prim::Result& result, std::byte* to, const Bindings& sizes) {
   if (!result.output) return;
-  const DeviceMemory& from =
-      *result.output < loop_.carried
-          ? inputs_[*result.output]
-          : std::ranges::find(stacks_, *result.output, &Stack::output)->memory;
-  device_.copy({from.get()}, {to}, result.type.bytes());
+  const Block& from = *result.output < loop_.carried
+                          ? inputs_[*result.output]
+                          : std::ranges::find(stacks_, *result.output, &Stack::output)->block;
+  copy({from.memory.get()}, {to}, sizes(result.type.bytes()));
 }
 
 }  // namespace tsrun

@@ -9,19 +9,17 @@
 namespace tsrun {
 namespace {
 
-/// Each size is below 2^59, but there may be many.
-std::size_t capped_sum(std::size_t a, std::size_t b) {
-  return std::min(a + b, std::size_t{1} << 62);
-}
-
 /// The largest first, and only one for each node.
-std::vector<ValueId> largest_values(const Program& program, const Schedule& schedule, int device) {
+std::vector<ValueId> largest_values(const Program& program, const Schedule& schedule,
+                                    const Bindings& sizes, int device) {
   constexpr std::size_t most_named = 5;
   std::vector<ValueId> stored;
   for (const Schedule::Step& step : schedule.steps) {
-    if (schedule.buffers[step.output].device == device) stored.push_back(step.value);
+    if (schedule.buffers[step.output].device == device &&
+        sizes.has_all(program[step.value].type.bytes().symbols()))
+      stored.push_back(step.value);
   }
-  const auto bytes_of = [&](ValueId value) { return program[value].type.bytes(); };
+  const auto bytes_of = [&](ValueId value) { return sizes(program[value].type.bytes()); };
   const auto node_of = [&](ValueId value) { return program.origin_of(value).node; };
   std::ranges::stable_sort(stored, std::greater(), bytes_of);
   std::vector<ValueId> named;
@@ -32,10 +30,11 @@ std::vector<ValueId> largest_values(const Program& program, const Schedule& sche
   return named;
 }
 
-Error naming_largest(Error error, const Program& program, const Schedule& schedule, int device) {
-  for (const ValueId value : largest_values(program, schedule, device)) {
+Error naming_largest(Error error, const Program& program, const Schedule& schedule,
+                     const Bindings& sizes, int device) {
+  for (const ValueId value : largest_values(program, schedule, sizes, device)) {
     const Origin& origin = program.origin_of(value);
-    const TensorType& type = program[value].type;
+    const TensorType type = sizes(program[value].type);
     error.at(origin.span)
         .note(
             cat("node '", origin.node, "' makes ", type, ", which takes ", byte_size(type.bytes())),
@@ -54,24 +53,21 @@ MemoryBudget budget_of(const DeviceInfo& device) {
 
 }  // namespace
 
-void check_memory(const Program& program, const Schedule& schedule, DeviceCatalog& devices) {
-  std::map<int, std::size_t> needs;
-  for (const Schedule::Buffer& buffer : schedule.buffers) {
-    if (buffer.given < 0) needs[buffer.device] = capped_sum(needs[buffer.device], buffer.bytes);
-  }
+void check_memory(const std::map<int, std::size_t>& needs, const Program& program,
+                  const Schedule& schedule, const Bindings& sizes, DeviceCatalog& devices) {
   for (const auto& [device, bytes] : needs) {
     if (device == host_device) {
-      const std::size_t total = capped_sum(bytes, allocated_bytes());
+      const std::size_t total = bytes + allocated_bytes();
       if (is_within_budget(total)) continue;
       const Error error("the run needs ", byte_size(total), " of memory, but ",
                         memory_budget().text());
-      throw Abort(Abort::Cause::Memory, naming_largest(error, program, schedule, device));
+      throw Abort(Abort::Cause::Memory, naming_largest(error, program, schedule, sizes, device));
     }
     const MemoryBudget budget = budget_of(devices[device].info());
     if (bytes <= budget.bytes) continue;
     const Error error("the run needs ", byte_size(bytes), " on ", devices[device].spec(), ", but ",
                       budget.text());
-    throw Abort(Abort::Cause::Device, naming_largest(error, program, schedule, device));
+    throw Abort(Abort::Cause::Device, naming_largest(error, program, schedule, sizes, device));
   }
 }
 

@@ -76,9 +76,9 @@ class Placer {
   }
 
   std::optional<std::string> refusal(ValueId value, int device) const {
-    auto reason = devices_[device].refusal(program_[value].type);
+    auto reason = devices_[device].refusal(program_.usual_type(value));
     for (const ValueId input : program_[value].inputs) {
-      if (!reason) reason = devices_[device].refusal(program_[input].type);
+      if (!reason) reason = devices_[device].refusal(program_.usual_type(input));
     }
     return reason ? reason : devices_[device].scratch_refusal(program_, value);
   }
@@ -90,7 +90,8 @@ class Placer {
     for (ValueId value = 0; value < program_.size(); ++value) {
       const int device = placement_.device_of[program_[value].origin];
       const bool runs_anywhere = program_[value].as<prim::Host>() != nullptr ||
-                                 program_[value].as<prim::Group>() != nullptr;
+                                 program_[value].as<prim::Group>() != nullptr ||
+                                 program_[value].as<prim::Bind>() != nullptr;
       if (uses[value] == 0 || device == host_device || runs_anywhere) continue;
       const auto reason = refusal(value, device);
       if (!reason) continue;

@@ -42,12 +42,12 @@ std::string transfer_lines(const Plan& plan) {
   std::string text;
   for (const Schedule::Step& step : schedule.steps) {
     if (step.kind != Schedule::Step::Kind::Transfer) continue;
-    const TensorType& type = plan.program()[step.value].type;
+    const ValueType& type = plan.program()[step.value].type;
     text += cat(step.phase == Phase::Fetch ? "fetch " : "transfer ",
                 printable(plan.program().origin_of(step.value).node), " ",
                 plan.device_name(schedule.buffers[step.inputs[0]].device), " -> ",
-                plan.device_name(schedule.buffers[step.output].device), " (", type, ", ",
-                byte_size(type.bytes()), ")\n");
+                plan.device_name(schedule.buffers[step.output].device), " (", type,
+                type.shape.is_fixed() ? ", " + byte_size(type.fixed().bytes()) : "", ")\n");
   }
   for (const Plan* body : plan.bodies()) text += transfer_lines(*body);
   return text;

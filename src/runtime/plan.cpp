@@ -6,9 +6,7 @@
 #include "core/time_limit.h"
 #include "runtime/loop_runner.h"
 #include "runtime/memory_check.h"
-#include "transforms/channels_last.h"
-#include "transforms/deep_products.h"
-#include "transforms/means.h"
+#include "transforms/pipeline.h"
 
 namespace tsrun {
 namespace {
@@ -23,71 +21,37 @@ Error explain(const KernelFault& fault, const Origin& origin) {
   } else if (fault.fault == Fault::IndexOutOfRange) {
     error.reword(cat("index ", fault.index, " is out of range for an axis of size ", fault.size));
   }
-  return error.within(cat("node '", origin.node, "'")).at(origin.span).as(Error::Kind::Runtime);
-}
-
-Program rewritten(Program program, const FusionOptions& options) {
-  remove_marks(program);
-  program = scale_means(std::move(program));
-  if (!options.fuse) return program;
-  return split_deep_products(keep_channels_last(std::move(program)));
+  return error.in_node(origin.node).at(origin.span).as(Error::Kind::Runtime);
 }
 
 }  // namespace
 
-Plan::Plan(Program program, Placement placement, DeviceCatalog& devices,
-           const FusionOptions& options)
-    : program_(rewritten(std::move(program), options)),
+Plan::Plan(Program program, Placement placement, Context& context, const FusionOptions& options,
+           Workspace* workspace)
+    : program_(run_passes(std::move(program), options.fuse, context.verifies)),
       placement_(std::move(placement)),
-      devices_(devices),
+      devices_(context.devices),
       schedule_(make_schedule(program_, fuse(program_, placement_.device_of, options),
                               placement_.device_of, !options.hoist_constants)),
-      launches_(schedule_.kernels.size()),
-      memory_(schedule_.buffers.size()),
+      memory_(program_, schedule_, context, workspace != nullptr ? *workspace : own_workspace_),
+      launches_(program_, schedule_, devices_),
       last_run_(schedule_.steps.size(), -1) {
-  check_memory(program_, schedule_, devices_);
-  compile(options.fuse);
-  allocate();
+  check_memory(memory_.shortfall(launches_.buffer_bytes()), program_, schedule_, sizes_, devices_);
+  for (const Step& step : schedule_.steps) {
+    if (std::ranges::count(devices_in_use_, worker_of(step)) == 0)
+      devices_in_use_.push_back(worker_of(step));
+    has_checks_ = has_checks_ || program_[step.value].as<prim::Check>() != nullptr;
+    if (step.kind != Step::Kind::Control || program_[step.value].as<prim::Loop>() == nullptr)
+      continue;
+    Workspace& inner = (workspace != nullptr ? *workspace : own_workspace_).inner();
+    loops_[step.value] = std::make_unique<LoopRunner>(*this, step, context, options.fuse, inner);
+    has_checks_ = has_checks_ || loops_[step.value]->body().has_checks();
+  }
+  launches_.compile();
+  if (!launches_.is_open()) memory_.reserve(launches_.buffer_bytes());
 }
 
 Plan::~Plan() = default;
-
-void Plan::compile(bool fuse) {
-  std::map<int, std::vector<const Kernel*>> by_device;
-  for (const Step& step : schedule_.steps) {
-    auto& kernels = by_device[worker_of(step)];
-    if (step.kind == Step::Kind::Launch) kernels.push_back(&schedule_.kernels[step.kernel]);
-    if (step.kind == Step::Kind::Control && program_[step.value].as<prim::Loop>() != nullptr) {
-      loops_[step.value] = std::make_unique<LoopRunner>(*this, step.value, devices_, fuse,
-                                                        step.phase == Phase::Setup);
-    }
-  }
-  for (const auto& [device, kernels] : by_device) {
-    devices_in_use_.push_back(device);
-    auto launches = devices_[device].compile(kernels);
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      launches_[kernels[i] - schedule_.kernels.data()] = std::move(launches[i]);
-    }
-  }
-}
-
-void Plan::allocate() {
-  std::vector<bool> is_handed(memory_.size());
-  for (const int buffer : schedule_.results) is_handed[buffer] = true;
-  for (const int buffer : schedule_.kept) is_handed[buffer] = true;
-  for (int buffer = 0; buffer < std::ssize(memory_); ++buffer) {
-    const Schedule::Buffer& wanted = schedule_.buffers[buffer];
-    if (wanted.given < 0 && is_handed[buffer]) {
-      handed_.push_back({buffer, {devices_[wanted.device], wanted.bytes}});
-    } else if (wanted.given < 0) {
-      memory_[buffer] = devices_[wanted.device].allocate(wanted.bytes);
-    } else if (const auto* constant = program_[wanted.given].as<prim::Constant>()) {
-      memory_[buffer] = constant->value.storage();
-    } else {
-      fed_buffers_.push_back(buffer);
-    }
-  }
-}
 
 /// The device that does a step: for a transfer, the end that is not the host.
 int Plan::worker_of(const Step& step) const {
@@ -97,21 +61,38 @@ int Plan::worker_of(const Step& step) const {
              : device;
 }
 
-void Plan::feed(const InputSource& source) {
-  for (const int buffer : fed_buffers_) {
+void Plan::feed(const InputSource& source, const Bindings& sizes) {
+  sizes_ = sizes;
+  for (const int buffer : memory_.fed()) {
     const Schedule::Buffer& wanted = schedule_.buffers[buffer];
-    memory_[buffer] = source(*program_[wanted.given].as<prim::Input>(), wanted.device);
+    Block block = source(*program_[wanted.given].as<prim::Input>(), wanted.device);
+    const bool is_donated = block.capacity > 0;
+    memory_.feed(buffer, std::move(block), is_donated);
   }
-  if (!is_set_up_) {
-    run_phase(Phase::Setup);
-    finish();
-    is_set_up_ = true;
-    for (std::size_t i = 0; i < memory_.size(); ++i) {
-      const Schedule::Buffer& buffer = schedule_.buffers[i];
-      if (buffer.is_temporary && buffer.written == Phase::Setup) memory_[i].reset();
-    }
-  }
+  if (launches_.is_open()) make_room();
+  if (!is_set_up_) set_up();
   run_phase(Phase::Load);
+}
+
+/// A new size costs arithmetic, and at times a larger buffer.
+void Plan::make_room() {
+  const Profiler::Scope compiling(profiler_, Stage::Compile);
+  if (!launches_.resize(sizes_) && is_set_up_) return;
+  std::vector<std::size_t> bytes = launches_.buffer_bytes();
+  for (std::size_t i = 0; is_set_up_ && i < bytes.size(); ++i)
+    bytes[i] = schedule_.buffers[i].written == Phase::Setup ? 0 : bytes[i];
+  check_memory(memory_.shortfall(bytes), program_, schedule_, sizes_, devices_);
+  memory_.reserve(bytes);
+}
+
+void Plan::set_up() {
+  guarded([&] {
+    memory_.set_up(
+        [&](int step) { schedule_.steps[step].flag < 0 ? run_step(step) : run_with_needs(step); });
+  });
+  finish();
+  memory_.finish_setup();
+  is_set_up_ = true;
 }
 
 void Plan::compute() {
@@ -145,7 +126,8 @@ std::vector<Tensor> Plan::fetch() {
   std::vector<Tensor> results;
   results.reserve(program_.outputs.size());
   for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
-    results.emplace_back(program_[program_.outputs[i]].type, memory_[schedule_.results[i]]);
+    results.emplace_back(sizes_(program_[program_.outputs[i]].type),
+                         memory_[schedule_.results[i]].memory);
     // Strings point into the feeds and constants, which a result must be able to outlive.
     if (results[i].dtype() == DType::String) results[i] = results[i].clone();
   }
@@ -154,11 +136,11 @@ std::vector<Tensor> Plan::fetch() {
 
 Stored Plan::kept(std::size_t index) const {
   const int buffer = schedule_.kept[index];
-  return {schedule_.buffers[buffer].device, memory_[buffer]};
+  return {schedule_.buffers[buffer].device, memory_[buffer].memory};
 }
 
-std::vector<Tensor> Plan::run(const InputSource& source) {
-  feed(source);
+std::vector<Tensor> Plan::run(const InputSource& source, const Bindings& sizes) {
+  feed(source, sizes);
   compute();
   return fetch();
 }
@@ -171,30 +153,33 @@ std::vector<const Plan*> Plan::bodies() const {
 }
 
 void Plan::run_phase(Phase phase) {
-  const Profiler::Scope running(profiler_, Stage::Run);
-  // A result that somebody still holds keeps its memory.
-  for (auto& [buffer, recycler] : handed_) {
-    if (schedule_.buffers[buffer].written != phase) continue;
-    memory_[buffer].reset();
-    memory_[buffer] = recycler.next();
-  }
+  memory_.begin(phase);
   const std::span steps(std::ranges::lower_bound(schedule_.steps, phase, {}, &Step::phase),
                         std::ranges::upper_bound(schedule_.steps, phase, {}, &Step::phase));
-  // Leave nothing behind for the next plan: no queued work, no second fault and no timing.
+  const auto run_all = [&] {
+    for (const Step& step : steps) {
+      const auto index = static_cast<int>(&step - schedule_.steps.data());
+      if (!step.is_lazy) step.flag < 0 ? run_step(index) : run_with_needs(index);
+    }
+  };
+  guarded(std::cref(run_all));
+}
+
+/// A failure leaves nothing behind for the next plan: no queued work, no second fault and no
+/// timing.
+void Plan::guarded(const std::function<void()>& action) {
+  const Profiler::Scope running(profiler_, Stage::Run);
   const auto abandon = [&] {
     for (const int device : devices_in_use_) devices_[device].abandon();
     untimed_.clear();
   };
   try {
     check_time();
-    for (const Step& step : steps) {
-      const auto index = static_cast<int>(&step - schedule_.steps.data());
-      if (!step.is_lazy) step.flag < 0 ? run_step(index) : run_with_needs(index);
-    }
+    action();
   } catch (const KernelFault& fault) {
     abandon();
     throw explain(fault, program_.origins[fault.origin]);
-  } catch (const std::exception&) {
+  } catch (...) {
     abandon();
     throw;
   }
@@ -207,9 +192,9 @@ void Plan::run_with_needs(int index) {
   while (!waiting_.empty()) {
     const auto [current, met] = waiting_.back();
     const Step& step = schedule_.steps[current];
-    const bool is_skipped =
-        step.flag >= 0 && met == step.flag_needs &&
-        (*memory_[step.flag] != std::byte{0}) != schedule_.kernels[step.kernel].condition->wanted;
+    const bool is_skipped = step.flag >= 0 && met == step.flag_needs &&
+                            (*memory_[step.flag].memory != std::byte{0}) !=
+                                schedule_.kernels[step.kernel].condition->wanted;
     if (!is_skipped && met < step.needs.size()) {
       ++waiting_.back().second;
       if (last_run_[step.needs[met]] != evaluation_) waiting_.emplace_back(step.needs[met], 0);
@@ -223,16 +208,38 @@ void Plan::run_with_needs(int index) {
 
 void Plan::run_step(int index) {
   const Step& step = schedule_.steps[index];
-  if (step.kind == Step::Kind::Transfer) return transfer(index);
+  if (step.flag >= 0) bind_chosen_side(step);
+  const PlanLaunches::Step& sized = launches_.at(index, sizes_);
+  if (step.kind == Step::Kind::Transfer) return transfer(index, sized.bytes);
   if (step.kind == Step::Kind::Control) {
-    control(index);
+    control(index, memory_.for_writing(step.output, sized.bytes));
   } else {
-    if (devices_.options().profile) untimed_.push_back(index);
-    arguments_.clear();
-    for (const int input : step.inputs) arguments_.push_back(memory_[input].get());
-    launches_[step.kernel]->run(arguments_, memory_[step.output].get());
+    launch(index, sized);
   }
   if (probe_.wants && probe_.wants(step.value)) show_to_probe(index);
+}
+
+void Plan::bind_chosen_side(const Step& step) {
+  const auto* choice = program_[step.value].as<prim::Choose>();
+  if (choice == nullptr || choice->binds.empty()) return;
+  const ValueId side =
+      program_[step.value].inputs[schedule_.kernels[step.kernel].condition->wanted ? 1 : 2];
+  sizes_.bind(choice->binds, choice->shape, sizes_(program_[side].type.shape));
+}
+
+void Plan::launch(int index, const PlanLaunches::Step& sized) {
+  const Step& step = schedule_.steps[index];
+  arguments_.clear();
+  for (const int input : step.inputs) arguments_.push_back(memory_[input].memory.get());
+  const bool is_in_place =
+      step.reuses && memory_.hand_over(step.inputs[*step.reuses], step.output, sized.bytes);
+  std::byte* output = memory_.for_writing(step.output, sized.bytes);
+  // In place, a copy has nothing left to do.
+  if (sized.launch == nullptr ||
+      (is_in_place && std::holds_alternative<MapKernel>(*schedule_.kernels[step.kernel].work)))
+    return;
+  if (devices_.options().profile) untimed_.push_back(index);
+  sized.launch->run(arguments_, output);
 }
 
 void Plan::show_to_probe(int index) {
@@ -244,18 +251,18 @@ void Plan::show_to_probe(int index) {
       std::any_of(schedule_.steps.begin() + index + 1, schedule_.steps.end(), is_later_piece))
     return;
   Device& device = devices_[schedule_.buffers[step.output].device];
-  std::byte* memory = memory_[step.output].get();
-  Tensor seen(program_[step.value].type);
+  std::byte* memory = memory_[step.output].memory.get();
+  Tensor seen(sizes_(program_[step.value].type));
   device.download(memory, {seen.data(), seen.bytes()});
   if (const std::optional<Tensor> instead = probe_.see(step.value, seen))
     device.upload({instead->data(), instead->bytes()}, memory);
 }
 
-void Plan::transfer(int index) {
+void Plan::transfer(int index, std::size_t bytes) {
   const Step& step = schedule_.steps[index];
-  std::byte* input = memory_[step.inputs[0]].get();
-  std::byte* output = memory_[step.output].get();
-  const std::size_t bytes = program_[step.value].type.bytes();
+  std::byte* input = memory_[step.inputs[0]].memory.get();
+  std::byte* output = memory_.for_writing(step.output, bytes);
+  if (bytes == 0) return;
   Device& device = devices_[worker_of(step)];
   // A transfer waits for the kernels before it, which is no time of its own.
   if (profiler_ != nullptr) device.finish();
@@ -269,51 +276,56 @@ void Plan::transfer(int index) {
   if (profiler_ != nullptr) record(index, {start, clock_milliseconds() - start});
 }
 
-void Plan::control(int index) {
+void Plan::control(int index, std::byte* output) {
   const Step& step = schedule_.steps[index];
   const Instruction& instruction = program_[step.value];
-  std::byte* output = memory_[step.output].get();
   if (const auto* host = instruction.as<prim::Host>()) {
     const Stopwatch watch;
-    call_host(step, *host->call);
+    call_host(step, *host, output);
     record(index, watch.interval());
   } else if (const auto* result = instruction.as<prim::Result>()) {
-    loops_.at(instruction.inputs[0])->copy_result(*result, output);
+    loops_.at(instruction.inputs[0])->copy_result(*result, output, sizes_);
+  } else if (const auto* bind = instruction.as<prim::Bind>()) {
+    const auto* numbers =
+        reinterpret_cast<const std::int64_t*>(memory_[step.inputs[0]].memory.get());
+    for (const Symbol* symbol : bind->binds) sizes_.bind(symbol, *numbers++);
+  } else if (const auto* check = instruction.as<prim::Check>()) {
+    if (!sizes_(check->condition)) throw FailedCheck();
   } else if (instruction.as<prim::Loop>() != nullptr) {
-    // Faults and timings must reach the plan that caused them.
-    for (const int device : devices_in_use_) devices_[device].finish();
-    collect_timings();
-    std::vector<DeviceMemory> inputs;
-    inputs.reserve(step.inputs.size());
-    for (const int input : step.inputs) inputs.push_back(memory_[input]);
-    const std::int64_t trips = run_loop(step.value, inputs);
+    const std::int64_t trips = run_loop(step);
     std::memcpy(output, &trips, sizeof trips);
   }
 }
 
-std::int64_t Plan::run_loop(ValueId loop, const std::vector<DeviceMemory>& inputs) {
+std::int64_t Plan::run_loop(const Step& step) {
+  // Faults and timings must reach the plan that caused them.
+  for (const int device : devices_in_use_) devices_[device].finish();
+  collect_timings();
+  std::vector<DeviceMemory> inputs;
+  inputs.reserve(step.inputs.size());
+  for (const int input : step.inputs) inputs.push_back(memory_[input].memory);
   try {
-    return loops_.at(loop)->run(inputs);
+    return loops_.at(step.value)->run(inputs, sizes_);
   } catch (Abort& abort) {
-    const Origin& origin = program_.origin_of(loop);
-    if (!abort.error().span())
-      abort.error().within(cat("node '", origin.node, "'")).at(origin.span);
+    const Origin& origin = program_.origin_of(step.value);
+    if (!abort.error().span()) abort.error().in_node(origin.node).at(origin.span);
     throw;
   }
 }
 
-void Plan::call_host(const Step& step, const HostCall& call) {
+void Plan::call_host(const Step& step, const prim::Host& call, std::byte* output) {
   std::vector<Tensor> inputs;
   for (std::size_t i = 0; i < step.inputs.size(); ++i) {
-    inputs.emplace_back(program_[program_[step.value].inputs[i]].type, memory_[step.inputs[i]]);
+    inputs.emplace_back(sizes_(program_[program_[step.value].inputs[i]].type),
+                        memory_[step.inputs[i]].memory);
   }
   try {
-    const Tensor result = call.run(inputs);
-    std::copy_n(result.data(), result.bytes(), memory_[step.output].get());
+    const Tensor result = (*call.run)(inputs);
+    std::ranges::copy(result.raw(), output);
     if (result.dtype() == DType::String) texts_.emplace_back(step.phase, result);
   } catch (Error& error) {
     const Origin& origin = program_.origin_of(step.value);
-    error.within(cat("node '", origin.node, "'")).at(origin.span);
+    error.in_node(origin.node).at(origin.span);
     throw;
   }
 }
@@ -331,7 +343,13 @@ void Plan::collect_timings() {
 }
 
 void Plan::record(int index, Interval time) {
-  if (profiler_ != nullptr && !is_paused_) profiler_->record(first_entry_ + index, time);
+  if (profiler_ == nullptr || profiler_->is_paused()) return;
+  profiler_->record(first_entry_ + index, time);
+  if (!launches_.is_open()) return;
+  const Step& step = schedule_.steps[index];
+  profiler_->note_sizes(
+      first_entry_ + index, sizes_,
+      step.kernel >= 0 ? work_of(program_, schedule_.kernels[step.kernel], sizes_) : Work());
 }
 
 void Plan::set_profiler(Profiler& profiler) {
@@ -340,18 +358,13 @@ void Plan::set_profiler(Profiler& profiler) {
   for (const auto& [value, loop] : loops_) loop->body().set_profiler(profiler);
 }
 
-void Plan::pause_profiling(bool is_paused) {
-  is_paused_ = is_paused;
-  for (const auto& [value, loop] : loops_) loop->body().pause_profiling(is_paused);
-}
-
-std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices) {
+std::vector<Tensor> run_on_host(Program program, Context& context) {
   Placement placement = Placement::on_host(program);
-  return Plan(std::move(program), std::move(placement), devices, {}).run({});
+  return Plan(std::move(program), std::move(placement), context, {}).run({});
 }
 
-std::function<Tensor(Program)> host_evaluator(DeviceCatalog& devices) {
-  return [&devices](Program part) { return run_on_host(std::move(part), devices)[0]; };
+std::function<Tensor(Program)> host_evaluator(Context& context) {
+  return [&context](Program part) { return run_on_host(std::move(part), context)[0]; };
 }
 
 }  // namespace tsrun

@@ -4,8 +4,9 @@
 #include <map>
 
 #include "runtime/placement.h"
+#include "runtime/plan_launches.h"
+#include "runtime/plan_memory.h"
 #include "runtime/profiler.h"
-#include "runtime/recycler.h"
 #include "schedule/fusion.h"
 #include "schedule/schedule.h"
 
@@ -19,11 +20,16 @@ struct Stored {
   DeviceMemory memory;
 };
 
-/// A program that is fused, compiled and given memory. Running it is a walk over flat arrays.
+/// Thrown by a plan whose sizes are not as lowering assumed. It is no Error: lowering for the
+/// numbers at hand gives the result, or else tells what is wrong.
+struct FailedCheck {};
+
+/// A program that is fused and compiled, for any values of its symbols. Running it is a walk over
+/// flat arrays.
 class Plan {
  public:
-  /// Gives the memory of an input on that device.
-  using InputSource = std::function<DeviceMemory(const prim::Input&, int device)>;
+  /// The memory of an input. If it has a capacity, it is donated: the plan may write to it.
+  using InputSource = std::function<Block(const prim::Input&, int device)>;
 
   /// Sees values as they are stored, which leaves the kernels as they are. Not within loops.
   struct Probe {
@@ -32,13 +38,16 @@ class Plan {
     std::function<std::optional<Tensor>(ValueId, const Tensor&)> see;
   };
 
-  Plan(Program program, Placement placement, DeviceCatalog& devices, const FusionOptions& options);
+  /// Without a workspace it has one of its own.
+  Plan(Program program, Placement placement, Context& context, const FusionOptions& options,
+       Workspace* workspace = nullptr);
   ~Plan();
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  /// Puts the inputs where they are needed. The first call also computes the constants.
-  void feed(const InputSource& source);
+  /// Puts the inputs where they are needed, and binds the symbols that are given from outside. The
+  /// first call also computes the constants.
+  void feed(const InputSource& source, const Bindings& sizes = {});
   /// Starts one evaluation.
   void compute();
   /// Waits for the devices.
@@ -47,9 +56,11 @@ class Plan {
   std::vector<Tensor> fetch();
   /// The same for a value that the program keeps on a device.
   Stored kept(std::size_t index) const;
+  /// Its block, which may have room to grow.
+  const Block& kept_block(std::size_t index) const { return memory_[schedule_.kept[index]]; }
 
   /// Feeds, computes and fetches.
-  std::vector<Tensor> run(const InputSource& source);
+  std::vector<Tensor> run(const InputSource& source, const Bindings& sizes = {});
 
   /// Like compute(), but for one trip of a loop: strings that earlier trips made stay alive.
   void compute_trip();
@@ -57,6 +68,10 @@ class Plan {
   const Program& program() const { return program_; }
   const Placement& placement() const { return placement_; }
   const Schedule& schedule() const { return schedule_; }
+  /// Those that it was fed, and those that its last evaluation bound.
+  const Bindings& sizes() const { return sizes_; }
+  /// Whether it may throw a FailedCheck.
+  bool has_checks() const { return has_checks_; }
   std::string device_name(int device) const { return devices_[device].spec(); }
   /// The plans of the bodies of its loops.
   std::vector<const Plan*> bodies() const;
@@ -65,26 +80,21 @@ class Plan {
 
   /// Reports the times of its steps from now on. The devices must be profiling.
   void set_profiler(Profiler& profiler);
-  /// Stops those reports, or takes them up again.
-  void pause_profiling(bool is_paused);
 
  private:
-  /// A buffer whose contents outlive a run.
-  struct Handed {
-    int buffer;
-    Recycler recycler;
-  };
-
-  void compile(bool fuse);
-  void allocate();
+  void make_room();
+  void set_up();
   void run_phase(Phase phase);
+  void guarded(const std::function<void()>& action);
   void run_with_needs(int index);
   void run_step(int index);
   void show_to_probe(int index);
-  void transfer(int index);
-  void control(int index);
-  std::int64_t run_loop(ValueId loop, const std::vector<DeviceMemory>& inputs);
-  void call_host(const Schedule::Step& step, const HostCall& call);
+  void bind_chosen_side(const Schedule::Step& step);
+  void launch(int index, const PlanLaunches::Step& sized);
+  void transfer(int index, std::size_t bytes);
+  void control(int index, std::byte* output);
+  std::int64_t run_loop(const Schedule::Step& step);
+  void call_host(const Schedule::Step& step, const prim::Host& call, std::byte* output);
   void forget_texts();
   void collect_timings();
   void record(int index, Interval time);
@@ -94,12 +104,13 @@ class Plan {
   Placement placement_;
   DeviceCatalog& devices_;
   Schedule schedule_;
+  Workspace own_workspace_;
+  PlanMemory memory_;
+  PlanLaunches launches_;
+  Bindings sizes_;
+  bool has_checks_ = false;
   std::vector<int> devices_in_use_;
-  std::vector<std::unique_ptr<Launch>> launches_;  ///< For each kernel.
   std::map<ValueId, std::unique_ptr<LoopRunner>> loops_;
-  std::vector<DeviceMemory> memory_;  ///< For each buffer.
-  std::vector<int> fed_buffers_;
-  std::vector<Handed> handed_;
   std::vector<std::byte*> arguments_;
   std::vector<std::pair<Phase, Tensor>> texts_;  ///< Keeps alive the strings that host calls made.
 
@@ -111,15 +122,15 @@ class Plan {
   Probe probe_;
   Profiler* profiler_ = nullptr;
   int first_entry_ = 0;  ///< The profiler's number for the first step.
-  bool is_paused_ = false;
+
   std::vector<int> untimed_;  ///< The launches whose times the devices still hold.
   bool is_set_up_ = false;
 };
 
 /// Runs a program without inputs once, on the CPU.
-std::vector<Tensor> run_on_host(Program program, DeviceCatalog& devices);
+std::vector<Tensor> run_on_host(Program program, Context& context);
 
 /// The same for the first output alone, as checking and type inference ask for it.
-std::function<Tensor(Program)> host_evaluator(DeviceCatalog& devices);
+std::function<Tensor(Program)> host_evaluator(Context& context);
 
 }  // namespace tsrun

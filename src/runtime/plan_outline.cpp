@@ -34,7 +34,8 @@ class Outliner {
     const Schedule& schedule = plan_.schedule();
     for (const Schedule::Step& step : schedule.steps) {
       StepOutline outline{.is_constant = step.phase == Phase::Setup || step.is_deferred,
-                          .type = type_of(step.value),
+                          .open_type = type_of(step.value),
+                          .type = program_.usual.estimate(type_of(step.value)),
                           .device = plan_.device_name(schedule.buffers[step.output].device)};
       if (step.kind == Schedule::Step::Kind::Transfer) {
         outline.kind = StepOutline::Kind::Transfer;
@@ -50,7 +51,7 @@ class Outliner {
 
  private:
   /// Primitives work on shapes of their own, so this prefers the one that the user's op gave.
-  const TensorType& type_of(ValueId value) const {
+  const ValueType& type_of(ValueId value) const {
     const ValueId result = program_.origin_of(value).result;
     return program_[result >= 0 && program_.storage_of(result) == value ? result : value].type;
   }
@@ -61,9 +62,9 @@ class Outliner {
     writers_.emplace(kernel.output, static_cast<int>(steps_.size()));
     if (!kernel.work && host == nullptr) return;
     outline.kind = StepOutline::Kind::Kernel;
-    outline.op = kernel.work ? describe(kernel) : host->call->name;
+    outline.op = kernel.work ? describe(kernel) : host->label;
     outline.op_type = op_type_of(kernel);
-    outline.work = work_of(program_, kernel);
+    outline.work = work_of(program_, kernel, program_.usual);
     add_nodes(kernel, outline);
   }
 
@@ -109,7 +110,7 @@ class Outliner {
     OriginId heaviest = program_[kernel.output].origin;
     for (const ValueId value : kernel.covers) {
       const OriginId origin = program_[value].origin;
-      flops[origin] += flops_of(program_, value);
+      flops[origin] += cost_of(program_, value, program_.usual).flops;
       if (flops[origin] > flops[heaviest]) heaviest = origin;
     }
     const Origin& origin = program_.origins[heaviest];

@@ -21,7 +21,8 @@ struct StepOutline {
   std::vector<std::string> gradients_of;  ///< The nodes through which it passes a gradient back.
   std::string op;                         ///< As in describe(): "matmul+add".
   std::string op_type;                    ///< The model's op that makes most of the work.
-  TensorType type;
+  ValueType open_type;
+  TensorType type;  ///< At the usual sizes.
   std::string device;
   std::string from;  ///< For a transfer: the other device.
   Work work;

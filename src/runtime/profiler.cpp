@@ -1,5 +1,6 @@
 #include "runtime/profiler.h"
 
+#include <cmath>
 #include <utility>
 
 namespace tsrun {
@@ -44,6 +45,14 @@ int Profiler::transfer_entry(const std::string& node, const TensorType& type,
                          .from = from}});
   }
   return entry->second;
+}
+
+void Profiler::note_sizes(int entry, const Bindings& sizes, Work work) {
+  StepOutline& step = entries_[entry].step;
+  const double share = 1 / static_cast<double>(entries_[entry].calls);
+  step.work = {std::lerp(step.work.flops, work.flops, share),
+               std::lerp(step.work.bytes, work.bytes, share)};
+  step.type = sizes.estimate(step.open_type);
 }
 
 void Profiler::record(int entry, Interval time) {

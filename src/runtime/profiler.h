@@ -54,7 +54,13 @@ class Profiler {
   /// The entry for a transfer that belongs to no plan.
   int transfer_entry(const std::string& node, const TensorType& type, const std::string& from,
                      const std::string& to);
+  /// While it is paused, plans do not report their steps.
+  void pause(bool is_paused) { is_paused_ = is_paused; }
+  bool is_paused() const { return is_paused_; }
   void record(int entry, Interval time);
+  /// After that, for a step whose sizes may change: its work is the mean over its calls, and its
+  /// type that of the last.
+  void note_sizes(int entry, const Bindings& sizes, Work work);
 
   double start() const { return start_; }
   /// Up to the last change of stage.
@@ -72,6 +78,7 @@ class Profiler {
   Stage stage_ = Stage::Load;
   std::array<double, stage_names.size()> totals_{};
   int plans_ = 0;
+  bool is_paused_ = false;
   std::vector<Entry> entries_;
   std::map<std::array<std::string, 3>, int> transfers_;
   std::vector<Event> calls_;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "ops/context.h"
+#include "ops/op_context.h"
 
 namespace tsrun {
 

@@ -9,113 +9,30 @@
 #include "io/file.h"
 #include "io/file_ledger.h"
 #include "runtime/restoring.h"
+#include "runtime/run.h"
 #include "runtime/services.h"
 
 namespace tsrun {
 namespace {
 
-constexpr std::size_t most_cached_plans = 16;
-
-void throw_problems(const Graph& graph, const Lowering& lowering, std::vector<Error> errors = {},
-                    const std::vector<NodeId>& fetched = {},
-                    const std::vector<FeedType>& feeds = {}) {
-  std::vector<NodeError> found;
-  for (const Lowering::Problem& problem : lowering.problems())
-    found.push_back({problem.node, problem.error});
-  std::vector<NodeId> fed;
-  fed.reserve(feeds.size());
-  for (const FeedType& feed : feeds) fed.push_back(feed.port.node);
-  add_hidden_ops(graph, fetched, fed, found);
-  for (Error& error : errors_for(graph, found)) errors.push_back(std::move(error));
-  if (!errors.empty()) throw ErrorList(std::move(errors));
-}
-
-/// Shape arithmetic on a few feeds is not worth a device.
-bool is_light(const Program& part) {
-  return part.kept.empty() &&
-         std::ranges::none_of(part.instructions, [](const Instruction& instruction) {
-           const auto* input = instruction.as<prim::Input>();
-           return input != nullptr && input->is_resident();
-         });
-}
+constexpr int first_credit = 3;
 
 }  // namespace
 
-/// The inputs of one run, and the guards that it has computed so far.
-class Session::Run {
- public:
-  Run(Session& session, const std::vector<Feed>& feeds)
-      : types(session.types_of(feeds)),
-        session_(session),
-        feeds_(feeds),
-        converted_(feeds.size()) {}
-
-  DeviceMemory operator()(const prim::Input& input, int device) {
-    switch (input.source) {
-      case prim::Input::Source::Feed: return feed(input.index).storage();
-      case prim::Input::Source::Variable: return session_.variables_.memory_on(device, input.index);
-      case prim::Input::Source::Carried:
-        return Carrier(session_.devices_, session_.profiler())
-            .bring_to(device, carried_.at(input.index), input.type, "(an earlier result)");
-      case prim::Input::Source::Step: break;
-    }
-    if (steps) return steps->storage();
-    DeviceMemory step = session_.step_memory_.next();
-    std::memcpy(step.get(), &session_.step_, sizeof session_.step_);
-    return step;
-  }
-
-  void add_guard(const std::shared_ptr<Plan>& plan) {
-    guards.push_back({plan, plan->run(std::ref(*this))[0]});
-    for (std::size_t i = 0; const Kept& kept : plan->program().kept)
-      carried_[kept.key] = plan->kept(i++);
-  }
-
-  /// Lowering is deterministic, so entries whose earlier guards agree have the same next one. It is
-  /// computed once.
-  bool satisfies(const std::vector<Guard>& wanted) {
-    for (std::size_t i = 0; i < wanted.size(); ++i) {
-      if (i == guards.size()) add_guard(wanted[i].plan);
-      if (!identical(guards[i].value, wanted[i].value)) return false;
-    }
-    return true;
-  }
-
-  std::vector<FeedType> types;
-  std::vector<Guard> guards;
-  std::optional<Tensor> steps;
-
- private:
-  /// A feed is converted when it is first needed, so that those which are not needed are ignored.
-  const Tensor& feed(std::size_t index) {
-    if (converted_[index]) return *converted_[index];
-    const auto& [port, type, literal] = types[index];
-    try {
-      return *(converted_[index] = convert(feeds_[index].literal, type.dtype));
-    } catch (Error& error) {
-      error.within(cat("the feed for '", feeds_[index].name, "' must be ", type.dtype))
-          .at(session_.graph_[port.node].span);
-      error.hint("a feed is converted only if no value changes, or from one float type to another");
-      throw;
-    }
-  }
-
-  Session& session_;
-  const std::vector<Feed>& feeds_;
-  std::vector<std::optional<Tensor>> converted_;
-  std::map<std::size_t, Stored> carried_;
-};
-
-Session::Session(const Graph& graph, DeviceCatalog& devices, SessionOptions options)
+Session::Session(const Graph& graph, Context& context, SessionOptions options)
     : graph_(graph),
-      devices_(devices),
+      context_(context),
       options_(std::move(options)),
-      variables_(graph, {devices, options_.profiler}),
+      variables_(graph, {context.devices, options_.profiler}),
       seed_(graph.seed),
-      step_memory_(devices[host_device], sizeof step_) {
+      step_memory_(context.devices[host_device]),
+      open_axes_(graph) {
+  // These see the values or the program of a run, and must see them once.
+  if (options_.inspection.wants || options_.inspection.on_non_finite || options_.rewrite)
+    options_.open_sizes = OpenSizes::None;
   {
     const Profiler::Scope waking(profiler(), Stage::Compile);
-    require_device(options_.placement.device, devices_);
+    require_device(options_.placement.device, context.devices);
   }
   if (const std::string& path = options_.restore.empty() ? graph.checkpoint : options_.restore;
       !path.empty())
@@ -150,22 +67,46 @@ std::vector<NamedTensor> Session::run(const std::vector<Feed>& feeds,
   return complete();
 }
 
-Session::Prepared& Session::prepare(const std::vector<Feed>& feeds,
-                                    const std::vector<Fetch>& fetches) {
+const Lowered& Session::prepare(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches) {
+  printed_.clear();
+  is_second_try_ = false;
+  prepare_again(feeds, fetches, false);
+  return current();
+}
+
+void Session::prepare_again(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches,
+                            bool needs_numbers) {
   while (true) {
     try {
-      return find_or_make(feeds, fetches);
+      return prepare_once(feeds, fetches, needs_numbers);
     } catch (const Abort& abort) {
       if (!recovers_from(abort)) throw;
     }
   }
 }
 
+void Session::prepare_once(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches,
+                           bool needs_numbers) {
+  Run run(*this, feeds);
+  Lowered& lowered = find_or_lower(run, fetches, needs_numbers);
+  if (!lowered.plan) {
+    // Off the list, since the program is gone if planning fails.
+    std::list<Lowered> taken;
+    taken.splice(taken.begin(), cache_, cache_.begin());
+    lowered.plan = make_plan(std::move(lowered.unplanned));
+    if (options_.on_new_plan) options_.on_new_plan(*lowered.plan);
+    cache_.splice(cache_.begin(), taken);
+  }
+  lowered.plan->feed(std::ref(run), run.sizes);
+  const bool is_trial = !lowered.has_run && options_.placement.settled > host_device;
+  pending_feeds_ = is_trial || lowered.plan->has_checks() ? std::optional(feeds) : std::nullopt;
+}
+
 bool Session::recovers_from(const Abort& abort) {
   std::optional<int>& settled = options_.placement.settled;
   const bool leaves_gpu = abort.cause() == Abort::Cause::Device && settled > host_device;
   const bool frees_memory =
-      abort.cause() == Abort::Cause::Memory && !cache_.empty() && !is_cache_stale_;
+      abort.cause() == Abort::Cause::Memory && std::exchange(has_completed_, false);
   if (leaves_gpu) {
     settled = host_device;
     if (options_.on_failed_device) options_.on_failed_device(abort.error());
@@ -174,93 +115,95 @@ bool Session::recovers_from(const Abort& abort) {
   return leaves_gpu || frees_memory;
 }
 
-Session::Prepared& Session::find_or_make(const std::vector<Feed>& feeds,
-                                         const std::vector<Fetch>& fetches) {
-  if (std::exchange(is_cache_stale_, false)) cache_.clear();
-  Run run(*this, feeds);
-  const auto found = std::ranges::find_if(cache_, [&](const Entry& entry) {
-    return entry.feeds == run.types && entry.fetches == fetches && run.satisfies(entry.guards);
-  });
-  if (found != cache_.end()) {
-    cache_.splice(cache_.begin(), cache_, found);
-  } else {
-    if (cache_.size() == most_cached_plans) cache_.pop_back();
-    cache_.push_front(make_entry(run, fetches));
-    if (options_.on_new_plan) options_.on_new_plan(*cache_.front().prepared.plan);
-  }
-  Prepared& prepared = cache_.front().prepared;
-  prepared.plan->feed(std::ref(run));
-  const bool is_trial = !cache_.front().has_run && options_.placement.settled > host_device;
-  trial_feeds_ = is_trial ? std::optional(feeds) : std::nullopt;
-  return prepared;
-}
-
-std::vector<NamedTensor> Session::complete(const std::function<void()>& meanwhile) {
-  if (!trial_feeds_) return compute(meanwhile);
-  std::vector<NamedTensor> results = compute_first_time(*std::exchange(trial_feeds_, std::nullopt));
-  if (meanwhile) meanwhile();
-  return results;
-}
-
 /// Drivers allocate late, so a plan may fail only when it first runs.
-std::vector<NamedTensor> Session::compute_first_time(const std::vector<Feed>& feeds) {
-  try {
-    return compute({});
-  } catch (const Abort& abort) {
-    if (abort.cause() != Abort::Cause::Device || !recovers_from(abort)) throw;
+std::vector<NamedTensor> Session::complete(const std::function<void()>& meanwhile) {
+  while (pending_feeds_) {
+    const std::vector<Fetch> fetches = current().signature.fetches;
+    const bool is_trial = !current().has_run;
+    bool needs_numbers = current().signature.late_sizes == LateSizes::Read;
+    try {
+      std::vector<NamedTensor> results = compute({});
+      if (meanwhile) meanwhile();
+      return results;
+    } catch (const FailedCheck&) {
+      needs_numbers = is_second_try_ = true;
+    } catch (const Abort& abort) {
+      if (!is_trial || abort.cause() != Abort::Cause::Device || !recovers_from(abort)) throw;
+    }
+    prepare_again(*std::exchange(pending_feeds_, std::nullopt), fetches, needs_numbers);
   }
-  // In place, since the caller may hold the Prepared.
-  Entry& entry = cache_.front();
-  Run run(*this, feeds);
-  entry = make_entry(run, entry.fetches);
-  if (options_.on_new_plan) options_.on_new_plan(*entry.prepared.plan);
-  entry.prepared.plan->feed(std::ref(run));
-  return compute({});
+  return compute(meanwhile);
 }
 
 std::vector<NamedTensor> Session::compute(const std::function<void()>& meanwhile) {
-  const auto& [plan, names] = cache_.front().prepared;
-  plan->compute();
+  Lowered& lowered = cache_.front();
+  lowered.plan->compute();
   if (meanwhile) meanwhile();
   std::vector<NamedTensor> results;
-  results.reserve(names.size());
-  for (Tensor& tensor : plan->fetch())
-    results.push_back({names[results.size()], std::move(tensor)});
-  const Program& program = plan->program();
-  const bool initialises = keeps_assignments_ && variables_.is_initialiser(program);
-  for (std::size_t i = 0; keeps_assignments_ && i < program.kept.size(); ++i) {
+  results.reserve(lowered.names.size());
+  for (Tensor& tensor : lowered.plan->fetch())
+    results.push_back({lowered.names[results.size()], std::move(tensor)});
+  if (keeps_assignments_) assign_kept();
+  // A run that only numbers could make counts against symbols, and any other for them.
+  if (is_second_try_ || !credits_.empty()) {
+    int& credit = credit_of(lowered.signature.fetches);
+    credit = is_second_try_ ? credit - 1 : credit > 0 ? std::min(credit + 1, first_credit) : 0;
+  }
+  lowered.has_run = has_completed_ = true;
+  ++step_;
+  return results;
+}
+
+int& Session::credit_of(const std::vector<Fetch>& fetches) {
+  const auto found = std::ranges::find(
+      credits_, fetches, [](const auto& entry) -> const auto& { return entry.first; });
+  return (found != credits_.end() ? *found : credits_.emplace_back(fetches, first_credit)).second;
+}
+
+void Session::assign_kept() {
+  const Plan& plan = *current().plan;
+  const Program& program = plan.program();
+  const bool initialises = variables_.is_initialiser(program);
+  for (std::size_t i = 0; i < program.kept.size(); ++i) {
     const Kept& kept = program.kept[i];
     if (initialises && variables_.is_restored(kept.key)) continue;
     // Plans are made for the types that the variables had.
-    if (variables_.assign(kept.key, program[kept.value].type, plan->kept(i)))
+    if (variables_.assign(kept.key, plan.sizes()(program[kept.value].type), plan.kept(i)))
       is_cache_stale_ = true;
   }
-  cache_.front().has_run = true;
-  ++step_;
-  return results;
+}
+
+void Session::print(std::string_view line) {
+  const std::size_t hash = std::hash<std::string_view>()(line);
+  if (is_second_try_ && !printed_.extract(hash).empty()) return;
+  if (!is_second_try_ && pending_feeds_) printed_.insert(hash);
+  if (options_.print) options_.print(line);
+}
+
+std::vector<Plan*> Session::current_plans() const {
+  std::vector<Plan*> plans;
+  for (const ValueGuard& guard : current().value_guards) plans.push_back(guard.plan.get());
+  plans.push_back(current().plan.get());
+  return plans;
+}
+
+void Session::rehearse() {
+  const ScopedValue drops(keeps_assignments_, false);
+  complete();
+}
+
+void Session::repeat() {
+  for (const ValueGuard& guard : current().value_guards) {
+    guard.plan->compute();
+    guard.plan->fetch();
+  }
+  current().plan->compute();
+  current().plan->finish();
 }
 
 std::vector<NamedTensor> Session::variables(const std::vector<Feed>& feeds) {
   Run run(*this, feeds);
   return variables_.values(initialiser_for(run));
-}
-
-std::vector<Plan*> Session::guard_plans() const {
-  std::vector<Plan*> plans;
-  for (const Guard& guard : cache_.front().guards) plans.push_back(guard.plan.get());
-  return plans;
-}
-
-std::unique_ptr<Plan> Session::plan_apart(Program program) {
-  std::unique_ptr<Plan> plan = make_plan(std::move(program));
-  if (options_.on_new_plan) options_.on_new_plan(*plan);
-  return plan;
-}
-
-void Session::feed(Plan& plan, const std::vector<Feed>& feeds, const Tensor& steps) {
-  Run run(*this, feeds);
-  run.steps = steps;
-  plan.feed(std::ref(run));
 }
 
 std::vector<FeedType> Session::types_of(const std::vector<Feed>& feeds) {
@@ -281,111 +224,16 @@ FeedType Session::type_of(Port port, const Literal& value) {
   const Shape& shape = value.tensor.shape();
   if (const auto* input = graph_[port.node].as<Node::Input>()) {
     const bool takes_bytes = value.encoded && input->type.dtype == DType::String;
-    return {port, {input->type.dtype, takes_bytes ? Shape() : shape}};
+    return {port, {input->type.dtype, takes_bytes ? Dims() : Dims(shape)}};
   }
   const auto [entry, is_new] = inferred_dtypes_.try_emplace(port);
   if (is_new) {
-    entry->second = infer_dtype(graph_, port, host_evaluator(devices_));
+    entry->second = infer_dtype(graph_, port, host_evaluator(context_));
   }
   FeedType type{port, {entry->second.value_or(default_dtype(value)), shape}};
   if (!entry->second && !value.has_dtype && graph_[port.node].role == Node::Role::Constant)
     type.literal = value.tensor;
   return type;
-}
-
-/// Initial values are computed on the CPU, so they are the same wherever the model runs.
-VariableStore::Initialiser Session::initialiser_for(Run& run) {
-  return [this, &run](int variable) -> std::optional<VariableStore::Initial> {
-    const auto compute = [this, &run](Program program, bool /*is_fed*/ = true) {
-      Placement placement = Placement::on_host(program);
-      return Plan(std::move(program), std::move(placement), devices_, {options_.optimize})
-          .run(std::ref(run))[0];
-    };
-    const auto builder = std::make_shared<Builder>(options_.optimize, compute);
-    builder->carries = false;
-    Lowering lowering(
-        graph_, run.types, *builder,
-        {Environment::Purpose::Initialise, seed_, make_services(options_.print, graph_.file, {})});
-    const std::optional<Value> value = lowering.lower_variable(variable);
-    // Without the feeds that its shape depends on, a checkpoint's value must be taken as it is.
-    const bool lacks_feeds =
-        is_restored_ &&
-        std::ranges::all_of(lowering.problems(), &Lowering::Problem::is_missing_feed);
-    if (!value && (lacks_feeds || graph_.variables[variable].starts_unset)) return std::nullopt;
-    throw_problems(graph_, lowering);
-    builder->program().outputs = {value->id()};
-    return {{value->type(), [=] { return compute(builder->finish()); }}};
-  };
-}
-
-Environment Session::environment_for(Run& run) {
-  Environment environment{Environment::Purpose::Run, seed_,
-                          make_services(options_.print, graph_.file, options_.writable)};
-  environment.services.splits_batches = splits_batches_;
-  environment.inspection = options_.inspection;
-  environment.declared_variable = [this, &run](int variable) {
-    return variables_.declared(variable, initialiser_for(run));
-  };
-  environment.own_variable = std::bind_front(&VariableStore::own, &variables_);
-  // What a file held is part of the plan, which so serves only once.
-  environment.services.load = [this, load = environment.services.load](const auto&... arguments) {
-    is_cache_stale_ = true;
-    return load(arguments...);
-  };
-  return environment;
-}
-
-std::unique_ptr<Plan> Session::make_plan(Program program) {
-  const Profiler::Scope compiling(profiler(), Stage::Compile);
-  Placement placement = place(program, devices_, options_.placement);
-  if (placement.automatic_device != host_device)
-    options_.placement.settled = placement.automatic_device;
-  for (const DeviceRequest& request : placement.absent) {
-    if (options_.on_absent_device) options_.on_absent_device(request);
-  }
-  const FusionOptions fusion{options_.optimize, options_.placement.expected_runs > 1};
-  auto plan = std::make_unique<Plan>(std::move(program), std::move(placement), devices_, fusion);
-  if (profiler() != nullptr) plan->set_profiler(*profiler());
-  return plan;
-}
-
-Session::Entry Session::make_entry(Run& run, const std::vector<Fetch>& fetches) {
-  const Profiler::Scope compiling(profiler(), Stage::Compile);
-  std::size_t reads = 0;
-  Builder builder(options_.optimize, [&](Program part, bool is_fed) {
-    if (is_fed && reads < run.guards.size()) return run.guards[reads++].value;
-    Placement on_host = Placement::on_host(part);
-    const std::shared_ptr<Plan> plan =
-        is_light(part) ? std::make_unique<Plan>(std::move(part), std::move(on_host), devices_,
-                                                FusionOptions{options_.optimize})
-                       : make_plan(std::move(part));
-    if (!is_fed) return plan->run({})[0];
-    run.add_guard(plan);
-    return run.guards[reads++].value;
-  });
-
-  Entry entry{run.types, fetches};
-  Lowering lowering(graph_, run.types, builder, environment_for(run));
-  std::vector<Error> errors;
-  std::vector<NodeId> fetched;
-  OutputList outputs(builder);
-  for (const Fetch& fetch : fetches) {
-    try {
-      const Port port = port_of_fetch(graph_, fetch);
-      fetched.push_back(port.node);
-      if (const auto datum = lowering.lower(port)) outputs.add(fetch, *datum);
-    } catch (const Error& error) {
-      errors.push_back(error);
-    }
-  }
-  throw_problems(graph_, lowering, std::move(errors), fetched, run.types);
-  lowering.commit();
-  entry.guards = run.guards;
-  entry.prepared.names = outputs.names();
-  Program program = in_precision(builder.finish(), options_.precision);
-  if (options_.rewrite) program = options_.rewrite(program, run.types);
-  entry.prepared.plan = make_plan(std::move(program));
-  return entry;
 }
 
 }  // namespace tsrun

@@ -2,20 +2,33 @@
 
 #include <list>
 #include <set>
+#include <unordered_set>
 
 #include "core/abort.h"
 #include "frontend/lowering.h"
 #include "runtime/feeds.h"
 #include "runtime/fetches.h"
+#include "runtime/lowered.h"
+#include "runtime/open_axes.h"
 #include "runtime/plan.h"
 #include "runtime/variables.h"
 #include "transforms/precision.h"
 
 namespace tsrun {
 
+/// Which sizes a session lowers as symbols.
+enum class OpenSizes : std::uint8_t {
+  None,      ///< For a tool that looks at the plans, and wants numbers in them.
+  OfData,    ///< Those that depend on data, or grow in a loop.
+  Changing,  ///< Also those of the feeds, once they have changed.
+  All,       ///< Also every size of every feed, to test all of that.
+};
+
 struct SessionOptions {
   PlacementOptions placement;
   bool optimize = true;
+  OpenSizes open_sizes =
+      std::getenv("TSRUN_OPEN_SIZES") != nullptr ? OpenSizes::All : OpenSizes::Changing;
   /// Replaces the seed of the checkpoint, which replaces the model's.
   std::optional<std::int64_t> seed;
   /// A checkpoint to take the variables from.
@@ -42,33 +55,52 @@ struct SessionOptions {
   Inspection inspection;
 };
 
-/// Runs one graph, and keeps the plans that it makes for the fetches and feed shapes it has seen.
+/// Runs one graph. It has the variables, the plans that it has made, and their workspace.
 class Session {
  public:
-  /// A plan for one set of fetches, with a name for each of its outputs.
-  struct Prepared {
-    std::unique_ptr<Plan> plan;
-    std::vector<std::string> names;
-  };
+  /// The graph and the context must outlive the session.
+  Session(const Graph& graph, Context& context, SessionOptions options = {});
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
 
-  /// The graph and the devices must outlive the session.
-  Session(const Graph& graph, DeviceCatalog& devices, SessionOptions options = {});
-
-  /// The plan for these fetches, already fed. Valid until the next call.
-  Prepared& prepare(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
-
+  /// Finds or makes the plan for these fetches, and feeds it. The result is valid until the next
+  /// call.
+  const Lowered& prepare(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
   /// Computes what was prepared last. The assignments take effect only if nothing fails.
   /// `meanwhile` is the host's work while a device is busy. It may replace the feeds.
   std::vector<NamedTensor> complete(const std::function<void()>& meanwhile = {});
   /// Prepares and completes.
   std::vector<NamedTensor> run(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
-
   /// The same, but it changes no variable.
   std::vector<NamedTensor> evaluate(const std::vector<Feed>& feeds,
                                     const std::vector<Fetch>& fetches);
+  /// The same for what was prepared last.
+  void rehearse();
+  /// Computes what ran last once more, and waits for it, but fetches and assigns nothing.
+  void repeat();
+  /// What was prepared last, or what has taken its place while it was completed.
+  const Lowered& current() const { return cache_.front(); }
+  /// Its plans in the order in which they run: those of its guards, and then its own.
+  std::vector<Plan*> current_plans() const;
 
-  /// For whoever runs plans itself: whether new plans may succeed where one has failed so. Under
-  /// `auto` they will then be for the CPU.
+  // session_rows.cpp: many rows at once. The feeds of a row start at `first_of_row`.
+
+  /// The program for these feeds, without a plan.
+  const Program& program_for(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
+  /// The bytes of the largest value, for the feeds of one row. Empty if rows cannot be computed
+  /// together.
+  std::optional<std::size_t> row_bytes(const std::vector<Feed>& feeds,
+                                       const std::vector<Fetch>& fetches, std::size_t first_of_row);
+  /// Where they can: computes as many as there are `steps`. The feeds from `first_of_row` on, and
+  /// the results, have a first axis for them. Nothing is assigned.
+  std::vector<NamedTensor> run_rows(const std::vector<Feed>& feeds,
+                                    const std::vector<Fetch>& fetches, std::size_t first_of_row,
+                                    const Tensor& steps);
+  /// Says that an axis of a feed will change, so that no plan is made for its first size alone.
+  void expect_change(const Feed& feed, std::size_t axis);
+
+  /// Whether new plans may succeed where one has failed so. Under `auto` they will then be for the
+  /// CPU.
   bool recovers_from(const Abort& abort);
 
   /// The number of the next run, on which random values depend.
@@ -88,45 +120,44 @@ class Session {
   /// The port and type of each feed.
   std::vector<FeedType> types_of(const std::vector<Feed>& feeds);
 
-  /// The plans whose values the plan prepared last was lowered for, such as a fed shape. They are
-  /// already fed, and each run computes them before its own.
-  std::vector<Plan*> guard_plans() const;
-  /// A plan for a rewritten program, which the session does not keep.
-  std::unique_ptr<Plan> plan_apart(Program program);
-  /// Gives such a plan these feeds, the variables, and `steps` in place of the step.
-  void feed(Plan& plan, const std::vector<Feed>& feeds, const Tensor& steps);
-
+  /// Stops the reports of the times of steps, or takes them up again.
+  void pause_profiling(bool is_paused) {
+    if (profiler() != nullptr) profiler()->pause(is_paused);
+  }
   Profiler* profiler() const { return options_.profiler; }
+  /// How often it has lowered the graph, and how many of the results it keeps.
+  std::size_t lowerings() const { return lowerings_; }
   std::size_t cached_plans() const { return cache_.size(); }
 
  private:
-  /// A value that lowering read from the feeds, such as a shape. What follows holds only for that
-  /// value.
-  struct Guard {
-    std::shared_ptr<Plan> plan;
-    Tensor value;
-  };
-  struct Entry {
-    std::vector<FeedType> feeds;
-    std::vector<Fetch> fetches;
-    std::vector<Guard> guards;
-    Prepared prepared;
-    bool has_run = false;
-  };
   class Run;
 
   void restore(const std::string& path);
-  Prepared& find_or_make(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
-  std::vector<NamedTensor> compute(const std::function<void()>& meanwhile);
-  std::vector<NamedTensor> compute_first_time(const std::vector<Feed>& feeds);
-  FeedType type_of(Port port, const Literal& value);
+
+  // session_lowering.cpp
+  Lowered& find_or_lower(Run& run, const std::vector<Fetch>& fetches, bool needs_numbers);
+  Lowered* find(Run& run, const std::vector<Fetch>& fetches, bool needs_numbers);
+  Signature open_signature(const std::vector<FeedType>& feeds, const std::vector<Fetch>& fetches);
+  Lowered lower(Run& run, Signature signature);
+  bool lower_fetches(Run& run, Builder& builder, Lowered& lowered);
+  Tensor read(Run& run, Builder& builder, Program part, std::size_t& reads);
   std::unique_ptr<Plan> make_plan(Program program);
-  Entry make_entry(Run& run, const std::vector<Fetch>& fetches);
   Environment environment_for(Run& run);
   VariableStore::Initialiser initialiser_for(Run& run);
 
+  void prepare_once(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches,
+                    bool needs_numbers);
+  void prepare_again(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches,
+                     bool needs_numbers);
+  std::vector<NamedTensor> compute(const std::function<void()>& meanwhile);
+  void assign_kept();
+  Lowered::ForRows& for_rows(Run& run, const std::vector<Fetch>& fetches, std::size_t first_of_row);
+  int& credit_of(const std::vector<Fetch>& fetches);
+  void print(std::string_view line);
+  FeedType type_of(Port port, const Literal& value);
+
   const Graph& graph_;
-  DeviceCatalog& devices_;
+  Context& context_;
   SessionOptions options_;
   VariableStore variables_;
   Checkpoint::Counters restored_counters_;
@@ -136,11 +167,24 @@ class Session {
   Recycler step_memory_;
   bool is_cache_stale_ = false;
   bool is_restored_ = false;
+  bool has_completed_ = false;  ///< Whether earlier runs hold memory in plans and the workspace.
   bool keeps_assignments_ = true;
   bool splits_batches_ = false;
-  std::list<Entry> cache_;  ///< The one used last comes first.
-  /// Kept until a new plan has run on a GPU that `auto` chose, in case the CPU must take over.
-  std::optional<std::vector<Feed>> trial_feeds_;
+  Workspace workspace_;
+  OpenAxes open_axes_;
+  bool opens_fed_values_ = false;  ///< Whether a value that was read from a feed has changed.
+  std::list<Lowered> cache_;       ///< The one used last comes first.
+  std::size_t lowerings_ = 0;
+  /// Kept while the run may have to be made again: with numbers, if a check fails; or on the CPU,
+  /// if a new plan fails on a GPU that `auto` chose.
+  std::optional<std::vector<Feed>> pending_feeds_;
+  std::unordered_multiset<std::size_t>
+      printed_;  ///< Hashes of its lines, which must not come twice.
+  bool is_second_try_ = false;
+  /// For some fetches: how much more often symbols may turn out not to serve, before none are
+  /// tried.
+  std::vector<std::pair<std::vector<Fetch>, int>> credits_;
+
   std::map<Port, std::optional<DType>> inferred_dtypes_;
 };
 

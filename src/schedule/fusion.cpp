@@ -22,27 +22,34 @@ ReduceKernel reduce_kernel(FusionState& state, Kernel& kernel, ValueId value, Re
 /// A product reads its operand in place, through as many views as strides can express.
 MatMulKernel::Operand matmul_operand(FusionState& state, Kernel& kernel, ValueId value) {
   const Program& program = state.program;
-  const Shape& shape = program[value].type.shape;
+  const Dims& shape = program[value].type.shape;
   Space space{shape, {Layout::row_major(shape)}};
   for (value = program.storage_of(value); state.can_join(value, kernel.output);) {
     const std::optional<Layout> view = view_layout(program, value);
-    const auto composed = view ? space.through_view(0, program[value].type.shape, *view, 0) : view;
+    const auto composed = view ? through_view(space, 0, program[value].type.shape, *view, 0) : view;
     if (!composed) break;
     space.layouts[0] = *composed;
     kernel.covers.push_back(value);
     value = program.storage_of(program[value].inputs[0]);
   }
-  return {state.add_input(kernel, value), space.layouts[0], state.is_hoisted(value, kernel.output)};
+  // What is packed once must have one form.
+  const Layout& layout = space.layouts[0];
+  bool has_one_form = layout.offset.is_fixed() && layout.strides.is_fixed();
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    has_one_form = has_one_form && (shape[axis].is_fixed() ||
+                                    (layout.strides[axis] == 0 && axis + 2 < shape.size()));
+  return {state.add_input(kernel, value), layout,
+          has_one_form && state.is_hoisted(value, kernel.output)};
 }
 
 /// Many small products with one right operand are better run as one tall product.
 void fold_batch_into_rows(MatMulKernel& product) {
-  Ints& left = product.left.layout.strides;
-  Ints& right = product.right.layout.strides;
+  Dims& left = product.left.layout.strides;
+  Dims& right = product.right.layout.strides;
   while (!product.batch.empty()) {
     const std::size_t axis = product.batch.size() - 1;
-    if (product.batch[axis] > 1) {
-      if (right[axis] != 0 || (product.m > 1 && left[axis] != left[axis + 1] * product.m)) return;
+    if (product.batch[axis] != 1) {
+      if (right[axis] != 0 || (product.m != 1 && left[axis] != left[axis + 1] * product.m)) return;
       if (product.m == 1) left[axis + 1] = left[axis];
       product.m *= product.batch[axis];
     }
@@ -66,9 +73,9 @@ WindowKernel window_kernel(FusionState& state, Kernel& kernel, const WindowMatch
 
 MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Region epilogue) {
   const Instruction& instruction = state.program[value];
-  const Shape& shape = instruction.type.shape;
+  const Dims& shape = instruction.type.shape;
   const std::optional<WindowMatch> windows = match_convolution(state, value, kernel.output);
-  const Shape& left = state.program[instruction.inputs[0]].type.shape;
+  const Dims& left = state.program[instruction.inputs[0]].type.shape;
   MatMulKernel product{.batch = {shape.begin(), shape.end() - 2},
                        .m = *(shape.end() - 2),
                        .n = shape.back(),
@@ -88,8 +95,8 @@ MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Re
 
 GatherKernel gather_kernel(FusionState& state, Kernel& kernel) {
   const Instruction& instruction = state.program[kernel.output];
-  const Shape& table = state.program[instruction.inputs[0]].type.shape;
-  const TensorType& indices = state.program[instruction.inputs[1]].type;
+  const Dims& table = state.program[instruction.inputs[0]].type.shape;
+  const ValueType& indices = state.program[instruction.inputs[1]].type;
   return {.table = state.add_input(kernel, instruction.inputs[0]),
           .indices = state.add_input(kernel, instruction.inputs[1]),
           .dtype = instruction.type.dtype,
@@ -114,7 +121,7 @@ std::optional<Kernel> lone_kernel(FusionState& state, ValueId value) {
     kernel.work = ScatterKernel{gather_kernel(state, kernel),
                                 state.add_input(kernel, instruction.inputs[2]), scatter->combine};
   } else if (const auto* fold = instruction.as<prim::Fold>()) {
-    kernel.work = FoldKernel{fold->sliding, instruction.type};
+    kernel.work = FoldKernel{fold->sliding, dtype, instruction.type.shape};
   } else if (const auto* running = instruction.as<prim::Accumulate>()) {
     kernel.work = AccumulateKernel{running->reduction, dtype, shape[0], shape[1], shape[2]};
   } else if (const auto* sort = instruction.as<prim::Sort>()) {
@@ -128,7 +135,8 @@ std::optional<Kernel> lone_kernel(FusionState& state, ValueId value) {
 
 bool is_control(const Instruction& instruction) {
   return instruction.as<prim::Group>() != nullptr || instruction.as<prim::Host>() != nullptr ||
-         instruction.as<prim::Loop>() != nullptr || instruction.as<prim::Result>() != nullptr;
+         instruction.as<prim::Loop>() != nullptr || instruction.as<prim::Result>() != nullptr ||
+         instruction.as<prim::Bind>() != nullptr || instruction.as<prim::Check>() != nullptr;
 }
 
 /// Its inputs are the instruction's own, in order.
@@ -144,7 +152,7 @@ Kernel control_kernel(FusionState& state, ValueId value) {
 /// The kernel that computes one side of a prim::Choose into its result, if that side is chosen.
 Kernel side_kernel(FusionState& state, ValueId value, bool side) {
   const Instruction& instruction = state.program[value];
-  const Shape& shape = instruction.type.shape;
+  const Dims& shape = state.program[instruction.inputs[side ? 1 : 2]].type.shape;
   Kernel kernel{.condition = {{state.store(instruction.inputs[0]), side}},
                 .output = value,
                 .covers = {value}};
@@ -158,13 +166,13 @@ Kernel piece_kernel(FusionState& state, ValueId value, std::size_t piece) {
   const Instruction& instruction = state.program[value];
   const Window& window = instruction.as<prim::Assemble>()->windows[piece];
   Kernel kernel{.output = value, .covers = {value}};
-  RegionBuilder body(state, kernel, window.size, Layout::of_window(window, instruction.type.shape));
+  RegionBuilder body(state, kernel, window.size, layout_of(window, instruction.type.shape));
   kernel.work = MapKernel{body.build(instruction.inputs[piece], false)};
   return kernel;
 }
 
 Kernel fused_kernel(FusionState& state, ValueId value) {
-  Shape shape = state.program[value].type.shape;
+  Dims shape = state.program[value].type.shape;
   // The sums of a depthwise convolution have an axis after their channels.
   if (shape.size() > 1 && shape.back() == 1 && state.program[value].as<prim::Reduce>() != nullptr)
     shape.pop_back();
@@ -184,18 +192,59 @@ Kernel fused_kernel(FusionState& state, ValueId value) {
   return kernel;
 }
 
+/// With those of the reshapes that it reads through, which have no kernel to wait for them.
+void add_binders_of(const Program& program, ValueId value, std::vector<ValueId>& binders) {
+  const auto add = [&](const Instruction& instruction) {
+    for (const ValueId binder : instruction.binders) {
+      if (std::ranges::count(binders, binder) == 0) binders.push_back(binder);
+    }
+  };
+  const Instruction& instruction = program[value];
+  add(instruction);
+  for (ValueId input : std::span(instruction.inputs).first(instruction.eager_inputs())) {
+    for (; program[input].as<prim::Reshape>() != nullptr; input = program[input].inputs[0])
+      add(program[input]);
+  }
+}
+
+/// Finds what a kernel's sizes need, and asks for the kernels that bind them.
+void note_sizes(FusionState& state, Kernel& kernel) {
+  const Program& program = state.program;
+  std::vector<ValueId> values = kernel.covers;
+  values.push_back(kernel.output);
+  for (const ValueId value : values) {
+    if (kernel.work) program.add_symbols_of(program[value], kernel.symbols);
+    add_binders_of(program, value, kernel.binders);
+  }
+  add_symbols(program[kernel.output].type.shape, kernel.symbols);
+  for (std::size_t i = 0; kernel.work && i < kernel.inputs.size(); ++i)
+    add_symbols(program[kernel.inputs[i]].type.shape, kernel.symbols);
+  for (const ValueId binder : kernel.binders) state.store(binder);
+}
+
 }  // namespace
+
+std::vector<ValueId> roots_with_binders(const Program& program) {
+  std::vector<ValueId> binders;
+  std::vector<ValueId> roots = program.roots();
+  for (const ValueId root : roots) {
+    if (program[root].as<prim::Reshape>() != nullptr) add_binders_of(program, root, binders);
+  }
+  roots.insert(roots.end(), binders.begin(), binders.end());
+  return roots;
+}
 
 std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_of,
                          const FusionOptions& options) {
   FusionState state{program, device_of, options};
-  for (const ValueId root : program.roots()) state.store(root);
+  for (const ValueId root : roots_with_binders(program)) state.store(root);
 
   // A kernel only ever asks for earlier values, so one backward pass finds them all.
   std::vector<Kernel> kernels;
   for (ValueId value = program.size(); value-- > 0;) {
     const Instruction& instruction = program[value];
     if (!state.stored[value] || instruction.is_given()) continue;
+    const std::size_t first = kernels.size();
     if (instruction.as<prim::Assemble>() != nullptr) {
       for (std::size_t piece = instruction.inputs.size(); piece-- > 0;) {
         kernels.push_back(piece_kernel(state, value, piece));
@@ -209,6 +258,7 @@ std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_
     } else {
       kernels.push_back(fused_kernel(state, value));
     }
+    for (Kernel& kernel : std::span(kernels).subspan(first)) note_sizes(state, kernel);
   }
   std::ranges::reverse(kernels);
   if (options.fuse) join_window_sources(state, kernels);

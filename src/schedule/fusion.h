@@ -12,6 +12,9 @@ struct FusionOptions {
   bool hoist_constants = false;
 };
 
+/// The roots, and the binders that no kernel of theirs waits for.
+std::vector<ValueId> roots_with_binders(const Program& program);
+
 /// Groups the live instructions into kernels, in an order in which they can run.
 /// `device_of` has a number for each origin; a kernel stays within one.
 std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_of,

@@ -1,38 +1,68 @@
 #include "schedule/kernel.h"
 
+#include <cstring>
+
 #include "core/text.h"
 #include "ir/scalar_info.h"
 
 namespace tsrun {
 
-std::vector<std::size_t> ReduceKernel::axes(bool reduced) const {
-  const Ints& strides = body.space.layouts[0].strides;
-  std::vector<std::size_t> found;
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
-    if ((strides[axis] == 0) == reduced) found.push_back(axis);
-  }
-  return found;
+std::pair<MatMulKernel*, int> product_in(Kernel& kernel) {
+  if (!kernel.work) return {};
+  auto* windows = std::get_if<WindowKernel>(&*kernel.work);
+  if (windows != nullptr && windows->source) return {&*windows->source, windows->images};
+  return {std::get_if<MatMulKernel>(&*kernel.work), 0};
 }
 
-bool ReduceKernel::reads_along_reduced_axes() const {
-  const Space& space = body.space;
-  std::size_t fastest = space.extents.size() - 1;
-  std::int64_t largest = 0;
-  for (const Layout& layout : std::span(space.layouts).subspan(1)) {
-    std::int64_t elements = 1;
-    std::optional<std::size_t> nearest;
-    for (std::size_t axis = 0; axis < space.extents.size(); ++axis) {
-      if (layout.strides[axis] == 0) continue;
-      elements *= space.extents[axis];
-      if (!nearest || std::abs(layout.strides[axis]) < std::abs(layout.strides[*nearest]))
-        nearest = axis;
-    }
-    if (nearest && elements > largest) {
-      largest = elements;
-      fastest = *nearest;
-    }
+Dim count_points(const Kernel::Work& work) {
+  return std::visit(
+      Overloaded{[](const MapKernel& map) { return map.body.space.count(); },
+                 [](const GatherKernel& gather) {
+                   return gather.batch * gather.outer * gather.picks * gather.inner;
+                 },
+                 [](const ScatterKernel& scatter) {
+                   return scatter.gather.batch * scatter.gather.outer * scatter.gather.rows *
+                          scatter.gather.inner;
+                 },
+                 [](const FoldKernel& fold) { return element_count(fold.shape); },
+                 [](const AccumulateKernel& running) {
+                   return running.outer * running.length * running.inner;
+                 },
+                 [](const SortKernel& sort) { return sort.rows * sort.count; },
+                 [](const auto& with_epilogue) { return with_epilogue.epilogue.space.count(); }},
+      work);
+}
+
+Dim count_terms(const Kernel::Work& work) {
+  if (const auto* reduce = std::get_if<ReduceKernel>(&work))
+    return reduce->body.space.with_axes(reduce->axes(true)).count();
+  if (const auto* scatter = std::get_if<ScatterKernel>(&work)) return scatter->gather.picks;
+  const auto* product = std::get_if<MatMulKernel>(&work);
+  return product != nullptr ? product->k : 1;
+}
+
+Kernel without_terms(Kernel kernel) {
+  if (const auto* scatter = std::get_if<ScatterKernel>(&*kernel.work)) {
+    const Term load{.kind = Term::Kind::Load,
+                    .dtype = scatter->gather.dtype,
+                    .operand = scatter->gather.table,
+                    .layout = 1};
+    const Dims all = {count_points(*kernel.work)};
+    kernel.work = MapKernel{{{all, {Layout::row_major(all), Layout::row_major(all)}}, {load}}};
+    return kernel;
   }
-  return space.layouts[0].strides[fastest] == 0;
+  const auto* reduce = std::get_if<ReduceKernel>(&*kernel.work);
+  Region body =
+      reduce != nullptr ? reduce->epilogue : std::get<MatMulKernel>(*kernel.work).epilogue;
+  for (Term& term : body.terms) {
+    if (term.kind != Term::Kind::Core) continue;
+    const Tensor start =
+        identity_of(reduce != nullptr ? reduce->reduction : Reduction::Sum, term.dtype);
+    term = {.kind = Term::Kind::Literal, .dtype = term.dtype};
+    std::memcpy(&term.bits, start.data(), start.bytes());
+  }
+  kernel.work = MapKernel{std::move(body)};
+  return kernel;
 }
 
 std::string describe(const Kernel& kernel) {

@@ -4,9 +4,10 @@
 #include <variant>
 
 #include "kernels/window_geometry.h"
-#include "schedule/layout.h"
+#include "schedule/space.h"
 
-// What a device is asked to run: one launch each, over whole buffers. It names no graph.
+// What a device is asked to run: one launch each, over whole buffers. It names no graph. A Size is
+// a Dim, or for a device that works with numbers, its value in one run.
 
 namespace tsrun {
 
@@ -17,8 +18,9 @@ struct Term {
     Core,  ///< In an epilogue: the element that the reduction or product gave, through `layout`.
     Position,  ///< The int64 position that `layout` gives.
     Literal,   ///< A number whose bytes start `bits`.
+    Size,      ///< The size of number `operand` in the region, as that dtype.
     Apply,     ///< `function` of earlier terms.
-    /// `reduction` of an earlier term along the last axis, at each point of it.
+            /// `reduction` of an earlier term along the last axis, at each point of it.
     ReduceRow,
   };
 
@@ -35,123 +37,170 @@ struct Term {
 
 /// A fused run of elementwise primitives and views: a formula for each point of a space. The last
 /// term is the result, and the space's first layout says where it goes.
-struct Region {
-  Space space;
+template <class Size>
+struct BasicRegion {
+  BasicSpace<Size> space;
   std::vector<Term> terms;
+  SizeList<Size> sizes;
+  bool keeps_last_axis = false;  ///< It is the columns of a product, or a row that is reduced.
 
   DType dtype() const { return terms.back().dtype; }
   /// Whether, as an epilogue, it only stores what it is given.
   bool is_pass_through() const { return terms.size() == 1 && terms[0].kind == Term::Kind::Core; }
 };
 
-struct MapKernel {
-  Region body;
+template <class Size>
+struct BasicMapKernel {
+  BasicRegion<Size> body;
 };
 
 /// Combines the points of `body` that go to one place (its reduced axes have a stride of 0 in the
 /// first layout), then runs the epilogue on each result.
-struct ReduceKernel {
+template <class Size>
+struct BasicReduceKernel {
   Reduction reduction;
-  Region body;
-  Region epilogue;
+  BasicRegion<Size> body;
+  BasicRegion<Size> epilogue;
 
   /// The axes of the body that are kept, or that are reduced, in order.
-  std::vector<std::size_t> axes(bool reduced) const;
-  /// Whether the largest operand is contiguous along a reduced axis rather than along a kept one.
-  bool reads_along_reduced_axes() const;
+  std::vector<std::size_t> axes(bool reduced) const {
+    std::vector<std::size_t> found;
+    for (std::size_t axis = 0; axis < body.space.extents.size(); ++axis) {
+      if ((body.space.layouts[0].strides[axis] == 0) == reduced) found.push_back(axis);
+    }
+    return found;
+  }
+};
+
+/// A constant that a device may rearrange once, for all the kernels that want it in that form.
+class Packable {
+ public:
+  using Pack = std::function<std::shared_ptr<std::byte>(const std::byte* elements)>;
+
+  virtual ~Packable() = default;
+  /// Calls `pack`, unless it has been packed in that `form` before.
+  virtual const std::byte* packed(const Ints& form, const Pack& pack) = 0;
 };
 
 /// A product of strided operands, then an epilogue that keeps the dtype and whose last axis is the
 /// product's columns.
-struct MatMulKernel {
+template <class Size>
+struct BasicMatMulKernel {
   struct Operand {
     int input;
-    Layout layout;           ///< Over [batch..., m, k] or [batch..., k, n].
-    bool is_reused = false;  ///< The same in each of many runs, and so worth preparing.
+    BasicLayout<Size> layout;          ///< Over [batch..., m, k] or [batch..., k, n].
+    bool is_reused = false;            ///< The same in each of many runs, and so worth packing.
+    std::shared_ptr<Packable> weight;  ///< If so, the plan puts its elements here for the host.
   };
 
-  Shape batch;
-  std::int64_t m;
-  std::int64_t n;
-  std::int64_t k;
+  SizeList<Size> batch;
+  Size m;
+  Size n;
+  Size k;
   Operand left;
   Operand right;
-  Region epilogue;
+  BasicRegion<Size> epilogue;
   /// If given, the left input is images.
-  std::optional<WindowMatrix> windows;
+  std::optional<BasicWindowMatrix<Size>> windows;
 };
 
 /// For each window and channel of float32 images, the sum of its products with a
 /// filter, or else its maximum. The epilogue is as that of a product, with the channels as columns.
-struct WindowKernel {
-  WindowGeometry geometry;
+template <class Size>
+struct BasicWindowKernel {
+  BasicWindowGeometry<Size> geometry;
   int images;
   std::optional<int> filter;
-  Region epilogue;
+  BasicRegion<Size> epilogue;
   /// Only on the host: it makes the images, a few lines at a time. Its inputs are those from
   /// `images` on.
-  std::optional<MatMulKernel> source;
+  std::optional<BasicMatMulKernel<Size>> source;
 };
 
 /// prim::Gather. `table` and `indices` are numbers of inputs.
-struct GatherKernel {
+template <class Size>
+struct BasicGatherKernel {
   int table;
   int indices;
   DType dtype;
   DType index_dtype;
-  std::int64_t batch;
-  std::int64_t outer;
-  std::int64_t rows;
-  std::int64_t picks;
-  std::int64_t inner;
+  Size batch;
+  Size outer;
+  Size rows;
+  Size picks;
+  Size inner;
   OriginId origin;
 };
 
 /// prim::Scatter: it writes where `gather` would read.
-struct ScatterKernel {
-  GatherKernel gather;
+template <class Size>
+struct BasicScatterKernel {
+  BasicGatherKernel<Size> gather;
   int updates;
   std::optional<Reduction> combine;
 };
 
 // These have one input.
 
-struct FoldKernel {
+template <class Size>
+struct BasicFoldKernel {
   Sliding sliding;
-  TensorType result;
+  DType dtype;
+  SizeList<Size> shape;  ///< Of the result.
 };
 
-struct AccumulateKernel {
+template <class Size>
+struct BasicAccumulateKernel {
   Reduction reduction;
   DType dtype;
-  std::int64_t outer;
-  std::int64_t length;
-  std::int64_t inner;
+  Size outer;
+  Size length;
+  Size inner;
 };
 
-struct SortKernel {
+template <class Size>
+struct BasicSortKernel {
   DType dtype;
-  std::int64_t rows;
-  std::int64_t length;
-  std::int64_t count;
+  Size rows;
+  Size length;
+  Size count;
   bool descending;
 };
 
+template <class Size>
+using BasicWork =
+    std::variant<BasicMapKernel<Size>, BasicReduceKernel<Size>, BasicMatMulKernel<Size>,
+                 BasicWindowKernel<Size>, BasicGatherKernel<Size>, BasicScatterKernel<Size>,
+                 BasicFoldKernel<Size>, BasicAccumulateKernel<Size>, BasicSortKernel<Size>>;
+
+using Region = BasicRegion<Dim>;
+using MapKernel = BasicMapKernel<Dim>;
+using ReduceKernel = BasicReduceKernel<Dim>;
+using MatMulKernel = BasicMatMulKernel<Dim>;
+using WindowKernel = BasicWindowKernel<Dim>;
+using GatherKernel = BasicGatherKernel<Dim>;
+using ScatterKernel = BasicScatterKernel<Dim>;
+using FoldKernel = BasicFoldKernel<Dim>;
+using AccumulateKernel = BasicAccumulateKernel<Dim>;
+using SortKernel = BasicSortKernel<Dim>;
+
 struct Kernel {
-  using Work = std::variant<MapKernel, ReduceKernel, MatMulKernel, WindowKernel, GatherKernel,
-                            ScatterKernel, FoldKernel, AccumulateKernel, SortKernel>;
+  using Work = BasicWork<Dim>;
+
   /// A bool scalar, and the value that it must have for the kernel to run.
   struct Condition {
     ValueId flag;
     bool wanted;
   };
 
-  /// Empty for what the plan does itself: a group, a host call, a loop or its result.
+  /// Empty for what the plan does itself: a token, a host call, a loop or its result.
   std::optional<Work> work;
   std::optional<Condition> condition;
   std::vector<ValueId> inputs;
-  ValueId output = 0;           ///< Several kernels in a row may each write a part of it.
-  std::vector<ValueId> covers;  ///< The instructions that it computes, in order.
+  ValueId output = 0;            ///< Several kernels in a row may each write a part of it.
+  std::vector<ValueId> covers;   ///< The instructions that it computes, in order.
+  std::vector<ValueId> binders;  ///< Those that it must wait for.
+  Symbols symbols;               ///< All that its work and the size of its output depend on.
 };
 
 /// Thrown by a device whose kernel met a Fault.
@@ -161,6 +210,19 @@ struct KernelFault {
   std::int64_t index = 0;  ///< For IndexOutOfRange: the index, and the size of its axis.
   std::int64_t size = 0;
 };
+
+/// The product in a kernel, if any, and the number of the kernel's input at which its own start.
+std::pair<MatMulKernel*, int> product_in(Kernel& kernel);
+
+/// How many points it has. A kernel without any is not launched.
+Dim count_points(const Kernel::Work& work);
+
+/// How many terms a reduction or a product combines into each result, or how many updates a scatter
+/// has. 1 for any other kernel.
+Dim count_terms(const Kernel::Work& work);
+
+/// What takes the place of such a kernel when there are none.
+Kernel without_terms(Kernel kernel);
 
 /// A short formula for the profile, such as "add, max".
 std::string describe(const Kernel& kernel);

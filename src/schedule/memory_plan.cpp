@@ -28,6 +28,49 @@ std::vector<std::size_t> find_lifetimes(Schedule& schedule) {
   return last_read;
 }
 
+/// The input that a kernel copies whole, and as it is, to the start of its output before all else.
+std::optional<std::size_t> copied_input(const Kernel& kernel) {
+  if (const auto* scatter = std::get_if<ScatterKernel>(&*kernel.work)) {
+    const int table = scatter->gather.table;
+    return table != scatter->updates && table != scatter->gather.indices
+               ? std::optional<std::size_t>(table)
+               : std::nullopt;
+  }
+  const auto* map = std::get_if<MapKernel>(&*kernel.work);
+  if (map == nullptr || kernel.condition || map->body.terms.size() != 1) return std::nullopt;
+  const Term& term = map->body.terms[0];
+  const Space& space = map->body.space;
+  const bool is_plain_copy = term.kind == Term::Kind::Load &&
+                             space.is_row_major(space.layouts[0]) &&
+                             space.is_row_major(space.layouts[term.layout]);
+  return is_plain_copy ? std::optional<std::size_t>(term.operand) : std::nullopt;
+}
+
+/// Finds the updates and appends that can be made in place.
+void find_reuses(Schedule& schedule, const std::vector<std::size_t>& last_read) {
+  std::vector<bool> is_taken(schedule.buffers.size());  // Read out of order, or after the run.
+  for (const Schedule::Step& step : schedule.steps) {
+    for (const int input : step.inputs) is_taken[input] = is_taken[input] || step.is_lazy;
+  }
+  for (const int result : schedule.results) is_taken[result] = true;
+  for (const int kept : schedule.kept) is_taken[kept] = true;
+  std::vector<bool> is_begun(schedule.buffers.size());
+  for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
+    Schedule::Step& step = schedule.steps[i];
+    const bool is_first_writer = !is_begun[step.output];
+    is_begun[step.output] = true;
+    if (step.kind != Schedule::Step::Kind::Launch || step.phase != Phase::Compute ||
+        !is_first_writer)
+      continue;
+    const std::optional<std::size_t> copied = copied_input(schedule.kernels[step.kernel]);
+    const int buffer = copied ? step.inputs[*copied] : 0;
+    const Buffer& input = schedule.buffers[buffer];
+    if (copied && last_read[buffer] == i && !is_taken[buffer] &&
+        (input.is_temporary || input.given >= 0))
+      step.reuses = copied;
+  }
+}
+
 /// The shared buffers, and which of them are free.
 class Pool {
  public:
@@ -60,6 +103,7 @@ class Pool {
 
 void share_buffers(Schedule& schedule) {
   std::vector<std::size_t> last_read = find_lifetimes(schedule);
+  find_reuses(schedule, last_read);
   Pool pool;
   std::vector<int> shared(schedule.buffers.size(), -1);
   const auto renumber = [&](int& buffer) {
@@ -68,7 +112,7 @@ void share_buffers(Schedule& schedule) {
   };
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
     Schedule::Step& step = schedule.steps[i];
-    renumber(step.output);  // Before the inputs are released: no kernel works in place.
+    renumber(step.output);  // Before the inputs are released, which a kernel still reads.
     const auto read = [&](int& input) {
       // A step may name one buffer twice, and must release it once.
       const bool is_last = last_read[input] == i;
@@ -78,6 +122,7 @@ void share_buffers(Schedule& schedule) {
     };
     std::ranges::for_each(step.inputs, read);
     if (step.flag >= 0) read(step.flag);
+    step.waits.clear();
   }
   std::ranges::for_each(schedule.results, renumber);
   std::ranges::for_each(schedule.kept, renumber);

@@ -20,7 +20,7 @@ constexpr double free_waste_per_point = 2;
 
 /// A longer row would not stay in the cache while it is reduced. A GPU's registers hold half of
 /// that.
-constexpr std::int64_t longest_row = 16384;
+constexpr double longest_row = 16384;
 
 bool is_literal(const Instruction& instruction) {
   return instruction.as<prim::Constant>() != nullptr && instruction.type.count() == 1 &&
@@ -60,7 +60,7 @@ int FusionState::add_input(Kernel& kernel, ValueId value) {
   return static_cast<int>(kernel.inputs.size()) - 1;
 }
 
-RegionBuilder::RegionBuilder(FusionState& state, Kernel& kernel, Shape extents, Layout destination)
+RegionBuilder::RegionBuilder(FusionState& state, Kernel& kernel, Dims extents, Layout destination)
     : state_(state), program_(state.program), kernel_(kernel) {
   space_.layouts = {std::move(destination), Layout::row_major(extents)};
   space_.extents = std::move(extents);
@@ -94,6 +94,14 @@ void RegionBuilder::settle(ValueId value, const Wanted& wanted) {
   if (state_.options.fuse && is_literal(instruction)) {
     const Tensor& literal = instruction.as<prim::Constant>()->value;
     std::memcpy(&term.bits, literal.data(), literal.bytes());
+    return make_terms(wanted, term);
+  }
+
+  if (const auto* size = instruction.as<prim::Size>()) {
+    kernel_.covers.push_back(value);
+    term.kind = Term::Kind::Size;
+    term.operand = static_cast<int>(sizes_.size());
+    sizes_.push_back(size->value);
     return make_terms(wanted, term);
   }
 
@@ -139,7 +147,7 @@ bool RegionBuilder::try_view(ValueId value, const Wanted& wanted, bool is_exclus
     layouts.push_back(requests_[id].layout);
     if (!view) continue;
     const std::size_t splittable = space_.extents.size() - (keep_last_axis_ ? 1 : 0);
-    auto composed = space_.through_view(layouts.back(), instruction.type.shape, *view, splittable);
+    auto composed = through_view(space_, layouts.back(), instruction.type.shape, *view, splittable);
     if (!composed) return false;
     layouts.back() = add_layout(std::move(*composed));
   }
@@ -164,14 +172,15 @@ bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
 
   // Under a broadcast, or through several views, an element is computed more than once. A single
   // number is the exception: devices keep it out of their loops.
-  const auto points = static_cast<double>(space_.count());
-  const auto count = static_cast<double>(instruction.type.count());
+  const auto points = state_.estimate(space_.count());
+  const auto count = state_.estimate(instruction.type.count());
   // So is a value for each row, which other devices than the host share only where they reduce
   // rows.
   const bool is_per_row = is_once_per_row(value, wanted) &&
                           (state_.is_on_host(value) || follows_reduction(program_, value));
-  const double repeats =
-      count == 1 || is_per_row ? 0 : points * static_cast<double>(wanted.requests.size()) - count;
+  const double repeats = instruction.type.count() == 1 || is_per_row
+                             ? 0
+                             : points * static_cast<double>(wanted.requests.size()) - count;
   const double waste = waste_ + std::max(repeats, 0.0) * info_of(map->function).cost;
   if (waste > std::max(free_waste, free_waste_per_point * points)) return false;
   waste_ = waste;
@@ -204,10 +213,9 @@ bool RegionBuilder::try_core(ValueId value, const Wanted& wanted) {
   const std::optional<WindowMatch> windows =
       is_product ? std::nullopt : match_window_reduction(state_, value, kernel_.output);
   if (is_product || windows) {
-    const std::int64_t columns =
-        windows ? windows->geometry.channels : instruction.type.shape.back();
+    const Dim columns = windows ? Dim(windows->geometry.channels) : instruction.type.shape.back();
     if (instruction.type.dtype != program_[kernel_.output].type.dtype || space_.extents.empty() ||
-        space_.extents.back() % columns != 0) {
+        !is_multiple(space_.extents.back(), columns)) {
       return false;
     }
     space_.split(space_.extents.size() - 1, columns);
@@ -223,7 +231,7 @@ bool RegionBuilder::try_core(ValueId value, const Wanted& wanted) {
 bool RegionBuilder::is_once_per_row(ValueId value, const Wanted& wanted) const {
   if (!allow_rows_ || wanted.requests.size() != 1 || space_.extents.empty()) return false;
   const Layout& layout = space_.layouts[requests_[wanted.requests[0]].layout];
-  const Space rows{{space_.extents.begin(), space_.extents.end() - 1}};
+  const Space rows{Dims(space_.extents.begin(), space_.extents.end() - 1), {}};
   return layout.strides.back() == 0 && rows.count() == program_[value].type.count() &&
          rows.is_row_major(layout);
 }
@@ -236,10 +244,11 @@ bool RegionBuilder::try_row_reduction(ValueId value, const Wanted& wanted) {
   if (reduce == nullptr || !is_once_per_row(value, wanted) || !is_float(instruction.type.dtype))
     return false;
   const ValueId input = instruction.inputs[0];
-  const Shape& shape = program_[input].type.shape;
+  const Dims& shape = program_[input].type.shape;
   if (reduce->axes != Ints{std::ssize(shape) - 1} || shape.back() != space_.extents.back() ||
-      shape.back() < 2 ||
-      shape.back() > (state_.is_on_host(kernel_.output) ? longest_row : longest_row / 2))
+      shape.back() == 1 ||
+      state_.estimate(shape.back()) >
+          (state_.is_on_host(kernel_.output) ? longest_row : longest_row / 2))
     return false;
   allow_core_ = false;
   keep_last_axis_ = true;
@@ -268,7 +277,9 @@ int RegionBuilder::add_layout(Layout layout) {
 }
 
 Region RegionBuilder::finish() {
-  Region region{.space = {space_.extents, {space_.layouts[0]}}};
+  Region region{.space = {space_.extents, {space_.layouts[0]}},
+                .sizes = sizes_,
+                .keeps_last_axis = keep_last_axis_};
   std::vector<int> term_of(requests_.size());
   std::vector<int> new_layout(space_.layouts.size());
   for (auto id = terms_.rbegin(); id != terms_.rend(); ++id) {
@@ -278,7 +289,9 @@ Region RegionBuilder::finish() {
       while (requests_[argument].same_as >= 0) argument = requests_[argument].same_as;
       argument = term_of[argument];
     }
-    if (!term.arguments.empty() || term.kind == Term::Kind::Literal) continue;
+    if (!term.arguments.empty() || term.kind == Term::Kind::Literal ||
+        term.kind == Term::Kind::Size)
+      continue;
     const int layout = requests_[*id].layout;
     if (new_layout[layout] == 0) {
       new_layout[layout] = static_cast<int>(region.space.layouts.size());

@@ -25,6 +25,8 @@ struct FusionState {
   bool is_hoisted(ValueId value, ValueId root) const {
     return options.hoist_constants && constant[value] && !constant[root];
   }
+  /// At the usual sizes.
+  double estimate(Dim size) const { return static_cast<double>(program.usual.estimate(size)); }
   /// Asks for a kernel that writes `value` to memory. Gives the value that owns that memory.
   ValueId store(ValueId value);
   /// Makes `value` an input of `kernel`, so that another kernel must store it. Gives its number.
@@ -39,7 +41,7 @@ struct FusionState {
 class RegionBuilder {
  public:
   /// The region loops over `extents`, and its results go to `destination`.
-  RegionBuilder(FusionState& state, Kernel& kernel, Shape extents, Layout destination);
+  RegionBuilder(FusionState& state, Kernel& kernel, Dims extents, Layout destination);
 
   /// The region whose result is `value`, in row-major order. With `allow_core`, one reduction or
   /// matrix product may stand at its start, which makes the region that primitive's epilogue.
@@ -75,6 +77,7 @@ class RegionBuilder {
   const Program& program_;
   Kernel& kernel_;
   Space space_;
+  Dims sizes_;
   std::map<ValueId, Wanted, std::greater<>> wanted_;
   std::vector<Request> requests_;
   std::vector<int> terms_;  ///< The requests that became terms, users first.

@@ -1,5 +1,6 @@
 #include "schedule/schedule.h"
 
+#include "schedule/fusion.h"
 #include "schedule/memory_plan.h"
 
 namespace tsrun {
@@ -16,12 +17,12 @@ class Scheduler {
   /// Finds the large copies of constants, such as transposed filters, that only the host's kernels
   /// read in each run.
   void defer_copies() {
-    constexpr std::size_t fewest_bytes = 64 << 10;
+    constexpr std::int64_t fewest_bytes = 64 << 10;
     for (const Kernel& kernel : schedule_.kernels) {
       const Instruction& instruction = program_[kernel.output];
       const bool is_on_host = kernel.work && device_of_[instruction.origin] == host_device;
       deferred_[kernel.output] = is_on_host && constant_[kernel.output] && instruction.is_view() &&
-                                 instruction.type.bytes() >= fewest_bytes;
+                                 instruction.type.bytes().fixed() >= fewest_bytes;
       if (is_on_host && !constant_[kernel.output]) continue;
       for (const ValueId input : kernel.inputs) deferred_[input] = false;
     }
@@ -31,8 +32,10 @@ class Scheduler {
   void add_kernel(int index) {
     const Kernel& kernel = schedule_.kernels[index];
     const Instruction& instruction = program_[kernel.output];
-    const int device =
-        instruction.as<prim::Host>() != nullptr ? host_device : device_of_[instruction.origin];
+    const bool is_for_host = instruction.as<prim::Host>() != nullptr ||
+                             instruction.as<prim::Bind>() != nullptr ||
+                             instruction.as<prim::Check>() != nullptr;
+    const int device = is_for_host ? host_device : device_of_[instruction.origin];
     const Phase phase =
         constant_[kernel.output] && !deferred_[kernel.output] ? Phase::Setup : Phase::Compute;
     Step step{kernel.work ? Step::Kind::Launch : Step::Kind::Control, phase, index, kernel.output};
@@ -43,6 +46,7 @@ class Scheduler {
       step.inputs.push_back(only_waits ? original(input)
                                        : buffer_on(device, input, Phase::Compute));
     }
+    for (const ValueId binder : kernel.binders) step.waits.push_back(original(binder));
     if (kernel.condition)
       step.flag = buffer_on(host_device, kernel.condition->flag, Phase::Compute);
     const bool ends_on_host = is_group || instruction.as<prim::Loop>() != nullptr;
@@ -83,7 +87,9 @@ class Scheduler {
 
  private:
   int add_buffer(int device, ValueId value, Phase written) {
-    schedule_.buffers.push_back({device, program_[value].type.bytes(), -1, written});
+    const std::int64_t bytes =
+        std::max<std::int64_t>(program_.usual.estimate(program_[value].type.bytes()), 0);
+    schedule_.buffers.push_back({device, static_cast<std::size_t>(bytes), -1, written});
     copies_[value].push_back(static_cast<int>(schedule_.buffers.size()) - 1);
     return copies_[value].back();
   }
@@ -96,6 +102,12 @@ class Scheduler {
   std::vector<std::vector<int>> copies_;  ///< For each value its buffers, the original first.
 };
 
+std::vector<int> all_needed_by(const Step& step) {
+  std::vector<int> buffers = step.waits;
+  buffers.insert(buffers.end(), step.inputs.begin(), step.inputs.end());
+  return buffers;
+}
+
 /// Marks the steps that only a conditional step needs. They run in each run that needs them, even
 /// on constants, since an untaken branch must not fail.
 void find_lazy_steps(Schedule& schedule, const std::vector<int>& roots) {
@@ -104,7 +116,7 @@ void find_lazy_steps(Schedule& schedule, const std::vector<int>& roots) {
   for (auto step = schedule.steps.rbegin(); step != schedule.steps.rend(); ++step) {
     step->is_lazy = !is_always_needed[step->output];
     if (step->is_lazy) continue;
-    for (const int input : step->flag >= 0 ? std::vector{step->flag} : step->inputs)
+    for (const int input : step->flag >= 0 ? std::vector{step->flag} : all_needed_by(*step))
       is_always_needed[input] = true;
   }
   for (Step& step : schedule.steps) {
@@ -122,7 +134,7 @@ void link_lazy_steps(Schedule& schedule) {
     Step& step = schedule.steps[index];
     if (step.flag >= 0) step.needs = lazy_writers[step.flag];
     step.flag_needs = step.needs.size();
-    for (const int input : step.inputs) {
+    for (const int input : all_needed_by(step)) {
       step.needs.insert(step.needs.end(), lazy_writers[input].begin(), lazy_writers[input].end());
     }
     if (step.is_lazy) lazy_writers[step.output].push_back(index);
@@ -147,7 +159,7 @@ Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
         scheduler.buffer_on(host_device, program.storage_of(output), Phase::Fetch));
   }
   std::vector<int> roots = schedule.results;
-  for (const ValueId root : program.roots())
+  for (const ValueId root : roots_with_binders(program))
     roots.push_back(scheduler.original(program.storage_of(root)));
   roots.insert(roots.end(), schedule.kept.begin(), schedule.kept.end());
   find_lazy_steps(schedule, roots);

@@ -20,8 +20,8 @@ struct Schedule {
   /// One block of memory. Values whose lifetimes do not overlap share one.
   struct Buffer {
     int device = host_device;
-    std::size_t bytes = 0;
-    ValueId given = -1;  ///< The input or constant whose own memory this is, or -1.
+    std::size_t bytes = 0;  ///< At the usual sizes.
+    ValueId given = -1;     ///< The input or constant whose own memory this is, or -1.
     Phase written = Phase::Setup;
     bool is_temporary = false;  ///< Nothing after that phase reads it.
   };
@@ -35,8 +35,12 @@ struct Schedule {
     ValueId value;
     std::vector<int> inputs;  ///< Buffers.
     int output;
-    int flag = -1;  ///< The host buffer of its kernel's condition, if there is one.
+    std::vector<int> waits;  ///< The buffers of its binders, until `needs` is known.
+    int flag = -1;           ///< The host buffer of its kernel's condition, if there is one.
 
+    /// An input that nothing reads after it, and that it would copy to the start of its output. If
+    /// that may be written, it becomes the output.
+    std::optional<std::size_t> reuses;
     /// It rearranges a constant just before that is needed, to spare the memory of keeping it.
     bool is_deferred = false;
 

@@ -22,7 +22,7 @@ void look_through_padding(const FusionState& state, WindowMatch& match, double p
       inside.size.back() != match.geometry.channels)
     return;
   for (std::size_t axis = 1; axis + 1 < rank; ++axis) {
-    WindowGeometry::Axis& along = axis + 2 == rank ? match.geometry.columns : match.geometry.rows;
+    auto& along = axis + 2 == rank ? match.geometry.columns : match.geometry.rows;
     along.size = inside.size[axis];
     along.before = inside.start[axis];
   }
@@ -39,12 +39,12 @@ std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value
       windows.type.dtype != DType::Float32 || !state.can_join(value, root))
     return std::nullopt;
   const Sliding& sliding = unfold->sliding;
-  const Shape& shape = state.program[windows.inputs[0]].type.shape;
+  const Dims& shape = state.program[windows.inputs[0]].type.shape;
+  if (!shape.back().is_fixed()) return std::nullopt;
   WindowMatch match{
-      {.batch = shape.front(), .channels = shape.back()}, windows.inputs[0], {}, {value}};
+      {.batch = shape.front(), .channels = shape.back().fixed()}, windows.inputs[0], {}, {value}};
   for (std::size_t i = 0; i < sliding.rank(); ++i) {
-    WindowGeometry::Axis& axis =
-        i + 1 == sliding.rank() ? match.geometry.columns : match.geometry.rows;
+    auto& axis = i + 1 == sliding.rank() ? match.geometry.columns : match.geometry.rows;
     axis.size = shape[i + 1];
     axis.window = sliding.size[i];
     axis.stride = sliding.strides[i];
@@ -56,11 +56,11 @@ std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value
 }
 
 /// The tensor that `value` repeats along its leading axes, if that has `count` elements.
-std::optional<ValueId> repeated_tensor(const Program& program, ValueId value, std::int64_t count) {
+std::optional<ValueId> repeated_tensor(const Program& program, ValueId value, Dim count) {
   const Instruction& instruction = program[value];
   if (instruction.type.count() == count) return value;
   if (instruction.as<prim::Broadcast>() == nullptr) return std::nullopt;
-  const Shape& shape = program[instruction.inputs[0]].type.shape;
+  const Dims& shape = program[instruction.inputs[0]].type.shape;
   const bool is_tail = std::equal(shape.rbegin(), shape.rend(), instruction.type.shape.rbegin());
   return is_tail && element_count(shape) == count ? std::optional(instruction.inputs[0])
                                                   : std::nullopt;
@@ -76,7 +76,7 @@ std::optional<WindowMatch> match_convolution(const FusionState& state, ValueId p
   const bool is_transposed = transpose != nullptr && state.can_join(left, root) &&
                              (transpose->order == Ints{1, 0} || transpose->order == Ints{0, 2, 1});
   if (is_transposed) left = state.program[left].inputs[0];
-  const Shape& shape = state.program[left].type.shape;
+  const Dims& shape = state.program[left].type.shape;
   std::optional<WindowMatch> match = match_windows(state, left, 0, root);
   if (!match || (shape.size() != 2 && !is_transposed) ||
       state.program[product].type.shape.back() == 1)
@@ -104,7 +104,7 @@ std::optional<WindowMatch> match_window_reduction(const FusionState& state, Valu
                                                  : match_windows(state, input, -HUGE_VAL, root);
   if (!match) return std::nullopt;
 
-  const Shape& windows = program[match->covers[0]].type.shape;
+  const Dims& windows = program[match->covers[0]].type.shape;
   const std::int64_t rank = std::ssize(windows) / 2 - 1;
   if (axes != axis_range(1 + rank, 1 + 2 * rank) ||
       (terms.type.shape != windows && terms.type.shape != joined(windows, {1})))

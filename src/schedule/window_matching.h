@@ -7,7 +7,7 @@
 namespace tsrun {
 
 struct WindowMatch {
-  WindowGeometry geometry;
+  BasicWindowGeometry<Dim> geometry;
   ValueId images;
   std::optional<ValueId> filter;  ///< Of a depthwise convolution.
   std::vector<ValueId> covers;

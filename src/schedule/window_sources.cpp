@@ -4,7 +4,7 @@ namespace tsrun {
 namespace {
 
 /// Smaller images stay in the second-level cache anyway.
-constexpr std::size_t fewest_bytes = 512 << 10;
+constexpr double fewest_bytes = 512 << 10;
 
 /// Whether the images are the kernel's last input, and it has no other use for them.
 bool can_take_source(const Kernel& kernel, const WindowKernel& windows) {
@@ -35,7 +35,7 @@ void join_window_sources(const FusionState& state, std::vector<Kernel>& kernels)
     if (!products.contains(images) || readers[images] != 1 || !state.is_on_host(images) ||
         !state.is_on_host(kernel.output) ||
         state.constant[images] != state.constant[kernel.output] ||
-        program[images].type.bytes() < fewest_bytes)
+        state.estimate(program[images].type.bytes()) < fewest_bytes)
       continue;
     Kernel& source = *products[images];
     auto& product = std::get<MatMulKernel>(*source.work);
@@ -44,6 +44,8 @@ void join_window_sources(const FusionState& state, std::vector<Kernel>& kernels)
     kernel.inputs.pop_back();
     kernel.inputs.insert(kernel.inputs.end(), source.inputs.begin(), source.inputs.end());
     kernel.covers.insert(kernel.covers.end(), source.covers.begin(), source.covers.end());
+    kernel.binders.insert(kernel.binders.end(), source.binders.begin(), source.binders.end());
+    for (const Symbol* symbol : source.symbols) add_symbols(Dims{Dim::of(symbol)}, kernel.symbols);
     source.output = -1;
   }
   std::erase_if(kernels, [](const Kernel& kernel) { return kernel.output < 0; });

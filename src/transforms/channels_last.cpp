@@ -1,19 +1,13 @@
 #include "transforms/channels_last.h"
 
-#include "ir/algebra.h"
-#include "ir/rewriting.h"
+#include <algorithm>
+
+#include "transforms/rewriter.h"
 
 namespace tsrun {
 namespace {
 
-Ints permuted(const Ints& dims, const Ints& order) {
-  Ints result;
-  result.reserve(order.size());
-  for (const std::int64_t axis : order) result.push_back(dims[axis]);
-  return result;
-}
-
-Window permuted(const Window& window, const Ints& order) {
+Window permuted_window(const Window& window, const Ints& order) {
   return {permuted(window.start, order), permuted(window.step, order),
           permuted(window.size, order)};
 }
@@ -23,65 +17,61 @@ Ints to_last(std::int64_t rank) { return joined(joined({0}, axis_range(2, rank))
 
 class Mover {
  public:
-  explicit Mover(const Program& old) : old_(old), rewriting_(old), now_(rewriting_.program) {}
+  explicit Mover(const Program& old)
+      : old_(old), rewriter_(old), now_(rewriter_.builder().program()) {}
 
   Program run() {
-    for (ValueId id = 0; id < old_.size(); ++id)
-      rewriting_.renumbered.push_back(copy(rewriting_.with_new_inputs(id)));
-    return rewriting_.finish();
+    rewriter_.run([&](ValueId id, const std::vector<Value>& inputs) {
+      return move(old_[id].primitive, inputs);
+    });
+    return rewriter_.finish();
   }
 
  private:
-  ValueId add(Instruction instruction) {
-    follows_windows_.push_back(
-        instruction.as<prim::Unfold>() != nullptr || instruction.as<prim::Fold>() != nullptr ||
-        std::ranges::any_of(instruction.inputs, [&](ValueId id) { return follows_windows_[id]; }));
-    return rewriting_.add(std::move(instruction));
-  }
-
-  bool was_moved(ValueId value) const {
-    const auto* transpose = now_[value].as<prim::Transpose>();
-    const std::int64_t rank = now_[value].type.rank();
-    return transpose != nullptr && rank >= 3 && follows_windows_[value] &&
-           transpose->order == to_first(rank);
-  }
-
-  ValueId transposed(ValueId value, Ints order, OriginId origin) {
-    if (was_moved(value)) {
-      order = permuted(now_[value].as<prim::Transpose>()->order, order);
-      value = now_[value].inputs[0];
+  bool follows_windows(ValueId value) {
+    for (auto id = static_cast<ValueId>(follows_windows_.size()); id <= value; ++id) {
+      const Instruction& step = now_[id];
+      follows_windows_.push_back(
+          step.as<prim::Unfold>() != nullptr || step.as<prim::Fold>() != nullptr ||
+          std::ranges::any_of(step.inputs, [&](ValueId input) { return follows_windows_[input]; }));
     }
-    if (std::ranges::is_sorted(order)) return value;
-    TensorType type{now_[value].type.dtype, permuted(now_[value].type.shape, order)};
-    return add({prim::Transpose{std::move(order)}, {value}, std::move(type), origin});
+    return follows_windows_[value];
   }
 
-  ValueId copy(Instruction instruction) {
-    const OriginId origin = instruction.origin;
-    if (const auto* transpose = instruction.as<prim::Transpose>())
-      return transposed(instruction.inputs[0], transpose->order, origin);
-    auto* slice = std::get_if<prim::Slice>(&instruction.primitive);
-    auto* assemble = std::get_if<prim::Assemble>(&instruction.primitive);
+  bool was_moved(Value value) {
+    const auto* transpose = now_[value.id()].as<prim::Transpose>();
+    return transpose != nullptr && value.rank() >= 3 &&
+           transpose->order == to_first(value.rank()) && follows_windows(value.id());
+  }
+
+  Value transposed(Value value, const Ints& order) {
+    if (!was_moved(value)) return transpose(value, order);
+    return transpose(value.inputs()[0], permuted(to_first(value.rank()), order));
+  }
+
+  std::optional<Value> move(Primitive primitive, std::vector<Value> inputs) {
+    if (const auto* transpose = std::get_if<prim::Transpose>(&primitive))
+      return transposed(inputs[0], transpose->order);
+    auto* slice = std::get_if<prim::Slice>(&primitive);
+    auto* assemble = std::get_if<prim::Assemble>(&primitive);
     const bool can_move =
-        slice != nullptr || assemble != nullptr || instruction.as<prim::Map>() != nullptr;
-    if (!can_move ||
-        std::ranges::none_of(instruction.inputs, [&](ValueId id) { return was_moved(id); }))
-      return add(std::move(instruction));
+        slice != nullptr || assemble != nullptr || std::holds_alternative<prim::Map>(primitive);
+    if (!can_move || std::ranges::none_of(inputs, [&](Value input) { return was_moved(input); }))
+      return std::nullopt;
 
-    const std::int64_t rank = instruction.type.rank();
+    const std::int64_t rank = inputs[0].rank();
     const Ints order = to_last(rank);
-    for (ValueId& input : instruction.inputs) input = transposed(input, order, origin);
-    instruction.type.shape = permuted(instruction.type.shape, order);
-    if (slice != nullptr) slice->window = permuted(slice->window, order);
+    for (Value& input : inputs) input = transposed(input, order);
+    if (slice != nullptr) slice->window = permuted_window(slice->window, order);
     if (assemble != nullptr) {
-      assemble->shape = instruction.type.shape;
-      for (Window& window : assemble->windows) window = permuted(window, order);
+      assemble->shape = permuted(assemble->shape, order);
+      for (Window& window : assemble->windows) window = permuted_window(window, order);
     }
-    return transposed(add(std::move(instruction)), to_first(rank), origin);
+    return transpose(rewriter_.builder().emit(std::move(primitive), inputs), to_first(rank));
   }
 
   const Program& old_;
-  Rewriting rewriting_;
+  Rewriter rewriter_;
   const Program& now_;
   std::vector<bool> follows_windows_;
 };

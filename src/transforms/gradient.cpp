@@ -5,20 +5,9 @@
 #include "core/error.h"
 #include "core/scoped_value.h"
 #include "ir/algebra.h"
-#include "ir/gradient_rules.h"
 
 namespace tsrun {
 namespace {
-
-/// A gradient, or a term of one.
-struct Flow {
-  Value value;
-  /// If it comes out of a branch: whether that is taken. If not, `value` stands for zeros and must
-  /// not be computed.
-  std::optional<Value> is_live;
-  /// If it comes from a slice: where it lies among zeros.
-  std::optional<Window> window;
-};
 
 bool share_condition(const Flow& a, const Flow& b) {
   return a.is_live && b.is_live ? a.is_live->id() == b.is_live->id() : !a.is_live && !b.is_live;
@@ -47,11 +36,13 @@ struct Piece {
 
 /// Whether the windows follow one another along some axis, as those of a split do. Sorts them.
 bool sort_if_apart(std::vector<Piece>& pieces) {
+  const Bindings& usual = pieces[0].value.builder().program().usual;
   for (std::size_t axis = 0; axis < pieces[0].window.start.size(); ++axis) {
-    std::ranges::sort(pieces, {}, [&](const Piece& piece) { return piece.window.start[axis]; });
+    std::ranges::sort(pieces, {},
+                      [&](const Piece& piece) { return usual.estimate(piece.window.start[axis]); });
     const auto may_meet = [&](const Window& a, const Window& b) {
       return a.step[axis] < 0 || b.step[axis] < 0 ||
-             a.start[axis] + (a.size[axis] - 1) * a.step[axis] >= b.start[axis];
+             !surely(a.start[axis] + (a.size[axis] - 1) * a.step[axis] < b.start[axis]);
     };
     if (std::ranges::adjacent_find(pieces, may_meet, &Piece::window) == pieces.end()) return true;
   }
@@ -59,7 +50,7 @@ bool sort_if_apart(std::vector<Piece>& pieces) {
 }
 
 /// The pieces as tensors of `shape`. Padding each of n rows by itself would cost n squared.
-std::vector<Value> spread(std::vector<Piece> pieces, const Shape& shape) {
+std::vector<Value> spread(std::vector<Piece> pieces, const Dims& shape) {
   const Value zero = scalar_like(pieces[0].value, 0);
   std::vector<Value> values;
   if (!sort_if_apart(pieces)) {
@@ -68,20 +59,20 @@ std::vector<Value> spread(std::vector<Piece> pieces, const Shape& shape) {
     return values;
   }
   std::vector<Window> windows;
-  std::int64_t covered = 0;
+  Dim covered;
   for (const Piece& piece : pieces) {
     values.push_back(piece.value);
     windows.push_back(piece.window);
     covered += piece.value.count();
   }
-  if (covered < element_count(shape)) {
+  if (covered != element_count(shape)) {
     values.insert(values.begin(), broadcast_to(zero, shape));
     windows.insert(windows.begin(), Window::whole(shape));
   }
   return {assemble(shape, values, windows)};
 }
 
-Flow total(std::vector<Flow> flows, const Shape& shape) {
+Flow total(std::vector<Flow> flows, const Dims& shape) {
   const std::optional<Value> is_live = unite(flows);
   std::vector<Value> terms;
   std::vector<Piece> pieces;
@@ -91,13 +82,15 @@ Flow total(std::vector<Flow> flows, const Shape& shape) {
     std::ranges::copy(spread(std::move(pieces), shape), std::back_inserter(terms));
   Value all = terms[0];
   for (std::size_t i = 1; i < terms.size(); ++i) all = all + terms[i];
-  return {all, is_live};
+  Flow sum(all);
+  sum.is_live = is_live;
+  return sum;
 }
 
 /// Walks back from the seeds. When a value's turn comes, all its users have had theirs.
-class Backward {
+class BackwardPass {
  public:
-  Backward(Builder& builder, const std::vector<Value>& sources, ValueId last)
+  BackwardPass(Builder& builder, const std::vector<Value>& sources, ValueId last)
       : builder_(builder),
         own_origin_(builder.origin()),
         listener_(builder.on_gradient),
@@ -121,6 +114,7 @@ class Backward {
       auto next = pending_.extract(pending_.begin());
       const Value value(builder_, next.key());
       credit(value);
+      const ScopedValue binders(builder_.inherited_binders, builder_.program()[value.id()].binders);
       if (builder_.program()[value.id()].as<prim::Loop>() != nullptr) {
         through_loop(value, std::move(next.mapped()));
         continue;
@@ -164,24 +158,15 @@ class Backward {
     entry->second = builder_.begin(std::move(backward));
   }
 
-  void pass_back(Value value, const Flow& flow) {
-    const Instruction instruction = builder_.program()[value.id()];
-    const std::vector<Value> inputs = inputs_of(value);
-    if (const auto* slice = instruction.as<prim::Slice>()) {
-      add(inputs[0], {flow.value, flow.is_live, slice->window});
-    } else if (instruction.as<prim::Choose>() != nullptr) {
-      add(inputs[1], {flow.value, both(flow.is_live, inputs[0])});
-      add(inputs[2], {flow.value, both(flow.is_live, !inputs[0])});
-    } else if (const auto* result = instruction.as<prim::Result>()) {
-      outputs_of_loop_[inputs[0].id()].push_back(*result->output);
-      add(inputs[0], flow);
-    } else {
-      for (std::size_t i = 0; i < inputs.size(); ++i) {
-        if (!leads_to_source(inputs[i].id()) || (i == 1 && through_shared_matrix(value, flow)))
-          continue;
-        if (const auto gradient = input_gradient(value, i, flow.value))
-          add(inputs[i], {*gradient, flow.is_live});
-      }
+  void pass_back(Value value, const Flow& arrived) {
+    const Primitive primitive = builder_.program()[value.id()].primitive;
+    Backward at{value, arrived.value, value.inputs(), 0};
+    for (; at.input < at.inputs.size(); ++at.input) {
+      if (!leads_to_source(at.x().id())) continue;
+      Gradient flow = std::visit([&](const auto& own) { return own.gradient(at); }, primitive);
+      if (!flow) continue;
+      flow->is_live = flow->is_live ? both(arrived.is_live, *flow->is_live) : arrived.is_live;
+      add(flow->to.value_or(at.x()), *flow);
     }
   }
 
@@ -189,35 +174,24 @@ class Backward {
     return outer ? choose(*outer, inner, zeros_like(inner)) : inner;
   }
 
-  /// A batch times one matrix: that matrix's gradient is one product, not a batch of them to sum.
-  bool through_shared_matrix(Value value, const Flow& flow) {
-    const Program& program = builder_.program();
-    if (program[value.id()].as<prim::MatMul>() == nullptr) return false;
-    const std::vector<Value> inputs = inputs_of(value);
-    if (program[inputs[1].id()].as<prim::Broadcast>() == nullptr || found_.contains(inputs[1].id()))
-      return false;
-    const Value matrix = inputs_of(inputs[1])[0];
-    if (matrix.shape() != Shape{inputs[1].size(-2), inputs[1].size(-1)}) return false;
-    const auto as_rows = [](Value x) { return reshape(x, {x.count() / x.size(-1), x.size(-1)}); };
-    add(matrix, {matmul(swap_last_axes(as_rows(inputs[0])), as_rows(flow.value)), flow.is_live});
-    return true;
-  }
-
   void through_loop(Value loop, std::vector<Flow> flows) {
     const std::optional<Value> is_live = unite(flows);
-    std::vector<std::optional<Value>> gradients(
-        builder_.program()[loop.id()].as<prim::Loop>()->body->outputs.size());
-    for (std::size_t i = 0; i < flows.size(); ++i) {
-      std::optional<Value>& gradient = gradients[outputs_of_loop_[loop.id()][i]];
-      gradient = gradient ? *gradient + flows[i].value : flows[i].value;
+    const prim::Loop primitive = *builder_.program()[loop.id()].as<prim::Loop>();
+    std::vector<std::optional<Value>> gradients(primitive.body->outputs.size());
+    for (const Flow& flow : flows) {
+      std::optional<Value>& gradient = gradients[flow.output];
+      gradient = gradient ? *gradient + flow.value : flow.value;
     }
-    const std::vector<Value> inputs = inputs_of(loop);
+    const std::vector<Value> inputs = loop.inputs();
     std::vector<bool> wanted;
     wanted.reserve(inputs.size());
     for (const Value input : inputs) wanted.push_back(leads_to_source(input.id()));
-    const std::vector<std::optional<Value>> results = loop_gradients(loop, gradients, wanted);
+    const std::vector<std::optional<Value>> results = primitive.gradients(loop, gradients, wanted);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (results[i]) add(inputs[i], {*results[i], is_live});
+      if (!results[i]) continue;
+      Flow flow(*results[i]);
+      flow.is_live = is_live;
+      add(inputs[i], flow);
     }
   }
 
@@ -231,7 +205,6 @@ class Backward {
   ValueId first_ = 0;
   std::vector<bool> leads_to_source_;  ///< From `first_` on.
   std::map<ValueId, std::vector<Flow>, std::greater<>> pending_;
-  std::map<ValueId, std::vector<std::size_t>> outputs_of_loop_;  ///< For each of its pending flows.
 };
 
 }  // namespace
@@ -242,22 +215,23 @@ std::vector<std::optional<Value>> differentiate(const std::vector<Seed>& seeds,
   if (seeds.empty() || sources.empty()) return gradients;
   ValueId last = 0;
   for (const Seed& seed : seeds) last = std::max(last, seed.value.id());
-  Backward backward(sources[0].builder(), sources, last);
-  for (const Seed& seed : seeds) backward.add(seed.value, {seed.gradient});
+  BackwardPass backward(sources[0].builder(), sources, last);
+  for (const Seed& seed : seeds) backward.add(seed.value, seed.gradient);
   backward.run();
   for (std::size_t i = 0; i < sources.size(); ++i) gradients[i] = backward.gradient_of(sources[i]);
   return gradients;
 }
 
-Value apply_transpose(const std::function<Value(Value)>& linear, const TensorType& input,
+Value apply_transpose(const std::function<Value(Value)>& linear, const ValueType& input,
                       Value gradient) {
   const Value source = watch(zeros(gradient.builder(), input));
   const Value result = linear(source);
-  if (result.shape() != gradient.shape()) {
+  const std::optional<Value> seed = conform(gradient, result.shape());
+  if (!seed) {
     throw Error("the shape ", input.shape, " would give ", result.shape(), ", not ",
                 gradient.shape(), ": ", difference(result.shape(), gradient.shape()));
   }
-  return differentiate({{result, gradient}}, {source})[0].value_or(source);
+  return differentiate({{result, *seed}}, {source})[0].value_or(source);
 }
 
 }  // namespace tsrun

@@ -19,7 +19,7 @@ std::vector<std::optional<Value>> differentiate(const std::vector<Seed>& seeds,
                                                 const std::vector<Value>& sources);
 
 /// The transpose of a linear function, applied to `gradient`. The function itself never runs.
-Value apply_transpose(const std::function<Value(Value)>& linear, const TensorType& input,
+Value apply_transpose(const std::function<Value(Value)>& linear, const ValueType& input,
                       Value gradient);
 
 }  // namespace tsrun

@@ -1,15 +1,13 @@
 #include "transforms/means.h"
 
-#include <bit>
-
 #include "core/convert.h"
-#include "ir/rewriting.h"
+#include "transforms/rewriter.h"
 
 namespace tsrun {
 namespace {
 
-std::int64_t terms_in(const Program& program, const Instruction& sum) {
-  return program[sum.inputs[0]].type.count() / sum.type.count();
+Dim terms_in(const Program& program, const Instruction& sum) {
+  return element_count(permuted(program[sum.inputs[0]].type.shape, sum.as<prim::Reduce>()->axes));
 }
 
 bool is_mean(const Program& program, const Instruction& quotient) {
@@ -18,47 +16,30 @@ bool is_mean(const Program& program, const Instruction& quotient) {
   const Instruction& sum = program[program.storage_of(quotient.inputs[0])];
   const auto* reduce = sum.as<prim::Reduce>();
   if (reduce == nullptr || reduce->reduction != Reduction::Sum) return false;
-  const Tensor count =
-      convert(Tensor::scalar(static_cast<double>(terms_in(program, sum))), map->result);
+  const Dim terms = terms_in(program, sum);
+  if (const auto* size = program[program.source_of(quotient.inputs[1])].as<prim::Size>())
+    return size->value == terms;
+  if (!terms.is_fixed()) return false;
+  const Tensor count = convert(Tensor::scalar(static_cast<double>(terms.fixed())), map->result);
   return is_filled_with(program, quotient.inputs[1], count.number_at(0));
 }
 
-ValueId add_scaled_mean(Rewriting& rewriting, Instruction quotient) {
-  const DType dtype = quotient.type.dtype;
-  const auto add = [&](Primitive primitive, std::vector<ValueId> inputs, const Shape& shape) {
-    return rewriting.add(
-        {std::move(primitive), std::move(inputs), {dtype, shape}, quotient.origin});
+Value scaled_mean(const Instruction& quotient, const std::vector<Value>& inputs) {
+  Builder& builder = inputs[0].builder();
+  const Instruction sum = builder.program()[builder.program().storage_of(inputs[0].id())];
+  const Value terms(builder, sum.inputs[0]);
+  const Dim count = terms_in(builder.program(), sum);
+  const auto total_of = [&](Value scaled) {
+    return reinterpret(builder.emit(sum.primitive, {scaled}), quotient.type.shape);
   };
-  const auto filled = [&](double number, const Shape& shape) {
-    const ValueId scalar = add(prim::Constant{convert(Tensor::scalar(number), dtype)}, {}, {});
-    return shape.empty() ? scalar : add(prim::Broadcast{shape}, {scalar}, shape);
-  };
-  const Instruction sum = rewriting.program[rewriting.program.storage_of(quotient.inputs[0])];
-  const Shape terms = rewriting.program[sum.inputs[0]].type.shape;
-  const auto count = static_cast<std::uint64_t>(terms_in(rewriting.program, sum));
-  const double scale = 1 / static_cast<double>(std::bit_ceil(count));
-  const ValueId scaled =
-      add(prim::Map{Scalar::Multiply, dtype}, {sum.inputs[0], filled(scale, terms)}, terms);
-  ValueId total = add(sum.primitive, {scaled}, sum.type.shape);
-  const Shape shape = quotient.type.shape;
-  if (shape != sum.type.shape) total = add(prim::Reshape{shape}, {total}, shape);
-  quotient.inputs = {total, filled(static_cast<double>(count) * scale, shape)};
-  return rewriting.add(std::move(quotient));
+  if (!count.is_fixed())
+    return total_of(terms / bit_ceil(count)) / (size_like(terms, count) / bit_ceil(count));
+  const double scale = 1 / static_cast<double>(bit_ceil(count).fixed());
+  return total_of(terms * scale) / (static_cast<double>(count.fixed()) * scale);
 }
 
 }  // namespace
 
-Program scale_means(Program program) {
-  if (std::ranges::none_of(program.instructions, std::bind_front(is_mean, std::cref(program))))
-    return program;
-  Rewriting rewriting(program);
-  for (ValueId id = 0; id < program.size(); ++id) {
-    Instruction instruction = rewriting.with_new_inputs(id);
-    rewriting.renumbered.push_back(is_mean(program, program[id])
-                                       ? add_scaled_mean(rewriting, std::move(instruction))
-                                       : rewriting.add(std::move(instruction)));
-  }
-  return rewriting.finish();
-}
+Program scale_means(Program program) { return rewrite(std::move(program), is_mean, scaled_mean); }
 
 }  // namespace tsrun

@@ -1,7 +1,7 @@
 #include "transforms/precision.h"
 
 #include "core/convert.h"
-#include "ir/rewriting.h"
+#include "transforms/rewriter.h"
 
 namespace tsrun {
 namespace {
@@ -12,51 +12,43 @@ class Widener {
  public:
   /// In the body of a loop, the inputs are wide already.
   Widener(const Program& old, Precision precision, bool is_body)
-      : rewriting_(old), precision_(precision), is_body_(is_body) {}
+      : old_(old), rewriter_(old), precision_(precision), is_body_(is_body) {}
 
   Program run() {
-    const Program& old = rewriting_.old;
-    for (const Instruction& instruction : old.instructions)
-      rewriting_.renumbered.push_back(copy(instruction));
-    std::vector<Kept> kept = old.kept;
-    for (Kept& one : kept) one.value = as_written(one.value);
-    Program program = rewriting_.finish();
+    rewriter_.run(
+        [&](ValueId id, const std::vector<Value>& inputs) { return copy(old_[id], inputs); });
+    std::vector<Kept> kept = old_.kept;
+    for (Kept& one : kept) one.value = as_written(one.value).id();
+    Program program = rewriter_.finish();
     program.kept = std::move(kept);
     return program;
   }
 
  private:
-  ValueId add(Instruction instruction) { return rewriting_.add(std::move(instruction)); }
-
-  ValueId cast(ValueId value, DType dtype) {
-    const Instruction& source = rewriting_.program[value];
-    if (source.type.dtype == dtype) return value;
-    const TensorType type{dtype, source.type.shape};
-    // No primitive may have an empty result.
-    if (type.count() == 0) return add({prim::Constant{Tensor(type)}, {}, type, source.origin});
-    return add({prim::Map{Scalar::Cast, dtype}, {value}, type, source.origin});
+  Value as_written(ValueId old) {
+    rewriter_.builder().resume(old_[old].origin);
+    return cast(rewriter_[old], old_[old].type.dtype);
   }
 
-  ValueId as_written(ValueId old) {
-    return cast(rewriting_.renumbered[old], rewriting_.old[old].type.dtype);
-  }
-
-  ValueId copy(Instruction instruction) {
+  Value copy(const Instruction& instruction, std::vector<Value> inputs) {
+    Builder& builder = rewriter_.builder();
     const DType written = instruction.type.dtype;
-    const bool is_host = instruction.as<prim::Host>() != nullptr;
-    for (ValueId& input : instruction.inputs)
-      input = is_host ? as_written(input) : rewriting_.renumbered[input];
-    if (is_host || (instruction.as<prim::Input>() != nullptr && !is_body_))
-      return cast(add(std::move(instruction)), wide(written));
-
-    instruction.type.dtype = wide(written);
-    std::visit([&](auto& primitive) { widen(primitive, wide(written)); }, instruction.primitive);
+    if (instruction.as<prim::Host>() != nullptr ||
+        (instruction.as<prim::Input>() != nullptr && !is_body_)) {
+      std::ranges::transform(instruction.inputs, inputs.begin(),
+                             [&](ValueId id) { return as_written(id); });
+      builder.resume(instruction.origin);
+      return cast(builder.emit(instruction.primitive, inputs), wide(written));
+    }
+    Primitive primitive = instruction.primitive;
+    std::visit([&](auto& own) { widen(own, wide(written)); }, primitive);
     const bool rounds =
         precision_ == Precision::Ideal && !instruction.is_given() && !instruction.is_view();
-    const ValueId value = add(std::move(instruction));
+    const Value value = builder.emit(std::move(primitive), inputs);
     return rounds ? cast(cast(value, written), wide(written)) : value;
   }
 
+  static void widen(prim::Size& size, DType dtype) { size.dtype = dtype; }
   static void widen(prim::Input& input, DType dtype) { input.type.dtype = dtype; }
   static void widen(prim::Result& result, DType dtype) { result.type.dtype = dtype; }
   static void widen(prim::Map& map, DType dtype) { map.result = dtype; }
@@ -69,7 +61,8 @@ class Widener {
   template <class Other>
   static void widen(Other& /*primitive*/, DType /*dtype*/) {}
 
-  Rewriting rewriting_;
+  const Program& old_;
+  Rewriter rewriter_;
   Precision precision_;
   bool is_body_;
 };
@@ -78,8 +71,7 @@ class Widener {
 
 Program in_precision(Program program, Precision precision) {
   if (precision == Precision::AsWritten) return program;
-  remove_marks(program);
-  return Widener(program, precision, false).run();
+  return Widener(remove_marks(std::move(program)), precision, false).run();
 }
 
 }  // namespace tsrun

@@ -1,291 +1,86 @@
 #include "transforms/vmap.h"
 
-#include <map>
+#include <algorithm>
 
-#include "core/error.h"
-#include "ir/algebra.h"
-#include "tools/batch/column.h"
+#include "transforms/rewriter.h"
 
-namespace tsrun::batch {
+namespace tsrun {
 namespace {
 
 using Source = prim::Input::Source;
 
-struct Unstackable {};
-
-/// A value of the new program: with the axis of the rows, or shared by them all.
-struct Made {
-  Value value;
-  bool is_stacked = false;
-};
-
-/// Runs a pure host call on each row of its inputs.
-Tensor call_for_each_row(const HostCall& call, const std::vector<Tensor>& inputs) {
-  const std::int64_t rows = inputs[0].shape()[0];
-  Column results(call.result);
-  std::vector<Tensor> one(inputs.size());
-  for (std::int64_t row = 0; row < rows; ++row) {
-    for (std::size_t i = 0; i < inputs.size(); ++i) one[i] = row_of(inputs[i], row);
-    results.add(call.run(one));
-  }
-  return results.take(0, rows, rows).clone();  // Its strings belong to `results`.
-}
-
-class Stacker {
+class Vmapper {
  public:
-  using IsStacked = std::function<bool(const prim::Input&)>;
+  using HasRows = std::function<bool(const prim::Input&)>;
 
-  Stacker(const Program& program, std::int64_t rows, IsStacked is_stacked)
-      : program_(program), rows_(rows), is_stacked_(std::move(is_stacked)), made_(program.size()) {
-    builder_.program().origins = program.origins;
-    const std::vector<int> uses = count_uses(program);
-    for (ValueId id = 0; id < program.size(); ++id) {
-      if (uses[id] == 0) continue;
-      builder_.resume(program[id].origin);
-      made_[id] = translate(id);
-    }
+  Vmapper(const Program& program, Dim rows, const HasRows& input_has_rows)
+      : program_(program), rows_(rows), rewriter_(program), has_rows_(program.size()) {
+    rewriter_.run_live([&](ValueId id, const std::vector<Value>& inputs) {
+      const auto* input = program[id].as<prim::Input>();
+      const bool is_touched = input != nullptr ? input_has_rows(*input) : meets_rows(program[id]);
+      return has_failed_ ? Value() : is_touched ? apply_rule(id, inputs) : std::optional<Value>();
+    });
   }
 
-  bool is_stacked(std::size_t output) const { return made_[program_.outputs[output]].is_stacked; }
+  bool has_failed() const { return has_failed_; }
+  bool has_rows(std::size_t output) const { return has_rows_[program_.outputs[output]]; }
 
-  /// The first `stacked.size()` outputs get the axis of the rows where that says so.
-  Program finish(const std::vector<bool>& stacked) {
-    Program& result = builder_.program();
-    for (std::size_t i = 0; const ValueId output : program_.outputs) {
-      builder_.resume(program_[output].origin);
-      const bool wants_axis = i < stacked.size() && stacked[i];
-      const Value value = wants_axis ? lifted(made_[output]) : made_[output].value;
-      result.outputs.push_back(value.id());
-      ++i;
+  /// Each output gets the axis of the rows if `wanted` says so.
+  Program finish(const std::vector<bool>& wanted) {
+    std::vector<ValueId> outputs;
+    for (const ValueId output : program_.outputs) {
+      rewriter_.builder().resume(program_[output].origin);
+      const Vmap at{rewriter_.builder(), rows_, {{rewriter_[output], has_rows_[output]}}, {}};
+      outputs.push_back((wanted[outputs.size()] ? at.lifted(0) : rewriter_[output]).id());
     }
-    for (const ValueId effect : program_.effects) result.effects.push_back(id_of(effect));
+    Program result = rewriter_.finish();
+    result.outputs = std::move(outputs);
     // An assignment is dropped, but it can still fail.
-    for (const Kept& kept : program_.kept) result.effects.push_back(id_of(kept.value));
-    for (Origin& origin : result.origins) {
-      if (origin.result >= 0) origin.result = id_of(origin.result);
-    }
-    return builder_.finish();
+    for (const Kept& kept : std::exchange(result.kept, {})) result.effects.push_back(kept.value);
+    return result;
   }
 
  private:
-  ValueId id_of(ValueId old) const { return made_[old].value.id(); }
-  Shape with_rows(const Shape& shape) const { return joined({rows_}, shape); }
-
-  Value lifted(const Made& made) const {
-    return made.is_stacked ? made.value : broadcast_to(made.value, with_rows(made.value.shape()));
-  }
-
-  Window with_rows(const Window& window) const {
-    return {joined({0}, window.start), joined({1}, window.step), with_rows(window.size)};
-  }
-
-  static Ints shifted(Ints axes) {
-    for (std::int64_t& axis : axes) ++axis;
-    return axes;
-  }
-
-  Made translate(ValueId id) {
-    const Instruction& instruction = program_[id];
-    std::vector<Made> in;
-    in.reserve(instruction.inputs.size());
-    for (const ValueId input : instruction.inputs) in.push_back(made_[input]);
-    if (const auto* input = instruction.as<prim::Input>()) return translate(*input);
-    if (const auto* loop = instruction.as<prim::Loop>()) return translate(*loop, in, id);
-    if (const auto* result = instruction.as<prim::Result>())
-      return translate(*result, instruction.inputs[0]);
-    if (const auto* group = instruction.as<prim::Group>()) return translate(*group, in);
+  /// An effect happens for each row, whatever its inputs.
+  bool meets_rows(const Instruction& instruction) const {
     const auto* host = instruction.as<prim::Host>();
-    if (host != nullptr && host->call->has_effect) return translate_effect(*host->call, in);
-    if (std::ranges::none_of(in, &Made::is_stacked))
-      return {builder_.emit(instruction.primitive, values_of(in))};
-    const Value value = std::visit([&](const auto& primitive) { return stack(primitive, in); },
-                                   instruction.primitive);
-    return {reshape(value, with_rows(instruction.type.shape)), true};
+    const auto* loop = instruction.as<prim::Loop>();
+    return (host != nullptr && host->effect != prim::Host::Effect::None) ||
+           (loop != nullptr && !loop->body->effects.empty()) ||
+           std::ranges::any_of(instruction.inputs, [&](ValueId input) { return has_rows_[input]; });
   }
 
-  Made translate(prim::Input input) {
-    const bool is_stacked = is_stacked_(input);
-    if (is_stacked) input.type.shape = with_rows(input.type.shape);
-    return {builder_.emit(input), is_stacked};
-  }
-
-  /// What any row needs is run for all. At worst that fails for a row that did not need it.
-  Made translate(const prim::Group& group, const std::vector<Made>& in) {
-    std::vector<Value> inputs = values_of(in);
-    if (group.is_conditional && in[0].is_stacked)
-      inputs[0] = reduce(Reduction::Max, inputs[0], {0});
-    return {builder_.emit(group, inputs)};
-  }
-
-  /// Failing is the one effect that can be repeated, to find the row that causes it.
-  Made translate_effect(const HostCall& call, const std::vector<Made>& in) {
-    if (call.name != "assert" && call.name != "fail") throw Unstackable();
-    HostCall failure = call;
-    failure.run = [](const std::vector<Tensor>&) -> Tensor {
-      throw Error("a row fails").as(Error::Kind::Runtime);
-    };
-    return {
-        builder_.emit(prim::Host{std::make_shared<HostCall>(std::move(failure))}, values_of(in))};
-  }
-
-  Made translate(prim::Loop loop, const std::vector<Made>& in, ValueId id) {
-    std::vector<bool> stacked(in.size());
-    for (std::size_t i = 0; i < in.size(); ++i) stacked[i] = in[i].is_stacked;
-    const std::unique_ptr<Stacker> body = stack_body(loop, stacked);
-    std::vector<bool>& outputs = loop_outputs_[id];
-    for (std::size_t i = 0; i < loop.body->outputs.size(); ++i)
-      outputs.push_back(i < loop.carried ? stacked[i] : body->is_stacked(i));
-    if (loop.stops && outputs.back()) throw Unstackable();
-    loop.body = std::make_shared<Program>(body->finish(outputs));
-
-    std::vector<Value> inputs = values_of(in);
-    for (std::size_t i = 0; i < loop.carried + loop.sliced; ++i) {
-      if (stacked[i]) inputs[i] = i < loop.carried ? lifted(in[i]) : move_axis(inputs[i], 0, 1);
-    }
-    return {builder_.emit(loop, inputs)};
-  }
-
-  /// Also marks in `stacked` the carried values that start alike, and that the rows make differ.
-  std::unique_ptr<Stacker> stack_body(const prim::Loop& loop, std::vector<bool>& stacked) const {
-    while (true) {
-      auto body = std::make_unique<Stacker>(*loop.body, rows_, [&](const prim::Input& input) {
-        return input.source == Source::Carried && stacked[input.index];
-      });
-      const std::vector<bool> assumed = stacked;
-      for (std::size_t i = 0; i < loop.carried; ++i) stacked[i] = stacked[i] || body->is_stacked(i);
-      if (stacked == assumed) return body;
-    }
-  }
-
-  Made translate(prim::Result result, ValueId loop) {
-    const Value made = made_[loop].value;
-    if (!result.output || !loop_outputs_[loop][*result.output])
-      return {builder_.emit(result, {made})};
-    // A stack has the trips first.
-    const std::int64_t axis = *result.output < program_[loop].as<prim::Loop>()->carried ? 0 : 1;
-    result.type.shape.insert(result.type.shape.begin() + axis, rows_);
-    return {rows_first(builder_.emit(result, {made}), axis), true};
-  }
-
-  // These take a primitive with a stacked input. The caller gives their result its shape.
-
-  Value stack(const prim::Map& map, const std::vector<Made>& in) { return emit_lifted(map, in); }
-
-  static Value stack(const prim::Reshape&, const std::vector<Made>& in) { return in[0].value; }
-  static Value stack(const prim::Mark&, const std::vector<Made>& in) { return in[0].value; }
-
-  static Value stack(const prim::Transpose& view, const std::vector<Made>& in) {
-    return transpose(in[0].value, joined({0}, shifted(view.order)));
-  }
-
-  Value stack(const prim::Broadcast& view, const std::vector<Made>& in) {
-    Shape aligned = in[0].value.shape();
-    aligned.insert(aligned.begin() + 1, view.shape.size() + 1 - aligned.size(), 1);
-    return broadcast_to(reshape(in[0].value, aligned), with_rows(view.shape));
-  }
-
-  Value stack(const prim::Slice& view, const std::vector<Made>& in) {
-    return emit_lifted(prim::Slice{with_rows(view.window)}, in);
-  }
-
-  Value stack(prim::Assemble assemble, const std::vector<Made>& in) {
-    assemble.shape = with_rows(assemble.shape);
-    for (Window& window : assemble.windows) window = with_rows(window);
-    return emit_lifted(assemble, in);
-  }
-
-  Value stack(prim::Reduce reduction, const std::vector<Made>& in) {
-    reduction.axes = shifted(reduction.axes);
-    return emit_lifted(reduction, in);
-  }
-
-  Value stack(const prim::MatMul& product, const std::vector<Made>& in) {
-    const Value right = in[1].value;
-    const std::int64_t depth = right.size(-2);
-    if (in[1].is_stacked || right.count() != depth * right.size(-1))
-      return emit_lifted(product, in);
-    // With one matrix of weights, the rows make one tall product.
-    return builder_.emit(product, {reshape(in[0].value, {in[0].value.count() / depth, depth}),
-                                   reshape(right, {depth, right.size(-1)})});
-  }
-
-  /// A shared table is not copied: the rows' indices are put one after another.
-  Value stack(const prim::Gather& gather, const std::vector<Made>& in) {
-    if (in[0].is_stacked) return emit_merged(gather, in);
-    const Shape table = in[0].value.shape();
-    const std::int64_t picks = in[1].value.size(-1);
-    const Value indices = reshape(move_axis(in[1].value, 0, 1), {table[0], rows_ * picks});
-    const Value picked = builder_.emit(gather, {in[0].value, indices});
-    return rows_first(reshape(picked, {table[0], table[1], rows_, picks, table[3]}), 2);
-  }
-
-  Value stack(prim::Fold fold, const std::vector<Made>& in) {
-    fold.shape[0] *= rows_;
-    return emit_merged(fold, in);
-  }
-
-  Value stack(const prim::Choose& choose, const std::vector<Made>& in) {
-    if (in[0].is_stacked) throw Unstackable();
-    return builder_.emit(choose, {in[0].value, lifted(in[1]), lifted(in[2])});
-  }
-
-  Value stack(const prim::Host& host, const std::vector<Made>& in) {
-    HostCall call = *host.call;
-    call.result.shape = with_rows(call.result.shape);
-    call.run = [one = host.call](const std::vector<Tensor>& inputs) {
-      return call_for_each_row(*one, inputs);
-    };
-    return emit_lifted(prim::Host{std::make_shared<HostCall>(std::move(call))}, in);
-  }
-
-  /// A primitive without a rule of its own must be known to keep its first axis apart.
-  template <class P>
-  Value stack(const P& primitive, const std::vector<Made>& in) {
-    if constexpr (std::is_same_v<P, prim::Scatter> || std::is_same_v<P, prim::Unfold> ||
-                  std::is_same_v<P, prim::Accumulate> || std::is_same_v<P, prim::Sort>) {
-      return emit_merged(primitive, in);
-    }
-    throw Unstackable();
-  }
-
-  /// Moves the axis of the rows to the front, in memory too: the layout decides the order of a sum.
-  Value rows_first(Value value, std::int64_t axis) {
-    const Value moved = move_axis(value, axis, 0);
-    if (element_count(part_of(value.shape(), 0, axis)) == 1) return reshape(value, moved.shape());
-    return builder_.emit(prim::Assemble{moved.shape(), {Window::whole(moved.shape())}}, {moved});
-  }
-
-  static std::vector<Value> values_of(const std::vector<Made>& in) {
-    std::vector<Value> values(in.size());
-    std::ranges::transform(in, values.begin(), &Made::value);
-    return values;
-  }
-
-  Value emit_lifted(Primitive primitive, const std::vector<Made>& in) {
-    std::vector<Value> inputs(in.size());
-    std::ranges::transform(in, inputs.begin(), [&](const Made& made) { return lifted(made); });
-    return builder_.emit(std::move(primitive), inputs);
-  }
-
-  /// Joins the axis of the rows to the first of each input.
-  Value emit_merged(Primitive primitive, const std::vector<Made>& in) {
-    std::vector<Value> inputs;
-    for (const Made& made : in) {
-      const Value value = lifted(made);
-      Shape shape = part_of(value.shape(), 1, value.rank());
-      shape[0] *= rows_;
-      inputs.push_back(reshape(value, shape));
-    }
-    return builder_.emit(std::move(primitive), inputs);
+  Value apply_rule(ValueId id, const std::vector<Value>& inputs) {
+    const Instruction& instruction = program_[id];
+    Vmap at{rewriter_.builder(), rows_, {}, instruction.type};
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      at.inputs.push_back({inputs[i], has_rows_[instruction.inputs[i]]});
+    const Vmapped made =
+        std::visit([&](const auto& own) { return own.vmap(at); }, instruction.primitive);
+    has_failed_ = !made;
+    has_rows_[id] = made && made->has_rows;
+    return made ? made->value : Value();
   }
 
   const Program& program_;
-  std::int64_t rows_;
-  IsStacked is_stacked_;
-  Builder builder_{false, {}};
-  std::vector<Made> made_;                             ///< For each value of `program_`.
-  std::map<ValueId, std::vector<bool>> loop_outputs_;  ///< Which of them are stacked.
+  Dim rows_;
+  Rewriter rewriter_;
+  std::vector<bool>
+      has_rows_;  ///< For each value of `program_`. For a loop, whether a result may have.
+  bool has_failed_ = false;
 };
+
+/// Also marks in `has_rows` the carried values that start alike, and that the rows make differ.
+std::unique_ptr<Vmapper> vmap_body(const prim::Loop& loop, Dim rows, std::vector<bool>& has_rows) {
+  while (true) {
+    auto body = std::make_unique<Vmapper>(*loop.body, rows, [&](const prim::Input& input) {
+      return input.source == Source::Carried && has_rows[input.index];
+    });
+    const std::vector<bool> assumed = has_rows;
+    for (std::size_t i = 0; i < loop.carried; ++i) has_rows[i] = has_rows[i] || body->has_rows(i);
+    if (has_rows == assumed) return body;
+  }
+}
 
 bool differs_by_row(const prim::Input& input, std::size_t first_feed) {
   return input.source == Source::Step ||
@@ -293,46 +88,55 @@ bool differs_by_row(const prim::Input& input, std::size_t first_feed) {
 }
 
 /// Within a loop, anything that is computed may depend on the row.
-std::size_t largest_in_body(const Instruction& instruction) {
+void add_bytes(const Instruction& instruction, Dims& all) {
+  if (std::ranges::count(all, instruction.type.bytes()) == 0)
+    all.push_back(instruction.type.bytes());
   const auto* loop = instruction.as<prim::Loop>();
-  if (loop == nullptr) return 0;
-  std::size_t largest = 0;
-  for (const Instruction& inner : loop->body->instructions) {
-    if (!inner.is_given() && !inner.is_view())
-      largest = std::max({largest, inner.type.bytes(), largest_in_body(inner)});
+  for (ValueId id = 0; loop != nullptr && id < loop->body->size(); ++id) {
+    const Instruction& inner = (*loop->body)[id];
+    if (!inner.is_given() && !inner.is_view()) add_bytes(inner, all);
   }
-  return largest;
 }
 
 }  // namespace
 
-std::optional<Program> stack_rows(const Program& program, std::size_t first_feed,
-                                  std::int64_t rows) {
-  try {
-    Stacker stacker(program, rows, [&](const prim::Input& input) {
-      if (input.source == Source::Carried) throw Unstackable();
-      return differs_by_row(input, first_feed);
-    });
-    return stacker.finish(std::vector(program.outputs.size(), true));
-  } catch (const Unstackable&) {
-    return std::nullopt;
+Vmapped prim::Loop::vmap(const Vmap& at) const {
+  std::vector<bool> has_rows(at.inputs.size());
+  for (std::size_t i = 0; i < has_rows.size(); ++i) has_rows[i] = at.inputs[i].has_rows;
+  const std::unique_ptr<Vmapper> mapped = vmap_body(*this, at.rows, has_rows);
+  std::vector<bool> outputs(body->outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = i < carried ? has_rows[i] : mapped->has_rows(i);
+  if (mapped->has_failed() || (stops && outputs.back())) return {};
+  Loop batched = *this;
+  batched.body = std::make_shared<Program>(mapped->finish(outputs));
+  std::vector<Value> inputs = at.values();
+  for (std::size_t i = 0; i < carried + sliced; ++i) {
+    if (has_rows[i]) inputs[i] = i < carried ? at.lifted(i) : move_axis(inputs[i], 0, 1);
   }
+  return Batched{at.builder.emit(std::move(batched), inputs)};
 }
 
-std::size_t largest_row_value(const Program& program, std::size_t first_feed) {
+std::optional<Program> vmap(const Program& program, std::size_t first_feed, Dim rows) {
+  Vmapper mapped(program, rows,
+                 [&](const prim::Input& input) { return differs_by_row(input, first_feed); });
+  if (mapped.has_failed()) return std::nullopt;
+  return mapped.finish(std::vector(program.outputs.size(), true));
+}
+
+Dims row_value_bytes(const Program& program, std::size_t first_feed) {
   const std::vector<int> uses = count_uses(program);
   std::vector<bool> depends(program.size());
-  std::size_t largest = 0;
+  Dims all;
   for (ValueId id = 0; id < program.size(); ++id) {
     const Instruction& instruction = program[id];
     const auto* input = instruction.as<prim::Input>();
     depends[id] = input != nullptr ? differs_by_row(*input, first_feed)
                                    : std::ranges::any_of(instruction.inputs,
                                                          [&](ValueId in) { return depends[in]; });
-    if (depends[id] && uses[id] > 0)
-      largest = std::max({largest, instruction.type.bytes(), largest_in_body(instruction)});
+    if (depends[id] && uses[id] > 0) add_bytes(instruction, all);
   }
-  return largest;
+  return all;
 }
 
-}  // namespace tsrun::batch
+}  // namespace tsrun

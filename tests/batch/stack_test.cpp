@@ -2,7 +2,6 @@
 
 #include "tests/ops/examples.h"
 #include "tools/batch/column.h"
-#include "transforms/vmap.h"
 
 using namespace tsrun;
 
@@ -16,8 +15,7 @@ bool check_stacked(const std::string& model, std::int64_t rows = 3) {
   Session& session = loaded.session();
   const std::vector<Fetch> fetches = default_fetches(loaded.graph());
   std::vector<Feed> feeds = random_feeds(loaded.graph(), {}, {}, 0);
-  const auto program = batch::stack_rows(session.prepare(feeds, fetches).plan->program(), 0, rows);
-  if (!program || !session.guard_plans().empty()) return false;
+  if (!session.row_bytes(feeds, fetches, 0)) return false;
 
   std::vector<batch::Column> columns;
   columns.reserve(feeds.size());
@@ -32,14 +30,11 @@ bool check_stacked(const std::string& model, std::int64_t rows = 3) {
   }
   for (std::size_t i = 0; i < feeds.size(); ++i)
     feeds[i].literal = {columns[i].take(0, rows, rows)};
-  const std::unique_ptr<Plan> plan = session.plan_apart(*program);
-  session.feed(*plan, feeds, steps);
-  plan->compute();
-  const std::vector<Tensor> stacked = plan->fetch();
+  const std::vector<NamedTensor> stacked = session.run_rows(feeds, fetches, 0, steps);
   int differences = 0;
   for (std::int64_t row = 0; row < rows; ++row) {
     for (std::size_t i = 0; i < stacked.size(); ++i)
-      differences += identical(batch::row_of(stacked[i], row), alone[row][i].tensor) ? 0 : 1;
+      differences += identical(row_of(stacked[i].tensor, row), alone[row][i].tensor) ? 0 : 1;
   }
   CHECK(differences == 0);
   return true;

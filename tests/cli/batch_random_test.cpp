@@ -1,11 +1,11 @@
 #include <set>
 
-#include "tests/support/workspace.h"
+#include "tests/support/work_folder.h"
 
 using namespace tsrun;
 
 TEST_CASE("each row of batch has its own random values, at any batch size and in any shard") {
-  const Workspace folder;
+  const WorkFolder folder;
   folder.write("m.yaml", R"(
 inputs: {x: 'float32[N, 1]'}
 constants: {once: 'uniform([])'}

@@ -1,14 +1,14 @@
 // A check that passes has checked something.
 
 #include "tests/support/evaluate.h"
-#include "tests/support/workspace.h"
+#include "tests/support/work_folder.h"
 #include "tools/test/test_feeds.h"
 
 using namespace tsrun;
 
 namespace {
 
-class Pair : public Workspace {
+class Pair : public WorkFolder {
  public:
   Outcome diff(const std::string& inputs, const std::string& first, const std::string& second,
                const std::string& options = "") const {
@@ -27,7 +27,7 @@ struct Rivals {
 /// The least and the greatest value that any round gives the first input.
 Ints drawn_range(const std::string& inputs, const std::string& expression) {
   const Graph graph = graph_from(cat("inputs: {", inputs, "}\nnodes: {y: '", expression, "'}"));
-  const TestFeeds feeds({.graph = graph, .devices = shared_devices(), .fetches = {{"y"}}});
+  const TestFeeds feeds({.graph = graph, .context = shared_context(), .fetches = {{"y"}}});
   Ints range = {INT64_MAX, INT64_MIN};
   for (std::int64_t round = 0; round < feeds.rounds(); ++round) {
     const Tensor tensor = convert(feeds.draw(round).at(0).literal.tensor, DType::Int64);
@@ -103,7 +103,7 @@ TEST_CASE(
 }
 
 TEST_CASE("random feeds do not send a loop on without end") {
-  const Workspace folder;
+  const WorkFolder folder;
   const std::string start =
       "inputs: {n: 'int32[N]'}\nnodes: {'z, digits': 'while(more, cut, [n, n * 0])'}\n"
       "functions: {'more(n, k)': any(n != 0), 'cut(n, k)': '[n // 10, ";
@@ -114,7 +114,7 @@ TEST_CASE("random feeds do not send a loop on without end") {
 }
 
 TEST_CASE("a pointer of Git LFS fails a test wherever it stands") {
-  const Workspace folder;
+  const WorkFolder folder;
   folder.write("w.safetensors", "version https://git-lfs.github.com/spec/v1\n");
   folder.write("good.yaml", "variables: {w: 1}\nnodes: {y: w + 1}\ntests: [{expect: {y: 2}}]");
   folder.write("graph.json", R"({"nodes": [1, 2], "edges": [[1, 2]]})");
@@ -157,7 +157,7 @@ TEST_CASE("results that are all NaN, all infinite or empty do not agree") {
 }
 
 TEST_CASE("a case that checks nothing fails") {
-  const Workspace folder;
+  const WorkFolder folder;
   folder.write("m.yaml",
                "nodes: {y: 1 + 1, none: 'zeros([0])', guard: 'assert(y == 2)'}\noutputs: [y]");
   folder.write("empty.json", "{}");
@@ -184,7 +184,7 @@ TEST_CASE("a case that checks nothing fails") {
 }
 
 TEST_CASE("reading a variable that is still unset is an error that a case may expect") {
-  const Workspace folder;
+  const WorkFolder folder;
   folder.write("m.yaml",
                "variables: {w: {unset: true, init: 0.0}}\nnodes: {y: w + 1}\n"
                "tests: [{fetch: y, expect_error: true}]");
@@ -192,7 +192,7 @@ TEST_CASE("reading a variable that is still unset is an error that a case may ex
 }
 
 TEST_CASE("--update records no result that would check nothing") {
-  const Workspace folder;
+  const WorkFolder folder;
   const std::string cases = "model: m.yaml\ncases: [{feeds: {x: [-1.0]}, expect: {y: [1.0]}}]";
   folder.write("m.yaml", "inputs: {x: 'float32[N]'}\nnodes: {y: sqrt(x)}");
   folder.write("m.test.yaml", cases);

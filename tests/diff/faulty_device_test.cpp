@@ -60,11 +60,11 @@ nodes:
 
 /// Gives the divergence, after checking that its reproduction fails on the device and only there.
 Divergence trace_on(DeviceCatalog::Finder find_gpu) {
-  DeviceCatalog devices({}, find_gpu);
+  Context context({}, find_gpu);
   const Graph graph = graph_from(model);
   const std::vector<Feed> feeds = random_feeds(graph, {}, {{"N", 20}}, 1);
-  const Side reference{"cpu", graph, devices, {{"cpu"}}, feeds, {}, default_fetches(graph)};
-  Side candidate{"gpu", graph, devices, {{"gpu"}}, feeds};
+  const Side reference{"cpu", graph, context, {{"cpu"}}, feeds, {}, default_fetches(graph)};
+  Side candidate{"gpu", graph, context, {{"gpu"}}, feeds};
   const Comparison comparison = compare_sides(reference, candidate, {});
   REQUIRE(comparison.divergence);
 
@@ -72,11 +72,11 @@ Divergence trace_on(DeviceCatalog::Finder find_gpu) {
   const Repro repro = write_repro(candidate, *comparison.divergence, folder.path());
   CHECK(repro.fails);
   const TestSuite suite = read_suite(repro.test_file);
-  const std::vector<Error> failures = SuiteRunner(suite, devices, {}).run(0).failures;
+  const std::vector<Error> failures = SuiteRunner(suite, context, {}).run(0).failures;
   REQUIRE(failures.size() == 1);
   check_says(failures[0], "are off");
-  DeviceCatalog without_gpu(
-      {}, [](const DeviceOptions&) { return std::vector<std::unique_ptr<Device>>(); });
+  Context without_gpu({},
+                      [](const DeviceOptions&) { return std::vector<std::unique_ptr<Device>>(); });
   CHECK(SuiteRunner(suite, without_gpu, {}).run(0).failures.empty());
   CHECK(read_model(suite.model_path).graph.names().size() <= 3);
   return *comparison.divergence;

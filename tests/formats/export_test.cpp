@@ -35,7 +35,7 @@ Graph through_onnx(const Graph& graph, const ExportOptions& options = {}) {
 
 Tensor first_result(const Graph& graph, std::vector<Feed> feeds) {
   std::erase_if(feeds, [&](const Feed& feed) { return !graph.find(feed.name); });
-  return Session(graph, shared_devices(), {.placement = {"cpu"}}).run(feeds, {{"e"}}).at(0).tensor;
+  return Session(graph, shared_context(), {.placement = {"cpu"}}).run(feeds, {{"e"}}).at(0).tensor;
 }
 
 void check_round_trip(const std::string& expression) {

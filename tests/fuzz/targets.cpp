@@ -65,18 +65,17 @@ void print(const Tensor& tensor) {
 }
 
 /// One thread, so that a finding repeats; and no OpenCL, whatever devices a model names.
-DeviceCatalog& host_only() {
-  static DeviceCatalog devices(
+Context& host_only() {
+  static Context context(
       {.threads = 1}, [](const DeviceOptions&) { return std::vector<std::unique_ptr<Device>>(); });
-  return devices;
+  return context;
 }
 
 /// A small model may rightly ask for years of work, which only a signal could end.
 void refuse_long_work(const Program& program) {
   constexpr double most_flops = 1e7;
-  double flops = 0;
-  for (ValueId value = 0; value < program.size(); ++value) flops += flops_of(program, value);
-  if (flops > most_flops) throw Abort(Abort::Cause::Time, Error("too much work for fuzzing"));
+  if (cost_of(program, program.usual).flops > most_flops)
+    throw Abort(Abort::Cause::Time, Error("too much work for fuzzing"));
 }
 
 void check(const Model& model, const Assumptions& known) {

@@ -75,7 +75,8 @@ struct Product {
   std::vector<T> run(int threads = 1, bool keeps_right = false) const {
     ThreadPool pool(threads);
     const auto matmul = prepare_matmul(shape, pool);
-    if (keeps_right) matmul->keep_right(right.matrix());
+    const auto packed = keeps_right && shape.n > 1 ? matmul->pack_right(right.matrix()) : nullptr;
+    if (packed) matmul->use_packed_right(packed.get());
     std::vector<T> result(element_count(shape.batch) * shape.m * shape.n, T{99});
     matmul->run(left.matrix(), right.matrix(), result.data(), {});
     return result;

@@ -8,8 +8,6 @@ namespace {
 constexpr Reduction all_reductions[] = {Reduction::Sum, Reduction::Product, Reduction::Max,
                                         Reduction::Min, Reduction::ArgMax,  Reduction::ArgMin};
 
-bool gives_position(Reduction r) { return r == Reduction::ArgMax || r == Reduction::ArgMin; }
-
 /// Holds every value of every dtype exactly.
 using Exact = long double;
 

@@ -47,7 +47,8 @@ std::int64_t multiplications_in(const Program& program) {
   const std::vector<int> uses = count_uses(program);
   for (ValueId id = 0; id < program.size(); ++id) {
     if (uses[id] > 0 && program[id].as<prim::MatMul>() != nullptr)
-      count += program[id].type.count() * program[program[id].inputs[0]].type.shape.back();
+      count +=
+          program.usual_type(id).count() * program.usual_type(program[id].inputs[0]).shape.back();
   }
   return count;
 }
@@ -66,8 +67,8 @@ RankOutcome run_as_rank(const SharedTrial& trial, ThreadRanks& ranks) {
     outcome.multiplications = multiplications_in(own);
     return own;
   };
-  DeviceCatalog devices({.threads = 1});
-  Session session(trial.graph, devices, options);
+  Context context({.threads = 1});
+  Session session(trial.graph, context, options);
   for (int step = 0; step < trial.steps; ++step)
     outcome.values = session.run(trial.feeds, trial.fetches);
   std::ranges::move(session.variables(trial.feeds), std::back_inserter(outcome.values));
@@ -260,14 +261,14 @@ TEST_CASE("every op and its gradient hold with the rows along any axis") {
 
 TEST_CASE("the ranks of a host take the GPUs in turn") {
   const auto find = [](int turn, const char* spec) {
-    DeviceCatalog devices({}, [](const DeviceOptions&) {
+    Context context({}, [](const DeviceOptions&) {
       std::vector<std::unique_ptr<Device>> found(3);
       std::ranges::generate(found, [] { return std::make_unique<PretendGpu>(); });
       found.push_back(make_cpu_device({}));  // It stands for a driver that runs on the CPU.
       return found;
     });
-    devices.set_turn(turn);
-    return devices.find(parse_device_spec(spec)).value_or(-1);
+    context.devices.set_turn(turn);
+    return context.devices.find(parse_device_spec(spec)).value_or(-1);
   };
   for (const char* spec : {"gpu", "opencl", "opencl:apple", "/device:GPU:0"}) {
     for (int turn = 0; turn < 5; ++turn) CHECK(find(turn, spec) == 1 + turn % 3);

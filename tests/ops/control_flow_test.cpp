@@ -12,7 +12,7 @@ namespace {
 /// A model whose printed lines and new plans are noted.
 struct Observed {
   explicit Observed(const std::string& text, const std::string& device = "cpu")
-      : model(text, shared_devices(),
+      : model(text, shared_context(),
               {.placement = {device},
                .print = [this](std::string_view line) { printed += line; },
                .on_new_plan = [this](const Plan& /*plan*/) { ++plans; }}) {}
@@ -312,7 +312,7 @@ nodes:
   loop: scan(cell, init=zeros([4]), over=x)
 )");
   const std::vector<Error> errors = check_graph(
-      graph, {}, [](Program part) { return run_on_host(std::move(part), shared_devices())[0]; });
+      graph, {}, [](Program part) { return run_on_host(std::move(part), shared_context())[0]; });
   REQUIRE(errors.size() == 2);
   check_says(errors[0], "node 'wrong': cannot broadcast [N, 3] with [2]");
   check_says(errors[1], "node 'loop': cannot broadcast [4] with [3]");

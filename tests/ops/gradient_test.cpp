@@ -70,8 +70,8 @@ void check_against_differences(Loaded& model, std::string_view function,
 
 TEST_CASE("first and second derivatives match finite differences in float64") {
   for (const bool optimize : {true, false}) {
-    DeviceCatalog devices;
-    Loaded model(model_of_rows(), devices, {.placement = {"cpu"}, .optimize = optimize});
+    Context context;
+    Loaded model(model_of_rows(), context, {.placement = {"cpu"}, .optimize = optimize});
     check_against_differences(model, "f", "g");
     check_against_differences(model, "h", "k");
   }

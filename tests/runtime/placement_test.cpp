@@ -13,9 +13,9 @@ namespace {
 int searches = 0;
 int& uploads = PretendGpu::uploads;
 
-DeviceCatalog with_a_gpu() {
+Context with_a_gpu() {
   searches = uploads = 0;
-  return DeviceCatalog({.threads = 2}, [](const DeviceOptions& /*options*/) {
+  return Context({.threads = 2}, [](const DeviceOptions& /*options*/) {
     ++searches;
     std::vector<std::unique_ptr<Device>> found;
     found.push_back(std::make_unique<PretendGpu>());
@@ -24,8 +24,8 @@ DeviceCatalog with_a_gpu() {
 }
 
 std::string log_of(const std::string& model, const PlacementOptions& options = {}) {
-  DeviceCatalog devices = with_a_gpu();
-  return placement_log(Loaded(model, devices, {options}).plan());
+  Context context = with_a_gpu();
+  return placement_log(Loaded(model, context, {options}).plan());
 }
 
 }  // namespace
@@ -41,8 +41,8 @@ TEST_CASE("the placement example sends its two constants to the GPU") {
 }
 
 TEST_CASE("constants cross once, and feeds in each run") {
-  DeviceCatalog devices = with_a_gpu();
-  Loaded model("inputs: {x: 'int32[2]'}\nnodes:\n  y: x * [3, 4]", devices, {{"gpu"}});
+  Context context = with_a_gpu();
+  Loaded model("inputs: {x: 'int32[2]'}\nnodes:\n  y: x * [3, 4]", context, {{"gpu"}});
   for (int i = 0; i < 5; ++i)
     CHECK(model.fetch("y", cat("x: [1, ", i, "]")) == cat("int32[2] [3, ", 4 * i, "]"));
   CHECK(uploads == 1 + 5);
@@ -93,9 +93,9 @@ TEST_CASE("auto looks for a GPU only when one could win") {
 }
 
 TEST_CASE("device names") {
-  DeviceCatalog devices = with_a_gpu();
+  Context context = with_a_gpu();
   const auto find = [&](const char* spec) {
-    return devices.find(parse_device_spec(spec)).value_or(-1);
+    return context.devices.find(parse_device_spec(spec)).value_or(-1);
   };
   for (const char* spec :
        {"cpu", "/cpu:0", "/device:CPU:0", "/ts:ruby:cpu", "job:localhost/ts:ruby:cpu"})

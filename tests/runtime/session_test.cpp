@@ -58,7 +58,7 @@ TEST_CASE("a later run leaves earlier results alone") {
 TEST_CASE("over many runs, constant parts are computed once") {
   Profiler profiler;
   Loaded model("inputs: {x: 'float32[3, 3]'}\nnodes:\n  y: x @ (eye(3) * 2) + exp(zeros([3]))",
-               shared_devices(),
+               shared_context(),
                {.placement = {.device = "cpu", .expected_runs = 100}, .profiler = &profiler});
   model.plan();
   model.plan();

@@ -75,10 +75,10 @@ nodes:
 )";
   for (const Failure& failure : failures()) {
     const ScopedValue failing(cl(), failure.driver);
-    DeviceCatalog devices({.threads = 1});
+    Context context({.threads = 1});
     std::vector<std::string> warnings;
     Loaded loaded(
-        model, devices,
+        model, context,
         {.placement = {.expected_runs = 1'000'000'000},
          .on_failed_device = [&](const Error& why) { warnings.push_back(why.message()); }});
     const std::vector<Feed> feeds = random_feeds(loaded.graph(), {}, {}, 1);

@@ -1,11 +1,11 @@
-#include "tests/support/workspace.h"
+#include "tests/support/work_folder.h"
 
 using namespace tsrun;
 
 namespace {
 
 /// A model that reads other files, and data for it.
-class Project : public Workspace {
+class Project : public WorkFolder {
  public:
   Project() {
     write("d.csv", "x\n1\n2\n");

@@ -1,6 +1,6 @@
 // What a model may read when no option says so.
 
-#include "tests/support/workspace.h"
+#include "tests/support/work_folder.h"
 
 using namespace tsrun;
 
@@ -9,7 +9,7 @@ namespace {
 constexpr std::string_view secret = "424242";
 
 /// A downloaded folder, with a private one beside it.
-class Home : public Workspace {
+class Home : public WorkFolder {
  public:
   Home() {
     write("private/s.json", R"({"token": 424242})");

@@ -257,7 +257,7 @@ using Seen = std::set<std::size_t>;
 void check_against_float64(unsigned seed, const std::string& device, bool optimize, Seen& seen) {
   const std::string text = RandomGraph(seed, seed % 2 == 1).text();
   INFO("seed ", seed, " on ", device, ":\n", text);
-  Loaded reference(text, shared_devices(),
+  Loaded reference(text, shared_context(),
                    {.placement = {"cpu"}, .optimize = false, .precision = Precision::Float64});
   const std::vector<Feed> feeds = random_feeds(reference.graph(), {}, {}, seed);
   const std::vector<NamedTensor> want = reference.run(feeds);
@@ -265,7 +265,7 @@ void check_against_float64(unsigned seed, const std::string& device, bool optimi
     for (const Instruction& one : plan.program().instructions) seen.insert(one.primitive.index());
   };
   const std::vector<NamedTensor> got =
-      Loaded(text, shared_devices(),
+      Loaded(text, shared_context(),
              {.placement = {device}, .optimize = optimize, .on_new_plan = note})
           .run(feeds);
   REQUIRE(got.size() == want.size());
@@ -300,8 +300,8 @@ TEST_CASE("random graphs of all primitives are right on OpenCL, fused or not") {
 }
 
 TEST_CASE("the number of threads changes no bit") {
-  DeviceCatalog one({.threads = 1});
-  DeviceCatalog five({.threads = 5});
+  Context one({.threads = 1});
+  Context five({.threads = 5});
   const std::string large = R"(
 inputs: {x: 'float32[1500, 700]'}
 nodes:

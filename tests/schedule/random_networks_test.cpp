@@ -111,8 +111,8 @@ class RandomNetwork {
 
 Tensor result_of(const std::string& text, const std::vector<Feed>& feeds, int threads,
                  std::int64_t expected_runs = 1) {
-  DeviceCatalog devices({.threads = threads});
-  return Loaded(text, devices, {.placement = {.device = "cpu", .expected_runs = expected_runs}})
+  Context context({.threads = threads});
+  return Loaded(text, context, {.placement = {.device = "cpu", .expected_runs = expected_runs}})
       .run(feeds)
       .at(0)
       .tensor;

@@ -8,10 +8,10 @@
 
 namespace tsrun {
 
-DeviceCatalog& shared_devices() {
+Context& shared_context() {
   // Never destroyed, because OpenCL drivers shut themselves down before static objects are.
-  static auto* const devices = new DeviceCatalog({.profile = true});
-  return *devices;
+  static auto* const context = new Context({.profile = true});
+  return *context;
 }
 
 Graph graph_from(const std::string& text) {
@@ -27,10 +27,10 @@ std::vector<Feed> feeds_from(const std::string& text) {
 }
 
 Loaded::Loaded(const std::string& text, const std::string& device, bool optimize)
-    : Loaded(text, shared_devices(), {.placement = {device}, .optimize = optimize}) {}
+    : Loaded(text, shared_context(), {.placement = {device}, .optimize = optimize}) {}
 
-Loaded::Loaded(const std::string& text, DeviceCatalog& devices, SessionOptions options)
-    : graph_(graph_from(text)), session_(graph_, devices, std::move(options)) {}
+Loaded::Loaded(const std::string& text, Context& context, SessionOptions options)
+    : graph_(graph_from(text)), session_(graph_, context, std::move(options)) {}
 
 std::string Loaded::fetch(const std::string& name, const std::string& feeds) {
   return summary(session_.run(feeds_from(feeds), {{name}}).at(0).tensor);

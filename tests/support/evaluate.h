@@ -11,8 +11,8 @@ namespace tsrun {
 /// Both back ends. The tests fail, rather than skip, on a machine without an OpenCL driver.
 inline const std::vector<std::string> back_ends = {"cpu", "opencl"};
 
-/// One catalog for all tests, so that OpenCL wakes once. It profiles.
-DeviceCatalog& shared_devices();
+/// One for all tests, so that OpenCL wakes once. It profiles.
+Context& shared_context();
 
 /// From JSON or YAML text, named model.yaml. Throws its problems.
 Graph graph_from(const std::string& text);
@@ -24,7 +24,7 @@ std::vector<Feed> feeds_from(const std::string& text);
 class Loaded {
  public:
   explicit Loaded(const std::string& text, const std::string& device = "cpu", bool optimize = true);
-  Loaded(const std::string& text, DeviceCatalog& devices, SessionOptions options);
+  Loaded(const std::string& text, Context& context, SessionOptions options);
 
   const Graph& graph() const { return graph_; }
   Session& session() { return session_; }

@@ -73,7 +73,7 @@ inline void check_cases(std::string_view graph, std::string_view cases) {
   dir.write("graph", graph);
   const std::string file = dir.write("graph.test.yaml", cat("model: graph\ncases:\n", cases));
   // With the driver's threads running, the cases stay in this process and share its context.
-  shared_devices().size();
+  shared_context().devices.size();
   for (const std::string& device : back_ends) {
     const Outcome outcome = tsrun_with({"test", file, "-d", device});
     CHECK_MESSAGE(outcome.code == 0, cat(outcome.out, outcome.err));

@@ -2,13 +2,13 @@
 
 #include "formats/checkpoint.h"
 #include "tests/support/json.h"
-#include "tests/support/workspace.h"
+#include "tests/support/work_folder.h"
 
 using namespace tsrun;
 
 namespace {
 
-class Gym : public Workspace {
+class Gym : public WorkFolder {
  public:
   Gym() {
     write("x.json", "[[1, 10], [3, 30]]");

@@ -24,10 +24,33 @@ std::optional<std::string> system_fact(const char* path, std::string_view key) {
   return std::nullopt;
 }
 
+std::unique_ptr<Launch> prepare_at(const Kernel::Work& work, const Bindings& sizes,
+                                   cpu::ThreadPool& pool) {
+  return std::visit([&](const auto& bound) { return cpu::prepare(bound, pool); },
+                    bind_sizes(work, sizes));
+}
+
+class OpenLaunch : public Launch {
+ public:
+  OpenLaunch(Kernel::Work work, cpu::ThreadPool& pool) : work_(std::move(work)), pool_(pool) {}
+
+  void resize(const Bindings& sizes) override { launch_ = prepare_at(work_, sizes, pool_); }
+  void run(std::span<std::byte* const> inputs, std::byte* output) override {
+    launch_->run(inputs, output);
+  }
+
+ private:
+  Kernel::Work work_;
+  cpu::ThreadPool& pool_;
+  std::unique_ptr<Launch> launch_;
+};
+
 class TimedLaunch : public Launch {
  public:
   TimedLaunch(std::unique_ptr<Launch> launch, std::vector<Interval>& timings)
       : launch_(std::move(launch)), timings_(timings) {}
+
+  void resize(const Bindings& sizes) override { launch_->resize(sizes); }
 
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
     const Stopwatch watch;
@@ -62,8 +85,8 @@ class CpuDevice : public Device {
   std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) override {
     std::vector<std::unique_ptr<Launch>> launches;
     for (const Kernel* kernel : kernels) {
-      auto launch =
-          std::visit([&](const auto& work) { return cpu::prepare(work, pool_); }, *kernel->work);
+      auto launch = kernel->symbols.empty() ? prepare_at(*kernel->work, {}, pool_)
+                                            : std::make_unique<OpenLaunch>(*kernel->work, pool_);
       if (options_.profile) launch = std::make_unique<TimedLaunch>(std::move(launch), timings_);
       launches.push_back(std::move(launch));
     }

@@ -26,20 +26,20 @@ class FoldLaunch : public Launch {
  public:
   FoldLaunch(const FoldKernel& kernel, ThreadPool& pool)
       : pool_(pool),
-        add_(find_combine_loops(Reduction::Sum, kernel.result.dtype).into),
-        batch_(kernel.result.shape.front()),
-        sample_bytes_(kernel.result.bytes() / batch_),
-        run_(kernel.result.shape.back()) {
+        add_(find_combine_loops(Reduction::Sum, kernel.dtype).into),
+        batch_(kernel.shape.front()),
+        sample_bytes_(element_count(kernel.shape) * size_of(kernel.dtype) / batch_),
+        run_(kernel.shape.back()) {
     const Sliding& sliding = kernel.sliding;
-    const auto element_bytes = static_cast<std::int64_t>(size_of(kernel.result.dtype));
-    const Ints strides = row_major_strides(kernel.result.shape);
+    const auto element_bytes = static_cast<std::int64_t>(size_of(kernel.dtype));
+    const Ints strides = row_major_strides(kernel.shape);
     Ints window_strides;
     Ints tap_strides;
     for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
       window_strides.push_back(strides[axis + 1] * sliding.strides[axis] * element_bytes);
       tap_strides.push_back(strides[axis + 1] * sliding.dilations[axis] * element_bytes);
     }
-    const Shape unfolded = sliding.unfolded(kernel.result.shape);
+    const Shape unfolded = sliding.unfolded(kernel.shape).fixed();
     windows_ =
         offsets_of({unfolded.begin() + 1, unfolded.begin() + 1 + sliding.rank()}, window_strides);
     Shape taps = sliding.size;

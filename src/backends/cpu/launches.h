@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/bound_kernel.h"
 #include "backends/device.h"
 #include "kernels/cpu/thread_pool.h"
 

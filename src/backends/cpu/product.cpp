@@ -47,10 +47,18 @@ Product::Product(const MatMulKernel& kernel, ThreadPool& pool)
 
 void Product::begin(std::span<std::byte* const> inputs) {
   inputs_ = inputs;
-  if (std::exchange(right_.is_reused, false)) product_->keep_right(start_of(right_));
+  const std::shared_ptr<Packable> weight = std::exchange(right_.weight, nullptr);
+  if (!weight) return;
+  const auto pack = [&](const std::byte* elements) {
+    return product_->pack_right(elements + right_.layout.offset * element_bytes_);
+  };
+  product_->use_packed_right(
+      weight->packed(joined({right_.layout.offset}, product_->packed_form()), pack));
 }
 
 const std::byte* Product::start_of(const MatMulKernel::Operand& operand) const {
+  // A weight that is packed need not be given.
+  if (inputs_[operand.input] == nullptr) return nullptr;
   return inputs_[operand.input] + operand.layout.offset * element_bytes_;
 }
 

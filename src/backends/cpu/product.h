@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/block_epilogue.h"
+#include "backends/cpu/bound_kernel.h"
 
 namespace tsrun::cpu {
 

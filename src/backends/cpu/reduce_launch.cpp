@@ -33,7 +33,7 @@ bool crosses_reduced_axes(const Layout& load, const Layout& destination) {
 /// The two ways add floats in different orders. So that a row sums alike in a batch of any size,
 /// the choice for them does not go by which load is the largest.
 bool goes_by_columns(const ReduceKernel& kernel) {
-  if (!is_float(kernel.body.dtype())) return !kernel.reads_along_reduced_axes();
+  if (!is_float(kernel.body.dtype())) return !reads_along_reduced_axes(kernel);
   const std::vector<Layout>& layouts = kernel.body.space.layouts;
   return std::any_of(layouts.begin() + 1, layouts.end(),
                      [&](const Layout& load) { return crosses_reduced_axes(load, layouts[0]); });

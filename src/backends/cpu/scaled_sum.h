@@ -4,7 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "schedule/kernel.h"
+#include "backends/cpu/bound_kernel.h"
 
 namespace tsrun::cpu {
 
@@ -18,10 +18,12 @@ struct ScaledSum {
   static std::optional<ScaledSum> match(const Region& region, Reduction reduction, int operand) {
     const Term& product = region.terms[operand];
     if (reduction != Reduction::Sum || product.kind != Term::Kind::Apply ||
-        product.function != Scalar::Multiply || product.dtype != DType::Float32)
+        (product.function != Scalar::Multiply && product.function != Scalar::Divide) ||
+        product.dtype != DType::Float32)
       return std::nullopt;
     const Term& literal = region.terms[product.arguments[1]];
-    const auto factor = std::bit_cast<float>(static_cast<std::uint32_t>(literal.bits));
+    const auto number = std::bit_cast<float>(static_cast<std::uint32_t>(literal.bits));
+    const float factor = product.function == Scalar::Divide ? 1 / number : number;
     int exponent = 0;
     if (literal.kind != Term::Kind::Literal || std::frexp(factor, &exponent) != 0.5F ||
         exponent > 0)

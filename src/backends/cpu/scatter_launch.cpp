@@ -23,8 +23,10 @@ class ScatterLaunch : public Launch {
     // Each part of a slab reads all its indices, so only wide rows are worth several parts.
     const std::int64_t parts =
         std::clamp<std::int64_t>(std::min(sizes_.inner / 16, sizes_.rows), 1, 8);
-    const double cost = static_cast<double>(slabs) *
-                        static_cast<double>((sizes_.rows + 4 * sizes_.picks) * sizes_.inner);
+    const double cost =
+        static_cast<double>(slabs) *
+        static_cast<double>(
+            ((output != inputs[sizes_.table] ? sizes_.rows : 0) + 4 * sizes_.picks) * sizes_.inner);
     FaultTrap trap;
     share_out(pool_, slabs * parts, cost, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t item = begin; item < end; ++item) {
@@ -46,7 +48,8 @@ class ScatterLaunch : public Launch {
   void update_rows(std::span<std::byte* const> inputs, std::byte* output, std::int64_t slab,
                    std::int64_t first, std::int64_t end, FaultTrap& trap) const {
     const std::size_t start = (slab * sizes_.rows + first) * row_bytes_;
-    std::memcpy(output + start, inputs[sizes_.table] + start, (end - first) * row_bytes_);
+    if (output != inputs[sizes_.table])
+      std::memcpy(output + start, inputs[sizes_.table] + start, (end - first) * row_bytes_);
     const std::int64_t first_index = slab / sizes_.outer * sizes_.picks;
     for (std::int64_t pick = 0; pick < sizes_.picks; ++pick) {
       const std::int64_t row = index_at(inputs[sizes_.indices], first_index + pick);

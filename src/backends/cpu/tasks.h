@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "backends/cpu/bound_kernel.h"
 #include "kernels/cpu/thread_pool.h"
-#include "schedule/kernel.h"
 
 namespace tsrun::cpu {
 

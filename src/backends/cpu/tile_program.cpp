@@ -83,6 +83,7 @@ TileProgram::Step TileProgram::step_for(const Region& region, const Term& term) 
             .origin = term.origin};
   const Ints& strides = space_.layouts[term.layout].strides;
   switch (term.kind) {
+    case Kind::Size:
     case Kind::Literal:
       step.action = Action::Literal;
       step.spread = Spread::One;

@@ -2,10 +2,10 @@
 
 #include <array>
 
+#include "backends/cpu/bound_kernel.h"
 #include "backends/cpu/scaled_sum.h"
 #include "kernels/cpu/float_loops.h"
 #include "kernels/cpu/loops.h"
-#include "schedule/kernel.h"
 
 namespace tsrun::cpu {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "schedule/layout.h"
+#include "backends/cpu/bound_kernel.h"
 
 namespace tsrun::cpu {
 

@@ -55,7 +55,7 @@ std::string add_sort(KernelWriter& writer, const SortKernel& sort, int input,
 /// Statements that add up, in `total`, the elements of the windows that hold the point c0, c1, ...
 std::string sum_over_windows(const FoldKernel& kernel) {
   const Sliding& sliding = kernel.sliding;
-  const Shape unfolded = sliding.unfolded(kernel.result.shape);
+  const Shape unfolded = sliding.unfolded(kernel.shape).fixed();
   const Ints strides = row_major_strides(unfolded);
   const std::size_t rank = sliding.rank();
   std::string loops;
@@ -104,8 +104,9 @@ void write(const SortKernel& kernel, KernelWriter& writer) {
 }
 
 void write(const FoldKernel& kernel, KernelWriter& writer) {
-  const auto& [dtype, shape] = kernel.result;
-  writer.reaches(std::max(kernel.result.count(), element_count(kernel.sliding.unfolded(shape))));
+  const auto& [sliding, dtype, shape] = kernel;
+  writer.reaches(
+      std::max(element_count(kernel.shape), element_count(sliding.unfolded(shape)).fixed()));
   writer.needs().inputs[0] = dtype;
   writer.needs().dtypes.insert(dtype);
   writer.set_output(dtype);
@@ -113,7 +114,7 @@ void write(const FoldKernel& kernel, KernelWriter& writer) {
       "void", "store", "INDEX i",
       cat(coordinates(shape, first_axes(shape.size()), "i"), "  ", type_name(dtype),
           " total = 0;\n", sum_over_windows(kernel), "  out[i] = total;\n"));
-  writer.add_items("items", kernel.result.count(), {{"STORE(i)", store + "i)"}});
+  writer.add_items("items", element_count(kernel.shape), {{"STORE(i)", store + "i)"}});
 }
 
 }  // namespace tsrun::opencl

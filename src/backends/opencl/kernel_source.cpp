@@ -40,13 +40,13 @@ std::string prelude(const std::set<DType>& dtypes) {
 }  // namespace
 
 ProgramSource write_program(std::span<const Kernel* const> kernels,
-                            const std::vector<Limits>& limits) {
+                            const std::vector<Limits>& limits, const Bindings& sizes) {
   ProgramSource program;
   std::set<DType> dtypes;
   std::map<std::string, std::string> name_by_text;
   for (const Kernel* kernel : kernels) {
     KernelWriter writer(*kernel, limits[program.recipes.size()]);
-    std::visit([&](const auto& work) { write(work, writer); }, *kernel->work);
+    std::visit([&](const auto& work) { write(work, writer); }, bind_sizes(*kernel->work, sizes));
     dtypes.merge(writer.needs().dtypes);
     const auto [entry, is_new] = name_by_text.emplace(writer.text(), cat("k", name_by_text.size()));
     if (is_new) program.text += "\n" + with_name(entry->first, entry->second);

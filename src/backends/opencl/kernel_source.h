@@ -31,7 +31,7 @@ struct ProgramSource {
 
 /// Each kernel has its own limits.
 ProgramSource write_program(std::span<const Kernel* const> kernels,
-                            const std::vector<Limits>& limits);
+                            const std::vector<Limits>& limits, const Bindings& sizes = {});
 
 /// The scratch buffer for sorting that many keys.
 inline std::size_t sorting_bytes(std::int64_t keys) { return 2 * sizeof(std::uint64_t) * keys; }

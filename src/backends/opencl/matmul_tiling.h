@@ -1,7 +1,8 @@
 #pragma once
 
+#include "backends/cpu/bound_kernel.h"
 #include "backends/opencl/limits.h"
-#include "schedule/kernel.h"
+#include "backends/opencl/region_source.h"
 
 namespace tsrun::opencl {
 

@@ -81,6 +81,22 @@ class OpenClLaunch : public Launch {
   std::size_t launch_argument_ = 0;
 };
 
+class OpenLaunch : public Launch {
+ public:
+  using Compile = std::function<std::unique_ptr<Launch>(const Bindings&)>;
+
+  explicit OpenLaunch(Compile compile) : compile_(std::move(compile)) {}
+
+  void resize(const Bindings& sizes) override { launch_ = compile_(sizes); }
+  void run(std::span<std::byte* const> inputs, std::byte* output) override {
+    launch_->run(inputs, output);
+  }
+
+ private:
+  Compile compile_;
+  std::unique_ptr<Launch> launch_;
+};
+
 class OpenClDevice : public Device {
  public:
   OpenClDevice(FoundDevice found, bool profile) : found_(std::move(found)), profile_(profile) {}
@@ -102,13 +118,33 @@ class OpenClDevice : public Device {
     const bool scatters = instruction.as<prim::Scatter>() != nullptr;
     if (!scatters && instruction.as<prim::Sort>() == nullptr) return std::nullopt;
     return scratch_refusal(
-        sorting_bytes(program[instruction.inputs[scatters ? 1 : 0]].type.count()));
+        sorting_bytes(program.usual_type(instruction.inputs[scatters ? 1 : 0]).count()));
   }
 
   std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) override {
+    std::vector<const Kernel*> fixed;
+    std::ranges::copy_if(kernels, std::back_inserter(fixed),
+                         [](const Kernel* kernel) { return kernel->symbols.empty(); });
+    std::vector<std::unique_ptr<Launch>> compiled = compile_at(fixed, {});
+    std::vector<std::unique_ptr<Launch>> launches;
+    for (std::size_t next = 0; const Kernel* kernel : kernels) {
+      const auto compile = [this, own = *kernel](const Bindings& sizes) {
+        return std::move(compile_at(std::array{&own}, sizes)[0]);
+      };
+      launches.push_back(kernel->symbols.empty() ? std::move(compiled[next++])
+                                                 : std::make_unique<OpenLaunch>(compile));
+    }
+    return launches;
+  }
+
+  std::vector<std::unique_ptr<Launch>> compile_at(std::span<const Kernel* const> kernels,
+                                                  const Bindings& sizes) {
     if (kernels.empty()) return {};
+    const auto source_of = [&](auto all) {
+      return write_program(all, std::vector(all.size(), found_.limits), sizes).text;
+    };
     try {
-      return compile_to_fit(kernels);
+      return compile_to_fit(kernels, sizes);
     } catch (const Abort& abort) {
       // Inline PTX is no part of OpenCL, so a driver may refuse it. The portable kernels take over.
       const std::string refused = source_of(kernels);
@@ -116,7 +152,7 @@ class OpenClDevice : public Device {
       found_.limits.tensor_cores = TensorCores::Off;
       if (source_of(kernels) == refused) throw;
     }
-    return compile_to_fit(kernels);
+    return compile_to_fit(kernels, sizes);
   }
 
   DeviceMemory allocate(std::size_t bytes) override {
@@ -145,7 +181,10 @@ class OpenClDevice : public Device {
   std::size_t peak_bytes() const override { return memory_->peak; }
   Speed measure_speed() override { return opencl::measure_speed(found_); }
   std::string source_of(std::span<const Kernel* const> kernels) const override {
-    return write_program(kernels, std::vector(kernels.size(), found_.limits)).text;
+    std::vector<const Kernel*> fixed;
+    std::ranges::copy_if(kernels, std::back_inserter(fixed),
+                         [](const Kernel* kernel) { return kernel->symbols.empty(); });
+    return write_program(fixed, std::vector(fixed.size(), found_.limits)).text;
   }
 
  private:
@@ -167,10 +206,11 @@ class OpenClDevice : public Device {
   }
 
   /// Only a compiled kernel tells how large its work-groups may be, so some are written again.
-  std::vector<std::unique_ptr<Launch>> compile_to_fit(std::span<const Kernel* const> kernels) {
+  std::vector<std::unique_ptr<Launch>> compile_to_fit(std::span<const Kernel* const> kernels,
+                                                      const Bindings& sizes) {
     std::vector<Limits> limits(kernels.size(), found_.limits);
     while (true) {
-      ProgramSource source = write_program(kernels, limits);
+      ProgramSource source = write_program(kernels, limits, sizes);
       // Each kernel keeps its program alive.
       const Owned<cl_program> program =
           queue().build(source.text, ProgramCache::from_environment());

@@ -87,7 +87,7 @@ void write(const ReduceKernel& kernel, KernelWriter& writer) {
 
   const std::int64_t results = kernel.epilogue.space.count();
   const PassShape first =
-      shape_pass(results, space.count() / results, kernel.reads_along_reduced_axes(), writer);
+      shape_pass(results, space.count() / results, reads_along_reduced_axes(kernel), writer);
   if (first.splits == 1) return add_pass(writer, first, combining, access);
 
   // The scratch buffer has a value and a position for each chunk, of eight bytes each.

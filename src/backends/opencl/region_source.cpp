@@ -64,6 +64,7 @@ std::string expression(const Region& region, const Term& term, Needs& needs) {
       return cat("in", term.operand, "[", offset(layout), "]");
     case Kind::Core: return "core";
     case Kind::Position: return offset(layout);
+    case Kind::Size:
     case Kind::Literal: return literal(term.dtype, term.bits);
     case Kind::ReduceRow: throw std::logic_error("a reduction of rows is no expression");
     case Kind::Apply: break;

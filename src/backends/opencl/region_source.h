@@ -3,9 +3,22 @@
 #include <set>
 #include <string>
 
-#include "schedule/kernel.h"
+#include "backends/cpu/bound_kernel.h"
 
 namespace tsrun::opencl {
+
+using cpu::AccumulateKernel;
+using cpu::FoldKernel;
+using cpu::GatherKernel;
+using cpu::Layout;
+using cpu::MapKernel;
+using cpu::MatMulKernel;
+using cpu::ReduceKernel;
+using cpu::Region;
+using cpu::ScatterKernel;
+using cpu::SortKernel;
+using cpu::Space;
+using cpu::WindowKernel;
 
 /// The OpenCL C type that holds a dtype.
 std::string_view type_name(DType dtype);

@@ -74,7 +74,7 @@ std::vector<bool> find_foldable(const Trials& trials) {
   Ints stored(count);  // How many elements the file would hold to compute it.
   for (ValueId id = 0; id < count; ++id) {
     const Instruction& step = trials[id];
-    const std::int64_t elements = step.type.count();
+    const std::int64_t elements = step.type.count().fixed();
     if (step.is_given()) {
       is_foldable[id] = is_fixed[id] = trials.constant(id) != nullptr;
       stored[id] = elements;
@@ -98,7 +98,7 @@ std::vector<bool> find_foldable(const Trials& trials) {
 }
 
 Array varying_constant(const Trials& trials, ValueId id, Target& target, SizeFormulas& sizes) {
-  const TensorType& type = trials[id].type;
+  const TensorType type = trials[id].type.fixed();
   const Sizes shape = trials.shape(id);
   if (product(shape) == 0) return {target.net().constant(Tensor::zeros({type.dtype, {}}))};
   if (!are_fixed(shape) || type.count() > most_fitted_elements || type.dtype == DType::String)

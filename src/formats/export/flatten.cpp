@@ -48,7 +48,7 @@ class Unroller {
         values[id] = is_step ? trip->iteration : trip->inputs[input->index];
       } else if (const auto* loop = step.as<prim::Loop>()) {
         loops[id] = unroll(*loop, in, program.origin_of(id));
-        values[id] = builder_.constant(Tensor::scalar(loop->trips));
+        values[id] = builder_.constant(Tensor::scalar(loop->trips.fixed()));
       } else if (const auto* result = step.as<prim::Result>()) {
         values[id] =
             result->output ? loops[step.inputs[0]][*result->output] : zeros(builder_, result->type);
@@ -67,13 +67,13 @@ class Unroller {
       throw refusal(origin, "the loop runs until a condition fails")
           .hint("only a loop with a fixed number of trips can be exported");
     }
-    if (loop.trips > most_unrolled_steps / std::max(loop.body->size(), 1))
-      throw refusal(origin, cat("its ", loop.trips, " trips are too many to write out"));
+    if (loop.trips.fixed() > most_unrolled_steps / std::max(loop.body->size(), 1))
+      throw refusal(origin, cat("its ", loop.trips.fixed(), " trips are too many to write out"));
     Trip trip{{}, inputs};
     std::vector<std::vector<Value>> stacks(loop.body->outputs.size() - loop.carried,
-                                           std::vector<Value>(loop.trips));
-    for (std::int64_t count = 0; count < loop.trips; ++count) {
-      const std::int64_t row = loop.reverse ? loop.trips - 1 - count : count;
+                                           std::vector<Value>(loop.trips.fixed()));
+    for (std::int64_t count = 0; count < loop.trips.fixed(); ++count) {
+      const std::int64_t row = loop.reverse ? loop.trips.fixed() - 1 - count : count;
       trip.iteration = builder_.constant(Tensor::scalar(row));
       for (std::size_t i = loop.carried; i < loop.carried + loop.sliced; ++i) {
         trip.inputs[i] = reshape(slice_axis(inputs[i], 0, row, 1),
@@ -185,8 +185,8 @@ std::optional<Tensor> default_of(const Graph& graph, NodeId input) {
 
 std::vector<Tensor> compute(const Program& program, const std::vector<ValueId>& values) {
   if (values.empty()) return {};
-  DeviceCatalog devices;
-  std::vector<Tensor> results = run_on_host(needed_for(program, values), devices);
+  Context context;
+  std::vector<Tensor> results = run_on_host(needed_for(program, values), context);
   // They must outlive the devices.
   for (Tensor& result : results) result = result.clone();
   return results;

@@ -164,9 +164,10 @@ class GraphDefTarget : public Target {
       const Shape shape = joined(sliding.size, {window.groups, window.filter[3] / window.groups});
       return typed("DepthwiseConv2dNative", {input, reshape(*filter, integers(shape))}, attributes);
     }
-    if (joined(before, after) != Ints(4, 0)) {
+    if (joined(before, after) != Dims(4, 0)) {
       attributes["padding"] = std::string("EXPLICIT");
-      attributes["explicit_paddings"] = Ints{0, 0, before[0], after[0], before[1], after[1], 0, 0};
+      attributes["explicit_paddings"] =
+          Dims{0, 0, before[0], after[0], before[1], after[1], 0, 0}.fixed();
     }
     return typed("Conv2D", {x, *filter}, attributes);
   }

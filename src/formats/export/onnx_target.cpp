@@ -102,7 +102,7 @@ class OnnxTarget : public Target {
     const auto rank = static_cast<std::int64_t>(sliding.rank());
     Attributes attributes = {{"kernel_shape", sliding.size}, {"strides", sliding.strides}};
     if (filter || pads_less_than_window(window.geometry)) {
-      attributes["pads"] = joined(window.geometry.before, window.geometry.after);
+      attributes["pads"] = joined(window.geometry.before, window.geometry.after).fixed();
     } else {
       x = padded(x, window);
     }
@@ -124,7 +124,7 @@ class OnnxTarget : public Target {
  private:
   static bool pads_less_than_window(const PaddedSliding& geometry) {
     for (std::size_t axis = 0; axis < geometry.sliding.rank(); ++axis) {
-      if (std::max(geometry.before[axis], geometry.after[axis]) >= geometry.sliding.size[axis])
+      if (max(geometry.before[axis], geometry.after[axis]).fixed() >= geometry.sliding.size[axis])
         return false;
     }
     return true;

@@ -55,8 +55,8 @@ Ref Target::transpose(Ref x, Ints order) {
 }
 
 Ref Target::padded(Ref x, const WindowOp& op) {
-  const Ints before = joined(joined({0}, op.geometry.before), {0});
-  const Ints after = joined(joined({0}, op.geometry.after), {0});
+  const Ints before = joined(joined({0}, op.geometry.before.fixed()), {0});
+  const Ints after = joined(joined({0}, op.geometry.after.fixed()), {0});
   if (before == after && before == Ints(before.size(), 0)) return x;
   const Reduction reduction = op.kind == WindowOp::Kind::Max ? Reduction::Max : Reduction::Sum;
   return pad(x, integers(before), integers(after), net_.constant(identity_of(reduction, dtype(x))));

@@ -239,9 +239,7 @@ class Translator {
                : exact(id);
   }
 
-  static Held add(const prim::Host& host) {
-    throw Error("the format has no op for ", host.call->name);
-  }
+  static Held add(const prim::Host& host) { throw Error("the format has no op for ", host.label); }
 
   template <class Primitive>
   static Held add(const Primitive&) {

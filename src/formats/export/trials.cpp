@@ -94,7 +94,7 @@ class Sampler {
     Feed& feed = trials_.feeds[index];
     for (std::size_t axis = 0; axis < feed.type.shape->size(); ++axis) {
       Ints samples;
-      for (const auto& feeds : fed_) samples.push_back(feeds[index].type.shape[axis]);
+      for (const auto& feeds : fed_) samples.push_back(feeds[index].type.shape[axis].fixed());
       feed.shape.push_back(Size::of(std::move(samples)));
     }
     if (feed.is_needed) feed.fallback = default_of(graph_, inputs_[index]);
@@ -264,7 +264,7 @@ Sizes Trials::sizes(ValueId id, const std::function<Ints(const Instruction&)>& p
 }
 
 Sizes Trials::shape(ValueId id) const {
-  return sizes(id, [](const Instruction& one) { return one.type.shape; });
+  return sizes(id, [](const Instruction& one) { return one.type.shape.fixed(); });
 }
 
 Box Trials::box(ValueId id, std::size_t piece) const {
@@ -272,9 +272,9 @@ Box Trials::box(ValueId id, std::size_t piece) const {
     const auto* slice = one.as<prim::Slice>();
     return slice != nullptr ? slice->window : one.as<prim::Assemble>()->windows[piece];
   };
-  return {sizes(id, [&](const Instruction& one) { return window(one).start; }),
+  return {sizes(id, [&](const Instruction& one) { return window(one).start.fixed(); }),
           window(program()[id]).step,
-          sizes(id, [&](const Instruction& one) { return window(one).size; })};
+          sizes(id, [&](const Instruction& one) { return window(one).size.fixed(); })};
 }
 
 const Tensor* Trials::constant(ValueId id) const {

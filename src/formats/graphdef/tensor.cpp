@@ -66,7 +66,7 @@ std::vector<T> filled(std::vector<T> values, const TensorType& type) {
   if (std::ssize(values) > type.count()) throw Error("a ", type, " has ", values.size(), " values");
   std::size_t each = sizeof(T);
   if constexpr (std::is_same_v<T, std::string>) each += values.empty() ? 0 : values.back().size();
-  check_room_for(element_count({type.count(), static_cast<std::int64_t>(each)}));
+  check_room_for(element_count(Shape{type.count(), static_cast<std::int64_t>(each)}));
   values.resize(type.count(), values.empty() ? T() : T(values.back()));
   return values;
 }

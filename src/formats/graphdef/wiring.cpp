@@ -64,7 +64,7 @@ void Wiring::connect(Definition& node, const std::vector<std::string>& inputs) c
       }
     }
   } catch (Error& error) {
-    error.at(node.span).within(cat("node '", node.name, "'"));
+    error.at(node.span).in_node(node.name);
     throw;
   }
 }

@@ -53,6 +53,12 @@ Tensor tensor_over(const TensorType& type, const Bytes& data, std::endian order)
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(from.data()) % item_size == 0;
   const auto above_one = [](std::byte b) { return b > std::byte{1}; };
   const bool has_odd_bools = type.dtype == DType::Bool && std::ranges::any_of(from, above_one);
+  constexpr std::size_t fewest_lent_bytes = 64 << 10;
+  if (!swaps && !has_odd_bools && data.size >= fewest_lent_bytes && data.is_mapped()) {
+    return Tensor::in_file(type, data.data, [data](std::size_t offset, std::size_t bytes) {
+      data.slice(offset, bytes).evict();
+    });
+  }
   if (is_aligned && !swaps && !has_odd_bools) return {type, data.data};
 
   Tensor tensor(type);

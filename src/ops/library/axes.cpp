@@ -24,18 +24,18 @@ Datum moveaxis(Call& call) {
 Datum align(Call& call) {
   const Value x = call.tensor("x");
   const std::int64_t rank = call.tensor("like").rank();
-  if (x.count() == 1 && x.rank() <= 1) return reshape(x, {});
+  if (x.rank() <= 1 && x.count() == 1) return reshape(x, {});
   const std::int64_t trailing = rank - call.axis(rank) - x.rank();
   if (trailing < 0)
     throw call.error("x", "has too many axes: ", x.shape(), " from that axis on in ",
                      call.tensor("like").shape());
-  return reshape(x, joined(x.shape(), Shape(trailing, 1)));
+  return reshape(x, joined(x.shape(), Dims(trailing, Dim(1))));
 }
 
 Datum slice_axes(Call& call) {
   const Value x = call.tensor("x");
-  const Ints starts = call.integers("starts");
-  const Ints ends = call.integers("ends");
+  const Dims starts = call.dims("starts");
+  const Dims ends = call.dims("ends");
   const Ints steps = call.has("steps") ? call.integers("steps") : Ints(starts.size(), 1);
   const Ints axes = call.has("axis") ? call.axes("axis", x.rank())
                                      : axis_range(0, std::min(std::ssize(starts), x.rank()));
@@ -57,20 +57,19 @@ Value positions_along(Call& call, Value x) {
   if (indices.rank() != x.rank())
     throw call.error("indices", "must have the rank of ", x.shape(), ", not the shape ",
                      indices.shape());
-  const auto size = static_cast<double>(x.size(axis));
-  const Ints strides = row_major_strides(x.shape());
+  const Dim size = x.size(axis);
+  const Dims strides = row_major_strides(x.shape());
   // Looking them up checks their range.
   indices = gather(iota(x.builder(), x.size(axis)),
-                   select((indices < 0) & (indices > -size - 1), indices + size, indices), 0);
-  Value positions = indices * static_cast<double>(strides[axis]);
+                   select((indices < 0) & !(indices < -size), indices + size, indices), 0);
+  Value positions = indices * strides[axis];
   for (const std::int64_t other : axis_range(0, x.rank())) {
     if (other == axis) continue;
-    if (indices.size(other) > x.size(other)) {
+    if (!x.builder().require(indices.size(other) <= x.size(other))) {
       throw call.error("indices", "has the shape ", indices.shape(), ", and ", indices.size(other),
                        " exceeds the ", x.size(other), " of ", x.shape());
     }
-    positions = positions + iota_along(x.builder(), indices.shape(), other) *
-                                static_cast<double>(strides[other]);
+    positions = positions + iota_along(x.builder(), indices.shape(), other) * strides[other];
   }
   return positions;
 }
@@ -147,8 +146,9 @@ void add_axis_ops(Registry& ops) {
            .doc = "The int64 shape that two shapes broadcast to.",
            .params = {integers("shape_x"), integers("shape_y")},
            .lower = [](Call& call) {
-             const Shape both = broadcast_shapes(call.shape("shape_x"), call.shape("shape_y"));
-             return call.builder().constant(Tensor::of({std::ssize(both)}, both));
+             const Dims both =
+                 broadcast_shapes(call.builder(), call.shape("shape_x"), call.shape("shape_y"));
+             return call.builder().sizes(both, DType::Int64, {std::ssize(both)});
            }});
 }
 

@@ -30,7 +30,7 @@ std::string listed(std::span<const Tensor> tensors, const Show& show) {
 }
 
 Datum print(Call& call) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   const Value input = call.tensor("input_");
   const std::vector<Value> data = call.has("data") ? data_of(call) : std::vector{input};
   std::string message = printable(call.text("message"));
@@ -45,7 +45,7 @@ Datum print(Call& call) {
 
 /// Fails unless `holds` is true throughout. `explain` gets `data` and then `holds`.
 void require(Call& call, Value holds, std::vector<Value> data, const Explain& explain) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   const std::string message = call.text("message");
   data.push_back(holds);
   const auto fail = [show = context.services().show, message, explain,
@@ -55,8 +55,8 @@ void require(Call& call, Value holds, std::vector<Value> data, const Explain& ex
         .as(Error::Kind::Runtime);
   };
   const Value all = reduce(Reduction::Min, holds, axis_range(0, holds.rank()));
-  context.effects().require(
-      only_if(!all, host_effect(context, call.builder(), "assert", data, fail)));
+  context.effects().require(only_if(
+      !all, host_effect(context, call.builder(), "assert", data, fail, prim::Host::Effect::Fails)));
 }
 
 std::int64_t first_false(const Tensor& holds) {

@@ -23,7 +23,7 @@ bool is_known_early(Value predicate) {
   const Program& program = builder.program();
   const auto* input = program[program.storage_of(predicate.id())].as<prim::Input>();
   const bool is_flag = input != nullptr && input->source == prim::Input::Source::Feed;
-  return (is_flag && !builder.refuses_fed_reads) || builder.is_constant(predicate);
+  return (is_flag && !builder.refuses_fed_reads) || builder.is_at_hand(predicate);
 }
 
 DType common_dtype(const Datum& a, const Datum& b) {
@@ -47,19 +47,26 @@ Datum choose_between(Value predicate, const Datum& yes, const Datum& no) {
   const DType dtype = common_dtype(yes, no);
   const Value first = to_value(predicate.builder(), yes, dtype);
   const Value second = to_value(predicate.builder(), no, dtype);
-  if (first.shape() != second.shape()) throw NotFixed();
+  // A run does better with a plan for each outcome than with sizes that it cannot tell.
+  const bool may_differ =
+      predicate.builder().late_sizes() == LateSizes::Unknown && first.rank() == second.rank();
+  if (first.shape() != second.shape() && !may_differ) throw NotFixed();
   return choose(predicate, first, second);
 }
 
-Datum lower_both(Context& context, Value predicate, const Branch& yes, const Branch& no,
+Datum lower_both(OpContext& context, Value predicate, const Branch& yes, const Branch& no,
                  Effects& effects) {
   State& state = context.state();
   const int first_frame = context.next_frame();
   const Effects before{effects.writes};
   Effects if_yes = before;
   Effects if_no = before;
-  const Datum first = yes(if_yes);
-  const Datum second = no(if_no);
+  const auto lower_aside = [&](const Branch& branch, Effects& own) {
+    const Builder::Aside aside(predicate.builder());
+    return branch(own);
+  };
+  const Datum first = lower_aside(yes, if_yes);
+  const Datum second = lower_aside(no, if_no);
   // The effects come first, so that an assertion guards the values after it.
   Effects after = effects;
   if (if_yes.token) after.require(only_if(predicate, *if_yes.token));
@@ -81,7 +88,7 @@ Datum lower_both(Context& context, Value predicate, const Branch& yes, const Bra
 }
 
 bool has_bare_number(const Datum& datum) {
-  return (datum.is(Datum::Kind::Literal) && !datum.literal->has_dtype) ||
+  return datum.is_bare || (datum.is(Datum::Kind::Literal) && !datum.literal->has_dtype) ||
          std::ranges::any_of(datum.items, has_bare_number);
 }
 
@@ -92,7 +99,7 @@ Datum settled(Builder& builder, Datum datum, const Datum& other) {
                              i < other.items.size() ? other.items[i] : Datum());
   }
   if (datum.is(Datum::Kind::Value)) builder.carry(datum.value);
-  if (!datum.is(Datum::Kind::Literal)) return datum;
+  if (!datum.is_like_literal()) return datum;
   try {
     return to_value(builder, datum, common_dtype(datum, other));
   } catch (const Error&) {
@@ -100,20 +107,21 @@ Datum settled(Builder& builder, Datum datum, const Datum& other) {
   }
 }
 
-Datum lower_one(Context& context, Builder& builder, const Branch& taken, const Branch& untaken,
+Datum lower_one(OpContext& context, Builder& builder, const Branch& taken, const Branch& untaken,
                 Effects& effects) {
   Effects dropped = effects;
   const Datum result = taken(effects);
   Datum other;
   const auto peek = [&] {
     const ScopedValue refusal(builder.refuses_fed_reads, true);
+    const Builder::Aside aside(builder);
     other = untaken(dropped);
   };
   if (has_bare_number(result)) context.attempt(peek);
   return settled(builder, result, other);
 }
 
-Datum conditional(Context& context, Value predicate, const Branch& yes, const Branch& no,
+Datum conditional(OpContext& context, Value predicate, const Branch& yes, const Branch& no,
                   Effects& effects) {
   Builder& builder = predicate.builder();
   Datum result;
@@ -156,7 +164,7 @@ Datum cond(Call& call) {
 }
 
 /// The first of `branches` from `next` on whose predicate is true, or else the last.
-Datum first_true(Context& context, const std::vector<Value>& predicates,
+Datum first_true(OpContext& context, const std::vector<Value>& predicates,
                  const std::vector<Branch>& branches, std::size_t next, Effects& effects) {
   if (next == predicates.size()) return branches.back()(effects);
   constexpr int most_open_branches = 1000;
@@ -181,7 +189,7 @@ Datum choose_among(Call& call, const std::vector<Value>& predicates, std::vector
 }
 
 Datum first_case(Call& call) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   const Datum& pairs = call.datum("pred_fn_pairs");
   const auto is_pair = [](const Datum& pair) { return pair.items.size() == 2; };
   if (pairs.items.empty() || !std::ranges::all_of(pairs.items, is_pair)) {
@@ -206,7 +214,7 @@ Datum first_case(Call& call) {
 
 Datum switch_case(Call& call) {
   const Value index = call.tensor("branch_index");
-  if (index.count() != 1)
+  if (!call.builder().require(equals(index.count(), 1)))
     throw call.error("branch_index", "must be one integer, not ", index.shape());
   if (call.datum("branch_fns").items.empty())
     throw call.error("branch_fns", "must be a list of one or more branches");
@@ -222,16 +230,17 @@ Datum switch_case(Call& call) {
 
 }  // namespace
 
-void fail_if(Context& context, Value flag, const std::string& message, Effects& effects) {
+void fail_if(OpContext& context, Value flag, const std::string& message, Effects& effects) {
   const auto fail = [message](const std::vector<Tensor>& /*inputs*/) {
     throw Error(message).as(Error::Kind::Runtime);
   };
-  effects.require(only_if(flag, host_effect(context, flag.builder(), "fail", {}, fail)));
+  effects.require(only_if(
+      flag, host_effect(context, flag.builder(), "fail", {}, fail, prim::Host::Effect::Fails)));
 }
 
 Value as_predicate(Builder& builder, const Datum& datum) {
   const Value value = to_value(builder, datum);
-  if (value.dtype() != DType::Bool || value.count() != 1) {
+  if (value.dtype() != DType::Bool || !builder.require(equals(value.count(), 1))) {
     throw Error("a condition must be one bool, not ", value.type())
         .at(datum.span)
         .hint(value.count() != 1

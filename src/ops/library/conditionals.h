@@ -13,6 +13,6 @@ inline Value only_if(Value flag, Value token) {
 }
 
 /// Fails when it runs, if `flag` is true.
-void fail_if(Context& context, Value flag, const std::string& message, Effects& effects);
+void fail_if(OpContext& context, Value flag, const std::string& message, Effects& effects);
 
 }  // namespace tsrun

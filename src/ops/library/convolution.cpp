@@ -35,8 +35,8 @@ class Geometry {
   }
   Value result(Value y) const { return channels_first_ ? move_axis(y, rank_ + 1, 1) : y; }
 
-  Shape read_shape(std::string_view name) const {
-    Shape shape = call_.shape(name);
+  Dims read_shape(std::string_view name) const {
+    Dims shape = call_.shape(name);
     if (std::ssize(shape) != rank_ + 2)
       throw call_.error(name, "needs ", rank_ + 2, " sizes, not ", shape);
     if (channels_first_) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
@@ -67,24 +67,24 @@ class Geometry {
   }
 
   /// For a filter of that shape over an input of `shape`.
-  PaddedSliding of_filter(const Shape& shape, const Shape& filter) const {
-    if (element_count(part_of(filter, 0, rank_)) == 0)
-      throw Error("the filter ", filter, " is empty");
-    return padded(shape, {part_of(filter, 0, rank_), per_axis("strides"), per_axis("dilations")});
+  PaddedSliding of_filter(const Dims& shape, const Dims& filter) const {
+    const Shape size = call_.builder().fix(part_of(filter, 0, rank_));
+    if (element_count(size) == 0) throw Error("the filter ", filter, " is empty");
+    return padded(shape, {size, per_axis("strides"), per_axis("dilations")});
   }
 
-  PaddedSliding padded(const Shape& shape, Sliding sliding) const {
-    PaddedSliding geometry{std::move(sliding), Ints(rank_), Ints(rank_)};
+  PaddedSliding padded(const Dims& shape, Sliding sliding) const {
+    PaddedSliding geometry{std::move(sliding), Dims(rank_), Dims(rank_)};
     const std::optional<Literal> literal = as_literal(call_.datum("padding"));
     if ((literal ? literal->tensor.dtype() : stated_dtype(call_.datum("padding"))) !=
         DType::String) {
       read_explicit(geometry);
     } else if (call_.choice("padding", {"VALID", "SAME"}) == 1) {
       for (std::int64_t axis = 0; axis < rank_; ++axis) {
-        const std::int64_t size = shape[axis + 1];
+        const Dim size = shape[axis + 1];
         const std::int64_t stride = geometry.sliding.strides[axis];
-        const std::int64_t missing = std::max<std::int64_t>(
-            (divide_up(size, stride) - 1) * stride + geometry.sliding.reach(axis) - size, 0);
+        const Dim missing =
+            max((divide_up(size, stride) - 1) * stride + geometry.sliding.reach(axis) - size, 0);
         geometry.before[axis] = missing / 2;
         geometry.after[axis] = missing - missing / 2;
       }
@@ -96,24 +96,26 @@ class Geometry {
   std::int64_t first_spatial() const { return channels_first_ ? 2 : 1; }
 
   void read_explicit(PaddedSliding& geometry) const {
-    const Tensor table = read_integers(call_.builder(), call_.datum("padding"));
-    const auto sizes = table.elements<std::int64_t>();
-    const bool has_all_axes = table.shape() == Shape{rank_ + 2, 2};
+    Builder& builder = call_.builder();
+    const SizeTensor table = read_sizes(builder, call_.datum("padding"));
+    const Dims& sizes = table.elements;
+    const bool has_all_axes = table.shape == Shape{rank_ + 2, 2};
     const auto is_zero = [&](std::int64_t axis) {
-      return sizes[2 * axis] == 0 && sizes[2 * axis + 1] == 0;
+      return require_equal(builder, {sizes[2 * axis], sizes[2 * axis + 1]}, {0, 0});
     };
     const bool is_valid = has_all_axes ? is_zero(0) && is_zero(channels_first_ ? 1 : rank_ + 1)
-                                       : table.rank() == 0 || table.shape() == Shape{rank_, 2};
-    if (!is_valid ||
-        std::ranges::any_of(sizes, [](std::int64_t n) { return n < 0 || n > INT32_MAX; })) {
+                                       : table.shape.empty() || table.shape == Shape{rank_, 2};
+    if (!is_valid || std::ranges::any_of(sizes, [&](Dim n) {
+          return !builder.require(n >= 0) || surely(n > INT32_MAX);
+        })) {
       throw call_.error(
           "padding",
           R"(must be "SAME", "VALID", one size, or a [before, after] pair of sizes for each spatial axis)");
     }
     for (std::int64_t axis = 0; axis < rank_; ++axis) {
       const std::int64_t row = axis + (has_all_axes ? first_spatial() : 0);
-      geometry.before[axis] = sizes[table.rank() == 0 ? 0 : 2 * row];
-      geometry.after[axis] = sizes[table.rank() == 0 ? 0 : 2 * row + 1];
+      geometry.before[axis] = sizes[table.shape.empty() ? 0 : 2 * row];
+      geometry.after[axis] = sizes[table.shape.empty() ? 0 : 2 * row + 1];
     }
   }
 
@@ -135,17 +137,17 @@ Datum depthwise(Call& call, std::int64_t rank) {
   const Geometry geometry(call, "input", rank);
   const Value x = geometry.read("input");
   const Value filter = geometry.filter("filter");
-  if (filter.size(-2) != x.size(-1))
+  if (!call.builder().require(equals(filter.size(-2), x.size(-1))))
     throw call.error("filter", "must have the input's channels, but sizes ", filter.size(-2),
                      " and ", x.size(-1), " differ");
-  const Shape grouped =
+  const Dims grouped =
       joined(part_of(filter.shape(), 0, rank), {1, filter.size(-2) * filter.size(-1)});
   return geometry.result(convolve_by(geometry, x, reshape(filter, grouped)));
 }
 
 /// The smallest input that a convolution would take to `y`; with "SAME", a multiple of the stride.
-Shape usual_output_shape(Call& call, const Geometry& geometry, Value y, Value filter) {
-  Shape shape = y.shape();
+Dims usual_output_shape(Call& call, const Geometry& geometry, Value y, Value filter) {
+  Dims shape = y.shape();
   shape.back() = filter.size(-2);
   const Ints strides = geometry.per_axis("strides");
   for (std::int64_t axis = 0; axis < geometry.rank(); ++axis) shape[axis + 1] *= strides[axis];
@@ -157,7 +159,8 @@ Shape usual_output_shape(Call& call, const Geometry& geometry, Value y, Value fi
   for (std::int64_t axis = 0; axis < geometry.rank(); ++axis) {
     shape[axis + 1] +=
         windows.sliding.reach(axis) - strides[axis] - windows.before[axis] - windows.after[axis];
-    if (shape[axis + 1] < 0) throw call.error("padding", "is more than the whole result");
+    if (!call.builder().require(shape[axis + 1] >= 0))
+      throw call.error("padding", "is more than the whole result");
   }
   return shape;
 }
@@ -166,8 +169,8 @@ Datum transposed(Call& call, std::int64_t rank) {
   const Geometry geometry(call, "input", rank);
   const Value y = geometry.read("input");
   const Value filter = geometry.filter("filters");
-  const Shape shape = call.has("output_shape") ? geometry.read_shape("output_shape")
-                                               : usual_output_shape(call, geometry, y, filter);
+  const Dims shape = call.has("output_shape") ? geometry.read_shape("output_shape")
+                                              : usual_output_shape(call, geometry, y, filter);
   return geometry.result(apply_transpose([&](Value x) { return convolve_by(geometry, x, filter); },
                                          {y.dtype(), shape}, y));
 }
@@ -175,7 +178,7 @@ Datum transposed(Call& call, std::int64_t rank) {
 Datum backprop_filter(Call& call) {
   const Geometry geometry(call, "input", 2);
   const Value x = geometry.read("input");
-  const Shape shape = call.shape("filter_sizes");
+  const Dims shape = call.shape("filter_sizes");
   if (shape.size() != 4) throw call.error("filter_sizes", "needs 4 sizes, not ", shape);
   if (call.tensor("out_backprop").rank() != 4) throw call.error("out_backprop", "must have 4 axes");
   return apply_transpose([&](Value filter) { return convolve_by(geometry, x, filter); },

@@ -7,11 +7,11 @@ namespace {
 
 using namespace params;
 
-Value ones(Builder& builder, const TensorType& type) {
+Value ones(Builder& builder, const ValueType& type) {
   return broadcast_to(builder.constant(convert(Tensor::scalar(1), type.dtype)), type.shape);
 }
 
-using Filler = Value (*)(Builder&, const TensorType&);
+using Filler = Value (*)(Builder&, const ValueType&);
 
 Op filled(std::string_view name, std::string_view doc, Filler fill) {
   return {.name = name,
@@ -27,7 +27,7 @@ Op filled_like(std::string_view name, std::string_view doc, Filler fill) {
           .doc = doc,
           .params = {tensor("input"), dtype("dtype").or_none()},
           .lower = [=](Call& call) {
-            TensorType type = call.tensor("input").type();
+            ValueType type = call.tensor("input").type();
             if (call.has("dtype")) type.dtype = call.dtype("dtype");
             return fill(call.builder(), type);
           }};
@@ -38,8 +38,9 @@ Datum constant(Call& call) {
                           ? to_value(call.builder(), call.datum("value"), call.dtype("dtype"))
                           : call.tensor("value");
   if (!call.has("shape")) return value;
-  const Shape shape = call.shape("shape");
-  return value.count() == 1 ? broadcast_to(reshape(value, {}), shape) : reshape(value, shape);
+  const Dims shape = call.shape("shape");
+  return call.builder().decide(equals(value.count(), 1)) ? broadcast_to(reshape(value, {}), shape)
+                                                         : reshape(value, shape);
 }
 
 /// How many of start, start + delta, ... come before the limit.
@@ -68,10 +69,30 @@ std::int64_t range_length(const Tensor& start, const Tensor& limit, const Tensor
   return static_cast<std::int64_t>(std::min(steps, static_cast<std::uint64_t>(too_many)));
 }
 
+/// Integer bounds may be sizes.
+Dim length_of_range(Value start, Value limit, Value delta) {
+  Builder& builder = start.builder();
+  const bool is_known = builder.is_constant(start) && builder.is_constant(limit);
+  if (is_known || is_float(start.dtype()) || start.dtype() == DType::UInt64) {
+    if (!is_known && builder.late_sizes() != LateSizes::Read && is_float(start.dtype())) {
+      const Value steps = map(Scalar::Ceil, {(widen(limit) - widen(start)) / widen(delta)});
+      return builder.read_count(cast(maximum(steps, 0), DType::Int64));
+    }
+    return range_length(builder.read(start), builder.read(limit), builder.read(delta));
+  }
+  const Dim from = builder.read_sizes(start)[0];
+  const Dim to = builder.read_sizes(limit)[0];
+  if (from.is_fixed() && to.is_fixed())
+    return range_length(Tensor::scalar(from.fixed()), Tensor::scalar(to.fixed()),
+                        builder.read(delta));
+  const Dim step = builder.fix(builder.read_sizes(delta)[0]);
+  return max(surely(step > 0) ? divide_up(to - from, step) : divide_up(from - to, -step), 0);
+}
+
 Datum range(Call& call) {
   Builder& builder = call.builder();
   const auto bound = [&](std::string_view name) {
-    const bool is_literal = call.datum(name).is(Datum::Kind::Literal);
+    const bool is_literal = call.datum(name).is_like_literal();
     Value value = call.has("dtype") && is_literal
                       ? to_value(builder, call.datum(name), call.dtype("dtype", dtypes::numbers))
                       : call.tensor(name);
@@ -83,8 +104,7 @@ Datum range(Call& call) {
   const Value start = call.has("limit") ? bound("start") : scalar_like(limit, 0);
   const Value delta = bound("delta");
   if (builder.read(delta).number_at(0) == 0) throw call.error("delta", "must not be 0");
-  const std::int64_t length =
-      range_length(builder.read(start), builder.read(limit), builder.read(delta));
+  const Dim length = length_of_range(start, limit, delta);
   const Value steps = cast(iota(builder, length), widen(start).dtype());
   return narrow_like(widen(start) + steps * widen(delta), start);
 }
@@ -94,18 +114,18 @@ Datum linspace(Call& call) {
   const Value start = widen(first);
   const Value stop = widen(call.tensor("stop"));
   if (start.rank() != 0 || stop.rank() != 0) throw Error("the ends of linspace must be scalars");
-  const std::int64_t count = call.integer("num");
-  if (count < 0) throw call.error("num", "must not be negative");
-  const auto last = static_cast<double>(std::max<std::int64_t>(count - 1, 1));
+  const Dim count = call.dim("num");
+  if (!call.builder().require(count >= 0)) throw call.error("num", "must not be negative");
+  const Dim last = max(count - 1, 1);
   const Value steps = iota(call.builder(), count);
   const Value points = start + cast(steps, start.dtype()) * ((stop - start) / last);
-  return narrow_like(select(equal(steps, last), stop, points), first);
+  return narrow_like(select(equal(steps, size_like(steps, last)), stop, points), first);
 }
 
 Datum eye(Call& call) {
-  const std::int64_t rows = call.integer("num_rows");
-  const std::int64_t columns = call.has("num_columns") ? call.integer("num_columns") : rows;
-  Shape shape = call.has("batch_shape") ? call.shape("batch_shape") : Shape();
+  const Dim rows = call.size("num_rows");
+  const Dim columns = call.has("num_columns") ? call.size("num_columns") : rows;
+  Dims shape = call.has("batch_shape") ? call.shape("batch_shape") : Dims();
   shape.insert(shape.end(), {rows, columns});
   const Value row = expand_dims(iota(call.builder(), rows), 1);
   const Value diagonal = equal(row, iota(call.builder(), columns));

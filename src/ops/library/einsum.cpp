@@ -44,15 +44,15 @@ Labelled without_repeats(Labelled x) {
       ++axis;
       continue;
     }
-    const std::int64_t size = x.value.size(axis);
-    if (size != x.value.size(twin))
+    const Dim size = x.value.builder().fix(x.value.size(axis));
+    if (!x.value.builder().require(equals(size, x.value.size(twin))))
       throw Error("a diagonal of ", x.value.shape(), " needs equal axes, but sizes ", size, " and ",
                   x.value.size(twin), " differ");
     const Value adjacent = move_axis(x.value, twin, axis + 1);
-    Shape merged = adjacent.shape();
+    Dims merged = adjacent.shape();
     merged.erase(merged.begin() + axis);
     merged[axis] = size * size;
-    x.value = slice_axis(reshape(adjacent, merged), axis, 0, size, size + 1);
+    x.value = slice_axis(reshape(adjacent, merged), axis, 0, size, size.fixed() + 1);
     x.labels.erase(x.labels.begin() + twin);
   }
   return x;
@@ -85,12 +85,13 @@ class Contraction {
       throw Error("the einsum term '", term, "' does not suit the shape ", value.shape());
     spare_ = std::max(spare_, value.rank() - letters);
     for (std::int64_t axis = 0; axis < value.rank(); ++axis) {
-      std::int64_t& size = sizes_.try_emplace(labels[axis], 1).first->second;
-      if (size != 1 && value.size(axis) != 1 && value.size(axis) != size) {
+      Dim& size = sizes_.try_emplace(labels[axis], 1).first->second;
+      const std::optional<Dim> both = broadcast_sizes(value.builder(), size, value.size(axis));
+      if (!both) {
         throw Error("in the einsum term '", term, "' of ", value.shape(), ", sizes ", size, " and ",
                     value.size(axis), " of one label differ");
       }
-      if (value.size(axis) != 1) size = value.size(axis);
+      size = *both;
       ++uses_[labels[axis]];
     }
     operands_.push_back(without_repeats({value, labels}));
@@ -122,8 +123,8 @@ class Contraction {
   }
 
  private:
-  Shape shape_of(const Labels& labels) const {
-    Shape shape;
+  Dims shape_of(const Labels& labels) const {
+    Dims shape;
     for (const std::int64_t label : labels) shape.push_back(sizes_.at(label));
     return shape;
   }
@@ -155,7 +156,7 @@ class Contraction {
   }
 
   std::vector<Labelled> operands_;
-  std::map<std::int64_t, std::int64_t> sizes_;
+  std::map<std::int64_t, Dim> sizes_;
   std::map<std::int64_t, int> uses_;
   std::int64_t spare_ = 0;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/algebra.h"
+#include "ir/builder.h"
 
 // Formulas that several groups of ops share. `axes` are sorted, and stay with size 1.
 
@@ -8,9 +8,8 @@ namespace tsrun {
 
 /// Of integers and bools it is float32.
 inline Value mean(Value x, const Ints& axes) {
-  double count = 1;
-  for (const std::int64_t axis : axes) count *= static_cast<double>(x.size(axis));
-  return sum(is_float(x.dtype()) ? x : cast(x, DType::Float32), axes, true) / count;
+  return sum(is_float(x.dtype()) ? x : cast(x, DType::Float32), axes, true) /
+         element_count(permuted(x.shape(), axes));
 }
 
 inline Value variance(Value x, const Ints& axes) {
@@ -42,7 +41,7 @@ inline Value softplus(Value x) {
 
 /// `x` without those axes, which have size 1.
 inline Value drop_axes(Value x, const Ints& axes) {
-  Shape shape = x.shape();
+  Dims shape = x.shape();
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
   return reshape(x, std::move(shape));
 }

@@ -7,7 +7,7 @@ namespace {
 
 using namespace params;
 
-Value value_of(Context& context, const Datum& source) {
+Value value_of(OpContext& context, const Datum& source) {
   if (source.is(Datum::Kind::Variable))
     return context.state().read(source.number, context.effects());
   if (!source.is(Datum::Kind::Value))
@@ -68,7 +68,7 @@ Seed seed_of(Value y, const Span& span) {
   return {y, broadcast_to(scalar_like(y, 1), y.shape())};
 }
 
-std::vector<std::optional<Value>> gradients_for(Context& context, const std::vector<Seed>& seeds,
+std::vector<std::optional<Value>> gradients_for(OpContext& context, const std::vector<Seed>& seeds,
                                                 std::span<const Datum> sources) {
   std::vector<Value> values;
   std::vector<std::size_t> owners;
@@ -90,14 +90,9 @@ std::vector<std::optional<Value>> gradients_for(Context& context, const std::vec
     }
   }
   std::vector<std::optional<Value>> totals(sources.size());
-  try {
-    for (std::size_t i = 0; const std::optional<Value>& gradient : differentiate(seeds, values)) {
-      std::optional<Value>& total = totals[owners[i++]];
-      if (gradient) total = total ? *total + *gradient : *gradient;
-    }
-  } catch (const NotFixed&) {
-    throw Error("a while loop inside another loop has no gradient")
-        .hint("make the inner one a scan");
+  for (std::size_t i = 0; const std::optional<Value>& gradient : differentiate(seeds, values)) {
+    std::optional<Value>& total = totals[owners[i++]];
+    if (gradient) total = total ? *total + *gradient : *gradient;
   }
   return totals;
 }

@@ -6,7 +6,7 @@
 namespace tsrun {
 
 /// The gradient for each source, a value or a variable. Empty where the seeds do not depend on it.
-std::vector<std::optional<Value>> gradients_for(Context& context, const std::vector<Seed>& seeds,
+std::vector<std::optional<Value>> gradients_for(OpContext& context, const std::vector<Seed>& seeds,
                                                 std::span<const Datum> sources);
 
 /// Seeds `y` with ones. Throws unless it is a float.

@@ -4,6 +4,7 @@
 #include "io/images/image.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
+#include "ops/library/interpolation.h"
 
 namespace tsrun {
 namespace {
@@ -15,19 +16,20 @@ constexpr DTypeSet pixels = {[](DType t) { return t == DType::UInt8 || t == DTyp
 
 Datum decode(Call& call) {
   const Value contents = call.tensor("contents");
-  if (contents.count() != 1)
+  if (!call.builder().require(equals(contents.count(), 1)))
     throw call.error("contents", "must be one string, not ", contents.shape());
   const std::int64_t wanted = call.integer("channels");
   if (wanted < 0 || wanted > 4) throw call.error("channels", "must be from 0 to 4, not ", wanted);
   const auto channels = static_cast<int>(wanted);
   const DType dtype = call.dtype("dtype", pixels);
-  // The plan depends on the size alone, so it serves all images of that size.
+
   const Value header = host_call(
       "image_shape", {contents}, {DType::Int64, {3}}, [=](const std::vector<Tensor>& given) {
         return Tensor::of({3}, image_shape(given[0].string_at(0), channels));
       });
-  const Tensor sizes = call.builder().read(header);
-  const Shape shape(sizes.elements<std::int64_t>().begin(), sizes.elements<std::int64_t>().end());
+  Dims shape = call.builder().read_sizes(header);
+  for (Dim& size : shape) size = max(size, 0);
+  if (channels > 0) shape[2] = channels;
   return host_call("decode_image", {contents}, {dtype, shape},
                    [=](const std::vector<Tensor>& given) {
                      return decode_image(given[0].string_at(0), channels, dtype);
@@ -46,43 +48,35 @@ Datum encode(Call& call) {
 }
 
 /// Pixel centres lie at the halves.
-Value resize_axis(Value x, std::int64_t axis, std::int64_t size, bool interpolates) {
-  const std::int64_t old_size = x.size(axis);
+Value resize_axis(Value x, std::int64_t axis, Dim size, bool interpolates) {
+  const Dim old_size = x.size(axis);
   if (size == old_size) return x;
-  check_room_for(size * (2 * sizeof(std::int64_t) + sizeof(double)));
-  Ints lower(size);
-  Ints upper(size);
-  std::vector<double> weights(size);
   // Where a centre lies between two pixels, TensorFlow's rounding in float32 decides the nearest.
-  const float scale = static_cast<float>(old_size) / static_cast<float>(size);
-  for (std::int64_t i = 0; i < size; ++i) {
-    const double centre =
-        (static_cast<double>(i) + 0.5) * static_cast<double>(old_size) / static_cast<double>(size);
-    const double place =
-        interpolates ? std::max(centre - 0.5, 0.0) : (static_cast<float>(i) + 0.5F) * scale;
-    lower[i] = std::min(static_cast<std::int64_t>(place), old_size - 1);
-    upper[i] = std::min(lower[i] + 1, old_size - 1);
-    weights[i] = place - std::floor(place);
-  }
-  const auto pick = [&](const Ints& places) {
-    return gather(x, x.builder().constant(Tensor::of({size}, places)), axis);
+  const Value steps =
+      cast(iota(x.builder(), size), interpolates ? DType::Float64 : DType::Float32) + 0.5;
+  const Value place = interpolates ? maximum(steps * old_size / size - 0.5, 0)
+                                   : steps * (size_like(steps, old_size) / size);
+  const auto pick = [&](Value places) {
+    return gather(x, as_table(minimum(places, size_like(places, old_size - 1))), axis);
   };
+  const Value lower = cast(place, DType::Int64);
   if (!interpolates) return pick(lower);
-  Shape along(x.rank() - axis, 1);
+  Dims along(x.rank() - axis, Dim(1));
   along[0] = size;
-  return pick(lower) + (pick(upper) - pick(lower)) *
-                           x.builder().constant(convert(Tensor::of(along, weights), x.dtype()));
+  const Value weights = as_table(cast(place - map(Scalar::Floor, {place}), x.dtype()));
+  const Value first = pick(lower);
+  return first + (pick(lower + 1) - first) * reshape(weights, along);
 }
 
 Datum resize(Call& call) {
   Value x = call.tensor("images");
-  const Shape size = call.shape("size");
+  const Dims size = call.shape("size");
   if (x.rank() < 3)
     throw call.error("images", "must be [..., height, width, channels], not ", x.shape());
   if (size.size() != 2) throw call.error("size", "must be [height, width], not ", size);
   // Places are worked out in float32, which holds no larger whole numbers.
   constexpr std::int64_t longest = 1 << 24;
-  if (std::max(size[0], size[1]) > longest)
+  if (!call.builder().require(max(size[0], size[1]) <= longest))
     throw call.error("size", "must be at most ", longest, " each way, not ", size);
   const bool interpolates = call.choice("method", {"bilinear", "nearest"}) == 0;
   if (interpolates && x.dtype() != DType::Float64) x = cast(x, DType::Float32);

@@ -8,12 +8,11 @@ namespace {
 using namespace params;
 using Kind = Subscript::Kind;
 
-std::optional<std::int64_t> slice_bound(Builder& builder, const Datum& bound) {
+std::optional<Dim> slice_bound(Builder& builder, const Datum& bound) {
   if (bound.is(Datum::Kind::None)) return std::nullopt;
-  const Tensor value = read_integers(builder, bound);
-  if (value.rank() != 0)
-    throw Error("the bounds of a slice must be single integers").at(bound.span);
-  return value.elements<std::int64_t>()[0];
+  const auto [shape, elements] = read_sizes(builder, bound);
+  if (!shape.empty()) throw Error("the bounds of a slice must be single integers").at(bound.span);
+  return elements[0];
 }
 
 Subscript to_subscript(Builder& builder, const Datum& item) {
@@ -23,7 +22,7 @@ Subscript to_subscript(Builder& builder, const Datum& item) {
     return {.kind = Kind::Range,
             .start = slice_bound(builder, item.items[0]),
             .stop = slice_bound(builder, item.items[1]),
-            .step = slice_bound(builder, item.items[2]).value_or(1),
+            .step = builder.fix(slice_bound(builder, item.items[2]).value_or(1)),
             .span = item.span};
   }
   const bool is_empty_list = item.is(Datum::Kind::List) && item.items.empty();
@@ -32,7 +31,8 @@ Subscript to_subscript(Builder& builder, const Datum& item) {
   if (!is_integer(indices.dtype())) {
     throw Error("an index must be an integer, not ", indices.dtype()).at(item.span);
   }
-  if (indices.rank() == 0 && indices.constant() != nullptr) {
+  if (indices.rank() == 0 &&
+      (indices.constant() != nullptr || builder.sizes_in(indices) != nullptr)) {
     return {.kind = Kind::Position, .start = slice_bound(builder, indices), .span = item.span};
   }
   return {.kind = Kind::Indices, .indices = indices, .span = item.span};
@@ -47,7 +47,7 @@ Datum index(Call& call) {
   // One of several results: they need not agree in shape or dtype, so they are not stacked.
   const Datum& x = call.datum("x");
   if (x.is(Datum::Kind::List) && items.size() == 1 && items[0].kind == Kind::Position) {
-    const std::int64_t position = *items[0].start;
+    const std::int64_t position = call.builder().fix(*items[0].start);
     const std::int64_t count = std::ssize(x.items);
     if (position < -count || position >= count) {
       throw Error("index ", position, " is out of range for a list of ", count).at(items[0].span);
@@ -61,17 +61,20 @@ Datum index(Call& call) {
 
 Datum lower_slice(Call& call) {
   const Value x = call.tensor("input_");
-  Window window{call.integers("begin"), Ints(x.rank(), 1), call.integers("size")};
+  Builder& builder = call.builder();
+  Window window{call.dims("begin"), Ints(x.rank(), 1), call.dims("size")};
   if (std::ssize(window.start) != x.rank() || std::ssize(window.size) != x.rank()) {
     throw Error("'begin' and 'size' of slice need one entry for each axis of ", x.shape(),
                 ", but are ", window.start, " and ", window.size);
   }
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    const std::int64_t start = window.start[axis];
-    std::int64_t& size = window.size[axis];
-    const bool starts_inside = start >= 0 && start <= x.size(axis);
-    if (starts_inside && size == -1) size = x.size(axis) - start;
-    if (!starts_inside || size < 0 || size > x.size(axis) - start) {
+    const Dim start = window.start[axis];
+    Dim& size = window.size[axis];
+    const bool starts_inside =
+        builder.require(start >= 0) && builder.require(start <= x.size(axis));
+    if (starts_inside && !builder.expect(!equals(size, -1))) size = x.size(axis) - start;
+    if (!starts_inside || !builder.require(size >= 0) ||
+        !builder.require(size <= x.size(axis) - start)) {
       throw Error("cannot take ", size, " elements from position ", start, " along axis ", axis,
                   " of ", x.shape(), ", of size ", x.size(axis));
     }
@@ -80,8 +83,8 @@ Datum lower_slice(Call& call) {
 }
 
 Datum strided_slice(Call& call) {
-  const Ints begin = call.integers("begin");
-  const Ints end = call.integers("end");
+  const Dims begin = call.dims("begin");
+  const Dims end = call.dims("end");
   const Ints strides = call.has("strides") ? call.integers("strides") : Ints(begin.size(), 1);
   if (end.size() != begin.size() || strides.size() != begin.size()) {
     throw Error("'begin', 'end' and 'strides' of strided_slice must be equally long, but are ",
@@ -131,12 +134,12 @@ Datum gather_nd(Call& call) {
   const Value table = call.tensor("params");
   const Value indices = call.tensor_with_axis("indices");
   const std::int64_t batch = batch_axes(call, std::min(table.rank(), indices.rank() - 1));
-  const std::int64_t depth = indices.size(-1);
+  const std::int64_t depth = call.builder().fix(indices.size(-1));
   if (depth > table.rank() - batch) {
     throw call.error("indices", "has points of ", depth, " coordinates, too many for ",
                      table.shape());
   }
-  Shape points = indices.shape();
+  Dims points = indices.shape();
   points.pop_back();
   if (depth == 0) {
     return gather(expand_dims(table, batch), zeros(call.builder(), {DType::Int32, points}), batch,

@@ -1,5 +1,5 @@
 // Resizing, one axis at a time. Each result is a weighted sum of a few elements along that axis,
-// and those taps are worked out while lowering.
+// and the host works those taps out: while lowering, unless a size is open.
 
 #include "ops/library/interpolation.h"
 
@@ -7,6 +7,7 @@
 
 #include "core/memory.h"
 #include "ops/library/elementwise.h"
+#include "ops/library/host_calls.h"
 
 namespace tsrun {
 namespace {
@@ -25,13 +26,48 @@ enum class Coordinates : std::uint8_t {
 };
 enum class Rounding : std::uint8_t { HalfDown, HalfUp, Floor, Ceil, ByScale };
 
+/// An axis, once its sizes are known.
 struct Axis {
-  std::int64_t number;
   std::int64_t old_size;
   std::int64_t size;
   double scale;
   double start = 0;  ///< Of the region to crop, as fractions of the axis.
   double end = 1;
+};
+
+/// An axis to resize.
+struct Resizing {
+  std::int64_t number;
+  Dim old_size;
+  Dim size;
+  std::optional<double> scale;  ///< Unless it is the ratio of the sizes.
+  double start = 0;
+  double end = 1;
+
+  Axis at(std::int64_t from, std::int64_t to) const {
+    const double ratio =
+        static_cast<double>(to) / static_cast<double>(std::max<std::int64_t>(from, 1));
+    return {from, to, scale.value_or(ratio), start, end};
+  }
+
+  /// A tensor that `make` gives for the sizes, on the host.
+  Value table(Builder& builder, const ValueType& type,
+              const std::function<Tensor(const Axis&)>& make) const {
+    if (old_size.is_fixed() && size.is_fixed())
+      return builder.constant(make(at(old_size.fixed(), size.fixed())));
+    return host_call("interpolate", {builder.sizes({old_size, size}, DType::Int64, {2})}, type,
+                     [*this, make](const std::vector<Tensor>& given) {
+                       return make(at(given[0].elements<std::int64_t>()[0],
+                                      given[0].elements<std::int64_t>()[1]));
+                     });
+  }
+
+  /// A row of such a table, so that it broadcasts against `x`.
+  Value along(Value row, Value x) const {
+    Dims shape(x.rank() - number, Dim(1));
+    shape[0] = size;
+    return reshape(row, shape);
+  }
 };
 
 class Resampler {
@@ -74,41 +110,82 @@ class Resampler {
     return (axis.start + fraction * (axis.end - axis.start)) * last;
   }
 
-  Value resample(Value x, const Axis& axis) const {
-    if (axis.size == axis.old_size && axis.scale == 1 && axis.start == 0 && axis.end == 1) return x;
-    if (axis.old_size == 0 && axis.size > 0)
+  Value resample(Value x, const Resizing& axis) const {
+    Builder& builder = x.builder();
+    if (axis.size == axis.old_size && axis.scale.value_or(1) == 1 && axis.start == 0 &&
+        axis.end == 1)
+      return x;
+    if (!builder.require(axis.old_size >= min(axis.size, 1)))
       throw Error("cannot resize the empty axis ", axis.number, " of ", x.shape());
-    const double stretch = stretch_of(axis);
-    const auto reach =
-        static_cast<std::int64_t>(std::ceil((method_ == Method::Cubic ? 2 : 1) * stretch));
-    const std::int64_t taps = method_ == Method::Nearest ? 1 : 2 * reach;
-    check_room_for(element_count({taps, axis.size}) * (sizeof(std::int64_t) + sizeof(double)));
-    std::vector<Ints> places(taps);
-    std::vector<std::vector<double>> weights(taps);
-    for (std::int64_t i = 0; i < axis.size; ++i) {
-      const double source = is_tabulated_ ? tabulated_source_of(axis, i)
-                                          : std::clamp(source_of(axis, i), -1e15, 1e15);
-      const std::int64_t first = method_ == Method::Nearest
-                                     ? nearest(source, axis.scale < 1)
-                                     : static_cast<std::int64_t>(std::floor(source)) - reach + 1;
-      double total = 0;
-      for (std::int64_t tap = 0; tap < taps; ++tap) {
-        places[tap].push_back(std::clamp<std::int64_t>(first + tap, 0, axis.old_size - 1));
-        const bool is_dropped = excludes_outside_ && places[tap].back() != first + tap;
-        total += weights[tap].emplace_back(
-            is_dropped ? 0 : weight(std::abs(static_cast<double>(first + tap) - source) / stretch));
-      }
-      for (std::vector<double>& column : weights) column.back() /= total == 0 ? 1 : total;
+    // A filter that is widened has more taps.
+    const std::int64_t taps =
+        count_taps(widens() ? axis.at(builder.fix(axis.old_size), builder.fix(axis.size)) : Axis{});
+    const Value places = axis.table(builder, {DType::Int64, {taps, axis.size}},
+                                    [*this](const Axis& sized) { return find_taps(sized).places; });
+    const auto pick = [&](std::int64_t tap) {
+      return gather(x, as_table(reshape(slice_axis(places, 0, tap, 1), {axis.size})), axis.number);
+    };
+    if (method_ == Method::Nearest) return pick(0);
+    const Value weights = axis.table(builder, {x.dtype(), {taps, axis.size}},
+                                     [*this, dtype = x.dtype()](const Axis& sized) {
+                                       return convert(find_taps(sized).weights, dtype);
+                                     });
+    Value total;
+    for (std::int64_t tap = 0; tap < taps; ++tap) {
+      const Value term = pick(tap) * axis.along(slice_axis(weights, 0, tap, 1), x);
+      total = tap == 0 ? term : total + term;
     }
-    return weighted_sum(x, axis, places, weights);
+    return total;
   }
 
  private:
+  /// Both are [taps, size].
+  struct Taps {
+    Tensor places;
+    Tensor weights;
+  };
+
+  bool widens() const { return antialias_ && method_ != Method::Nearest; }
+
+  std::int64_t count_taps(const Axis& axis) const {
+    if (method_ == Method::Nearest) return 1;
+    return 2 * static_cast<std::int64_t>(
+                   std::ceil((method_ == Method::Cubic ? 2 : 1) * stretch_of(axis)));
+  }
+
+  Taps find_taps(const Axis& axis) const {
+    const std::int64_t count = count_taps(axis);
+    Taps taps{Tensor({DType::Int64, {count, axis.size}}),
+              Tensor({DType::Float64, {count, axis.size}})};
+    const std::span places = taps.places.elements<std::int64_t>();
+    const std::span weights = taps.weights.elements<double>();
+    for (std::int64_t i = 0; i < axis.size; ++i) {
+      const double source = is_tabulated_ ? tabulated_source_of(axis, i)
+                                          : std::clamp(source_of(axis, i), -1e15, 1e15);
+      const std::int64_t first =
+          method_ == Method::Nearest
+              ? nearest(source, axis.scale < 1)
+              : static_cast<std::int64_t>(std::floor(source)) - count / 2 + 1;
+      double total = 0;
+      for (std::int64_t tap = 0, at = i; tap < count; ++tap, at += axis.size) {
+        places[at] = std::clamp<std::int64_t>(first + tap, 0, axis.old_size - 1);
+        const bool is_dropped = excludes_outside_ && places[at] != first + tap;
+        total += weights[at] =
+            is_dropped
+                ? 0
+                : weight(std::abs(static_cast<double>(first + tap) - source) / stretch_of(axis));
+      }
+      for (std::int64_t tap = 0; tap < count; ++tap)
+        weights[tap * axis.size + i] /= total == 0 ? 1 : total;
+    }
+    return taps;
+  }
+
   /// How much wider the filter is made, so that shrinking misses no element.
   double stretch_of(const Axis& axis) const {
     // Each tap is a gather of its own.
     constexpr int most_stretch = 1 << 14;
-    if (!antialias_ || method_ == Method::Nearest || axis.size == 0) return 1;
+    if (!widens() || axis.size == 0) return 1;
     if (axis.scale * most_stretch < 1) {
       throw Error("cannot shrink an axis of ", axis.old_size, " to ", axis.size,
                   " with 'antialias': the limit is a factor of ", most_stretch);
@@ -146,23 +223,6 @@ class Resampler {
                           : 0;
   }
 
-  Value weighted_sum(Value x, const Axis& axis, const std::vector<Ints>& places,
-                     const std::vector<std::vector<double>>& weights) const {
-    Builder& builder = x.builder();
-    Shape along(x.rank() - axis.number, 1);
-    along[0] = axis.size;
-    Value total;
-    for (std::size_t tap = 0; tap < places.size(); ++tap) {
-      const Value picked =
-          gather(x, builder.constant(Tensor::of({axis.size}, places[tap])), axis.number);
-      if (method_ == Method::Nearest) return picked;
-      const Value term =
-          picked * builder.constant(convert(Tensor::of(along, weights[tap]), x.dtype()));
-      total = tap == 0 ? term : total + term;
-    }
-    return total;
-  }
-
   Method method_;
   Coordinates coordinates_;
   Rounding rounding_;
@@ -185,46 +245,78 @@ std::vector<double> read_numbers(Call& call, std::string_view name, std::size_t 
   return numbers;
 }
 
-std::vector<Axis> read_axes(Call& call, const Shape& shape, bool crops) {
+/// A float32 scale such as 0.7 lies a little below what was meant.
+Dim scaled_size(Builder& builder, Dim old_size, double scale, bool rounds) {
+  const double length = scale * static_cast<double>(old_size.is_fixed() ? old_size.fixed() : 1);
+  if (scale < 0 || length > 0x1p40)
+    throw Error("cannot resize an axis of ", old_size, " to ", length);
+  if (old_size.is_fixed())
+    return static_cast<std::int64_t>(
+        std::floor(rounds ? length + 0.5 : static_cast<float>(length)));
+  if (scale == std::floor(scale)) return old_size * static_cast<std::int64_t>(scale);
+  const Value scaled = builder.sizes({old_size}, DType::Float64) * scale;
+  return builder.read_count(cast(cast(scaled, DType::Float32), DType::Int64));
+}
+
+/// Integer sizes that are taken as they are may be open.
+std::optional<Dims> read_open_sizes(Call& call, std::size_t count) {
+  const bool is_plain =
+      call.has("sizes") &&
+      !is_float(stated_dtype(call.datum("sizes"))
+                    .value_or(call.datum("sizes").items.empty() ? DType::Float32 : DType::Int64)) &&
+      !as_literal(call.datum("sizes")) &&
+      call.choice("aspect_ratio", {"stretch", "not_larger", "not_smaller"}) == 0;
+  if (!is_plain) return std::nullopt;
+  const Dims sizes = call.dims("sizes");
+  return sizes.is_fixed() || sizes.size() != count ? std::nullopt
+                                                   : std::optional(call.shape("sizes"));
+}
+
+std::vector<Resizing> read_axes(Call& call, const Dims& shape, bool crops) {
+  Builder& builder = call.builder();
   const Ints numbers = call.axes("axis", std::ssize(shape));
-  const std::vector<double> sizes = read_numbers(call, "sizes", numbers.size());
+  const std::optional<Dims> open = read_open_sizes(call, numbers.size());
+  const std::vector<double> sizes =
+      open ? std::vector<double>() : read_numbers(call, "sizes", numbers.size());
   std::vector<double> scales = read_numbers(call, "scales", numbers.size());
   const std::vector<double> region =
       crops ? read_numbers(call, "roi", 2 * numbers.size()) : std::vector<double>();
-  if (sizes.empty() == scales.empty() && !numbers.empty())
+  if ((sizes.empty() && !open) == scales.empty() && !numbers.empty())
     throw Error("interpolate needs either 'sizes' or 'scales'");
-  for (std::size_t i = 0; i < sizes.size(); ++i)
-    scales.push_back(sizes[i] / static_cast<double>(std::max<std::int64_t>(shape[numbers[i]], 1)));
   const std::size_t aspect =
       sizes.empty() ? 0 : call.choice("aspect_ratio", {"stretch", "not_larger", "not_smaller"});
-  if (aspect != 0)
+  Dims old_sizes = permuted(shape, numbers);
+  if (aspect != 0) {
+    old_sizes = builder.fix(old_sizes);
+    for (std::size_t i = 0; i < sizes.size(); ++i)
+      scales.push_back(sizes[i] / static_cast<double>(max(old_sizes[i], 1).fixed()));
     std::ranges::fill(scales, aspect == 1 ? std::ranges::min(scales) : std::ranges::max(scales));
-
-  std::vector<Axis> axes;
+  }
+  std::vector<Resizing> axes;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    const double length = scales[i] * static_cast<double>(shape[numbers[i]]);
-    if (scales[i] < 0 || length > 0x1p40)
-      throw Error("cannot resize an axis of ", shape[numbers[i]], " to ", length);
-    // A float32 scale such as 0.7 lies a little below what was meant.
-    const double size =
-        sizes.empty() ? std::floor(static_cast<float>(length)) : std::floor(length + 0.5);
-    axes.push_back({numbers[i], shape[numbers[i]], static_cast<std::int64_t>(size), scales[i]});
+    Resizing& axis = axes.emplace_back(Resizing{numbers[i], old_sizes[i]});
+    if (!scales.empty()) axis.scale = scales[i];
+    axis.size = open         ? (*open)[i]
+                : axis.scale ? scaled_size(builder, axis.old_size, *axis.scale, aspect != 0)
+                             : scaled_size(builder, 1, sizes[i], true);
     if (region.empty()) continue;
-    axes.back().start = region[i];
-    axes.back().end = region[numbers.size() + i];
+    axis.start = region[i];
+    axis.end = region[numbers.size() + i];
   }
   return axes;
 }
 
-Value fill_outside(Value x, const Resampler& resampler, const Axis& axis, Value fill) {
-  Shape along(x.rank() - axis.number, 1);
-  along[0] = axis.size;
-  Tensor inside({DType::Bool, along});
-  for (std::int64_t i = 0; bool& flag : inside.elements<bool>()) {
-    const double source = resampler.source_of(axis, i++);
-    flag = source >= 0 && source <= static_cast<double>(axis.old_size - 1);
-  }
-  return select(x.builder().constant(inside), x, fill);
+Value fill_outside(Value x, const Resampler& resampler, const Resizing& axis, Value fill) {
+  const Value inside =
+      axis.table(x.builder(), {DType::Bool, {axis.size}}, [resampler](const Axis& sized) {
+        Tensor flags({DType::Bool, {sized.size}});
+        for (std::int64_t i = 0; bool& flag : flags.elements<bool>()) {
+          const double source = resampler.source_of(sized, i++);
+          flag = source >= 0 && source <= static_cast<double>(sized.old_size - 1);
+        }
+        return flags;
+      });
+  return select(axis.along(inside, x), x, fill);
 }
 
 Datum interpolate(Call& call) {
@@ -234,9 +326,9 @@ Datum interpolate(Call& call) {
   if (blends && !is_number(input.dtype()))
     throw call.error("x", "must be integer or float, not ", input.dtype());
   Value x = !blends ? input : is_float(input.dtype()) ? widen(input) : cast(input, DType::Float32);
-  const std::vector<Axis> axes = read_axes(call, x.shape(), resampler.crops());
-  for (const Axis& axis : axes) x = resampler.resample(x, axis);
-  for (const Axis& axis : resampler.crops() ? axes : std::vector<Axis>())
+  const std::vector<Resizing> axes = read_axes(call, x.shape(), resampler.crops());
+  for (const Resizing& axis : axes) x = resampler.resample(x, axis);
+  for (const Resizing& axis : resampler.crops() ? axes : std::vector<Resizing>())
     x = fill_outside(x, resampler, axis, call.number_as("fill", x.dtype()));
   return cast(blends && is_integer(input.dtype()) ? map(Scalar::Round, {x}) : x, input.dtype());
 }

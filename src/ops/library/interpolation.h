@@ -1,6 +1,14 @@
 #pragma once
 
+#include "ir/builder.h"
+
 namespace tsrun {
+
+/// Works out now what is the same in every run, so that a device needs no float64 for it.
+inline Value as_table(Value x) {
+  Builder& builder = x.builder();
+  return builder.is_constant(x) ? builder.constant(builder.read(x)) : x;
+}
 
 /// Keys' cubic convolution kernel within one pixel of its centre, and between one and two. `T` is a
 /// number or a Value.

@@ -13,10 +13,10 @@ constexpr std::int64_t most_parts = 1'000'000;
 
 Datum stack(Call& call) {
   std::vector<Value> values = call.tensors("values");
-  const Shape first = values[0].shape();
+  const Dims first = values[0].shape();
   const std::int64_t axis = call.axis(values[0].rank() + 1);
   for (Value& value : values) {
-    if (value.shape() != first) {
+    if (!require_equal(call.builder(), value.shape(), first)) {
       throw Error("cannot stack ", first, " and ", value.shape(), ": ",
                   difference(first, value.shape()));
     }
@@ -25,41 +25,42 @@ Datum stack(Call& call) {
   return concat(values, axis);
 }
 
-std::vector<Value> cut(Value x, std::int64_t axis, const Ints& sizes) {
+std::vector<Value> cut(Value x, std::int64_t axis, const Dims& sizes) {
   std::vector<Value> parts;
-  std::int64_t start = 0;
-  for (const std::int64_t size : sizes) {
+  Dim start;
+  for (const Dim size : sizes) {
     parts.push_back(slice_axis(x, axis, start, size));
     start += size;
   }
   return parts;
 }
 
-Ints equal_sizes(Value x, std::int64_t axis, std::int64_t parts) {
+Dims equal_sizes(Value x, std::int64_t axis, std::int64_t parts) {
   if (parts > most_parts) throw Error("cannot make ", parts, " parts: the limit is ", most_parts);
-  if (parts <= 0 || x.size(axis) % parts != 0) {
+  if (parts <= 0 || !x.builder().require(equals(x.size(axis) % parts, 0))) {
     throw Error("cannot split axis ", axis, " of ", x.shape(), ", of size ", x.size(axis),
                 ", into ", parts, " equal parts");
   }
-  return Ints(parts, x.size(axis) / parts);
+  return Dims(parts, x.size(axis) / parts);
 }
 
 Datum lower_split(Call& call) {
   constexpr std::string_view splits = "num_or_size_splits";
   const Value x = call.tensor("value");
   const std::int64_t axis = call.axis(x.rank());
-  if (read_integers(call.builder(), call.datum(splits)).rank() == 0) {
+  Builder& builder = call.builder();
+  if (read_sizes(builder, call.datum(splits)).shape.empty())
     return cut(x, axis, equal_sizes(x, axis, call.integer(splits)));
-  }
-  Ints sizes = call.integers(splits);
-  std::int64_t rest = x.size(axis);
-  for (const std::int64_t size : sizes)
-    rest -= std::clamp<std::int64_t>(size, 0, std::max<std::int64_t>(rest + 1, 0));
-  if (const auto open = std::ranges::find(sizes, -1); open != sizes.end())
-    *open = std::exchange(rest, 0);
-  if (rest != 0 || std::ranges::any_of(sizes, [](std::int64_t size) { return size < 0; })) {
+  Dims sizes = call.dims(splits);
+  const auto open =
+      std::ranges::find_if(sizes, [&](Dim size) { return !builder.expect(!equals(size, -1)); });
+  Dim rest = x.size(axis);
+  for (auto size = sizes.begin(); size != sizes.end(); ++size) rest -= size == open ? 0 : *size;
+  if (open != sizes.end()) *open = std::exchange(rest, 0);
+  if (!std::ranges::all_of(sizes, [&](Dim size) { return builder.require(size >= 0); }) ||
+      !builder.require(equals(rest, 0))) {
     throw Error("cannot split axis ", axis, " of ", x.shape(), ", of size ", x.size(axis),
-                ", into the sizes ", call.integers(splits));
+                ", into the sizes ", call.dims(splits));
   }
   return cut(x, axis, sizes);
 }
@@ -67,44 +68,44 @@ Datum lower_split(Call& call) {
 Datum unstack(Call& call) {
   const Value x = call.tensor("value");
   const std::int64_t axis = call.axis(x.rank());
-  if (call.has("num") && call.integer("num") != x.size(axis)) {
-    throw call.error("num", "is ", call.integer("num"), ", but the axis has size ", x.size(axis));
-  }
-  if (x.size(axis) == 0) return std::vector<Value>();
-  Shape shape = x.shape();
+  const std::int64_t count =
+      call.has("num") ? call.integer("num") : call.builder().fix(x.size(axis));
+  if (!call.builder().require(equals(x.size(axis), count)))
+    throw call.error("num", "is ", count, ", but the axis has size ", x.size(axis));
+  if (count > most_parts) throw Error("cannot make ", count, " parts: the limit is ", most_parts);
+  Dims shape = x.shape();
   shape.erase(shape.begin() + axis);
-  std::vector<Value> parts = cut(x, axis, equal_sizes(x, axis, x.size(axis)));
+  std::vector<Value> parts = cut(x, axis, Dims(count, Dim(1)));
   for (Value& part : parts) part = reshape(part, shape);
   return parts;
 }
 
 Datum tile(Call& call) {
   const Value x = call.tensor("input");
-  const Shape multiples = call.shape("multiples");
+  const Dims multiples = call.shape("multiples");
   if (std::ssize(multiples) != x.rank()) {
     throw call.error("multiples", "needs one entry for each axis of ", x.shape(), ", but is ",
                      multiples);
   }
-  Shape spaced;
-  Shape repeated;
+  Dims spaced;
+  Dims repeated;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     spaced.insert(spaced.end(), {1, x.size(axis)});
     repeated.insert(repeated.end(), {multiples[axis], x.size(axis)});
   }
   const Value tiled = broadcast_to(reshape(x, spaced), repeated);
-  Shape shape = x.shape();
+  Dims shape = x.shape();
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) shape[axis] *= multiples[axis];
   return reshape(tiled, shape);
 }
 
 /// Pads one axis with its mirror image, less the `skip` elements at the edge.
-Value mirror(Value x, std::int64_t axis, std::int64_t before, std::int64_t after,
-             std::int64_t skip) {
-  const std::int64_t size = x.size(axis);
+Value mirror(Value x, std::int64_t axis, Dim before, Dim after, std::int64_t skip) {
+  const Dim size = x.size(axis);
   if (before == 0 && after == 0) return x;
-  if (std::max(before, after) > size - skip) {
-    throw Error("cannot mirror ", std::max(before, after), " elements along axis ", axis, " of ",
-                x.shape(), ": it has only ", std::max<std::int64_t>(size - skip, 0));
+  if (!x.builder().require(max(before, after) <= max(size - skip, 0))) {
+    throw Error("cannot mirror ", max(before, after), " elements along axis ", axis, " of ",
+                x.shape(), ": it has only ", max(size - skip, 0));
   }
   return concat({slice_axis(x, axis, before - 1 + skip, before, -1), x,
                  slice_axis(x, axis, size - 1 - skip, after, -1)},
@@ -112,33 +113,34 @@ Value mirror(Value x, std::int64_t axis, std::int64_t before, std::int64_t after
 }
 
 /// Pads one axis with its edge elements, or with those from its other end.
-Value continued(Value x, std::int64_t axis, std::int64_t before, std::int64_t after, bool wraps) {
-  const std::int64_t size = x.size(axis);
+Value continued(Value x, std::int64_t axis, Dim before, Dim after, bool wraps) {
+  const Dim size = x.size(axis);
   if (before == 0 && after == 0) return x;
-  if (size == 0) throw Error("cannot continue axis ", axis, " of ", x.shape(), ", which is empty");
-  const Value places = iota(x.builder(), before + size + after) - static_cast<double>(before);
-  const auto length = static_cast<double>(size);
+  if (!x.builder().require(size >= min(before + after, 1)))
+    throw Error("cannot continue axis ", axis, " of ", x.shape(), ", which is empty");
+  const Value places = iota(x.builder(), before + size + after) - before;
   return gather(x,
-                wraps ? map(Scalar::FloorMod, {places, scalar_like(places, length)})
-                      : minimum(maximum(places, 0), length - 1),
+                wraps ? map(Scalar::FloorMod, {places, size_like(places, size)})
+                      : minimum(maximum(places, 0), size_like(places, size - 1)),
                 axis);
 }
 
 /// A [before, after] pair for each axis.
-Ints read_paddings(Call& call, const Shape& shape) {
+Dims read_paddings(Call& call, const Dims& shape) {
   const Ints axes = call.axes("axis", std::ssize(shape));
-  const Tensor table = read_integers(call.builder(), call.datum("paddings"));
-  if (table.shape() != Shape{std::ssize(axes), 2} && table.count() + std::ssize(axes) > 0) {
+  const SizeTensor table = read_sizes(call.builder(), call.datum("paddings"));
+  if (table.shape != Shape{std::ssize(axes), 2} && table.elements.size() + axes.size() > 0) {
     throw call.error("paddings", "needs a [before, after] pair for each ",
                      call.has("axis") ? "named " : "", "axis of ", shape, ", but has the shape ",
-                     table.shape());
+                     table.shape);
   }
-  Ints paddings(2 * shape.size());
-  for (std::size_t i = 0; const std::int64_t padding : table.elements<std::int64_t>()) {
+  Dims paddings(2 * shape.size());
+  for (std::size_t i = 0; const Dim padding : table.elements) {
     const std::int64_t axis = axes[i / 2];
-    if (padding < 0 && (!call.flag("crop") || padding == INT64_MIN))
+    if (padding == INT64_MIN || (!call.flag("crop") && !call.builder().require(padding >= 0)))
       throw call.error("paddings", "has the negative size ", padding);
-    element_count({std::abs(padding)});  // Throws before a sum can overflow.
+    if (padding.is_fixed())
+      element_count(Shape{std::abs(padding.fixed())});  // Throws before a sum can overflow.
     paddings[2 * axis + i++ % 2] = padding;
   }
   return paddings;
@@ -146,20 +148,21 @@ Ints read_paddings(Call& call, const Shape& shape) {
 
 Datum pad(Call& call) {
   Value x = call.tensor("tensor");
-  const Ints paddings = read_paddings(call, x.shape());
+  const Dims paddings = read_paddings(call, x.shape());
   const std::size_t mode =
       call.choice("mode", {"CONSTANT", "REFLECT", "SYMMETRIC", "EDGE", "WRAP"});
-  Shape shape = x.shape();
+  const auto added = [&](Dim padding) { return call.flag("crop") ? max(padding, 0) : padding; };
+  Dims shape = x.shape();
   Window inside = Window::whole(shape);
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    const std::int64_t before = inside.start[axis] = std::max<std::int64_t>(paddings[2 * axis], 0);
-    const std::int64_t after = std::max<std::int64_t>(paddings[2 * axis + 1], 0);
+    const Dim before = inside.start[axis] = added(paddings[2 * axis]);
+    const Dim after = added(paddings[2 * axis + 1]);
     shape[axis] += paddings[2 * axis] + paddings[2 * axis + 1];
     inside.size[axis] = shape[axis] - before - after;
     // A constant needs nothing of the axis, so what one end adds the other may crop.
-    if ((mode == 0 ? shape[axis] : inside.size[axis]) < 0)
+    if (!call.builder().require((mode == 0 ? shape[axis] : inside.size[axis]) >= 0))
       throw call.error("paddings", "would crop more than all of axis ", axis);
-    inside.size[axis] = std::max<std::int64_t>(inside.size[axis], 0);
+    if (inside.size[axis] != x.size(axis)) inside.size[axis] = max(inside.size[axis], 0);
     x = slice_axis(x, axis, before - paddings[2 * axis], inside.size[axis]);
     if (mode == 1 || mode == 2) x = mirror(x, axis, before, after, mode == 1 ? 1 : 0);
     if (mode > 2) x = continued(x, axis, before, after, mode == 4);

@@ -19,9 +19,9 @@ Value scale_and_shift(Call& call, Value x, const std::function<Value(Value)>& al
 
 /// The statistics of a batch would be those of one row, so that each row is normalised by itself.
 void refuse_split_batch(Call& call, Value x, const Ints& axes) {
-  const bool is_one_row = !axes.empty() && axes[0] == 0 && x.size(0) == 1;
-  if (call.context().services().splits_batches && is_one_row && !call.builder().is_constant(x))
-    throw row_normalised_by_itself();
+  const bool may_matter = call.context().services().splits_batches && !axes.empty() &&
+                          axes[0] == 0 && !call.builder().is_constant(x);
+  if (may_matter && call.builder().decide(equals(x.size(0), 1))) throw row_normalised_by_itself();
 }
 
 /// The result has one type in both modes, so a model that is only checked can do without a feed.
@@ -52,13 +52,13 @@ Datum batch_normalization(Call& call) {
 }
 
 Datum batch_norm(Call& call) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   const Value input = call.tensor("x");
   const Value x = widen(input);
   const std::int64_t channel = call.axis(x.rank());
   Ints others = axis_range(0, x.rank());
   others.erase(others.begin() + channel);
-  Shape shape(x.rank(), 1);
+  Dims shape(x.rank(), Dim(1));
   shape[channel] = x.size(channel);
 
   const bool is_training = is_in_training(call);
@@ -91,11 +91,16 @@ Datum layer_norm(Call& call) {
   const Value x = centres ? widen(input) - mean(widen(input), axes) : widen(input);
   const Value normal = x * (1 / sqrt(mean(x * x, axes) + call.number("epsilon")));
   // Parameters may have just the normalised axes, wherever those stand.
-  Shape own;
-  Shape spread(x.rank(), 1);
+  Dims own;
+  Dims spread(x.rank(), Dim(1));
   for (const std::int64_t axis : axes) own.push_back(spread[axis] = x.size(axis));
   const auto align = [&](Value v) {
-    return broadcast_to(v.shape() == own ? reshape(v, spread) : v, x.shape());
+    const bool is_own =
+        v.rank() == std::ssize(own) && std::ranges::equal(v.shape(), own, [&](Dim a, Dim b) {
+          return a == 1 ? call.builder().decide(equals(b, 1))
+                        : b != 1 && call.builder().require(equals(a, b));
+        });
+    return broadcast_to(is_own ? reinterpret(v, spread) : v, x.shape());
   };
   return narrow_like(scale_and_shift(call, normal, align), input);
 }
@@ -115,8 +120,9 @@ Datum attention(Call& call) {
   }
   Builder& builder = call.builder();
   const Value query = call.tensor("query");
-  const Value scale = call.has("scale") ? widen(call.tensor("scale"))
-                                        : scalar_like(widen(query), 1 / std::sqrt(query.size(-1)));
+  const Value scale = call.has("scale")
+                          ? widen(call.tensor("scale"))
+                          : scalar_like(widen(query), 1 / std::sqrt(builder.fix(query.size(-1))));
   Value scores = matmul(widen(query), swap_last_axes(widen(call.tensor("key")))) * scale;
   std::optional<Value> allowed;
   if (call.has("mask")) allowed = call.tensor("mask");
@@ -157,13 +163,14 @@ Datum one_hot(Call& call) {
   const auto value = [&](std::string_view name, int otherwise) {
     if (call.has(name)) {
       const Value given = to_value(call.builder(), call.datum(name), dtype);
-      if (given.count() != 1) throw call.error(name, "must be a scalar, not ", given.shape());
+      if (!call.builder().require(equals(given.count(), 1)))
+        throw call.error(name, "must be a scalar, not ", given.shape());
       return reshape(given, {});
     }
     if (dtype == DType::String) throw call.error(name, "must be given for strings");
     return cast(call.builder().constant(Tensor::scalar(otherwise)), dtype);
   };
-  Shape shape = indices.shape();
+  Dims shape = indices.shape();
   shape.insert(shape.begin() + axis, call.size("depth"));
   return select(equal(expand_dims(indices, axis), iota_along(call.builder(), shape, axis)),
                 value("on_value", 1), value("off_value", 0));

@@ -13,7 +13,7 @@ Datum lower_matmul(Call& call) {
     throw Error("cannot multiply ", a.shape(), " by ", b.shape(), " as matrices: one is a scalar")
         .hint("to scale a tensor, write *");
   }
-  if (a.rank() == 1 && a.shape() == b.shape()) {
+  if (a.rank() == 1 && b.rank() == 1 && require_equal(call.builder(), a.shape(), b.shape())) {
     // A reduction splits a long sum among threads, which a product never does.
     return cast(reduce(Reduction::Sum, widen(a) * widen(b), {0}), a.dtype());
   }
@@ -26,7 +26,7 @@ Datum lower_matmul(Call& call) {
   const Value right = as_matrix(b, 1, "transpose_b");
   try {
     const Value product = matmul(left, right);
-    Shape shape = product.shape();
+    Dims shape = product.shape();
     if (a.rank() == 1) shape.erase(shape.end() - 2);
     if (b.rank() == 1) shape.pop_back();
     return reshape(product, shape);
@@ -41,12 +41,13 @@ Datum lower_matmul(Call& call) {
 /// Gaussian elimination, with the largest pivot of each column.
 Datum determinant(Call& call) {
   const Value input = call.tensor("input");
-  if (input.rank() < 2 || input.size(-1) != input.size(-2))
+  if (input.rank() < 2 || !call.builder().require(equals(input.size(-1), input.size(-2))))
     throw call.error("input", "must hold square matrices, not ", input.shape());
-  const Shape batch = part_of(input.shape(), 0, input.rank() - 2);
-  Value rest = reshape(widen(input), {element_count(batch), input.size(-1), input.size(-1)});
+  const Dims batch = part_of(input.shape(), 0, input.rank() - 2);
+  const std::int64_t order = call.builder().fix(input.size(-1));
+  Value rest = reinterpret(widen(input), {element_count(batch), order, order});
   Value product = broadcast_to(scalar_like(rest, 1), {rest.size(0), 1, 1});
-  for (std::int64_t size = input.size(-1); size > 0; --size) {
+  for (std::int64_t size = order; size > 0; --size) {
     const Value best = reduce(Reduction::ArgMax, abs(slice_axis(rest, 2, 0, 1)), {1});
     const Value row = gather(rest, best, 1, 1);
     const Value pivot = slice_axis(row, 2, 0, 1);

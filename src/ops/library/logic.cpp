@@ -16,6 +16,7 @@ using dtypes::ordered;
 
 Value cast_to(Call& call, DType dtype) {
   // A literal is cast from its full width: cast(0.1, float64) is not float32's 0.1.
+  if (call.datum("x").is_bare && dtype != DType::String) return cast(call.datum("x").value, dtype);
   const std::optional<Literal> literal = as_literal(call.datum("x"));
   if (!literal || literal->tensor.dtype() == DType::String || dtype == DType::String)
     return cast_any(call.tensor("x"), dtype);
@@ -30,16 +31,17 @@ Value cast_to(Call& call, DType dtype) {
 
 Datum bitcast(Call& call) {
   const Value x = call.tensor("x");
-  const TensorType type{call.dtype("dtype", ordered), x.shape()};
+  const ValueType type{call.dtype("dtype", ordered), x.shape()};
   if (size_of(type.dtype) != size_of(x.dtype()))
     throw call.error("dtype", "must be as wide as ", x.dtype(), ", which ", type.dtype, " is not");
   if (type.dtype == x.dtype() || (!is_float(type.dtype) && !is_float(x.dtype())))
     return cast(x, type.dtype);
-  return stop_gradient(host_call("bitcast", {x}, type, [type](const std::vector<Tensor>& given) {
-    Tensor result(type);
-    std::memcpy(result.data(), given[0].data(), result.bytes());
-    return result;
-  }));
+  return stop_gradient(
+      host_call("bitcast", {x}, type, [dtype = type.dtype](const std::vector<Tensor>& given) {
+        Tensor result({dtype, given[0].shape()});
+        std::memcpy(result.data(), given[0].data(), result.bytes());
+        return result;
+      }));
 }
 
 Datum where(Call& call) {
@@ -56,11 +58,12 @@ void add_logic_ops(Registry& ops) {
   ops.add(binary({"less"}, "x < y.", ordered, Scalar::Less));
   ops.add(binary({"less_equal"}, "x <= y.", ordered, Scalar::LessEqual));
   ops.add(binary({"greater"}, "x > y.", ordered, [](Value x, Value y) {
-    broadcast_shapes(x.shape(), y.shape());  // So that an error names them in this order.
+    broadcast_shapes(x.builder(), x.shape(),
+                     y.shape());  // So that an error names them in this order.
     return y < x;
   }));
   ops.add(binary({"greater_equal"}, "x >= y.", ordered, [](Value x, Value y) {
-    broadcast_shapes(x.shape(), y.shape());
+    broadcast_shapes(x.builder(), x.shape(), y.shape());
     return map(Scalar::LessEqual, {y, x});
   }));
   ops.add(unary({"is_nan"}, "Whether x is NaN.", dtypes::floats, [](Value x) {

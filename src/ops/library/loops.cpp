@@ -1,5 +1,5 @@
-// A loop becomes a prim::Loop, whose body is compiled once. If its shapes change from trip to trip,
-// or depend on the trip, it is unrolled instead.
+// A loop becomes a prim::Loop, whose body is compiled once, with symbols for the sizes that change.
+// If more than sizes change from trip to trip, it is unrolled instead.
 
 #include "ir/loop.h"
 #include "ops/library/conditionals.h"
@@ -20,7 +20,7 @@ using Body = std::function<TripResult(const Trip&, Effects&)>;
 /// is given, the loop runs only where that is true.
 LoopResult emit_with_effects(Call& call, LoopOptions options, const Body& body,
                              std::optional<Value> enters) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   State& state = context.state();
   Effects& effects = context.effects();
   const std::size_t own = options.initial.size();
@@ -153,7 +153,7 @@ class WhileLoop {
         test(carried, builder_.constant(Tensor::scalar<std::int64_t>(0)), context_.effects());
     const Body body = std::bind_front(&WhileLoop::run_trip, this);
 
-    const bool is_known = builder_.is_constant(goes_on);
+    const bool is_known = builder_.is_at_hand(goes_on);
     if (is_known && !is_true(goes_on)) return one_or_several(states_.from(carried));
     const auto emit = [&] {
       carried = emit_with_effects(call_, {carried}, body,
@@ -202,7 +202,7 @@ class WhileLoop {
 
   Call& call_;
   Builder& builder_;
-  Context& context_;
+  OpContext& context_;
   States states_;
 };
 
@@ -236,26 +236,27 @@ std::pair<std::span<const Datum>, std::span<const Datum>> scan_operands(Call& ca
                    ", but needs one for each state and then one for each sequence");
 }
 
-std::int64_t scan_length(Call& call, const Values& sequences) {
-  std::optional<std::int64_t> length;
+Dim scan_length(Call& call, const Values& sequences) {
+  std::optional<Dim> length;
   if (call.has("length")) length = element_count(call.shape("length"));
   for (const Value sequence : sequences) {
     if (sequence.rank() == 0) throw call.error("over", "must have an axis, but is a scalar");
-    if (length.value_or(sequence.size(0)) != sequence.size(0)) {
+    if (length && !call.builder().require(equals(*length, sequence.size(0)))) {
       throw call.error("over", "must be equally long, but sizes ", *length, " and ",
                        sequence.size(0), " differ");
     }
-    length = sequence.size(0);
+    length = length.value_or(sequence.size(0));
   }
   if (!length) throw Error("scan needs 'over' or 'length'");
   return *length;
 }
 
-LoopResult unroll_scan(Call& call, const LoopOptions& options, const Body& body) {
+LoopResult unroll_scan(Call& call, const LoopOptions& options, std::int64_t trips,
+                       const Body& body) {
   LoopResult result{options.initial};
   std::vector<Values> stacks;
-  for (std::int64_t trip = 0; trip < *options.trips; ++trip) {
-    const std::int64_t iteration = options.reverse ? *options.trips - 1 - trip : trip;
+  for (std::int64_t trip = 0; trip < trips; ++trip) {
+    const std::int64_t iteration = options.reverse ? trips - 1 - trip : trip;
     Values rows;
     for (const Value whole : options.sliced)
       rows.push_back(
@@ -325,11 +326,16 @@ Datum scan(Call& call) {
 
   LoopResult result{options.initial};
   const auto emit = [&] { result = emit_with_effects(call, options, body, {}); };
-  if (options.trips == 0) {
+  Builder& builder = call.builder();
+  const Condition is_empty = equals(*options.trips, 0);
+  const bool may_be_loop =
+      !states.has_list() && !(builder.is_at_hand(is_empty) && builder.decide(is_empty));
+  if (!may_be_loop || !call.context().attempt(emit)) {
     States unused = states;
-    result.stacked = empty_stacks(call, options, scan_body(call, unused));
-  } else if (states.has_list() || !call.context().attempt(emit)) {
-    result = unroll_scan(call, options, body);
+    const std::int64_t trips = builder.fix(*options.trips);
+    result = trips > 0 ? unroll_scan(call, options, trips, body)
+                       : LoopResult{options.initial,
+                                    empty_stacks(call, options, scan_body(call, unused))};
   }
   std::vector<Datum> results = states.from(result.carried);
   results.insert(results.end(), result.stacked.begin(), result.stacked.end());

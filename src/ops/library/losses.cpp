@@ -15,7 +15,10 @@ Value read_logits(Call& call) {
 /// Broadcasting [N] against [N, 1] would quietly give a loss for every pair.
 Value labels_like(Call& call, std::string_view name, Value other) {
   const Value labels = call.number_as(name, other.dtype());
-  if (labels.rank() > 0 && broadcast_shapes(labels.shape(), other.shape()) != other.shape()) {
+  Builder& builder = call.builder();
+  if (labels.rank() > 0 &&
+      !require_equal(builder, broadcast_shapes(builder, labels.shape(), other.shape()),
+                     other.shape())) {
     throw call.error(name, "must have the shape ", other.shape(), ", not ", labels.shape(), ": ",
                      difference(other.shape(), labels.shape()));
   }
@@ -33,7 +36,8 @@ Datum sparse_softmax_cross_entropy(Call& call) {
   const Value logits = read_logits(call);
   const Value labels = call.tensor("labels");
   const std::int64_t axis = logits.rank() - 1;
-  if (const Shape wanted = part_of(logits.shape(), 0, axis); labels.shape() != wanted) {
+  if (const Dims wanted = part_of(logits.shape(), 0, axis);
+      !require_equal(call.builder(), labels.shape(), wanted)) {
     throw call
         .error("labels", "must have the shape ", wanted, " for the logits ", logits.shape(),
                ", not ", labels.shape(), ": ", difference(wanted, labels.shape()))

@@ -74,13 +74,14 @@ Value rmsprop(Step& step) {
 }
 
 /// Applies `rule` to the variable and its slots, and gives its new value.
-Value take_step(Context& context, Rule rule, int variable, const std::vector<int>& slots,
+Value take_step(OpContext& context, Rule rule, int variable, const std::vector<int>& slots,
                 Step step) {
   State& state = context.state();
   Effects& effects = context.effects();
   const auto store = [&](int into, Value value) {
-    const TensorType type = state.read(into, effects).type();
-    if (broadcast_shapes(type.shape, value.shape()) != type.shape) {
+    const ValueType type = state.read(into, effects).type();
+    if (!require_equal(value.builder(),
+                       broadcast_shapes(value.builder(), type.shape, value.shape()), type.shape)) {
       throw Error("a step would give the variable '", state.variables()[into].name, "' the shape ",
                   value.shape(), " in place of ", type.shape, ": ",
                   difference(value.shape(), type.shape));
@@ -160,7 +161,7 @@ void refuse_foreign_settings(Call& call, const Optimizer& optimizer) {
 
 /// The variables to train, each with its gradient.
 std::vector<std::pair<int, Value>> find_gradients(Call& call, Value loss) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   const State& state = context.state();
   std::vector<Datum> sources;
   if (call.has("var_list")) {
@@ -196,13 +197,13 @@ void clip_together(std::vector<std::pair<int, Value>>& gradients, Value limit) {
   for (auto& [variable, g] : gradients) g = g * cast(factor, g.dtype());
 }
 
-Value count_up(Context& context, int counter) {
+Value count_up(OpContext& context, int counter) {
   return context.state().write(counter, context.state().read(counter, context.effects()) + 1,
                                context.effects());
 }
 
 Datum minimize(Call& call) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   const Optimizer optimizer = chosen_optimizer(call);
   refuse_foreign_settings(call, optimizer);
   const Value loss = call.tensor("loss");
@@ -231,9 +232,9 @@ Datum minimize(Call& call) {
     };
     std::vector<int> slots;
     for (const auto& [name, fill] : optimizer.slots) {
-      slots.push_back(
-          context.own_variable(cat(context.state().variables()[variable].name, "/", name),
-                               weights.type(), fill, variable));
+      slots.push_back(context.own_variable(
+          cat(context.state().variables()[variable].name, "/", name),
+          {weights.dtype(), weights.builder().fix(weights.shape())}, fill, variable));
     }
     take_step(context, optimizer.rule, variable, slots,
               {weights, gradient, {}, setting, is_nesterov});

@@ -35,9 +35,9 @@ Value log_add_exp(Value a, Value b) {
 Datum cumulative_logsumexp(Call& call) {
   const Value input = call.tensor("x");
   const std::int64_t axis = call.axis(input.rank());
-  const std::int64_t size = input.size(axis);
+  const Dim size = input.size(axis);
   Value x = widen(input);
-  for (std::int64_t run = 1; run < size; run *= 2) {
+  for (std::int64_t run = 1; call.builder().decide(run < size); run *= 2) {
     const Value longer =
         log_add_exp(slice_axis(x, axis, 0, size - run), slice_axis(x, axis, run, size - run));
     x = concat({slice_axis(x, axis, 0, run), longer}, axis);
@@ -51,8 +51,8 @@ Value pick_along_last_axis(Value x, Value positions) {
 
 Datum top_k(Call& call) {
   const Value x = call.tensor_with_axis("input");
-  const std::int64_t k = call.integer("k");
-  if (k < 0 || k > x.size(-1))
+  const Dim k = call.dim("k");
+  if (!call.builder().require(k >= 0) || !call.builder().require(k <= x.size(-1)))
     throw call.error("k", "is ", k, ", but the last axis of ", x.shape(), " has the size ",
                      x.size(-1));
   const Value positions =
@@ -79,7 +79,8 @@ Datum in_top_k(Call& call) {
   const Value targets = call.tensor("targets");
   if (predictions.rank() != 2)
     throw call.error("predictions", "must be [batch, classes], not ", predictions.shape());
-  if (const Shape rows = {predictions.size(0)}; targets.shape() != rows) {
+  if (const Dims rows = {predictions.size(0)};
+      !require_equal(call.builder(), targets.shape(), rows)) {
     throw call.error("targets", "must have the shape ", rows, ", not ", targets.shape(), ": ",
                      difference(rows, targets.shape()));
   }
@@ -89,7 +90,7 @@ Datum in_top_k(Call& call) {
   const Value better = sum(cast(own < predictions, DType::Int64), {1});
   const Value is_finite = equal(predictions - predictions, 0);  // NOLINT(misc-redundant-expression)
   return reduce(Reduction::Max, is_target, {1}) & reduce(Reduction::Min, is_finite, {1}) &
-         (better < static_cast<double>(std::min(call.integer("k"), predictions.size(1))));
+         (better < min(call.dim("k"), predictions.size(1)));
 }
 
 }  // namespace

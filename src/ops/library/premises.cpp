@@ -10,11 +10,13 @@ using namespace params;
 
 Datum ensure_shape(Call& call) {
   const Value x = call.tensor("x");
-  const Ints wanted = call.integers("shape");
+  const Dims wanted = call.dims("shape");
   if (x.rank() != std::ssize(wanted))
     throw Error("a tensor of rank ", wanted.size(), " is needed, not the shape ", x.shape());
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (wanted[axis] < 0 || wanted[axis] == x.size(axis)) continue;
+    if (!call.builder().expect(wanted[axis] >= 0) ||
+        call.builder().require(equals(wanted[axis], x.size(axis))))
+      continue;
     throw Error("the shape ", wanted, " is needed, not ", x.shape(), ": sizes ", wanted[axis],
                 " and ", x.size(axis), " differ");
   }
@@ -22,7 +24,7 @@ Datum ensure_shape(Call& call) {
 }
 
 Datum is_variable_initialized(Call& call) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   return call.builder().constant(
       Tensor::scalar(context.state().is_set(call.variable("variable"), context.effects())));
 }

@@ -13,7 +13,7 @@ using namespace params;
 using dtypes::floats;
 using dtypes::numbers;
 
-Value random_bits(Call& call, const Shape& shape) {
+Value random_bits(Call& call, const Dims& shape) {
   const Value key = call.context().random_key(call.has("seed") ? call.integer("seed") : 0);
   const Value counter =
       cast(reshape(iota(call.builder(), element_count(shape)), shape), DType::UInt64);
@@ -111,7 +111,7 @@ Op scaled(Names names, std::string_view doc, Distribution draw) {
 /// Weights of variance 2 / fans: with Glorot the inputs and outputs of a unit, with He its inputs.
 Op initialiser(std::string_view name, std::string_view doc, bool counts_outputs, bool is_normal) {
   const auto lower = [=](Call& call) {
-    const Shape shape = call.shape("shape");
+    const Shape shape = call.builder().fix(call.shape("shape"));
     const DType dtype = call.dtype("dtype", floats);
     const auto rank = std::ssize(shape);
     const std::int64_t field =
@@ -161,8 +161,7 @@ Datum categorical(Call& call) {
   const Value logits = widen(call.tensor("logits"));
   if (logits.rank() != 2)
     throw call.error("logits", "must be [batch, classes], not ", logits.shape());
-  const Value bits =
-      random_bits(call, {logits.size(0), call.integer("num_samples"), logits.size(1)});
+  const Value bits = random_bits(call, {logits.size(0), call.size("num_samples"), logits.size(1)});
   const Value noisy = expand_dims(logits, 1) - log(-log(unit_interval(bits, logits.dtype())));
   return cast(reduce(Reduction::ArgMax, noisy, {2}), call.dtype("dtype", dtypes::integers));
 }

@@ -54,9 +54,9 @@ Op position(std::string_view name, std::string_view alias, std::string_view doc,
     std::ranges::sort(axes);
     const DType dtype = call.dtype("output_type", dtypes::integers);
     const Value found = reduce(kind, x, axes, call.flag("keepdims"));
-    const std::int64_t choices = x.count() / std::max<std::int64_t>(found.count(), 1);
+    const Dim choices = x.count() == 0 ? 0 : element_count(permuted(x.shape(), axes));
     const int bits = static_cast<int>(8 * size_of(dtype)) - (is_signed_integer(dtype) ? 1 : 0);
-    if (bits < 63 && choices > std::int64_t{1} << bits) {
+    if (bits < 63 && !call.builder().require(choices <= std::int64_t{1} << bits)) {
       throw call.error("output_type", "is ", dtype, ", too narrow for ", choices, " positions");
     }
     return cast(found, dtype);

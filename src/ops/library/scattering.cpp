@@ -24,14 +24,16 @@ RowScatter combining(std::optional<Reduction> combine) {
 /// Each row along the last axis of `indices` holds the coordinates of an element or a slice.
 Value scatter_points(Call& call, Value table, Value updates, const RowScatter& scatter_rows) {
   const Value indices = call.tensor("indices");
-  if (indices.rank() == 0 || indices.size(-1) < 1 || indices.size(-1) > table.rank()) {
+  const std::int64_t depth = indices.rank() == 0 ? 0 : call.builder().fix(indices.size(-1));
+  if (depth < 1 || depth > table.rank()) {
     throw call.error("indices", "must end in an axis of 1 to ", table.rank(),
                      " coordinates, but has the shape ", indices.shape());
   }
-  const std::int64_t depth = indices.size(-1);
-  const Shape points = part_of(indices.shape(), 0, indices.rank() - 1);
-  const Shape element = part_of(table.shape(), depth, table.rank());
-  if (const Shape wanted = joined(points, element); updates.shape() != wanted) {
+
+  const Dims points = part_of(indices.shape(), 0, indices.rank() - 1);
+  const Dims element = part_of(table.shape(), depth, table.rank());
+  if (const Dims wanted = joined(points, element);
+      !require_equal(call.builder(), updates.shape(), wanted)) {
     throw call.error("updates", "must have the shape ", wanted, " for indices ", indices.shape(),
                      " into ", table.shape(), ", not ", updates.shape(), ": ",
                      difference(wanted, updates.shape()));
@@ -40,7 +42,7 @@ Value scatter_points(Call& call, Value table, Value updates, const RowScatter& s
   coordinates.reserve(depth);
   for (std::int64_t i = 0; i < depth; ++i)
     coordinates.push_back(reshape(slice_axis(indices, indices.rank() - 1, i, 1), points));
-  const Shape shape = table.shape();
+  const Dims shape = table.shape();
   const Value rows = reshape(table, joined({element_count(part_of(shape, 0, depth))}, element));
   return reshape(scatter_rows(rows, flat_positions(coordinates, part_of(shape, 0, depth)), updates),
                  shape);
@@ -89,18 +91,18 @@ Value empty_segment(Value data, Reduction reduction) {
 
 Value reduce_segments(Call& call, Value data, Reduction reduction) {
   const Value ids = cast(call.tensor("segment_ids"), DType::Int64);
-  if (const Shape leading = part_of(data.shape(), 0, std::min(ids.rank(), data.rank()));
-      leading != ids.shape()) {
+  if (const Dims leading = part_of(data.shape(), 0, std::min(ids.rank(), data.rank()));
+      !require_equal(call.builder(), leading, ids.shape())) {
     throw call.error("segment_ids", "must have the leading axes of the data ", data.shape(),
                      ", not ", ids.shape(), ": ", difference(leading, ids.shape()));
   }
-  const std::int64_t count = call.size("num_segments");
-  const Shape row = part_of(data.shape(), ids.rank(), data.rank());
+  const Dim count = call.size("num_segments");
+  const Dims row = part_of(data.shape(), ids.rank(), data.rank());
   const Value empty = empty_segment(data, reduction);
   const Value start = broadcast_to(empty, joined({count}, row));
-  if (start.count() == 0) return start;
+  if (!call.builder().require(start.count() > 0)) return start;
   // A row with a negative id goes to segment 0, as one that changes nothing.
-  const Value is_dropped = reshape(ids < 0, joined(ids.shape(), Shape(row.size(), 1)));
+  const Value is_dropped = reshape(ids < 0, joined(ids.shape(), Dims(row.size(), Dim(1))));
   return scatter(start, maximum(ids, 0), select(is_dropped, empty, data), reduction);
 }
 

@@ -12,31 +12,25 @@ namespace {
 
 using namespace params;
 
-std::int64_t read_count(Value count) {
-  return count.builder().read(count).elements<std::int64_t>()[0];
-}
-
 Value flattened(Value x) { return reshape(x, {x.count()}); }
 
 /// The int64 positions of the true elements of a vector.
 Value true_positions(Value mask) {
   Builder& builder = mask.builder();
   const Value ones = cast(mask, DType::Int64);
-  const std::int64_t count = read_count(sum(ones, {0}));
+  const Dim count = builder.read_count(sum(ones, {0}));
   // A true element goes to the number of true ones before it, and any other to a place of its own.
-  const Value places =
-      minimum(accumulate(Reduction::Sum, ones, 0) - ones, static_cast<double>(count));
-  const Value own = select(
-      mask, places, scalar_like(places, static_cast<double>(count)) + iota(builder, mask.count()));
+  const Value own =
+      select(mask, accumulate(Reduction::Sum, ones, 0) - ones, iota(builder, mask.count()) + count);
   const Value table = zeros(builder, {DType::Int64, {count + mask.count()}});
   return slice_axis(scatter(table, own, iota(builder, mask.count()), std::nullopt), 0, 0, count);
 }
 
 /// The rows of `x` where `mask`, which has the axes of `x` from `axis` on, is true.
 Value masked_rows(Value x, Value mask, std::int64_t axis) {
-  const Shape shape = x.shape();
+  const Dims shape = x.shape();
   const std::int64_t end = std::min(axis + mask.rank(), x.rank());
-  if (const Shape own = part_of(shape, axis, end); own != mask.shape()) {
+  if (const Dims own = part_of(shape, axis, end); !require_equal(x.builder(), own, mask.shape())) {
     throw Error("cannot pick from ", shape, " by ", mask.shape(), ": ",
                 difference(own, mask.shape()));
   }
@@ -71,8 +65,8 @@ Datum dynamic_stitch(Call& call) {
   if (indices.size() != data.size())
     throw call.error("data", "needs one tensor for each of the ", indices.size(), " in 'indices'");
   for (std::size_t i = 0; i < data.size(); ++i) {
-    const Shape leading = part_of(data[i].shape(), 0, std::min(indices[i].rank(), data[i].rank()));
-    if (leading != indices[i].shape()) {
+    const Dims leading = part_of(data[i].shape(), 0, std::min(indices[i].rank(), data[i].rank()));
+    if (!require_equal(call.builder(), leading, indices[i].shape())) {
       throw Error("the data ", data[i].shape(), " must start with the shape of their indices, ",
                   indices[i].shape(), ": ", difference(leading, indices[i].shape()));
     }
@@ -82,10 +76,9 @@ Datum dynamic_stitch(Call& call) {
   }
   const Value places = concat(indices, 0);
   const Value rows = concat(data, 0);
-  Shape shape = rows.shape();
-  shape[0] = places.count() == 0
-                 ? 0
-                 : std::max<std::int64_t>(read_count(reduce(Reduction::Max, places, {0})), 0) + 1;
+  Dims shape = rows.shape();
+  const Value highest = maximum(reduce(Reduction::Max, places, {0}), 0);
+  shape[0] = (call.builder().read_count(highest) + 1) * min(places.count(), 1);
   return scatter(zeros(call.builder(), {rows.dtype(), shape}), places, rows, std::nullopt);
 }
 
@@ -102,16 +95,17 @@ Tensor first_equal_strings(const std::vector<Tensor>& inputs) {
 
 /// For each element of a vector, the int64 position of the first that equals it.
 Value first_equal(Value x) {
-  const std::int64_t count = x.count();
+  const Dim count = x.count();
   Builder& builder = x.builder();
-  if (count < 2) return iota(builder, count);
+  if (surely(count < 2)) return iota(builder, count);
   if (x.dtype() == DType::String)
     return host_call("unique", {x}, {DType::Int64, {count}}, first_equal_strings);
   const Value order = sorted_positions(x, count, false);
   const Value sorted = gather(x, order, 0);
-  const Value is_new =
-      !equal(slice_axis(sorted, 0, 1, count - 1), slice_axis(sorted, 0, 0, count - 1));
-  const Value starts_run = concat({builder.constant(Tensor::of<bool>({1}, {true})), is_new}, 0);
+  const Dim pairs = max(count - 1, 0);
+  const Value is_new = !equal(slice_axis(sorted, 0, 1, pairs), slice_axis(sorted, 0, 0, pairs));
+  const Value starts_run =
+      embed(is_new, {{1}, {1}, {pairs}}, {count}, builder.constant(Tensor::scalar(true)));
   const Value run_starts = accumulate(Reduction::Max, masked(starts_run, iota(builder, count)), 0);
   return scatter(zeros_like(order), order, gather(order, run_starts, 0), std::nullopt);
 }
@@ -135,16 +129,18 @@ Datum setdiff1d(Call& call) {
   const Value x = read_vector(call, "x");
   const Value y = read_vector(call, "y");
   const Value firsts = slice_axis(first_equal(concat({y, x}, 0)), 0, y.count(), x.count());
-  const Value positions = true_positions(!(firsts < static_cast<double>(y.count())));
+  const Value positions = true_positions(!(firsts < y.count()));
   return std::vector{gather(x, positions, 0),
                      cast(positions, call.dtype("index_dtype", dtypes::numbers))};
 }
 
 Datum broadcast_gradient_args(Call& call) {
-  const Shape both = broadcast_shapes(call.shape("s0"), call.shape("s1"));
+  Builder& builder = call.builder();
+  const std::array shapes = {builder.fix(call.shape("s0")), builder.fix(call.shape("s1"))};
+  const Dims both = broadcast_shapes(builder, shapes[0], shapes[1]);
   std::vector<Value> results;
-  const bool differ = call.shape("s0") != call.shape("s1");
-  for (Shape shape : {call.shape("s0"), call.shape("s1")}) {
+  const bool differ = shapes[0] != shapes[1];
+  for (const Shape& shape : shapes) {
     const std::size_t added = both.size() - shape.size();
     std::vector<std::int32_t> axes;
     for (std::size_t axis = 0; axis < both.size(); ++axis) {
@@ -160,9 +156,10 @@ Datum broadcast_gradient_args(Call& call) {
 
 Value true_coordinates(Value mask) {
   const Value positions = expand_dims(true_positions(flattened(mask)), 1);
+  if (mask.rank() == 1) return positions;
   if (positions.count() == 0) return zeros(mask.builder(), {DType::Int64, {0, mask.rank()}});
-  const auto row = [&](const Ints& numbers) {
-    return mask.builder().constant(Tensor::of({mask.rank()}, numbers));
+  const auto row = [&](const Dims& numbers) {
+    return mask.builder().sizes(numbers, DType::Int64, {mask.rank()});
   };
   return map(Scalar::Remainder,
              {positions / row(row_major_strides(mask.shape())), row(mask.shape())});

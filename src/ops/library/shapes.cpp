@@ -1,3 +1,4 @@
+#include "ir/size_arithmetic.h"
 #include "ops/call.h"
 #include "ops/registry.h"
 
@@ -7,32 +8,48 @@ namespace {
 using namespace params;
 
 /// A fact about a shape, which is known before anything runs.
-Value known(Call& call, Shape shape, const Ints& numbers) {
-  const Literal literal{Tensor::of(std::move(shape), numbers), false};
-  return call.builder().constant(convert(literal, call.dtype("out_type", dtypes::numbers)));
+Value known(Call& call, const Shape& shape, Dims numbers) {
+  Builder& builder = call.builder();
+  const DType dtype = call.dtype("out_type", dtypes::numbers);
+  for (Dim& number : numbers) {
+    if (!number.is_fixed() && is_integer(dtype) && !require_to_fit(builder, number, dtype))
+      number = builder.fix(number);
+  }
+  return builder.sizes(numbers, dtype, shape);
+}
+
+/// What a size of `reshape` stands for along an axis that `x` has too, where 0 copies its size.
+Dim copying_zero(Builder& builder, Dim given, Dim own) {
+  if (given == 0 || given == own) return own;
+  // A size that some other tensor has is not meant as that 0.
+  return surely(given >= 0)                  ? (builder.require(given > 0) ? given : own)
+         : builder.expect(!equals(given, 0)) ? given
+                                             : own;
 }
 
 Datum lower_reshape(Call& call) {
+  Builder& builder = call.builder();
   const Value x = call.tensor("tensor");
-  const Ints given = call.integers("shape");
-  Shape shape = given;
+  const Dims given = call.dims("shape");
+  Dims shape = given;
   for (std::int64_t axis = 0;
-       call.flag("copy_zeros") && axis < std::min(x.rank(), std::ssize(shape)); ++axis) {
-    if (shape[axis] == 0) shape[axis] = x.size(axis);
+       call.flag("copy_zeros") && axis < std::min(x.rank(), std::ssize(shape)); ++axis)
+    shape[axis] = copying_zero(builder, shape[axis], x.size(axis));
+  for (Dim& size : shape) {
+    if (!builder.require(size >= -1)) throw call.error("shape", "has the negative size ", size);
+    if (std::ranges::count(shape, Dim(-1)) == 0 ? !builder.expect(size >= 0)
+                                                : !builder.require(size >= 0))
+      size = -1;
   }
-  const auto open = std::ranges::find(shape, -1);
-  if (const auto negative =
-          std::ranges::find_if(shape, [](std::int64_t size) { return size < -1; });
-      negative != shape.end()) {
-    throw call.error("shape", "has the negative size ", *negative);
-  }
+  const auto open = std::ranges::find(shape, Dim(-1));
   if (open == shape.end()) return reshape(x, shape);
-
   *open = 1;
-  if (std::ranges::count(shape, -1) > 0) throw call.error("shape", "has more than one -1: ", given);
-  const std::int64_t rest = element_count(shape);
-  if (rest == 0) throw call.error("shape", "has both 0 and -1, so any size would fit: ", given);
-  if (x.count() % rest != 0) {
+  if (std::ranges::count(shape, Dim(-1)) > 0)
+    throw call.error("shape", "has more than one -1: ", given);
+  const Dim rest = element_count(shape);
+  if (!builder.require(rest > 0))
+    throw call.error("shape", "has both 0 and -1, so any size would fit: ", given);
+  if (!builder.require(equals(x.count() % rest, 0))) {
     throw Error("cannot reshape ", x.shape(), " to ", given, ": ", x.count(),
                 " elements are no multiple of ", rest);
   }
@@ -54,15 +71,16 @@ Datum squeeze(Call& call) {
   const Value x = call.tensor("input");
   const bool all_ones = !call.has("axis") || call.integers("axis").empty();
   const Ints named = call.axes("axis", x.rank());
-  Shape shape;
+  Dims shape;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    const bool drops = all_ones ? x.size(axis) == 1 : std::ranges::count(named, axis) > 0;
-    if (drops && x.size(axis) != 1) {
+    const bool drops = all_ones ? call.builder().decide(equals(x.size(axis), 1))
+                                : std::ranges::count(named, axis) > 0;
+    if (drops && !call.builder().require(equals(x.size(axis), 1))) {
       throw Error("cannot squeeze axis ", axis, " of ", x.shape(), ": its size is ", x.size(axis));
     }
     if (!drops) shape.push_back(x.size(axis));
   }
-  return reshape(x, shape);
+  return reinterpret(x, shape);
 }
 
 Datum reverse(Call& call) {
@@ -91,9 +109,8 @@ void add_shape_ops(Registry& ops) {
            .params = {tensor("input"), out_type, integer("axis").or_none()},
            .lower = [](Call& call) -> Datum {
              const Value x = call.tensor("input");
-             return call.has("axis")
-                        ? Datum(Literal{Tensor::scalar(x.size(call.axis(x.rank()))), false})
-                        : known(call, {}, {x.count()});
+             return call.has("axis") ? Datum::of_size(call.builder(), x.size(call.axis(x.rank())))
+                                     : known(call, {}, {x.count()});
            }});
   ops.add({.name = "rank",
            .doc = "The number of axes.",

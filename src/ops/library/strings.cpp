@@ -97,8 +97,8 @@ Op letter_case(std::string_view name, std::string_view doc,
 
 Datum string_join(Call& call) {
   std::vector<Value> inputs = call.tensors("inputs");
-  Shape shape;
-  for (const Value input : inputs) shape = broadcast_shapes(shape, input.shape());
+  Dims shape;
+  for (const Value input : inputs) shape = broadcast_shapes(call.builder(), shape, input.shape());
   for (Value& input : inputs) input = broadcast_to(input, shape);
   return make_strings(
       "join", inputs,

@@ -12,7 +12,7 @@ bool takes_an_axis(const Subscript& item) {
 }
 
 /// Spells out the ellipsis, or the axes left over at the end, as whole ranges.
-void cover_all_axes(std::vector<Subscript>& items, const Shape& shape) {
+void cover_all_axes(std::vector<Subscript>& items, const Dims& shape) {
   const std::int64_t spare = std::ssize(shape) - std::ranges::count_if(items, takes_an_axis);
   if (spare < 0) {
     throw Error("too many indices: ", std::ssize(shape) - spare, " for a tensor of shape ", shape);
@@ -25,38 +25,43 @@ void cover_all_axes(std::vector<Subscript>& items, const Shape& shape) {
   items.insert(at, spare, Subscript{});
 }
 
-void select_position(const Subscript& item, const Shape& shape, std::size_t axis, Window& window) {
-  const std::int64_t size = shape[axis];
-  if (*item.start < -size || *item.start >= size) {
+/// A negative position counts from the end.
+Dim from_the_front(Dim position, Dim size) { return position + size * indicator(position < 0); }
+
+void select_position(Builder& builder, const Subscript& item, const Dims& shape, std::size_t axis,
+                     Window& window) {
+  const Dim size = shape[axis];
+  if (!builder.require(*item.start >= -size) || !builder.require(*item.start < size)) {
     throw Error("index ", *item.start, " is out of range for axis ", axis, " of ", shape,
                 ", of size ", size)
         .at(item.span);
   }
-  window.start[axis] = *item.start < 0 ? *item.start + size : *item.start;
+  window.start[axis] = from_the_front(*item.start, size);
   window.size[axis] = 1;
 }
 
-void select_range(const Subscript& item, std::int64_t size, std::size_t axis, Window& window) {
+void select_range(const Subscript& item, Dim size, std::size_t axis, Window& window) {
   if (item.step == 0) throw Error("the step of a slice must not be 0").at(item.span);
-  const std::int64_t step = std::clamp(item.step, -size - 1, size + 1);
-  const std::int64_t lowest = step > 0 ? 0 : -1;
-  const std::int64_t highest = lowest + size;
-  const auto clamped = [&](std::optional<std::int64_t> given, std::int64_t otherwise) {
-    return given ? std::clamp(*given < 0 ? *given + size : *given, lowest, highest) : otherwise;
+  // No longer step could be taken, and it would overflow a stride.
+  const std::int64_t longest = size.is_fixed() ? size.fixed() + 1 : INT32_MAX;
+  const std::int64_t step = std::clamp(item.step, -longest, longest);
+  const Dim lowest = step > 0 ? 0 : -1;
+  const Dim highest = lowest + size;
+  const auto clamped = [&](std::optional<Dim> given, Dim otherwise) {
+    return given ? clamp(from_the_front(*given, size), lowest, highest) : otherwise;
   };
-  const std::int64_t start = clamped(item.start, step > 0 ? lowest : highest);
-  const std::int64_t stop = clamped(item.stop, step > 0 ? highest : lowest);
+  const Dim start = clamped(item.start, step > 0 ? lowest : highest);
+  const Dim stop = clamped(item.stop, step > 0 ? highest : lowest);
   window.start[axis] = start;
   window.step[axis] = step;
-  window.size[axis] =
-      divide_up(std::max<std::int64_t>(step > 0 ? stop - start : start - stop, 0), std::abs(step));
+  window.size[axis] = divide_up(max(step > 0 ? stop - start : start - stop, 0), std::abs(step));
 }
 
 /// Counts negative indices from the end. One that is out of range stays, to be reported as written.
-Value from_the_front(Value indices, std::int64_t size) {
+Value from_the_front(Value indices, Dim size) {
   if (is_unsigned_integer(indices.dtype())) return indices;
   indices = cast(indices, DType::Int64);
-  const Value shifted = indices + static_cast<double>(size);
+  const Value shifted = indices + size;
   const Value is_negative = indices < 0;
   return select(map(Scalar::And, {is_negative, shifted > -1}), shifted, indices);
 }
@@ -85,17 +90,17 @@ bool indices_stand_together(const std::vector<Subscript>& items) {
 }  // namespace
 
 Value subscript(Value x, std::vector<Subscript> items) {
-  const Shape shape = x.shape();
+  const Dims shape = x.shape();
   const bool together = indices_stand_together(items);
   cover_all_axes(items, shape);
 
   Window window = Window::whole(shape);
-  Shape result;
+  Dims result;
   Ints indexed_axes;
   std::vector<Value> indices;
   std::size_t axis = 0;
   for (const Subscript& item : items) {
-    if (item.kind == Kind::Position) select_position(item, shape, axis, window);
+    if (item.kind == Kind::Position) select_position(x.builder(), item, shape, axis, window);
     if (item.kind == Kind::Range) select_range(item, shape[axis], axis, window);
     if (item.kind == Kind::Indices) {
       indexed_axes.push_back(std::ssize(result));
@@ -109,24 +114,24 @@ Value subscript(Value x, std::vector<Subscript> items) {
   return indices.empty() ? x : apply_indices(x, indexed_axes, std::move(indices), together);
 }
 
-Value flat_positions(const std::vector<Value>& coordinates, const Shape& sizes) {
+Value flat_positions(const std::vector<Value>& coordinates, const Dims& sizes) {
   if (coordinates.size() == 1) return coordinates[0];
   Value flat;
   for (std::size_t i = 0; i < coordinates.size(); ++i) {
     // Looking an index up in 0, 1, 2, ... checks it against its own axis.
     const Value checked = gather(iota(coordinates[i].builder(), sizes[i]), coordinates[i], 0);
-    flat = i == 0 ? checked : flat * static_cast<double>(sizes[i]) + checked;
+    flat = i == 0 ? checked : flat * sizes[i] + checked;
   }
   return flat;
 }
 
 Value gather_axes(Value table, const std::vector<Value>& indices, std::int64_t axis,
                   std::int64_t batch_axes) {
-  const Shape shape = table.shape();
+  const Dims shape = table.shape();
   const std::int64_t end = axis + std::ssize(indices);
-  const Shape indexed = part_of(shape, axis, end);
-  const Shape merged = joined(joined(part_of(shape, 0, axis), {element_count(indexed)}),
-                              part_of(shape, end, table.rank()));
+  const Dims indexed = part_of(shape, axis, end);
+  const Dims merged = joined(joined(part_of(shape, 0, axis), {element_count(indexed)}),
+                             part_of(shape, end, table.rank()));
   return gather(reshape(table, merged), flat_positions(indices, indexed), axis, batch_axes);
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ir/algebra.h"
+#include "ir/builder.h"
 
 namespace tsrun {
 
@@ -11,8 +11,8 @@ struct Subscript {
   enum class Kind : std::uint8_t { Position, Range, NewAxis, Ellipsis, Indices };
 
   Kind kind = Kind::Range;
-  std::optional<std::int64_t> start;  ///< Also the position.
-  std::optional<std::int64_t> stop;
+  std::optional<Dim> start;  ///< Also the position.
+  std::optional<Dim> stop;
   std::int64_t step = 1;
   Value indices;
   Span span;
@@ -23,7 +23,7 @@ Value subscript(Value x, std::vector<Subscript> items);
 
 /// The row-major positions of those coordinates in a box of `sizes`. Each is checked on its own
 /// axis.
-Value flat_positions(const std::vector<Value>& coordinates, const Shape& sizes);
+Value flat_positions(const std::vector<Value>& coordinates, const Dims& sizes);
 
 /// Picks from the `indices.size()` axes of `table` that start at `axis`, with one tensor of
 /// positions for each. Those broadcast together, and their shape replaces the axes.

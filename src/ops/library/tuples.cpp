@@ -11,7 +11,7 @@ using namespace params;
 std::vector<Value> read_tuple(Call& call) {
   const Datum& list = call.datum("tensors");
   // A conditional makes a tensor of an empty list.
-  if (list.is(Datum::Kind::Value) && list.value.shape() == Shape{0}) return {};
+  if (list.is(Datum::Kind::Value) && list.value.shape() == Dims{0}) return {};
   if (!list.is(Datum::Kind::List)) throw call.error("tensors", "must be a list");
   std::vector<Value> values;
   values.reserve(list.items.size());
@@ -35,7 +35,7 @@ Datum tuple_map(Call& call) {
       throw call.error("args", "has a list of ", other.items.size(), " for one of ", firsts.size());
   }
   Builder& builder = call.builder();
-  Context& context = call.context();
+  OpContext& context = call.context();
   std::vector<Value> results;
   for (std::int64_t i = 0; i < std::ssize(firsts); ++i) {
     std::vector<Datum> arguments = {firsts[i]};

@@ -36,9 +36,10 @@ Datum assign(Call& call) {
   }
   const Value old = state.read(variable, effects);
   const Value value = value_for(call, variable, old.dtype());
-  if (call.flag("validate_shape") && value.shape() != old.shape())
-    throw misfit(call, variable, old, value);
-  return state.write(variable, value, effects);
+  const std::optional<Value> fitted =
+      call.flag("validate_shape") ? conform(value, old.shape()) : value;
+  if (!fitted) throw misfit(call, variable, old, value);
+  return state.write(variable, *fitted, effects);
 }
 
 template <Scalar function>
@@ -49,9 +50,9 @@ Datum update(Call& call) {
   if (!is_number(old.dtype()))
     throw call.error("ref", "must be integer or float, not ", old.dtype());
   const Value value = value_for(call, variable, old.dtype());
-  const Value result = map(function, {old, value});
-  if (result.shape() != old.shape()) throw misfit(call, variable, old, value);
-  return state.write(variable, result, call.context().effects());
+  const std::optional<Value> result = conform(map(function, {old, value}), old.shape());
+  if (!result) throw misfit(call, variable, old, value);
+  return state.write(variable, *result, call.context().effects());
 }
 
 Datum group(Call& call) {
@@ -60,7 +61,7 @@ Datum group(Call& call) {
 }
 
 Datum save_variables(Call& call) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   std::vector<std::string> names;
   std::vector<Value> values;
   for (const int variable : call.variables("variables")) {
@@ -79,7 +80,7 @@ Datum save_variables(Call& call) {
 }
 
 Datum restore_variables(Call& call) {
-  Context& context = call.context();
+  OpContext& context = call.context();
   State& state = context.state();
   const std::string path = call.text("path");
   if (!context.services().load) throw NotKnownYet();
@@ -94,7 +95,7 @@ Datum restore_variables(Call& call) {
         context.services().load(path, name, old ? old->dtype() : state.variables()[variable].dtype);
     if (!value) continue;
     has_match = true;
-    if (old && old->shape() != value->shape()) {
+    if (old && !require_equal(call.builder(), old->shape(), value->shape())) {
       throw Error("the variable '", name, "' has the shape ", old->shape(), " in the model, but ",
                   value->shape(), " in ", path);
     }

@@ -17,7 +17,7 @@ Value last_axis_item(Value x, std::int64_t index) {
   return reshape(slice_axis(x, x.rank() - 1, index, 1), part_of(x.shape(), 0, x.rank() - 1));
 }
 
-Value clamped(Value x, double low, double high) { return minimum(maximum(x, low), high); }
+Value clamped(Value x, Value low, Value high) { return minimum(maximum(x, low), high); }
 Value floored(Value x) { return map(Scalar::Floor, {x}); }
 
 /// A whole position along one axis, and how much it counts.
@@ -33,18 +33,19 @@ void for_each_corner(Value images, Value first, const std::vector<std::vector<Ta
                      const std::function<void(Value)>& visit) {
   const Value pixels = reshape(
       images, {element_count(part_of(images.shape(), 0, images.rank() - 1)), images.size(-1)});
-  const Ints strides = row_major_strides(part_of(images.shape(), 1, images.rank() - 1));
+  const Dims strides = row_major_strides(part_of(images.shape(), 1, images.rank() - 1));
   std::vector<Tap> corners = {
       {first, scalar_like(images, 1), images.builder().constant(Tensor::scalar(true))}};
   for (std::size_t axis = 0; axis < taps.size(); ++axis) {
     std::vector<Tap> longer;
     for (const Tap& corner : corners) {
       for (const Tap& tap : taps[axis]) {
+        const Value whole = cast(tap.place, DType::Int64);
         const Value place =
-            clamped(cast(tap.place, DType::Int64), 0,
-                    static_cast<double>(images.size(1 + static_cast<std::int64_t>(axis)) - 1));
-        longer.push_back({corner.place + place * static_cast<double>(strides[axis]),
-                          corner.weight * tap.weight, corner.is_inside & tap.is_inside});
+            clamped(whole, scalar_like(whole, 0),
+                    size_like(whole, images.size(1 + static_cast<std::int64_t>(axis)) - 1));
+        longer.push_back({corner.place + place * strides[axis], corner.weight * tap.weight,
+                          corner.is_inside & tap.is_inside});
       }
     }
     corners = std::move(longer);
@@ -55,25 +56,26 @@ void for_each_corner(Value images, Value first, const std::vector<std::vector<Ta
   }
 }
 
-Value reflected(Value x, double low, double high) {
-  if (high <= low) return x * 0;
-  const double span = high - low;
-  return (span - abs(map(Scalar::FloorMod, {x - low, scalar_like(x, 2 * span)}) - span)) + low;
+/// Into the range of that span from `low` on.
+Value reflected(Value x, double low, Value span) {
+  const Value folded = (span - abs(map(Scalar::FloorMod, {x - low, span * 2}) - span)) + low;
+  return select(span > 0, folded, x * 0);
 }
 
 /// `at` runs from -1 to 1 over an axis of that size, unless it is in pixels.
-std::vector<Tap> grid_taps(Call& call, Value at, std::int64_t size) {
+std::vector<Tap> grid_taps(Call& call, Value at, Dim size) {
   const std::size_t method = call.choice("method", {"nearest", "linear", "cubic"});
   const std::size_t padding = call.choice("padding", {"zeros", "border", "reflection"});
-  const auto last = static_cast<double>(size - 1);
+  const Value last = size_like(at, size - 1);
   const double margin = call.flag("align_corners") ? 0 : 0.5;
+  const Value span = size_like(at, call.flag("align_corners") ? size - 1 : size);
   const auto brought_inside = [&](Value x) {
-    return padding == 0 ? x
-                        : clamped(padding == 2 ? reflected(x, -margin, last + margin) : x, 0, last);
+    return padding == 0
+               ? x
+               : clamped(padding == 2 ? reflected(x, -margin, span) : x, scalar_like(x, 0), last);
   };
-  if (!call.flag("in_pixels")) at = (at + 1) * (last / 2 + margin) - margin;
+  if (!call.flag("in_pixels")) at = (at + 1) * (span * 0.5) - margin;
   if (method != 2) at = brought_inside(at);
-
   const Value below = floored(at);
   const Value t = at - below;
   std::vector<Tap> taps = {{map(Scalar::Round, {at}), scalar_like(at, 1)}};
@@ -86,7 +88,7 @@ std::vector<Tap> grid_taps(Call& call, Value at, std::int64_t size) {
             {below + 2, far_cubic(2 - t, a)}};
   for (auto& [place, weight, is_inside] : taps) {
     if (method == 2) place = brought_inside(place);
-    is_inside = (place > -1) & (place < last + 1);
+    is_inside = (place > -1) & (place < size);
   }
   return taps;
 }
@@ -95,8 +97,8 @@ Datum grid_sample(Call& call) {
   const Value images = widen(call.tensor("images"));
   const Value grid = cast(call.tensor("grid"), images.dtype());
   const std::int64_t rank = images.rank() - 2;
-  if (rank < 1 || rank > 4 || grid.rank() < 2 || grid.size(-1) != rank ||
-      grid.size(0) != images.size(0)) {
+  if (rank < 1 || rank > 4 || grid.rank() < 2 ||
+      !require_equal(call.builder(), {grid.size(-1), grid.size(0)}, {rank, images.size(0)})) {
     throw Error(
         "grid_sample takes images [batch, spatial..., channels] and a grid [batch, ..., spatial "
         "axes], not ",
@@ -105,7 +107,7 @@ Datum grid_sample(Call& call) {
   std::vector<std::vector<Tap>> taps;
   for (std::int64_t axis = 0; axis < rank; ++axis)
     taps.push_back(grid_taps(call, last_axis_item(grid, rank - 1 - axis), images.size(axis + 1)));
-  const auto plane = static_cast<double>(element_count(part_of(images.shape(), 1, rank + 1)));
+  const Dim plane = element_count(part_of(images.shape(), 1, rank + 1));
   std::optional<Value> total;
   for_each_corner(images,
                   iota_along(call.builder(), part_of(grid.shape(), 0, grid.rank() - 1), 0) * plane,
@@ -115,18 +117,20 @@ Datum grid_sample(Call& call) {
 
 Datum affine_grid(Call& call) {
   const Value theta = call.tensor("theta");
-  const Shape size = call.shape("size");
+  const Dims size = call.shape("size");
   const auto rank = std::ssize(size);
-  if (theta.rank() != 3 || theta.size(1) != rank || theta.size(2) != rank + 1) {
+  if (theta.rank() != 3 ||
+      !require_equal(call.builder(), {theta.size(1), theta.size(2)}, {rank, rank + 1})) {
     throw call.error("theta", "must be [batch, ", rank, ", ", rank + 1, "], not ", theta.shape());
   }
-  const Shape column = joined(size, {1});
+  const Dims column = joined(size, {1});
   std::vector<Value> coordinates = {broadcast_to(scalar_like(theta, 1), column)};
   for (std::int64_t axis = 0; axis < rank; ++axis) {
     const Value steps = cast(iota_along(call.builder(), column, axis), theta.dtype());
-    const auto count = static_cast<double>(size[axis]);
-    const Value at = call.flag("align_corners") ? steps * (2 / std::max(count - 1, 1.0)) - 1
-                                                : (steps * 2 + 1) / count - 1;
+    const Dim count = size[axis];
+    const Value at = call.flag("align_corners")
+                         ? steps * (2 / size_like(steps, max(count - 1, 1))) - 1
+                         : (steps * 2 + 1) / count - 1;
     coordinates.insert(coordinates.begin(), broadcast_to(at, column));
   }
   const Value points = reshape(concat(coordinates, rank), {element_count(size), rank + 1});
@@ -141,32 +145,29 @@ struct BoxSamples {
   Value count;
 };
 
-BoxSamples sample_boxes(Call& call, Value boxes, std::int64_t axis, std::int64_t bins,
-                        std::int64_t size) {
+BoxSamples sample_boxes(Call& call, Value boxes, std::int64_t axis, Dim bins, Dim size) {
   Builder& builder = call.builder();
   const auto corner = [&](std::int64_t index) {
     return reshape(last_axis_item(boxes, index), {boxes.size(0), 1, 1, 1, 1});
   };
   const Value start = corner(1 - axis) - (call.flag("half_pixel") ? 0.5 : 0);
   const Value extent = corner(3 - axis) - corner(1 - axis);
-  const Value bin =
-      (call.flag("half_pixel") ? extent : maximum(extent, 1)) / static_cast<double>(bins);
-  std::int64_t most = call.integer("samples");
+  const Value bin = (call.flag("half_pixel") ? extent : maximum(extent, 1)) / bins;
+  const std::int64_t asked = call.integer("samples");
   const Value count =
-      most > 0 ? scalar_like(bin, static_cast<double>(most)) : map(Scalar::Ceil, {bin});
-  if (most <= 0)
-    most =
-        builder
-            .read(cast(maximum(reduce(Reduction::Max, count, axis_range(0, 5)), 1), DType::Int32))
-            .elements<std::int32_t>()[0];
-
-  const Shape shape = {1, bins, most, bins, most};
+      asked > 0 ? scalar_like(bin, static_cast<double>(asked)) : map(Scalar::Ceil, {bin});
+  const Dim most =
+      asked > 0
+          ? asked
+          : builder.read_count(cast(
+                cast(maximum(reduce(Reduction::Max, count, axis_range(0, 5)), 1), DType::Int32),
+                DType::Int64));
+  const Dims shape = {1, bins, most, bins, most};
   const Value samples = cast(iota_along(builder, shape, 2 + 2 * axis), bin.dtype());
   const Value at = start + bin * (cast(iota_along(builder, shape, 1 + 2 * axis), bin.dtype()) +
                                   (samples + 0.5) / count);
-  const auto last = static_cast<double>(size - 1);
-  const Value is_near = !((at < -1) | (at > last + 1));
-  const Value inside = clamped(at, 0, last);
+  const Value is_near = !((at < -1) | (size_like(at, size) < at));
+  const Value inside = clamped(at, scalar_like(at, 0), size_like(at, size - 1));
   const Value below = floored(inside);
   return {{{below, 1 - (inside - below), is_near}, {below + 1, inside - below, is_near}},
           samples < count,
@@ -176,9 +177,10 @@ BoxSamples sample_boxes(Call& call, Value boxes, std::int64_t axis, std::int64_t
 Datum roi_align(Call& call) {
   const Value images = widen(call.tensor("images"));
   const Value boxes = widen(call.tensor("boxes"));
-  const Shape size = call.shape("size");
-  if (images.rank() != 4 || boxes.rank() != 2 || boxes.size(1) != 4 || size.size() != 2 ||
-      element_count(size) == 0) {
+  const Dims size = call.shape("size");
+  if (images.rank() != 4 || boxes.rank() != 2 ||
+      !call.builder().require(equals(boxes.size(1), 4)) || size.size() != 2 ||
+      !call.builder().require(element_count(size) > 0)) {
     throw Error(
         "roi_align takes images [batch, height, width, channels], boxes [count, 4] and a size "
         "[height, width]");
@@ -190,8 +192,8 @@ Datum roi_align(Call& call) {
               {boxes.size(0), 1, 1, 1, 1});
   const bool averages = call.choice("mode", {"avg", "max"}) == 0;
   std::optional<Value> all;
-  for_each_corner(images, owners * static_cast<double>(images.size(1) * images.size(2)),
-                  {rows.taps, columns.taps}, [&](Value term) {
+  for_each_corner(images, owners * (images.size(1) * images.size(2)), {rows.taps, columns.taps},
+                  [&](Value term) {
                     all = !all ? term : averages ? *all + term : maximum(*all, term);
                   });
   const Value is_used = expand_dims(rows.is_used & columns.is_used, 5);
@@ -239,19 +241,21 @@ Datum non_max_suppression(Call& call) {
   const Value lowest = scalar_like(scores, -std::numeric_limits<double>::infinity());
   const Value candidates =
       (call.has("score_threshold") ? setting("score_threshold") : lowest) < scores;
-  std::int64_t trips = std::min(call.integer("max_output_size"), scores.size(last));
-  if (trips > 0 && scores.count() > 0) {
+  Dim trips = clamp(call.dim("max_output_size"), 0, scores.size(last));
+  if (trips != 0 && scores.count() != 0) {
     const Value most =
         reduce(Reduction::Max, sum(cast(candidates, DType::Int64), {last}), axis_range(0, last));
-    trips = std::min(trips, builder.read(most).elements<std::int64_t>()[0]);
+    trips = min(trips, builder.read_count(maximum(most, 0)));
   }
-  if (trips <= 0 || scores.count() == 0) return zeros(builder, {DType::Int64, {0, scores.rank()}});
-
+  if (trips == 0 || scores.count() == 0) return zeros(builder, {DType::Int64, {0, scores.rank()}});
   const Value limit = setting("iou_threshold");
   const LoopResult picks =
       emit_loop(builder, {.initial = {candidates}, .trips = trips}, [&](const Trip& trip) {
         const Value left = trip.carried[0];
-        const Value best = reduce(Reduction::ArgMax, select(left, scores, lowest), {last}, true);
+        // No trip is made without boxes.
+        const Value best = expand_dims(
+            builder.emit(prim::Reduce{Reduction::ArgMax, {last}}, {select(left, scores, lowest)}),
+            last);
         const Value is_dropped = (limit < overlap(gather(boxes, best, last, last), boxes)) |
                                  equal(iota(builder, scores.size(last)), best);
         return TripResult{
@@ -262,7 +266,7 @@ Datum non_max_suppression(Call& call) {
   const Value places = true_coordinates(taken > -1);
   Value flat = scalar_like(places, 0);
   for (std::int64_t axis = 0; axis <= last; ++axis)
-    flat = flat * static_cast<double>(taken.size(axis)) + slice_axis(places, 1, axis, 1);
+    flat = flat * taken.size(axis) + slice_axis(places, 1, axis, 1);
   return concat({slice_axis(places, 1, 0, last), gather(reshape(taken, {taken.count()}), flat, 0)},
                 1);
 }

@@ -2,12 +2,6 @@
 
 namespace tsrun::batch {
 
-Tensor row_of(const Tensor& tensor, std::int64_t row) {
-  TensorType type{tensor.dtype(), {tensor.shape().begin() + 1, tensor.shape().end()}};
-  std::byte* start = tensor.storage().get() + row * type.bytes();
-  return {std::move(type), {tensor.storage(), start}};
-}
-
 std::size_t Column::add(const Tensor& tensor) {
   bytes_.insert(bytes_.end(), tensor.data(), tensor.data() + row_bytes_);
   if (type_.dtype != DType::String) return row_bytes_;

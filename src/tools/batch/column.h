@@ -4,9 +4,6 @@
 
 namespace tsrun::batch {
 
-/// The tensor at that position of the first axis. It shares the memory.
-Tensor row_of(const Tensor& tensor, std::int64_t row);
-
 /// Tensors of one type, one after another.
 class Column {
  public:

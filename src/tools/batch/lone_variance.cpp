@@ -13,10 +13,10 @@ ValueId unchanged_source(const Program& program, ValueId id) {
   while (!program[id].inputs.empty()) {
     const Instruction& step = program[id];
     const bool scales = applies(step, Scalar::Divide) || applies(step, Scalar::Multiply);
-    const bool passes_on = step.as<prim::Reshape>() != nullptr ||
-                           step.as<prim::Broadcast>() != nullptr ||
-                           step.as<prim::Reduce>() != nullptr || applies(step, Scalar::Cast) ||
-                           (scales && is_filled_with(program, step.inputs[1], 1));
+    const bool passes_on =
+        step.as<prim::Mark>() != nullptr || step.as<prim::Reshape>() != nullptr ||
+        step.as<prim::Broadcast>() != nullptr || step.as<prim::Reduce>() != nullptr ||
+        applies(step, Scalar::Cast) || (scales && is_filled_with(program, step.inputs[1], 1));
     if (!passes_on || program[step.inputs[0]].type.count() != step.type.count()) break;
     id = step.inputs[0];
   }

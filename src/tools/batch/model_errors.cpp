@@ -8,7 +8,7 @@ bool ModelErrors::includes(const Error& error) {
   if (error.kind() == Error::Kind::Runtime) return false;
   if (error.kind() != Error::Kind::BadInput) return true;
   if (!checked_) {
-    checked_ = check_graph(graph_, {feeds_}, host_evaluator(devices_));
+    checked_ = check_graph(graph_, {feeds_}, host_evaluator(context_));
   }
   // Its sizes are stand-ins, so the words may differ.
   return std::ranges::any_of(*checked_, [&](const Error& found) {

@@ -8,15 +8,15 @@ namespace tsrun::batch {
 class ModelErrors {
  public:
   /// `feeds` are those for the whole run.
-  ModelErrors(const Graph& graph, std::vector<FeedType> feeds, DeviceCatalog& devices)
-      : graph_(graph), feeds_(std::move(feeds)), devices_(devices) {}
+  ModelErrors(const Graph& graph, std::vector<FeedType> feeds, Context& context)
+      : graph_(graph), feeds_(std::move(feeds)), context_(context) {}
 
   bool includes(const Error& error);
 
  private:
   const Graph& graph_;
   std::vector<FeedType> feeds_;
-  DeviceCatalog& devices_;
+  Context& context_;
   std::optional<std::vector<Error>> checked_;  ///< What checking finds, once a row has failed.
 };
 

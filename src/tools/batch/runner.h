@@ -26,32 +26,14 @@ class Runner {
   std::int64_t run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes);
 
  private:
-  /// How rows of one form are stacked.
-  struct Recipe {
-    Form form;
-    Program program;  ///< For one row.
-    std::vector<std::string> names;
-    std::size_t row_bytes = 0;  ///< Of its largest value.
-    std::int64_t most_rows = 1;
-  };
-  struct Stack {
-    Form form;
-    std::int64_t rows;
-    std::unique_ptr<Plan> plan;
-  };
-
   void refuse_lone_variance(const Group& group, std::int64_t row);
-  Recipe& recipe_for(const Group& group, std::int64_t row);
-  bool can_stack(const Program& program) const;
-  bool is_worth_padding(const Recipe& recipe, std::int64_t count, std::int64_t size) const;
-  const Stack& stack_for(const Recipe& recipe, std::int64_t rows);
-  std::int64_t run_some(Recipe& recipe, const Group& group, std::int64_t first, std::int64_t count,
-                        std::int64_t size, std::deque<Outcome>& outcomes);
-  Outcome run_stacked(const Recipe& recipe, const Group& group, std::int64_t first,
-                      std::int64_t count, std::int64_t size);
+  std::int64_t most_rows(const Group& group, std::int64_t row);
+  void run_together(const Group& group, std::int64_t first, std::int64_t count,
+                    std::deque<Outcome>& outcomes);
+  Outcome run_rows(const Group& group, std::int64_t first, std::int64_t count);
   Outcome run_alone(const Group& group, std::int64_t row);
   bool recovers_from(const Abort& abort);
-  Session::Prepared& prepare_alone(const Group& group, std::int64_t row);
+  void feed_one(const Group& group, std::int64_t row);
 
   Session& session_;
   std::vector<Feed> feeds_;
@@ -60,8 +42,7 @@ class Runner {
   std::int64_t batch_size_;
   std::int64_t first_step_;
   bool has_checked_variances_ = false;
-  std::list<Recipe> recipes_;  ///< In these two, the one used last comes first.
-  std::list<Stack> stacks_;
+  std::int64_t rows_that_fit_ = INT64_MAX;  ///< Fewer, once memory has run out.
 };
 
 }  // namespace tsrun::batch

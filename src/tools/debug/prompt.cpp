@@ -30,8 +30,8 @@ std::string evaluate(const std::string& expression, const std::vector<NamedTenso
         .hint(
             "add it to the model as a node; those of minimize() are called STEP/gradient/VARIABLE");
   }
-  DeviceCatalog devices;
-  Session session(model.graph, devices, {.placement = {"cpu"}});
+  Context context;
+  Session session(model.graph, context, {.placement = {"cpu"}});
   std::string text;
   for (const NamedTensor& result : session.run(feeds, default_fetches(model.graph)))
     text += to_text(result.tensor) + "\n";

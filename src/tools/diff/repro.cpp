@@ -160,7 +160,7 @@ Repro write_repro(const Side& candidate, const Divergence& divergence, const std
   for (const Extract& extract : divergence.extracts) {
     const TestSuite suite = read_suite(write_extract(candidate, extract, folder));
     repro = {suite.path,
-             !SuiteRunner(suite, candidate.devices, candidate.options).run(0).news.empty()};
+             !SuiteRunner(suite, candidate.context, candidate.options).run(0).news.empty()};
     if (repro.fails) break;
   }
   return repro;

@@ -10,9 +10,9 @@ std::int64_t longest_sum(const Program& program) {
   std::int64_t longest = 1;
   for (const Instruction& instruction : program.instructions) {
     if (instruction.as<prim::MatMul>() != nullptr)
-      longest = std::max(longest, program[instruction.inputs[0]].type.shape.back());
+      longest = std::max(longest, program.usual_type(instruction.inputs[0]).shape.back());
     if (instruction.as<prim::Accumulate>() != nullptr)
-      longest = std::max(longest, program[instruction.inputs[0]].type.shape[1]);
+      longest = std::max(longest, program.usual_type(instruction.inputs[0]).shape[1]);
     if (const auto* loop = instruction.as<prim::Loop>())
       longest = std::max(longest, longest_sum(*loop->body));
   }

@@ -12,7 +12,7 @@ UnfedRun unfed_run(const Side& side, const Side& other, DimensionSizes sizes) {
     const Node::Input* input = paired_input(name, side.graph, other.graph);
     return input != nullptr ? &input->type : nullptr;
   };
-  return {side.graph,       side.devices,   side.options, side.feeds,
+  return {side.graph,       side.context,   side.options, side.feeds,
           std::move(sizes), side.run_first, side.fetches, other_type};
 }
 

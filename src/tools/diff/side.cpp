@@ -8,7 +8,8 @@ std::unique_ptr<Session> Side::start(const std::function<void(Plan&)>& on_plan) 
   settings.on_new_plan = [has_started, on_plan](Plan& plan) {
     if (*has_started && on_plan) on_plan(plan);
   };
-  auto session = std::make_unique<Session>(graph, devices, std::move(settings));
+  settings.open_sizes = OpenSizes::None;
+  auto session = std::make_unique<Session>(graph, context, std::move(settings));
   for (const std::string& node : run_first) session->run(feeds, {{node}});
   *has_started = true;
   return session;

@@ -10,7 +10,7 @@ using TensorsByName = std::map<std::string, Tensor>;
 struct Side {
   std::string label;
   const Graph& graph;
-  DeviceCatalog& devices;
+  Context& context;
   SessionOptions options;
   std::vector<Feed> feeds;
   std::vector<std::string> run_first;

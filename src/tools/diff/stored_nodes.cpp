@@ -31,22 +31,25 @@ Tensor StoredNode::to_stored(const Tensor& value) const {
 }
 
 std::multimap<ValueId, StoredNode> find_stored_nodes(const Program& program) {
+  const auto is_stored_node = [&](const Origin& origin) {
+    return origin.is_whole && origin.result >= 0 && program[origin.result].type.shape.is_fixed();
+  };
   std::multimap<ValueId, StoredNode> direct;
   for (const Origin& origin : program.origins) {
-    if (origin.is_whole && origin.result >= 0)
+    if (is_stored_node(origin))
       direct.emplace(program.storage_of(origin.result),
-                     StoredNode{origin.node, program[origin.result].type.shape});
+                     StoredNode{origin.node, program[origin.result].type.shape.fixed()});
   }
   std::multimap<ValueId, StoredNode> all = direct;
   for (const Origin& origin : program.origins) {
-    if (!origin.is_whole || origin.result < 0) continue;
+    if (!is_stored_node(origin)) continue;
     const Instruction& result = program[origin.result];
     const auto* transpose = result.as<prim::Transpose>();
     if (transpose == nullptr || !is_float(result.type.dtype) || result.type.count() == 0) continue;
     const ValueId input = result.inputs[0];
     if (!direct.contains(program.storage_of(input)))
       all.emplace(program.storage_of(input),
-                  StoredNode{origin.node, program[input].type.shape, transpose->order});
+                  StoredNode{origin.node, program[input].type.shape.fixed(), transpose->order});
   }
   return all;
 }

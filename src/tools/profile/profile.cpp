@@ -132,10 +132,10 @@ double Profile::total_milliseconds() const {
   return std::accumulate(stage_milliseconds.begin(), stage_milliseconds.end(), 0.0);
 }
 
-Profile profile_of(Profiler& profiler, DeviceCatalog& devices, KernelOrder order) {
+Profile profile_of(Profiler& profiler, Context& context, KernelOrder order) {
   profiler.enter(Stage::Write);
   Profile profile{.stage_milliseconds = profiler.stage_milliseconds(),
-                  .devices = devices_used(profiler, devices)};
+                  .devices = devices_used(profiler, context.devices)};
   add_steps(profiler, profile);
   add_timeline(profiler, profile);
   profile.op_types = op_types_of(profile.kernels);

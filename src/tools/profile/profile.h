@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/catalog.h"
+#include "runtime/context.h"
 #include "runtime/profiler.h"
 #include "tools/profile/curves.h"
 
@@ -73,7 +73,6 @@ struct Profile {
 enum class KernelOrder : std::uint8_t { Slowest, Fastest, Execution };
 
 /// Stops the clock. A device's speed is measured the first time, and then kept in the cache.
-Profile profile_of(Profiler& profiler, DeviceCatalog& devices,
-                   KernelOrder order = KernelOrder::Slowest);
+Profile profile_of(Profiler& profiler, Context& context, KernelOrder order = KernelOrder::Slowest);
 
 }  // namespace tsrun

@@ -18,6 +18,6 @@ std::string plan_text(const Plan& plan);
 std::vector<JsonObject> plan_json(const Plan& plan);
 
 /// The programs of its OpenCL devices. Empty if it uses none.
-std::string source_text(const Plan& outer, DeviceCatalog& devices);
+std::string source_text(const Plan& outer, Context& context);
 
 }  // namespace tsrun

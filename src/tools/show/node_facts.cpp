@@ -1,84 +1,43 @@
 #include "tools/show/node_facts.h"
 
-#include "frontend/stand_ins.h"
 #include "schedule/work.h"
-
-// Shapes are always concrete. To tell which sizes follow an open dimension, the graph is lowered
-// with two sets of stand-ins.
 
 namespace tsrun {
 namespace {
 
-using Types = std::vector<TensorType>;
-
-/// The types of each node that can be lowered.
-struct Trial {
-  std::map<NodeId, Types> types;
-  Program program;
-};
+using Types = std::vector<ValueType>;
 
 void add_types(const Datum& datum, Types& types) {
-  if (datum.is(Datum::Kind::Value)) types.push_back(datum.value.type());
+  if (datum.is(Datum::Kind::Value))
+    types.emplace_back(datum.is_bare ? default_dtype({&datum}) : datum.value.dtype(),
+                       datum.value.shape());
   if (datum.is(Datum::Kind::Literal))
-    types.push_back({default_dtype(*datum.literal), datum.literal->tensor.shape()});
+    types.emplace_back(default_dtype(*datum.literal), datum.literal->tensor.shape());
   for (const Datum& item : datum.items) add_types(item, types);
 }
 
-Trial try_sizes(const Graph& graph, const std::vector<NodeId>& nodes, std::vector<FeedType> feeds,
-                const HostEvaluator& evaluate) {
-  // Rewrites would leave the instructions that they replace behind, to be counted twice.
-  Builder builder(false, without_feeds(evaluate));
-  Lowering lowering(graph, std::move(feeds), builder);
-  Trial trial;
-  for (const NodeId id : nodes) {
-    if (const std::optional<Datum> datum = lowering.lower({id})) add_types(*datum, trial.types[id]);
+/// A size that the model's own names cannot express is "?".
+std::string type_text(const ValueType& type) {
+  std::vector<std::string> sizes;
+  for (const Dim size : type.shape) {
+    const bool is_named = std::ranges::all_of(
+        size.symbols(), [](const Symbol* symbol) { return symbol->kind == Symbol::Kind::Named; });
+    sizes.push_back(!is_named ? "?" : size.symbol() != nullptr ? size.symbol()->name : cat(size));
   }
-  trial.program = std::move(builder.program());
-  return trial;
+  return cat(type.dtype, "[", join(sizes), "]");
 }
 
-class Speller {
- public:
-  Speller(const Graph& graph, std::vector<std::string> open)
-      : first_(graph, 0), second_(graph, 1), open_(std::move(open)) {}
-
-  std::string types(const Types& first, const Types& second) const {
-    std::vector<std::string> texts;
-    for (std::size_t i = 0; i < first.size(); ++i)
-      texts.push_back(first.size() == second.size() ? type(first[i], second[i]) : "?");
-    if (texts.empty()) return "no value";
-    return texts.size() == 1 ? texts[0] : cat("(", join_some(texts, 4), ")");
-  }
-
- private:
-  std::string type(const TensorType& first, const TensorType& second) const {
-    if (first.rank() != second.rank()) return cat(first.dtype);
-    std::vector<std::string> sizes(first.rank());
-    for (std::size_t axis = 0; axis < sizes.size(); ++axis)
-      sizes[axis] = size(first.shape[axis], second.shape[axis]);
-    return cat(first.dtype, "[", join(sizes), "]");
-  }
-
-  std::string size(std::int64_t first, std::int64_t second) const {
-    if (first == second) return cat(first);
-    for (const std::string& name : open_) {
-      const std::int64_t factor = first / first_.size_of(name);
-      if (name != "?" && first == factor * first_.size_of(name) &&
-          second == factor * second_.size_of(name))
-        return factor == 1 ? name : cat(factor, "*", name);
-    }
-    return "?";
-  }
-
-  StandIns first_;
-  StandIns second_;
-  std::vector<std::string> open_;
-};
+std::string types_text(const Types& types) {
+  std::vector<std::string> texts;
+  for (const ValueType& type : types) texts.push_back(type_text(type));
+  if (texts.empty()) return "no value";
+  return texts.size() == 1 ? texts[0] : cat("(", join_some(texts, 4), ")");
+}
 
 std::vector<std::string> find_open_dimensions(const Graph& graph, Assumptions known) {
   std::vector<std::string> open;
   for (const FeedType& feed : known.feeds)
-    note_dimensions(graph[feed.port.node], feed.type.shape, known.dimensions);
+    note_dimensions(graph[feed.port.node], feed.type.shape.fixed(), known.dimensions);
   for (const NodeId id : graph.inputs()) {
     const auto* input = graph[id].as<Node::Input>();
     if (input == nullptr || std::ranges::count(known.feeds, Port{id}, &FeedType::port) > 0)
@@ -92,14 +51,17 @@ std::vector<std::string> find_open_dimensions(const Graph& graph, Assumptions kn
   return open;
 }
 
-void count_flops(const Program& program, NodeFacts& facts) {
+void count_flops(const Program& program, const Bindings& sizes, NodeFacts& facts) {
   // What depends on a placeholder is the body of a loop, which the loop itself counts.
   std::vector<bool> is_in_body(program.size());
   for (ValueId value = 0; value < program.size(); ++value) {
     is_in_body[value] = program[value].as<prim::Placeholder>() != nullptr ||
                         std::ranges::any_of(program[value].inputs,
                                             [&](ValueId input) { return is_in_body[input]; });
-    const double flops = is_in_body[value] ? 0 : flops_of(program, value);
+    Symbols symbols;
+    program.add_symbols_of(program[value], symbols);
+    const double flops =
+        is_in_body[value] || !sizes.has_all(symbols) ? 0 : cost_of(program, value, sizes).flops;
     if (flops == 0) continue;
     facts.nodes[program.origin_of(value).node].flops += flops;
     facts.flops_by_op[program.origin_of(value).op] += flops;
@@ -111,28 +73,27 @@ void count_flops(const Program& program, NodeFacts& facts) {
 NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes, Assumptions known,
                           const HostEvaluator& evaluate) {
   NodeFacts facts{.open_dimensions = find_open_dimensions(graph, known)};
-  const auto with_stand_ins = [&](int trial) {
-    return try_sizes(graph, nodes, assumed_feeds(graph, known, StandIns(graph, trial)), evaluate);
-  };
-  const bool is_open = !facts.open_dimensions.empty();
-  const Trial first = is_open ? with_stand_ins(0) : Trial();
-  const Trial second = is_open ? with_stand_ins(1) : Trial();
-  for (const std::string& name : facts.open_dimensions)
-    known.dimensions[name == "?" ? "" : name] = 1;
-  const Trial sized = with_stand_ins(0);
-  count_flops(sized.program, facts);
+  std::vector<FeedType> feeds = assumed_feeds(graph, known);
+  Symbols open;
+  for (const FeedType& feed : feeds) add_symbols(feed.type.shape, open);
+  Bindings ones;
+  for (const Symbol* symbol : open) ones.bind(symbol, 1);
 
-  const Speller speller(graph, facts.open_dimensions);
+  // Rewrites would leave the instructions that they replace behind, to be counted twice.
+  Builder builder(false, without_feeds(evaluate), LateSizes::Unknown);
+  Lowering lowering(graph, std::move(feeds), builder);
   for (const NodeId id : nodes) {
     NodeFacts::Facts& node = facts.nodes[graph[id].name];
-    node.is_counted = sized.types.contains(id);
-    if (node.is_counted && sized.types.at(id).size() == 1) node.sized = sized.types.at(id)[0];
-    if (first.types.contains(id) && second.types.contains(id)) {
-      node.type = speller.types(first.types.at(id), second.types.at(id));
-    } else if (node.is_counted) {
-      node.type = speller.types(sized.types.at(id), sized.types.at(id));
-    }
+    const std::optional<Datum> datum = lowering.lower({id});
+    if (!datum) continue;
+    Types types;
+    add_types(*datum, types);
+    node.type = types_text(types);
+    node.is_counted = std::ranges::all_of(
+        types, [&](const ValueType& type) { return ones.has_all(type.count().symbols()); });
+    if (node.is_counted && types.size() == 1) node.sized = ones.estimate(types[0]);
   }
+  count_flops(builder.program(), ones, facts);
   return facts;
 }
 

@@ -7,7 +7,7 @@ namespace tsrun {
 /// What lowering tells of a graph's named nodes, without running it.
 struct NodeFacts {
   struct Facts {
-    std::string type;  ///< "float32[N, 4*T, ?]", or several in parentheses. Empty if unknown.
+    std::string type;  ///< "float32[N + P, 4*T, ?]", or several in parentheses. Empty if unknown.
     std::optional<TensorType> sized;  ///< If it is one tensor: its type at the assumed sizes.
     bool is_counted = false;          ///< Whether its FLOPs are known.
     double flops = 0;

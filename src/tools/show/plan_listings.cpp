@@ -73,7 +73,7 @@ std::vector<JsonObject> plan_json(const Plan& plan) {
   });
 }
 
-std::string source_text(const Plan& outer, DeviceCatalog& devices) {
+std::string source_text(const Plan& outer, Context& context) {
   std::vector<std::string> programs;
   for (const Plan* plan : with_bodies(outer)) {
     const Schedule& schedule = plan->schedule();
@@ -83,10 +83,10 @@ std::string source_text(const Plan& outer, DeviceCatalog& devices) {
         by_device[schedule.buffers[step.output].device].push_back(&schedule.kernels[step.kernel]);
     }
     for (const auto& [device, kernels] : by_device) {
-      const std::string source = devices[device].source_of(kernels);
+      const std::string source = context.devices[device].source_of(kernels);
       if (source.empty()) continue;
       programs.push_back(cat("// The program of ", plan == &outer ? "the plan" : "a loop's body",
-                             " on ", devices[device].spec(), "\n", source));
+                             " on ", context.devices[device].spec(), "\n", source));
     }
   }
   return join(programs, "\n");

@@ -114,8 +114,8 @@ Known of_map(const prim::Map& map, std::span<const Known> in) {
 
 Known of_instruction(const Instruction& instruction, std::span<const Known> in) {
   if (const auto* constant = instruction.as<prim::Constant>()) return bounds_of(constant->value);
-  if (const auto* iota = instruction.as<prim::Iota>())
-    return Bounds{0, static_cast<double>(iota->count - 1), false, true};
+  if (const auto* iota = instruction.as<prim::Iota>(); iota != nullptr && iota->count.is_fixed())
+    return Bounds{0, static_cast<double>(iota->count.fixed() - 1), false, true};
   if (const auto* map = instruction.as<prim::Map>()) return of_map(*map, in);
   if (instruction.as<prim::Assemble>() != nullptr) return either(in);
   if (instruction.as<prim::Choose>() != nullptr) return either(in.subspan(1));
@@ -159,7 +159,7 @@ bool upsets(const prim::Map& map, std::span<const Known> in) {
 
 bool is_failure(const Instruction& instruction) {
   const auto* host = instruction.as<prim::Host>();
-  return host != nullptr && (host->call->name == "assert" || host->call->name == "fail");
+  return host != nullptr && host->effect == prim::Host::Effect::Fails;
 }
 
 class UpsetCounter {
@@ -194,7 +194,7 @@ class UpsetCounter {
       note(upsets(*map, in));
     } else if (instruction.as<prim::Gather>() != nullptr ||
                instruction.as<prim::Scatter>() != nullptr) {
-      const std::int64_t rows = program[instruction.inputs[0]].type.shape[2];
+      const std::int64_t rows = program.usual_type(instruction.inputs[0]).shape[2];
       note(leaves(in[1], 0, static_cast<double>(rows - 1)));
       if (in[1] && in[1]->is_drawn) most_rows_ = std::max(most_rows_, rows);
     } else if (const auto* group = instruction.as<prim::Group>()) {

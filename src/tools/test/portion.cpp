@@ -16,18 +16,18 @@ using Message = Workers::Message;
 class Server {
  public:
   Server(const Campaign& campaign, int threads)
-      : campaign_(campaign), devices_({.threads = threads, .tensor_cores = campaign.tensor_cores}) {
+      : campaign_(campaign), context_({.threads = threads, .tensor_cores = campaign.tensor_cores}) {
     options_ = campaign.session_options([this](std::string_view text) {
       constexpr std::size_t longest_log = std::size_t{1} << 20;
       if (log_.size() < longest_log) log_ += text;
     });
-    if (campaign.ranks != nullptr) devices_.set_turn(campaign.ranks->seat().on_host);
+    if (campaign.ranks != nullptr) context_.devices.set_turn(campaign.ranks->seat().on_host);
   }
 
   void serve(const Portion& portion, const Workers::Send& send) {
     options_.placement.device = campaign_.devices[portion.device];
     try {
-      require_device(options_.placement.device, devices_);
+      require_device(options_.placement.device, context_.devices);
     } catch (const Error& error) {
       Message refusal = {"refusal", error.message()};
       refusal.insert(refusal.end(), error.hints().begin(), error.hints().end());
@@ -62,7 +62,7 @@ class Server {
       if (is_wanted(suite, i)) wanted.push_back(static_cast<std::int64_t>(i));
     }
     send({"suite", suite.model_path, cat(wanted.size())});
-    SuiteRunner runner(suite, devices_, options_);
+    SuiteRunner runner(suite, context_, options_);
     // A file is rewritten once for all its cases, unless their results would fill the memory.
     constexpr std::size_t most_held_bytes = std::size_t{256} << 20;
     Updates updates;
@@ -121,7 +121,7 @@ class Server {
   }
 
   const Campaign& campaign_;
-  DeviceCatalog devices_;
+  Context context_;
   SessionOptions options_;
   std::string log_;
 };

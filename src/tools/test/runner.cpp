@@ -68,13 +68,13 @@ std::vector<NamedTensor> play(const TestCase& test, Session session,
 }
 
 /// For a look at values that the case does not fetch. What cannot be had is left out.
-Assertion::Evaluate replay_of(const TestCase& test, const Graph& graph, DeviceCatalog& devices,
+Assertion::Evaluate replay_of(const TestCase& test, const Graph& graph, Context& context,
                               SessionOptions options) {
   options.print = [](std::string_view) {};
   options.on_new_plan = nullptr;
-  return [&test, &graph, &devices, options](const std::vector<Fetch>& fetches) {
+  return [&test, &graph, &context, options](const std::vector<Fetch>& fetches) {
     try {
-      return play(test, Session(graph, devices, options), fetches);
+      return play(test, Session(graph, context, options), fetches);
     } catch (const Error&) {
       return std::vector<NamedTensor>();
     }
@@ -200,7 +200,7 @@ CaseOutcome SuiteRunner::execute(const TestCase& test) {
 
   CaseOutcome outcome;
   const SessionOptions options = options_for(test, outcome.failures);
-  const std::vector<NamedTensor> results = play(test, Session(graph, devices_, options), fetches);
+  const std::vector<NamedTensor> results = play(test, Session(graph, context_, options), fetches);
 
   if (test.checks_no_value()) {
     outcome.news = results;
@@ -226,7 +226,7 @@ CaseOutcome SuiteRunner::execute(const TestCase& test) {
     fail(blank.name, blank.span, "no value is expected yet; --update records one");
   for (Assertion& assertion : assertions) {
     if (const auto failure = assertion.check(by_name.find(assertion.fetch().name),
-                                             replay_of(test, graph, devices_, options)))
+                                             replay_of(test, graph, context_, options)))
       outcome.failures.push_back(*failure);
   }
   return outcome;

@@ -13,8 +13,8 @@ struct CaseOutcome {
 /// Runs the cases of one suite. Each starts from the model as it was loaded.
 class SuiteRunner {
  public:
-  SuiteRunner(const TestSuite& suite, DeviceCatalog& devices, SessionOptions options)
-      : suite_(suite), devices_(devices), options_(std::move(options)) {}
+  SuiteRunner(const TestSuite& suite, Context& context, SessionOptions options)
+      : suite_(suite), context_(context), options_(std::move(options)) {}
 
   CaseOutcome run(std::size_t index);
 
@@ -26,7 +26,7 @@ class SuiteRunner {
   SessionOptions options_for(const TestCase& test, std::vector<Error>& overspent) const;
 
   const TestSuite& suite_;
-  DeviceCatalog& devices_;
+  Context& context_;
   SessionOptions options_;
   std::optional<Model> model_;
 };

@@ -141,8 +141,9 @@ std::int64_t affordable_rounds(const RunPrograms& programs) {
     const Instruction& instruction = programs.main[id];
     const bool is_drawn = instruction.as<prim::Input>() != nullptr;
     if (const auto* loop = instruction.as<prim::Loop>()) is_known = is_known && !loop->stops;
-    cost += cost_of_step + flops_of(programs.main, id) +
-            (is_drawn ? cost_of_element * static_cast<double>(instruction.type.count()) : 0);
+    cost += cost_of_step + cost_of(programs.main, id, programs.main.usual).flops +
+            (is_drawn ? cost_of_element * static_cast<double>(programs.main.usual_type(id).count())
+                      : 0);
   }
   return static_cast<std::int64_t>(std::clamp(budget / cost, 1.0, is_known ? 1e4 : 16));
 }
@@ -201,10 +202,13 @@ void TestFeeds::try_sizings(const std::vector<OpenInput>& inputs, const Dimensio
 void TestFeeds::try_sizes(std::vector<DrawnInput> inputs) {
   // 1 is a valid index, size and divisor almost anywhere.
   const std::vector<Feed> safe = draw({with_integers_up_to(inputs, 0), Spread::Fractions}, 0);
-  Session session(run_.graph, run_.devices, run_.options);
+  SessionOptions options = run_.options;
+  options.open_sizes = OpenSizes::None;
+  Session session(run_.graph, run_.context, std::move(options));
   for (const std::string& node : run_.run_first) session.run(safe, {{node}});
-  RunPrograms programs{.main = session.prepare(safe, run_.fetches).plan->program()};
-  for (const Plan* guard : session.guard_plans()) programs.guards.push_back(guard->program());
+  RunPrograms programs{.main = session.prepare(safe, run_.fetches).program()};
+  for (const ValueGuard& guard : session.current().value_guards)
+    programs.guards.push_back(guard.plan->program());
 
   std::vector<IntegerFeed> integers;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

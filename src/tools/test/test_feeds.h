@@ -8,7 +8,7 @@ namespace tsrun {
 /// A run, apart from the inputs that still need values.
 struct UnfedRun {
   const Graph& graph;
-  DeviceCatalog& devices;
+  Context& context;
   SessionOptions options;
   std::vector<Feed> feeds;
   DimensionSizes sizes;

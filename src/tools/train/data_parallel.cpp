@@ -82,8 +82,8 @@ class RowSharer {
   }
 
   bool has_rows_first(ValueId id) const {
-    const Shape& shape = program_[id].type.shape;
-    return !shape.empty() && shape[0] == exchange_.rows() && element_count(shape) > 0;
+    const Dims& shape = program_[id].type.shape;
+    return !shape.empty() && shape[0] == exchange_.rows() && element_count(shape) != 0;
   }
 
   /// Strings are never shared out, since they cannot be sent as they are. What is made of them is.
@@ -122,7 +122,7 @@ class RowSharer {
     for (const ValueId input : instruction.inputs)
       in.push_back(held_as(input, holdings.inputs[in.size()], depth));
     const Holding held = holdings.result;
-    const Shape shape = exchange_.own_shape(instruction.type.shape, held);
+    const Dims shape = exchange_.own_shape(instruction.type.shape, held);
     const auto own = [&](Window window) {
       window.size = exchange_.own_shape(window.size, held);
       return window;
@@ -154,13 +154,13 @@ class RowSharer {
     const Value value = wanted.is_rows()
                             ? own_rows(id, wanted, depth)
                             : exchange_.whole(made_[id].value, made_[id].held,
-                                              program_[id].type.shape, occasion_of(id));
+                                              program_[id].type.shape.fixed(), occasion_of(id));
     builder_.resume(user);
     return others_[{id, wanted}] = value;
   }
 
   std::int64_t occasion_of(ValueId id) const {
-    return static_cast<std::int64_t>(program_[id].type.bytes()) * program_.size() + id + 1;
+    return program_.usual.estimate(program_[id].type.bytes()) * program_.size() + id + 1;
   }
 
   /// It goes back a few instructions, so that a rank draws only its own part of a dropout mask.
@@ -176,15 +176,15 @@ class RowSharer {
   std::optional<Holding> source_of_rows(ValueId id, Holding wanted) const {
     const Instruction& instruction = program_[id];
     if (instruction.inputs.empty()) return std::nullopt;
-    const Shape& shape = instruction.type.shape;
-    const Shape& before = program_[instruction.inputs[0]].type.shape;
+    const Dims& shape = instruction.type.shape;
+    const Dims& before = program_[instruction.inputs[0]].type.shape;
     if (instruction.as<prim::Broadcast>() != nullptr) {
       const std::int64_t axis = wanted.axis - (std::ssize(shape) - std::ssize(before));
-      return axis >= 0 && before[axis] > 1 ? wanted.along(axis) : Holding();
+      return axis >= 0 && before[axis] != 1 ? wanted.along(axis) : Holding();
     }
     if (made_[id].held.kind != Holding::Kind::Whole) return std::nullopt;
     if (instruction.as<prim::Reshape>() != nullptr)
-      return after_reshape(wanted, shape, before, exchange_.rows());
+      return after_reshape(wanted, shape.fixed(), before.fixed(), exchange_.rows());
     const bool is_elementwise =
         instruction.as<prim::Map>() != nullptr || instruction.as<prim::Mark>() != nullptr;
     return is_elementwise ? std::optional(wanted) : std::nullopt;
@@ -273,7 +273,7 @@ BatchFeeds find_batch(const std::vector<FeedType>& feeds, const std::set<Port>& 
   for (std::size_t i = 0; i < feeds.size(); ++i) {
     if (!columns.contains(feeds[i].port) || feeds[i].type.shape.empty()) continue;
     batch.indices.insert(i);
-    batch.rows = feeds[i].type.shape[0];
+    batch.rows = feeds[i].type.shape[0].fixed();
   }
   return batch;
 }

@@ -20,7 +20,9 @@ Value emit_collective(std::string name, Value own, const TensorType& type,
     return filled;
   };
   return own.builder().emit(
-      prim::Host{std::make_shared<HostCall>(HostCall{std::move(name), type, true, run})}, {own});
+      prim::Host{std::move(name), type, std::make_shared<prim::Host::Function>(run),
+                 prim::Host::Effect::Other},
+      {own});
 }
 
 }  // namespace
@@ -31,15 +33,15 @@ Exchange::Exchange(Ranks& ranks, std::int64_t rows)
       first_(first_row_of(ranks.rank(), ranks, rows)),
       count_(first_row_of(ranks.rank() + 1, ranks, rows) - first_) {}
 
-Shape Exchange::own_shape(Shape whole, Holding held) const {
+Dims Exchange::own_shape(Dims whole, Holding held) const {
   if (held.is_rows()) whole[held.axis] = whole[held.axis] / rows_ * count_;
   return whole;
 }
 
 Value Exchange::own_rows(Value whole, Holding wanted) const {
-  Shape apart = whole.shape();
-  const std::int64_t rounds = apart[wanted.axis] / (rows_ * wanted.run);
-  apart[wanted.axis] /= rounds;
+  Dims apart = whole.shape();
+  const Dim rounds = apart[wanted.axis] / (rows_ * wanted.run);
+  apart[wanted.axis] = apart[wanted.axis] / rounds;
   apart.insert(apart.begin() + wanted.axis, rounds);
   const Value own =
       slice_axis(reshape(whole, apart), wanted.axis + 1, first_ * wanted.run, count_ * wanted.run);
@@ -47,14 +49,14 @@ Value Exchange::own_rows(Value whole, Holding wanted) const {
 }
 
 Value Exchange::own_rows_of_feed(Value feed) const {
-  const TensorType type{feed.dtype(), own_shape(feed.shape(), Holding::rows(0))};
-  const auto cut = [type, offset = feed.type().bytes() / rows_ *
+  const TensorType type{feed.dtype(), own_shape(feed.shape(), Holding::rows(0)).fixed()};
+  const auto cut = [type, offset = feed.type().bytes().fixed() / rows_ *
                                    first_](const std::vector<Tensor>& inputs) {
     const std::shared_ptr<std::byte>& all = inputs[0].storage();
     return Tensor(type, {all, all.get() + offset});
   };
   return feed.builder().emit(
-      prim::Host{std::make_shared<HostCall>(HostCall{"own_rows", type, false, cut})}, {feed});
+      prim::Host{"own_rows", type, std::make_shared<prim::Host::Function>(cut)}, {feed});
 }
 
 Value Exchange::whole(Value own, Holding held, const Shape& shape, std::int64_t occasion) const {
@@ -67,7 +69,7 @@ Value Exchange::whole(Value own, Holding held, const Shape& shape, std::int64_t 
     const Value all = joined_from_all(own, joined({ranks_.count()}, shape), 1, occasion);
     return reduce(held.reduction, all, {0});
   }
-  return emit_collective("all_reduce", own, own.type(),
+  return emit_collective("all_reduce", own, own.type().fixed(),
                          [&ranks = ranks_, occasion](const Tensor& part, Tensor& total) {
                            ranks.add_up(occasion, part, total);
                          });

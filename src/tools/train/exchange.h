@@ -17,7 +17,7 @@ class Exchange {
 
   std::int64_t rows() const { return rows_; }
   /// What this rank has of a value of that shape.
-  Shape own_shape(Shape whole, Holding held) const;
+  Dims own_shape(Dims whole, Holding held) const;
 
   /// A view.
   Value own_rows(Value whole, Holding wanted) const;

@@ -45,7 +45,8 @@ class RowRules {
   }
 
   RowChoice operator()(const prim::Reshape& reshape) const {
-    const std::optional<Holding> result = after_reshape(held_, shape(), reshape.shape, rows_);
+    const std::optional<Holding> result =
+        after_reshape(held_, shape(), reshape.shape.fixed(), rows_);
     return result ? alike(*result) : std::nullopt;
   }
 
@@ -96,7 +97,7 @@ class RowRules {
   }
 
  private:
-  const Shape& shape() const { return program_[instruction_.inputs[input_]].type.shape; }
+  Shape shape() const { return program_[instruction_.inputs[input_]].type.shape.fixed(); }
 
   bool spans_rows(const Window& window) const {
     return window.size[axis_] == shape()[axis_] && window.step[axis_] == 1;

@@ -32,10 +32,10 @@ std::vector<Fetch> after_loss(const std::optional<std::string>& loss,
 }
 
 /// For a type that depends on the values of feeds or variables.
-std::optional<TensorType> type_in_run(Session& session, const std::vector<Feed>& feeds,
-                                      const std::string& name) {
+std::optional<ValueType> type_in_run(Session& session, const std::vector<Feed>& feeds,
+                                     const std::string& name) {
   try {
-    const Program& program = session.prepare(feeds, {{name, {}, true}}).plan->program();
+    const Program& program = session.prepare(feeds, {{name, {}, true}}).program();
     if (program.outputs.size() != 1) return std::nullopt;
     return program[program.outputs[0]].type;
   } catch (const Error&) {
@@ -58,14 +58,14 @@ std::vector<Fetch> named_metrics(const Graph& graph, const std::optional<std::st
 
 std::vector<Fetch> default_metrics(const Graph& graph, const std::optional<std::string>& loss,
                                    Session& session, const std::vector<Feed>& feeds,
-                                   DeviceCatalog& devices) {
+                                   Context& context) {
   const std::vector<bool> updates = find_nodes_after_update(graph, loss);
   const std::vector<FeedType> types = session.types_of(feeds);
   std::vector<std::string> names;
   for (const std::string& name : graph.outputs) {
     const Port port = port_of_fetch(graph, {name});
     if (name == loss || updates[port.node]) continue;
-    std::optional<TensorType> type = infer_type(graph, types, port, host_evaluator(devices));
+    std::optional<ValueType> type = infer_type(graph, types, port, host_evaluator(context));
     if (!type) type = type_in_run(session, feeds, name);
     if (type && type->rank() == 0 && type->dtype != DType::String) names.push_back(name);
   }

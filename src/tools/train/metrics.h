@@ -13,6 +13,6 @@ std::vector<Fetch> named_metrics(const Graph& graph, const std::optional<std::st
 /// Those of the model's outputs that are single numbers with these feeds.
 std::vector<Fetch> default_metrics(const Graph& graph, const std::optional<std::string>& loss,
                                    Session& session, const std::vector<Feed>& feeds,
-                                   DeviceCatalog& devices);
+                                   Context& context);
 
 }  // namespace tsrun

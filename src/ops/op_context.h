@@ -1,0 +1,65 @@
+#pragma once
+
+#include "ops/datum.h"
+#include "ops/state.h"
+
+namespace tsrun {
+
+/// Requires each tensor that `datum` computes.
+inline void require_all(const Datum& datum, Effects& effects) {
+  if (datum.is(Datum::Kind::Value)) effects.require(datum.value);
+  for (const Datum& item : datum.items) require_all(item, effects);
+}
+
+/// What ops may ask of whoever runs the model.
+struct Services {
+  /// A tensor as people read it.
+  std::function<std::string(const Tensor&)> show;
+  std::function<void(std::string_view line)> print;
+  /// Throws unless the user has allowed writing to that path.
+  std::function<void(const std::string& path, const std::vector<NamedTensor>&)> save;
+  /// What a checkpoint holds for a variable of that name and dtype, if anything.
+  std::function<std::optional<Tensor>(const std::string& path, const std::string& name,
+                                      std::optional<DType>)>
+      load;
+  /// Each run gets one row, where the model is written for a batch of them.
+  bool splits_batches = false;
+};
+
+/// The surroundings of one use of an op. Only ops with state, chance or control flow need them.
+class OpContext {
+ public:
+  virtual ~OpContext() = default;
+
+  virtual const Services& services() const = 0;
+  virtual State& state() = 0;
+  /// What has happened before the op. It adds its own effects here.
+  virtual Effects& effects() = 0;
+
+  /// A variable that belongs to this node, such as an optimizer's slot. It starts full of `fill`,
+  /// and lives where the variable `beside` does, if that is given.
+  virtual int own_variable(const std::string& name, const TensorType& type, double fill,
+                           std::optional<int> beside) = 0;
+
+  /// Lets a debugger watch one of the op's inner values, as NODE/NAME.
+  virtual void offer(const std::string& name, Value value) = 0;
+
+  /// A uint64 scalar that differs with the seeds, the node, its callers, the trip and the step.
+  virtual Value random_key(std::int64_t op_seed) = 0;
+  /// Inside loops: a value that differs from trip to trip. An effect must depend on it, or it would
+  /// be moved out of them.
+  virtual std::optional<Value> trip() const = 0;
+
+  /// How many arguments a callee takes. One that is a plain expression takes none.
+  virtual std::size_t arity(const Datum& callee) const = 0;
+  /// Lowers a callee, after `effects`, and adds its effects to those. Each use in a loop has its
+  /// own int64 `iteration`.
+  virtual Datum invoke(const Datum& callee, std::vector<Datum> arguments, Effects& effects,
+                       std::optional<Value> iteration) = 0;
+  /// The number that the next call's frame will get. See State::own_writes().
+  virtual int next_frame() const = 0;
+  /// Whether `action` ran with no error and no NotFixed. If not, nothing is reported.
+  virtual bool attempt(const std::function<void()>& action) = 0;
+};
+
+}  // namespace tsrun

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdlib>
+
+#include "backends/catalog.h"
+#include "runtime/weight_store.h"
+
+namespace tsrun {
+
+/// What all sessions of a command share: the devices with their threads and compiled kernels, and
+/// the weights.
+struct Context {
+  explicit Context(DeviceOptions options = {}, DeviceCatalog::Finder find_others = nullptr)
+      : devices(options, find_others) {}
+
+  DeviceCatalog devices;
+  WeightStore weights;
+  /// Whether each program is verified after each pass.
+  bool verifies = std::getenv("TSRUN_VERIFY") != nullptr;
+};
+
+}  // namespace tsrun

@@ -1,0 +1,229 @@
+#include "runtime/plan_memory.h"
+
+#include <algorithm>
+
+#include "core/scoped_value.h"
+
+namespace tsrun {
+namespace {
+
+using Step = Schedule::Step;
+
+/// Whether a kernel needs one of its inputs only to pack it.
+bool only_packs(const Kernel& kernel, int input) {
+  const auto* product = kernel.work ? std::get_if<MatMulKernel>(&*kernel.work) : nullptr;
+  const auto loads_it = [&](const Term& term) {
+    return term.kind == Term::Kind::Load && term.operand == input;
+  };
+  return product != nullptr && product->right.weight && product->right.input == input &&
+         product->left.input != input && !product->windows &&
+         std::ranges::none_of(product->epilogue.terms, loads_it);
+}
+
+}  // namespace
+
+PlanMemory::PlanMemory(const Program& program, Schedule& schedule, Context& context,
+                       Workspace& workspace)
+    : program_(program), schedule_(schedule), context_(context), buffers_(schedule.buffers.size()) {
+  for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+    buffers_[buffer].block = &buffers_[buffer].own;
+    if (schedule.buffers[buffer].given >= 0 && constant_in(buffer) == nullptr)
+      fed_.push_back(buffer);
+  }
+  for (const auto* list : {&schedule.results, &schedule.kept}) {
+    for (const int buffer : *list) {
+      const Schedule::Buffer& wanted = schedule.buffers[buffer];
+      if (wanted.given >= 0 || wanted.written == Phase::Setup || buffers_[buffer].recycler)
+        continue;
+      buffers_[buffer].recycler.emplace(context.devices[wanted.device]);
+      handed_.push_back(buffer);
+    }
+  }
+  find_weights(schedule);
+  take_slots(workspace);
+}
+
+const Tensor* PlanMemory::constant_in(int buffer) const {
+  const ValueId given = schedule_.buffers[buffer].given;
+  const auto* constant = given >= 0 ? program_[given].as<prim::Constant>() : nullptr;
+  return constant != nullptr ? &constant->value : nullptr;
+}
+
+void PlanMemory::find_weights(Schedule& schedule) {
+  constexpr std::size_t fewest_shared_bytes = 1024;
+  WeightStore::Found found;
+  for (const Step& step : schedule.steps) {
+    const Schedule::Buffer& output = schedule.buffers[step.output];
+    // Strings point into the plan that made them.
+    if (step.phase == Phase::Setup && !output.is_temporary && output.bytes >= fewest_shared_bytes &&
+        program_[step.value].type.dtype != DType::String)
+      buffers_[step.output].weight = context_.weights.find(program_, step.value, found);
+    if (step.kind != Step::Kind::Launch || output.device != host_device) continue;
+    const auto [product, first_input] = product_in(schedule.kernels[step.kernel]);
+    // A single column gains nothing from packing.
+    if (product == nullptr || !product->right.is_reused || product->n == 1) continue;
+    const int right = first_input + product->right.input;
+    const int buffer = step.inputs[right];
+    if (schedule.buffers[buffer].written != Phase::Setup) continue;
+    buffers_[buffer].weight =
+        context_.weights.find(program_, schedule.kernels[step.kernel].inputs[right], found);
+    product->right.weight = buffers_[buffer].weight;
+  }
+}
+
+/// The largest buffer takes the first slot, so that the plans' needs are alike.
+void PlanMemory::take_slots(Workspace& workspace) {
+  std::vector<bool> is_fetched(buffers_.size());
+  for (const Step& step : schedule_.steps) {
+    if (step.phase == Phase::Fetch) is_fetched[step.inputs[0]] = true;
+  }
+  std::vector<int> passing;
+  for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+    if (schedule_.buffers[buffer].written == Phase::Compute && !buffers_[buffer].recycler &&
+        !is_fetched[buffer])
+      passing.push_back(buffer);
+  }
+  std::ranges::sort(passing, std::greater(),
+                    [&](int buffer) { return schedule_.buffers[buffer].bytes; });
+  std::map<int, std::size_t> taken;
+  for (const int buffer : passing) {
+    const int device = schedule_.buffers[buffer].device;
+    buffers_[buffer].block = &workspace.slot(device, taken[device]++);
+  }
+}
+
+void PlanMemory::feed(int buffer, Block block, bool is_donated) {
+  buffers_[buffer].own = std::move(block);
+  buffers_[buffer].is_donated = is_donated;
+}
+
+std::vector<bool> PlanMemory::find_read_after_setup() const {
+  std::vector<bool> is_read(buffers_.size());
+  for (const int buffer : schedule_.results) is_read[buffer] = true;
+  for (const int buffer : schedule_.kept) is_read[buffer] = true;
+  for (const Step& step : schedule_.steps) {
+    if (step.flag >= 0) is_read[step.flag] = true;
+    for (int i = 0; step.phase != Phase::Setup && i < std::ssize(step.inputs); ++i) {
+      if (step.kind != Step::Kind::Launch || !only_packs(schedule_.kernels[step.kernel], i))
+        is_read[step.inputs[i]] = true;
+    }
+  }
+  return is_read;
+}
+
+/// Takes what the store has, and gives the steps that make the rest.
+std::vector<int> PlanMemory::find_setup_steps() {
+  std::vector<ValueId> wanted(buffers_.size(),
+                              -1);  // Temporaries share a buffer, so this says which.
+  std::vector<int> steps;
+  for (auto index = static_cast<int>(schedule_.steps.size()); index-- > 0;) {
+    const Step& step = schedule_.steps[index];
+    if (step.phase != Phase::Setup) continue;
+    const Schedule::Buffer& output = schedule_.buffers[step.output];
+    Buffer& buffer = buffers_[step.output];
+    if (buffer.weight && buffer.weight->memory_on(output.device)) {
+      buffer.own = {buffer.weight->memory_on(output.device), output.bytes};
+    } else if (!output.is_temporary || wanted[step.output] == step.value ||
+               step.kind == Step::Kind::Control || step.flag >= 0) {
+      steps.push_back(index);
+      for (std::size_t i = 0; i < step.inputs.size(); ++i)
+        wanted[step.inputs[i]] =
+            step.kernel >= 0 ? schedule_.kernels[step.kernel].inputs[i] : step.value;
+      if (step.flag >= 0) wanted[step.flag] = schedule_.kernels[step.kernel].condition->flag;
+    }
+  }
+  std::ranges::reverse(steps);
+  return steps;
+}
+
+/// A constant that only the setup reads is not needed in memory after it.
+void PlanMemory::run_on_lent_constants(int step, std::size_t input,
+                                       const std::function<void(int)>& run) {
+  const std::vector<int>& inputs = schedule_.steps[step].inputs;
+  while (input < inputs.size() &&
+         (buffers_[inputs[input]].own.memory || constant_in(inputs[input]) == nullptr))
+    ++input;
+  if (input == inputs.size()) return run(step);
+  constant_in(inputs[input])->lend([&](const DeviceMemory& elements) {
+    const ScopedValue lent(buffers_[inputs[input]].own, {elements});
+    run_on_lent_constants(step, input + 1, run);
+  });
+}
+
+void PlanMemory::set_up(const std::function<void(int)>& run) {
+  constexpr std::size_t fewest_lent_bytes = 64 << 10;
+  const std::vector<bool> is_read_later = find_read_after_setup();
+  for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+    const Tensor* constant = constant_in(buffer);
+    if (constant != nullptr && (is_read_later[buffer] || constant->bytes() < fewest_lent_bytes))
+      buffers_[buffer].own = {constant->storage(), constant->bytes()};
+  }
+  for (const int step : find_setup_steps()) run_on_lent_constants(step, 0, run);
+}
+
+void PlanMemory::finish_setup() {
+  for (int number = 0; number < std::ssize(buffers_); ++number) {
+    const Schedule::Buffer& wanted = schedule_.buffers[number];
+    Buffer& buffer = buffers_[number];
+    if (wanted.written != Phase::Setup || wanted.given >= 0) continue;
+    if (buffer.weight) buffer.weight->memory_on(wanted.device) = buffer.own.memory;
+    if (wanted.is_temporary) buffer.own = {};
+  }
+}
+
+void PlanMemory::begin(Phase phase) {
+  for (const int buffer : handed_) {
+    if (schedule_.buffers[buffer].written == phase) buffers_[buffer].own = {};
+  }
+}
+
+std::map<int, std::size_t> PlanMemory::shortfall(const std::vector<std::size_t>& bytes) const {
+  std::map<int, std::size_t> needs;
+  for (int number = 0; number < std::ssize(buffers_); ++number) {
+    const Schedule::Buffer& wanted = schedule_.buffers[number];
+    const Buffer& buffer = buffers_[number];
+    const bool is_shared = buffer.weight && buffer.weight->memory_on(wanted.device);
+    if (wanted.given >= 0 || is_shared || bytes[number] <= buffer.block->capacity) continue;
+    // Each size is below 2^59, but there may be many.
+    needs[wanted.device] = std::min(needs[wanted.device] + bytes[number] - buffer.block->capacity,
+                                    std::size_t{1} << 62);
+  }
+  return needs;
+}
+
+void PlanMemory::reserve(const std::vector<std::size_t>& bytes) {
+  for (int number = 0; number < std::ssize(buffers_); ++number) {
+    const Schedule::Buffer& wanted = schedule_.buffers[number];
+    if (wanted.written != Phase::Setup && !buffers_[number].recycler && bytes[number] > 0)
+      buffers_[number].block->reserve(context_.devices[wanted.device], bytes[number]);
+  }
+}
+
+std::byte* PlanMemory::grow(int buffer, std::size_t bytes) {
+  Buffer& own = buffers_[buffer];
+  const Schedule::Buffer& wanted = schedule_.buffers[buffer];
+  if (own.recycler) {
+    own.own = own.recycler->next(bytes);
+  } else {
+    own.block->reserve(context_.devices[wanted.device],
+                       wanted.written == Phase::Setup ? std::max(bytes, wanted.bytes) : bytes);
+  }
+  return own.block->memory.get();
+}
+
+bool PlanMemory::hand_over(int from, int to, std::size_t bytes) {
+  Buffer& source = buffers_[from];
+  Buffer& target = buffers_[to];
+  const bool is_given = schedule_.buffers[from].given >= 0;
+  if ((is_given && !source.is_donated) || bytes > source.block->capacity) return false;
+  // Whoever donated a block will recycle it.
+  if (target.recycler && !is_given) {
+    grow(to, bytes);
+    target.recycler->trade(target.own, *source.block);
+  }
+  std::swap(*source.block, *target.block);
+  source.is_donated = false;
+  return true;
+}
+
+}  // namespace tsrun

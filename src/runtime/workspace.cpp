@@ -1,0 +1,48 @@
+#include "runtime/workspace.h"
+
+#include <algorithm>
+
+#include "core/memory.h"
+#include "core/memory_limit.h"
+
+namespace tsrun {
+
+void Block::reserve(Device& device, std::size_t bytes) {
+  if (memory && bytes <= capacity) return;
+  const std::size_t ahead = std::min(capacity, bytes / 2);
+  *this = {};
+  const std::size_t wanted = std::max<std::size_t>(
+      is_within_budget(allocated_bytes() + 4 * bytes) ? bytes + ahead : bytes, 1);
+  memory = device.allocate(wanted);
+  capacity = wanted;
+}
+
+Block Recycler::next(std::size_t bytes) {
+  constexpr std::size_t most_blocks = 4;
+  auto free = std::ranges::find_if(
+      blocks_, [](const Block& block) { return block.memory.use_count() <= 1; });
+  if (free == blocks_.end()) {
+    if (blocks_.size() == most_blocks) blocks_.erase(blocks_.begin());
+    free = blocks_.emplace(blocks_.end());
+  }
+  free->reserve(*device_, bytes);
+  return *free;
+}
+
+void Recycler::trade(const Block& own, const Block& other) {
+  const auto found = std::ranges::find(blocks_, own.memory, &Block::memory);
+  if (found != blocks_.end()) *found = other;
+}
+
+Block& Workspace::slot(int device, std::size_t number) {
+  std::deque<Block>& slots = slots_[device];
+  if (slots.size() <= number) slots.resize(number + 1);
+  return slots[number];
+}
+
+Workspace& Workspace::inner() {
+  if (!inner_) inner_ = std::make_unique<Workspace>();
+  return *inner_;
+}
+
+}  // namespace tsrun

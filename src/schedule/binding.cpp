@@ -1,0 +1,136 @@
+#include "schedule/binding.h"
+
+#include <cstring>
+
+namespace tsrun {
+namespace {
+
+using Number = std::int64_t;
+
+/// As a cast would give it.
+std::uint64_t bits_of(Number size, DType dtype) {
+  std::uint64_t bits = 0;
+  with_element_type(dtype, [&]<class T>(T) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      const auto element = static_cast<T>(size);
+      std::memcpy(&bits, &element, sizeof element);
+    }
+  });
+  return bits;
+}
+
+class Binder {
+ public:
+  explicit Binder(const Bindings& sizes) : at_(sizes) {}
+
+  BasicMapKernel<Number> operator()(const MapKernel& map) const { return {bind(map.body)}; }
+
+  BasicReduceKernel<Number> operator()(const ReduceKernel& reduce) const {
+    BasicReduceKernel<Number> bound{reduce.reduction, bind(reduce.body), bind(reduce.epilogue)};
+    if (!bound.axes(true).empty()) return bound;
+    bound.body.space.extents.push_back(1);
+    for (BasicLayout<Number>& layout : bound.body.space.layouts) layout.strides.push_back(0);
+    return bound;
+  }
+
+  BasicMatMulKernel<Number> operator()(const MatMulKernel& product) const {
+    BasicMatMulKernel<Number> bound{at_(product.batch),    at_(product.m),     at_(product.n),
+                                    at_(product.k),        bind(product.left), bind(product.right),
+                                    bind(product.epilogue)};
+    if (product.windows)
+      bound.windows = {bind(product.windows->geometry), product.windows->is_transposed};
+    return bound;
+  }
+
+  BasicWindowKernel<Number> operator()(const WindowKernel& windows) const {
+    return {bind(windows.geometry), windows.images, windows.filter, bind(windows.epilogue),
+            windows.source ? std::optional((*this)(*windows.source)) : std::nullopt};
+  }
+
+  BasicGatherKernel<Number> operator()(const GatherKernel& gather) const {
+    return {gather.table,      gather.indices,    gather.dtype,     gather.index_dtype,
+            at_(gather.batch), at_(gather.outer), at_(gather.rows), at_(gather.picks),
+            at_(gather.inner), gather.origin};
+  }
+
+  BasicScatterKernel<Number> operator()(const ScatterKernel& scatter) const {
+    return {(*this)(scatter.gather), scatter.updates, scatter.combine};
+  }
+
+  BasicFoldKernel<Number> operator()(const FoldKernel& fold) const {
+    return {fold.sliding, fold.dtype, at_(fold.shape)};
+  }
+
+  BasicAccumulateKernel<Number> operator()(const AccumulateKernel& running) const {
+    return {running.reduction, running.dtype, at_(running.outer), at_(running.length),
+            at_(running.inner)};
+  }
+
+  BasicSortKernel<Number> operator()(const SortKernel& sort) const {
+    return {sort.dtype, at_(sort.rows), at_(sort.length), at_(sort.count), sort.descending};
+  }
+
+ private:
+  BasicLayout<Number> bind(const Layout& layout) const {
+    return {at_(layout.offset), at_(layout.strides)};
+  }
+
+  BasicMatMulKernel<Number>::Operand bind(const MatMulKernel::Operand& operand) const {
+    return {operand.input, bind(operand.layout), operand.is_reused, operand.weight};
+  }
+
+  WindowGeometry::Axis bind(const BasicWindowGeometry<Dim>::Axis& axis) const {
+    return {at_(axis.size), axis.window,      axis.stride,
+            axis.dilation,  at_(axis.before), at_(axis.results)};
+  }
+
+  WindowGeometry bind(const BasicWindowGeometry<Dim>& geometry) const {
+    return {at_(geometry.batch), bind(geometry.rows), bind(geometry.columns), geometry.channels};
+  }
+
+  BasicRegion<Number> bind(const Region& region) const {
+    BasicRegion<Number> bound{
+        {at_(region.space.extents), {}}, region.terms, {}, region.keeps_last_axis};
+    bound.space.layouts.reserve(region.space.layouts.size());
+    for (const Layout& layout : region.space.layouts) bound.space.layouts.push_back(bind(layout));
+    bound.space.simplify(region.keeps_last_axis);
+    for (Term& term : bound.terms) {
+      if (term.kind == Term::Kind::Size)
+        term = {.kind = Term::Kind::Literal,
+                .dtype = term.dtype,
+                .bits = bits_of(at_(region.sizes[term.operand]), term.dtype)};
+    }
+    return bound;
+  }
+
+  const Bindings& at_;
+};
+
+}  // namespace
+
+BasicWork<std::int64_t> bind_sizes(const Kernel::Work& work, const Bindings& sizes) {
+  return std::visit([&](const auto& own) -> BasicWork<Number> { return Binder(sizes)(own); }, work);
+}
+
+bool reads_along_reduced_axes(const BasicReduceKernel<std::int64_t>& kernel) {
+  const BasicSpace<Number>& space = kernel.body.space;
+  std::size_t fastest = space.extents.size() - 1;
+  std::int64_t largest = 0;
+  for (const BasicLayout<Number>& layout : std::span(space.layouts).subspan(1)) {
+    std::int64_t elements = 1;
+    std::optional<std::size_t> nearest;
+    for (std::size_t axis = 0; axis < space.extents.size(); ++axis) {
+      if (layout.strides[axis] == 0) continue;
+      elements *= space.extents[axis];
+      if (!nearest || std::abs(layout.strides[axis]) < std::abs(layout.strides[*nearest]))
+        nearest = axis;
+    }
+    if (nearest && elements > largest) {
+      largest = elements;
+      fastest = *nearest;
+    }
+  }
+  return space.layouts[0].strides[fastest] == 0;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,25 @@
+#include "transforms/pipeline.h"
+
+#include "transforms/channels_last.h"
+#include "transforms/deep_products.h"
+#include "transforms/means.h"
+#include "transforms/rewriter.h"
+#include "transforms/verify.h"
+
+namespace tsrun {
+
+Program run_passes(Program program, bool fuses, bool verifies) {
+  const auto run = [&](std::string_view name, Program (*pass)(Program)) {
+    program = pass(std::move(program));
+    if (verifies) verify(program, name);
+  };
+  if (verifies) verify(program, "lowering");
+  run("removing marks", remove_marks);
+  run("scaling means", scale_means);
+  if (!fuses) return program;
+  run("keeping channels last", keep_channels_last);
+  run("splitting deep products", split_deep_products);
+  return program;
+}
+
+}  // namespace tsrun
