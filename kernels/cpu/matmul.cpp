@@ -164,7 +164,7 @@ class BlockedMatMul final : public MatMul {
   void keep_matrix(std::byte* to, const std::byte* matrix) const {
     for (std::int64_t first = 0; first < layout_.k; first += plan_.block_depth) {
       pack_block(to + first * padded(layout_.n) * bytes_, matrix, {0, layout_.n},
-                 depth_block(first));
+                 {first, std::min(plan_.block_depth, layout_.k - first)});
     }
   }
 

@@ -61,21 +61,26 @@ Error refusal(const Tensor& tensor, std::int64_t index, DType dtype) {
   return Error(element, " does not fit ", dtype, " exactly");
 }
 
-Tensor convert_values(const Tensor& tensor, DType dtype, bool integers_round) {
-  if (tensor.dtype() == dtype) return tensor;
-  Tensor result({dtype, tensor.shape()});
-  const std::int64_t count = tensor.count();
-  const std::int64_t done = with_element_type(tensor.dtype(), [&]<class From>(From) {
-    return with_element_type(dtype, [&]<class To>(To) -> std::int64_t {
+/// Fills `result`, up to the first element that is refused. Gives how many it took.
+std::int64_t convert_into(Tensor& result, const Tensor& tensor, bool integers_round) {
+  return with_element_type(tensor.dtype(), [&]<class From>(From) {
+    return with_element_type(result.dtype(), [&]<class To>(To) -> std::int64_t {
       if constexpr (std::is_pointer_v<From> || std::is_pointer_v<To> || std::is_same_v<From, To>) {
         return 0;
       } else {
         return convert_elements(reinterpret_cast<const From*>(tensor.data()),
-                                reinterpret_cast<To*>(result.data()), count, integers_round);
+                                reinterpret_cast<To*>(result.data()), tensor.count(),
+                                integers_round);
       }
     });
   });
-  if (done < count) throw refusal(tensor, done, dtype);
+}
+
+Tensor convert_values(const Tensor& tensor, DType dtype, bool integers_round) {
+  if (tensor.dtype() == dtype) return tensor;
+  Tensor result({dtype, tensor.shape()});
+  const std::int64_t done = convert_into(result, tensor, integers_round);
+  if (done < tensor.count()) throw refusal(tensor, done, dtype);
   return result;
 }
 
@@ -117,6 +122,17 @@ Tensor convert(const Literal& literal, DType dtype) {
       error.hint("this image has 16 bits a sample; declare uint16, or save it with 8 bits");
     throw;
   }
+}
+
+bool takes_dtype(const Literal& literal, DType dtype) {
+  const Tensor& tensor = literal.tensor;
+  if (literal.has_dtype || tensor.dtype() == dtype) return tensor.dtype() == dtype;
+  if (tensor.dtype() == DType::String && is_float(dtype)) {
+    return std::ranges::all_of(tensor.elements<StringRef>(),
+                               [](StringRef text) { return non_finite_named(*text).has_value(); });
+  }
+  Tensor result({dtype, tensor.shape()});
+  return convert_into(result, tensor, true) == tensor.count();
 }
 
 DType default_dtype(const Literal& literal) {

@@ -23,6 +23,9 @@ Tensor convert(const Tensor& tensor, DType dtype);
 /// and the strings "nan", "inf" and "-inf" are floats.
 Tensor convert(const Literal& literal, DType dtype);
 
+/// Whether it has that dtype, or has none of its own and can be converted.
+bool takes_dtype(const Literal& literal, DType dtype);
+
 /// The dtype of a literal that stands alone: float32, int32 (wider if it must be), bool or string.
 /// A wide one keeps the dtype that it is held in.
 DType default_dtype(const Literal& literal);

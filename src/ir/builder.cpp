@@ -195,6 +195,8 @@ Tensor Builder::read(Value value) {
 }
 
 Program Builder::finish() {
+  // What rests on an assumption need not have its symbols: a shape may have become a number.
+  for (const Check& check : checks_) program_.effects.push_back(last_checks_.at(check.binder));
   for (const ValueId id : carried_) {
     program_.instructions[id].primitive = *carried_input(id);
     program_.instructions[id].inputs.clear();

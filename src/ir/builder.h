@@ -56,6 +56,9 @@ class Builder {
     Aside(const Aside&) = delete;
     Aside& operator=(const Aside&) = delete;
 
+    /// A token for the checks of what has been assumed so far, which must run if that part does.
+    std::optional<Value> checks() const;
+
    private:
     Builder& builder_;
     std::size_t checks_;
@@ -141,7 +144,7 @@ class Builder {
   /// Is called under the origin of the gradient, and may emit.
   GradientListener on_gradient;
 
-  /// The program, in which inputs stand for what reads have carried.
+  /// The program, in which inputs stand for what reads have carried, and the checks are effects.
   Program finish();
 
  private:

@@ -73,6 +73,13 @@ bool Builder::expect(const Condition& condition) {
   return late_sizes_ == LateSizes::Unknown && is_of_data ? decide(condition) : require(condition);
 }
 
+std::optional<Value> Builder::Aside::checks() const {
+  std::vector<Value> made;
+  for (const Check& check : std::span(builder_.checks_).subspan(checks_))
+    made.emplace_back(builder_, builder_.last_checks_.at(check.binder));
+  return made.empty() ? std::nullopt : std::optional(builder_.emit(prim::Group{}, made));
+}
+
 void Builder::forget_checks_from(std::size_t first) {
   for (; checks_.size() > first; checks_.pop_back()) {
     last_checks_[checks_.back().binder] = checks_.back().replaced;

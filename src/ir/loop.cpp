@@ -141,7 +141,10 @@ std::pair<Trip, TripResult> trace_body(Builder& builder, CarriedShapes& shapes,
     const Trip trip = make_placeholders(builder, shapes, sliced);
     TripResult made = body(trip);
     builder.resume(origin);
-    if (shapes.admit(made.carried)) return {trip, std::move(made)};
+    if (!shapes.admit(made.carried)) continue;
+    if (const std::optional<Value> checks = aside.checks())
+      made.token = made.token ? builder.emit(prim::Group{}, {*checks, *made.token}) : checks;
+    return {trip, std::move(made)};
   }
   throw NotFixed();
 }

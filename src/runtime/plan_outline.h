@@ -22,7 +22,7 @@ struct StepOutline {
   std::string op;                         ///< As in describe(): "matmul+add".
   std::string op_type;                    ///< The model's op that makes most of the work.
   ValueType open_type;
-  TensorType type;  ///< At the usual sizes.
+  TensorType type;  ///< At the usual sizes, or in a profile at the largest.
   std::string device;
   std::string from;  ///< For a transfer: the other device.
   Work work;

@@ -175,13 +175,13 @@ TEST_CASE("a row's bytes do not depend on the batch size or the shard") {
   CHECK(lines("--shard=2/3") == second_third);
 }
 
-TEST_CASE("rows are computed together, with few plans") {
+TEST_CASE("rows are computed together, with one plan") {
   const Outcome outcome =
       batch_of(sums, repeated("1,2\n", 2100), {"--profile", "--log-device-placement"});
   check_contains(outcome.err, "float32[1024, 1]");
-  // One plan is for a single row, and the other also takes the last, partial batch.
+  // The plan also takes the last, partial batch.
   const auto lines = split(outcome.err, '\n');
-  CHECK(std::ranges::count_if(lines, [](auto& line) { return line.starts_with("y : "); }) == 2);
+  CHECK(std::ranges::count_if(lines, [](auto& line) { return line.starts_with("y : "); }) == 1);
   CHECK(outcome.out == repeated("{\"y\": 3.0}\n", 2100));
 }
 

@@ -77,9 +77,9 @@ nodes:
     return model["nodes"].with("name", name)["type"].text();
   };
   CHECK(type_of("flat") == "float32[N, 3*T]");
-  CHECK(type_of("rows") == "float32[?, 3]");
+  CHECK(type_of("rows") == "float32[N*T, 3]");
   CHECK(type_of("top") == "(float32[N, T, 2], int32[N, T, 2])");
-  CHECK(type_of("picked") == "?");
+  CHECK(type_of("picked") == "float32[?]");
   CHECK(type_of("anything") == "int32");
   CHECK(model["uncounted_nodes"].number() == 3);
   CHECK(model["ops"].with("name", "frobnicate")["supported"].spelling() == "false");

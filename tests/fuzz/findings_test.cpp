@@ -38,7 +38,7 @@ TEST_CASE("fuzz findings: expressions") {
              {"interpolate(zeros([1e9]), sizes=[1], method=linear, antialias=true)",
               "the limit is a factor of 16384"},
              {"interpolate(cube[0, 0], sizes=[2147483647])", "out of memory"},
-             {"resize(image, [16777216, 1])", "out of memory"},
+             {"resize(image, [16777216, 1])", "too much work"},
              {"cast(zeros([1000000], int8), string)", "out of memory"},
              {"top_k(zeros([4000000], int8), 2)", "out of memory"},
          });

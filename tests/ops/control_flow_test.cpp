@@ -295,9 +295,8 @@ nodes:
     CHECK(model.fetch("kept", "{x: [[1, 2], [3, 4]]}") == "float32[3] [10.0, 15.0, 22.0]");
     CHECK(model.fetch("kept", "{x: [[1, 0], [0, 1]]}") == "float32[0] []");
     CHECK(model.fetch("kept", "{x: [[4, 3], [2, 1]]}") == "float32[3] [22.0, 15.0, 10.0]");
-    CHECK(model.session().cached_plans() == 2);
-    for (const StepOutline& kernel : outline_of(model.plan()))
-      CHECK(kernel.op.find("matmul") == std::string::npos);
+    CHECK(model.session().lowerings() == 1);
+    CHECK(std::ranges::count(outline_of(model.plan()), "matmul", &StepOutline::op_type) == 1);
   }
 }
 

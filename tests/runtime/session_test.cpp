@@ -33,16 +33,19 @@ TEST_CASE("a feed is converted only if no value changes, or between floats") {
   check_says(error_of([&] { model.fetch("a", "i: 3000000000"); }), "3000000000");
 }
 
-TEST_CASE("plans are kept by feed shape and by the values that shaped them") {
+TEST_CASE("a plan serves other feed shapes, and other values that shape it") {
   Loaded model("inputs: {x: 'int32[N]', n: 'int32[]'}\nnodes:\n  y: reshape(x, [n // 2, -1]) + N");
   CHECK(model.fetch("y", "{x: [1, 2], n: 2}") == "int32[1, 2] [[3, 4]]");
   CHECK(model.fetch("y", "{x: [5, 6], n: 3}") == "int32[1, 2] [[7, 8]]");
   CHECK(model.session().cached_plans() == 1);
   CHECK(model.fetch("y", "{x: [5, 6], n: 4}") == "int32[2, 1] [[7], [8]]");
   CHECK(model.fetch("y", "{x: [5], n: 2}") == "int32[1, 1] [[6]]");
-  CHECK(model.session().cached_plans() == 3);
-  for (int size = 1; size < 40; ++size) model.fetch("y", cat("{n: 2, x: ", Ints(size), "}"));
-  CHECK(model.session().cached_plans() < 20);
+  const std::size_t lowerings = model.session().lowerings();
+  for (int size = 1; size < 40; ++size) {
+    CHECK(model.fetch("y", cat("{n: 2, x: ", Ints(size), "}"))
+              .starts_with(cat("int32[1, ", size, "]")));
+  }
+  CHECK(model.session().lowerings() <= lowerings + 1);
 }
 
 TEST_CASE("a later run leaves earlier results alone") {

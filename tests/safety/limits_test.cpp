@@ -266,13 +266,13 @@ TEST_CASE("--timeout also ends a wait for input, and a single long kernel") {
              "time limit");
 }
 
-TEST_CASE("a loop whose shapes change for ever is refused" * doctest::skip(is_sanitized())) {
+TEST_CASE("a loop that is unrolled for ever is refused" * doctest::skip(is_sanitized())) {
   check_model_ends(R"(
 functions:
   always(v): 'true'
-  grow(v): zeros([size(v) + 1])
+  flip(v): cond(rank(v) == 1, zeros([1, 1]), zeros([1]))
 nodes:
-  y: while(always, grow, [zeros([1])])
+  y: while(always, flip, [zeros([1])])
 )",
                    3, "at most 100000 trips");
 }
@@ -282,9 +282,9 @@ TEST_CASE("the nodes of unrolled trips add up to the limit" * doctest::skip(is_s
   const TempDir folder;
   folder.write("model.yaml", "functions:\n  f0(x): x\n" + lines_to(6, twice) + R"(
   always(v): 'true'
-  grow(v): zeros([f6(size(v)) + 1])
+  flip(v): cond(f6(rank(v)) == 1, zeros([1, 1]), zeros([1]))
 nodes:
-  y: while(always, grow, [zeros([1])])
+  y: while(always, flip, [zeros([1])])
 )");
   const Outcome outcome = capped_shell(folder.path(), "tsrun model.yaml", 4);
   CHECK(outcome.code == 2);

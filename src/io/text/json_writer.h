@@ -10,7 +10,7 @@ namespace tsrun {
 
 class JsonObject;
 
-/// A bool, a finite number, text, a JsonObject, or a vector of any of these, as JSON.
+/// A bool, a finite number, text, a JsonObject, or a vector or an optional of any of these, as JSON.
 template <class T>
 std::string json_text(const T& value) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -19,6 +19,8 @@ std::string json_text(const T& value) {
     return cat(value);
   } else if constexpr (std::is_convertible_v<T, std::string_view>) {
     return json_string(value);
+  } else if constexpr (requires { value.has_value(); }) {
+    return value ? json_text(*value) : "null";
   } else if constexpr (std::is_same_v<T, JsonObject>) {
     return value.text();
   } else {

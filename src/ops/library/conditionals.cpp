@@ -63,7 +63,9 @@ Datum lower_both(OpContext& context, Value predicate, const Branch& yes, const B
   Effects if_no = before;
   const auto lower_aside = [&](const Branch& branch, Effects& own) {
     const Builder::Aside aside(predicate.builder());
-    return branch(own);
+    Datum made = branch(own);
+    if (const std::optional<Value> checks = aside.checks()) own.require(*checks);
+    return made;
   };
   const Datum first = lower_aside(yes, if_yes);
   const Datum second = lower_aside(no, if_no);
@@ -100,11 +102,12 @@ Datum settled(Builder& builder, Datum datum, const Datum& other) {
   }
   if (datum.is(Datum::Kind::Value)) builder.carry(datum.value);
   if (!datum.is_like_literal()) return datum;
-  try {
-    return to_value(builder, datum, common_dtype(datum, other));
-  } catch (const Error&) {
-    return to_value(builder, datum);
-  }
+  const DType dtype = common_dtype(datum, other);
+  const std::optional<Literal> literal = as_literal(datum);
+  const bool fits = literal
+                        ? takes_dtype(*literal, dtype)
+                        : is_float(dtype) || (is_integer(dtype) && is_integer(datum.value.dtype()));
+  return fits ? to_value(builder, datum, dtype) : to_value(builder, datum);
 }
 
 Datum lower_one(OpContext& context, Builder& builder, const Branch& taken, const Branch& untaken,

@@ -20,13 +20,10 @@ Value cast_to(Call& call, DType dtype) {
   const std::optional<Literal> literal = as_literal(call.datum("x"));
   if (!literal || literal->tensor.dtype() == DType::String || dtype == DType::String)
     return cast_any(call.tensor("x"), dtype);
-  try {
-    return to_value(call.builder(), call.datum("x"), dtype);
-  } catch (const Error&) {
-    // Some value changes, which is what a cast is for. Devices may lack float64, so do it here.
-    const Value wide = call.builder().constant(literal->tensor);
-    return call.builder().constant(call.builder().read(cast(wide, dtype)));
-  }
+  if (takes_dtype(*literal, dtype)) return to_value(call.builder(), call.datum("x"), dtype);
+  // Some value changes, which is what a cast is for. Devices may lack float64, so do it here.
+  const Value wide = call.builder().constant(literal->tensor);
+  return call.builder().constant(call.builder().read(cast(wide, dtype)));
 }
 
 Datum bitcast(Call& call) {

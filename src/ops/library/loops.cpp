@@ -57,6 +57,15 @@ LoopResult emit_with_effects(Call& call, LoopOptions options, const Body& body,
   return result;
 }
 
+/// Lowers once more what could not become a loop, for the errors in it.
+void report_errors_of(const std::function<void()>& emit) {
+  try {
+    emit();
+  } catch (const NotFixed&) {
+    throw NotKnownYet();
+  }
+}
+
 /// One trip of an unrolled loop. Reads must not go back through all the trips before it.
 TripResult unrolled_trip(Call& call, const Body& body, std::int64_t iteration,
                          const Values& carried, Values rows) {
@@ -163,7 +172,7 @@ class WhileLoop {
     if (!states_.has_list() && context_.attempt(emit)) return one_or_several(states_.from(carried));
     for (std::int64_t trip = 0; is_true(goes_on); ++trip) {
       if (trip == most_unrolled_trips) {
-        throw Error("a loop whose shapes change may make at most ", most_unrolled_trips, " trips")
+        throw Error("a loop that must be unrolled may make at most ", most_unrolled_trips, " trips")
             .as(Error::Kind::Runtime);
       }
       TripResult result = unrolled_trip(call_, body, trip, carried, {});
@@ -331,6 +340,9 @@ Datum scan(Call& call) {
   const bool may_be_loop =
       !states.has_list() && !(builder.is_at_hand(is_empty) && builder.decide(is_empty));
   if (!may_be_loop || !call.context().attempt(emit)) {
+    // Without a run it cannot be unrolled, but what is wrong in its body can be told.
+    if (may_be_loop && !builder.is_at_hand(is_empty) && builder.late_sizes() == LateSizes::Unknown)
+      report_errors_of(emit);
     States unused = states;
     const std::int64_t trips = builder.fix(*options.trips);
     result = trips > 0 ? unroll_scan(call, options, trips, body)

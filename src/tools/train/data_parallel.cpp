@@ -134,6 +134,9 @@ class RowSharer {
                    [&](const prim::Broadcast&) { return broadcast_to(in[0], shape); },
                    [&](const prim::Slice& p) { return slice(in[0], own(p.window)); },
                    [&](const prim::Reduce& p) { return reduce(p.reduction, in[0], p.axes); },
+                   [&](const prim::Choose& p) {
+                     return builder_.emit(prim::Choose{shape, p.binds}, in);
+                   },
                    [&](const prim::Fold& p) {
                      return builder_.emit(prim::Fold{p.sliding, shape}, in);
                    },
