@@ -103,10 +103,9 @@ Datum settled(Builder& builder, Datum datum, const Datum& other) {
   if (datum.is(Datum::Kind::Value)) builder.carry(datum.value);
   if (!datum.is_like_literal()) return datum;
   const DType dtype = common_dtype(datum, other);
-  const std::optional<Literal> literal = as_literal(datum);
-  const bool fits = literal
-                        ? takes_dtype(*literal, dtype)
-                        : is_float(dtype) || (is_integer(dtype) && is_integer(datum.value.dtype()));
+  const bool fits = datum.is_bare
+                        ? is_float(dtype) || (is_integer(dtype) && is_integer(datum.value.dtype()))
+                        : takes_dtype(*datum.literal, dtype);
   return fits ? to_value(builder, datum, dtype) : to_value(builder, datum);
 }
 
