@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <cstring>
+#include <utility>
 
 #include "core/abort.h"
 #include "core/time_limit.h"
@@ -96,6 +97,7 @@ void Plan::set_up() {
 }
 
 void Plan::compute() {
+  overwritten_.clear();
   forget_texts();
   compute_trip();
 }
@@ -137,6 +139,26 @@ std::vector<Tensor> Plan::fetch() {
 Stored Plan::kept(std::size_t index) const {
   const int buffer = schedule_.kept[index];
   return {schedule_.buffers[buffer].device, memory_[buffer].memory};
+}
+
+bool Plan::is_kept_alone(std::size_t index) const {
+  const int buffer = schedule_.kept[index];
+  return schedule_.buffers[buffer].written == Phase::Compute &&
+         std::ranges::count(schedule_.kept, buffer) == 1 &&
+         std::ranges::count(schedule_.results, buffer) == 0;
+}
+
+std::vector<std::size_t> Plan::shared_variables() const {
+  std::vector<std::size_t> keys;
+  for (const auto* handed : {&schedule_.results, &schedule_.kept}) {
+    for (const int buffer : *handed) {
+      const ValueId given = schedule_.buffers[buffer].given;
+      const auto* input = given >= 0 ? program_[given].as<prim::Input>() : nullptr;
+      if (input != nullptr && input->source == prim::Input::Source::Variable)
+        keys.push_back(input->index);
+    }
+  }
+  return keys;
 }
 
 std::vector<Tensor> Plan::run(const InputSource& source, const Bindings& sizes) {
@@ -210,13 +232,16 @@ void Plan::run_step(int index) {
   const Step& step = schedule_.steps[index];
   if (step.flag >= 0) bind_chosen_side(step);
   const PlanLaunches::Step& sized = launches_.at(index, sizes_);
-  if (step.kind == Step::Kind::Transfer) return transfer(index, sized.bytes);
-  if (step.kind == Step::Kind::Control) {
+  if (step.kind == Step::Kind::Transfer) {
+    transfer(index, sized.bytes);
+  } else if (step.kind == Step::Kind::Control) {
     control(index, memory_.for_writing(step.output, sized.bytes));
   } else {
     launch(index, sized);
   }
-  if (probe_.wants && probe_.wants(step.value)) show_to_probe(index);
+  if (probe_.wants && step.kind != Step::Kind::Transfer && probe_.wants(step.value))
+    show_to_probe(index);
+  for (const int buffer : step.frees) memory_.free(buffer);
 }
 
 void Plan::bind_chosen_side(const Step& step) {
@@ -233,13 +258,31 @@ void Plan::launch(int index, const PlanLaunches::Step& sized) {
   for (const int input : step.inputs) arguments_.push_back(memory_[input].memory.get());
   const bool is_in_place =
       step.reuses && memory_.hand_over(step.inputs[*step.reuses], step.output, sized.bytes);
+  if (is_in_place && step.overwrites_variable) save_for_undo(index);
   std::byte* output = memory_.for_writing(step.output, sized.bytes);
   // In place, a copy has nothing left to do.
   if (sized.launch == nullptr ||
       (is_in_place && std::holds_alternative<MapKernel>(*schedule_.kernels[step.kernel].work)))
     return;
-  if (devices_.options().profile) untimed_.push_back(index);
+  if (devices_.options().profile) untimed_.push_back({index});
   sized.launch->run(arguments_, output);
+}
+
+void Plan::save_for_undo(int index) {
+  const Step& step = schedule_.steps[index];
+  Undo& undo = undos_.try_emplace(index, schedule_.kernels[step.kernel], devices_[worker_of(step)])
+                   .first->second;
+  overwritten_.push_back(index);
+  if (undo.save(arguments_, sizes_) && devices_.options().profile)
+    untimed_.push_back({index, true});
+}
+
+void Plan::undo() {
+  for (const int index : std::exchange(overwritten_, {})) {
+    const Step& step = schedule_.steps[index];
+    undos_.at(index).restore(memory_[step.output].memory.get());
+    memory_.hand_back(step.inputs[*step.reuses], step.output);
+  }
 }
 
 void Plan::show_to_probe(int index) {
@@ -335,8 +378,12 @@ void Plan::collect_timings() {
   for (const int device : devices_in_use_) {
     const std::vector<Interval> measured = devices_[device].take_timings();
     std::size_t next = 0;
-    for (const int index : untimed_) {
-      if (worker_of(schedule_.steps[index]) == device) record(index, measured.at(next++));
+    double earlier = 0;
+    for (const auto& [index, continues] : untimed_) {
+      if (worker_of(schedule_.steps[index]) != device) continue;
+      const Interval time = measured.at(next++);
+      if (!continues) record(index, {time.start - earlier, time.milliseconds + earlier});
+      earlier = continues ? time.milliseconds : 0;
     }
   }
   untimed_.clear();

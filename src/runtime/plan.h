@@ -7,6 +7,7 @@
 #include "runtime/plan_launches.h"
 #include "runtime/plan_memory.h"
 #include "runtime/profiler.h"
+#include "runtime/undo.h"
 #include "schedule/fusion.h"
 #include "schedule/schedule.h"
 
@@ -59,6 +60,13 @@ class Plan {
   /// Its block, which may have room to grow.
   const Block& kept_block(std::size_t index) const { return memory_[schedule_.kept[index]]; }
 
+  /// Whether nothing else has the memory of that value, so that a later run may write to it.
+  bool is_kept_alone(std::size_t index) const;
+  /// The variables whose memory it hands on as it is: as a result, or to another variable.
+  std::vector<std::size_t> shared_variables() const;
+  /// Takes back what the last evaluation wrote to variables in place.
+  void undo();
+
   /// Feeds, computes and fetches.
   std::vector<Tensor> run(const InputSource& source, const Bindings& sizes = {});
 
@@ -91,6 +99,7 @@ class Plan {
   void show_to_probe(int index);
   void bind_chosen_side(const Schedule::Step& step);
   void launch(int index, const PlanLaunches::Step& sized);
+  void save_for_undo(int index);
   void transfer(int index, std::size_t bytes);
   void control(int index, std::byte* output);
   std::int64_t run_loop(const Schedule::Step& step);
@@ -111,6 +120,8 @@ class Plan {
   bool has_checks_ = false;
   std::vector<int> devices_in_use_;
   std::map<ValueId, std::unique_ptr<LoopRunner>> loops_;
+  std::map<int, Undo> undos_;     ///< By step.
+  std::vector<int> overwritten_;  ///< The steps that have written to a variable.
   std::vector<std::byte*> arguments_;
   std::vector<std::pair<Phase, Tensor>> texts_;  ///< Keeps alive the strings that host calls made.
 
@@ -123,7 +134,12 @@ class Plan {
   Profiler* profiler_ = nullptr;
   int first_entry_ = 0;  ///< The profiler's number for the first step.
 
-  std::vector<int> untimed_;  ///< The launches whose times the devices still hold.
+  /// A launch whose time its device still holds.
+  struct Untimed {
+    int step;
+    bool continues = false;  ///< The next one is of the same step.
+  };
+  std::vector<Untimed> untimed_;
   bool is_set_up_ = false;
 };
 

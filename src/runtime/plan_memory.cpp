@@ -1,6 +1,7 @@
 #include "runtime/plan_memory.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/scoped_value.h"
 
@@ -24,7 +25,11 @@ bool only_packs(const Kernel& kernel, int input) {
 
 PlanMemory::PlanMemory(const Program& program, Schedule& schedule, Context& context,
                        Workspace& workspace)
-    : program_(program), schedule_(schedule), context_(context), buffers_(schedule.buffers.size()) {
+    : program_(program),
+      schedule_(schedule),
+      context_(context),
+      workspace_(workspace),
+      buffers_(schedule.buffers.size()) {
   for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
     buffers_[buffer].block = &buffers_[buffer].own;
     if (schedule.buffers[buffer].given >= 0 && constant_in(buffer) == nullptr)
@@ -40,7 +45,7 @@ PlanMemory::PlanMemory(const Program& program, Schedule& schedule, Context& cont
     }
   }
   find_weights(schedule);
-  take_slots(workspace);
+  take_slots();
 }
 
 const Tensor* PlanMemory::constant_in(int buffer) const {
@@ -72,7 +77,7 @@ void PlanMemory::find_weights(Schedule& schedule) {
 }
 
 /// The largest buffer takes the first slot, so that the plans' needs are alike.
-void PlanMemory::take_slots(Workspace& workspace) {
+void PlanMemory::take_slots() {
   std::vector<bool> is_fetched(buffers_.size());
   for (const Step& step : schedule_.steps) {
     if (step.phase == Phase::Fetch) is_fetched[step.inputs[0]] = true;
@@ -80,7 +85,7 @@ void PlanMemory::take_slots(Workspace& workspace) {
   std::vector<int> passing;
   for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
     if (schedule_.buffers[buffer].written == Phase::Compute && !buffers_[buffer].recycler &&
-        !is_fetched[buffer])
+        !is_fetched[buffer] && !schedule_.buffers[buffer].is_late)
       passing.push_back(buffer);
   }
   std::ranges::sort(passing, std::greater(),
@@ -88,7 +93,7 @@ void PlanMemory::take_slots(Workspace& workspace) {
   std::map<int, std::size_t> taken;
   for (const int buffer : passing) {
     const int device = schedule_.buffers[buffer].device;
-    buffers_[buffer].block = &workspace.slot(device, taken[device]++);
+    buffers_[buffer].block = &workspace_.slot(device, taken[device]++);
   }
 }
 
@@ -204,11 +209,24 @@ std::byte* PlanMemory::grow(int buffer, std::size_t bytes) {
   const Schedule::Buffer& wanted = schedule_.buffers[buffer];
   if (own.recycler) {
     own.own = own.recycler->next(bytes);
+  } else if (wanted.is_late) {
+    free(buffer);
+    own.own = workspace_.pool(wanted.device).take(context_.devices[wanted.device], bytes);
   } else {
     own.block->reserve(context_.devices[wanted.device],
                        wanted.written == Phase::Setup ? std::max(bytes, wanted.bytes) : bytes);
   }
   return own.block->memory.get();
+}
+
+void PlanMemory::free(int buffer) {
+  if (Block block = std::exchange(buffers_[buffer].own, {}); block.memory)
+    workspace_.pool(schedule_.buffers[buffer].device).give_back(std::move(block));
+}
+
+void PlanMemory::hand_back(int from, int to) {
+  std::swap(*buffers_[from].block, *buffers_[to].block);
+  buffers_[from].is_donated = true;
 }
 
 bool PlanMemory::hand_over(int from, int to, std::size_t bytes) {

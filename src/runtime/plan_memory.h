@@ -36,9 +36,13 @@ class PlanMemory {
     const Block& block = (*this)[buffer];
     return block.memory && bytes <= block.capacity ? block.memory.get() : grow(buffer, bytes);
   }
+  /// After the last step that reads a late buffer.
+  void free(int buffer);
   /// Makes the memory of `from` that of `to`, if it may be written and has room. Gives whether it
   /// did.
   bool hand_over(int from, int to, std::size_t bytes);
+  /// Reverses that for an input, which can then be used again.
+  void hand_back(int from, int to);
 
  private:
   struct Buffer {
@@ -50,7 +54,7 @@ class PlanMemory {
   };
 
   void find_weights(Schedule& schedule);
-  void take_slots(Workspace& workspace);
+  void take_slots();
   std::vector<bool> find_read_after_setup() const;
   std::vector<int> find_setup_steps();
   void run_on_lent_constants(int step, std::size_t input, const std::function<void(int)>& run);
@@ -60,6 +64,7 @@ class PlanMemory {
   const Program& program_;
   const Schedule& schedule_;
   Context& context_;
+  Workspace& workspace_;
   std::vector<Buffer> buffers_;
   std::vector<int> fed_;
   std::vector<int> handed_;

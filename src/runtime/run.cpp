@@ -7,7 +7,10 @@ namespace tsrun {
 Block Session::Run::operator()(const prim::Input& input, int device) {
   switch (input.source) {
     case prim::Input::Source::Feed: return {feed(input.index).storage()};
-    case prim::Input::Source::Variable: return {session_.variables_.memory_on(device, input.index)};
+    case prim::Input::Source::Variable: {
+      const Block block = session_.variables_.memory_on(device, input.index);
+      return donates_variables ? block : Block{block.memory};
+    }
     case prim::Input::Source::Carried:
       return {Carrier(session_.context_.devices, session_.profiler())
                   .bring_to(device, carried_.at(input.index), sizes(input.type),

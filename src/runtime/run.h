@@ -27,6 +27,8 @@ class Session::Run {
   Bindings sizes;
   /// In place of the step: one for each row.
   std::optional<Tensor> steps;
+  /// Whether the plan that is fed may update variables in place.
+  bool donates_variables = false;
 
  private:
   const Tensor& feed(std::size_t index);

@@ -97,6 +97,8 @@ void Session::prepare_once(const std::vector<Feed>& feeds, const std::vector<Fet
     if (options_.on_new_plan) options_.on_new_plan(*lowered.plan);
     cache_.splice(cache_.begin(), taken);
   }
+  // What a guard has carried may be a view of a variable.
+  run.donates_variables = lowered.value_guards.empty();
   lowered.plan->feed(std::ref(run), run.sizes);
   const bool is_trial = !lowered.has_run && options_.placement.settled > host_device;
   pending_feeds_ = is_trial || lowered.plan->has_checks() ? std::optional(feeds) : std::nullopt;
@@ -137,13 +139,19 @@ std::vector<NamedTensor> Session::complete(const std::function<void()>& meanwhil
 
 std::vector<NamedTensor> Session::compute(const std::function<void()>& meanwhile) {
   Lowered& lowered = cache_.front();
-  lowered.plan->compute();
-  if (meanwhile) meanwhile();
   std::vector<NamedTensor> results;
   results.reserve(lowered.names.size());
-  for (Tensor& tensor : lowered.plan->fetch())
-    results.push_back({lowered.names[results.size()], std::move(tensor)});
-  if (keeps_assignments_) assign_kept();
+  try {
+    lowered.plan->compute();
+    if (meanwhile) meanwhile();
+    for (Tensor& tensor : lowered.plan->fetch())
+      results.push_back({lowered.names[results.size()], std::move(tensor)});
+  } catch (...) {
+    lowered.plan->undo();
+    throw;
+  }
+  keeps_assignments_ ? assign_kept() : lowered.plan->undo();
+  for (const std::size_t key : lowered.plan->shared_variables()) variables_.share(key);
   // A run that only numbers could make counts against symbols, and any other for them.
   if (is_second_try_ || !credits_.empty()) {
     int& credit = credit_of(lowered.signature.fetches);
@@ -168,7 +176,8 @@ void Session::assign_kept() {
     const Kept& kept = program.kept[i];
     if (initialises && variables_.is_restored(kept.key)) continue;
     // Plans are made for the types that the variables had.
-    if (variables_.assign(kept.key, plan.sizes()(program[kept.value].type), plan.kept(i)))
+    if (variables_.assign(kept.key, plan.sizes()(program[kept.value].type), plan.kept(i),
+                          plan.is_kept_alone(i)))
       is_cache_stale_ = true;
   }
 }
@@ -199,6 +208,7 @@ void Session::repeat() {
   }
   current().plan->compute();
   current().plan->finish();
+  current().plan->undo();
 }
 
 std::vector<NamedTensor> Session::variables(const std::vector<Feed>& feeds) {

@@ -76,7 +76,7 @@ class Session {
                                     const std::vector<Fetch>& fetches);
   /// The same for what was prepared last.
   void rehearse();
-  /// Computes what ran last once more, and waits for it, but fetches and assigns nothing.
+  /// Computes what was rehearsed once more, and waits for it, but fetches and assigns nothing.
   void repeat();
   /// What was prepared last, or what has taken its place while it was completed.
   const Lowered& current() const { return cache_.front(); }

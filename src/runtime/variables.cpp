@@ -126,21 +126,24 @@ Environment::Held VariableStore::own(const std::string& name, const TensorType& 
   return add(name, value ? *value : filled(type, fill));
 }
 
-const DeviceMemory& VariableStore::memory_on(int device, std::size_t key) {
+Block VariableStore::memory_on(int device, std::size_t key) {
   Entry& entry = entries_[key];
-  if (entry.value.device == device) return entry.value.memory;
+  if (entry.value.device == device)
+    return {entry.value.memory, entry.is_alone ? entry.type->bytes() : 0};
+  entry.is_alone = false;
   if (entry.value.device == host_device) entry.host_copy = entry.value.memory;
   if (entry.host_copy) entry.value = {host_device, entry.host_copy};
-  return carrier_.bring_to(device, entry.value, *entry.type, entry.name);
+  return {carrier_.bring_to(device, entry.value, *entry.type, entry.name)};
 }
 
-bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value) {
+bool VariableStore::assign(std::size_t key, const TensorType& type, Stored value, bool is_alone) {
   Entry& entry = entries_[key];
   const bool changes = entry.type != type;
   if (changes) entry.type = type;
   entry.value = std::move(value);
   entry.host_copy.reset();
   entry.is_restored = false;
+  entry.is_alone = is_alone && type.dtype != DType::String;
   // Strings point into the run's feeds and constants.
   if (type.dtype == DType::String) entry.value = {host_device, on_host(entry).clone().storage()};
   return changes;
@@ -152,6 +155,7 @@ Tensor VariableStore::on_host(const Entry& entry) const {
 }
 
 std::vector<NamedTensor> VariableStore::values(const Initialiser& initialiser) {
+  for (Entry& entry : entries_) entry.is_alone = false;
   std::vector<NamedTensor> all;
   std::map<std::string, std::size_t> others = keys_;
   for (int variable = 0; variable < std::ssize(graph_.variables); ++variable) {

@@ -48,9 +48,12 @@ class VariableStore {
   Environment::Held declared(int variable, const Initialiser& initialiser);
   Environment::Held own(const std::string& name, const TensorType& type, double fill);
 
-  const DeviceMemory& memory_on(int device, std::size_t key);
-  /// Gives whether its type has changed.
-  bool assign(std::size_t key, const TensorType& type, Stored value);
+  /// It has a capacity if nothing else has that memory, so that a run may write to it.
+  Block memory_on(int device, std::size_t key);
+  /// Gives whether its type has changed. `is_alone` says that nothing else has that memory.
+  bool assign(std::size_t key, const TensorType& type, Stored value, bool is_alone);
+  /// Notes that something else now has its memory.
+  void share(std::size_t key) { entries_[key].is_alone = false; }
 
   /// All that have a value, the graph's own first, with the restored slots that no run has needed.
   std::vector<NamedTensor> values(const Initialiser& initialiser);
@@ -63,6 +66,7 @@ class VariableStore {
     /// From before it left the host, until it is assigned: the device may yet fail.
     DeviceMemory host_copy;
     bool is_restored = false;
+    bool is_alone = false;
   };
 
   std::optional<Environment::Held> find(const std::string& name) const;

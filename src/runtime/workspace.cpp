@@ -34,6 +34,20 @@ void Recycler::trade(const Block& own, const Block& other) {
   if (found != blocks_.end()) *found = other;
 }
 
+Block BlockPool::take(Device& device, std::size_t bytes) {
+  constexpr std::size_t page = 4096;
+  const auto fitting = free_.lower_bound(bytes);
+  // A small value must not hold a block that a large one will want.
+  if (fitting != free_.end() && fitting->first <= 8 * bytes + page)
+    return std::move(free_.extract(fitting).mapped());
+  // The nearest smaller one grows, so that blocks do not pile up as sizes change.
+  Block block;
+  if (fitting != free_.begin() && std::prev(fitting)->first >= bytes / 2)
+    block = std::move(free_.extract(std::prev(fitting)).mapped());
+  block.reserve(device, bytes);
+  return block;
+}
+
 Block& Workspace::slot(int device, std::size_t number) {
   std::deque<Block>& slots = slots_[device];
   if (slots.size() <= number) slots.resize(number + 1);

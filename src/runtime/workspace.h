@@ -33,16 +33,29 @@ class Recycler {
   std::vector<Block> blocks_;
 };
 
+/// Blocks for values whose sizes only a run can tell, which take one when they are written and give
+/// it back when they were last read.
+class BlockPool {
+ public:
+  Block take(Device& device, std::size_t bytes);
+  void give_back(Block block) { free_.emplace(block.capacity, std::move(block)); }
+
+ private:
+  std::multimap<std::size_t, Block> free_;  ///< By capacity.
+};
+
 /// The memory for values that do not outlive a run. The plans of a session take turns with it.
 class Workspace {
  public:
   /// It stays at its address.
   Block& slot(int device, std::size_t number);
+  BlockPool& pool(int device) { return pools_[device]; }
   /// The one for the bodies of loops, which run while this is in use.
   Workspace& inner();
 
  private:
   std::map<int, std::deque<Block>> slots_;
+  std::map<int, BlockPool> pools_;
   std::unique_ptr<Workspace> inner_;
 };
 

@@ -77,7 +77,7 @@ class Pool {
   /// The smallest free buffer that fits; or else the largest, grown; or else a new one.
   int take(const Buffer& wanted) {
     auto& free = free_[{wanted.device, wanted.written}];
-    if (!wanted.is_temporary || free.empty()) {
+    if (!wanted.is_temporary || wanted.is_late || free.empty()) {
       buffers.push_back(wanted);
       return static_cast<int>(buffers.size()) - 1;
     }
@@ -88,9 +88,11 @@ class Pool {
     return id;
   }
 
-  void release(int id) {
+  void release(int id, Schedule::Step& last_reader) {
     const Buffer& buffer = buffers[id];
-    if (buffer.is_temporary) free_[{buffer.device, buffer.written}].emplace(buffer.bytes, id);
+    if (!buffer.is_temporary) return;
+    if (buffer.is_late) return last_reader.frees.push_back(id);
+    free_[{buffer.device, buffer.written}].emplace(buffer.bytes, id);
   }
 
   std::vector<Buffer> buffers;
@@ -118,7 +120,7 @@ void share_buffers(Schedule& schedule) {
       const bool is_last = last_read[input] == i;
       if (is_last) last_read[input] = schedule.steps.size();
       renumber(input);
-      if (is_last) pool.release(input);
+      if (is_last) pool.release(input, step);
     };
     std::ranges::for_each(step.inputs, read);
     if (step.flag >= 0) read(step.flag);

@@ -1,5 +1,7 @@
 #include "schedule/schedule.h"
 
+#include <set>
+
 #include "schedule/fusion.h"
 #include "schedule/memory_plan.h"
 
@@ -12,7 +14,12 @@ using Step = Schedule::Step;
 class Scheduler {
  public:
   Scheduler(const Program& program, const std::vector<int>& device_of, Schedule& schedule)
-      : program_(program), device_of_(device_of), schedule_(schedule), copies_(program.size()) {}
+      : program_(program), device_of_(device_of), schedule_(schedule), copies_(program.size()) {
+    for (const Kernel& kernel : schedule.kernels) {
+      const std::span bound = program[kernel.output].binds();
+      late_symbols_.insert(bound.begin(), bound.end());
+    }
+  }
 
   /// Finds the large copies of constants, such as transposed filters, that only the host's kernels
   /// read in each run.
@@ -87,9 +94,13 @@ class Scheduler {
 
  private:
   int add_buffer(int device, ValueId value, Phase written) {
-    const std::int64_t bytes =
-        std::max<std::int64_t>(program_.usual.estimate(program_[value].type.bytes()), 0);
-    schedule_.buffers.push_back({device, static_cast<std::size_t>(bytes), -1, written});
+    const Dim bytes = program_[value].type.bytes();
+    const auto is_late = [&](const Symbol* symbol) { return late_symbols_.contains(symbol); };
+    schedule_.buffers.push_back({.device = device,
+                                 .bytes = static_cast<std::size_t>(
+                                     std::max<std::int64_t>(program_.usual.estimate(bytes), 0)),
+                                 .written = written,
+                                 .is_late = std::ranges::any_of(bytes.symbols(), is_late)});
     copies_[value].push_back(static_cast<int>(schedule_.buffers.size()) - 1);
     return copies_[value].back();
   }
@@ -97,6 +108,7 @@ class Scheduler {
   const Program& program_;
   const std::vector<int>& device_of_;
   Schedule& schedule_;
+  std::set<const Symbol*> late_symbols_;
   std::vector<bool> constant_ = find_constants(program_);
   std::vector<bool> deferred_ = std::vector<bool>(program_.size());
   std::vector<std::vector<int>> copies_;  ///< For each value its buffers, the original first.
@@ -141,6 +153,21 @@ void link_lazy_steps(Schedule& schedule) {
   }
 }
 
+/// A variable may be written only by the scatter that gives it its new value, since that can be
+/// undone.
+void find_overwritten_variables(const Program& program, Schedule& schedule) {
+  for (Step& step : schedule.steps) {
+    const ValueId given = step.reuses ? schedule.buffers[step.inputs[*step.reuses]].given : -1;
+    const auto* input = given >= 0 ? program[given].as<prim::Input>() : nullptr;
+    if (input == nullptr || input->source != prim::Input::Source::Variable) continue;
+    const auto kept = std::ranges::find(program.kept, input->index, &Kept::key);
+    step.overwrites_variable = program[step.value].as<prim::Scatter>() != nullptr &&
+                               kept != program.kept.end() &&
+                               schedule.kept[kept - program.kept.begin()] == step.output;
+    if (!step.overwrites_variable) step.reuses.reset();
+  }
+}
+
 }  // namespace
 
 Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
@@ -166,6 +193,7 @@ Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
   std::ranges::stable_sort(schedule.steps, {}, &Step::phase);
   link_lazy_steps(schedule);
   share_buffers(schedule);
+  find_overwritten_variables(program, schedule);
   return schedule;
 }
 

@@ -24,6 +24,8 @@ struct Schedule {
     ValueId given = -1;     ///< The input or constant whose own memory this is, or -1.
     Phase written = Phase::Setup;
     bool is_temporary = false;  ///< Nothing after that phase reads it.
+    /// Only the run tells its size, so it shares no memory by this plan: see Step::frees.
+    bool is_late = false;
   };
 
   struct Step {
@@ -38,9 +40,13 @@ struct Schedule {
     std::vector<int> waits;  ///< The buffers of its binders, until `needs` is known.
     int flag = -1;           ///< The host buffer of its kernel's condition, if there is one.
 
+    /// The late buffers that nothing reads after it. Their memory can serve others.
+    std::vector<int> frees;
     /// An input that nothing reads after it, and that it would copy to the start of its output. If
     /// that may be written, it becomes the output.
     std::optional<std::size_t> reuses;
+    /// That input is a variable, and it makes the new value of that.
+    bool overwrites_variable = false;
     /// It rearranges a constant just before that is needed, to spare the memory of keeping it.
     bool is_deferred = false;
 

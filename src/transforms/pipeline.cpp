@@ -1,5 +1,6 @@
 #include "transforms/pipeline.h"
 
+#include "transforms/appends.h"
 #include "transforms/channels_last.h"
 #include "transforms/deep_products.h"
 #include "transforms/means.h"
@@ -17,6 +18,7 @@ Program run_passes(Program program, bool fuses, bool verifies) {
   run("removing marks", remove_marks);
   run("scaling means", scale_means);
   if (!fuses) return program;
+  run("appending in place", append_in_place);
   run("keeping channels last", keep_channels_last);
   run("splitting deep products", split_deep_products);
   return program;

@@ -30,6 +30,15 @@ DType common_dtype(const Datum& a, const Datum& b) {
   return stated_dtype(a).value_or(stated_dtype(b).value_or(default_dtype({&a, &b})));
 }
 
+/// A plan for each outcome is better than sizes that only a run can tell, unless they are such
+/// already.
+bool can_share_plan(const Builder& builder, const Dims& yes, const Dims& no) {
+  return std::ranges::equal(yes, no, [&](Dim a, Dim b) {
+    return a == b || builder.late_sizes() == LateSizes::Unknown ||
+           !builder.is_at_hand(equals(a, b));
+  });
+}
+
 /// Throws NotFixed unless the two have the same form and types.
 Datum choose_between(Value predicate, const Datum& yes, const Datum& no) {
   if (yes.is(Datum::Kind::None) && no.is(Datum::Kind::None)) return {};
@@ -47,10 +56,7 @@ Datum choose_between(Value predicate, const Datum& yes, const Datum& no) {
   const DType dtype = common_dtype(yes, no);
   const Value first = to_value(predicate.builder(), yes, dtype);
   const Value second = to_value(predicate.builder(), no, dtype);
-  // A run does better with a plan for each outcome than with sizes that it cannot tell.
-  const bool may_differ =
-      predicate.builder().late_sizes() == LateSizes::Unknown && first.rank() == second.rank();
-  if (first.shape() != second.shape() && !may_differ) throw NotFixed();
+  if (!can_share_plan(predicate.builder(), first.shape(), second.shape())) throw NotFixed();
   return choose(predicate, first, second);
 }
 
