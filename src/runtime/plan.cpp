@@ -241,7 +241,7 @@ void Plan::run_step(int index) {
   }
   if (probe_.wants && step.kind != Step::Kind::Transfer && probe_.wants(step.value))
     show_to_probe(index);
-  for (const int buffer : step.frees) memory_.free(buffer);
+  memory_.note_done(step);
 }
 
 void Plan::bind_chosen_side(const Step& step) {

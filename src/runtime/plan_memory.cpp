@@ -32,6 +32,7 @@ PlanMemory::PlanMemory(const Program& program, Schedule& schedule, Context& cont
       buffers_(schedule.buffers.size()) {
   for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
     buffers_[buffer].block = &buffers_[buffer].own;
+    has_pooled_ = has_pooled_ || is_pooled(buffer);
     if (schedule.buffers[buffer].given >= 0 && constant_in(buffer) == nullptr)
       fed_.push_back(buffer);
   }
@@ -85,7 +86,7 @@ void PlanMemory::take_slots() {
   std::vector<int> passing;
   for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
     if (schedule_.buffers[buffer].written == Phase::Compute && !buffers_[buffer].recycler &&
-        !is_fetched[buffer] && !schedule_.buffers[buffer].is_late)
+        !is_fetched[buffer] && !is_pooled(buffer))
       passing.push_back(buffer);
   }
   std::ranges::sort(passing, std::greater(),
@@ -188,7 +189,9 @@ std::map<int, std::size_t> PlanMemory::shortfall(const std::vector<std::size_t>&
     const Schedule::Buffer& wanted = schedule_.buffers[number];
     const Buffer& buffer = buffers_[number];
     const bool is_shared = buffer.weight && buffer.weight->memory_on(wanted.device);
-    if (wanted.given >= 0 || is_shared || bytes[number] <= buffer.block->capacity) continue;
+    if (wanted.given >= 0 || is_shared || is_pooled(number) ||
+        bytes[number] <= buffer.block->capacity)
+      continue;
     // Each size is below 2^59, but there may be many.
     needs[wanted.device] = std::min(needs[wanted.device] + bytes[number] - buffer.block->capacity,
                                     std::size_t{1} << 62);
@@ -199,7 +202,8 @@ std::map<int, std::size_t> PlanMemory::shortfall(const std::vector<std::size_t>&
 void PlanMemory::reserve(const std::vector<std::size_t>& bytes) {
   for (int number = 0; number < std::ssize(buffers_); ++number) {
     const Schedule::Buffer& wanted = schedule_.buffers[number];
-    if (wanted.written != Phase::Setup && !buffers_[number].recycler && bytes[number] > 0)
+    if (wanted.written != Phase::Setup && !buffers_[number].recycler && !is_pooled(number) &&
+        bytes[number] > 0)
       buffers_[number].block->reserve(context_.devices[wanted.device], bytes[number]);
   }
 }
@@ -209,7 +213,7 @@ std::byte* PlanMemory::grow(int buffer, std::size_t bytes) {
   const Schedule::Buffer& wanted = schedule_.buffers[buffer];
   if (own.recycler) {
     own.own = own.recycler->next(bytes);
-  } else if (wanted.is_late) {
+  } else if (is_pooled(buffer)) {
     free(buffer);
     own.own = workspace_.pool(wanted.device).take(context_.devices[wanted.device], bytes);
   } else {
@@ -217,6 +221,13 @@ std::byte* PlanMemory::grow(int buffer, std::size_t bytes) {
                        wanted.written == Phase::Setup ? std::max(bytes, wanted.bytes) : bytes);
   }
   return own.block->memory.get();
+}
+
+void PlanMemory::count_reads(const Step& step) {
+  buffers_[step.output].reads_left = schedule_.buffers[step.output].pooled_reads;
+  for (const int input : step.inputs) {
+    if (is_pooled(input) && --buffers_[input].reads_left == 0) free(input);
+  }
 }
 
 void PlanMemory::free(int buffer) {
@@ -234,6 +245,7 @@ bool PlanMemory::hand_over(int from, int to, std::size_t bytes) {
   Buffer& target = buffers_[to];
   const bool is_given = schedule_.buffers[from].given >= 0;
   if ((is_given && !source.is_donated) || bytes > source.block->capacity) return false;
+  if (is_pooled(to)) for_writing(to, bytes);  // The pool must not gain a block in each run.
   // Whoever donated a block will recycle it.
   if (target.recycler && !is_given) {
     grow(to, bytes);

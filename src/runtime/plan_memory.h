@@ -36,8 +36,10 @@ class PlanMemory {
     const Block& block = (*this)[buffer];
     return block.memory && bytes <= block.capacity ? block.memory.get() : grow(buffer, bytes);
   }
-  /// After the last step that reads a late buffer.
-  void free(int buffer);
+  /// Gives back the pooled memory that a step was the last to read.
+  void note_done(const Schedule::Step& step) {
+    if (has_pooled_) count_reads(step);
+  }
   /// Makes the memory of `from` that of `to`, if it may be written and has room. Gives whether it
   /// did.
   bool hand_over(int from, int to, std::size_t bytes);
@@ -51,6 +53,7 @@ class PlanMemory {
     std::optional<Recycler> recycler;  ///< If its contents outlive a run.
     std::shared_ptr<Weight> weight;
     bool is_donated = false;
+    int reads_left = 0;
   };
 
   void find_weights(Schedule& schedule);
@@ -60,6 +63,9 @@ class PlanMemory {
   void run_on_lent_constants(int step, std::size_t input, const std::function<void(int)>& run);
   const Tensor* constant_in(int buffer) const;
   std::byte* grow(int buffer, std::size_t bytes);
+  void count_reads(const Schedule::Step& step);
+  void free(int buffer);
+  bool is_pooled(int buffer) const { return schedule_.buffers[buffer].pooled_reads > 0; }
 
   const Program& program_;
   const Schedule& schedule_;
@@ -68,6 +74,7 @@ class PlanMemory {
   std::vector<Buffer> buffers_;
   std::vector<int> fed_;
   std::vector<int> handed_;
+  bool has_pooled_ = false;
 };
 
 }  // namespace tsrun

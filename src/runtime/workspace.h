@@ -33,8 +33,7 @@ class Recycler {
   std::vector<Block> blocks_;
 };
 
-/// Blocks for values whose sizes only a run can tell, which take one when they are written and give
-/// it back when they were last read.
+/// Blocks for the values whose memory cannot be planned.
 class BlockPool {
  public:
   Block take(Device& device, std::size_t bytes);

@@ -28,6 +28,29 @@ std::vector<std::size_t> find_lifetimes(Schedule& schedule) {
   return last_read;
 }
 
+/// Memory cannot be planned for a value whose size only the run tells, nor for one that is written
+/// or read out of order.
+void find_pooled_buffers(Schedule& schedule) {
+  constexpr std::size_t fewest_bytes = 64 << 10;
+  std::vector<int> reads(schedule.buffers.size());
+  for (const Schedule::Step& step : schedule.steps) {
+    for (const int input : step.inputs) ++reads[input];
+  }
+  for (const Schedule::Step& step : schedule.steps) {
+    for (const int input : step.inputs) reads[input] *= step.phase == Phase::Compute ? 1 : 0;
+  }
+  for (const int result : schedule.results) reads[result] = 0;
+  for (const int kept : schedule.kept) reads[kept] = 0;
+  for (std::size_t i = 0; Buffer & buffer : schedule.buffers) {
+    const int count = reads[i++];
+    const bool is_unplanned =
+        buffer.is_late || (!buffer.is_temporary && buffer.bytes >= fewest_bytes);
+    if (buffer.written != Phase::Compute || !is_unplanned || count == 0) continue;
+    buffer.pooled_reads = count;
+    buffer.is_temporary = false;
+  }
+}
+
 /// The input that a kernel copies whole, and as it is, to the start of its output before all else.
 std::optional<std::size_t> copied_input(const Kernel& kernel) {
   if (const auto* scatter = std::get_if<ScatterKernel>(&*kernel.work)) {
@@ -72,12 +95,12 @@ void find_reuses(Schedule& schedule, const std::vector<std::size_t>& last_read) 
 }
 
 /// The shared buffers, and which of them are free.
-class Pool {
+class SharedBuffers {
  public:
   /// The smallest free buffer that fits; or else the largest, grown; or else a new one.
   int take(const Buffer& wanted) {
     auto& free = free_[{wanted.device, wanted.written}];
-    if (!wanted.is_temporary || wanted.is_late || free.empty()) {
+    if (!wanted.is_temporary || free.empty()) {
       buffers.push_back(wanted);
       return static_cast<int>(buffers.size()) - 1;
     }
@@ -88,11 +111,9 @@ class Pool {
     return id;
   }
 
-  void release(int id, Schedule::Step& last_reader) {
+  void release(int id) {
     const Buffer& buffer = buffers[id];
-    if (!buffer.is_temporary) return;
-    if (buffer.is_late) return last_reader.frees.push_back(id);
-    free_[{buffer.device, buffer.written}].emplace(buffer.bytes, id);
+    if (buffer.is_temporary) free_[{buffer.device, buffer.written}].emplace(buffer.bytes, id);
   }
 
   std::vector<Buffer> buffers;
@@ -106,10 +127,11 @@ class Pool {
 void share_buffers(Schedule& schedule) {
   std::vector<std::size_t> last_read = find_lifetimes(schedule);
   find_reuses(schedule, last_read);
-  Pool pool;
+  find_pooled_buffers(schedule);
+  SharedBuffers plan;
   std::vector<int> shared(schedule.buffers.size(), -1);
   const auto renumber = [&](int& buffer) {
-    if (shared[buffer] < 0) shared[buffer] = pool.take(schedule.buffers[buffer]);
+    if (shared[buffer] < 0) shared[buffer] = plan.take(schedule.buffers[buffer]);
     buffer = shared[buffer];
   };
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
@@ -120,7 +142,7 @@ void share_buffers(Schedule& schedule) {
       const bool is_last = last_read[input] == i;
       if (is_last) last_read[input] = schedule.steps.size();
       renumber(input);
-      if (is_last) pool.release(input, step);
+      if (is_last) plan.release(input);
     };
     std::ranges::for_each(step.inputs, read);
     if (step.flag >= 0) read(step.flag);
@@ -128,7 +150,7 @@ void share_buffers(Schedule& schedule) {
   }
   std::ranges::for_each(schedule.results, renumber);
   std::ranges::for_each(schedule.kept, renumber);
-  schedule.buffers = std::move(pool.buffers);
+  schedule.buffers = std::move(plan.buffers);
 }
 
 }  // namespace tsrun

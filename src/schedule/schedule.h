@@ -24,8 +24,10 @@ struct Schedule {
     ValueId given = -1;     ///< The input or constant whose own memory this is, or -1.
     Phase written = Phase::Setup;
     bool is_temporary = false;  ///< Nothing after that phase reads it.
-    /// Only the run tells its size, so it shares no memory by this plan: see Step::frees.
-    bool is_late = false;
+    bool is_late = false;       ///< Only the run tells its size.
+    /// If not 0, it has no memory of its own: it takes some when it is written, and gives that back
+    /// after so many reads.
+    int pooled_reads = 0;
   };
 
   struct Step {
@@ -40,8 +42,6 @@ struct Schedule {
     std::vector<int> waits;  ///< The buffers of its binders, until `needs` is known.
     int flag = -1;           ///< The host buffer of its kernel's condition, if there is one.
 
-    /// The late buffers that nothing reads after it. Their memory can serve others.
-    std::vector<int> frees;
     /// An input that nothing reads after it, and that it would copy to the start of its output. If
     /// that may be written, it becomes the output.
     std::optional<std::size_t> reuses;
