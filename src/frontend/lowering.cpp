@@ -121,11 +121,18 @@ int Lowering::open_frame(Site call, int function) {
                      .call = call.node,
                      .function = function,
                      .name = call.frame == 0 ? node.name : caller.name,
+                     .inner = inner_name(call),
                      .device = node.device.spec.empty() ? caller.device : node.device,
                      .path = extend_path(caller.path, cat(node.name, "#", node.part, "/",
                                                           graph_.functions[function].name)),
                      .trip = caller.trip});
   return static_cast<int>(frames_.size()) - 1;
+}
+
+std::string Lowering::inner_name(Site site) const {
+  const Frame& frame = frames_[site.frame];
+  const Node& node = graph_[site.node];
+  return site.frame > 0 && frame.inner.empty() && node.is_imported ? node.name : frame.inner;
 }
 
 /// What has happened before a node, apart from its operands.

@@ -56,7 +56,8 @@ class Lowering {
     int caller = -1;
     NodeId call = -1;
     int function = -1;
-    std::string name;  ///< Of the calling node.
+    std::string name;   ///< Of the calling node.
+    std::string inner;  ///< See Origin.
     DeviceRequest device;
     std::uint64_t path = 0;     ///< A hash of the calls that lead here.
     std::optional<Value> trip;  ///< See OpContext::trip().
@@ -108,6 +109,7 @@ class Lowering {
   Datum settle(Site site, Datum datum, const Effects& effects);
   Datum watched(Site site, Datum datum);
   OriginId begin(Site site);
+  std::string inner_name(Site site) const;
   Datum evaluate(int frame, const Operand& operand, Effects& effects);
   Datum postpone(int frame, const Operand& operand);
   void read_variables(Datum& datum, const Effects& effects) const;

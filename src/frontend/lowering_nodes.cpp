@@ -233,7 +233,8 @@ OriginId Lowering::begin(Site site) {
                          .span = node.span,
                          .device = node.device.spec.empty() ? frame.device : node.device,
                          .is_repeated = frame.trip.has_value(),
-                         .is_whole = site.frame == 0 && node.role != Node::Role::Part});
+                         .is_whole = site.frame == 0 && node.role != Node::Role::Part,
+                         .inner = is_moved ? "" : inner_name(site)});
 }
 
 /// Adds the effects of the nodes that `operand` names to `effects`.

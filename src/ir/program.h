@@ -26,6 +26,13 @@ struct Origin {
   bool is_whole = false;     ///< Its result is the value of the node, and not of a part of it.
   /// In a backward pass: the op through which this part of it goes back.
   std::shared_ptr<const Origin> differentiates;
+  /// In an imported model: the name that its node has there.
+  std::string inner;
+
+  /// "encoder/layer.0/MatMul", for the name of a kernel.
+  std::string path() const {
+    return inner.empty() ? node : cat(node, inner.starts_with('/') ? "" : "/", inner);
+  }
 };
 
 struct Instruction {

@@ -18,7 +18,7 @@ class Names {
   std::vector<std::string> take() { return std::move(names_); }
 
  private:
-  std::set<std::string_view> seen_;
+  std::set<std::string> seen_;
   std::vector<std::string> names_;
 };
 
@@ -39,7 +39,7 @@ class Outliner {
                           .device = plan_.device_name(schedule.buffers[step.output].device)};
       if (step.kind == Schedule::Step::Kind::Transfer) {
         outline.kind = StepOutline::Kind::Transfer;
-        outline.nodes = {program_.origin_of(step.value).node};
+        outline.nodes = {program_.origin_of(step.value).path()};
         outline.from = plan_.device_name(schedule.buffers[step.inputs[0]].device);
       } else {
         add_kernel(schedule.kernels[step.kernel], outline);
@@ -74,10 +74,10 @@ class Outliner {
     Names gradients;
     for (const ValueId value : kernel.covers) {
       const Origin& origin = program_.origin_of(value);
-      nodes.add(origin.node);
-      if (origin.differentiates) gradients.add(origin.differentiates->node);
+      nodes.add(origin.path());
+      if (origin.differentiates) gradients.add(origin.differentiates->path());
       for (auto [entry, end] = by_result_.equal_range(value); entry != end; ++entry)
-        nodes.add(entry->second->node);
+        nodes.add(entry->second->path());
     }
     outline.nodes = nodes.take();
     outline.gradients_of = gradients.take();
