@@ -35,7 +35,7 @@ foreach(target tsrun_engine tsrun_library)
 endforeach()
 bundle_sources(tsrun_engine
   JOIN ir+ir/primitives+ir/composites+transforms frontend+runtime backends+backends/cpu
-       tools/batch+tools/ranks+tools/train io/csv+io/document+io/protobuf
+       tools/batch+tools/ranks+tools/train io/csv+io/document+io/protobuf+io/checkpoints
        system+core io+io/text+io/images
   APART ../grammar/protobuf_text.cpp)
 bundle_sources(tsrun_library

@@ -1,13 +1,15 @@
 #include <unistd.h>
 
+#include <CLI/CLI.hpp>
 #include <csignal>
 #include <mutex>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/instruments.h"
 #include "cli/progress.h"
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
 #include "formats/model.h"
 #include "io/confinement.h"
 #include "io/file.h"
@@ -21,12 +23,23 @@
 namespace tsrun::cli {
 namespace {
 
+struct BatchArguments : Options {
+  std::vector<std::string> data;
+  std::vector<std::string> columns;
+  std::vector<std::string> kept_columns;
+  std::string input_format;
+  std::int64_t batch_size = 0;  ///< 0 is the default.
+  std::string shard;
+  bool keep_going = false;
+  bool no_escape = false;
+};
+
 using namespace tsrun::batch;
 
 /// The length of a stream is not known. This many runs make it worth preparing the weights.
 constexpr std::int64_t expected_runs = 100;
 
-std::string rows_path(const Options& options) {
+std::string rows_path(const BatchArguments& options) {
   return options.arguments.size() > 1 ? options.arguments[1] : "-";
 }
 
@@ -36,7 +49,7 @@ std::string file_in(const std::string& argument) {
   return at == std::string::npos ? "" : argument.substr(at + 2);
 }
 
-void check_batch_usage(const Options& options) {
+void check_batch_usage(const BatchArguments& options) {
   if (options.arguments.size() > 2) {
     throw Error("batch takes a model and one file of rows, so '", options.arguments[2],
                 "' is one too many");
@@ -47,12 +60,12 @@ void check_batch_usage(const Options& options) {
     throw Error("the model and the rows cannot both come from standard input");
 }
 
-bool writes_table(const Options& options) {
+bool writes_table(const BatchArguments& options) {
   return options.format == "text" ? has_extension(options.output, {".csv", ".tsv"})
                                   : options.format == "csv";
 }
 
-void check_output_name(const Options& options) {
+void check_output_name(const BatchArguments& options) {
   const std::string& path = options.output;
   require_extension(path, "batch writes JSON Lines, CSV or TSV",
                     {".jsonl", ".ndjson", ".csv", ".tsv", ".txt"});
@@ -63,13 +76,13 @@ void check_output_name(const Options& options) {
   }
 }
 
-std::optional<GrowingFile> open_output(const Options& options) {
+std::optional<GrowingFile> open_output(const BatchArguments& options) {
   if (options.output.empty() || options.output == "-" || options.output == "/dev/stdout")
     return std::nullopt;
   return GrowingFile(options.output);
 }
 
-std::vector<Fetch> fetches_for_rows(const Options& options, const Graph& graph) {
+std::vector<Fetch> fetches_for_rows(const BatchArguments& options, const Graph& graph) {
   std::vector<Fetch> fetches = fetches_of(options, graph);
   if (fetches.empty())
     throw Error("the model has no outputs").hint("name what to compute with --fetch");
@@ -94,7 +107,7 @@ std::vector<Fetch> fetches_for_rows(const Options& options, const Graph& graph) 
 }
 
 /// NAME=COLUMNS, or only COLUMNS if there is one input.
-std::vector<Pick> read_picks(const Options& options, const RowInputs& inputs) {
+std::vector<Pick> read_picks(const BatchArguments& options, const RowInputs& inputs) {
   std::vector<Pick> picks;
   for (const std::string& argument : options.columns) {
     const std::size_t equals = argument.find('=');
@@ -108,8 +121,8 @@ std::vector<Pick> read_picks(const Options& options, const RowInputs& inputs) {
   return picks;
 }
 
-SourceOptions source_options(const Options& options, const Graph& graph, const RowInputs& inputs,
-                             const Console& console) {
+SourceOptions source_options(const BatchArguments& options, const Graph& graph,
+                             const RowInputs& inputs, const Console& console) {
   return {.path = options.data.empty() ? rows_path(options) : file_in(options.data[0]),
           .format = options.input_format,
           .table = options.tables,
@@ -121,7 +134,7 @@ SourceOptions source_options(const Options& options, const Graph& graph, const R
           }};
 }
 
-std::unique_ptr<RowSource> open_source(const Options& options, const Graph& graph,
+std::unique_ptr<RowSource> open_source(const BatchArguments& options, const Graph& graph,
                                        const RowInputs& inputs, SourceOptions& source) {
   if (options.data.empty()) return open_rows(inputs, source);
   const std::vector<Feed> tensors = read_feed_list(options.data, "--data", options, &graph);
@@ -132,7 +145,7 @@ std::unique_ptr<RowSource> open_source(const Options& options, const Graph& grap
   return tensor_rows(inputs, source, tensors);
 }
 
-std::unique_ptr<RowWriter> make_writer(const Options& options) {
+std::unique_ptr<RowWriter> make_writer(const BatchArguments& options) {
   if (!writes_table(options)) return json_writer(options.kept_columns);
   return table_writer(options.kept_columns, {has_extension(options.output, {".tsv"}) ? '\t' : ',',
                                              !options.no_escape, options.keep_going});
@@ -181,9 +194,9 @@ class Report {
   Stopwatch watch_;
 };
 
-StreamOptions stream_options(const Options& options, const Ranks* ranks, ModelErrors& model_errors,
-                             Profiler* profiler) {
-  const Shard shard = read_shard(options);
+StreamOptions stream_options(const BatchArguments& options, const Ranks* ranks,
+                             ModelErrors& model_errors, Profiler* profiler) {
+  const Shard shard = read_shard(options.shard);
   return {.window = {options.batch_size, shard.index, shard.count, options.keep_going,
                      ranks != nullptr ? ranks->rank() : 0, ranks != nullptr ? ranks->count() : 1},
           .reads_ahead = (options.threads > 0 ? options.threads : cpu::available_threads()) > 1,
@@ -191,8 +204,8 @@ StreamOptions stream_options(const Options& options, const Ranks* ranks, ModelEr
           .is_model_error = std::bind_front(&ModelErrors::includes, &model_errors)};
 }
 
-Totals write_rows(const Options& options, const Console& console, RowSource& source, Runner& runner,
-                  StreamOptions stream, std::optional<GrowingFile>& file) {
+Totals write_rows(const BatchArguments& options, const Console& console, RowSource& source,
+                  Runner& runner, StreamOptions stream, std::optional<GrowingFile>& file) {
   Report report(console, file.has_value());
   std::optional<RelayedRows> relayed;
   if (console.ranks != nullptr) stream.relayed = &relayed.emplace(*console.ranks, source.name());
@@ -222,11 +235,11 @@ Console with_lock(Console console) {
   return console;
 }
 
-int run_rows(const Options& options, const Console& console, Instruments& instruments) {
+int run_rows(const BatchArguments& options, const Console& console, Instruments& instruments) {
   check_batch_usage(options);
   check_output_name(options);
-  read_shard(options);
-  share_standard_input(options, console);
+  read_shard(options.shard);
+  share_standard_input(options, {options.data}, console);
   std::optional<GrowingFile> file = follows(console) ? std::nullopt : open_output(options);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
   const std::vector<Fetch> fetches = fetches_for_rows(options, graph);
@@ -268,21 +281,20 @@ int run_rows(const Options& options, const Console& console, Instruments& instru
   const Totals totals = write_rows(options, console, *source, runner, stream, file);
   if (relay) relay->check();
   // An export that failed often leaves such a file. An empty pipe is nothing unusual.
-  if (totals.rows == 0 && from.path != "-" && read_shard(options).index == 0)
+  if (totals.rows == 0 && from.path != "-" && read_shard(options.shard).index == 0)
     from.warn(source->name(), "there are no rows");
   return totals.skipped > 0 ? exit_code::test_failed : exit_code::success;
 }
 
-}  // namespace
-
-int batch(const Options& options, const Console& console) {
+int batch(const BatchArguments& options, const Console& console) {
   Console shared = with_lock(console);
   // Values are numbered in the order of the rows, so one rank must see them all.
   if (!options.watched.empty() || !options.dump.empty()) {
     if (follows(console)) return exit_code::success;
     shared.ranks = nullptr;
   }
-  const Options own = options_of_rank(options, shared);
+  BatchArguments own = options;
+  adapt_to_rank(own, shared);
   Instruments instruments(own, shared);
   try {
     return instruments.run([&] { return run_rows(own, shared, instruments); });
@@ -291,5 +303,55 @@ int batch(const Options& options, const Console& console) {
     return exit_code::of(error);
   }
 }
+
+void add_batch_options(CLI::App& app, BatchArguments& o) {
+  const std::string group = "Rows";
+  const auto add_choice = [&](const std::string& name, std::string& value,
+                              const std::vector<std::string>& choices, const std::string& help) {
+    app.add_option(name, value, help)
+        ->type_name(join(choices, "|"))
+        ->check(CLI::IsMember(choices).description(""))
+        ->group(group);
+  };
+  app.add_option("-o,--output", o.output, "Write to .jsonl, .csv or .tsv")->type_name("FILE");
+  add_choice("--input-format", o.input_format, {"json", "csv"},
+             "What ROWS is (default: told by its name or content)");
+  add_repeatable(app, "--columns", o.columns, "NAME=COLUMNS",
+                 "The columns for an input: names, numbers and FIRST..LAST")
+      ->group(group);
+  add_repeatable(app, "--data", o.data, "NAME=@FILE", "The rows of a tensor file, in place of ROWS")
+      ->group(group);
+  add_repeatable(app, "--keep", o.kept_columns, "COLUMN", "Pass it through as text")->group(group);
+  app.add_option("--batch-size", o.batch_size, "The most rows to compute at once")
+      ->type_name("N")
+      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 40).description(""))
+      ->group(group);
+  app.add_option("--shard", o.shard, "Only every Nth row, from the Ith on")
+      ->type_name("I/N")
+      ->group(group);
+  app.add_flag("--keep-going", o.keep_going, "Write an error record for a bad row, and go on")
+      ->group(group);
+  app.add_flag("--no-escape", o.no_escape, "In CSV, leave text that looks like a formula as it is")
+      ->group(group);
+}
+
+void declare_batch(CLI::App& app, BatchArguments& o) {
+  app.add_option("FILES", o.arguments,
+                 "A model, and JSON Lines, CSV or a tensor file (default: standard input)")
+      ->type_name("MODEL [ROWS]");
+  add_format(app, o, {"json", "csv"});
+  add_checkpoint_options(app, o, false);
+  add_batch_options(app, o);
+  add_evaluation_options(app, o);
+  add_debugging_options(app, o, false);
+}
+
+}  // namespace
+
+constinit const Command batch_command = {
+    "batch", "Stream rows through a model", "a model",
+    "  tsrun batch models/mlp.yaml models/samples.csv --keep id\n"
+    "  echo '{\"x\": [1, 2, 3, 4]}' | tsrun batch models/mlp.yaml -f probs --format csv",
+    [](CLI::App& app) { return invocation<BatchArguments>(app, declare_batch, batch); }};
 
 }  // namespace tsrun::cli

@@ -1,8 +1,10 @@
+#include <CLI/CLI.hpp>
 #include <set>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/instruments.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
 #include "cli/timings.h"
 #include "core/stopwatch.h"
 #include "formats/model.h"
@@ -13,6 +15,12 @@
 
 namespace tsrun::cli {
 namespace {
+
+struct BenchArguments : Options {
+  std::int64_t runs = 0;
+  std::string baseline;
+  double threshold_percent = 10;
+};
 
 constexpr double warm_up_milliseconds = 100;
 constexpr double default_milliseconds = 1000;
@@ -132,7 +140,7 @@ std::string outcome_text(const Outcome& outcome) {
              significant(outcome.threshold_percent, 6), "%\n");
 }
 
-Outcome measure(const Options& options, const Console& console, Instruments& instruments) {
+Outcome measure(const BenchArguments& options, const Console& console, Instruments& instruments) {
   std::optional<Baseline> baseline;
   if (!options.baseline.empty()) {
     const InRole role(FileRole::Baseline);
@@ -160,9 +168,7 @@ Outcome measure(const Options& options, const Console& console, Instruments& ins
           options.threshold_percent};
 }
 
-}  // namespace
-
-int bench(const Options& options, const Console& console) {
+int bench(const BenchArguments& options, const Console& console) {
   const bool saves = !options.output.empty() && options.output != "-";
   if (saves && !has_extension(options.output, {".json"}))
     throw Error("a benchmark's result is saved as .json").in_file(options.output);
@@ -180,5 +186,39 @@ int bench(const Options& options, const Console& console) {
     return outcome.has_regressed() ? exit_code::test_failed : exit_code::success;
   });
 }
+
+void add_bench_options(CLI::App& app, BenchArguments& o) {
+  app.add_option("--runs", o.runs, "How many runs to time (default: a second's worth)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000'000).description(""));
+  add_format(app, o, {"text", "json"});
+  app.add_option("-o,--output", o.output, "Also save the result as JSON")->type_name("FILE");
+  CLI::Option* baseline =
+      app.add_option("--baseline", o.baseline, "Compare with a saved result, and fail if slower")
+          ->type_name("FILE")
+          ->each([&o](const std::string&) { o.output_role = FileRole::Baseline; });
+  app.add_option("--threshold", o.threshold_percent, "How much more time passes (default: 10)")
+      ->type_name("PERCENT")
+      ->transform(
+          [](const std::string& text) { return text.substr(0, text.find_last_not_of('%') + 1); })
+      ->check(CLI::Range(0.0, 1e300).description(""))
+      ->needs(baseline);
+}
+
+void declare_bench(CLI::App& app, BenchArguments& o) {
+  add_subject(app, o, "MODEL", "A model file, or - for standard input");
+  add_bench_options(app, o);
+  add_checkpoint_options(app, o, false);
+  add_evaluation_options(app, o);
+}
+
+}  // namespace
+
+constinit const Command bench_command = {
+    "bench", "Time a model's steady state", "a model",
+    "  tsrun bench models/mlp.yaml --random-feeds --dim N=256\n"
+    "  tsrun bench models/mlp.yaml --random-feeds --runs 100 -o before.json\n"
+    "  tsrun bench models/mlp.yaml --random-feeds --baseline before.json || echo slower",
+    [](CLI::App& app) { return invocation<BenchArguments>(app, declare_bench, bench); }};
 
 }  // namespace tsrun::cli

@@ -1,7 +1,10 @@
 #include "frontend/check.h"
 
-#include "cli/commands.h"
+#include <CLI/CLI.hpp>
+
+#include "cli/command.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
 #include "formats/native/reader.h"
 #include "io/file.h"
 #include "tools/test/cases.h"
@@ -44,8 +47,6 @@ std::vector<Error> check_file(const std::string& path, const Options& options,
   return errors;
 }
 
-}  // namespace
-
 int check(const Options& options, const Console& console) {
   const std::vector<Feed> feeds = read_feeds(options);
   int code = exit_code::success;
@@ -70,5 +71,18 @@ int check(const Options& options, const Console& console) {
   }
   return code;
 }
+
+void declare_check(CLI::App& app, Options& o) {
+  app.add_option("MODEL", o.arguments, "Model files")->type_name("");
+  add_feed_options(app, o);
+}
+
+}  // namespace
+
+constinit const Command check_command = {
+    "check", "Find all that is wrong in models, without running them", "a model",
+    "  tsrun check models/mlp.yaml models/matmul.json\n"
+    "  tsrun check models/mlp.yaml --dim N=32",
+    [](CLI::App& app) { return invocation<Options>(app, declare_check, check); }};
 
 }  // namespace tsrun::cli

@@ -1,18 +1,32 @@
 // Parses the arguments, gives help, and turns errors into exit codes.
 
+#include "cli/command_line.h"
+
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
-#include "cli/command_table.h"
 #include "cli/limits.h"
+#include "cli/shared_options.h"
 #include "core/current_error.h"
 
 namespace tsrun::cli {
 namespace {
 
+constexpr std::array commands = {&run_command,     &eval_command,  &batch_command,
+                                 &train_command,   &check_command, &test_command,
+                                 &diff_command,    &bench_command, &show_command,
+                                 &convert_command, &ops_command,   &devices_command};
+
 const Command* find_command(std::string_view name) {
-  const auto found = std::ranges::find(all_commands(), name, &Command::name);
-  return found == all_commands().end() ? nullptr : &*found;
+  const auto* const found = std::ranges::find(commands, name, &Command::name);
+  return found == commands.end() ? nullptr : *found;
+}
+
+/// Its own options, and those that all commands on models share.
+Invocation declare(const Command& command, CLI::App& app) {
+  Invocation made = command.declare(app);
+  if (!command.subject.empty()) add_limit_options(app, *made.options);
+  return made;
 }
 
 OptionHelp describe_option(const CLI::Option& option) {
@@ -31,13 +45,13 @@ std::string overview() {
       "Evaluates tensor graphs on the CPU and on OpenCL devices.\n"
       "Usage: tsrun [run] MODEL [OPTIONS]\n"
       "       tsrun COMMAND [ARGUMENTS] [OPTIONS]\n\nCommands:\n";
-  for (const Command& command : all_commands()) {
-    text +=
-        cat("  ", command.name, std::string(10 - command.name.size(), ' '), command.summary, "\n");
+  for (const Command* command : commands) {
+    text += cat("  ", command->name, std::string(10 - command->name.size(), ' '), command->summary,
+                "\n");
   }
   text += "\nExamples:\n";
-  for (const Command& command : all_commands())
-    text += cat(command.examples.substr(0, command.examples.find('\n')), "\n");
+  for (const Command* command : commands)
+    text += cat(command->examples.substr(0, command->examples.find('\n')), "\n");
   return text +
          "\n`tsrun COMMAND --help` lists a command's options, and `man tsrun` is the manual.\n";
 }
@@ -51,10 +65,10 @@ const Command& take_command(std::vector<std::string>& arguments) {
   }
   std::error_code ignored;
   if (first.find_first_of("./-") != std::string::npos || std::filesystem::exists(first, ignored))
-    return all_commands()[0];
+    return run_command;
   std::vector<std::string> names;
-  names.reserve(all_commands().size());
-  for (const Command& command : all_commands()) names.emplace_back(command.name);
+  names.reserve(commands.size());
+  for (const Command* command : commands) names.emplace_back(command->name);
   throw Error("'", first, "' is neither a command nor a file")
       .hint(suggestion(first, names, "the commands are"));
 }
@@ -63,7 +77,7 @@ const Command& take_command(std::vector<std::string>& arguments) {
 void take_leftovers(const CLI::App& app, const Command& command, Options& options) {
   for (const std::string& word : app.remaining()) {
     if (word == "--") continue;
-    if (command.run == eval && options.arguments.empty() && !word.starts_with("--")) {
+    if (&command == &eval_command && options.arguments.empty() && !word.starts_with("--")) {
       options.arguments = {word};
     } else if (word.starts_with('-')) {
       std::vector<std::string> names;
@@ -95,8 +109,8 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
   CLI::App app(cat(command.summary, "."), cat("tsrun ", command.name));
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   app.allow_extras();
-  Options options;
-  add_options(command, app, options);
+  const Invocation call = declare(command, app);
+  Options& options = *call.options;
   const std::string help = cat("`tsrun ", command.name, " --help` lists the options");
   try {
     std::ranges::reverse(arguments);
@@ -115,7 +129,7 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
   }
   const LimitsInForce limits(options);
   try {
-    return command.run(options, console);
+    return call.run(console);
   } catch (const std::bad_alloc&) {
     throw current_error();  // It names the limit, which must still be in force.
   }
@@ -125,11 +139,10 @@ int dispatch(std::vector<std::string> arguments, const Console& console) {
 
 std::vector<CommandHelp> describe_commands() {
   std::vector<CommandHelp> all;
-  for (const Command& command : all_commands()) {
+  for (const Command* command : commands) {
     CLI::App app;
-    Options unused;
-    add_options(command, app, unused);
-    all.push_back({cat(command.name), cat(command.summary), cat(command.examples)});
+    const Invocation unused = declare(*command, app);
+    all.push_back({cat(command->name), cat(command->summary), cat(command->examples)});
     for (const CLI::Option* option : app.get_options())
       all.back().options.push_back(describe_option(*option));
   }

@@ -1,12 +1,14 @@
+#include <CLI/CLI.hpp>
 #include <filesystem>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
 #include "formats/export/export.h"
 #include "formats/export/freeze.h"
 #include "formats/native/writer.h"
-#include "formats/tensor_stream/checkpoint.h"
 #include "frontend/analysis.h"
+#include "io/checkpoints/saver.h"
 #include "io/document/comments.h"
 #include "io/file.h"
 #include "io/file_ledger.h"
@@ -14,6 +16,10 @@
 
 namespace tsrun::cli {
 namespace {
+
+struct ConvertArguments : Options {
+  bool freeze = false;
+};
 
 namespace fs = std::filesystem;
 
@@ -31,7 +37,7 @@ bool can_read(const std::string& path, const Read& read) {
 
 class Conversion {
  public:
-  Conversion(const Options& options, const Console& console)
+  Conversion(const ConvertArguments& options, const Console& console)
       : options_(options),
         console_(console),
         in_(options.arguments[0]),
@@ -232,19 +238,40 @@ class Conversion {
     write_native_model(std::move(model), std::move(kept), out_, weights_path());
   }
 
-  const Options& options_;
+  const ConvertArguments& options_;
   const Console& console_;
   const std::string& in_;
   const std::string& out_;
 };
 
-}  // namespace
-
-int convert(const Options& options, const Console& console) {
+int convert(const ConvertArguments& options, const Console& console) {
   if (options.arguments.size() != 2)
     throw Error("convert needs two files: what to read, and what to write");
   Conversion(options, console).run();
   return exit_code::success;
 }
+
+void declare_convert(CLI::App& app, ConvertArguments& o) {
+  app.add_option("FILES", o.arguments,
+                 "What to read, and what to write; - is YAML on standard output")
+      ->type_name("IN OUT");
+  add_repeatable(app, "-f,--fetch", o.fetches, "NAME", "Keep only this, and what it needs");
+  app.add_flag("--freeze", o.freeze, "Turn variables into constants, and drop what is not needed");
+  add_checkpoint_options(app, o, false);
+  add_repeatable(app, "--run", o.run_first, "NODE",
+                 "A node to execute first, such as an initialiser");
+  app.add_option("--seed", o.seed, "Replaces the model's seed")->type_name("N");
+  add_feed_options(app, o);
+}
+
+}  // namespace
+
+constinit const Command convert_command = {
+    "convert", "Write a model or a tensor file in another format", "two files",
+    "  tsrun convert models/mlp.yaml mlp.onnx\n"
+    "  tsrun convert mlp.onnx mlp.yaml\n"
+    "  tsrun convert models/linear_regression.yaml frozen.json --freeze -f prediction\n"
+    "  tsrun convert models/patterns.npy patterns.safetensors",
+    [](CLI::App& app) { return invocation<ConvertArguments>(app, declare_convert, convert); }};
 
 }  // namespace tsrun::cli

@@ -1,9 +1,11 @@
-#include "cli/commands.h"
+#include "cli/command.h"
+#include "cli/shared_options.h"
 #include "io/text/json_writer.h"
 #include "io/text/table.h"
 #include "runtime/context.h"
 
 namespace tsrun::cli {
+namespace {
 
 int devices(const Options& options, const Console& console) {
   DeviceCatalog catalog;
@@ -30,5 +32,15 @@ int devices(const Options& options, const Console& console) {
   console.out(options.format == "json" ? json_text(objects) + "\n" : table.text());
   return exit_code::success;
 }
+
+void declare_devices(CLI::App& app, Options& o) { add_format(app, o, {"text", "json"}); }
+
+}  // namespace
+
+constinit const Command devices_command = {
+    "devices", "List the devices, best OpenCL device first", "",
+    "  tsrun devices\n"
+    "  tsrun devices --format json",
+    [](CLI::App& app) { return invocation<Options>(app, declare_devices, devices); }};
 
 }  // namespace tsrun::cli

@@ -1,5 +1,8 @@
-#include "cli/commands.h"
+#include <CLI/CLI.hpp>
+
+#include "cli/command.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
 #include "cli/shell_words.h"
 #include "formats/model.h"
 #include "io/file.h"
@@ -10,6 +13,15 @@
 namespace tsrun::cli {
 namespace {
 
+struct DiffArguments : Options {
+  std::vector<std::string> devices;
+  bool float64 = false;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::string repro;
+  bool verbose = false;
+};
+
 /// How the two sides run.
 struct Modes {
   std::string reference_device;
@@ -19,7 +31,7 @@ struct Modes {
 
 /// With one model and nothing else to tell the sides apart, a named device is held against the
 /// CPU, and the CPU against float64.
-Modes modes_for(const Options& options) {
+Modes modes_for(const DiffArguments& options) {
   const std::vector<std::string>& devices = options.devices;
   if (options.arguments.size() > 2)
     throw Error("diff compares one model or two, not ", options.arguments.size());
@@ -49,7 +61,7 @@ void note_random_feeds(std::span<const Feed> feeds, const Console& console) {
     console.err(cat("tsrun: note: random feeds for ", printable(join_some(drawn)), "\n"));
 }
 
-RandomRounds feed_both(Side& reference, Side& candidate, Options options) {
+RandomRounds feed_both(Side& reference, Side& candidate, DiffArguments options) {
   const std::vector<Feed> given =
       read_feeds(options, &reference.graph,
                  [&](const std::string& name) { return candidate.graph.find(name).has_value(); });
@@ -64,7 +76,7 @@ RandomRounds feed_both(Side& reference, Side& candidate, Options options) {
 }
 
 /// A frozen model lacks the variables and the initialiser of the one that it came from.
-void prepare_state(Side& reference, Side& candidate, const Options& options) {
+void prepare_state(Side& reference, Side& candidate, const DiffArguments& options) {
   if (reference.graph.variables.empty() != candidate.graph.variables.empty())
     (reference.graph.variables.empty() ? reference : candidate).options.restore.clear();
   for (const std::string& node : options.run_first) {
@@ -76,7 +88,7 @@ void prepare_state(Side& reference, Side& candidate, const Options& options) {
 
 /// What has changed is worth most when a side fails to run.
 Comparison compare(const Side& reference, const Side& candidate, RandomRounds& rounds,
-                   const Options& options, const Console& console) {
+                   const DiffArguments& options, const Console& console) {
   std::optional<std::vector<Change>> changes;
   if (&reference.graph != &candidate.graph)
     changes = find_changes(reference.graph, candidate.graph);
@@ -99,9 +111,7 @@ std::string repro_text(const Comparison& comparison, const Console& console) {
              shell_command({console.program, "test", comparison.repro->test_file}), "\n");
 }
 
-}  // namespace
-
-int diff(const Options& options, const Console& console) {
+int diff(const DiffArguments& options, const Console& console) {
   const Modes modes = modes_for(options);
   if (!options.repro.empty()) check_repro_folder(options.repro);
   std::vector<Graph> graphs;
@@ -133,5 +143,38 @@ int diff(const Options& options, const Console& console) {
                                              repro_text(comparison, console));
   return comparison.differs() ? exit_code::test_failed : exit_code::success;
 }
+
+void add_diff_options(CLI::App& app, DiffArguments& o) {
+  app.add_flag("--float64", o.float64, "Widen the reference to float64");
+  const auto is_tolerance = CLI::Range(0.0, 1e300).description("");
+  app.add_option("--rtol", o.rtol, "The relative tolerance")->type_name("X")->check(is_tolerance);
+  app.add_option("--atol", o.atol, "The absolute tolerance")->type_name("X")->check(is_tolerance);
+  app.add_option("--repro", o.repro, "Write a small model and test that show the difference")
+      ->type_name("DIR");
+  app.add_flag("-v,--verbose", o.verbose, "List every changed node");
+  add_run_options(app, o, "Options");
+  add_feed_options(app, o);
+  add_implied_random_feeds(app, o, "Feeds");
+  add_device_options(app, o, &o.devices);
+}
+
+void declare_diff(CLI::App& app, DiffArguments& o) {
+  app.add_option("MODELS", o.arguments,
+                 "The reference, and the model to hold against it (default: the same)")
+      ->type_name("A [B]");
+  add_format(app, o, {"text", "json"});
+  add_checkpoint_options(app, o, false);
+  add_diff_options(app, o);
+}
+
+}  // namespace
+
+constinit const Command diff_command = {
+    "diff", "Compare two models, devices or precisions, and find where they part", "a model",
+    "  tsrun diff models/mlp.yaml models/mlp.onnx -f probs\n"
+    "  tsrun diff models/fusion.yaml --dim N=64 -d cpu -d opencl --repro found\n"
+    "  tsrun diff models/fusion.yaml --dim N=64 --no-optimize\n"
+    "  tsrun diff models/mlp.yaml -i 'x=[[1, 2, 3, 4]]' --float64",
+    [](CLI::App& app) { return invocation<DiffArguments>(app, declare_diff, diff); }};
 
 }  // namespace tsrun::cli

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "formats/checkpoint.h"
+#include "io/checkpoints/checkpoint.h"
 #include "io/file.h"
 #include "io/file_ledger.h"
 #include "io/tensors/data_file.h"

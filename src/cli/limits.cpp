@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "cli/commands.h"
+#include "cli/command_line.h"
 #include "core/byte_count.h"
 
 namespace tsrun::cli {

@@ -1,6 +1,7 @@
 #include <utility>
 
-#include "cli/commands.h"
+#include "cli/command.h"
+#include "cli/shared_options.h"
 #include "frontend/binding.h"
 #include "io/text/json_writer.h"
 #include "ops/registry.h"
@@ -61,8 +62,6 @@ std::string listing() {
   return text;
 }
 
-}  // namespace
-
 int ops(const Options& options, const Console& console) {
   if (!options.arguments.empty()) {
     const Op* op = registry().find(options.arguments[0]);
@@ -77,5 +76,18 @@ int ops(const Options& options, const Console& console) {
   }
   return exit_code::success;
 }
+
+void declare_ops(CLI::App& app, Options& o) {
+  add_subject(app, o, "OP", "An op's name or alias");
+  add_format(app, o, {"text", "json"});
+}
+
+}  // namespace
+
+constinit const Command ops_command = {
+    "ops", "List the ops, or describe one", "",
+    "  tsrun ops\n"
+    "  tsrun ops matmul",
+    [](CLI::App& app) { return invocation<Options>(app, declare_ops, ops); }};
 
 }  // namespace tsrun::cli

@@ -7,10 +7,11 @@
 
 #include "backends/device.h"
 #include "io/csv/table_options.h"
+#include "io/file_ledger.h"
 
 namespace tsrun::cli {
 
-/// The command line. Each command takes the part that makes sense for it.
+/// What several commands take from the command line. One that has more derives from this.
 struct Options {
   std::vector<std::string> arguments;  ///< Models, paths, an expression or an op.
 
@@ -25,10 +26,9 @@ struct Options {
   std::string restore;
   std::string warm_start;
   std::string save;
-  bool freeze = false;
 
   std::string device = "auto";
-  std::vector<std::string> devices;  ///< For the commands that take several.
+
   bool log_placement = false;
   bool strict_placement = false;
   int threads = 0;
@@ -36,7 +36,7 @@ struct Options {
   bool no_optimize = false;
 
   std::string memory_limit;
-  double time_limit = 0;  ///< For the whole command. `test` has `timeout`, for each case.
+  double time_limit = 0;  ///< For the whole command.
   std::string confine;
   std::vector<std::string> allowed;
 
@@ -50,51 +50,7 @@ struct Options {
 
   std::string format = "text";
   std::string output;
-
-  std::string step;
-  std::vector<std::string> data;
-  std::vector<std::string> eval_data;
-  std::vector<std::string> eval_feeds;
-  std::int64_t epochs = 0;      ///< 0 is one, or as many as `most_steps` takes.
-  std::int64_t batch_size = 0;  ///< 0 is the default.
-  std::int64_t save_every = 0;
-  std::int64_t most_steps = 0;
-  bool no_shuffle = false;
-  std::string metrics;
-
-  std::vector<std::string> columns;
-  std::vector<std::string> kept_columns;
-  std::string input_format;
-  bool keep_going = false;
-  bool no_escape = false;
-
-  std::int64_t runs = 0;
-  std::string baseline;
-  double threshold_percent = 10;
-
-  bool lists_nodes = false;
-  std::vector<std::string> formulas;
-  bool shows_plan = false;
-  bool shows_source = false;
-  bool shows_values = false;
-  std::optional<int> depth;
-  std::vector<std::string> unfolded;
-
-  std::vector<std::string> filters;
-  std::string only_case;
-  std::string shard;
-  int jobs = 0;
-  double timeout = 600;
-  bool update = false;
-  std::string junit;
-  bool require_tests = false;
-  std::string known_failures;
-  bool verbose = false;
-
-  bool float64 = false;
-  std::optional<double> rtol;
-  std::optional<double> atol;
-  std::string repro;
+  FileRole output_role = FileRole::Plain;
 };
 
 }  // namespace tsrun::cli

@@ -3,15 +3,14 @@
 #include <filesystem>
 
 #include "core/error.h"
-#include "formats/checkpoint.h"
+#include "io/checkpoints/checkpoint.h"
 #include "io/confinement.h"
 #include "io/file.h"
 #include "io/file_ledger.h"
 
 namespace tsrun::cli {
-namespace {
 
-void reserve(std::string_view option, const std::string& path, FileRole role = FileRole::Plain) {
+void reserve_file(std::string_view option, const std::string& path, FileRole role) {
   if (path.empty() || path == "-") return;
   check_links_in_confinement(path);
   std::error_code ignored;
@@ -26,21 +25,14 @@ void reserve(std::string_view option, const std::string& path, FileRole role = F
   reserve_output(option, path);
 }
 
-}  // namespace
-
 void reserve_outputs(const Options& options) {
-  reserve("--dump", options.dump);
-  reserve("--output", options.output,
-          options.baseline.empty() ? FileRole::Plain : FileRole::Baseline);
-  reserve("--save", options.save, FileRole::Checkpoint);
-  reserve("--metrics", options.metrics, FileRole::Metrics);
-  reserve("--junit", options.junit);
-  for (const std::string& path : options.profile_files) reserve("--profile-out", path);
+  reserve_file("--dump", options.dump);
+  reserve_file("--output", options.output, options.output_role);
+  reserve_file("--save", options.save, FileRole::Checkpoint);
+
+  for (const std::string& path : options.profile_files) reserve_file("--profile-out", path);
 
   check_checkpoint_name(options.save);
-  require_extension(options.metrics, "--metrics writes JSON Lines or HTML",
-                    {".jsonl", ".ndjson", ".txt", ".html"});
-  require_extension(options.junit, "--junit writes XML", {".xml"});
 }
 
 }  // namespace tsrun::cli

@@ -14,10 +14,11 @@ bool feeds_from_standard_input(const std::string& argument) {
   return is_standard_input(split(argument.substr(equals + 2), ':')[0]);
 }
 
-bool reads_standard_input_whole(const Options& options) {
-  for (const auto* feeds :
-       {&options.feeds, &options.data, &options.eval_feeds, &options.eval_data}) {
-    if (std::ranges::any_of(*feeds, feeds_from_standard_input)) return true;
+bool reads_standard_input_whole(const Options& options,
+                                std::vector<std::vector<std::string>> lists) {
+  lists.push_back(options.feeds);
+  for (const std::vector<std::string>& feeds : lists) {
+    if (std::ranges::any_of(feeds, feeds_from_standard_input)) return true;
   }
   return is_standard_input(options.arguments[0]) || is_standard_input(options.restore) ||
          std::ranges::any_of(options.feed_files, is_standard_input);
@@ -27,20 +28,20 @@ bool reads_standard_input_whole(const Options& options) {
 
 bool follows(const Console& console) { return console.ranks != nullptr && !console.ranks->leads(); }
 
-Options options_of_rank(Options options, const Console& console) {
-  if (console.ranks == nullptr) return options;
+void adapt_to_rank(Options& options, const Console& console) {
+  if (console.ranks == nullptr) return;
   if (options.threads == 0) options.threads = console.ranks->seat().threads;
-  if (console.ranks->leads()) return options;
-  for (std::string* path : {&options.save, &options.metrics, &options.dump}) path->clear();
-  options.save_every = 0;
+  if (console.ranks->leads()) return;
+  options.save.clear();
+  options.dump.clear();
   options.profile = false;
   options.profile_files.clear();
   options.profile_order.clear();
-  return options;
 }
 
-void share_standard_input(const Options& options, const Console& console) {
-  if (console.ranks != nullptr && reads_standard_input_whole(options))
+void share_standard_input(const Options& options, std::vector<std::vector<std::string>> more_feeds,
+                          const Console& console) {
+  if (console.ranks != nullptr && reads_standard_input_whole(options, std::move(more_feeds)))
     copy_standard_input(*console.ranks);
 }
 

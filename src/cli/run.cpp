@@ -1,8 +1,9 @@
 #include <cctype>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/instruments.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
 #include "formats/native/reader.h"
 #include "io/tensors/tensor_text.h"
 
@@ -50,8 +51,6 @@ int evaluate(const Graph& graph, std::vector<Feed> feeds, const Options& options
   return exit_code::success;
 }
 
-}  // namespace
-
 int run(const Options& options, const Console& console) {
   Instruments instruments(options, console);
   return instruments.run([&] {
@@ -72,5 +71,39 @@ int eval(const Options& options, const Console& console) {
     return evaluate(model.graph, std::move(feeds), options, console, instruments, true);
   });
 }
+
+void add_result_options(CLI::App& app, Options& o) {
+  add_format(app, o, {"text", "json", "csv"});
+  app.add_option("-o,--output", o.output, "Write to .json, .csv, .npy, .npz, .safetensors or .png")
+      ->type_name("FILE");
+  add_checkpoint_options(app, o, true);
+  add_evaluation_options(app, o);
+  add_debugging_options(app, o);
+}
+
+void declare_run(CLI::App& app, Options& o) {
+  add_subject(app, o, "MODEL", "A model file, or - for standard input");
+  add_result_options(app, o);
+}
+
+void declare_eval(CLI::App& app, Options& o) {
+  add_subject(app, o, "EXPR", "An expression, in which feeds are names");
+  add_result_options(app, o);
+}
+
+}  // namespace
+
+constinit const Command run_command = {
+    "run", "Evaluate a model and print its results", "a model",
+    "  tsrun models/matmul.json --log-device-placement\n"
+    "  tsrun run models/mlp.yaml -i 'x=[[1, 2, 3, 4]]' -f probs --format json\n"
+    "  tsrun run models/mlp.yaml --random-feeds --dim N=64 --profile -o results.npz",
+    [](CLI::App& app) { return invocation<Options>(app, declare_run, run); }};
+
+constinit const Command eval_command = {
+    "eval", "Evaluate one expression", "an expression",
+    "  tsrun eval 'softmax([1.0, 2, 3])'\n"
+    "  tsrun eval 'mean(x, axis=0)' -i 'x=[[1.0, 2], [3, 4]]' --format csv",
+    [](CLI::App& app) { return invocation<Options>(app, declare_eval, eval); }};
 
 }  // namespace tsrun::cli

@@ -54,13 +54,13 @@ DimensionSizes read_dimensions(const Options& options, const Graph& graph) {
   return sizes;
 }
 
-Shard read_shard(const Options& options) {
-  if (options.shard.empty()) return {};
-  const std::vector<std::string> parts = split(options.shard, '/');
+Shard read_shard(const std::string& text) {
+  if (text.empty()) return {};
+  const std::vector<std::string> parts = split(text, '/');
   Shard shard;
   if (parts.size() != 2 || !csv::read_plain(parts[0], shard.index) ||
       !csv::read_plain(parts[1], shard.count) || shard.index < 1 || shard.index > shard.count)
-    throw Error("--shard takes I/N with I from 1 to N, as in 2/4, not '", options.shard, "'");
+    throw Error("--shard takes I/N with I from 1 to N, as in 2/4, not '", text, "'");
   return {shard.index - 1, shard.count};
 }
 

@@ -18,7 +18,7 @@ struct Shard {
   std::int64_t index = 0;  ///< From 0, though --shard counts from 1.
   std::int64_t count = 1;
 };
-Shard read_shard(const Options& options);
+Shard read_shard(const std::string& text);
 
 /// Logs and warnings go to the console.
 SessionOptions session_options(const Options& options, const Console& console);

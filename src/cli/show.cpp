@@ -1,8 +1,10 @@
+#include <CLI/CLI.hpp>
 #include <filesystem>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/outputs.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
 #include "formats/model.h"
 #include "io/file.h"
 #include "tools/debug/summary.h"
@@ -13,7 +15,17 @@
 namespace tsrun::cli {
 namespace {
 
-void check_show_usage(const Options& options) {
+struct ShowArguments : Options {
+  bool lists_nodes = false;
+  std::vector<std::string> formulas;
+  bool shows_plan = false;
+  bool shows_source = false;
+  bool shows_values = false;
+  std::optional<int> depth;
+  std::vector<std::string> unfolded;
+};
+
+void check_show_usage(const ShowArguments& options) {
   if (!options.output.empty()) check_picture_path(options.output);
   reserve_outputs(options);
   if (!options.unfolded.empty() && options.output.empty())
@@ -24,7 +36,7 @@ void check_show_usage(const Options& options) {
 
 class Show {
  public:
-  Show(const Options& options, const Console& console)
+  Show(const ShowArguments& options, const Console& console)
       : options_(options),
         console_(console),
         graph_(require_valid(read_model(options.arguments[0])).graph),
@@ -111,7 +123,7 @@ class Show {
       console_.err("tsrun: warning: no kernel runs on an OpenCL device, so there is no source\n");
   }
 
-  Options options_;
+  ShowArguments options_;
   const Console& console_;
   Graph graph_;
   std::vector<Feed> feeds_;
@@ -120,12 +132,46 @@ class Show {
   JsonObject json_;
 };
 
-}  // namespace
-
-int show(const Options& options, const Console& console) {
+int show(const ShowArguments& options, const Console& console) {
   check_show_usage(options);
   Show(options, console).run();
   return exit_code::success;
 }
+
+void add_show_options(CLI::App& app, ShowArguments& o) {
+  app.add_flag("--nodes", o.lists_nodes, "List every node with its type");
+  add_repeatable(app, "--formula", o.formulas, "NODE", "Write a node as a formula");
+  app.add_flag("--plan", o.shows_plan, "List the fused kernels, their devices and the transfers");
+  app.add_flag("--source", o.shows_source, "Print the OpenCL source of the plan");
+  app.add_option("-o,--output", o.output,
+                 "Draw to .dot, .graphml, or through Graphviz .svg, .png or .pdf")
+      ->type_name("FILE");
+  app.add_flag("--values", o.shows_values, "Run the model, and add each node's value");
+  app.add_option("--depth", o.depth, "The levels of scopes to draw, or of nodes in a formula")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1000).description(""));
+  add_repeatable(app, "--unfold", o.unfolded, "PATTERN", "Draw all that is in these scopes");
+  add_format(app, o, {"text", "json"});
+  add_checkpoint_options(app, o, false);
+  add_run_options(app, o, "Options");
+  add_feed_options(app, o);
+  add_implied_random_feeds(app, o, "Feeds");
+  add_device_options(app, o);
+}
+
+void declare_show(CLI::App& app, ShowArguments& o) {
+  add_subject(app, o, "MODEL", "A model file, or - for standard input");
+  add_show_options(app, o);
+}
+
+}  // namespace
+
+constinit const Command show_command = {
+    "show", "Describe a model, or draw it", "a model",
+    "  tsrun show models/mlp.yaml --nodes\n"
+    "  tsrun show models/mlp.yaml --formula probs\n"
+    "  tsrun show models/fusion.yaml --dim N=64 --plan\n"
+    "  tsrun show models/mlp.yaml -i 'x=[[1, 2, 3, 4]]' --values -o mlp.svg",
+    [](CLI::App& app) { return invocation<ShowArguments>(app, declare_show, show); }};
 
 }  // namespace tsrun::cli

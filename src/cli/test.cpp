@@ -1,13 +1,15 @@
+#include <CLI/CLI.hpp>
 #include <filesystem>
 #include <set>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/first_test.h"
 #include "cli/interruption.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
 #include "cli/shell_words.h"
 #include "core/current_error.h"
 #include "io/confinement.h"
@@ -23,10 +25,24 @@
 namespace tsrun::cli {
 namespace {
 
+struct TestArguments : Options {
+  std::vector<std::string> devices;
+  std::vector<std::string> filters;
+  std::string only_case;
+  std::string shard;
+  int jobs = 0;
+  double timeout = 600;  ///< For each case.
+  bool update = false;
+  std::string junit;
+  bool require_tests = false;
+  std::string known_failures;
+  bool verbose = false;
+};
+
 using Status = CaseResult::Status;
 
-Campaign campaign_for(const Options& options, const FoundFiles& files, Ranks* ranks) {
-  const Shard shard = read_shard(options);
+Campaign campaign_for(const TestArguments& options, const FoundFiles& files, Ranks* ranks) {
+  const Shard shard = read_shard(options.shard);
   return {.suites = files.suites,
           .devices = options.devices.empty() ? std::vector<std::string>{"auto"} : options.devices,
           .filters = options.filters,
@@ -80,11 +96,11 @@ bool has_untested_model(const FoundFiles& files) {
       files.models, [&](const std::string& path) { return !tested.contains(real_path(path)); });
 }
 
-bool takes_all_cases(const Options& options) {
+bool takes_all_cases(const TestArguments& options) {
   return options.filters.empty() && options.only_case.empty();
 }
 
-void check_test_usage(const Options& options, const FoundFiles& files) {
+void check_test_usage(const TestArguments& options, const FoundFiles& files) {
   if (options.update && options.devices.size() > 1)
     throw Error("--update records the results of one device, not of ", options.devices.size());
   const bool describes_case = !options.feeds.empty() || !options.feed_files.empty() ||
@@ -100,7 +116,7 @@ void check_test_usage(const Options& options, const FoundFiles& files) {
 
 class TestRun {
  public:
-  TestRun(const Options& options, const Console& console, const FoundFiles& files)
+  TestRun(const TestArguments& options, const Console& console, const FoundFiles& files)
       : options_(options),
         console_(console),
         files_(files),
@@ -200,7 +216,7 @@ class TestRun {
             .in_file(path)
             .hint("write one with: ", shell_command({console_.program, "test", "--update", path}));
       }
-      Options settings = options_;
+      TestArguments settings = options_;
       settings.device = campaign_.devices[0];
       result.id.path = write_first_test(path, settings, console_);
       result.is_rewritten = true;
@@ -232,7 +248,7 @@ class TestRun {
       words.emplace_back(options_.tensor_cores == TensorCores::Off ? "--tensor-cores=off"
                                                                    : "--tensor-cores=tf32");
     if (options_.strict_placement) words.emplace_back("--strict-placement");
-    if (options_.timeout != Options().timeout)
+    if (options_.timeout != TestArguments().timeout)
       words.insert(words.end(), {"--timeout", cat(options_.timeout)});
     if (!options_.confine.empty()) words.insert(words.end(), {"--confine", options_.confine});
     for (const std::string& folder : options_.allowed)
@@ -282,7 +298,7 @@ class TestRun {
     return has_failed ? exit_code::test_failed : exit_code::success;
   }
 
-  const Options& options_;
+  const TestArguments& options_;
   const Console& console_;
   const FoundFiles& files_;
   Campaign campaign_;
@@ -292,12 +308,11 @@ class TestRun {
   std::vector<CaseResult> results_;
 };
 
-}  // namespace
-
-int test(const Options& options, const Console& console) {
+int test(const TestArguments& options, const Console& console) {
   FoundFiles files;
   if (!follows(console)) {
-    reserve_outputs(options);
+    reserve_file("--junit", options.junit);
+    require_extension(options.junit, "--junit writes XML", {".xml"});
     for (const std::string& path : options.arguments) find_test_files(path, files);
     check_test_usage(options, files);
   }
@@ -305,5 +320,48 @@ int test(const Options& options, const Console& console) {
   if (console.ranks != nullptr) files.suites = unpack(console.ranks->gather(pack(files.suites))[0]);
   return TestRun(options, console, files).run();
 }
+
+void add_test_options(CLI::App& app, TestArguments& o) {
+  app.add_option("--junit", o.junit, "Also write a JUnit XML report")->type_name("FILE");
+  app.add_flag("-v,--verbose", o.verbose, "Also list the cases that pass");
+  add_repeatable(app, "--filter", o.filters, "TEXT",
+                 "Only cases with this in 'PATH: NAME'; * is any text");
+  app.add_option("--case", o.only_case, "Only the case of that name or number")->type_name("NAME");
+  app.add_option("--shard", o.shard, "Only the Ith of N equal parts, from 1")->type_name("I/N");
+  app.add_option("-j,--jobs", o.jobs, "Cases to run at once (default: one for each core)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+  app.add_option("--timeout", o.timeout, "The time limit for each case (default: 600); 0 is none")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.0, 1e9).description(""));
+  app.add_option("--known-failures", o.known_failures, "A list of cases that must fail")
+      ->type_name("FILE");
+  app.add_flag("--require-tests", o.require_tests, "Fail for a model without a case");
+  app.add_flag("--update", o.update,
+               "Record the results as expected, or write a model's first case");
+  add_device_options(app, o, &o.devices);
+  const std::string group = "A first case";
+  add_feed_options(app, o, group);
+  add_run_options(app, o, group);
+  app.add_option("--restore", o.restore, "Take the variables from a checkpoint")
+      ->type_name("FILE")
+      ->group(group);
+  add_implied_random_feeds(app, o, group);
+}
+
+void declare_test(CLI::App& app, TestArguments& o) {
+  app.add_option("PATH", o.arguments, "Models, test files, and folders to search")->type_name("");
+  add_format(app, o, {"text", "json"});
+  add_test_options(app, o);
+}
+
+}  // namespace
+
+constinit const Command test_command = {
+    "test", "Run the cases in models and test files", "a file or a folder",
+    "  tsrun test models\n"
+    "  tsrun test models/mlp.yaml -d cpu -d opencl --filter sample --verbose\n"
+    "  tsrun test models --shard 1/2 --require-tests --junit report.xml",
+    [](CLI::App& app) { return invocation<TestArguments>(app, declare_test, test); }};
 
 }  // namespace tsrun::cli

@@ -1,11 +1,15 @@
+#include <CLI/CLI.hpp>
 #include <filesystem>
 #include <utility>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/instruments.h"
 #include "cli/interruption.h"
+#include "cli/outputs.h"
 #include "cli/rank_setup.h"
 #include "cli/setup.h"
+#include "cli/shared_options.h"
+#include "cli/train_arguments.h"
 #include "cli/training_report.h"
 #include "core/current_error.h"
 #include "formats/model.h"
@@ -54,7 +58,7 @@ Checkpoint::Columns columns_to_save(const ColumnsByInput& trained_on, Checkpoint
   return columns;
 }
 
-void check_training_options(const Options& options) {
+void check_training_options(const TrainArguments& options) {
   if (options.save_every > 0 && options.save.empty()) throw Error("--save-every needs --save FILE");
   if (!options.eval_feeds.empty() && options.eval_data.empty() && !options.data.empty())
     throw Error("--eval-feed needs held-out rows: add --eval-data");
@@ -68,7 +72,7 @@ void check_training_options(const Options& options) {
   }
 }
 
-void report_interruption(const Options& options, const Console& console,
+void report_interruption(const TrainArguments& options, const Console& console,
                          const TrainingPosition& position) {
   console.err(cat("tsrun: interrupted after step ", position.steps, "; ",
                   options.save.empty() ? "nothing is saved without --save"
@@ -77,7 +81,7 @@ void report_interruption(const Options& options, const Console& console,
 }
 
 /// Makes the ranks share out the rows of each batch.
-void share_batches(const Options& options, const Console& console, const Graph& graph,
+void share_batches(const TrainArguments& options, const Console& console, const Graph& graph,
                    SessionOptions& settings) {
   if (options.data.empty())
     console.err("tsrun: warning: without --data there are no rows to share among the ranks\n");
@@ -100,7 +104,7 @@ void share_batches(const Options& options, const Console& console, const Graph& 
   };
 }
 
-TrainingOptions training_options(const Options& options, const Graph& graph, Ranks* ranks) {
+TrainingOptions training_options(const TrainArguments& options, const Graph& graph, Ranks* ranks) {
   TrainingOptions training{
       .step = {options.step.empty() ? find_step(graph, options.run_first) : options.step},
       .feeds = read_feeds(options, &graph),
@@ -120,7 +124,7 @@ TrainingOptions training_options(const Options& options, const Graph& graph, Ran
 }
 
 /// Sets the size of a batch and the number of epochs. Gives the number of steps that makes.
-std::int64_t schedule(const Options& options, const Console& console, const Graph& graph,
+std::int64_t schedule(const TrainArguments& options, const Console& console, const Graph& graph,
                       const std::vector<Feed>& columns, TrainingOptions& training) {
   const std::optional<std::int64_t> demanded = fixed_batch_size(graph, columns);
   training.batch_size =
@@ -144,7 +148,7 @@ std::int64_t schedule(const Options& options, const Console& console, const Grap
       std::min(steps, options.most_steps > 0 ? static_cast<double>(options.most_steps) : 1e15));
 }
 
-int follow_to_end(Trainer& trainer, const Options& options, const Console& console,
+int follow_to_end(Trainer& trainer, const TrainArguments& options, const Console& console,
                   std::int64_t rows, std::int64_t batch_size, Curves& curves) {
   if (trainer.is_done()) {
     console.err(cat("tsrun: the checkpoint has had ", counted(trainer.position().epoch, "epoch"),
@@ -160,10 +164,13 @@ int follow_to_end(Trainer& trainer, const Options& options, const Console& conso
   return exit_code::after_signal + Interruption::received();
 }
 
-int run_training(Options options, const Console& console, Instruments& instruments) {
+int run_training(TrainArguments options, const Console& console, Instruments& instruments) {
   check_training_options(options);
+  reserve_file("--metrics", options.metrics, FileRole::Metrics);
+  require_extension(options.metrics, "--metrics writes JSON Lines or HTML",
+                    {".jsonl", ".ndjson", ".txt", ".html"});
   note_read(options.warm_start);  // It is an input also where --restore takes its place.
-  share_standard_input(options, console);
+  share_standard_input(options, {options.data, options.eval_data, options.eval_feeds}, console);
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
   TrainingOptions training = training_options(options, graph, console.ranks);
   const std::optional<std::string> loss =
@@ -204,16 +211,19 @@ int run_training(Options options, const Console& console, Instruments& instrumen
                        instruments.curves);
 }
 
-}  // namespace
-
-int train(const Options& options, const Console& console) {
+int train(const TrainArguments& options, const Console& console) {
   Console shared = console;
   // The other ranks could not go on past a break.
   if (!options.breaks.empty()) {
     if (follows(console)) return exit_code::success;
     shared.ranks = nullptr;
   }
-  const Options own = options_of_rank(options, shared);
+  TrainArguments own = options;
+  adapt_to_rank(own, shared);
+  if (follows(shared)) {
+    own.metrics.clear();
+    own.save_every = 0;
+  }
   Instruments instruments(own, shared);
   try {
     return instruments.run([&] { return run_training(own, shared, instruments); });
@@ -224,5 +234,58 @@ int train(const Options& options, const Console& console) {
     throw error.hint("to go on from the last checkpoint, add --restore ", options.save);
   }
 }
+
+void add_training_options(CLI::App& app, TrainArguments& o) {
+  const auto add_count = [&](const std::string& name, std::int64_t& value,
+                             const std::string& help) {
+    app.add_option(name, value, help)
+        ->type_name("N")
+        ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 40).description(""))
+        ->group("Training");
+  };
+  app.add_option("--step", o.step, "The node to run for each batch (default: the one that trains)")
+      ->type_name("NODE")
+      ->group("Training");
+  add_repeatable(app, "--data", o.data, "NAME=@FILE",
+                 "Rows to cut into batches; for CSV, NAME=@FILE:COLUMNS")
+      ->group("Training");
+  add_count("--epochs", o.epochs, "Passes over the data in all, also when resuming (default: 1)");
+  add_count("--batch-size", o.batch_size, "Rows for each step (default: 32)");
+  add_count("--max-steps", o.most_steps, "Stop after this many steps in all");
+  app.add_flag("--no-shuffle", o.no_shuffle, "Take the rows in their order")->group("Training");
+  add_repeatable(app, "--eval-data", o.eval_data, "NAME=@FILE",
+                 "Held-out rows, evaluated after each epoch")
+      ->group("Training");
+  add_repeatable(app, "--eval-feed", o.eval_feeds, "NAME=VALUE",
+                 "Replaces a feed during that evaluation")
+      ->group("Training");
+  app.add_option("--metrics", o.metrics,
+                 "Write each epoch's metrics as JSON Lines, or curves as .html")
+      ->type_name("FILE")
+      ->group("Training");
+  app.add_option("--warm-start", o.warm_start,
+                 "Start a new training from the weights in a checkpoint")
+      ->type_name("FILE")
+      ->group("Training");
+  add_count("--save-every", o.save_every, "Also save after every N steps");
+}
+
+void declare_train(CLI::App& app, TrainArguments& o) {
+  add_subject(app, o, "MODEL", "A model file, or - for standard input");
+  add_format(app, o, {"text", "json"});
+  add_checkpoint_options(app, o, true);
+  add_training_options(app, o);
+  add_evaluation_options(app, o);
+  add_debugging_options(app, o);
+}
+
+}  // namespace
+
+constinit const Command train_command = {
+    "train", "Run a step node over data, with metrics and checkpoints", "a model",
+    "  tsrun train models/linear_regression.yaml --data x=@models/line.csv --data "
+    "y=@models/line.csv --epochs 50\n"
+    "  tsrun train models/word_embeddings.yaml --epochs 200 --save words.safetensors",
+    [](CLI::App& app) { return invocation<TrainArguments>(app, declare_train, train); }};
 
 }  // namespace tsrun::cli

@@ -52,7 +52,7 @@ bool is_interrupted(Ranks* ranks) {
 
 }  // namespace
 
-TrainingReport::TrainingReport(const Options& options, const Console& console,
+TrainingReport::TrainingReport(const TrainArguments& options, const Console& console,
                                const TrainingPosition& start, std::int64_t rows,
                                std::int64_t batch_size, Curves& curves)
     : options_(options),

@@ -2,8 +2,8 @@
 
 #include <fstream>
 
-#include "cli/options.h"
 #include "cli/progress.h"
+#include "cli/train_arguments.h"
 #include "tools/profile/curves.h"
 #include "tools/train/trainer.h"
 
@@ -12,8 +12,9 @@ namespace tsrun::cli {
 /// The progress bar, a line on standard output for each epoch, the curves and the metrics file.
 class TrainingReport : public TrainingObserver {
  public:
-  TrainingReport(const Options& options, const Console& console, const TrainingPosition& start,
-                 std::int64_t rows, std::int64_t batch_size, Curves& curves);
+  TrainingReport(const TrainArguments& options, const Console& console,
+                 const TrainingPosition& start, std::int64_t rows, std::int64_t batch_size,
+                 Curves& curves);
 
   /// Runs the trainer, and gives whether it came to its end.
   bool follow(Trainer& trainer);
@@ -28,7 +29,7 @@ class TrainingReport : public TrainingObserver {
   Curve& curve(const std::string& name, const std::string& metric);
   void write_metrics(const std::string& line);
 
-  const Options& options_;
+  const TrainArguments& options_;
   const Console& console_;
   Curves& curves_;
   TrainingPosition start_;

@@ -16,15 +16,6 @@ void change_all(Operand& operand, const std::function<void(Operand&)>& change) {
 
 }  // namespace
 
-std::string DeclaredType::text() const {
-  if (!shape) return cat(dtype);
-  std::vector<std::string> sizes;
-  for (const Dimension& axis : *shape) {
-    sizes.push_back(axis.size ? cat(*axis.size) : axis.name.empty() ? "?" : axis.name);
-  }
-  return cat(dtype, "[", join(sizes), "]");
-}
-
 NodeId Graph::add(Node node) {
   const NodeId id = size();
   if (id == most_nodes) throw too_many_nodes(node.span);

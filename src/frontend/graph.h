@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/declared_type.h"
 #include "core/error.h"
 #include "ops/op.h"
 
@@ -62,21 +63,6 @@ struct Operand {
   static Operand text(std::string_view text) {
     return of(Literal{Tensor::of_strings({}, {std::string(text)}), false});
   }
-};
-
-/// One axis of a declared type: a fixed size, a name that the feeds bind, or neither for any size.
-struct Dimension {
-  std::optional<std::int64_t> size;
-  std::string name;
-  bool is_label = false;  ///< As in ONNX, where axes of one name may still differ in size.
-};
-
-struct DeclaredType {
-  DType dtype = DType::Float32;
-  std::optional<std::vector<Dimension>> shape;  ///< Without one, any rank.
-
-  /// "float32[N, 4]"
-  std::string text() const;
 };
 
 struct Node {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/commands.h"
+#include "cli/command_line.h"
 #include "ops/registry.h"
 
 namespace tsrun::generate {

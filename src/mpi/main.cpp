@@ -5,7 +5,7 @@
 #include <climits>
 #include <limits>
 
-#include "cli/commands.h"
+#include "cli/command_line.h"
 #include "mpi/mpi_ranks.h"
 #include "mpi/seat.h"
 #include "tools/ranks/packing.h"

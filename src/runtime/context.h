@@ -15,6 +15,9 @@ struct Context {
 
   DeviceCatalog devices;
   WeightStore weights;
+  /// A `while` fails after this many trips, unless it is 0. It is for runs on random feeds, for
+  /// which the model may never have been meant.
+  std::int64_t most_trips = 0;
   /// Whether each program is verified after each pass.
   bool verifies = std::getenv("TSRUN_VERIFY") != nullptr;
 };

@@ -3,13 +3,13 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "runtime/trip_limit.h"
 
 namespace tsrun {
 
 LoopRunner::LoopRunner(const Plan& outer, const Schedule::Step& step, Context& context, bool fuse,
                        Workspace& workspace)
     : loop_(*outer.program()[step.value].as<prim::Loop>()),
+      context_(context),
       is_constant_(step.phase == Phase::Setup),
       device_(context.devices[outer.placement().device_of[outer.program()[step.value].origin]]),
       rows_(loop_.sliced, Recycler(device_)),
@@ -80,7 +80,7 @@ std::int64_t LoopRunner::run(const std::vector<DeviceMemory>& inputs, Bindings& 
 
   std::int64_t trips = 0;
   for (bool goes_on = loop_.stops || count > 0; goes_on; ++trips) {
-    if (loop_.stops && most_trips > 0 && trips == most_trips) {
+    if (loop_.stops && context_.most_trips > 0 && trips == context_.most_trips) {
       throw Error("a loop has not ended after ", trips, " trips on random feeds")
           .as(Error::Kind::Runtime)
           .hint("give it real ones with -i");

@@ -35,6 +35,7 @@ class LoopRunner {
   void copy(Address from, Address to, std::size_t bytes);
 
   prim::Loop loop_;
+  const Context& context_;
   bool is_constant_;
   Device& device_;
   std::unique_ptr<Plan> body_;

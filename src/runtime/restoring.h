@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "formats/checkpoint.h"
 #include "frontend/graph.h"
+#include "io/checkpoints/checkpoint.h"
 
 // How a checkpoint fits a model.
 

@@ -1,8 +1,8 @@
 #include "runtime/services.h"
 
 #include "core/error.h"
-#include "formats/checkpoint.h"
-#include "formats/tensor_stream/checkpoint.h"
+#include "io/checkpoints/checkpoint.h"
+#include "io/checkpoints/saver.h"
 #include "io/confinement.h"
 #include "io/file.h"
 #include "io/file_ledger.h"

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "formats/checkpoint.h"
 #include "frontend/environment.h"
+#include "io/checkpoints/checkpoint.h"
 #include "runtime/plan.h"
 
 namespace tsrun {

@@ -1,5 +1,5 @@
 #include "core/convert.h"
-#include "formats/tensor_stream/checkpoint.h"
+#include "io/checkpoints/saver.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 

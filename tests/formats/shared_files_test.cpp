@@ -2,8 +2,8 @@
 
 #include <fstream>
 
-#include "formats/checkpoint.h"
 #include "formats/model.h"
+#include "io/checkpoints/checkpoint.h"
 #include "tests/support/files.h"
 #include "tests/support/onnx_bytes.h"
 

@@ -4,7 +4,7 @@
 
 #include <regex>
 
-#include "formats/checkpoint.h"
+#include "io/checkpoints/checkpoint.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
 #include "tests/support/gem.h"

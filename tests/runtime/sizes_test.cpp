@@ -4,8 +4,8 @@
 
 #include "core/memory.h"
 #include "tests/support/command.h"
-#include "tests/support/errors.h"
 #include "tests/support/evaluate.h"
+#include "tests/support/files.h"
 #include "tests/support/tensors.h"
 
 using namespace tsrun;

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "cli/commands.h"
+#include "cli/command_line.h"
 
 namespace tsrun {
 

@@ -1,4 +1,4 @@
-#include "formats/checkpoint.h"
+#include "io/checkpoints/checkpoint.h"
 
 #include <doctest/doctest.h>
 

@@ -1,6 +1,6 @@
 // Training and evaluation, and the ways to start from a checkpoint.
 
-#include "formats/checkpoint.h"
+#include "io/checkpoints/checkpoint.h"
 #include "tests/support/json.h"
 #include "tests/support/work_folder.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "formats/checkpoint.h"
+#include "io/checkpoints/checkpoint.h"
 #include "io/document/document.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"

@@ -2,10 +2,10 @@
 
 #include "core/abort.h"
 #include "core/scoped_value.h"
-#include "formats/checkpoint.h"
 #include "formats/model.h"
 #include "formats/translation.h"
 #include "frontend/analysis.h"
+#include "io/checkpoints/checkpoint.h"
 #include "io/file.h"
 
 namespace tsrun {

@@ -11,35 +11,7 @@ Shape read_shape(const Doc* doc) {
   return shape;
 }
 
-/// Strings are packed as a second YAML document, which holds a flat list.
-Tensor unpack_strings(std::string_view text, const Shape& shape) {
-  const Doc list = parse_document(make_source("packed strings", std::string(text)));
-  std::vector<std::string> strings;
-  for (const Doc& item : list.as_list("packed strings")) {
-    strings.emplace_back(item.is(Doc::Kind::String) ? item.as_string("a string") : item.spelling());
-  }
-  if (std::ssize(strings) != element_count(shape)) {
-    throw Error("the shape ", shape, " needs ", element_count(shape), " strings, but there are ",
-                strings.size());
-  }
-  return Tensor::of_strings(shape, std::move(strings));
-}
-
 }  // namespace
-
-Tensor unpack(std::string_view bytes, const TensorType& type) {
-  if (type.dtype == DType::String) return unpack_strings(bytes, type.shape);
-  const DType stored = type.dtype == DType::Float16 ? DType::Float32
-                       : type.dtype == DType::Bool  ? DType::UInt8
-                                                    : type.dtype;
-  const TensorType packed{stored, type.shape};
-  if (bytes.size() != packed.bytes()) {
-    throw Error("a ", type, " needs ", packed.bytes(), " bytes, but there are ", bytes.size());
-  }
-  Tensor tensor(packed);
-  std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.data());
-  return convert(tensor, type.dtype);
-}
 
 Tensor read_constant(const GemNode& node) {
   const Doc* value = node.attribute("value");

@@ -32,17 +32,6 @@ DType promote(DType a, DType b) {
 
 }  // namespace
 
-const Doc* field(const Doc& map, std::string_view name) {
-  const Doc* value = map.find(cat(":", name));
-  if (value == nullptr) value = map.find(name);
-  return value != nullptr && !value->is(Doc::Kind::Null) ? value : nullptr;
-}
-
-std::string symbol(const Doc& doc, std::string_view what) {
-  const std::string& text = doc.as_string(what);
-  return doc.is_plain() && text.starts_with(':') ? text.substr(1) : text;
-}
-
 std::vector<Operand> operands(const std::vector<Item>& items) {
   std::vector<Operand> list;
   list.reserve(items.size());

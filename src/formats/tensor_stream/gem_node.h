@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "formats/tensor_stream/gem_variables.h"
 #include "frontend/graph.h"
-#include "io/document/document.h"
+#include "io/checkpoints/gem_values.h"
 
 namespace tsrun::tensor_stream {
 
@@ -78,17 +78,10 @@ class GemNode {
   std::vector<Item> inputs_;
 };
 
-/// The value under a key that may be written as a Ruby symbol. Null if it is absent or null.
-const Doc* field(const Doc& map, std::string_view name);
-/// The text of a string, without the colon of a symbol.
-std::string symbol(const Doc& doc, std::string_view what);
-
 std::vector<Operand> operands(const std::vector<Item>& items);
 inline Operand dtype_operand(DType dtype) { return Operand::text(name_of(dtype)); }
 
 /// The value of a `const` node.
 Tensor read_constant(const GemNode& node);
-/// `count` elements as the gem packs them, in old models and in checkpoints.
-Tensor unpack(std::string_view bytes, const TensorType& type);
 
 }  // namespace tsrun::tensor_stream

@@ -4,7 +4,8 @@
 #include <array>
 #include <map>
 
-#include "frontend/graph.h"
+#include "core/declared_type.h"
+#include "core/error.h"
 #include "io/csv/spelling.h"
 
 namespace tsrun::csv {

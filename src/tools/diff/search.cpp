@@ -1,7 +1,6 @@
 #include "tools/diff/search.h"
 
 #include "core/scoped_value.h"
-#include "runtime/trip_limit.h"
 #include "tools/diff/pairing.h"
 
 namespace tsrun {
@@ -92,7 +91,7 @@ std::optional<std::int64_t> RandomRounds::find_suspect(std::int64_t first,
 }
 
 Comparison RandomRounds::compare(const Limits& limits) {
-  const ScopedValue limit(most_trips, feeds_.trip_limit());
+  const ScopedValue limit(reference_.context.most_trips, feeds_.trip_limit());
   Comparison comparison = compare_sides(reference_, candidate_, limits);
   if (comparison.differs()) return comparison;
   // A suspect may only have larger values, and then it sets the tolerance for the rounds after it.

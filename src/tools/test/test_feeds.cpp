@@ -3,7 +3,6 @@
 #include <array>
 
 #include "core/scoped_value.h"
-#include "runtime/trip_limit.h"
 #include "schedule/work.h"
 #include "tools/test/compare.h"
 
@@ -173,7 +172,7 @@ TestFeeds::TestFeeds(UnfedRun run)
   if (inputs.empty()) return;
   // If no choice works, the error is best told of the plainest.
   choice_.inputs = sized(inputs, sizes, Sizing::Ones);
-  const ScopedValue limit(most_trips, most_trips_of_trial);
+  const ScopedValue limit(run_.context.most_trips, most_trips_of_trial);
   try_sizings(inputs, sizes);
   // Exporters often fix one size at 1, and all the same declare it open.
   DimensionSizes all_ones = sizes;

@@ -3,8 +3,9 @@
 #include <charconv>
 #include <filesystem>
 
-#include "formats/tensor_stream/checkpoint.h"
-#include "formats/tensor_stream/gem_node.h"
+#include "core/error.h"
+#include "io/checkpoints/gem_values.h"
+#include "io/checkpoints/saver.h"
 #include "io/confinement.h"
 #include "io/file.h"
 

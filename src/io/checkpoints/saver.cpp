@@ -1,10 +1,11 @@
-#include "formats/tensor_stream/checkpoint.h"
+#include "io/checkpoints/saver.h"
 
 #include <cstdio>
 
 #include "core/convert.h"
+#include "core/error.h"
 #include "core/unicode.h"
-#include "formats/tensor_stream/gem_node.h"
+#include "io/checkpoints/gem_values.h"
 #include "io/document/base64.h"
 #include "io/tensors/binary.h"
 #include "io/tensors/compression.h"

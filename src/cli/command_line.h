@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cli/console.h"
-#include "cli/options.h"
 
 namespace tsrun::cli {
 
@@ -22,18 +21,5 @@ std::vector<CommandHelp> describe_commands();
 
 /// Runs a command line, given without the program's name, and gives its exit code.
 int run_command_line(std::vector<std::string> arguments, const Console& console);
-
-int run(const Options& options, const Console& console);
-int eval(const Options& options, const Console& console);
-int bench(const Options& options, const Console& console);
-int batch(const Options& options, const Console& console);
-int diff(const Options& options, const Console& console);
-int show(const Options& options, const Console& console);
-int train(const Options& options, const Console& console);
-int check(const Options& options, const Console& console);
-int convert(const Options& options, const Console& console);
-int test(const Options& options, const Console& console);
-int ops(const Options& options, const Console& console);
-int devices(const Options& options, const Console& console);
 
 }  // namespace tsrun::cli

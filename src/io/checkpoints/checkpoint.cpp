@@ -1,9 +1,9 @@
-#include "formats/checkpoint.h"
+#include "io/checkpoints/checkpoint.h"
 
 #include <filesystem>
 
 #include "core/error.h"
-#include "formats/tensor_stream/checkpoint.h"
+#include "io/checkpoints/saver.h"
 #include "io/file.h"
 #include "io/file_ledger.h"
 #include "io/tensors/data_file.h"
