@@ -165,7 +165,11 @@ Value reshape(Value x, Dims shape) {
 
 Value reinterpret(Value x, Dims shape) {
   const Program& program = x.builder().program();
-  const Value stored(x.builder(), program.storage_of(x.id()));
+  // A shape from data stays on the way, since what follows must wait for its checks.
+  ValueId id = x.id();
+  while (program[id].as<prim::Reshape>() != nullptr && program[id].binders.empty())
+    id = program[id].inputs[0];
+  const Value stored(x.builder(), id);
   if (shape == x.shape()) return x;
   if (shape == stored.shape()) return stored;
   return x.builder().emit(prim::Reshape{std::move(shape)}, {stored});

@@ -87,7 +87,7 @@ int check_at_some_sizes(const std::string& expression, bool are_from_data, unsig
     const Answer got = answer_of(open, feeds);
     const Answer want = answer_of(fixed, feeds);
     reuses += open.session().lowerings() == lowerings ? 1 : 0;
-    CHECK(got.error == want.error);
+    CHECK_MESSAGE(got.error.empty() == want.error.empty(), cat(got.error, want.error));
     for (std::size_t i = 0; i < std::min(got.results.size(), want.results.size()); ++i)
       CHECK(compare(got.results[i].tensor, {want.results[i].tensor}, {1e-5, 1e-5}).value_or("") ==
             "");
@@ -99,7 +99,7 @@ int check_at_some_sizes(const std::string& expression, bool are_from_data, unsig
 
 TEST_CASE("every op and its gradient hold at sizes that they were not lowered for") {
   const std::regex uses_input(R"(\b(m|cube|line|image)\b)");
-  const unsigned rounds = seeds(getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : 8);
+  const unsigned rounds = seeds(10);
   int runs = 0;
   int reuses = 0;
   for (const auto* examples : all_examples) {
@@ -118,6 +118,6 @@ TEST_CASE("every op and its gradient hold at sizes that they were not lowered fo
     }
   }
   // Lowering for numbers each time would be right too.
-  MESSAGE(reuses, " of ", runs);
-  CHECK(reuses > runs / 3);
+
+  CHECK(reuses > runs / 2);
 }

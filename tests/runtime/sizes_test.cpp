@@ -43,7 +43,7 @@ outputs: [cache, last]
 
 const std::string table_of_rows = R"(
 inputs: {at: 'int32[2, 1]', value: 'float32[]'}
-variables: {rows: {initial: 'zeros([1000, 500])'}}
+variables: {rows: 'zeros([1000, 500])'}
 nodes:
   update: assign(rows, tensor_scatter_nd_add(rows, at, fill([2, 500], value)))
   total: {expr: 'sum(rows[:3, 0])', after: update}
