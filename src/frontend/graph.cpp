@@ -92,7 +92,9 @@ Error duplicate_name(const Node& second, const Node& first) {
 }
 
 std::vector<const Operand*> operands_of(const Node& node, Operands which) {
+  constexpr std::size_t usual_count = 8;
   std::vector<const Operand*> operands;
+  operands.reserve(usual_count);
   const auto add_all = [&](const std::vector<Operand>& list) {
     for (const Operand& operand : list) operands.push_back(&operand);
   };

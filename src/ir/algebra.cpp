@@ -141,14 +141,20 @@ Value widen(Value x) {
 
 Value map(Scalar function, std::vector<Value> operands) {
   const DType dtype = is_comparison(function) ? DType::Bool : operands.back().dtype();
-  Dims shape;
-  for (const Value operand : operands)
-    shape = broadcast_shapes(operand.builder(), shape, operand.shape());
+  Builder& builder = operands[0].builder();
+  Dims shape = operands[0].shape();
+  const auto fits = [&](Value operand) {
+    return builder.program()[operand.id()].type.shape == shape;
+  };
+  for (const Value operand : operands) {
+    if (!fits(operand)) shape = broadcast_shapes(builder, shape, operand.shape());
+  }
   for (Value& operand : operands) {
-    operand = broadcast_to(function == Scalar::Select ? operand : widen(operand), shape);
+    if (function != Scalar::Select) operand = widen(operand);
+    if (!fits(operand)) operand = broadcast_to(operand, shape);
   }
   const DType computed = is_comparison(function) ? DType::Bool : operands.back().dtype();
-  return cast(operands[0].builder().emit(prim::Map{function, computed}, operands), dtype);
+  return cast(builder.emit(prim::Map{function, computed}, operands), dtype);
 }
 
 Value select(Value condition, Value if_true, Value if_false) {

@@ -51,6 +51,8 @@ OriginId Builder::begin(Origin origin) {
 Value Builder::emit(Primitive primitive, const std::vector<Value>& inputs) {
   Instruction instruction{.primitive = std::move(primitive), .origin = origin_};
   std::vector<const ValueType*> types;
+  types.reserve(inputs.size());
+  instruction.inputs.reserve(inputs.size());
   for (const Value input : inputs) {
     instruction.inputs.push_back(input.id());
     types.push_back(&program_[input.id()].type);

@@ -73,6 +73,7 @@ std::size_t Call::find(std::string_view name) const {
 DType Call::tensor_dtype(std::size_t index) const {
   const Param& param = op_.params[index];
   std::vector<const Datum*> together;
+  together.reserve(arguments_.size());
   std::optional<DType> stated;
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
     if (i != index && !(shares_dtype(param) && shares_dtype(op_.params[i]))) continue;

@@ -218,6 +218,7 @@ std::vector<NamedTensor> Session::variables(const std::vector<Feed>& feeds) {
 
 std::vector<FeedType> Session::types_of(const std::vector<Feed>& feeds) {
   std::vector<FeedType> types;
+  types.reserve(feeds.size());
   std::vector<Error> errors;
   for (const Feed& feed : feeds) {
     try {

@@ -99,9 +99,10 @@ void TileRunner::store(const Tile& tile, std::byte* output) {
       (step.action == Action::Chain || (row_stride == columns_ && output != core_));
   if (row_stride == columns_) read_ahead(to, step);
   run(tile, is_direct ? Destination{to, *row_stride} : Destination());
-  if (states_[last].values != to)
-    copy_box(to, layout.strides.data(), dense(last), strides_.data(), {extents_.data(), rank_},
-             step.element_bytes);
+  if (states_[last].values == to) return;
+  if (points_ == 1) return static_cast<void>(std::memcpy(to, dense(last), step.element_bytes));
+  copy_box(to, layout.strides.data(), dense(last), strides_.data(), {extents_.data(), rank_},
+           step.element_bytes);
 }
 
 void TileRunner::run(const Tile& tile, Destination destination) {

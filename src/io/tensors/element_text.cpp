@@ -70,6 +70,14 @@ void append_decimal(std::string& out, const Decimal& decimal) {
   }
 }
 
+/// The same, but faster, for a float32 of a usual size.
+void append_without_exponent(std::string& out, float magnitude) {
+  std::array<char, 24> text{};
+  char* end = std::to_chars(text.begin(), text.end(), magnitude, std::chars_format::fixed).ptr;
+  if (magnitude == static_cast<float>(static_cast<int>(magnitude))) end = std::copy_n(".0", 2, end);
+  out.append(text.data(), end - text.data());
+}
+
 template <FloatElement T>
 void append_float(std::string& out, T element) {
   const auto value = as_builtin(element);
@@ -78,6 +86,8 @@ void append_float(std::string& out, T element) {
     out += std::isnan(value) ? "nan" : "inf";
   } else if constexpr (HalfElement<T>) {
     append_decimal(out, Decimal(shortest_stand_in<T>(std::abs(value))));
+  } else if (std::is_same_v<T, float> && std::abs(value) >= 1e-3 && std::abs(value) < 1e6) {
+    append_without_exponent(out, static_cast<float>(std::abs(value)));
   } else {
     append_decimal(out, Decimal(std::abs(value)));
   }
