@@ -24,7 +24,7 @@ struct Dim::Sum {
 
 namespace {
 
-constexpr int heaviest_dim = 2000;
+constexpr int heaviest_dim = 8000;
 
 std::int64_t saturated_sum(std::int64_t a, std::int64_t b) {
   std::int64_t sum = 0;
@@ -113,6 +113,15 @@ bool stretches_with(Dim size, Dim part) {
                           (stretches_with(factor->a, part) || stretches_with(factor->b, part)));
 }
 
+/// Two divisions in a row are one, which keeps the sizes after many strides short.
+Dim quotient_of(Dim a, std::int64_t divisor) {
+  const Factor* inner = lone_factor(a - a.constant());
+  const bool merges = inner != nullptr && inner->kind == Factor::Kind::Quotient &&
+                      inner->b.is_fixed() && std::max(inner->b.fixed(), divisor) <= INT32_MAX;
+  return merges ? (inner->a + a.constant() * inner->b) / (inner->b * divisor)
+                : factor_of({Factor::Kind::Quotient, nullptr, a, divisor});
+}
+
 /// What is a multiple of the divisor is divided at once, and the rest is put in its lowest terms.
 Dim divide_by_number(Dim a, std::int64_t divisor) {
   const std::int64_t rounds_down = a.constant() % divisor < 0 ? 1 : 0;
@@ -128,8 +137,7 @@ Dim divide_by_number(Dim a, std::int64_t divisor) {
   for (Dim::Term& term : others) term.coefficient /= common;
   const Dim quotient = Dim::of(std::move(whole), a.constant() / divisor - rounds_down);
   if (others.empty()) return quotient;
-  return quotient + factor_of({Factor::Kind::Quotient, nullptr,
-                               Dim::of(std::move(others), rest / common), divisor / common});
+  return quotient + quotient_of(Dim::of(std::move(others), rest / common), divisor / common);
 }
 
 std::string operand_text(Dim size) {

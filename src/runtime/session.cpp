@@ -81,6 +81,9 @@ void Session::prepare_again(const std::vector<Feed>& feeds, const std::vector<Fe
       return prepare_once(feeds, fetches, needs_numbers);
     } catch (const Abort& abort) {
       if (!recovers_from(abort)) throw;
+    } catch (const TooIntricate&) {
+      if (needs_numbers) throw;
+      needs_numbers = is_second_try_ = true;
     }
   }
 }

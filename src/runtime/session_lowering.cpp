@@ -77,6 +77,8 @@ Lowered& Session::find_or_lower(Run& run, const std::vector<Fetch>& fetches, boo
         run, needs_numbers ? Signature{run.types, fetches} : open_signature(run.types, fetches)));
   } catch (const FailedCheck&) {
     if (needs_numbers) throw std::logic_error("a size is not as it was read");
+  } catch (const TooIntricate&) {
+    if (needs_numbers) throw;
   }
   is_second_try_ = true;
   return find_or_lower(run, fetches, true);

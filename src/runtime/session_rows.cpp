@@ -35,12 +35,15 @@ Lowered::ForRows& Session::for_rows(Run& run, const std::vector<Fetch>& fetches,
   for (const ValueGuard& guard : lowered.value_guards) {
     if (!row_value_bytes(guard.plan->program(), first_of_row).empty()) return rows;
   }
-  // The passes know the shapes of one row.
-  const Program program = run_passes(lowered.program(), options_.optimize, context_.verifies);
-  rows.program = vmap(program, first_of_row, Dim::of(rows_symbol()));
-  rows.row_bytes = row_value_bytes(program, first_of_row);
-  for (const ValueId output : program.outputs)
-    rows.row_bytes.push_back(program[output].type.bytes());
+  try {
+    // The passes know the shapes of one row.
+    const Program program = run_passes(lowered.program(), options_.optimize, context_.verifies);
+    rows.row_bytes = row_value_bytes(program, first_of_row);
+    for (const ValueId output : program.outputs)
+      rows.row_bytes.push_back(program[output].type.bytes());
+    rows.program = vmap(program, first_of_row, Dim::of(rows_symbol()));
+  } catch (const TooIntricate&) {  // NOLINT(bugprone-empty-catch): each row then runs by itself
+  }
   return rows;
 }
 

@@ -70,6 +70,7 @@ TEST_CASE("sizes that are equal by algebra are one expression") {
   const Dim p = Dim::of(p_symbol);
   CHECK((n + p) * (n - p) == n * n - p * p);
   CHECK((6 * n * p + 3 * n) / (3 * n) == 2 * p + 1);
+  CHECK(((n + 1) / 2 + 1) / 2 == (n + 3) / 4);
   CHECK(min(n + 2, n) == n);
   CHECK(max(n, 0) == n);
   CHECK(cat(ValueType(DType::Float32, {n + p, 2})) == "float32[N + P, 2]");
