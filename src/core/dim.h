@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <exception>
 #include <span>
 #include <string>
 #include <vector>
@@ -84,7 +85,9 @@ struct Dim::Factor {
 };
 
 /// Thrown for an expression of thousands of parts, which would take too long to work with.
-struct TooIntricate {};
+struct TooIntricate : std::exception {
+  const char* what() const noexcept override { return "the formula for a size is too long"; }
+};
 
 inline Dim operator+(Dim a, Dim b) { return a += b; }
 inline Dim operator-(Dim a, Dim b) { return a -= b; }

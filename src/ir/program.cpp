@@ -13,6 +13,12 @@ bool Instruction::varies() const {
          !named_sizes().is_fixed();
 }
 
+std::string Origin::path() const {
+  // A node with several results has a name for each.
+  const std::string_view caller = std::string_view(node).substr(0, node.find(','));
+  return inner.empty() ? node : cat(caller, inner.starts_with('/') ? "" : "/", inner);
+}
+
 bool Instruction::is_view() const {
   return std::visit([]<class P>(const P&) { return IsView<P>; }, primitive);
 }

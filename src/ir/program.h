@@ -29,10 +29,8 @@ struct Origin {
   /// In an imported model: the name that its node has there.
   std::string inner;
 
-  /// "encoder/layer.0/MatMul", for the name of a kernel.
-  std::string path() const {
-    return inner.empty() ? node : cat(node, inner.starts_with('/') ? "" : "/", inner);
-  }
+  /// For the name of a kernel: "encoder/layer.0/MatMul".
+  std::string path() const;
 };
 
 struct Instruction {

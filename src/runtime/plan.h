@@ -23,7 +23,9 @@ struct Stored {
 
 /// Thrown by a plan whose sizes are not as lowering assumed. It is no Error: lowering for the
 /// numbers at hand gives the result, or else tells what is wrong.
-struct FailedCheck {};
+struct FailedCheck : std::exception {
+  const char* what() const noexcept override { return "a size is not as it was assumed"; }
+};
 
 /// A program that is fused and compiled, for any values of its symbols. Running it is a walk over
 /// flat arrays.

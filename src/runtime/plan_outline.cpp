@@ -64,6 +64,7 @@ class Outliner {
     outline.kind = StepOutline::Kind::Kernel;
     outline.op = kernel.work ? describe(kernel) : host->label;
     outline.op_type = op_type_of(kernel);
+    outline.is_open = !kernel.symbols.empty();
     outline.work = work_of(program_, kernel, program_.usual);
     add_nodes(kernel, outline);
   }
@@ -74,6 +75,10 @@ class Outliner {
     Names gradients;
     for (const ValueId value : kernel.covers) {
       const Origin& origin = program_.origin_of(value);
+      // Layers with equal biases share the view of them, which bears the name of the first.
+      const bool is_shared = !origin.inner.empty() && value != kernel.output &&
+                             program_[program_.source_of(value)].as<prim::Constant>() != nullptr;
+      if (is_shared) continue;
       nodes.add(origin.path());
       if (origin.differentiates) gradients.add(origin.differentiates->path());
       for (auto [entry, end] = by_result_.equal_range(value); entry != end; ++entry)

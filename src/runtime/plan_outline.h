@@ -26,6 +26,7 @@ struct StepOutline {
   std::string device;
   std::string from;  ///< For a transfer: the other device.
   Work work;
+  bool is_open = false;            ///< Its work depends on a symbol.
   std::vector<int> sources;        ///< The earlier kernels whose results it reads.
   std::vector<std::string> feeds;  ///< The fed nodes that it reads.
 };

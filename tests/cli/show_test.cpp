@@ -223,3 +223,34 @@ TEST_CASE("a long model without scopes folds into runs of nodes") {
   check_contains(folder.read("graph.dot"), "n11 to n20");
   CHECK(boxes({"--unfold", "*"}) == 402);
 }
+
+TEST_CASE("sizes are shown as formulas, and a kernel has the names of an imported model's nodes") {
+  const TempDir folder;
+  folder.write("net.yaml", "inputs: {x: 'float32[M, 2]'}\nnodes: {squashed: tanh(x)}");
+  const std::string model = folder.write("model.yaml", R"(
+imports: {net: net.yaml}
+inputs: {a: 'float32[N, 2]', b: 'float32[P, 2]'}
+nodes:
+  both: concat([a, b])
+  head: both[:4096]
+  y: net(head)
+  count: sum(boolean_mask(y, y > 0))
+)");
+  const std::string nodes = tsrun_with({"show", model, "--nodes"}).out;
+  check_contains(nodes, "float32[N + P, 2]");
+  check_contains(nodes, "float32[min(N + P, 4096), 2]");
+  check_contains(tsrun_with({"show", model, "--plan"}).out, "y/squashed");
+  check_contains(tsrun_with({"show", model, "--plan", "--format", "json"}).out, R"("flops": null)");
+}
+
+TEST_CASE("check reports a mismatch that no size would mend, and no other") {
+  const TempDir folder;
+  const auto check_sum = [&](const std::string& sum) {
+    return tsrun_with(
+        {"check", folder.write("model.yaml", "inputs: {x: 'float32[N]'}\nnodes:\n  y: " + sum)});
+  };
+  check_contains(check_sum("pad(x, [[1, 1]]) + pad(x, [[1, 2]])").err,
+                 "sizes N + 2 and N + 3 differ");
+  CHECK(check_sum("x + ones([3])").code == 0);
+  CHECK(check_sum("x[1:] + x[:-1]").code == 0);
+}

@@ -123,8 +123,7 @@ void Runner::run_together(const Group& group, std::int64_t first, std::int64_t c
   } catch (const Abort& abort) {
     if (abort.cause() == Abort::Cause::Memory && count > 1) rows_that_fit_ = fewer_rows(count);
     recovers_from(abort);
-  } catch (const FailedCheck&) {     // NOLINT(bugprone-empty-catch): a single row meets it again
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a single row meets it again
   }
   const std::int64_t fewer = fewer_rows(count);
   for (std::int64_t row = first; row < first + count; row += fewer) {

@@ -51,6 +51,15 @@ std::vector<std::string> find_open_dimensions(const Graph& graph, Assumptions kn
   return open;
 }
 
+/// With the sizes that the states of a loop have in its first trip.
+Bindings in_first_trip(const Program& program, ValueId value, Bindings sizes) {
+  const auto* loop = program[value].as<prim::Loop>();
+  for (std::size_t i = 0; loop != nullptr && i < loop->carried; ++i)
+    sizes.bind(loop->binds, loop->carried_type(i).shape,
+               sizes(program[program[value].inputs[i]].type.shape));
+  return sizes;
+}
+
 void count_flops(const Program& program, const Bindings& sizes, NodeFacts& facts) {
   // What depends on a placeholder is the body of a loop, which the loop itself counts.
   std::vector<bool> is_in_body(program.size());
@@ -60,8 +69,9 @@ void count_flops(const Program& program, const Bindings& sizes, NodeFacts& facts
                                             [&](ValueId input) { return is_in_body[input]; });
     Symbols symbols;
     program.add_symbols_of(program[value], symbols);
-    const double flops =
-        is_in_body[value] || !sizes.has_all(symbols) ? 0 : cost_of(program, value, sizes).flops;
+    const double flops = is_in_body[value] || !sizes.has_all(symbols)
+                             ? 0
+                             : cost_of(program, value, in_first_trip(program, value, sizes)).flops;
     if (flops == 0) continue;
     facts.nodes[program.origin_of(value).node].flops += flops;
     facts.flops_by_op[program.origin_of(value).op] += flops;

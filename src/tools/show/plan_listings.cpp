@@ -38,12 +38,10 @@ std::vector<Row> rows_of(const Plan& outer) {
 
 std::vector<std::optional<std::int64_t>> known_sizes(const Dims& shape) {
   std::vector<std::optional<std::int64_t>> sizes;
-  for (const Dim size : shape) sizes.push_back(size.is_fixed() ? std::optional(size.fixed()) : std::nullopt);
+  for (const Dim size : shape)
+    sizes.push_back(size.is_fixed() ? std::optional(size.fixed()) : std::nullopt);
   return sizes;
 }
-
-/// The work of a step with open sizes is only an estimate.
-bool is_counted(const StepOutline& step) { return step.open_type.shape.is_fixed(); }
 
 }  // namespace
 
@@ -54,7 +52,8 @@ std::string plan_text(const Plan& plan) {
   for (const auto& [name, when, step] : rows) {
     kernels += name.empty() ? 0 : 1;
     table.add({name, cat(when), step.device, name.empty() ? "transfer from " + step.from : step.op,
-               cat(step.open_type), is_counted(step) && step.work.flops > 0 ? rounded_count(step.work.flops) : "",
+               cat(step.open_type),
+               !step.is_open && step.work.flops > 0 ? rounded_count(step.work.flops) : "",
                describe_nodes(step)});
   }
   return cat("plan: ", counted(kernels, "kernel"), ", ",
@@ -72,7 +71,7 @@ std::vector<JsonObject> plan_json(const Plan& plan) {
       object.add("kind", "kernel")
           .add("name", row.name)
           .add("op", step.op)
-          .add("flops", is_counted(step) ? std::optional(step.work.flops) : std::nullopt);
+          .add("flops", step.is_open ? std::nullopt : std::optional(step.work.flops));
     }
     return object.add("when", row.when)
         .add("device", step.device)
