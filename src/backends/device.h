@@ -45,6 +45,13 @@ struct Address {
   std::size_t offset = 0;
 };
 
+/// What a device's compiler has done so far.
+struct BuildCounts {
+  std::int64_t builds = 0;  ///< Programs that are built side by side count as one.
+  std::int64_t compiled_kernels = 0;
+  std::int64_t loaded_kernels = 0;  ///< From the cache on disk.
+};
+
 /// A compiled kernel. It must not outlive its device.
 class Launch {
  public:
@@ -74,8 +81,11 @@ class Device {
     return std::nullopt;
   }
 
-  /// All of a plan's kernels at once, because starting a compiler is slow.
   virtual std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) = 0;
+  /// Starting a compiler is slow, so a device may put off what compile() and resize() call for
+  /// until this, or else until a launch runs.
+  virtual void build() {}
+  virtual BuildCounts build_counts() const { return {}; }
 
   virtual DeviceMemory allocate(std::size_t bytes) = 0;
   virtual void upload(std::span<const std::byte> from, std::byte* to) = 0;
@@ -93,7 +103,7 @@ class Device {
   virtual std::size_t peak_bytes() const = 0;
   /// Takes a few tenths of a second.
   virtual Speed measure_speed() = 0;
-  /// The program that compile() would build. Empty if the device needs none.
+  /// The kernels as one program, in their variants for usual sizes. Empty if the device needs none.
   virtual std::string source_of(std::span<const Kernel* const> kernels) const = 0;
 };
 

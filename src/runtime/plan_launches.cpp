@@ -4,6 +4,9 @@
 #include <array>
 #include <map>
 #include <set>
+#include <utility>
+
+#include "schedule/binding.h"
 
 namespace tsrun {
 
@@ -45,6 +48,9 @@ void PlanLaunches::compile() {
       state.compiled = std::move(launch);
       state.launch = state.compiled.get();
     }
+    compilers_.push_back(device);
+    // With symbols it waits for the first sizes, so that one build serves all its kernels.
+    if (!is_open()) device->build();
   }
 }
 
@@ -52,7 +58,20 @@ bool PlanLaunches::resize(const Bindings& sizes) {
   bool has_changed = false;
   for (const int step : open_)
     has_changed = (!steps_[step].is_late && resize(step, sizes)) || has_changed;
+  if (!std::exchange(is_sized_, true)) foresee_late_sizes(sizes);
+  for (Device* device : compilers_) device->build();
   return has_changed;
+}
+
+/// Gives a guess to the kernels whose sizes depend on data, or each would take a build of its own.
+/// The host builds nothing.
+void PlanLaunches::foresee_late_sizes(const Bindings& sizes) {
+  for (const int step : open_) {
+    const State& state = steps_[step];
+    if (!state.is_late || !state.compiled || &device_of(step) == &devices_[host_device]) continue;
+    const Bindings likely = with_estimates(sizes, state.symbols, program_.usual);
+    if (likely(state.points) > 0 && likely(state.terms) > 0) state.compiled->resize(likely);
+  }
 }
 
 bool PlanLaunches::resize(int step, const Bindings& sizes) {

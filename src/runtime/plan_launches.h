@@ -44,6 +44,7 @@ class PlanLaunches {
   };
 
   bool resize(int step, const Bindings& sizes);
+  void foresee_late_sizes(const Bindings& sizes);
   Device& device_of(int step) {
     return devices_[schedule_.buffers[schedule_.steps[step].output].device];
   }
@@ -52,7 +53,9 @@ class PlanLaunches {
   const Schedule& schedule_;
   DeviceCatalog& devices_;
   std::vector<State> steps_;
-  std::vector<int> open_;  ///< The steps that have symbols.
+  std::vector<int> open_;           ///< The steps that have symbols.
+  std::vector<Device*> compilers_;  ///< The devices of its kernels.
+  bool is_sized_ = false;
 };
 
 }  // namespace tsrun

@@ -112,6 +112,13 @@ BasicWork<std::int64_t> bind_sizes(const Kernel::Work& work, const Bindings& siz
   return std::visit([&](const auto& own) -> BasicWork<Number> { return Binder(sizes)(own); }, work);
 }
 
+Bindings with_estimates(Bindings sizes, const Symbols& symbols, const Bindings& usual) {
+  for (const Symbol* symbol : symbols) {
+    if (!sizes.has(symbol)) sizes.bind(symbol, usual.estimate(Dim::of(symbol)));
+  }
+  return sizes;
+}
+
 bool reads_along_reduced_axes(const BasicReduceKernel<std::int64_t>& kernel) {
   const BasicSpace<Number>& space = kernel.body.space;
   std::size_t fastest = space.extents.size() - 1;

@@ -173,6 +173,7 @@ TEST_CASE("the cache drops what was used longest ago") {
   shell(cat("touch -d yesterday ", folder.path(), "/*"));
   CHECK(cache.load("first") == binary);
   cache.store("third", binary);
+  cache.trim();
   CHECK(cache.load("first") == binary);
   CHECK(!cache.load("second"));
 }

@@ -37,48 +37,69 @@ std::string prelude(const std::set<DType>& dtypes) {
   return text;
 }
 
+bool is_small(const Kernel& kernel) {
+  constexpr std::int64_t most_points = 16384;
+  return kernel.symbols.empty() &&
+         surely(count_points(*kernel.work) * count_terms(*kernel.work) <= most_points);
+}
+
 }  // namespace
 
-ProgramSource write_program(std::span<const Kernel* const> kernels,
-                            const std::vector<Limits>& limits, const Bindings& sizes) {
-  ProgramSource program;
-  std::set<DType> dtypes;
-  std::map<std::string, std::string> name_by_text;
-  for (const Kernel* kernel : kernels) {
-    KernelWriter writer(*kernel, limits[program.recipes.size()]);
-    std::visit([&](const auto& work) { write(work, writer); }, bind_sizes(*kernel->work, sizes));
-    dtypes.merge(writer.needs().dtypes);
-    const auto [entry, is_new] = name_by_text.emplace(writer.text(), cat("k", name_by_text.size()));
-    if (is_new) program.text += "\n" + with_name(entry->first, entry->second);
-    program.recipes.push_back(writer.recipe(entry->second));
-  }
-  program.text.insert(0, prelude(dtypes));
-  return program;
+std::string KernelSource::name() const { return cat("k", std::hash<std::string>()(text)); }
+
+bool Recipe::serves(const Bindings& sizes) const {
+  return std::ranges::all_of(guards, [&](const Guard& guard) { return guard.holds(sizes); });
 }
 
-KernelWriter::KernelWriter(const Kernel& kernel, const Limits& limits) : limits_(limits) {
-  needs_.inputs.resize(kernel.inputs.size());
+Variant write_variant(const Kernel& kernel, const Limits& limits, const Bindings& sizes) {
+  KernelWriter writer(kernel, limits, sizes);
+  std::visit([&](const auto& work) { write(work, writer); }, *kernel.work);
+  return writer.finish();
 }
+
+std::string program_text(std::span<const KernelSource* const> sources) {
+  std::set<DType> dtypes;
+  std::string text;
+  for (const KernelSource* source : sources) {
+    dtypes.insert(source->dtypes.begin(), source->dtypes.end());
+    text += "\n" + with_name(source->text, source->name());
+  }
+  return prelude(dtypes) + text;
+}
+
+KernelWriter::KernelWriter(const Kernel& kernel, const Limits& limits, const Bindings& sizes)
+    : limits_(limits),
+      needs_{{sizes, kernel.inputs.size()},
+             is_small(kernel),
+             std::vector<DType>(kernel.inputs.size())} {}
 
 std::int64_t KernelWriter::group_size() const {
   return static_cast<std::int64_t>(std::bit_floor(
       static_cast<std::uint64_t>(std::min<std::int64_t>(limits_.work_group_size, 256))));
 }
 
+void KernelWriter::reaches(Dim count) {
+  if (count.is_fixed()) {
+    fixed_reach_ = std::max(fixed_reach_, count.fixed());
+  } else if (std::ranges::count(open_reaches_, count) == 0) {
+    open_reaches_.push_back(count);
+  }
+}
+
 void KernelWriter::reaches(const Space& space) {
   reaches(space.count());
   for (const Layout& layout : space.layouts) {
-    std::int64_t highest = layout.offset;
-    for (std::size_t axis = 0; axis < space.extents.size(); ++axis) {
-      highest += std::max<std::int64_t>(layout.strides[axis], 0) * (space.extents[axis] - 1);
-    }
+    Dim highest = layout.offset;
+    for (std::size_t axis = 0; axis < space.extents.size(); ++axis)
+      highest += max(layout.strides[axis], 0) * (space.extents[axis] - 1);
     reaches(highest);
   }
 }
 
 std::string KernelWriter::add_function(std::string_view result, std::string_view name,
                                        std::string_view parameters, std::string_view body) {
-  body_ += cat("static ", result, " $_", name, "(PARAMETERS, ", parameters, ") {\n", body, "}\n");
+  variant_.source.text +=
+      cat("static ", result, " $_", name, "(PARAMETERS, ", parameters, ") {\n", body, "}\n");
   return cat("$_", name, "(ARGUMENTS, ");
 }
 
@@ -86,59 +107,75 @@ std::string KernelWriter::add_store(const Region& region) {
   reaches(region.space);
   set_output(region.dtype());
   const auto core = std::ranges::find(region.terms, Term::Kind::Core, &Term::kind);
-  const Shape& extents = region.space.extents;
+  const Dims& extents = region.space.extents;
   return add_function(
       "void", "store",
       cat("INDEX i", core != region.terms.end() ? cat(", ", type_name(core->dtype), " core") : ""),
-      cat(coordinates(extents, first_axes(extents.size()), "i"), terms(region, needs_), "  out[",
-          offset(region.space.layouts[0]), "] = value;\n"));
+      cat(coordinates(extents, first_axes(extents.size()), "i", arguments()), terms(region, needs_),
+          "  out[", offset(region.space.layouts[0], arguments()), "] = value;\n"));
 }
 
 void KernelWriter::add_functions(std::string_view source, const Macros& macros) {
-  body_ += with_macros(macros, embedded_file(cat(source, ".cl")));
+  variant_.source.text += with_macros(macros, embedded_file(cat(source, ".cl")));
 }
 
-void KernelWriter::add_pass(std::string_view source, const Macros& macros, std::int64_t groups,
+void KernelWriter::add_pass(std::string_view source, const Macros& macros, Dim groups,
                             std::int64_t group_size) {
-  const std::string name = cat("$_", source, recipe_.passes.size());
-  body_ += with_macros({{"NAME", name}}, with_macros(macros, embedded_file(cat(source, ".cl"))));
-  recipe_.passes.push_back(
-      {name, static_cast<std::size_t>(groups * group_size), static_cast<std::size_t>(group_size)});
+  const std::string name = cat("$_", source, variant_.recipe.passes.size());
+  variant_.source.text +=
+      with_macros({{"NAME", name}}, with_macros(macros, embedded_file(cat(source, ".cl"))));
+  variant_.recipe.passes.push_back({name, groups, static_cast<std::size_t>(group_size)});
 }
 
-void KernelWriter::add_items(std::string_view source, std::int64_t count, Macros macros) {
-  macros.emplace_back("COUNT", cat(count));
+void KernelWriter::add_items(std::string_view source, Dim count, Macros macros) {
+  macros.emplace_back("COUNT", index(count));
   add_pass(source, macros, divide_up(count, group_size()), group_size());
 }
 
-std::string KernelWriter::text() const {
+void KernelWriter::set_tiled(bool has_ptx) {
+  variant_.source.has_tiles = true;
+  variant_.source.has_ptx = has_ptx;
+}
+
+bool KernelWriter::needs_wide_indices() {
+  if (fixed_reach_ > INT32_MAX || open_reaches_.empty()) return fixed_reach_ > INT32_MAX;
+  return arguments().decide([reaches = open_reaches_](const Bindings& sizes) {
+    return std::ranges::any_of(reaches, [&](Dim reach) { return sizes(reach) > INT32_MAX; });
+  });
+}
+
+KernelWriter::Macros KernelWriter::signature() {
   std::vector<std::string> parameters;
-  std::vector<std::string> arguments;
+  std::vector<std::string> names;
   const auto add = [&](const std::string& type, const std::string& name) {
     parameters.push_back(cat(type, " ", name));
-    arguments.push_back(name);
+    names.push_back(name);
   };
   for (std::size_t i = 0; i < needs_.inputs.size(); ++i) {
     add(cat("global const ", type_name(needs_.inputs[i]), "* restrict"), cat("in", i));
   }
   add(cat("global ", type_name(output_), "* restrict"), "out");
-  if (recipe_.scratch_bytes > 0) add("global ulong*", "scratch");
+  if (variant_.recipe.scratch_bytes != 0) add("global ulong*", "scratch");
   if (!needs_.sites.empty()) {
     add("global int*", "faults");
     add("int", "launch");
   }
-  const bool is_wide = reach_ > INT32_MAX;
-  return with_macros({{"INDEX", is_wide ? "ulong" : "uint"},
-                      {"PARAMETERS", join(parameters)},
-                      {"ARGUMENTS", join(arguments)}},
-                     body_);
+  for (std::size_t i = 0; i < arguments().values().size(); ++i) add("long", cat("a", i));
+  return {{"INDEX", needs_wide_indices() ? "ulong" : "uint"},
+          {"PARAMETERS", join(parameters)},
+          {"ARGUMENTS", join(names)}};
 }
 
-Recipe KernelWriter::recipe(std::string_view name) const {
-  Recipe recipe = recipe_;
+Variant KernelWriter::finish() {
+  auto& [source, recipe] = variant_;
+  source.text = with_macros(signature(), source.text);
+  source.dtypes = needs_.dtypes;
+  const std::string name = source.name();
   for (Recipe::Pass& pass : recipe.passes) pass.name = with_name(pass.name, name);
   recipe.sites = needs_.sites;
-  return recipe;
+  recipe.arguments = arguments().values();
+  recipe.guards = arguments().guards();
+  return std::move(variant_);
 }
 
 }  // namespace tsrun::opencl

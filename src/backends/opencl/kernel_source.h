@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <span>
 
 #include "backends/opencl/limits.h"
@@ -8,33 +7,49 @@
 
 namespace tsrun::opencl {
 
-/// How to launch a Kernel. Each pass takes the kernel's inputs and its output; then a scratch
-/// buffer if `scratch_bytes` is not 0; then the fault buffer and a launch number if there are
-/// sites.
+/// The text of a Kernel, which is its identity in the caches. No text from a model is in it.
+struct KernelSource {
+  std::string text;        ///< With $ wherever its name goes.
+  std::set<DType> dtypes;  ///< Whose scalar functions it calls.
+  bool has_tiles = false;  ///< It is a tiled product, which is slow to compile.
+  bool has_ptx = false;
+
+  /// It follows from the text, so it is the same in any program.
+  std::string name() const;
+};
+
+/// How to launch that text, at the sizes for which the guards hold. Each pass takes the kernel's
+/// inputs and its output; then a scratch buffer if `scratch_bytes` is not 0; then the fault buffer
+/// and a launch number if there are sites; and then the arguments, as longs.
 struct Recipe {
   struct Pass {
     std::string name;
-    std::size_t global_size;
-    std::size_t local_size;
+    Dim groups;
+    std::size_t group_size;
   };
 
   std::vector<Pass> passes;
-  std::size_t scratch_bytes = 0;
-  std::vector<KernelFault> sites;
+  Dim scratch_bytes;
+  std::vector<Site> sites;
+  Dims arguments;
+  std::vector<Guard> guards;
+
+  bool serves(const Bindings& sizes) const;
 };
 
-/// One OpenCL C program. Sizes are constants in it, and no text from a model is.
-struct ProgramSource {
-  std::string text;
-  std::vector<Recipe> recipes;  ///< One for each kernel.
+struct Variant {
+  KernelSource source;
+  Recipe recipe;
 };
 
-/// Each kernel has its own limits.
-ProgramSource write_program(std::span<const Kernel* const> kernels,
-                            const std::vector<Limits>& limits, const Bindings& sizes = {});
+/// The variant of a kernel for those sizes, at which it must have points and terms.
+Variant write_variant(const Kernel& kernel, const Limits& limits, const Bindings& sizes);
+
+/// One OpenCL C program with all of these, which must differ.
+std::string program_text(std::span<const KernelSource* const> sources);
 
 /// The scratch buffer for sorting that many keys.
-inline std::size_t sorting_bytes(std::int64_t keys) { return 2 * sizeof(std::uint64_t) * keys; }
+inline Dim sorting_bytes(Dim keys) { return keys * 2 * sizeof(std::uint64_t); }
 
 /// Writes one Kernel: helper functions for its regions, then a template from kernels/opencl for
 /// each pass, specialised by macros.
@@ -42,15 +57,18 @@ class KernelWriter {
  public:
   using Macros = std::vector<std::pair<std::string, std::string>>;
 
-  KernelWriter(const Kernel& kernel, const Limits& limits);
+  KernelWriter(const Kernel& kernel, const Limits& limits, const Bindings& sizes);
 
   const Limits& limits() const { return limits_; }
   /// The work-group size to use: a power of two.
   std::int64_t group_size() const;
   Needs& needs() { return needs_; }
+  Arguments& arguments() { return needs_.arguments; }
+  /// A size as an expression of type INDEX.
+  std::string index(Dim size) { return arguments().index(size); }
 
   /// Notes that positions reach `count`, which may call for 64-bit index arithmetic.
-  void reaches(std::int64_t count) { reach_ = std::max(reach_, count); }
+  void reaches(Dim count);
   void reaches(const Space& space);
 
   /// Adds a function that sees the kernel's arguments. Gives the start of a call: "f(ARGUMENTS, ".
@@ -60,25 +78,26 @@ class KernelWriter {
   std::string add_store(const Region& region);
   /// Adds a template that has no kernel of its own.
   void add_functions(std::string_view source, const Macros& macros);
-  void add_pass(std::string_view source, const Macros& macros, std::int64_t groups,
-                std::int64_t group_size);
+  void add_pass(std::string_view source, const Macros& macros, Dim groups, std::int64_t group_size);
   /// A pass with one work-item for each of COUNT things.
-  void add_items(std::string_view source, std::int64_t count, Macros macros);
+  void add_items(std::string_view source, Dim count, Macros macros);
 
   void set_output(DType dtype) { output_ = dtype; }
-  void set_scratch(std::size_t bytes) { recipe_.scratch_bytes = bytes; }
+  void set_scratch(Dim bytes) { variant_.recipe.scratch_bytes = bytes; }
+  void set_tiled(bool has_ptx);
 
-  /// The source, with $ wherever the kernel's name goes. So equal kernels have equal text.
-  std::string text() const;
-  Recipe recipe(std::string_view name) const;
+  Variant finish();
 
  private:
+  bool needs_wide_indices();
+  Macros signature();
+
   Limits limits_;
   Needs needs_;
   DType output_ = DType::Float32;
-  std::int64_t reach_ = 0;
-  std::string body_;
-  Recipe recipe_;
+  std::int64_t fixed_reach_ = 0;
+  Dims open_reaches_;
+  Variant variant_;
 };
 
 // One for each kind of kernel.

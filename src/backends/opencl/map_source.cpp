@@ -16,125 +16,161 @@ constexpr std::int64_t vector_width = 4;
 
 /// Which points each work-item takes.
 struct Share {
-  std::int64_t groups;
-  std::int64_t runs;  ///< For each item.
+  Dim groups;
+  Dim runs;  ///< For each item. If that is open, it cannot keep its points in registers.
   /// Statements that give the coordinates where its run `u` starts, and say whether that
   /// `is_inside`. If not, they are those of another run.
   std::string place;
   std::int64_t width = 1;  ///< The points in a run.
   std::int64_t lanes = 1;  ///< How many items share a row.
 
-  std::int64_t points() const { return runs * width; }
+  Dim points() const { return runs * width; }
 };
 
-/// Whether each run of neighbours along the last axis is an aligned vector in this layout.
+/// What must be multiples of the width, for runs along the last axis to be aligned vectors.
+Dims steps_between_runs(const Layout& layout) {
+  Dims steps(layout.strides.begin(), layout.strides.end() - 1);
+  steps.push_back(layout.offset);
+  return steps;
+}
+
+/// Whether each run is an aligned vector in this layout, at all sizes.
 bool holds_vectors(const Layout& layout) {
-  const auto is_aligned = [](std::int64_t step) { return step % vector_width == 0; };
-  return layout.strides.back() == 1 && is_aligned(layout.offset) &&
-         std::all_of(layout.strides.begin(), layout.strides.end() - 1, is_aligned);
+  return layout.strides.back() == 1 &&
+         std::ranges::all_of(steps_between_runs(layout),
+                             [](Dim step) { return is_multiple(step, vector_width); });
 }
 
 /// Whether no cache is likely to hold what a term loads.
 bool is_streamed(const Region& region, const Term& term) {
   return term.kind == Kind::Load &&
-         std::ranges::count(region.space.layouts[term.layout].strides, 0) == 0;
+         std::ranges::count(region.space.layouts[term.layout].strides, Dim(0)) == 0;
 }
 
-std::int64_t run_width(const Region& region) {
+/// That it keeps the device busy for a while.
+Condition is_large(const Region& region, const KernelWriter& writer) {
+  return region.space.count() >= 64 * writer.group_size() * writer.limits().compute_units;
+}
+
+std::int64_t run_width(const Region& region, KernelWriter& writer) {
   const Space& space = region.space;
-  const bool fits =
-      !space.extents.empty() && space.extents.back() % vector_width == 0 &&
-      holds_vectors(space.layouts[0]) && std::ranges::all_of(region.terms, [&](const Term& term) {
-        return !is_streamed(region, term) || holds_vectors(space.layouts[term.layout]);
-      });
+  if (space.extents.empty()) return 1;
+  std::vector<int> layouts = {0};
+  for (const Term& term : region.terms) {
+    if (is_streamed(region, term)) layouts.push_back(term.layout);
+  }
+  Dims steps = {space.extents.back()};
+  for (const int layout : layouts) {
+    if (space.layouts[layout].strides.back() != 1) return 1;
+    std::ranges::copy(steps_between_runs(space.layouts[layout]), std::back_inserter(steps));
+  }
+  const bool fits = writer.arguments().are_multiples(steps, vector_width, is_large(region, writer));
   return fits ? vector_width : 1;
 }
 
-/// Names an index, which goes up to the next multiple of `unit` but must stay below `count`.
-std::string clamped(std::string_view name, const std::string& wanted, std::int64_t count,
-                    std::int64_t unit) {
+/// Names an index, which is at most `last`. Without that it is the wanted one.
+std::string clamped(std::string_view name, const std::string& wanted, const std::string& last) {
   return cat("  const INDEX wanted_", name, " = ", wanted, ";\n  const INDEX ", name, " = ",
-             count % unit == 0 ? cat("wanted_", name)
-                               : cat("min(wanted_", name, ", (INDEX)", count - 1, ")"),
+             last.empty() ? cat("wanted_", name) : cat("min(wanted_", name, ", (INDEX)", last, ")"),
              ";\n");
 }
 
-Share in_order(const Region& region, const KernelWriter& writer) {
-  constexpr std::size_t longest_repeated_formula = 64;
-  const std::int64_t count = region.space.count();
-  const std::int64_t group = writer.group_size();
-  const bool is_large = count >= 64 * group * writer.limits().compute_units;
-  const std::int64_t points = is_large && region.terms.size() <= longest_repeated_formula ? 4 : 1;
-  const std::int64_t width = points > 1 ? run_width(region) : 1;
-  const std::int64_t runs = points / width;
-  const Shape& extents = region.space.extents;
-  return {divide_up(count, group * points), runs,
-          cat(clamped("i", cat("(group * ", runs, " + u) * ", group, " + id"), count / width,
-                      group * runs),
-              "  const bool is_inside = wanted_i == i;\n",
-              coordinates(extents, first_axes(extents.size()), cat("i * ", width))),
-          width};
+/// For an index that goes up to the next multiple of `unit`, but must stay below `count`.
+std::string last_of(Dim count, std::int64_t unit, KernelWriter& writer) {
+  return is_multiple(count, unit) ? "" : writer.arguments().number(count - 1);
 }
 
-Share by_rows(const Region& region, std::int64_t group) {
-  const Shape& extents = region.space.extents;
-  const std::int64_t columns = extents.back();
-  const std::int64_t rows = element_count(extents) / columns;
-  const std::int64_t lanes =
-      std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(divide_up(columns, 8)), group);
-  const std::int64_t width = run_width(region);
+Share in_order(const Region& region, KernelWriter& writer) {
+  constexpr std::size_t longest_repeated_formula = 64;
+  const Dim count = region.space.count();
+  const std::int64_t group = writer.group_size();
+  const bool takes_several = region.terms.size() <= longest_repeated_formula &&
+                             writer.arguments().holds(is_large(region, writer));
+  const std::int64_t points = takes_several ? 4 : 1;
+  const std::int64_t width = takes_several ? run_width(region, writer) : 1;
+  const std::int64_t runs = points / width;
+  // Small maps that differ only in their length are one kernel.
+  const std::string last = writer.needs().is_small ? writer.arguments().constant(count.fixed() - 1)
+                                                   : last_of(count / width, group * runs, writer);
+  const Dims& extents = region.space.extents;
   return {
-      divide_up(rows, group / lanes), divide_up(columns, lanes * width),
-      cat(clamped("row", cat("group * ", group / lanes, " + id / ", lanes), rows, group / lanes),
-          clamped("run", cat("u * ", lanes, " + id % ", lanes), columns / width, lanes),
-          "  const bool is_inside = wanted_row == row && wanted_run == run;\n",
-          coordinates(extents, first_axes(extents.size() - 1), "row"), "  const INDEX c",
-          extents.size() - 1, " = run * ", width, ";\n"),
-      width, lanes};
+      divide_up(count, group * points), runs,
+      cat(clamped("i", cat("(group * ", runs, " + u) * ", group, " + id"), last),
+          "  const bool is_inside = wanted_i == i;\n",
+          coordinates(extents, first_axes(extents.size()), cat("i * ", width), writer.arguments())),
+      width};
+}
+
+Share by_rows(const Region& region, KernelWriter& writer) {
+  constexpr std::int64_t unbounded = INT32_MAX;
+  const Dims& extents = region.space.extents;
+  const Dim columns = extents.back();
+  const Dim rows = element_count(Dims(extents.begin(), extents.end() - 1));
+  const std::int64_t most = writer.arguments().bucket(columns, {32, 256, 2048}, unbounded);
+  const std::int64_t group = writer.group_size();
+  const std::int64_t lanes =
+      std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(divide_up(most, 8)), group);
+  const std::int64_t width = run_width(region, writer);
+  const std::string last_run = columns.is_fixed() ? last_of(columns / width, lanes, writer)
+                                                  : writer.arguments().number(columns / width - 1);
+  return {divide_up(rows, group / lanes),
+          divide_up(most == unbounded ? columns : most, lanes * width),
+          cat(clamped("row", cat("group * ", group / lanes, " + id / ", lanes),
+                      last_of(rows, group / lanes, writer)),
+              clamped("run", cat("u * ", lanes, " + id % ", lanes), last_run),
+              "  const bool is_inside = wanted_row == row && wanted_run == run;\n",
+              coordinates(extents, first_axes(extents.size() - 1), "row", writer.arguments()),
+              "  const INDEX c", extents.size() - 1, " = run * ", width, ";\n"),
+          width, lanes};
 }
 
 /// For a load that is contiguous along `axis`. Each 32 neighbours take 4 x 8 points, and then those
 /// below, so that loads and stores both use whole sectors of the cache.
-Share in_tiles(const Shape& extents, std::size_t axis, std::int64_t group) {
+Share in_tiles(const Dims& extents, std::size_t axis, KernelWriter& writer) {
   const std::size_t last = extents.size() - 1;
-  const std::int64_t width = group / 4;
-  Shape tiles = extents;
-  tiles[axis] = divide_up(extents[axis], 32);
-  tiles[last] = divide_up(extents[last], width);
+  const std::int64_t width = writer.group_size() / 4;
   std::string place;
-  std::int64_t stride = 1;
-  for (std::size_t i = tiles.size(); i-- > 0; stride *= tiles[i]) {
-    const std::string tile = cat("group / ", stride, " % ", tiles[i]);
+  Dim groups = 1;
+  for (std::size_t i = extents.size(); i-- > 0;) {
+    const std::int64_t side = i == axis ? 32 : i == last ? width : 1;
+    const Dim tiles = divide_up(extents[i], side);
+    const std::string tile = cat("group / ", writer.index(groups), " % ", writer.index(tiles));
     const std::string within = i == axis   ? " * 32 + u * 4 + id / 8 % 4"
                                : i == last ? cat(" * ", width, " + id / 32 * 8 + id % 8")
                                            : "";
-    place += clamped(cat("c", i), tile + within, extents[i],
-                     i == axis   ? 32
-                     : i == last ? width
-                                 : 1);
+    place += clamped(cat("c", i), tile + within, last_of(extents[i], side, writer));
+    groups *= tiles;
   }
   place += cat("  const bool is_inside = wanted_c", axis, " == c", axis, " && wanted_c", last,
                " == c", last, ";\n");
-  return {element_count(tiles), 8, place};
+  return {groups, 8, place};
+}
+
+/// With open sizes, tiles are worth a variant only in a large map.
+bool suits_tiles(const Region& region, std::size_t axis, KernelWriter& writer) {
+  const Dims& extents = region.space.extents;
+  const std::int64_t group = writer.group_size();
+  Arguments& arguments = writer.arguments();
+  return group >= 32 && region.terms.size() <= 32 &&
+         ((extents[axis].is_fixed() && extents.back().is_fixed()) ||
+          arguments.holds(is_large(region, writer))) &&
+         arguments.holds(min(extents[axis] - 24, extents.back() - group / 5) >= 0);
 }
 
 bool reduces_rows(const Region& region) {
   return std::ranges::count(region.terms, Kind::ReduceRow, &Term::kind) > 0;
 }
 
-Share share_of(const Region& region, const KernelWriter& writer) {
-  const Shape& extents = region.space.extents;
-  const std::int64_t group = writer.group_size();
-  if (reduces_rows(region)) return by_rows(region, group);
+Share share_of(const Region& region, KernelWriter& writer) {
+  if (reduces_rows(region)) return by_rows(region, writer);
   const std::optional<std::size_t> axis = region.space.transposed_axis();
-  if (axis && group >= 32 && extents[*axis] >= 24 && extents.back() >= group / 5 &&
-      region.terms.size() <= 32)
-    return in_tiles(extents, *axis, group);
+  if (axis && suits_tiles(region, *axis, writer))
+    return in_tiles(region.space.extents, *axis, writer);
   return in_order(region, writer);
 }
 
 /// Writes a region as loops over an item's points: one for the loads, and then one up to each
-/// reduction.
+/// reduction. A row of any length is not kept between them, but computed again in each.
 class Stages {
  public:
   Stages(const Region& region, const Share& share, Needs& needs)
@@ -143,12 +179,13 @@ class Stages {
     for (std::size_t i = 0; i < stage_of_.size(); ++i) {
       const Term& term = region.terms[i];
       is_shared_.push_back(
-          term.kind == Kind::Literal || term.kind == Kind::ReduceRow ||
+          term.kind == Kind::Literal || term.kind == Kind::Size || term.kind == Kind::ReduceRow ||
           (term.kind == Kind::Apply && std::ranges::all_of(term.arguments, [&](int argument) {
              return is_shared_[argument];
            })));
       if (term.kind == Kind::ReduceRow) reductions_.push_back(i);
-      const bool is_loaded_ahead = share.points() > 1 && is_streamed(region, term);
+      const bool is_loaded_ahead =
+          keeps_points() && share.points() != 1 && is_streamed(region, term);
       stage_of_[i] = term.kind == Kind::ReduceRow ? stage++ : is_loaded_ahead ? 0 : stage;
     }
   }
@@ -163,7 +200,7 @@ class Stages {
     if (std::ranges::count(stage_of_, 0) > 0) text += loop(0, "");
     for (const std::size_t i : reductions_) text += reduction(i);
     const std::string result = cat("t", stage_of_.size() - 1);
-    const std::string to = offset(region_.space.layouts[0]);
+    const std::string to = offset(region_.space.layouts[0], needs_.arguments);
     if (share_.width == 1)
       return text + loop(last_stage(), cat("  if (is_inside) out[", to, "] = ", result, ";\n"));
     const std::string_view type = type_name(region_.dtype());
@@ -177,12 +214,18 @@ class Stages {
 
   bool is_vector_load(const Term& term) const {
     return share_.width > 1 && term.kind == Kind::Load &&
-           holds_vectors(region_.space.layouts[term.layout]);
+           (is_streamed(region_, term) || holds_vectors(region_.space.layouts[term.layout]));
+  }
+
+  bool keeps_points() const { return share_.runs.is_fixed(); }
+
+  bool is_computed_in(int stage, std::size_t i) const {
+    return !is_shared_[i] && (keeps_points() ? stage_of_[i] == stage : stage_of_[i] <= stage);
   }
 
   /// Whether a later stage needs its value at each point.
   bool is_kept(std::size_t i) const {
-    if (is_shared_[i]) return false;
+    if (is_shared_[i] || !keeps_points()) return false;
     if (i + 1 == stage_of_.size()) return stage_of_[i] < last_stage();
     for (std::size_t user = i + 1; user < stage_of_.size() && stage_of_[i] < last_stage(); ++user) {
       if (stage_of_[user] > stage_of_[i] &&
@@ -200,8 +243,9 @@ class Stages {
       if (stage_of_[i] == stage && is_shared_[i] && region_.terms[i].kind != Kind::ReduceRow)
         text += statement(region_, i, needs_);
     }
-    text += cat(share_.points() <= most_unrolled ? "  _Pragma(\"unroll\")" : "",
-                " for (uint u = 0; u < ", share_.runs, "; ++u) {\n", share_.place);
+    text += cat(surely(share_.points() <= most_unrolled) ? "  _Pragma(\"unroll\")" : "", " for (",
+                keeps_points() ? "uint" : "INDEX", " u = 0; u < ",
+                needs_.arguments.index(share_.runs), "; ++u) {\n", share_.place);
     if (share_.width == 1) return cat(text, point(stage, "u"), after_point, "  }\n");
     const std::string column = cat("c", region_.space.extents.size() - 1);
     return cat(text, vector_loads(stage), "  const INDEX first = ", column, ";\n",
@@ -214,11 +258,11 @@ class Stages {
     std::string text;
     for (std::size_t i = 0; i < stage_of_.size(); ++i) {
       const Term& term = region_.terms[i];
-      if (stage_of_[i] != stage || !is_vector_load(term)) continue;
+      if (!is_computed_in(stage, i) || !is_vector_load(term)) continue;
       needs_.inputs[term.operand] = term.dtype;
       needs_.dtypes.insert(term.dtype);
       text += cat("  LOAD4(", type_name(term.dtype), ", loaded", i, ", in", term.operand, " + (",
-                  offset(region_.space.layouts[term.layout]), "));\n");
+                  offset(region_.space.layouts[term.layout], needs_.arguments), "));\n");
     }
     return text;
   }
@@ -231,7 +275,7 @@ class Stages {
       const std::string start = cat("  const ", type_name(term.dtype), " t", i, " = ");
       const std::string kept = cat("kept", i, "[", number, "]");
       if (stage_of_[i] < stage && is_kept(i)) text += cat(start, kept, ";\n");
-      if (stage_of_[i] != stage || is_shared_[i]) continue;
+      if (!is_computed_in(stage, i)) continue;
       text +=
           is_vector_load(term) ? cat(start, "loaded", i, "[w];\n") : statement(region_, i, needs_);
       if (is_kept(i)) text += cat("  ", kept, " = t", i, ";\n");

@@ -12,8 +12,10 @@ class MatMulOperand {
 
   /// Whether its elements are nearest to each other along k.
   bool is_along_k() const;
-  /// How many of those can be read at once: 4 if they are always aligned, else 1.
+  /// How many of those can be read at once: 4 if they are aligned at all sizes, else 1.
   std::int64_t widest_run() const;
+  /// The same, with a variant for the sizes at which they are aligned and that `pays`.
+  std::int64_t widest_run(Arguments& arguments, const Condition& pays) const;
   /// Adds the function (batch, x, k, is_whole, &exists) that points at an element. With `is_whole`,
   /// x and k are known to be in range. Otherwise an x is below the next multiple of `tile`, and a k
   /// below that of `depth`. Gives the start of a call.
@@ -21,14 +23,16 @@ class MatMulOperand {
                          std::int64_t depth) const;
 
  private:
+  /// What must be multiples of 4 for that. It has a 1 if nothing would do.
+  Dims steps_between_runs() const;
   /// Statements that give the element's `place`, and say whether it `is_there`.
-  std::string find_in_windows() const;
-  std::string find_in_layout() const;
+  std::string find_in_windows(Arguments& arguments) const;
+  std::string find_in_layout(Arguments& arguments) const;
 
   const MatMulKernel& kernel_;
   int input_;
   Space space_;
-  std::optional<WindowMatrix> windows_;
+  std::optional<BasicWindowMatrix<Dim>> windows_;
 };
 
 /// The type of `width` elements.

@@ -7,10 +7,12 @@ namespace tsrun::opencl {
 namespace {
 
 /// Whether tiles would be mostly empty, or too few for a long sum.
-bool is_narrow(const MatMulKernel& kernel) {
-  const bool has_few_results = element_count(kernel.batch) * kernel.m * kernel.n <= 4096;
-  return kernel.k > 1 && !kernel.windows &&
-         (std::min(kernel.m, kernel.n) <= 2 || (has_few_results && kernel.k >= 2048));
+bool is_narrow(const MatMulKernel& kernel, Arguments& arguments) {
+  if (kernel.k == 1 || kernel.windows) return false;
+  return arguments.decide([m = kernel.m, n = kernel.n, k = kernel.k,
+                           results = kernel.epilogue.space.count()](const Bindings& sizes) {
+    return std::min(sizes(m), sizes(n)) <= 2 || (sizes(results) <= 4096 && sizes(k) >= 2048);
+  });
 }
 
 /// The product as a sum over [batch..., m, n, k], which the reduction kernel can split along k.
@@ -46,7 +48,8 @@ Macros operand_macros(KernelWriter& writer, const MatMulKernel& kernel, const Ma
   const MatMulOperand operand(kernel, is_left);
   const std::string name = is_left ? "LEFT" : "RIGHT";
   const std::int64_t side = is_left ? tiling.m : tiling.n;
-  const std::int64_t width = operand.widest_run();
+  const std::int64_t width = operand.widest_run(
+      writer.arguments(), tiling.groups(kernel) >= 8 * writer.limits().compute_units);
   const MatMulTiling::Slab slab = tiling.slab(side, operand.is_along_k());
   return {{name + "_FIND(batch, x, k, is_whole, exists)",
            operand.add_finder(writer, is_left ? "left" : "right", side, tiling.depth) +
@@ -71,7 +74,7 @@ std::string add_mending(KernelWriter& writer, const MatMulKernel& kernel) {
   const std::string plain = writer.add_function(
       "__attribute__((noinline)) float", "plain", "INDEX batch, INDEX row, INDEX column",
       cat("  float sum = 0;\n  bool exists;\n  global const float* from;\n  for (INDEX k = 0; k < ",
-          kernel.k, " && sum == sum; ++k) {\n    const float left = ", left,
+          writer.index(kernel.k), " && sum == sum; ++k) {\n    const float left = ", left,
           ";\n    sum = fma(left, ", right, ", sum);\n  }\n  return sum;\n"));
   return cat("(isfinite(value) ? value : ", plain, "batch, row, column))");
 }
@@ -82,7 +85,6 @@ Macros arithmetic_macros(KernelWriter& writer, const MatMulKernel& kernel,
   const bool splits =
       tiling.uses_tensor_cores && writer.limits().tensor_cores == TensorCores::Split;
   return {
-
       {"GRID_M", cat(tiling.grid_m)},
       {"GRID_N", cat(tiling.grid_n)},
       {"SPLITS", splits ? "1" : "0"},
@@ -94,15 +96,16 @@ Macros arithmetic_macros(KernelWriter& writer, const MatMulKernel& kernel,
 }  // namespace
 
 void write(const MatMulKernel& kernel, KernelWriter& writer) {
-  if (is_narrow(kernel)) return write(as_reduction(kernel), writer);
+  if (is_narrow(kernel, writer.arguments())) return write(as_reduction(kernel), writer);
 
   const DType dtype = kernel.epilogue.dtype();
-  const MatMulTiling tiling = choose_tiling(kernel, writer.limits());
+  const MatMulTiling tiling = choose_tiling(kernel, writer.limits(), writer.arguments());
+  writer.set_tiled(tiling.uses_tensor_cores);
   Macros macros = {{"T", run_type(dtype, 1)},
                    {"T4", run_type(dtype, 4)},
-                   {"M", cat(kernel.m)},
-                   {"N", cat(kernel.n)},
-                   {"K", cat(kernel.k)},
+                   {"M", writer.index(kernel.m)},
+                   {"N", writer.index(kernel.n)},
+                   {"K", writer.index(kernel.k)},
                    {"GROUP", cat(tiling.items())},
                    {"TILE_M", cat(tiling.m)},
                    {"TILE_N", cat(tiling.n)},

@@ -1,5 +1,7 @@
 #include "backends/opencl/matmul_tiling.h"
 
+#include <cmath>
+
 #include "backends/opencl/matmul_operand.h"
 
 namespace tsrun::opencl {
@@ -10,17 +12,23 @@ struct Candidate {
   double speed;  ///< On a full device, relative to the others.
 };
 
-/// For a short sum, splitting would round worse than the plain kernel. For a small product it saves
-/// nothing.
-bool suits_tensor_cores(const MatMulKernel& kernel, const Limits& limits) {
-  const double products = static_cast<double>(element_count(kernel.batch) * kernel.m * kernel.n) *
-                          static_cast<double>(kernel.k);
-  return limits.tensor_cores != TensorCores::Off && kernel.epilogue.dtype() == DType::Float32 &&
-         kernel.k >= 32 && products >= 0x1p24;
+struct ProductSizes {
+  double batch;
+  double m;
+  double n;
+  double k;
+};
+
+/// For a shorter sum, splitting would round worse than the plain kernel.
+constexpr double shortest_split_sum = 32;
+
+/// For a small product they save nothing.
+bool suits_tensor_cores(const ProductSizes& sizes) {
+  return sizes.k >= shortest_split_sum && sizes.batch * sizes.m * sizes.n * sizes.k >= 0x1p24;
 }
 
 /// The speeds were measured on an NVIDIA H200.
-std::vector<Candidate> candidates_for(const MatMulKernel& kernel, const Limits& limits) {
+std::vector<Candidate> candidates_for(const MatMulKernel& kernel, bool has_tensor_cores) {
   std::vector<Candidate> all = {{{64, 64, 16, 16, 16}, 0.68},  {{128, 32, 16, 16, 16}, 0.55},
                                 {{128, 16, 16, 16, 16}, 0.35}, {{32, 32, 16, 16, 16}, 0.35},
                                 {{16, 16, 16, 16, 16}, 0.15},  {{32, 32, 16, 8, 8}, 0.1}};
@@ -30,7 +38,7 @@ std::vector<Candidate> candidates_for(const MatMulKernel& kernel, const Limits& 
   const bool is_simple = !kernel.windows && MatMulOperand(kernel, true).widest_run() == 4 &&
                          MatMulOperand(kernel, false).widest_run() == 4;
   if (is_simple) all.push_back({{128, 128, 16, 8, 16}, 1});
-  if (!suits_tensor_cores(kernel, limits)) return all;
+  if (!has_tensor_cores) return all;
   all.insert(all.end(), {{{128, 128, 16, 2, 2, true, 2}, is_simple ? 1.4 : 1.25},
                          {{128, 64, 16, 2, 2, true, 3}, 1.3},
                          {{64, 64, 16, 2, 2, true, 4}, 1.2},
@@ -38,6 +46,38 @@ std::vector<Candidate> candidates_for(const MatMulKernel& kernel, const Limits& 
                          {{64, 32, 32, 2, 2, true, 3}, 0.95},
                          {{32, 32, 32, 2, 2, true, 4}, 0.8}});
   return all;
+}
+
+/// The busiest compute unit sets the time. With few items it also waits for memory.
+double time_of(const Candidate& candidate, const ProductSizes& sizes, std::int64_t compute_units) {
+  const auto m = static_cast<double>(candidate.tiling.m);
+  const auto n = static_cast<double>(candidate.tiling.n);
+  const double groups = sizes.batch * std::ceil(sizes.m / m) * std::ceil(sizes.n / n);
+  const double waiting = 128.0 / static_cast<double>(candidate.tiling.items());
+  return (std::ceil(groups / static_cast<double>(compute_units)) + waiting / 2) * m * n /
+         candidate.speed;
+}
+
+/// The fastest, if the sizes that are open were those of `open`.
+Candidate fastest(const MatMulKernel& kernel, const Limits& limits, const ProductSizes& open) {
+  const auto either = [](Dim size, double instead) {
+    return size.is_fixed() ? static_cast<double>(size.fixed()) : instead;
+  };
+  ProductSizes sizes{1, either(kernel.m, open.m), either(kernel.n, open.n),
+                     either(kernel.k, open.k)};
+  for (const Dim size : kernel.batch) sizes.batch *= either(size, open.batch);
+  std::vector<Candidate> candidates =
+      candidates_for(kernel, limits.tensor_cores != TensorCores::Off && suits_tensor_cores(sizes));
+  const auto element_bytes = static_cast<std::int64_t>(size_of(kernel.epilogue.dtype()));
+  std::erase_if(candidates, [&](const Candidate& candidate) {
+    const MatMulTiling& tiling = candidate.tiling;
+    return tiling.items() > limits.work_group_size ||
+           tiling.room() * element_bytes > limits.local_bytes;
+  });
+  if (candidates.empty()) return {{4, 4, 4, 1, 1}, 1};
+  return std::ranges::min(candidates, {}, [&](const Candidate& candidate) {
+    return time_of(candidate, sizes, limits.compute_units);
+  });
 }
 
 }  // namespace
@@ -55,23 +95,20 @@ std::int64_t MatMulTiling::room() const {
   return std::max(stages * (most(m) + most(n)), pass_rows() * handed_row());
 }
 
-MatMulTiling choose_tiling(const MatMulKernel& kernel, const Limits& limits) {
-  std::vector<Candidate> candidates = candidates_for(kernel, limits);
-  const auto element_bytes = static_cast<std::int64_t>(size_of(kernel.epilogue.dtype()));
-  std::erase_if(candidates, [&](const Candidate& candidate) {
-    const MatMulTiling& tiling = candidate.tiling;
-    return tiling.items() > limits.work_group_size ||
-           tiling.room() * element_bytes > limits.local_bytes;
-  });
-  // The busiest compute unit sets the time. With few items it also waits for memory.
-  const auto time = [&](const Candidate& candidate) {
-    const MatMulTiling& tiling = candidate.tiling;
-    const auto groups = static_cast<double>(divide_up(tiling.groups(kernel), limits.compute_units));
-    const double waiting = 128.0 / static_cast<double>(tiling.items());
-    return (groups + waiting / 2) * static_cast<double>(tiling.m * tiling.n) / candidate.speed;
-  };
-  if (candidates.empty()) return {4, 4, 4, 1, 1};
-  return std::ranges::min(candidates, {}, time).tiling;
+MatMulTiling choose_tiling(const MatMulKernel& kernel, const Limits& limits, Arguments& arguments) {
+  // The small one has too short a sum for tensor cores, so it serves any open k.
+  const Candidate small = fastest(kernel, limits, {1, 128, 128, 1});
+  const Candidate large = fastest(kernel, limits, {4096, 65536, 65536, 4096});
+  if (small.tiling == large.tiling) return small.tiling;
+  const bool is_large = arguments.decide(
+      [small, large, units = limits.compute_units,
+       open = Dims{element_count(kernel.batch), kernel.m, kernel.n, kernel.k}](const Bindings& at) {
+        const auto number = [&](std::size_t i) { return static_cast<double>(at(open[i])); };
+        const ProductSizes sizes{number(0), number(1), number(2), number(3)};
+        return (!large.tiling.uses_tensor_cores || suits_tensor_cores(sizes)) &&
+               time_of(large, sizes, units) < time_of(small, sizes, units);
+      });
+  return (is_large ? large : small).tiling;
 }
 
 }  // namespace tsrun::opencl

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "backends/cpu/bound_kernel.h"
 #include "backends/opencl/limits.h"
 #include "backends/opencl/region_source.h"
 
@@ -25,7 +24,7 @@ struct MatMulTiling {
   };
 
   std::int64_t items() const { return grid_m * grid_n * (uses_tensor_cores ? 32 : 1); }
-  std::int64_t groups(const MatMulKernel& kernel) const {
+  Dim groups(const MatMulKernel& kernel) const {
     return element_count(kernel.batch) * divide_up(kernel.m, m) * divide_up(kernel.n, n);
   }
   /// For the side `m` or `n`. The padding spreads its accesses over the banks.
@@ -35,9 +34,12 @@ struct MatMulTiling {
   std::int64_t handed_row() const { return n + 8; }
   /// In elements, whichever way the operands lie.
   std::int64_t room() const;
+
+  bool operator==(const MatMulTiling&) const = default;
 };
 
-/// The one that should be fastest, of those that fit the device.
-MatMulTiling choose_tiling(const MatMulKernel& kernel, const Limits& limits);
+/// The one that should be fastest, of those that fit the device. With open sizes there are two to
+/// choose from: the best for a small product and for a large one.
+MatMulTiling choose_tiling(const MatMulKernel& kernel, const Limits& limits, Arguments& arguments);
 
 }  // namespace tsrun::opencl

@@ -29,16 +29,15 @@ Owned<cl_kernel> make_kernel(cl_program program, const char* name,
 
 Speed measure_speed(const FoundDevice& device) {
   Queue queue(device, true);
-  const Owned<cl_program> program = queue.build(
-      cat("#define CHAINS ", chains, "\n#define STEPS ", steps, "\n", embedded_file("speed.cl")),
-      ProgramCache::from_environment());
+  const Owned<cl_program> program = queue.from_source(
+      cat("#define CHAINS ", chains, "\n#define STEPS ", steps, "\n", embedded_file("speed.cl")));
   const std::size_t largest = std::min(Speed::largest_copy / 2, device.largest_buffer);
   const Owned<cl_mem> from = queue.allocate(largest);
   const Owned<cl_mem> to = queue.allocate(largest);
   const auto time = [&](const Owned<cl_kernel>& kernel, std::size_t items) {
     const std::size_t group = std::bit_floor(std::min<std::size_t>(
         device.limits.work_group_size, Speed::smallest_copy / 2 / item_bytes));
-    queue.enqueue(kernel.get(), {"", items / group * group, group}, false);
+    queue.enqueue(kernel.get(), items / group, group, false);
     return queue.take_timings()[0].milliseconds;
   };
 

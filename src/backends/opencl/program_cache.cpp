@@ -56,22 +56,27 @@ void ProgramCache::store(std::string_view key, std::string_view binary) const {
   try {
     fs::create_directories(folder_);
     write_file(path_of(key), {hash_of(binary), "\n", key, binary});
-    trim();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next run compiles again
   }
 }
 
 void ProgramCache::trim() const {
+  if (!is_on()) return;
   std::vector<std::tuple<fs::file_time_type, std::size_t, fs::path>> entries;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-    if (entry.path().extension() == extension)
-      entries.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
+  try {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+      if (entry.path().extension() == extension)
+        entries.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
+    }
+  } catch (const fs::filesystem_error&) {
+    return;  // Another process may be trimming too.
   }
   std::ranges::sort(entries, std::greater<>());
   std::size_t kept = 0;
+  std::error_code ignored;
   for (const auto& [time, size, path] : entries) {
     kept += size;
-    if (kept > capacity_bytes_) fs::remove(path);
+    if (kept > capacity_bytes_) fs::remove(path, ignored);
   }
 }
 

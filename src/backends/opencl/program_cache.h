@@ -20,12 +20,12 @@ class ProgramCache {
 
   /// `key` holds all that the binary depends on.
   std::optional<std::string> load(std::string_view key) const;
-  /// Makes room by removing the entries that were used longest ago.
   void store(std::string_view key, std::string_view binary) const;
+  /// Keeps to the capacity, by removing the entries that were used longest ago.
+  void trim() const;
 
  private:
   std::string path_of(std::string_view key) const;
-  void trim() const;
 
   std::string folder_;
   std::size_t capacity_bytes_;

@@ -7,6 +7,15 @@
 namespace tsrun::opencl {
 namespace {
 
+std::int64_t nanoseconds_of(cl_event event, cl_profiling_info moment) {
+  cl_ulong nanoseconds = 0;
+  check(cl().clGetEventProfilingInfo(event, moment, sizeof nanoseconds, &nanoseconds, nullptr),
+        "time a kernel");
+  return static_cast<std::int64_t>(nanoseconds);
+}
+
+}  // namespace
+
 std::string binary_of(cl_program program) {
   std::size_t size = 0;
   if (cl().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) !=
@@ -19,15 +28,6 @@ std::string binary_of(cl_program program) {
     return {};
   return binary;
 }
-
-std::int64_t nanoseconds_of(cl_event event, cl_profiling_info moment) {
-  cl_ulong nanoseconds = 0;
-  check(cl().clGetEventProfilingInfo(event, moment, sizeof nanoseconds, &nanoseconds, nullptr),
-        "time a kernel");
-  return static_cast<std::int64_t>(nanoseconds);
-}
-
-}  // namespace
 
 Queue::Queue(const FoundDevice& device, bool profile) : device_(device), profile_(profile) {
   const std::array<cl_context_properties, 3> properties = {
@@ -42,20 +42,7 @@ Queue::Queue(const FoundDevice& device, bool profile) : device_(device), profile
 
 Queue::~Queue() { cl().clFinish(queue_.get()); }
 
-Owned<cl_program> Queue::build(const std::string& source, const ProgramCache& cache) {
-  const DeviceInfo& info = device_.info;
-  const std::string key = cat(info.platform, "\n", info.name, "\n", info.driver, "\n",
-                              device_.build_options, "\n", source);
-  if (const auto binary = cache.load(key)) {
-    if (auto program = from_binary(*binary)) return program;
-  }
-  auto program = from_source(source);
-  if (const std::string binary = cache.is_on() ? binary_of(program.get()) : ""; !binary.empty())
-    cache.store(key, binary);
-  return program;
-}
-
-Owned<cl_program> Queue::from_binary(const std::string& binary) {
+Owned<cl_program> Queue::from_binary(const std::string& binary) const {
   const std::size_t size = binary.size();
   const auto* data = reinterpret_cast<const unsigned char*>(binary.data());
   cl_int status = CL_SUCCESS;
@@ -68,7 +55,7 @@ Owned<cl_program> Queue::from_binary(const std::string& binary) {
   return status == CL_SUCCESS ? std::move(program) : nullptr;
 }
 
-Owned<cl_program> Queue::from_source(const std::string& source) {
+Owned<cl_program> Queue::from_source(const std::string& source) const {
   const char* text = source.c_str();
   cl_int status = CL_SUCCESS;
   Owned<cl_program> program(
@@ -129,11 +116,12 @@ void Queue::copy(cl_mem from, std::size_t from_offset, cl_mem to, std::size_t to
         "copy within the device");
 }
 
-void Queue::enqueue(cl_kernel kernel, const Recipe::Pass& pass, bool continues) {
+void Queue::enqueue(cl_kernel kernel, std::size_t groups, std::size_t group_size, bool continues) {
   if (profile_ && timed_.empty()) first_queued_ = clock_milliseconds();
+  const std::size_t items = groups * group_size;
   cl_event event = nullptr;
-  check(cl().clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &pass.global_size,
-                                    &pass.local_size, 0, nullptr, profile_ ? &event : nullptr),
+  check(cl().clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &items, &group_size, 0,
+                                    nullptr, profile_ ? &event : nullptr),
         "launch a kernel");
   if (profile_) timed_.push_back({Owned<cl_event>(event), continues});
 }

@@ -2,7 +2,6 @@
 
 #include "backends/opencl/discovery.h"
 #include "backends/opencl/kernel_source.h"
-#include "backends/opencl/program_cache.h"
 
 namespace tsrun::opencl {
 
@@ -14,7 +13,10 @@ class Queue {
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
 
-  Owned<cl_program> build(const std::string& source, const ProgramCache& cache);
+  /// Several threads may call this at once.
+  Owned<cl_program> from_source(const std::string& source) const;
+  /// Null if the driver does not take it.
+  Owned<cl_program> from_binary(const std::string& binary) const;
   /// The most work-items that the driver can run in one group of this kernel.
   std::size_t largest_group(cl_kernel kernel) const;
   Owned<cl_mem> allocate(std::size_t bytes);
@@ -24,7 +26,7 @@ class Queue {
   void copy(cl_mem from, std::size_t from_offset, cl_mem to, std::size_t to_offset,
             std::size_t bytes);
   /// `continues` says that it is timed together with the pass before it.
-  void enqueue(cl_kernel kernel, const Recipe::Pass& pass, bool continues);
+  void enqueue(cl_kernel kernel, std::size_t groups, std::size_t group_size, bool continues);
   void finish();
   void abandon();
 
@@ -46,8 +48,6 @@ class Queue {
     bool continues;
   };
 
-  Owned<cl_program> from_binary(const std::string& binary);
-  Owned<cl_program> from_source(const std::string& source);
   void clear_faults();
   void throw_fault();
 
@@ -60,5 +60,8 @@ class Queue {
   std::vector<Timed> timed_;
   double first_queued_ = 0;  ///< When the host queued the first of those.
 };
+
+/// Empty if the driver gives none.
+std::string binary_of(cl_program program);
 
 }  // namespace tsrun::opencl

@@ -3,22 +3,10 @@
 #include <set>
 #include <string>
 
-#include "backends/cpu/bound_kernel.h"
+#include "backends/opencl/arguments.h"
+#include "schedule/kernel.h"
 
 namespace tsrun::opencl {
-
-using cpu::AccumulateKernel;
-using cpu::FoldKernel;
-using cpu::GatherKernel;
-using cpu::Layout;
-using cpu::MapKernel;
-using cpu::MatMulKernel;
-using cpu::ReduceKernel;
-using cpu::Region;
-using cpu::ScatterKernel;
-using cpu::SortKernel;
-using cpu::Space;
-using cpu::WindowKernel;
 
 /// The OpenCL C type that holds a dtype.
 std::string_view type_name(DType dtype);
@@ -30,20 +18,29 @@ std::string literal(DType dtype, std::uint64_t bits);
 std::string identity_literal(Reduction reduction, DType dtype);
 std::string combiner(Reduction reduction, DType dtype);
 
+/// A place where a kernel can report a fault. For an index, `size` is that of its axis.
+struct Site {
+  Fault fault;
+  OriginId origin;
+  Dim size;
+};
+
 /// What writing a kernel's source finds that it needs.
 struct Needs {
-  std::vector<DType> inputs;       ///< For each input of the kernel.
-  std::set<DType> dtypes;          ///< Whose scalar functions it calls.
-  std::vector<KernelFault> sites;  ///< The faults that it can report.
+  Arguments arguments;
+  bool is_small;              ///< Its time is that of a launch, whatever its arithmetic.
+  std::vector<DType> inputs;  ///< For each input of the kernel.
+  std::set<DType> dtypes;     ///< Whose scalar functions it calls.
+  std::vector<Site> sites;
 };
 
 /// Statements that name the coordinates of `axes` c0, c1, ... (by axis), given the variable
 /// `position` that counts through them in row-major order.
-std::string coordinates(const Shape& extents, const std::vector<std::size_t>& axes,
-                        std::string_view position);
+std::string coordinates(const Dims& extents, const std::vector<std::size_t>& axes,
+                        std::string_view position, Arguments& arguments);
 
 /// An expression for where `layout` leads from those coordinates.
-std::string offset(const Layout& layout);
+std::string offset(const Layout& layout, Arguments& arguments);
 
 /// Computes one term as t0, t1, ..., from the coordinates and the earlier ones.
 std::string statement(const Region& region, std::size_t index, Needs& needs);

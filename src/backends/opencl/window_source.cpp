@@ -5,12 +5,12 @@ namespace tsrun::opencl {
 namespace {
 
 void add_axis(KernelWriter::Macros& macros, std::string_view name,
-              const WindowGeometry::Axis& axis) {
+              const BasicWindowGeometry<Dim>::Axis& axis, KernelWriter& writer) {
   macros.insert(macros.end(), {{cat("TAPS_", name), cat(axis.window)},
                                {cat("STRIDE_", name), cat(axis.stride)},
                                {cat("DILATION_", name), cat(axis.dilation)},
-                               {cat("BEFORE_", name), cat(axis.before)},
-                               {cat("RESULTS_", name), cat(axis.results)}});
+                               {cat("BEFORE_", name), writer.index(axis.before)},
+                               {cat("RESULTS_", name), writer.index(axis.results)}});
 }
 
 }  // namespace
@@ -20,11 +20,12 @@ void write(const WindowKernel& kernel, KernelWriter& writer) {
   writer.reaches(kernel.geometry.elements());
   writer.needs().inputs[kernel.images] = DType::Float32;
   if (kernel.filter) writer.needs().inputs[*kernel.filter] = DType::Float32;
-  const std::int64_t together = divide_up(columns.results, divide_up(columns.results, 4));
+  const std::int64_t across = writer.arguments().bucket(columns.results, {}, 4);
+  const std::int64_t together = divide_up(across, divide_up(across, 4));
   KernelWriter::Macros macros = {
       {"IMAGES", cat("in", kernel.images)},
-      {"HEIGHT", cat(rows.size)},
-      {"WIDTH", cat(columns.size)},
+      {"HEIGHT", writer.index(rows.size)},
+      {"WIDTH", writer.index(columns.size)},
       {"CHANNELS", cat(channels)},
       {"TOGETHER", cat(together)},
       {"UNROLL", rows.window * columns.window <= 49 ? "_Pragma(\"unroll\")" : ""},
@@ -33,8 +34,8 @@ void write(const WindowKernel& kernel, KernelWriter& writer) {
                                         ? cat("fma(pixel, in", *kernel.filter, "[tap], total)")
                                         : "maximum_float32(total, pixel)"},
       {"STORE(i, value)", writer.add_store(kernel.epilogue) + "i, value)"}};
-  add_axis(macros, "DOWN", rows);
-  add_axis(macros, "ACROSS", columns);
+  add_axis(macros, "DOWN", rows, writer);
+  add_axis(macros, "ACROSS", columns, writer);
   writer.add_items("windows",
                    batch * rows.results * divide_up(columns.results, together) * channels,
                    std::move(macros));

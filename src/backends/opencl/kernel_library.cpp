@@ -1,0 +1,74 @@
+#include "backends/opencl/kernel_library.h"
+
+#include <future>
+#include <map>
+#include <unordered_set>
+
+#include "backends/opencl/build_time.h"
+
+namespace tsrun::opencl {
+
+void KernelLibrary::add(std::span<const KernelSource* const> sources) {
+  forget_oldest();
+  std::unordered_set<std::string_view> seen;
+  std::vector<const KernelSource*> missing;
+  for (const KernelSource* source : sources) {
+    if (!by_text_.contains(source->text) && seen.insert(source->text).second)
+      missing.push_back(source);
+  }
+  missing = load(missing);
+  if (!missing.empty()) compile(missing);
+}
+
+std::vector<const KernelSource*> KernelLibrary::load(std::span<const KernelSource* const> sources) {
+  std::vector<const KernelSource*> missing;
+  std::map<std::string, std::vector<const KernelSource*>> by_program;
+  for (const KernelSource* source : sources) {
+    const std::optional<std::string> program = cache_.program_with(*source);
+    (program ? by_program[*program] : missing).push_back(source);
+  }
+  for (const auto& [name, found] : by_program) {
+    const std::optional<std::string> binary = cache_.binary_of(name);
+    if (Owned<cl_program> program = binary ? queue_.from_binary(*binary) : nullptr) {
+      keep(std::move(program), found);
+      counts_.loaded_kernels += std::ssize(found);
+    } else {
+      missing.insert(missing.end(), found.begin(), found.end());
+    }
+  }
+  return missing;
+}
+
+void KernelLibrary::compile(const std::vector<const KernelSource*>& sources) {
+  const auto shares = share_builds(sources, threads_);
+  std::vector<std::future<Owned<cl_program>>> builds;
+  for (const auto& share : shares) {
+    // The first is built by this thread, and so is any for which no thread can be had.
+    const auto policy =
+        builds.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred;
+    builds.push_back(std::async(policy, &Queue::from_source, &queue_, program_text(share)));
+  }
+  ++counts_.builds;
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    Owned<cl_program> program = builds[i].get();
+    if (const std::string binary = cache_.is_on() ? binary_of(program.get()) : ""; !binary.empty())
+      cache_.store(shares[i], binary);
+    keep(std::move(program), shares[i]);
+    counts_.compiled_kernels += std::ssize(shares[i]);
+  }
+  cache_.trim();
+}
+
+void KernelLibrary::keep(Owned<cl_program> program, std::span<const KernelSource* const> sources) {
+  for (const KernelSource* source : sources) by_text_.emplace(source->text, program.get());
+  programs_.push_back(std::move(program));
+}
+
+/// A process may run thousands of models. A launch keeps its own program alive.
+void KernelLibrary::forget_oldest() {
+  constexpr std::size_t most_programs = 128;
+  for (; programs_.size() > most_programs; programs_.pop_front())
+    std::erase_if(by_text_, [&](const auto& entry) { return entry.second == programs_[0].get(); });
+}
+
+}  // namespace tsrun::opencl

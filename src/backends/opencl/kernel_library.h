@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "backends/opencl/kernel_cache.h"
+#include "backends/opencl/queue.h"
+
+namespace tsrun::opencl {
+
+/// The kernels that a device has compiled, each under its own text.
+class KernelLibrary {
+ public:
+  /// It builds up to `threads` programs at once.
+  KernelLibrary(Queue& queue, KernelCache cache, int threads)
+      : queue_(queue), cache_(std::move(cache)), threads_(threads) {}
+
+  /// Finds those that it lacks on disk, and compiles the rest together.
+  void add(std::span<const KernelSource* const> sources);
+  /// For one that the last add() was given.
+  cl_program program_with(const KernelSource& source) const { return by_text_.at(source.text); }
+
+  const BuildCounts& counts() const { return counts_; }
+
+ private:
+  /// Gives those that are not there.
+  std::vector<const KernelSource*> load(std::span<const KernelSource* const> sources);
+  void compile(const std::vector<const KernelSource*>& sources);
+  void keep(Owned<cl_program> program, std::span<const KernelSource* const> sources);
+  void forget_oldest();
+
+  Queue& queue_;
+  KernelCache cache_;
+  int threads_;
+  std::deque<Owned<cl_program>> programs_;
+  std::unordered_map<std::string, cl_program> by_text_;
+  BuildCounts counts_;
+};
+
+}  // namespace tsrun::opencl
