@@ -11,7 +11,7 @@ struct AutomaticChoice {
 };
 
 /// The CPU or the best GPU, whichever should finish `runs` runs first, counting the time to wake
-/// the GPU. If no GPU could win, none is looked for.
+/// the GPU and to compile for it. If no GPU could win, none is looked for.
 AutomaticChoice choose_device(const Program& program, DeviceCatalog& devices, std::int64_t runs);
 
 }  // namespace tsrun

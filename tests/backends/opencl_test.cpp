@@ -4,6 +4,7 @@
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
+#include "tests/support/scoped_cache.h"
 #include "tools/test/compare.h"
 
 using namespace tsrun;
@@ -152,7 +153,7 @@ TEST_CASE("compiled programs are cached on disk, and a damaged entry only costs 
   };
   CHECK(shell(command).out == "[21, 42]\n");
   const std::string first = identity_of_entries();
-  CHECK(std::ranges::count(first, '\n') == 1);
+  CHECK(std::ranges::count(first, '\n') == 2);
   CHECK(shell(command).out == "[21, 42]\n");
   CHECK(identity_of_entries() == first);
 
@@ -162,6 +163,24 @@ TEST_CASE("compiled programs are cached on disk, and a damaged entry only costs 
   CHECK(identity_of_entries() != damaged);
   CHECK(shell("TSRUN_CACHE_DIR=/dev/null/no tsrun eval -d opencl '[1, 2] * 21'").out ==
         "[21, 42]\n");
+}
+
+TEST_CASE("a changed model compiles only the kernels that changed") {
+  const TempDir cache;
+  const ScopedCache cached(cache.path());
+  const auto counts_for = [](const std::string& last) {
+    Context context;
+    const std::string text =
+        "inputs: {x: 'int32[3]'}\nnodes:\n  a: cumsum(cumsum(x))\n  b: " + last;
+    CHECK(Loaded(text, context, {.placement = {"opencl"}}).fetch("b", "x: [1, 2, 3]") ==
+          Loaded(text).fetch("b", "x: [1, 2, 3]"));
+    const BuildCounts counts =
+        context.devices[*require_device("opencl", context.devices)].build_counts();
+    return cat(counts.compiled_kernels, " compiled, ", counts.loaded_kernels, " loaded");
+  };
+  CHECK(counts_for("a * 5") == "2 compiled, 0 loaded");
+  CHECK(counts_for("a * 7") == "0 compiled, 2 loaded");
+  CHECK(counts_for("a + 7") == "1 compiled, 1 loaded");
 }
 
 TEST_CASE("the cache drops what was used longest ago") {

@@ -92,6 +92,39 @@ TEST_CASE("auto looks for a GPU only when one could win") {
   check_contains(log_of(model, {.expected_runs = 100'000}), "y : gpu:0\n");
 }
 
+TEST_CASE("auto counts equal layers once, and different ones each") {
+  const auto layers = [](int widening) {
+    std::string model = "inputs:\n  y0: float32[64, 256]\n";
+    std::string nodes = "nodes:\n";
+    for (int i = 0; i < 30; ++i) {
+      model +=
+          cat("  w", i, ": float32", Shape{256 + i * widening, 256 + (i + 1) * widening}, "\n");
+      nodes += cat("  y", i + 1, ": y", i, " @ w", i, "\n");
+    }
+    return log_of(model + nodes, {.expected_runs = 1500});
+  };
+  check_contains(layers(0), "with 1 kernel to compile");
+  check_contains(layers(1), "auto: the work is too little to pay for compiling 30 kernels");
+  CHECK(searches == 0);
+}
+
+TEST_CASE("auto weighs a loop by the sizes of its later trips") {
+  const auto choice_for = [](const std::string& next) {
+    return log_of(cat(R"(
+inputs: {prompt: 'float32[300, 1024]', w: 'float32[1024, 1024]'}
+functions:
+  more(count, x): count < 2
+  step(count, x): '[count + 1, )",
+                      next, R"(]'
+nodes:
+  y: while(more, step, [0, prompt])[1]
+)"),
+                  {.expected_runs = 5});
+  };
+  check_contains(choice_for("(x @ w)[-1:]"), "auto: the work is too little");
+  check_contains(choice_for("concat([x @ w, x[:9]], axis=0)"), "auto: it should take");
+}
+
 TEST_CASE("device names") {
   Context context = with_a_gpu();
   const auto find = [&](const char* spec) {

@@ -3,9 +3,11 @@
 #include "backends/opencl/api.h"
 #include "core/current_error.h"
 #include "core/scoped_value.h"
+#include "runtime/placement_log.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
+#include "tests/support/scoped_cache.h"
 
 using namespace tsrun;
 
@@ -132,6 +134,23 @@ TEST_CASE("bench times the CPU, and says so, if the GPU that auto chose fails") 
   }
 }
 
+TEST_CASE("auto counts no kernel that the GPU has cached") {
+  Api driver = real_driver();
+  driver.clGetDeviceInfo = info_of_a_gpu;
+  const ScopedValue as_gpu(cl(), driver);
+  const TempDir cache;
+  const ScopedCache cached(cache.path());
+  const auto choice_for = [](const std::string& expression) {
+    Context context({.threads = 1});
+    Loaded model("inputs: {x: 'float32[4096]'}\nnodes:\n  y: " + expression, context,
+                 {.placement = {.expected_runs = 1'000'000'000}});
+    return model.plan().placement().automatic_choice;
+  };
+  check_contains(choice_for("sin(cumsum(cos(x)))"), "with 3 kernels to compile");
+  check_contains(choice_for("sin(cumsum(cos(x)))"), "with 0 kernels to compile");
+  check_contains(choice_for("tanh(cumsum(cos(x)))"), "with 1 kernel to compile");
+}
+
 TEST_CASE("a kernel cache that is garbage, read-only or shared only costs time") {
   const TempDir folder;
   const std::string run = "TSRUN_CACHE_DIR=cache tsrun eval -d opencl '[1, 2] * 21'";
@@ -142,7 +161,7 @@ TEST_CASE("a kernel cache that is garbage, read-only or shared only costs time")
     CHECK(outcome.err == "");
   };
   check_runs(cat("for i in 1 2 3 4; do ", run, " & done; wait; ", run), 5);
-  CHECK(capped_shell(folder.path(), "ls -A cache | wc -l").out == "1\n");
+  CHECK(capped_shell(folder.path(), "ls -A cache | wc -l").out == "2\n");
   check_runs(
       "for f in cache/*; do printf 'not this' | dd of=$f bs=1 seek=$(($(wc -c <$f) - 99)) "
       "conv=notrunc status=none; done; " +

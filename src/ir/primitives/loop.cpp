@@ -25,14 +25,9 @@ Dims Loop::sizes() const {
 }
 
 Cost Loop::cost(const Sized& at) const {
-  // Only the count of FLOPs is shown, and there a loop that stops by itself makes one trip.
-  constexpr double assumed_trips = 10;
-  constexpr double launches_per_trip = 4;
-  Cost trip = cost_of(*body, at.sizes);
-  trip.launches += launches_per_trip;
+  // One that stops by itself counts as one trip.
   Cost all;
-  all.add(trip, stops ? assumed_trips : at(trips));
-  if (stops) all.flops = trip.flops;
+  all.add(cost_of(*body, at.sizes), stops ? 1 : at(trips));
   return all;
 }
 
