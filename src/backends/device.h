@@ -47,7 +47,7 @@ struct Address {
 
 /// What a device's compiler has done so far.
 struct BuildCounts {
-  std::int64_t builds = 0;  ///< Programs that are built side by side count as one.
+  std::int64_t builds = 0;
   std::int64_t compiled_kernels = 0;
   std::int64_t loaded_kernels = 0;  ///< From the cache on disk.
 };
@@ -59,6 +59,8 @@ class Launch {
   /// For a kernel with symbols: sets their values for the runs from now on. At these it has points
   /// and terms.
   virtual void resize(const Bindings& /*sizes*/) {}
+  /// False while it waits for Device::build().
+  virtual bool is_built() const { return true; }
   /// The arguments are what each DeviceMemory points at. The output of a scatter may be its table.
   virtual void run(std::span<std::byte* const> inputs, std::byte* output) = 0;
 };

@@ -10,8 +10,8 @@ namespace {
 // Round figures for current hardware. They need only be right where the two times are far apart.
 constexpr double cpu_flops_per_thread = 70e9;
 constexpr double cpu_additions_per_thread = 10e9;
-constexpr double cpu_bytes_per_thread = 12e9;
-constexpr int threads_that_fill_memory = 8;
+constexpr double cpu_bytes_per_thread = 10e9;
+constexpr int threads_that_fill_memory = 4;
 constexpr double gpu_flops = 10e12;
 constexpr double gpu_additions = 1e12;
 constexpr double gpu_bytes_per_second = 1e12;

@@ -1,6 +1,6 @@
 #include "runtime/job_forecast.h"
 
-#include "backends/opencl/build_time.h"
+#include "backends/opencl/build_forecast.h"
 #include "schedule/binding.h"
 #include "schedule/fusion.h"
 #include "schedule/schedule.h"
@@ -134,7 +134,7 @@ RunForecast forecast_run(const Program& program) {
 
 CompileForecast forecast_compiling(const Program& program, const DeviceOptions& options,
                                    std::int64_t runs) {
-  opencl::BuildForecast forecast(options);
+  opencl::BuildForecast forecast(options.tensor_cores);
   add_builds(program, sizes_of_job(program, runs), runs > 1, forecast);
   return {forecast.kernels(), forecast.seconds()};
 }

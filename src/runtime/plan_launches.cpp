@@ -4,9 +4,6 @@
 #include <array>
 #include <map>
 #include <set>
-#include <utility>
-
-#include "schedule/binding.h"
 
 namespace tsrun {
 
@@ -58,20 +55,24 @@ bool PlanLaunches::resize(const Bindings& sizes) {
   bool has_changed = false;
   for (const int step : open_)
     has_changed = (!steps_[step].is_late && resize(step, sizes)) || has_changed;
-  if (!std::exchange(is_sized_, true)) foresee_late_sizes(sizes);
   for (Device* device : compilers_) device->build();
   return has_changed;
 }
 
-/// Gives a guess to the kernels whose sizes depend on data, or each would take a build of its own.
-/// The host builds nothing.
-void PlanLaunches::foresee_late_sizes(const Bindings& sizes) {
-  for (const int step : open_) {
-    const State& state = steps_[step];
-    if (!state.is_late || !state.compiled || &device_of(step) == &devices_[host_device]) continue;
-    const Bindings likely = with_estimates(sizes, state.symbols, program_.usual);
-    if (likely(state.points) > 0 && likely(state.terms) > 0) state.compiled->resize(likely);
+void PlanLaunches::resize_late(int step, const Bindings& sizes) {
+  const State& own = steps_[step];
+  if (!resize(step, sizes) || own.launch == nullptr || own.launch->is_built()) return;
+  // The other kernels whose sizes are known by now join this build.
+  for (const int other : open_) {
+    State& state = steps_[other];
+    if (other == step || !state.is_late || !state.compiled ||
+        &device_of(other) != &device_of(step) || !sizes.has_all(state.symbols) ||
+        sizes(state.points) <= 0 || sizes(state.terms) <= 0)
+      continue;
+    state.values.clear();
+    state.compiled->resize(sizes);
   }
+  device_of(step).build();
 }
 
 bool PlanLaunches::resize(int step, const Bindings& sizes) {

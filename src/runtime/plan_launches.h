@@ -24,7 +24,7 @@ class PlanLaunches {
   bool resize(const Bindings& sizes);
   /// A step that is about to run. `sizes` has what the run has bound so far.
   const Step& at(int step, const Bindings& sizes) {
-    if (steps_[step].is_late) resize(step, sizes);
+    if (steps_[step].is_late) resize_late(step, sizes);
     return steps_[step];
   }
 
@@ -44,7 +44,7 @@ class PlanLaunches {
   };
 
   bool resize(int step, const Bindings& sizes);
-  void foresee_late_sizes(const Bindings& sizes);
+  void resize_late(int step, const Bindings& sizes);
   Device& device_of(int step) {
     return devices_[schedule_.buffers[schedule_.steps[step].output].device];
   }
@@ -55,7 +55,6 @@ class PlanLaunches {
   std::vector<State> steps_;
   std::vector<int> open_;           ///< The steps that have symbols.
   std::vector<Device*> compilers_;  ///< The devices of its kernels.
-  bool is_sized_ = false;
 };
 
 }  // namespace tsrun

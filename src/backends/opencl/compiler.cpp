@@ -3,7 +3,6 @@
 #include <list>
 #include <utility>
 
-#include "backends/opencl/build_time.h"
 #include "core/abort.h"
 
 namespace tsrun::opencl {
@@ -27,8 +26,10 @@ class Compiler::KernelLaunch : public Launch {
     use(*found, sizes);
   }
 
+  bool is_built() const override { return current_ != nullptr; }
+
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
-    if (current_ == nullptr) {
+    if (!is_built()) {
       wait_for(wanted_);  // An earlier build may have failed.
       compiler_.build();
     }
@@ -83,13 +84,11 @@ class Compiler::KernelLaunch : public Launch {
   DeviceMemory scratch_;
 };
 
-// A CPU driver compiles one program at a time.
-Compiler::Compiler(Queue& queue, const FoundDevice& device, const DeviceOptions& options,
+Compiler::Compiler(Queue& queue, const FoundDevice& device, TensorCores use,
                    Allocate allocate_scratch)
     : queue_(queue),
-      limits_(device.limits.with(options.tensor_cores)),
-      library_(queue, {ProgramCache::from_environment(), device},
-               device.info.is_gpu ? build_threads(options) : 1),
+      limits_(device.limits.with(use)),
+      library_(queue, {ProgramCache::from_environment(), device}),
       allocate_scratch_(std::move(allocate_scratch)) {}
 
 std::unique_ptr<Launch> Compiler::launch_for(const Kernel& kernel) {

@@ -51,6 +51,7 @@ void KernelCache::store(std::span<const KernelSource* const> sources,
   files_.store(cat(identity_, "program ", program, "\n"), binary);
   for (const KernelSource* source : sources)
     files_.store(cat(identity_, "kernel\n", source->text, "end\n"), program);
+  files_.trim();
   if (!is_first_gpu_) return;
   files_.store(first_gpu_key,
                cat(limits_.work_group_size, " ", limits_.local_bytes, " ", limits_.compute_units,

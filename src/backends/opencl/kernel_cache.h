@@ -23,8 +23,6 @@ class KernelCache {
   std::optional<std::string> program_with(const KernelSource& source) const;
   std::optional<std::string> binary_of(const std::string& program) const;
   void store(std::span<const KernelSource* const> sources, std::string_view binary) const;
-  /// After storing.
-  void trim() const { files_.trim(); }
 
  private:
   KernelCache(ProgramCache files, std::string identity, const Limits& limits)

@@ -1,10 +1,7 @@
 #include "backends/opencl/kernel_library.h"
 
-#include <future>
 #include <map>
 #include <unordered_set>
-
-#include "backends/opencl/build_time.h"
 
 namespace tsrun::opencl {
 
@@ -39,24 +36,14 @@ std::vector<const KernelSource*> KernelLibrary::load(std::span<const KernelSourc
   return missing;
 }
 
+/// Threads would gain nothing, since drivers build one program at a time.
 void KernelLibrary::compile(const std::vector<const KernelSource*>& sources) {
-  const auto shares = share_builds(sources, threads_);
-  std::vector<std::future<Owned<cl_program>>> builds;
-  for (const auto& share : shares) {
-    // The first is built by this thread, and so is any for which no thread can be had.
-    const auto policy =
-        builds.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred;
-    builds.push_back(std::async(policy, &Queue::from_source, &queue_, program_text(share)));
-  }
+  Owned<cl_program> program = queue_.from_source(program_text(sources));
+  if (const std::string binary = cache_.is_on() ? binary_of(program.get()) : ""; !binary.empty())
+    cache_.store(sources, binary);
+  keep(std::move(program), sources);
   ++counts_.builds;
-  for (std::size_t i = 0; i < shares.size(); ++i) {
-    Owned<cl_program> program = builds[i].get();
-    if (const std::string binary = cache_.is_on() ? binary_of(program.get()) : ""; !binary.empty())
-      cache_.store(shares[i], binary);
-    keep(std::move(program), shares[i]);
-    counts_.compiled_kernels += std::ssize(shares[i]);
-  }
-  cache_.trim();
+  counts_.compiled_kernels += std::ssize(sources);
 }
 
 void KernelLibrary::keep(Owned<cl_program> program, std::span<const KernelSource* const> sources) {

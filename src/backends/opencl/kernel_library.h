@@ -11,11 +11,9 @@ namespace tsrun::opencl {
 /// The kernels that a device has compiled, each under its own text.
 class KernelLibrary {
  public:
-  /// It builds up to `threads` programs at once.
-  KernelLibrary(Queue& queue, KernelCache cache, int threads)
-      : queue_(queue), cache_(std::move(cache)), threads_(threads) {}
+  KernelLibrary(Queue& queue, KernelCache cache) : queue_(queue), cache_(std::move(cache)) {}
 
-  /// Finds those that it lacks on disk, and compiles the rest together.
+  /// Finds those that it lacks on disk, and compiles the rest as one program.
   void add(std::span<const KernelSource* const> sources);
   /// For one that the last add() was given.
   cl_program program_with(const KernelSource& source) const { return by_text_.at(source.text); }
@@ -31,7 +29,6 @@ class KernelLibrary {
 
   Queue& queue_;
   KernelCache cache_;
-  int threads_;
   std::deque<Owned<cl_program>> programs_;
   std::unordered_map<std::string, cl_program> by_text_;
   BuildCounts counts_;

@@ -13,7 +13,6 @@ class Queue {
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
 
-  /// Several threads may call this at once.
   Owned<cl_program> from_source(const std::string& source) const;
   /// Null if the driver does not take it.
   Owned<cl_program> from_binary(const std::string& binary) const;
