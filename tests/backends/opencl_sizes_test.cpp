@@ -136,7 +136,7 @@ TEST_CASE("100 lengths take a few builds, and one copy of the weights") {
   check_at_sizes(R"(
 inputs: {x: 'float32[L, 16]'}
 nodes:
-  weights: reshape(sin(cast(range(1 << 20), float32)), [-1, 16])
+  weights: reshape(sin(cast(range(1048576), float32)), [-1, 16])
   keys: gather(weights, argmax(x, axis=1) * 999) + x
   y: softmax(matmul(x, keys, transpose_b=true)) @ keys
 )",
@@ -159,7 +159,7 @@ functions:
       row: weights[shape(past)[0]]
     returns: concat([past, attended / 2 + row], axis=0)
 nodes:
-  y: while(more, step, [first])[0]
+  y: while(more, step, [first])
 )";
   Context context;
   Loaded cpu(text);

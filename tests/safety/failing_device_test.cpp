@@ -3,7 +3,6 @@
 #include "backends/opencl/api.h"
 #include "core/current_error.h"
 #include "core/scoped_value.h"
-#include "runtime/placement_log.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
@@ -142,7 +141,7 @@ TEST_CASE("auto counts no kernel that the GPU has cached") {
   const ScopedCache cached(cache.path());
   const auto choice_for = [](const std::string& expression) {
     Context context({.threads = 1});
-    Loaded model("inputs: {x: 'float32[4096]'}\nnodes:\n  y: " + expression, context,
+    Loaded model("inputs: {x: 'float32[65536]'}\nnodes:\n  y: " + expression, context,
                  {.placement = {.expected_runs = 1'000'000'000}});
     return model.plan().placement().automatic_choice;
   };
