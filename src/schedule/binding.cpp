@@ -5,10 +5,8 @@
 namespace tsrun {
 namespace {
 
-using Number = std::int64_t;
-
 /// As a cast would give it.
-std::uint64_t bits_of(Number size, DType dtype) {
+std::uint64_t bits_of(std::int64_t size, DType dtype) {
   std::uint64_t bits = 0;
   with_element_type(dtype, [&]<class T>(T) {
     if constexpr (std::is_arithmetic_v<T>) {
@@ -19,6 +17,8 @@ std::uint64_t bits_of(Number size, DType dtype) {
   return bits;
 }
 
+/// A Number is an integer, or a Dim that is fixed.
+template <class Number>
 class Binder {
  public:
   explicit Binder(const Bindings& sizes) : at_(sizes) {}
@@ -70,21 +70,26 @@ class Binder {
     return {sort.dtype, at_(sort.rows), at_(sort.length), at_(sort.count), sort.descending};
   }
 
+  BasicWork<Number> bind(const Kernel::Work& work) const {
+    return std::visit([&](const auto& own) -> BasicWork<Number> { return (*this)(own); }, work);
+  }
+
  private:
   BasicLayout<Number> bind(const Layout& layout) const {
     return {at_(layout.offset), at_(layout.strides)};
   }
 
-  BasicMatMulKernel<Number>::Operand bind(const MatMulKernel::Operand& operand) const {
+  typename BasicMatMulKernel<Number>::Operand bind(const MatMulKernel::Operand& operand) const {
     return {operand.input, bind(operand.layout), operand.is_reused, operand.weight};
   }
 
-  WindowGeometry::Axis bind(const BasicWindowGeometry<Dim>::Axis& axis) const {
+  typename BasicWindowGeometry<Number>::Axis bind(
+      const BasicWindowGeometry<Dim>::Axis& axis) const {
     return {at_(axis.size), axis.window,      axis.stride,
             axis.dilation,  at_(axis.before), at_(axis.results)};
   }
 
-  WindowGeometry bind(const BasicWindowGeometry<Dim>& geometry) const {
+  BasicWindowGeometry<Number> bind(const BasicWindowGeometry<Dim>& geometry) const {
     return {at_(geometry.batch), bind(geometry.rows), bind(geometry.columns), geometry.channels};
   }
 
@@ -109,7 +114,11 @@ class Binder {
 }  // namespace
 
 BasicWork<std::int64_t> bind_sizes(const Kernel::Work& work, const Bindings& sizes) {
-  return std::visit([&](const auto& own) -> BasicWork<Number> { return Binder(sizes)(own); }, work);
+  return Binder<std::int64_t>(sizes).bind(work);
+}
+
+Kernel::Work fix_sizes(const Kernel::Work& work, const Bindings& sizes) {
+  return Binder<Dim>(sizes).bind(work);
 }
 
 Bindings with_estimates(Bindings sizes, const Symbols& symbols, const Bindings& usual) {
@@ -120,10 +129,10 @@ Bindings with_estimates(Bindings sizes, const Symbols& symbols, const Bindings& 
 }
 
 bool reads_along_reduced_axes(const BasicReduceKernel<std::int64_t>& kernel) {
-  const BasicSpace<Number>& space = kernel.body.space;
+  const BasicSpace<std::int64_t>& space = kernel.body.space;
   std::size_t fastest = space.extents.size() - 1;
   std::int64_t largest = 0;
-  for (const BasicLayout<Number>& layout : std::span(space.layouts).subspan(1)) {
+  for (const BasicLayout<std::int64_t>& layout : std::span(space.layouts).subspan(1)) {
     std::int64_t elements = 1;
     std::optional<std::size_t> nearest;
     for (std::size_t axis = 0; axis < space.extents.size(); ++axis) {

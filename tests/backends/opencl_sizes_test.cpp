@@ -105,6 +105,13 @@ nodes:
                   {{"N", 3}, {"H", 64}, {"W", 53}}});
 }
 
+TEST_CASE("a size whose formula is nearly too long to work with gives right results") {
+  std::string text = "inputs: {x0: 'float32[N]'}\nnodes:\n";
+  for (int i = 0; i < 9; ++i)
+    text += cat("  x", i + 1, ": concat([x", i, "[::3], x", i, "[::2]], axis=0)\n");
+  check_at_sizes(text + "  y: sum(x9)", {{{"N", 500}}, {{"N", 90}}});
+}
+
 TEST_CASE("a bad index is reported with the size of this run") {
   Loaded model("inputs: {x: 'int32[N]'}\nnodes:\n  y: gather(x, x)", shared_context(),
                all_open_on("opencl"));

@@ -4,6 +4,7 @@
 
 #include "core/embedded.h"
 #include "core/text.h"
+#include "schedule/binding.h"
 
 namespace tsrun::opencl {
 namespace {
@@ -43,6 +44,11 @@ bool is_small(const Kernel& kernel) {
          surely(count_points(*kernel.work) * count_terms(*kernel.work) <= most_points);
 }
 
+Variant written(const Kernel::Work& work, KernelWriter& writer) {
+  std::visit([&](const auto& own) { write(own, writer); }, work);
+  return writer.finish();
+}
+
 }  // namespace
 
 std::string KernelSource::name() const { return cat("k", std::hash<std::string>()(text)); }
@@ -52,9 +58,16 @@ bool Recipe::serves(const Bindings& sizes) const {
 }
 
 Variant write_variant(const Kernel& kernel, const Limits& limits, const Bindings& sizes) {
-  KernelWriter writer(kernel, limits, sizes);
-  std::visit([&](const auto& work) { write(work, writer); }, *kernel.work);
-  return writer.finish();
+  try {
+    KernelWriter writer(kernel, limits, sizes);
+    return written(*kernel.work, writer);
+  } catch (const TooIntricate&) {
+    // No Dim can hold what follows from its sizes, so this variant is for their values alone.
+    KernelWriter writer(kernel, limits, sizes);
+    for (const Symbol* symbol : kernel.symbols)
+      writer.arguments().holds(equals(Dim::of(symbol), sizes(symbol)));
+    return written(fix_sizes(*kernel.work, sizes), writer);
+  }
 }
 
 std::string program_text(std::span<const KernelSource* const> sources) {

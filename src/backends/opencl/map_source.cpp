@@ -113,9 +113,13 @@ Share by_rows(const Region& region, KernelWriter& writer) {
   const std::int64_t width = run_width(region, writer);
   const std::string last_run = columns.is_fixed() ? last_of(columns / width, lanes, writer)
                                                   : writer.arguments().number(columns / width - 1);
+  // A row may be much shorter than its variant allows.
+  const std::string skip =
+      columns.is_fixed() ? "" : cat("  if (u * ", lanes, " > (INDEX)", last_run, ") continue;\n");
   return {divide_up(rows, group / lanes),
           divide_up(most == unbounded ? columns : most, lanes * width),
-          cat(clamped("row", cat("group * ", group / lanes, " + id / ", lanes),
+          cat(skip,
+              clamped("row", cat("group * ", group / lanes, " + id / ", lanes),
                       last_of(rows, group / lanes, writer)),
               clamped("run", cat("u * ", lanes, " + id % ", lanes), last_run),
               "  const bool is_inside = wanted_row == row && wanted_run == run;\n",
