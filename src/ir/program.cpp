@@ -3,6 +3,25 @@
 #include <map>
 
 namespace tsrun {
+namespace {
+
+/// Gives `part` the composites that lie wholly within it.
+void copy_composites(const Program& program, const std::map<ValueId, ValueId>& renumbered,
+                     Program& part) {
+  for (const auto& [old_id, new_id] : renumbered) {
+    const auto found = program.composites.find(old_id);
+    if (found == program.composites.end()) continue;
+    Composite composite = found->second;
+    bool is_whole = true;
+    for (std::optional<Composite::Operand>& operand : composite.operands) {
+      is_whole = is_whole && (!operand || renumbered.contains(operand->storage));
+      if (is_whole && operand) operand->storage = renumbered.at(operand->storage);
+    }
+    if (is_whole) part.add_composite(new_id, std::move(composite));
+  }
+}
+
+}  // namespace
 
 bool Instruction::varies() const {
   if (!type.shape.is_fixed()) return true;
@@ -65,6 +84,16 @@ std::vector<ValueId> Program::roots() const {
   for (const Kept& one : kept) all.push_back(one.value);
   all.insert(all.end(), effects.begin(), effects.end());
   return all;
+}
+
+void Program::add_composite(ValueId result, Composite composite) {
+  result = storage_of(result);
+  for (std::optional<Composite::Operand>& operand : composite.operands) {
+    if (operand) operand->storage = storage_of(operand->storage);
+    if (operand && operand->storage >= result) return;
+  }
+  if (!instructions[result].inputs.empty())
+    composites.insert_or_assign(result, std::move(composite));
 }
 
 ValueId Program::storage_of(ValueId id) const {
@@ -136,6 +165,7 @@ Program extract(const Program& program, const std::vector<ValueId>& outputs, con
     part.instructions.push_back(std::move(instruction));
   }
   for (const ValueId output : outputs) part.outputs.push_back(renumbered[output]);
+  copy_composites(program, renumbered, part);
   return part;
 }
 

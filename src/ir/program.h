@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -73,6 +74,23 @@ struct Kept {
   std::size_t key;  ///< Tells whoever runs the program which one this is.
 };
 
+struct CompositeOp;  // See composites.h.
+
+/// Says that a value is a result of a larger op. The instructions that compute the value are that
+/// op's decomposition, so whoever has no use for this may ignore it.
+struct Composite {
+  /// A value that is no reshape, seen in some shape. The decomposition may pass a reshape by.
+  struct Operand {
+    ValueId storage;
+    Dims shape;
+  };
+
+  std::shared_ptr<const CompositeOp> op;
+  std::vector<std::optional<Operand>> operands;
+  Dims shape;              ///< Of the result, of which the value may be a reshape.
+  std::size_t output = 0;  ///< Which of the op's results it is.
+};
+
 /// Primitives, each after its inputs and its binders.
 struct Program {
   std::vector<Instruction> instructions;
@@ -81,6 +99,7 @@ struct Program {
   std::vector<Kept> kept;
   std::vector<ValueId> effects;  ///< Computed like outputs, but not handed back.
   Bindings usual;  ///< The sizes that it was first lowered for, by which costs are weighed.
+  std::map<ValueId, Composite> composites;  ///< By the storage of the result. They are no uses.
 
   const Instruction& operator[](ValueId id) const { return instructions[id]; }
   ValueId size() const { return static_cast<ValueId>(instructions.size()); }
@@ -97,6 +116,8 @@ struct Program {
   TensorType usual_type(ValueId id) const { return usual.estimate(instructions[id].type); }
   /// The outputs, what is kept, and the effects.
   std::vector<ValueId> roots() const;
+  /// Notes that `result` is that composite, unless it is only one of the operands.
+  void add_composite(ValueId result, Composite composite);
 };
 
 /// How often the outputs, and what they need, use each value. 0 marks a dead one.

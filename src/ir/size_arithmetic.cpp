@@ -156,6 +156,20 @@ std::optional<Dims> fold_sizes(Builder& builder, const Instruction& instruction,
   return shown;
 }
 
+Value with_light_shape(Value x) {
+  constexpr int heaviest = 32;
+  Builder& builder = x.builder();
+  if (builder.late_sizes() != LateSizes::Unknown) return x;
+  Dims shape = x.shape();
+  for (Dim& size : shape) {
+    if (size.weight() <= heaviest) continue;
+    const Symbol* symbol = builder.new_symbol();
+    builder.emit(prim::Bind{{symbol}}, {builder.sizes({size}, DType::Int64)});
+    size = Dim::of(symbol);
+  }
+  return reinterpret(x, shape);
+}
+
 bool require_to_fit(Builder& builder, Dim size, DType dtype) {
   if (dtype == DType::Int64 || dtype == DType::Bool) return true;
   const auto bits = static_cast<int>(std::min<std::size_t>(8 * size_of(dtype), 63)) -

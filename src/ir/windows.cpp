@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "ir/algebra.h"
 #include "ir/builder.h"
-#include "ir/scalar_info.h"
+#include "ir/composites/convolution.h"
 
 namespace tsrun {
 namespace {
@@ -83,75 +83,6 @@ Value unfold(Value x, const PaddedSliding& geometry, Value background) {
     }
   }
   return unfold(embed(x, inside, padded, background), sliding);
-}
-
-Value convolve(Value x, Value filter, const PaddedSliding& geometry) {
-  Builder& builder = x.builder();
-  const std::int64_t depth = builder.fix(filter.size(-2));
-  const std::int64_t filters = builder.fix(filter.size(-1));
-
-  const std::int64_t channels = builder.fix(x.size(-1));
-  if (depth == 0 || channels == 0 || channels % depth != 0) {
-    throw Error("cannot convolve ", x.shape(), " with the filter ", filter.shape(),
-                ": channel sizes ", x.size(-1), " and ", depth, " differ")
-        .hint(
-            "the input is [batch, spatial..., channels], and the filter [spatial..., channels, "
-            "filters]");
-  }
-  const std::int64_t groups = channels / depth;
-  if (filters % groups != 0) {
-    throw Error("cannot share ", filters, " filters among the ", groups, " groups that ",
-                x.size(-1), " channels make for a filter depth of ", depth);
-  }
-  x = reinterpret(x, joined(part_of(x.shape(), 0, x.rank() - 1), {channels}));
-  filter = with_fixed_shape(filter);
-  const Value windows = unfold(x, geometry, scalar_like(x, 0));
-  const Dims places = part_of(windows.shape(), 0, x.rank() - 1);
-  const Dims result = joined(places, {filters});
-  if (depth == 1 && groups > 1) {
-    // Depthwise: the products would be of single columns, so it is a fused sum.
-    const Value weights =
-        reshape(filter, joined(geometry.sliding.size, {groups, filters / groups}));
-    const Value terms = widen(expand_dims(windows, windows.rank())) * widen(weights);
-    return cast(reshape(sum(terms, geometry.sliding.window_axes()), result), x.dtype());
-  }
-  const Dim rows = element_count(places);
-  const std::int64_t taps = element_count(geometry.sliding.size);
-  if (groups == 1) {
-    return reshape(
-        matmul(reshape(windows, {rows, taps * depth}), reshape(filter, {taps * depth, filters})),
-        result);
-  }
-  const Value left = reshape(move_axis(reshape(windows, {rows, taps, groups, depth}), 2, 0),
-                             {groups, rows, taps * depth});
-  const Value right = move_axis(reshape(filter, {taps * depth, groups, filters / groups}), 1, 0);
-  return reshape(move_axis(matmul(left, right), 0, 1), result);
-}
-
-Value max_pool(Value x, const PaddedSliding& geometry) {
-  Builder& builder = x.builder();
-  const Value wide = widen(x);
-  const Value windows =
-      unfold(wide, geometry, builder.constant(identity_of(Reduction::Max, wide.dtype())));
-  const Ints axes = geometry.sliding.window_axes();
-  if (element_count(geometry.sliding.size) == 1)
-    return cast(reduce(Reduction::Max, windows, axes), x.dtype());
-  return cast(builder.emit(prim::Reduce{Reduction::Max, axes, true}, {windows}), x.dtype());
-}
-
-Value average_pool(Value x, const PaddedSliding& geometry) {
-  const auto total = [&](Value values) {
-    return sum(unfold(values, geometry, scalar_like(values, 0)), geometry.sliding.window_axes());
-  };
-  const Value wide = widen(x);
-  if (are_all(geometry.before, 0) && are_all(geometry.after, 0)) {
-    return cast(total(wide) / static_cast<double>(element_count(geometry.sliding.size)), x.dtype());
-  }
-  Dims plane = x.shape();
-  plane.front() = plane.back() = 1;
-  // A window may hold only padding.
-  const Value counts = maximum(total(broadcast_to(scalar_like(wide, 1), plane)), 1);
-  return cast(total(wide) / counts, x.dtype());
 }
 
 }  // namespace tsrun

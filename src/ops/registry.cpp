@@ -55,6 +55,7 @@ const Registry& registry() {
     fill("Running totals and sorting", add_ordering_ops);
     fill("Convolution and pooling", add_convolution_ops);
     fill("Layers", add_layer_ops);
+    fill("Recurrent layers", add_recurrent_ops);
     fill("Losses", add_loss_ops);
     fill("Random values", add_random_ops);
     fill("Images", add_image_ops);

@@ -53,6 +53,7 @@ void add_selection_ops(Registry& ops);
 void add_ordering_ops(Registry& ops);
 void add_convolution_ops(Registry& ops);
 void add_layer_ops(Registry& ops);
+void add_recurrent_ops(Registry& ops);
 void add_loss_ops(Registry& ops);
 void add_random_ops(Registry& ops);
 void add_image_ops(Registry& ops);

@@ -20,7 +20,7 @@ struct Term {
     Literal,   ///< A number whose bytes start `bits`.
     Size,      ///< The size of number `operand` in the region, as that dtype.
     Apply,     ///< `function` of earlier terms.
-            /// `reduction` of an earlier term along the last axis, at each point of it.
+               /// `reduction` of an earlier term along the last axis, at each point of it.
     ReduceRow,
   };
 
@@ -33,6 +33,10 @@ struct Term {
   int layout = 0;
   std::uint64_t bits = 0;
   OriginId origin = 0;  ///< Whom to blame for a Fault.
+  /// If it is the softmax of an earlier term along the last axis: that term. A device with a loop
+  /// for this skips the terms between, which have no other user.
+  int softmax_of = -1;
+  bool is_within_softmax = false;
 };
 
 /// A fused run of elementwise primitives and views: a formula for each point of a space. The last

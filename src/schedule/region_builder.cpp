@@ -1,7 +1,9 @@
 #include "schedule/region_builder.h"
 
 #include <cstring>
+#include <set>
 
+#include "ir/composites.h"
 #include "ir/scalar_info.h"
 #include "schedule/window_matching.h"
 
@@ -36,6 +38,28 @@ bool follows_reduction(const Program& program, ValueId value, int steps = 6) {
          std::ranges::any_of(instruction.inputs, [&](ValueId input) {
            return follows_reduction(program, input, steps - 1);
          });
+}
+
+/// Marks the term `result` as the softmax of `operand`, if the region has all that lies between
+/// them, and uses that for nothing else.
+void mark_softmax(std::vector<Term>& terms, int result, int operand) {
+  std::set<int> parts;
+  for (std::vector<int> stack = terms[result].arguments; !stack.empty();) {
+    const int part = stack.back();
+    stack.pop_back();
+    if (part == operand || !parts.insert(part).second) continue;
+    if (terms[part].arguments.empty()) return;
+    stack.insert(stack.end(), terms[part].arguments.begin(), terms[part].arguments.end());
+  }
+  const auto is_part = [&](int term) { return parts.contains(term); };
+  for (int i = 0; i < std::ssize(terms); ++i) {
+    if (i != result && !is_part(i) && std::ranges::any_of(terms[i].arguments, is_part)) return;
+  }
+  // Along an axis of one element, nothing is reduced.
+  const auto reduces = [&](int part) { return terms[part].kind == Term::Kind::ReduceRow; };
+  if (std::ranges::none_of(parts, reduces)) return;
+  for (const int part : parts) terms[part].is_within_softmax = true;
+  terms[result].softmax_of = operand;
 }
 
 }  // namespace
@@ -73,6 +97,7 @@ Region RegionBuilder::build(ValueId value, bool allow_core) {
   wanted_[value].uses_inside = value == kernel_.output ? state_.uses[value] : 1;
   while (!wanted_.empty()) {
     const auto next = wanted_.extract(wanted_.begin());
+    note_softmax(next.key(), next.mapped());
     settle(next.key(), next.mapped());
   }
   return finish();
@@ -276,19 +301,31 @@ int RegionBuilder::add_layout(Layout layout) {
   return static_cast<int>(space_.layouts.size()) - 1;
 }
 
+void RegionBuilder::note_softmax(ValueId value, const Wanted& wanted) {
+  for (Softmax& softmax : softmaxes_) {
+    if (softmax.operand == value) softmax.operands = wanted.requests;
+  }
+  const auto found = program_.composites.find(value);
+  if (found == program_.composites.end()) return;
+  const auto* softmax = found->second.op->as<composite::Softmax>();
+  if (softmax != nullptr && !softmax->is_log)
+    softmaxes_.push_back({wanted.requests, found->second.operands[0]->storage});
+}
+
 Region RegionBuilder::finish() {
   Region region{.space = {space_.extents, {space_.layouts[0]}},
                 .sizes = sizes_,
                 .keeps_last_axis = keep_last_axis_};
   std::vector<int> term_of(requests_.size());
+  const auto term_for = [&](int id) {
+    while (requests_[id].same_as >= 0) id = requests_[id].same_as;
+    return term_of[id];
+  };
   std::vector<int> new_layout(space_.layouts.size());
   for (auto id = terms_.rbegin(); id != terms_.rend(); ++id) {
     term_of[*id] = static_cast<int>(region.terms.size());
     Term& term = region.terms.emplace_back(std::move(requests_[*id].term));
-    for (int& argument : term.arguments) {
-      while (requests_[argument].same_as >= 0) argument = requests_[argument].same_as;
-      argument = term_of[argument];
-    }
+    for (int& argument : term.arguments) argument = term_for(argument);
     if (!term.arguments.empty() || term.kind == Term::Kind::Literal ||
         term.kind == Term::Kind::Size)
       continue;
@@ -298,6 +335,12 @@ Region RegionBuilder::finish() {
       region.space.layouts.push_back(space_.layouts[layout]);
     }
     term.layout = new_layout[layout];
+  }
+  for (const Softmax& softmax : softmaxes_) {
+    for (const int result : softmax.results) {
+      for (const int operand : softmax.operands)
+        mark_softmax(region.terms, term_for(result), term_for(operand));
+    }
   }
   region.space.simplify(keep_last_axis_);
   return region;

@@ -62,6 +62,13 @@ class RegionBuilder {
     int uses_inside = 0;
   };
 
+  /// A composite::Softmax among the values, by the requests for it and for its operand.
+  struct Softmax {
+    std::vector<int> results;
+    ValueId operand;
+    std::vector<int> operands;
+  };
+
   int request(ValueId value, int layout);
   void settle(ValueId value, const Wanted& wanted);
   bool try_view(ValueId value, const Wanted& wanted, bool is_exclusive);
@@ -71,6 +78,7 @@ class RegionBuilder {
   bool is_once_per_row(ValueId value, const Wanted& wanted) const;
   void make_terms(const Wanted& wanted, const Term& term);
   int add_layout(Layout layout);
+  void note_softmax(ValueId value, const Wanted& wanted);
   Region finish();
 
   FusionState& state_;
@@ -81,7 +89,8 @@ class RegionBuilder {
   std::map<ValueId, Wanted, std::greater<>> wanted_;
   std::vector<Request> requests_;
   std::vector<int> terms_;  ///< The requests that became terms, users first.
-  double waste_ = 0;        ///< Work that fusing repeats, in additions.
+  std::vector<Softmax> softmaxes_;
+  double waste_ = 0;  ///< Work that fusing repeats, in additions.
   bool allow_core_ = false;
   bool allow_rows_ = false;
   bool keep_last_axis_ = false;

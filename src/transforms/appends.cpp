@@ -92,7 +92,7 @@ Program turned_body(const prim::Loop& loop, const Appends& appends) {
     for (const std::size_t output : {carried, first_given + carried})
       outputs[output] = turned(rewriter[old.outputs[output]], append.axis).id();
   }
-  Program body = rewriter.finish();
+  Program body = rewriter.finish_with_composites();
   for (const auto& [output, value] : outputs) body.outputs[output] = value;
   return body;
 }
@@ -124,7 +124,7 @@ Program append_in_place(Program program) {
     return move_axis(rewriter.builder().emit(prim::Result{result->output, stored}, inputs), 0,
                      axis);
   });
-  return rewriter.finish();
+  return rewriter.finish_with_composites();
 }
 
 }  // namespace tsrun

@@ -24,7 +24,7 @@ class Mover {
     rewriter_.run([&](ValueId id, const std::vector<Value>& inputs) {
       return move(old_[id].primitive, inputs);
     });
-    return rewriter_.finish();
+    return rewriter_.finish_with_composites();
   }
 
  private:

@@ -10,20 +10,6 @@ Dim terms_in(const Program& program, const Instruction& sum) {
   return element_count(permuted(program[sum.inputs[0]].type.shape, sum.as<prim::Reduce>()->axes));
 }
 
-bool is_mean(const Program& program, const Instruction& quotient) {
-  const auto* map = quotient.as<prim::Map>();
-  if (map == nullptr || map->function != Scalar::Divide || !is_float(map->result)) return false;
-  const Instruction& sum = program[program.storage_of(quotient.inputs[0])];
-  const auto* reduce = sum.as<prim::Reduce>();
-  if (reduce == nullptr || reduce->reduction != Reduction::Sum) return false;
-  const Dim terms = terms_in(program, sum);
-  if (const auto* size = program[program.source_of(quotient.inputs[1])].as<prim::Size>())
-    return size->value == terms;
-  if (!terms.is_fixed()) return false;
-  const Tensor count = convert(Tensor::scalar(static_cast<double>(terms.fixed())), map->result);
-  return is_filled_with(program, quotient.inputs[1], count.number_at(0));
-}
-
 Value scaled_mean(const Instruction& quotient, const std::vector<Value>& inputs) {
   Builder& builder = inputs[0].builder();
   const Instruction sum = builder.program()[builder.program().storage_of(inputs[0].id())];
@@ -39,6 +25,20 @@ Value scaled_mean(const Instruction& quotient, const std::vector<Value>& inputs)
 }
 
 }  // namespace
+
+bool is_mean(const Program& program, const Instruction& quotient) {
+  const auto* map = quotient.as<prim::Map>();
+  if (map == nullptr || map->function != Scalar::Divide || !is_float(map->result)) return false;
+  const Instruction& sum = program[program.storage_of(quotient.inputs[0])];
+  const auto* reduce = sum.as<prim::Reduce>();
+  if (reduce == nullptr || reduce->reduction != Reduction::Sum) return false;
+  const Dim terms = terms_in(program, sum);
+  if (const auto* size = program[program.source_of(quotient.inputs[1])].as<prim::Size>())
+    return size->value == terms;
+  if (!terms.is_fixed()) return false;
+  const Tensor count = convert(Tensor::scalar(static_cast<double>(terms.fixed())), map->result);
+  return is_filled_with(program, quotient.inputs[1], count.number_at(0));
+}
 
 Program scale_means(Program program) { return rewrite(std::move(program), is_mean, scaled_mean); }
 

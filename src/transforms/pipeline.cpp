@@ -4,6 +4,7 @@
 #include "transforms/channels_last.h"
 #include "transforms/deep_products.h"
 #include "transforms/means.h"
+#include "transforms/patterns.h"
 #include "transforms/rewriter.h"
 #include "transforms/verify.h"
 
@@ -16,6 +17,7 @@ Program run_passes(Program program, bool fuses, bool verifies) {
   };
   if (verifies) verify(program, "lowering");
   run("removing marks", remove_marks);
+  run("finding composites", find_composites);
   run("scaling means", scale_means);
   if (!fuses) return program;
   run("appending in place", append_in_place);

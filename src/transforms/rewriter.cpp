@@ -50,6 +50,17 @@ Program Rewriter::finish() {
   return program;
 }
 
+Program Rewriter::finish_with_composites() {
+  Program program = finish();
+  for (auto [result, composite] : old_.composites) {
+    for (std::optional<Composite::Operand>& operand : composite.operands) {
+      if (operand) operand->storage = values_[operand->storage].id();
+    }
+    program.add_composite(values_[result].id(), std::move(composite));
+  }
+  return program;
+}
+
 Program rewrite(Program program,
                 const std::function<bool(const Program&, const Instruction&)>& matches,
                 const std::function<Value(const Instruction&, const std::vector<Value>&)>& rule) {
@@ -61,7 +72,7 @@ Program rewrite(Program program,
   rewriter.run([&](ValueId id, const std::vector<Value>& inputs) {
     return is_match(program[id]) ? std::optional(rule(program[id], inputs)) : std::nullopt;
   });
-  return rewriter.finish();
+  return rewriter.finish_with_composites();
 }
 
 Program remove_marks(Program program) {

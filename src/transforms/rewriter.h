@@ -26,6 +26,8 @@ class Rewriter {
 
   /// With the old program's roots in their new places.
   Program finish();
+  /// The same with its composites, for a rule that gives each value an equal one.
+  Program finish_with_composites();
 
  private:
   void rewrite(ValueId id, const Rule& rule);
@@ -36,8 +38,8 @@ class Rewriter {
   std::vector<Value> values_ = std::vector<Value>(old_.size());
 };
 
-/// Applies `rule` to the instructions that `matches` picks. If there are none, it costs nothing
-/// more.
+/// Applies `rule`, which must give an equal value, to the instructions that `matches` picks. If
+/// there are none, it costs nothing more.
 Program rewrite(
     Program program, const std::function<bool(const Program&, const Instruction&)>& matches,
     const std::function<Value(const Instruction& old, const std::vector<Value>& inputs)>& rule);

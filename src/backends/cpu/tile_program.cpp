@@ -27,7 +27,7 @@ TileProgram::TileProgram(const Region& region, std::int64_t points)
       cost_ += term.kind == Kind::Apply ? info_of(term.function).cost : 2;
   }
   cost_ += 2;
-  find_softmax(region, uses);
+  join_softmaxes(region);
   find_scaled_sums(region, uses);
   join_chains(region, uses);
   steps_.back().needs_all_points = true;
@@ -114,31 +114,15 @@ TileProgram::Step TileProgram::step_for(const Region& region, const Term& term) 
   return step;
 }
 
-/// exp(x - max(x)) / sum(exp(x - max(x))), however the model spelt it.
-void TileProgram::find_softmax(const Region& region, const std::vector<int>& uses) {
-  const std::vector<Term>& terms = region.terms;
-  const auto applies = [&](int i, Scalar function, int times) {
-    return terms[i].kind == Kind::Apply && terms[i].function == function &&
-           (times == 0 || uses[i] == times);
-  };
-  const auto reduces = [&](int i, Reduction reduction, int argument) {
-    return terms[i].kind == Kind::ReduceRow && terms[i].reduction == reduction && uses[i] == 1 &&
-           terms[i].arguments[0] == argument;
-  };
-  for (int i = 0; i < std::ssize(terms); ++i) {
-    if (!applies(i, Scalar::Divide, 0) || terms[i].dtype != DType::Float32) continue;
-    const int power = terms[i].arguments[0];
-    const int total = terms[i].arguments[1];
-    if (!applies(power, Scalar::Exp, 2) || !reduces(total, Reduction::Sum, power)) continue;
-    const int shifted = terms[power].arguments[0];
-    if (!applies(shifted, Scalar::Subtract, 1)) continue;
-    const int x = terms[shifted].arguments[0];
-    const int largest = terms[shifted].arguments[1];
-    if (!reduces(largest, Reduction::Max, x)) continue;
-    for (const int part : {power, total, shifted, largest}) steps_[part].action = Action::None;
+void TileProgram::join_softmaxes(const Region& region) {
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const Term& term = region.terms[i];
+    if (term.dtype != DType::Float32) continue;
+    if (term.is_within_softmax) steps_[i].action = Action::None;
+    if (term.softmax_of < 0) continue;
     steps_[i].action = Action::Softmax;
     steps_[i].spread = Spread::All;
-    steps_[i].arguments = {x};
+    steps_[i].arguments = {term.softmax_of};
   }
 }
 

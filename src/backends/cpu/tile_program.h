@@ -67,7 +67,7 @@ class TileProgram {
   };
 
   Step step_for(const Region& region, const Term& term) const;
-  void find_softmax(const Region& region, const std::vector<int>& uses);
+  void join_softmaxes(const Region& region);
   void find_scaled_sums(const Region& region, const std::vector<int>& uses);
   void join_chains(const Region& region, const std::vector<int>& uses);
   void assign_registers();

@@ -40,11 +40,11 @@ Expr for_each_query_head(N n, const Expr& x, const Expr& query) {
 }
 
 /// The mask as numbers to add to the scores. Keys past its end are shut out.
-Expr bias_of(N n, const Expr& mask, const Expr& scores) {
+Expr bias_of(N n, const Expr& mask, const Expr& query, const Expr& keys) {
   const Expr bias =
       n.op("cond", {n.op("has_dtype", {mask, DType::Bool}),
-                    n.cast_like(n.where(mask, 0.0, -infinity), scores), n.cast_like(mask, scores)});
-  const Expr missing = Expr::list({Expr::list({0, n.size(scores, -1) - n.size(mask, -1)})});
+                    n.cast_like(n.where(mask, 0.0, -infinity), query), n.cast_like(mask, query)});
+  const Expr missing = Expr::list({Expr::list({0, n.size(keys, 2) - n.size(mask, -1)})});
   return n.op("cond", {equal(n.size(mask, -1), 1), bias,
                        n.op("pad", {bias, missing, "constant", -infinity}, {{"axis", -1}})});
 }
@@ -56,9 +56,8 @@ std::int64_t window_size(N n, std::string_view name) {
 }
 
 /// Which keys each query sees, in a shape that broadcasts against the scores. None if it sees all.
-Expr visible_keys(N n, const Expr& scores, const Expr& bias) {
-  const Expr keys = n.op("range", {n.size(scores, -1)});
-  const Expr count = n.size(scores, -2);
+Expr visible_keys(N n, const Expr& count, const Expr& key_count) {
+  const Expr keys = n.op("range", {key_count});
   const Expr lengths = n.optional(6) ? n.reshape(n.input(6), Ints{-1, 1, 1, 1}) : Expr();
   // The queries stand after the past, or else at the end of the keys that are no padding.
   Expr queries = n.op("range", {count}).at({Expr::slice(), {}});
@@ -69,7 +68,6 @@ Expr visible_keys(N n, const Expr& scores, const Expr& bias) {
   const auto require = [&](const Expr& condition) {
     visible = visible ? visible & condition : condition;
   };
-  if (bias) require(~equal(bias, -infinity));
   if (lengths) require(keys < lengths);
   if (n.flag("is_causal")) require(keys <= queries);
   if (const std::int64_t left = window_size(n, "left_window_size"); left >= 0)
@@ -94,27 +92,20 @@ Exprs attention(N n) {
   const Expr values = with_past(2);
   const Expr scale = n.has("scale") ? Expr(n.number("scale"))
                                     : n.op("rsqrt", {n.cast_like(n.size(query, 3), query)});
-  const Expr scores =
-      n.op("matmul", {query * scale, for_each_query_head(n, keys, query)}, {{"transpose_b", true}});
-  const double cap = n.number("softcap", 0);
-  const Expr capped = cap > 0 ? n.op("tanh", {scores / cap}) * cap : scores;
-  const Expr bias = n.optional(3) ? bias_of(n, n.input(3), scores) : Expr();
-  const Expr biased = bias ? capped + bias : capped;
-
-  // A query that sees no key gives zeros. Its scores stay finite, which keeps NaN from gradients.
-  const Expr visible = visible_keys(n, scores, bias);
-  const Expr sees_any =
-      visible ? n.op("any", {visible}, {{"axis", -1}, {"keepdims", true}}) : Expr();
-  const auto masked = [&](const Expr& hidden) {
-    return visible ? n.where(visible, biased, hidden) : biased;
-  };
-  const auto unless_blind = [&](const Expr& x) { return visible ? n.where(sees_any, x, 0) : x; };
-  const Expr weights = n.op("softmax", {masked(unless_blind(n.cast_like(-infinity, scores)))});
-  const Expr y =
-      n.op("matmul", {n.cast_like(weights, values), for_each_query_head(n, values, query)});
-  const Exprs stages = {scores, capped, masked(-infinity), unless_blind(weights)};
-  return {in_layout_of(n, n.cast_like(unless_blind(y), query), n.input(0)), keys, values,
-          stages[mode]};
+  const bool has_stages = n.output_count() > 3;
+  NodeWriter::Keywords keywords = {
+      {"mask", visible_keys(n, n.size(query, 2), n.size(keys, 2))},
+      {"bias", n.optional(3) ? bias_of(n, n.input(3), query, keys) : Expr()},
+      {"scale", 1.0}};
+  if (n.has("softcap")) keywords.emplace_back("softcap", n.number("softcap"));
+  if (has_stages) keywords.emplace_back("stages", true);
+  const Expr made = n.op("attention",
+                         {query * scale, for_each_query_head(n, keys, query),
+                          for_each_query_head(n, n.cast_like(values, query), query)},
+                         keywords);
+  Exprs results = {in_layout_of(n, has_stages ? made[0] : made, n.input(0)), keys, values};
+  if (has_stages) results.push_back(made[1 + mode]);
+  return results;
 }
 
 /// The heads of linear attention's states, and whether its rule decays and corrects them.

@@ -1,12 +1,24 @@
-// RNN, GRU and LSTM, as a scan for each direction. The inputs' products are made for all steps at
-// once.
+// RNN, GRU and LSTM, as one op for each direction.
 
 #include "formats/onnx/translations.h"
 
 namespace tsrun::onnx {
 namespace {
 
-using Activation = std::function<Expr(const NodeWriter&, const Expr&)>;
+/// tsrun's name for an activation, and the defaults of the coefficients that it uses.
+struct Activation {
+  std::string name;
+  std::optional<double> alpha;
+  std::optional<double> beta;
+};
+
+struct Cell {
+  std::string_view op;
+  std::size_t states;
+  /// The op's parameter for each activation, and its default.
+  std::vector<std::pair<std::string, std::string>> activations;
+  NodeWriter::Keywords flags;
+};
 
 /// Reads the node's activations in order. Each takes from the lists of alphas and betas only what
 /// it uses.
@@ -18,36 +30,47 @@ class Activations {
         alphas_(n.numbers("activation_alpha")),
         betas_(n.numbers("activation_beta")) {}
 
-  Activation next(const std::string& usual) {
-    const std::string name = count_ < names_.size() ? lower_case(names_[count_]) : usual;
-    ++count_;
-    using W = const NodeWriter&;
-    using X = const Expr&;
-    if (name == "relu" || name == "tanh" || name == "sigmoid" || name == "softsign" ||
-        name == "softplus")
-      return [=](W w, X x) { return w.op(name, {x}); };
-    if (name == "leakyrelu")
-      return [a = take(alphas_, 0.01)](W w, X x) { return w.op("leaky_relu", {x, a}); };
-    if (name == "thresholdedrelu")
-      return [a = take(alphas_, 1)](W w, X x) { return w.where(x > a, x, 0); };
-    if (name == "elu")
-      return [a = take(alphas_, 1)](W w, X x) { return w.where(x > 0, x, w.op("elu", {x}) * a); };
-    if (name == "affine")
-      return [a = take(alphas_, 1), b = take(betas_, 0)](W, X x) { return x * a + b; };
-    if (name == "scaledtanh")
-      return [a = take(alphas_, 1), b = take(betas_, 1)](W w, X x) {
-        return w.op("tanh", {x * b}) * a;
-      };
-    if (name == "hardsigmoid")
-      return [a = take(alphas_, 0.2), b = take(betas_, 0.5)](W w, X x) {
-        return w.op("clip", {x * a + b, 0, 1});
-      };
-    throw n_.unsupported("activations");
+  /// The arguments for the next direction.
+  NodeWriter::Keywords next(const Cell& cell) {
+    NodeWriter::Keywords keywords;
+    Exprs alphas;
+    Exprs betas;
+    bool has_coefficients = false;
+    for (const auto& [parameter, usual] : cell.activations) {
+      const Activation activation = find(count_ < names_.size() ? names_[count_] : usual);
+      ++count_;
+      if (activation.name != usual) keywords.emplace_back(parameter, activation.name);
+      alphas.emplace_back(take(alphas_, activation.alpha));
+      betas.emplace_back(take(betas_, activation.beta));
+      has_coefficients = has_coefficients || activation.alpha;
+    }
+    if (!has_coefficients) return keywords;
+    keywords.emplace_back("alphas", Expr::list(alphas));
+    keywords.emplace_back("betas", Expr::list(betas));
+    return keywords;
   }
 
  private:
-  static double take(std::vector<float>& values, double otherwise) {
-    if (values.empty()) return otherwise;
+  Activation find(const std::string& name) const {
+    static const std::map<std::string, Activation> known = {
+        {"sigmoid", {"sigmoid"}},
+        {"tanh", {"tanh"}},
+        {"relu", {"relu"}},
+        {"softsign", {"softsign"}},
+        {"softplus", {"softplus"}},
+        {"leakyrelu", {"leaky_relu", 0.01}},
+        {"thresholdedrelu", {"thresholded_relu", 1}},
+        {"elu", {"elu", 1}},
+        {"affine", {"affine", 1, 0}},
+        {"scaledtanh", {"scaled_tanh", 1, 1}},
+        {"hardsigmoid", {"hard_sigmoid", 0.2, 0.5}}};
+    const auto found = known.find(lower_case(name));
+    if (found == known.end()) throw n_.unsupported("activations");
+    return found->second;
+  }
+
+  static double take(std::vector<float>& values, std::optional<double> usual) {
+    if (!usual || values.empty()) return usual.value_or(0);
     const double first = values.front();
     values.erase(values.begin());
     return first;
@@ -60,122 +83,34 @@ class Activations {
   std::size_t count_ = 0;
 };
 
-/// One step of one direction.
-struct Step {
-  N n;
-  const NodeWriter& w;
-  std::int64_t direction;
-  const std::vector<Activation>& activations;
-  Expr from_input;  ///< The input's product and bias, for all gates side by side.
-  Exprs states;
-
-  Expr gate(std::size_t activation, const Expr& x) const {
-    return activations[activation](
-        w, n.has("clip") ? w.op("clip", {x, -n.number("clip"), n.number("clip")}) : x);
-  }
-  Exprs parts(const Expr& x, std::size_t count, int axis = -1) const {
-    return results_of(w.op("split", {x, count}, {{"axis", axis}}), count);
-  }
-  Expr weights() const { return n.input(2)[direction]; }
-  /// The bias of the state's product.
-  Expr bias() const {
-    return n.optional(3) ? parts(n.input(3)[direction], 2)[1]
-                         : n.op("zeros_like", {weights().at({Expr::slice(), 0})});
-  }
-  Expr product(const Expr& state, const Expr& matrix) const {
-    return w.op("matmul", {state, matrix}, {{"transpose_b", true}});
-  }
-  Expr from_state() const { return product(states[0], weights()) + bias(); }
-};
-
-Exprs rnn_step(const Step& s) { return {s.gate(0, s.from_input + s.from_state())}; }
-
-Exprs gru_step(const Step& s) {
-  const Exprs input = s.parts(s.from_input, 3);
-  const Exprs state = s.parts(s.from_state(), 3);
-  const Expr update = s.gate(0, input[0] + state[0]);
-  const Expr reset = s.gate(0, input[1] + state[1]);
-  const Expr memory =
-      s.n.flag("linear_before_reset")
-          ? reset * state[2]
-          : s.product(reset * s.states[0], s.parts(s.weights(), 3, 0)[2]) + s.parts(s.bias(), 3)[2];
-  return {(1 - update) * s.gate(1, input[2] + memory) + update * s.states[0]};
-}
-
-Exprs lstm_step(const Step& s) {
-  const Exprs sums = s.parts(s.from_input + s.from_state(), 4);  // Input, output, forget and cell.
-  const auto gate = [&](std::size_t which, const Expr& cell) {
-    return s.gate(0, s.n.optional(7)
-                         ? sums[which] + s.parts(s.n.input(7)[s.direction], 3)[which] * cell
-                         : sums[which]);
-  };
-  const Expr input = gate(0, s.states[1]);
-  const Expr forget = s.n.flag("input_forget") ? 1 - input : gate(2, s.states[1]);
-  const Expr cell = forget * s.states[1] + input * s.gate(1, sums[3]);
-  return {gate(1, cell) * s.activations[2](s.w, cell), cell};
-}
-
-struct Cell {
-  Exprs (*step)(const Step&);
-  std::size_t states;
-  std::vector<std::string> activations;
-};
-
 Expr time_first(N n, const Expr& x) { return n.flag("layout") ? n.op("moveaxis", {x, 0, 1}) : x; }
 
-/// The last states, and then all outputs.
-Exprs run_direction(N n, const Cell& cell, std::int64_t direction, bool reverses,
-                    const std::vector<Activation>& activations) {
-  const Expr x = time_first(n, n.input(0));
-  Expr from_input = n.op("matmul", {x, n.input(1)[direction]}, {{"transpose_b", true}});
-  if (n.optional(3)) from_input = from_input + n.op("split", {n.input(3)[direction], 2})[0];
-  const Expr zeros =
-      n.cast_like(n.op("zeros", {Expr::list({n.size(x, 1), n.size(n.input(2), 2)})}), x);
-  Exprs initial;
-  for (std::size_t i = 0; i < cell.states; ++i)
-    initial.push_back(n.optional(5 + i) ? time_first(n, n.input(5 + i))[direction] : zeros);
-
-  std::vector<std::string> parameters = {"hidden", "cell"};
-  parameters.resize(cell.states);
-  parameters.insert(parameters.end(), {"from_input", "time"});
-  const Expr body = n.function("cell", parameters, [&](const NodeWriter& w, const Exprs& given) {
-    Exprs next = cell.step(
-        {n, w, direction, activations, given[cell.states], {given.begin(), given.end() - 2}});
-    next.push_back(next[0]);
-    if (!n.optional(4)) return Expr::list(next);
-    // Past its length a sample keeps its states, and gives zeros.
-    const Expr is_within = given.back() < n.cast(n.input(4), DType::Int64).at({Expr::slice(), {}});
-    for (std::size_t i = 0; i < next.size(); ++i)
-      next[i] = w.where(is_within, next[i], i < cell.states ? given[i] : 0);
-    return Expr::list(next);
-  });
-  const Expr over = Expr::list({from_input, n.op("range", {n.size(x, 0)})});
-  Exprs results =
-      results_of(n.op("scan", {body, over, cell.states == 1 ? initial[0] : Expr::list(initial)},
-                      {{"reverse", reverses}}),
-                 cell.states + 1);
-  // As in ONNX Runtime, a sample of no length has last states of zero.
-  for (std::size_t i = 0; n.optional(4) && i < cell.states; ++i)
-    results[i] = n.where(n.input(4).at({Expr::slice(), {}}) > 0, results[i], 0);
-  return results;
+/// All outputs, and then the last states.
+Exprs run_direction(N n, const Cell& cell, std::int64_t direction, NodeWriter::Keywords keywords) {
+  keywords.insert(keywords.end(), cell.flags.begin(), cell.flags.end());
+  if (n.optional(4)) keywords.emplace_back("lengths", n.input(4));
+  if (n.optional(5)) keywords.emplace_back("hidden", time_first(n, n.input(5))[direction]);
+  if (n.optional(6)) keywords.emplace_back("cell", time_first(n, n.input(6))[direction]);
+  if (n.optional(7)) keywords.emplace_back("peepholes", n.input(7)[direction]);
+  if (n.has("clip")) keywords.emplace_back("clip", n.number("clip"));
+  const Exprs arguments = {time_first(n, n.input(0)), n.input(1)[direction], n.input(2)[direction],
+                           n.optional(3) ? n.input(3)[direction] : Expr()};
+  return results_of(n.op(cell.op, arguments, keywords), cell.states + 1);
 }
 
 Exprs recur(N n, const Cell& cell) {
   const std::string direction = n.choice("direction", {"forward", "reverse", "bidirectional"});
-  Activations reader(n);
+  Activations activations(n);
   std::vector<Exprs> columns(cell.states + 1);
   for (std::int64_t number = 0; number < (direction == "bidirectional" ? 2 : 1); ++number) {
-    std::vector<Activation> activations;
-    activations.reserve(cell.activations.size());
-    for (const std::string& usual : cell.activations) activations.push_back(reader.next(usual));
-    for (std::size_t i = 0;
-         const Expr& result :
-         run_direction(n, cell, number, direction == "reverse" || number == 1, activations))
+    NodeWriter::Keywords keywords = activations.next(cell);
+    if (direction == "reverse" || number == 1) keywords.emplace_back("reverse", true);
+    for (std::size_t i = 0; const Expr& result : run_direction(n, cell, number, keywords))
       columns[i++].push_back(result);
   }
-  const Expr all = n.op("stack", {Expr::list(columns.back())}, {{"axis", 1}});
+  const Expr all = n.op("stack", {Expr::list(columns[0])}, {{"axis", 1}});
   Exprs outputs = {n.flag("layout") ? n.op("moveaxis", {all, 2, 0}) : all};
-  for (std::size_t i = 0; i < cell.states; ++i)
+  for (std::size_t i = 1; i <= cell.states; ++i)
     outputs.push_back(time_first(n, n.op("stack", {Expr::list(columns[i])})));
   return outputs;
 }
@@ -183,9 +118,20 @@ Exprs recur(N n, const Cell& cell) {
 }  // namespace
 
 void add_recurrent_translations(Translations& table) {
-  table.add("RNN", [](N n) { return recur(n, {rnn_step, 1, {"tanh"}}); });
-  table.add("GRU", [](N n) { return recur(n, {gru_step, 1, {"sigmoid", "tanh"}}); });
-  table.add("LSTM", [](N n) { return recur(n, {lstm_step, 2, {"sigmoid", "tanh", "tanh"}}); });
+  table.add("RNN", [](N n) { return recur(n, {"simple_rnn", 1, {{"activation", "tanh"}}}); });
+  table.add("GRU", [](N n) {
+    return recur(n, {"gru",
+                     1,
+                     {{"gate_activation", "sigmoid"}, {"activation", "tanh"}},
+                     {{"reset_after", n.flag("linear_before_reset")}}});
+  });
+  table.add("LSTM", [](N n) {
+    return recur(
+        n, {"lstm",
+            2,
+            {{"gate_activation", "sigmoid"}, {"activation", "tanh"}, {"cell_activation", "tanh"}},
+            {{"coupled", n.flag("input_forget")}}});
+  });
 }
 
 }  // namespace tsrun::onnx

@@ -1,7 +1,8 @@
 #include <numbers>
 
+#include "ir/composites/softmax.h"
+#include "ir/formulas.h"
 #include "ops/library/elementwise.h"
-#include "ops/library/formulas.h"
 
 namespace tsrun {
 namespace {
@@ -9,13 +10,7 @@ namespace {
 using namespace params;
 using dtypes::floats;
 
-Value relu(Value x) { return maximum(scalar_like(x, 0), x); }
-
 Value hard_sigmoid(Value x) { return minimum(scalar_like(x, 1), relu(x / 6 + 0.5)); }
-
-Value elu(Value x, double alpha) {
-  return select(x < 0, map(Scalar::Expm1, {minimum(x, 0)}) * alpha, x);
-}
 
 Datum gelu(Call& call) {
   const Value features = call.tensor("features");

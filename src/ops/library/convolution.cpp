@@ -1,6 +1,9 @@
 // Convolution and pooling. They are computed with the channels last.
 
-#include "ir/windows.h"
+#include "ir/composites/convolution.h"
+
+#include "ir/composites/pooling.h"
+#include "ir/size_arithmetic.h"
 #include "ops/call.h"
 #include "ops/registry.h"
 #include "transforms/gradient.h"
@@ -33,7 +36,9 @@ class Geometry {
   Value read(std::string_view name) const {
     return channels_first_ ? move_axis(call_.tensor(name), 1, rank_ + 1) : call_.tensor(name);
   }
-  Value result(Value y) const { return channels_first_ ? move_axis(y, rank_ + 1, 1) : y; }
+  Value result(Value y) const {
+    return with_light_shape(channels_first_ ? move_axis(y, rank_ + 1, 1) : y);
+  }
 
   Dims read_shape(std::string_view name) const {
     Dims shape = call_.shape(name);
@@ -83,8 +88,10 @@ class Geometry {
       for (std::int64_t axis = 0; axis < rank_; ++axis) {
         const Dim size = shape[axis + 1];
         const std::int64_t stride = geometry.sliding.strides[axis];
-        const Dim missing =
-            max((divide_up(size, stride) - 1) * stride + geometry.sliding.reach(axis) - size, 0);
+        const std::int64_t reach = geometry.sliding.reach(axis);
+        const Dim overhang = (divide_up(size, stride) - 1) * stride + reach - size;
+        // Its sign is mostly plain from the window, which keeps the sizes that follow simple.
+        const Dim missing = reach >= stride ? overhang : reach == 1 ? 0 : max(overhang, 0);
         geometry.before[axis] = missing / 2;
         geometry.after[axis] = missing - missing / 2;
       }

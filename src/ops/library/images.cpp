@@ -2,9 +2,9 @@
 
 #include "core/memory.h"
 #include "io/images/image.h"
+#include "ir/composites/resize.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
-#include "ops/library/interpolation.h"
 
 namespace tsrun {
 namespace {

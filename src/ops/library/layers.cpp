@@ -1,8 +1,9 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/composites.h"
+#include "ir/formulas.h"
 #include "ops/library/elementwise.h"
-#include "ops/library/formulas.h"
 #include "ops/library/selection.h"
 #include "ops/split_batch.h"
 
@@ -11,11 +12,6 @@ namespace {
 
 using namespace params;
 using dtypes::floats;
-
-Value scale_and_shift(Call& call, Value x, const std::function<Value(Value)>& align) {
-  if (call.has("scale")) x = x * align(widen(call.tensor("scale")));
-  return call.has("offset") ? x + align(widen(call.tensor("offset"))) : x;
-}
 
 /// The statistics of a batch would be those of one row, so that each row is normalised by itself.
 void refuse_split_batch(Call& call, Value x, const Ints& axes) {
@@ -29,6 +25,7 @@ bool is_in_training(Call& call) {
   try {
     return call.flag("training");
   } catch (const NotKnownYet&) {
+    if (call.context().services().load) throw;
     return false;
   }
 }
@@ -78,31 +75,37 @@ Datum batch_norm(Call& call) {
     return current;
   };
   const Value centred = x - statistic("moving_mean", mean);
-  const Value normal =
-      centred * (1 / sqrt(statistic("moving_variance", variance) + call.number("epsilon")));
-  return narrow_like(scale_and_shift(call, normal, [&](Value v) { return reshape(v, shape); }),
-                     input);
+  Value y = centred * (1 / sqrt(statistic("moving_variance", variance) + call.number("epsilon")));
+  if (call.has("scale")) y = y * reshape(widen(call.tensor("scale")), shape);
+  if (call.has("offset")) y = y + reshape(widen(call.tensor("offset")), shape);
+  return narrow_like(y, input);
+}
+
+/// A scale or an offset may have just the normalised axes, wherever those stand.
+std::optional<Value> norm_parameter(Call& call, std::string_view name, Value x, const Ints& axes) {
+  if (!call.has(name)) return std::nullopt;
+  const Value given = widen(call.tensor(name));
+  Dims spread(x.rank(), Dim(1));
+  for (const std::int64_t axis : axes) spread[axis] = x.size(axis);
+  // Along the last axes it broadcasts as it is.
+  const bool is_own =
+      !axes.empty() && axes[0] < x.rank() - std::ssize(axes) &&
+      std::ranges::equal(given.shape(), permuted(x.shape(), axes), [&](Dim a, Dim b) {
+        return a == 1 ? call.builder().decide(equals(b, 1))
+                      : b != 1 && call.builder().require(equals(a, b));
+      });
+  return broadcast_to(is_own ? reinterpret(given, spread) : given, x.shape());
 }
 
 template <bool centres>
 Datum layer_norm(Call& call) {
   const Value input = call.tensor("x");
-  const Ints axes = call.sorted_axes("axis", input.rank());
-  const Value x = centres ? widen(input) - mean(widen(input), axes) : widen(input);
-  const Value normal = x * (1 / sqrt(mean(x * x, axes) + call.number("epsilon")));
-  // Parameters may have just the normalised axes, wherever those stand.
-  Dims own;
-  Dims spread(x.rank(), Dim(1));
-  for (const std::int64_t axis : axes) own.push_back(spread[axis] = x.size(axis));
-  const auto align = [&](Value v) {
-    const bool is_own =
-        v.rank() == std::ssize(own) && std::ranges::equal(v.shape(), own, [&](Dim a, Dim b) {
-          return a == 1 ? call.builder().decide(equals(b, 1))
-                        : b != 1 && call.builder().require(equals(a, b));
-        });
-    return broadcast_to(is_own ? reinterpret(v, spread) : v, x.shape());
-  };
-  return narrow_like(scale_and_shift(call, normal, align), input);
+  const Value x = widen(input);
+  const Ints axes = call.sorted_axes("axis", x.rank());
+  const composite::Inputs inputs = {x, norm_parameter(call, "scale", x, axes),
+                                    norm_parameter(call, "offset", x, axes)};
+  return narrow_like(
+      emit_composite({composite::Norm{axes, call.number("epsilon"), centres}}, inputs)[0], input);
 }
 
 Datum l2_normalize(Call& call) {
@@ -113,37 +116,39 @@ Datum l2_normalize(Call& call) {
                      input);
 }
 
+/// None for a scale of 1.
+std::optional<Value> attention_scale(Call& call, Value query) {
+  const Dim depth = query.size(-1);
+  if (call.has("scale")) {
+    const Value scale = widen(call.tensor("scale"));
+    const bool is_one =
+        scale.rank() == 0 && is_filled_with(call.builder().program(), scale.id(), 1);
+    return is_one ? std::nullopt : std::optional(scale);
+  }
+  if (!call.builder().is_at_hand(equals(depth, 0)))
+    return cast(1 / sqrt(call.builder().sizes({depth}, DType::Float64)), query.dtype());
+  return scalar_like(query, 1 / std::sqrt(call.builder().fix(depth)));
+}
+
 Datum attention(Call& call) {
   for (const std::string_view name : {"query", "key", "value"}) {
     if (call.tensor(name).rank() < 2)
       throw call.error(name, "must be [..., length, depth], not ", call.tensor(name).shape());
   }
-  Builder& builder = call.builder();
-  const Value query = call.tensor("query");
-  const Value scale = call.has("scale")
-                          ? widen(call.tensor("scale"))
-                          : scalar_like(widen(query), 1 / std::sqrt(builder.fix(query.size(-1))));
-  Value scores = matmul(widen(query), swap_last_axes(widen(call.tensor("key")))) * scale;
-  std::optional<Value> allowed;
-  if (call.has("mask")) allowed = call.tensor("mask");
-  if (call.has("bias")) {
-    const Value bias = widen(call.tensor("bias"));
-    const Value is_open = !equal(bias, -std::numeric_limits<double>::infinity());
-    scores = scores + bias;
-    allowed = allowed ? *allowed & is_open : is_open;
-  }
-  if (call.flag("is_causal")) {
-    const Value is_past =
-        iota(builder, scores.size(-1)) <= expand_dims(iota(builder, scores.size(-2)), 1);
-    allowed = allowed ? *allowed & is_past : is_past;
-  }
-  if (allowed) {
-    // A finite floor keeps a row with nothing allowed, and its gradient, free of NaN.
-    scores = select(*allowed, scores, scalar_like(scores, std::numeric_limits<float>::lowest()));
-  }
-  Value weights = softmax(scores, scores.rank() - 1);
-  if (call.has("mask") || call.has("bias")) weights = masked(*allowed, weights);
-  return narrow_like(matmul(weights, widen(call.tensor("value"))), query);
+  const auto given = [&](std::string_view name) {
+    return call.has(name) ? std::optional(widen(call.tensor(name))) : std::nullopt;
+  };
+  const Value query = *given("query");
+  const composite::Inputs inputs = {query,          swap_last_axes(*given("key")),
+                                    given("value"), attention_scale(call, query),
+                                    given("bias"),  given("mask")};
+  const composite::Attention op{.is_causal = call.flag("is_causal"),
+                                .softcap = call.number("softcap")};
+  const auto narrow = [&](Value x) { return narrow_like(x, call.tensor("query")); };
+  if (!call.flag("stages")) return narrow(emit_composite({op}, inputs)[0]);
+  const composite::Attention::Stages all = op.stages(inputs);
+  return std::vector{narrow(all.result), narrow(all.scores), narrow(all.capped), narrow(all.masked),
+                     narrow(all.weights)};
 }
 
 Datum embedding_lookup(Call& call) {
@@ -222,12 +227,15 @@ void add_layer_ops(Registry& ops) {
        .doc = "softmax(query @ key' * scale + bias) @ value, for tensors [..., length, depth]. The "
               "scale is 1 / sqrt(depth) "
               "by default. A query sees the keys where the mask is true and the bias is not -inf; "
-              "with none, it gives zeros.",
+              "with none, it gives zeros. A positive softcap makes the scaled scores "
+              "tanh(scores / softcap) * softcap. With `stages` there are four more results: the "
+              "scores once scaled, capped and masked, and their softmax.",
        .params = {tensor("query", floats), tensor("key", floats), tensor("value", floats),
                   tensor("mask", dtypes::bools).apart().keyword().or_none(),
                   tensor("bias", floats).keyword().or_none(),
                   tensor("scale", floats).keyword().or_none(),
-                  flag("is_causal").also("causal").keyword()},
+                  flag("is_causal").also("causal").keyword(),
+                  number("softcap").keyword().otherwise(0), flag("stages").keyword()},
        .lower = attention});
   ops.add({.name = "embedding_lookup",
            .doc = "The rows of params that the ids name.",

@@ -1,5 +1,6 @@
+#include "ir/composites/softmax.h"
+#include "ir/formulas.h"
 #include "ops/library/elementwise.h"
-#include "ops/library/formulas.h"
 
 namespace tsrun {
 namespace {

@@ -1,7 +1,7 @@
 #include <limits>
 
+#include "ir/formulas.h"
 #include "ops/library/elementwise.h"
-#include "ops/library/formulas.h"
 
 namespace tsrun {
 namespace {

@@ -3,6 +3,7 @@
 
 #include "ops/library/selection.h"
 
+#include "ir/composites/non_zero.h"
 #include "ops/call.h"
 #include "ops/library/host_calls.h"
 #include "ops/registry.h"
@@ -13,18 +14,6 @@ namespace {
 using namespace params;
 
 Value flattened(Value x) { return reshape(x, {x.count()}); }
-
-/// The int64 positions of the true elements of a vector.
-Value true_positions(Value mask) {
-  Builder& builder = mask.builder();
-  const Value ones = cast(mask, DType::Int64);
-  const Dim count = builder.read_count(sum(ones, {0}));
-  // A true element goes to the number of true ones before it, and any other to a place of its own.
-  const Value own =
-      select(mask, accumulate(Reduction::Sum, ones, 0) - ones, iota(builder, mask.count()) + count);
-  const Value table = zeros(builder, {DType::Int64, {count + mask.count()}});
-  return slice_axis(scatter(table, own, iota(builder, mask.count()), std::nullopt), 0, 0, count);
-}
 
 /// The rows of `x` where `mask`, which has the axes of `x` from `axis` on, is true.
 Value masked_rows(Value x, Value mask, std::int64_t axis) {

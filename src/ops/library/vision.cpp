@@ -2,9 +2,9 @@
 
 #include <limits>
 
+#include "ir/composites/resize.h"
 #include "ir/loop.h"
 #include "ops/library/elementwise.h"
-#include "ops/library/interpolation.h"
 #include "ops/library/selection.h"
 
 namespace tsrun {

@@ -2,7 +2,7 @@
 
 #include "ir/builder.h"
 
-// Formulas that several groups of ops share. `axes` are sorted, and stay with size 1.
+// Formulas that ops and composites share. `axes` are sorted, and stay with size 1.
 
 namespace tsrun {
 
@@ -17,19 +17,10 @@ inline Value variance(Value x, const Ints& axes) {
   return mean(deviation * deviation, axes);
 }
 
-/// `x` less its maximum, which no softmax depends on.
-inline Value below_maximum(Value x, std::int64_t axis) {
-  return x - stop_gradient(reduce(Reduction::Max, x, {axis}, true));
-}
+inline Value relu(Value x) { return maximum(scalar_like(x, 0), x); }
 
-inline Value softmax(Value x, std::int64_t axis) {
-  const Value weights = exp(below_maximum(x, axis));
-  return weights / sum(weights, {axis}, true);
-}
-
-inline Value log_softmax(Value x, std::int64_t axis) {
-  const Value shifted = below_maximum(x, axis);
-  return shifted - log(sum(exp(shifted), {axis}, true));
+inline Value elu(Value x, double alpha) {
+  return select(x < 0, map(Scalar::Expm1, {minimum(x, 0)}) * alpha, x);
 }
 
 /// max(x, 0) + log1p(exp(-|x|)), which cannot overflow.
