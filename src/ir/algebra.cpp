@@ -250,13 +250,21 @@ Value broadcast_to(Value x, Dims shape) {
 
 Value sum_to(Value x, const Dims& shape) {
   const std::int64_t added = x.rank() - std::ssize(shape);
+  Builder& builder = x.builder();
+  Dims split;
   Ints axes;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     const Dim own = axis < added ? 1 : shape[axis - added];
-    if (axis < added || (own != x.size(axis) && x.builder().decide(equals(own, 1))))
-      axes.push_back(axis);
+    const bool may_be_stretched = axis < added || (own != x.size(axis) && !surely(!equals(own, 1)));
+    // Where no run will tell, the axis is cut into repeats and what they repeat.
+    const bool is_cut = may_be_stretched && builder.late_sizes() == LateSizes::Unknown &&
+                        !builder.is_at_hand(equals(own, 1));
+    if (is_cut || (may_be_stretched && builder.decide(equals(own, 1))))
+      axes.push_back(std::ssize(split));
+    split.push_back(is_cut ? x.size(axis) / max(own, 1) : x.size(axis));
+    if (is_cut) split.push_back(own);
   }
-  return reinterpret(sum(x, axes), shape);
+  return reinterpret(sum(reinterpret(x, split), axes), shape);
 }
 
 Value slice(Value x, Window window) {

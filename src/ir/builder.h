@@ -135,6 +135,8 @@ class Builder {
   bool refuses_fed_reads = false;
   /// Off, a read hands nothing on to later programs.
   bool carries = true;
+  /// Off, a loop whose shapes change is unrolled.
+  bool grows_loops = true;
   /// While the body of a loop is emitted.
   bool is_in_loop = false;
   /// Further binders for what is emitted: those of the instruction that it derives from.

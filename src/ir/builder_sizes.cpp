@@ -149,6 +149,8 @@ Value Builder::sizes(const Dims& elements, DType dtype, const Shape& shape) {
     }
     whole = add(std::move(list), std::move(pieces), {count});
   }
+  // A reshape of the result may go back to its storage.
+  if (!is_float(dtype)) known_sizes_[whole] = elements;
   if (program_[whole].type.shape != Dims(shape)) whole = add(prim::Reshape{shape}, {whole}, shape);
   if (!is_float(dtype)) known_sizes_[whole] = elements;
   return {*this, whole};

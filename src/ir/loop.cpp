@@ -78,7 +78,7 @@ class CarriedShapes {
     if (std::ranges::all_of(changes,
                             [&](const Change& change) { return is_settled(change, changes); }))
       return true;
-    if (builder_.late_sizes() == LateSizes::Read) throw NotFixed();
+    if (builder_.late_sizes() == LateSizes::Read || !builder_.grows_loops) throw NotFixed();
     give_symbols(changes);
     return false;
   }

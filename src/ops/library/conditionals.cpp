@@ -23,7 +23,8 @@ bool is_known_early(Value predicate) {
   const Program& program = builder.program();
   const auto* input = program[program.storage_of(predicate.id())].as<prim::Input>();
   const bool is_flag = input != nullptr && input->source == prim::Input::Source::Feed;
-  return (is_flag && !builder.refuses_fed_reads) || builder.is_at_hand(predicate);
+  const bool has_feeds = !builder.refuses_fed_reads && builder.late_sizes() != LateSizes::Unknown;
+  return (is_flag && has_feeds) || builder.is_at_hand(predicate);
 }
 
 DType common_dtype(const Datum& a, const Datum& b) {
@@ -138,18 +139,15 @@ Datum conditional(OpContext& context, Value predicate, const Branch& yes, const 
     result = lower_both(context, predicate, yes, no, effects);
   };
   if (!is_known_early(predicate) && context.attempt(speculate)) return result;
-  std::optional<bool> is_true;
-  try {
-    is_true = builder.read(predicate).elements<bool>()[0];
-  } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch): the model is only being checked
+  if (builder.late_sizes() == LateSizes::Unknown && !builder.is_at_hand(predicate)) {
+    // Nothing will tell which branch is taken, so an error in either counts.
+    try {
+      return lower_both(context, predicate, yes, no, effects);
+    } catch (const NotFixed&) {  // NOLINT(bugprone-empty-catch): the read says what is missing
+    }
   }
-  if (is_true)
-    return lower_one(context, builder, *is_true ? yes : no, *is_true ? no : yes, effects);
-  try {
-    return lower_both(context, predicate, yes, no, effects);
-  } catch (const NotFixed&) {
-    throw NotKnownYet();
-  }
+  const bool is_true = builder.read(predicate).elements<bool>()[0];
+  return lower_one(context, builder, is_true ? yes : no, is_true ? no : yes, effects);
 }
 
 Branch branch_of(Call& call, const Datum& callee) {

@@ -39,6 +39,7 @@ Datum constant(Call& call) {
                           : call.tensor("value");
   if (!call.has("shape")) return value;
   const Dims shape = call.shape("shape");
+  if (surely(equals(value.count(), element_count(shape)))) return reshape(value, shape);
   return call.builder().decide(equals(value.count(), 1)) ? broadcast_to(reshape(value, {}), shape)
                                                          : reshape(value, shape);
 }

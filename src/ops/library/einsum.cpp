@@ -44,15 +44,19 @@ Labelled without_repeats(Labelled x) {
       ++axis;
       continue;
     }
-    const Dim size = x.value.builder().fix(x.value.size(axis));
-    if (!x.value.builder().require(equals(size, x.value.size(twin))))
+    Builder& builder = x.value.builder();
+    Dim size = x.value.size(axis);
+    if (builder.is_at_hand(equals(size, 0))) size = builder.fix(size);
+    if (!builder.require(equals(size, x.value.size(twin))))
       throw Error("a diagonal of ", x.value.shape(), " needs equal axes, but sizes ", size, " and ",
                   x.value.size(twin), " differ");
     const Value adjacent = move_axis(x.value, twin, axis + 1);
     Dims merged = adjacent.shape();
     merged.erase(merged.begin() + axis);
     merged[axis] = size * size;
-    x.value = slice_axis(reshape(adjacent, merged), axis, 0, size, size.fixed() + 1);
+    const Value square = reshape(adjacent, merged);
+    x.value = size.is_fixed() ? slice_axis(square, axis, 0, size, size.fixed() + 1)
+                              : gather(square, iota(builder, size) * (size + 1), axis);
     x.labels.erase(x.labels.begin() + twin);
   }
   return x;

@@ -1,3 +1,4 @@
+#include "ir/size_arithmetic.h"
 #include "ops/call.h"
 #include "ops/library/subscript.h"
 #include "ops/registry.h"
@@ -72,7 +73,11 @@ Datum lower_slice(Call& call) {
     Dim& size = window.size[axis];
     const bool starts_inside =
         builder.require(start >= 0) && builder.require(start <= x.size(axis));
-    if (starts_inside && !builder.expect(!equals(size, -1))) size = x.size(axis) - start;
+    if (builder.late_sizes() == LateSizes::Unknown) {
+      size = or_rest(size, x.size(axis) - start);
+    } else if (starts_inside && !builder.expect(!equals(size, -1))) {
+      size = x.size(axis) - start;
+    }
     if (!starts_inside || !builder.require(size >= 0) ||
         !builder.require(size <= x.size(axis) - start)) {
       throw Error("cannot take ", size, " elements from position ", start, " along axis ", axis,

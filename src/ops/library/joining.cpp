@@ -1,5 +1,7 @@
+#include <numeric>
 #include <utility>
 
+#include "ir/size_arithmetic.h"
 #include "ops/call.h"
 #include "ops/registry.h"
 
@@ -52,6 +54,10 @@ Datum lower_split(Call& call) {
   if (read_sizes(builder, call.datum(splits)).shape.empty())
     return cut(x, axis, equal_sizes(x, axis, call.integer(splits)));
   Dims sizes = call.dims(splits);
+  if (builder.late_sizes() == LateSizes::Unknown && std::ranges::count(sizes, Dim(-1)) == 0) {
+    const Dim spare = x.size(axis) - std::accumulate(sizes.begin(), sizes.end(), Dim());
+    for (Dim& size : sizes) size = size.is_fixed() ? size : max(or_rest(size, spare + size), 0);
+  }
   const auto open =
       std::ranges::find_if(sizes, [&](Dim size) { return !builder.expect(!equals(size, -1)); });
   Dim rest = x.size(axis);

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "ir/loop.h"
 #include "ops/library/elementwise.h"
 
 namespace tsrun {
@@ -31,12 +32,29 @@ Value log_add_exp(Value a, Value b) {
   return high + map(Scalar::Log1p, {exp(gap)});
 }
 
+/// The rounds below as a loop, for an axis whose size no run will tell.
+Value running_log_sum_in_loop(Value x, std::int64_t axis) {
+  Builder& builder = x.builder();
+  const Value places = iota(builder, x.size(axis));
+  const auto round = [&](const Trip& trip) -> TripResult {
+    const Value sums = trip.carried[0];
+    const Value run = trip.carried[1];
+    const Value longer = log_add_exp(gather(sums, maximum(places - run, 0), axis), sums);
+    const Value next = select(iota_along(builder, x.shape(), axis) < run, sums, longer);
+    return {{next, run * 2}, {}, run * 2 < x.size(axis)};
+  };
+  return emit_loop(builder, {{x, scalar_like(places, 1)}}, round).carried[0];
+}
+
 /// Each round doubles the run that an element covers. No one shift would suit all prefixes.
 Datum cumulative_logsumexp(Call& call) {
   const Value input = call.tensor("x");
   const std::int64_t axis = call.axis(input.rank());
   const Dim size = input.size(axis);
   Value x = widen(input);
+  if (x.count() == 0) return input;
+  if (!size.is_fixed() && call.builder().late_sizes() == LateSizes::Unknown)
+    return narrow_like(running_log_sum_in_loop(x, axis), input);
   for (std::int64_t run = 1; call.builder().decide(run < size); run *= 2) {
     const Value longer =
         log_add_exp(slice_axis(x, axis, 0, size - run), slice_axis(x, axis, run, size - run));

@@ -13,14 +13,16 @@ Datum ensure_shape(Call& call) {
   const Dims wanted = call.dims("shape");
   if (x.rank() != std::ssize(wanted))
     throw Error("a tensor of rank ", wanted.size(), " is needed, not the shape ", x.shape());
+  Dims shape = x.shape();
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (!call.builder().expect(wanted[axis] >= 0) ||
-        call.builder().require(equals(wanted[axis], x.size(axis))))
-      continue;
-    throw Error("the shape ", wanted, " is needed, not ", x.shape(), ": sizes ", wanted[axis],
-                " and ", x.size(axis), " differ");
+    if (!call.builder().expect(wanted[axis] >= 0)) continue;
+    if (!call.builder().require(equals(wanted[axis], x.size(axis)))) {
+      throw Error("the shape ", wanted, " is needed, not ", x.shape(), ": sizes ", wanted[axis],
+                  " and ", x.size(axis), " differ");
+    }
+    if (wanted[axis].is_fixed()) shape[axis] = wanted[axis];
   }
-  return x;
+  return reinterpret(x, shape);
 }
 
 Datum is_variable_initialized(Call& call) {

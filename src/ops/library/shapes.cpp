@@ -14,6 +14,10 @@ Value known(Call& call, const Shape& shape, Dims numbers) {
   for (Dim& number : numbers) {
     if (!number.is_fixed() && is_integer(dtype) && !require_to_fit(builder, number, dtype))
       number = builder.fix(number);
+    // Where no run will check it, the expression must show that a size is no -1.
+    if (builder.late_sizes() == LateSizes::Unknown &&
+        std::ranges::count(number.symbols(), Symbol::Kind::Signed, &Symbol::kind) > 0)
+      number = max(number, 0);
   }
   return builder.sizes(numbers, dtype, shape);
 }
@@ -35,6 +39,13 @@ Datum lower_reshape(Call& call) {
   for (std::int64_t axis = 0;
        call.flag("copy_zeros") && axis < std::min(x.rank(), std::ssize(shape)); ++axis)
     shape[axis] = copying_zero(builder, shape[axis], x.size(axis));
+  // If no run will tell whether one size is -1, it is inferred: that is right in either case.
+  const auto may_be_open = [](Dim size) { return !surely(size >= 0); };
+  if (builder.late_sizes() == LateSizes::Unknown &&
+      std::ranges::count_if(shape, may_be_open) == 1 && std::ranges::count(shape, Dim(0)) == 0) {
+    Dim& size = *std::ranges::find_if(shape, may_be_open);
+    if (!size.is_fixed()) size = -1;
+  }
   for (Dim& size : shape) {
     if (!builder.require(size >= -1)) throw call.error("shape", "has the negative size ", size);
     if (std::ranges::count(shape, Dim(-1)) == 0 ? !builder.expect(size >= 0)

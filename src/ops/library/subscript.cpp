@@ -1,6 +1,7 @@
 #include "ops/library/subscript.h"
 
 #include "core/error.h"
+#include "ir/size_arithmetic.h"
 
 namespace tsrun {
 namespace {
@@ -110,7 +111,7 @@ Value subscript(Value x, std::vector<Subscript> items) {
       result.push_back(item.kind == Kind::NewAxis ? 1 : window.size[axis]);
     if (takes_an_axis(item)) ++axis;
   }
-  x = reshape(slice(x, window), result);
+  x = with_light_shape(reshape(slice(x, window), result));
   return indices.empty() ? x : apply_indices(x, indexed_axes, std::move(indices), together);
 }
 
