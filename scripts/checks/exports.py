@@ -28,6 +28,7 @@ ROOT = Path(__file__).resolve().parents[2]
 Tensors = dict[str, NDArray[Any]]
 Runner = Callable[[Tensors, list[str]], list[Any]]
 random = np.random.default_rng(0)
+FORMATS = ("onnx", "pbtxt")
 
 # Each is a model of its own, and must keep its dimensions open. `w(shape)` gives fixed weights.
 OPEN_INPUTS = {"x": "float32[N, 6]", "y": "float32[M, 6]", "v": "float32[N, H, W, 4]"}
@@ -67,7 +68,53 @@ OPEN_EXPRESSIONS = [
     "gradient(sum(square(x[:, ::2])), x)",
     "gradient(sum(square(y[argmax(x @ transpose(y), axis=1)])), y)",
     'gradient(sum(square(conv2d(v, w([3, 3, 4, 2]), 1, "SAME"))), v)',
+    "size(x[:100])",
+    "x[-9::-2]",
+    "x[3:-3:2]",
+    "cond(N > 100, x, y)",
+    "cond(N > 5, x[5], cond(M > 2, y[2], x[0]))",
+    "cond(argmax(x[:, 0]) < M, y[argmax(x[:, 0])], x[0])",
+    "boolean_mask(x, x[:, 0] > 0) * 2",
+    "where(v > 1)",
+    'conv2d(v, w([3, 3, 4, 5]), 2, "SAME")',
+    'max_pool2d(v, 3, 2, "SAME")',
+    'avg_pool2d(v, 3, 2, "SAME")',
+    "log_softmax(v, axis=1)",
+    "layer_norm(x, w([6]), w([6]))",
+    "layer_norm(v, w([4]), axis=[2, 3])",
+    "attention(x, y, y, mask=x @ transpose(y) > 0)",
+    'interpolate(v, sizes=[M, 14], axis=[1, 2], coordinates="asymmetric", rounding="floor")',
+    "interpolate(v, scales=[2, 3], axis=[1, 2])",
+    'interpolate(v, scales=[2, 3], axis=[1, 2], rounding="ceil", coordinates="asymmetric")',
+    'interpolate(v, sizes=[M, 5], axis=[1, 2], method="cubic")',
+    'interpolate(v, sizes=[M], axis=[3], method="linear", coordinates="align_corners")',
+    'interpolate(x, scales=[2.5], axis=[0], method="linear")',
+    'interpolate(v, scales=[1.25, 1.25], axis=[1, 2], method="linear")',
+    'interpolate(v[:1, :, :, :1], scales=[2, 2], axis=[1, 2], method="cubic")',
+    'interpolate(v[:1], scales=[2, 2], axis=[1, 2], method="cubic")',
 ]
+# A GraphDef may refuse these.
+ONNX_EXPRESSIONS = [
+    "scan(add_up, init=y[0], over=x[1:], reverse=true)[1]",
+    "while(is_small, doubled, abs(x))",
+    "while(is_short, longer, y)",
+    "gradient(sum(square(while(is_small, doubled, abs(x)))), x)",
+    "cumprod(x, axis=0)",
+    "cumulative_logsumexp(x, axis=0)",
+    "unique(cast(x[:, 0] * 2, int32))[1]",
+    "simple_rnn(v[0], w([2, 4]), w([2, 2]), reverse=true)[0]",
+    "gru(v[0], w([6, 4]), w([6, 2]), w([12]), lengths=range(W), reverse=true)[0]",
+    "gru(v[0], w([6, 4]), w([6, 2]), w([12]), lengths=range(W), reset_after=true)[1]",
+    "lstm(v[0], w([8, 4]), w([8, 2]), cell=w([2]), peepholes=w([6]))[2]",
+    "lstm(v[0], w([8, 4]), w([8, 2]), clip=0.5)[0]",
+]
+OPEN_FUNCTIONS = {
+    "add_up(total, row)": "total * 0.5 + row",
+    "is_small(total)": "sum(abs(total)) < 50",
+    "doubled(total)": "total * 2 + 1",
+    "is_short(rows)": "shape(rows)[0] < N + 3",
+    "longer(rows)": "concat([rows, rows[-1:] + 1])",
+}
 OPEN_SIZES = [(1, 1, 1, 1), (1, 3, 5, 4), (2, 2, 2, 2), (7, 4, 6, 9), (150, 1, 3, 3)]
 
 
@@ -82,7 +129,7 @@ class Case:
     feeds: list[Tensors]
     options: list[str] = field(default_factory=list)
     tolerance: float = 2e-5
-    may_be_refused: bool = False
+    may_be_refused: tuple[str, ...] = ()  # By the formats with these suffixes.
 
 
 def load_onnx(path: Path) -> Runner:
@@ -172,7 +219,7 @@ class Checker:
         return path
 
     def check(self, group: str, case: Case) -> None:
-        for suffix, load in ("onnx", load_onnx), ("pbtxt", load_graphdef):
+        for suffix, load in zip(FORMATS, (load_onnx, load_graphdef), strict=True):
             outcome = "passed"
             try:
                 run = load(self.convert(case, suffix))
@@ -182,7 +229,7 @@ class Checker:
                         require_equal(np.asarray(got), want[name], case.tolerance)
             except Exception as error:
                 is_refusal = re.search("cannot export|cannot be frozen", str(error))
-                outcome = "refused" if case.may_be_refused and is_refusal else "FAILED"
+                outcome = "refused" if suffix in case.may_be_refused and is_refusal else "FAILED"
                 print(f"{outcome} {suffix} {case.name}: {' '.join(str(error).split())[:400]}")
             self.counts[f"{group} {suffix} {outcome}"] += 1
 
@@ -233,10 +280,13 @@ def open_expressions(checker: Checker) -> Iterator[Case]:
     feeds = [
         {"x": normal(n, 6), "y": normal(m, 6), "v": normal(n, h, w, 4)} for n, m, h, w in OPEN_SIZES
     ]
-    for expression in OPEN_EXPRESSIONS:
+    for expression in OPEN_EXPRESSIONS + ONNX_EXPRESSIONS:
         text = re.sub(r"\bw\((\[.*?\])\)", lambda m: weights(json.loads(m[1])), expression)
-        model = checker.write_model({"inputs": OPEN_INPUTS, "nodes": {"e": text}})
-        yield Case(expression, model, feeds)
+        model = checker.write_model(
+            {"inputs": OPEN_INPUTS, "functions": OPEN_FUNCTIONS, "nodes": {"e": text}}
+        )
+        refusing = ("pbtxt",) if expression in ONNX_EXPRESSIONS else ()
+        yield Case(expression, model, feeds, may_be_refused=refusing)
 
 
 def weights(shape: list[int]) -> str:
@@ -289,8 +339,15 @@ def examples(checker: Checker) -> Iterator[Case]:
             text, feeds = with_fed_lists(expression, most)
             feeds |= named
             inputs = {name: f"{value.dtype}{list(value.shape)}" for name, value in feeds.items()}
-            model = {"inputs": inputs, "variables": variables, "nodes": {"e": text}}
-            case = Case(text, checker.write_model(model), [feeds], ["-f", "e"], may_be_refused=True)
+            model = {
+                "inputs": inputs,
+                "variables": variables,
+                "functions": {"twice(n)": "n * 2"},
+                "nodes": {"e": text},
+            }
+            case = Case(
+                text, checker.write_model(model), [feeds], ["-f", "e"], may_be_refused=FORMATS
+            )
             try:
                 checker.results(case, feeds)
                 checker.convert(case, "pbtxt")
@@ -313,7 +370,7 @@ def first_case(checker: Checker, path: Path) -> Case:
         feeds = checker.results(
             Case("", suite.model, [], ["--feeds", str(given), *fetching(names)]), {}
         )
-    case = Case(str(path), suite.model, [feeds], fetching(cases[0]["expect"]), 2e-4, True)
+    case = Case(str(path), suite.model, [feeds], fetching(cases[0]["expect"]), 2e-4, FORMATS)
     if any(one.dtype.kind == "V" for one in (feeds | checker.results(case, feeds)).values()):
         raise Refused("NumPy has no bfloat16")
     return case

@@ -4,9 +4,10 @@
 #include "cli/command.h"
 #include "cli/setup.h"
 #include "cli/shared_options.h"
-#include "formats/export/export.h"
 #include "formats/export/freeze.h"
+#include "formats/graphdef/writer.h"
 #include "formats/native/writer.h"
+#include "formats/onnx/writer.h"
 #include "frontend/analysis.h"
 #include "io/checkpoints/saver.h"
 #include "io/document/comments.h"
@@ -191,24 +192,30 @@ class Conversion {
     return path;
   }
 
-  std::string exported(const Graph& graph) const {
+  Exported exported(const Graph& graph) const {
     const ExportOptions settings{.dimensions = read_dimensions(options_, graph)};
     return has_extension(out_, {".onnx"}) ? to_onnx(graph, settings)
                                           : to_graphdef_text(graph, settings);
   }
 
   /// --dim cannot reach an input without a rank, or a size without a name. Feeds can.
-  std::string exported_for_feeds(Graph& graph, const std::vector<Feed>& feeds) const {
+  Exported exported_for_feeds(Graph& graph, const std::vector<Feed>& feeds) const {
     try {
       return exported(graph);
     } catch (const Error&) {
       const std::vector<std::string> fixed = take_shapes(graph, feeds);
       if (fixed.empty()) throw;
-      std::string bytes = exported(graph);
-      console_.err(cat("tsrun: warning: the result takes only the shapes that were fed for ",
-                       printable(join_some(fixed)), "\n"));
-      return bytes;
+      Exported result = exported(graph);
+      result.warnings.push_back(
+          cat("the result takes only the shapes that were fed for ", join_some(fixed)));
+      return result;
     }
+  }
+
+  void write_exported(const Exported& result) const {
+    write_file(out_, {result.bytes});
+    for (const std::string& warning : result.warnings)
+      console_.err(cat("tsrun: warning: ", printable(warning), "\n"));
   }
 
   void convert_model(Model model) const {
@@ -233,7 +240,7 @@ class Conversion {
     } else if (sets_variables(graph)) {
       start_from(graph, values_of_variables(graph, find_kept(), feeds));
     }
-    if (exports) return write_file(out_, {exported_for_feeds(graph, feeds)});
+    if (exports) return write_exported(exported_for_feeds(graph, feeds));
     std::vector<bool> kept = find_kept();
     write_native_model(std::move(model), std::move(kept), out_, weights_path());
   }

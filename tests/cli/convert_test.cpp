@@ -210,6 +210,21 @@ TEST_CASE("an input without a rank is exported with the shape of its feed") {
   check_contains(must_run({out, "-i", "x=[1, 2]"}), "[2.0, 4.0]");
 }
 
+TEST_CASE("an export warns of the assertions and the inputs that it drops") {
+  const TempDir folder;
+  const std::string model = folder.write("model.yaml", R"(
+inputs:
+  x: float32[N]
+  rate: {type: "float32[]", default: 0}
+nodes:
+  checked: check_numerics(x)
+  y: cond(rate > 0, checked * uniform([]), checked)
+)");
+  const std::string warnings = tsrun_with({"convert", model, folder.path("model.onnx")}).err;
+  check_contains(warnings, "warning: the result drops the assertion in 'checked'");
+  check_contains(warnings, "warning: the result has no input 'rate', and takes its default");
+}
+
 TEST_CASE("an import is written out, and so no longer needed") {
   const TempDir folder;
   const std::string net = folder.path("net.onnx");

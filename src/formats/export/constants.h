@@ -1,16 +1,17 @@
 #pragma once
 
-#include "formats/export/arrays.h"
-#include "formats/export/trials.h"
+#include "ir/program.h"
 
 namespace tsrun::exporting {
 
+/// Whether it may stop a run, and so must not be computed where the model does not ask for it.
+bool may_fail(const Program& program, const Instruction& step);
+
 /// For each value, whether to write its elements: it is the same at all sizes and for all inputs,
 /// and not much larger than the constants that it is made of.
-std::vector<bool> find_foldable(const Trials& trials);
+std::vector<bool> find_foldable(const Program& program);
 
-/// Computes a constant that differs between the trials, such as a shape or the count in a mean.
-/// The result broadcasts to its shape.
-Array varying_constant(const Trials& trials, ValueId id, Target& target, SizeFormulas& sizes);
+/// The elements of values that depend on no input.
+std::vector<Tensor> compute(const Program& program, const std::vector<ValueId>& values);
 
 }  // namespace tsrun::exporting

@@ -1,38 +1,50 @@
 #include "formats/export/export.h"
 
-#include "formats/export/formats.h"
 #include "formats/export/translator.h"
 
 namespace tsrun {
+namespace exporting {
 namespace {
 
-using namespace exporting;
-
-Net translated(const Graph& graph, const ExportOptions& options, Flags flags,
-               std::unique_ptr<Target> (*make_target)(Net&)) {
+Exported export_with(Flags flags, const Format& format, const Graph& graph,
+                     const ExportOptions& options) {
   Net net{graph.name.empty() ? "model" : graph.name};
-  translate(lower_trials(graph, options, flags), *make_target(net));
-  return net;
-}
-
-/// A scalar input with a default is often a switch for training, such as a rate of dropout. If the
-/// model cannot be written with those open, they take their defaults.
-Net net_for(const Graph& graph, const ExportOptions& options,
-            std::unique_ptr<Target> (*make_target)(Net&)) {
+  const std::unique_ptr<Target> target = format.make_target(net);
+  const Formula formula = lower_formula(graph, options, flags, target->has_loops());
   try {
-    return translated(graph, options, Flags::Open, make_target);
-  } catch (const Error&) {
-    const auto is_flag_node = [&](NodeId id) { return is_flag(graph[id]); };
-    if (std::ranges::none_of(graph.inputs(), is_flag_node)) throw;
+    translate(formula, *target);
+  } catch (const TooIntricate&) {
+    throw Error("cannot export the model: its sizes are too intricate to stay open")
+        .hint(formula.advice);
   }
-  return translated(graph, options, Flags::Fixed, make_target);
+  Exported exported{format.write(net)};
+  for (const std::string& node : formula.assertions)
+    exported.warnings.push_back(cat("the result drops the assertion in '", node, "'"));
+  for (const std::string& input : formula.fixed_flags)
+    exported.warnings.push_back(
+        cat("the result has no input '", input, "', and takes its default"));
+  return exported;
 }
 
 }  // namespace
 
-std::vector<std::string> take_shapes(Graph& graph, const std::vector<tsrun::Feed>& feeds) {
+/// A scalar input with a default is often a switch for training, such as a rate of dropout. If the
+/// model cannot be written with those open, they take their defaults.
+Exported export_as(const Format& format, const Graph& graph, const ExportOptions& options) {
+  try {
+    return export_with(Flags::Open, format, graph, options);
+  } catch (const Error&) {
+    const auto is_flag_node = [&](NodeId id) { return is_flag(graph[id]); };
+    if (std::ranges::none_of(graph.inputs(), is_flag_node)) throw;
+  }
+  return export_with(Flags::Fixed, format, graph, options);
+}
+
+}  // namespace exporting
+
+std::vector<std::string> take_shapes(Graph& graph, const std::vector<Feed>& feeds) {
   std::vector<std::string> changed;
-  for (const tsrun::Feed& feed : feeds) {
+  for (const Feed& feed : feeds) {
     const std::optional<Port> port = graph.find(feed.name);
     auto* input = port ? std::get_if<Node::Input>(&graph[port->node].body) : nullptr;
     if (input == nullptr) continue;
@@ -48,14 +60,6 @@ std::vector<std::string> take_shapes(Graph& graph, const std::vector<tsrun::Feed
     if (input->type.text() != before) changed.push_back(feed.name);
   }
   return changed;
-}
-
-std::string to_onnx(const Graph& graph, const ExportOptions& options) {
-  return onnx_bytes(net_for(graph, options, onnx_target));
-}
-
-std::string to_graphdef_text(const Graph& graph, const ExportOptions& options) {
-  return graphdef_text(net_for(graph, options, graphdef_target));
 }
 
 }  // namespace tsrun

@@ -1,8 +1,7 @@
 #include "formats/export/target.h"
 
-#include "formats/export/flatten.h"
-#include "ir/algebra.h"
-#include "ir/scalar_info.h"
+#include "core/convert.h"
+#include "formats/export/constants.h"
 
 namespace tsrun::exporting {
 namespace {
@@ -30,6 +29,16 @@ Ref Target::op(std::string name, std::vector<Ref> inputs, Attributes attributes,
   return net_.add({std::move(name), std::move(inputs), std::move(attributes), type});
 }
 
+Refs Target::op_with_results(std::string name, Refs inputs, Attributes attributes,
+                             const std::vector<DType>& results) {
+  const Ref node = net_.add({std::move(name), std::move(inputs), std::move(attributes), results[0],
+                             static_cast<int>(results.size())});
+  Refs all;
+  for (const DType type : results)
+    all.push_back(net_.result(node, static_cast<int>(all.size()), type));
+  return all;
+}
+
 Ref Target::convert(Ref x, DType to) { return dtype(x) == to ? x : cast_op(x, to); }
 
 Ref Target::reshape(Ref x, Ref shape) {
@@ -37,6 +46,7 @@ Ref Target::reshape(Ref x, Ref shape) {
   const Tensor* sizes = net_.constant_at(shape);
   if (value == nullptr || sizes == nullptr) return reshape_op(x, shape);
   const auto elements = sizes->elements<std::int64_t>();
+  if (std::ranges::count(elements, -1) > 0) return reshape_op(x, shape);
   return net_.constant(value->reshaped({elements.begin(), elements.end()}));
 }
 
@@ -52,14 +62,6 @@ Ref Target::transpose(Ref x, Ints order) {
   const Ref result = transpose_op(x, order);
   transposes_[result] = {x, order};
   return result;
-}
-
-Ref Target::padded(Ref x, const WindowOp& op) {
-  const Ints before = joined(joined({0}, op.geometry.before.fixed()), {0});
-  const Ints after = joined(joined({0}, op.geometry.after.fixed()), {0});
-  if (before == after && before == Ints(before.size(), 0)) return x;
-  const Reduction reduction = op.kind == WindowOp::Kind::Max ? Reduction::Max : Reduction::Sum;
-  return pad(x, integers(before), integers(after), net_.constant(identity_of(reduction, dtype(x))));
 }
 
 }  // namespace tsrun::exporting

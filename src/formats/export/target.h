@@ -1,29 +1,48 @@
 #pragma once
 
 #include "formats/export/net.h"
-#include "ir/windows.h"
+#include "ir/composites.h"
 
 namespace tsrun::exporting {
 
-/// A convolution or a pooling of [batch, spatial..., channels].
-struct WindowOp {
-  enum class Kind : std::uint8_t { Convolution, Max, Sum };
+class Arrays;
 
-  Kind kind;
-  PaddedSliding geometry;  ///< The padding is 0, or for Max the lowest value.
-  DType dtype;
-  Shape filter;  ///< [size..., channels / groups, filters]
-  std::int64_t groups = 1;
+using Refs = std::vector<Ref>;
+
+/// Thrown for what a format cannot do.
+struct Unsupported {
+  std::string cause;
+  bool is_of_sizes = false;  ///< It could, if no dimension were open.
+};
+
+/// A value of the exported graph, with its shape.
+struct Array {
+  Ref ref = absent;
+  Dims shape;
+};
+
+/// An operand of a composite. Its ref is absent if it is.
+struct Argument : Array {
+  Array unstretched;  ///< What broadcasts to it.
+};
+
+using Arguments = std::vector<Argument>;
+
+/// What one trip of a loop gives.
+struct TripRefs {
+  Refs carried;
+  Refs rows;
+  std::optional<Ref> goes_on;
 };
 
 /// The ops of one format, under the names and with the meaning that tsrun gives them. Shapes and
-/// positions are int64 vectors. What the format cannot do throws an Error that tells the cause.
+/// positions are int64 vectors.
 class Target {
  public:
   explicit Target(Net& net) : net_(net) {}
   virtual ~Target() = default;
 
-  Net& net() { return net_; }
+  Net& net() const { return net_; }
   DType dtype(Ref x) const { return net_[x].dtype; }
   Ref integers(const Ints& numbers);
   Ref integer(std::int64_t number) { return net_.constant(Tensor::scalar(number)); }
@@ -41,6 +60,8 @@ class Target {
   /// The operands broadcast.
   Ref map(Scalar function, std::vector<Ref> in);
   Ref select(Ref condition, Ref a, Ref b) { return map(Scalar::Select, {condition, a, b}); }
+  /// For integers of which neither is negative, nor the divisor 0.
+  Ref divide_naturals(Ref a, Ref b) { return *map_op(Scalar::Divide, {a, b}); }
   Ref is_nan(Ref x) { return map(Scalar::NotEqual, {x, x}); }
   /// The dtype in which runtimes have arithmetic for `narrow`.
   static DType widened(DType narrow);
@@ -65,14 +86,31 @@ class Target {
   virtual Ref sort(Ref x, Ref count, bool descending) = 0;
   /// The leading axes broadcast.
   virtual Ref matmul(Ref a, Ref b, bool has_batch) = 0;
-  virtual bool has(const WindowOp& op) const = 0;
-  virtual Ref slide(const WindowOp& op, Ref x, std::optional<Ref> filter) = 0;
+
+  /// Whether it has an op for a composite that gives that dtype.
+  virtual bool has(const Composite& composite, DType dtype) const = 0;
+  /// The result has the composite's shape.
+  virtual Ref write(const Composite& composite, const Arguments& in, Arrays& arrays) = 0;
+
+  using Branch = std::function<Refs()>;
+  /// The results of one of the two, of which the other does not run.
+  virtual Refs branch(Ref flag, const Branch& yes, const Branch& no) = 0;
+  /// Whether one more branch may be opened within those that are open.
+  virtual bool can_branch() const = 0;
+
+  using Body = std::function<TripRefs(Ref iteration, const Refs& carried)>;
+  virtual bool has_loops() const = 0;
+  /// The last carried values, and then the stacked rows. Without `trips` it makes one trip, and
+  /// more for as long as the body says so.
+  virtual Refs loop(std::optional<Ref> trips, const Refs& initial, const Body& body) = 0;
 
  protected:
   /// Its dtype is that of the first input, unless it is given.
   Ref op(std::string name, std::vector<Ref> inputs, Attributes attributes = {},
          std::optional<DType> result = {});
-  Ref padded(Ref x, const WindowOp& op);
+  /// The results, of those dtypes, of an op that may have several.
+  Refs op_with_results(std::string name, Refs inputs, Attributes attributes,
+                       const std::vector<DType>& results);
 
   virtual Ref cast_op(Ref x, DType to) = 0;
   virtual Ref reshape_op(Ref x, Ref shape) = 0;

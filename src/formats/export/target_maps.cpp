@@ -113,7 +113,7 @@ Ref Target::formula(Scalar function, Ref a, Ref b) {
       if (function == FloorMod) return select(is_off, map(Add, {rest, b}), rest);
       return map(Subtract, {map(Divide, {a, b}), convert(is_off, dtype(a))});
     }
-    default: throw Error("the format has no op for ", info_of(function).name);
+    default: throw Unsupported{cat("the format has no op for ", info_of(function).name)};
   }
 }
 

@@ -1,7 +1,10 @@
-#include "formats/export/formats.h"
+#include "formats/graphdef/writer.h"
+
+#include "formats/graphdef/target.h"
 #include "io/tensors/tensor_text.h"
 
-namespace tsrun::exporting {
+namespace tsrun {
+namespace exporting {
 namespace {
 
 /// TensorFlow reads shapes in older graphs differently: an empty one is of any rank.
@@ -75,17 +78,20 @@ std::string type_attribute(std::string_view name, DType dtype) {
 }
 
 std::string value_text(const Attribute& value) {
-  return std::visit(Overloaded{[](std::int64_t number) { return cat("i: ", number); },
-                               [](bool flag) { return cat("b: ", flag ? "true" : "false"); },
-                               [](DType dtype) { return cat("type: ", dtype_text(dtype)); },
-                               [](const std::string& text) { return cat("s: ", in_quotes(text)); },
-                               [](const Ints& numbers) {
-                                 std::string text = "list { ";
-                                 for (const std::int64_t number : numbers)
-                                   text += cat("i: ", number, " ");
-                                 return text + "}";
-                               }},
-                    value);
+  return std::visit(
+      Overloaded{[](std::int64_t number) { return cat("i: ", number); },
+                 [](bool flag) { return cat("b: ", flag ? "true" : "false"); },
+                 [](DType dtype) { return cat("type: ", dtype_text(dtype)); },
+                 [](const std::string& text) { return cat("s: ", in_quotes(text)); },
+                 [](const Ints& numbers) {
+                   std::string text = "list { ";
+                   for (const std::int64_t number : numbers) text += cat("i: ", number, " ");
+                   return text + "}";
+                 },
+                 [](const auto&) -> std::string {
+                   throw std::logic_error("no GraphDef op is written with such an attribute");
+                 }},
+      value);
 }
 
 std::string node_text(std::string_view name, std::string_view op, std::string_view fields) {
@@ -114,18 +120,13 @@ std::string placeholder_text(const std::string& name, const Net::Node& node,
          node_text(name, "PlaceholderWithDefault", cat("  input: \"", fallback, "\"\n", fields));
 }
 
-std::string op_text(const std::string& name, const Net::Node& node, const Net& net,
-                    const Net::Names& names) {
+std::string op_text(const std::string& name, const Net::Node& node, const Net::Names& names) {
   std::string fields;
-  for (const Ref input : node.inputs) {
-    const int result = net[input].result;
-    fields += cat("  input: \"", names.nodes[input], result > 0 ? cat(":", result) : "", "\"\n");
-  }
+  for (const Ref input : node.inputs) fields += cat("  input: \"", names.nodes[input], "\"\n");
+  if (node.after != absent) fields += cat("  input: \"^", names.nodes[node.after], "\"\n");
   for (const auto& [key, value] : node.attributes) fields += attribute_text(key, value_text(value));
   return node_text(name, node.op, fields);
 }
-
-}  // namespace
 
 std::string graphdef_text(const Net& net) {
   const Net::Names names = net.names(node_name);
@@ -133,18 +134,26 @@ std::string graphdef_text(const Net& net) {
   for (Ref ref = 0; ref < net.size(); ++ref) {
     const Net::Node& node = net[ref];
     const std::string& name = names.nodes[ref];
-    if (name.empty()) continue;
+    if (name.empty() || node.result > 0) continue;
     text += node.declared ? placeholder_text(name, node, names)
             : node.value  ? constant_text(name, *node.value)
-                          : op_text(name, node, net, names);
+                          : op_text(name, node, names);
   }
   for (std::size_t i = 0; const Net::Output& output : net.outputs) {
     const std::string& name = names.outputs[i++];
     if (name != names.nodes[output.value])
-      text += op_text(name, {"Identity", {output.value}, {{"T", output.type.dtype}}}, net, names);
+      text += op_text(name, {"Identity", {output.value}, {{"T", output.type.dtype}}}, names);
   }
   text += cat("versions { producer: ", producer_version, " }\n");
   return text;
 }
 
-}  // namespace tsrun::exporting
+}  // namespace
+}  // namespace exporting
+
+Exported to_graphdef_text(const Graph& graph, const ExportOptions& options) {
+  return exporting::export_as({exporting::graphdef_target, exporting::graphdef_text}, graph,
+                              options);
+}
+
+}  // namespace tsrun

@@ -1,8 +1,8 @@
 // TensorFlow's ops, in the forms that it runs on a CPU.
 
-#include "formats/export/formats.h"
-#include "ir/algebra.h"
-#include "ir/scalar_info.h"
+#include "formats/graphdef/target.h"
+
+#include "formats/export/arrays.h"
 
 namespace tsrun::exporting {
 namespace {
@@ -133,48 +133,104 @@ class GraphDefTarget : public Target {
   Ref sort(Ref x, Ref count, bool descending) override {
     if (!descending) x = map(is_float(dtype(x)) ? Negate : Not, {x});
     const Ref k = convert(reshape(count, integers({})), DType::Int32);
-    return convert(net().add({"TopKV2", {x, k}, {{"T", dtype(x)}}, DType::Int32, 1}), int64);
+    return convert(
+        op_with_results("TopKV2", {x, k}, {{"T", dtype(x)}}, {dtype(x), DType::Int32})[1], int64);
   }
 
   Ref matmul(Ref a, Ref b, bool has_batch) override {
     return typed(has_batch ? "BatchMatMulV2" : "MatMul", {a, b});
   }
 
-  bool has(const WindowOp& window) const override {
-    const Sliding& sliding = window.geometry.sliding;
-    if (window.dtype != DType::Float32 || sliding.rank() != 2) return false;
-    if (window.kind == WindowOp::Kind::Convolution && window.groups == 1) return true;
-    return sliding.dilations == Ints{1, 1} &&
-           (!is_depthwise(window) || sliding.strides[0] == sliding.strides[1]);
+  bool has(const Composite& composite, DType type) const override {
+    const CompositeOp& whole = *composite.op;
+    if (const auto* softmax = whole.as<composite::Softmax>())
+      return softmax->axis + 1 == std::ssize(composite.shape) && !is_half(type);
+    if (const auto* convolution = whole.as<composite::Convolution>()) {
+      const Sliding& sliding = convolution->geometry.sliding;
+      const bool is_depthwise = composite.operands[1]->shape[2] == 1;
+      return is_float(type) && type != DType::Float64 && sliding.rank() == 2 &&
+             (convolution->groups == 1 ||
+              (sliding.dilations == Ints{1, 1} &&
+               (!is_depthwise || sliding.strides[0] == sliding.strides[1])));
+    }
+    if (const auto* pooling = whole.as<composite::Pooling>()) {
+      return type == DType::Float32 && pooling->kind != composite::Pooling::Kind::Average &&
+             pooling->geometry.sliding.dilations == Ints{1, 1};
+    }
+    return whole.as<composite::NonZero>() != nullptr;
   }
 
-  Ref slide(const WindowOp& window, Ref x, std::optional<Ref> filter) override {
-    const auto& [sliding, before, after] = window.geometry;
-    Attributes attributes = {{"strides", framed(sliding.strides)},
-                             {"padding", std::string("VALID")}};
-    if (!filter) {
-      attributes["ksize"] = framed(sliding.size);
-      return typed(window.kind == WindowOp::Kind::Max ? "MaxPool" : "AvgPool", {padded(x, window)},
-                   attributes);
+  Ref write(const Composite& composite, const Arguments& in, Arrays& arrays) override {
+    const CompositeOp& whole = *composite.op;
+    if (const auto* softmax = whole.as<composite::Softmax>())
+      return typed(softmax->is_log ? "LogSoftmax" : "Softmax", {in[0].ref});
+    if (const auto* convolution = whole.as<composite::Convolution>())
+      return convert(convolve(*convolution, in, arrays), dtype(in[0].ref));
+    if (const auto* pooling = whole.as<composite::Pooling>())
+      return pool(*pooling, in[0].ref, arrays);
+    return reshape(typed("Where", {in[0].ref}, {}, int64), integers({-1}));
+  }
+
+  /// What follows the output of a Switch that is not taken does not run.
+  Refs branch(Ref flag, const Branch& yes, const Branch& no) override {
+    const Refs sides =
+        op_with_results("Switch", {flag, flag}, {{"T", DType::Bool}}, {DType::Bool, DType::Bool});
+    const auto results_of = [&](const Branch& side, Ref taken) {
+      net().open(Net::Node{"Identity", {taken}, {{"T", DType::Bool}}, DType::Bool});
+      Refs results = side();
+      for (Ref& result : results) result = typed("Identity", {result});
+      return net()[net().close(results)].outputs;
+    };
+    Refs results = results_of(yes, sides[1]);
+    for (std::size_t i = 0; const Ref other : results_of(no, sides[0])) {
+      results[i] = typed("Merge", {results[i], other}, {{"N", std::int64_t{2}}});
+      ++i;
     }
-    attributes["dilations"] = framed(sliding.dilations);
-    if (is_depthwise(window)) {
-      // TensorFlow's optimiser can abort on a depthwise convolution with explicit padding.
-      const Ref input = padded(x, window);
-      const Shape shape = joined(sliding.size, {window.groups, window.filter[3] / window.groups});
-      return typed("DepthwiseConv2dNative", {input, reshape(*filter, integers(shape))}, attributes);
-    }
-    if (joined(before, after) != Dims(4, 0)) {
-      attributes["padding"] = std::string("EXPLICIT");
-      attributes["explicit_paddings"] =
-          Dims{0, 0, before[0], after[0], before[1], after[1], 0, 0}.fixed();
-    }
-    return typed("Conv2D", {x, *filter}, attributes);
+    return results;
+  }
+
+  bool can_branch() const override { return true; }
+  bool has_loops() const override { return false; }
+
+  Refs loop(std::optional<Ref> /*trips*/, const Refs& /*initial*/, const Body& /*body*/) override {
+    throw Unsupported{"it needs a loop over an open axis, which only ONNX export can write", true};
   }
 
  private:
-  static bool is_depthwise(const WindowOp& window) {
-    return window.groups > 1 && window.filter[2] == 1;
+  static Attributes unpadded(const Sliding& sliding) {
+    return {{"strides", framed(sliding.strides)}, {"padding", std::string("VALID")}};
+  }
+
+  Ref pool(const composite::Pooling& pooling, Ref x, Arrays& arrays) {
+    const Sliding& sliding = pooling.geometry.sliding;
+    Attributes attributes = unpadded(sliding);
+    attributes["ksize"] = framed(sliding.size);
+    if (pooling.kind == composite::Pooling::Kind::Max)
+      return typed("MaxPool", {arrays.padded(x, pooling.geometry, Reduction::Max)}, attributes);
+    const Ref means =
+        typed("AvgPool", {arrays.padded(x, pooling.geometry, Reduction::Sum)}, attributes);
+    return map(Multiply, {means, number(x, static_cast<double>(element_count(sliding.size)))});
+  }
+
+  Ref convolve(const composite::Convolution& convolution, const Arguments& in, Arrays& arrays) {
+    const auto& [sliding, before, after] = convolution.geometry;
+    const Shape filter = in[1].shape.fixed();
+    const bool is_depthwise = convolution.groups > 1 && filter[2] == 1;
+    Attributes attributes = unpadded(sliding);
+    attributes["dilations"] = framed(sliding.dilations);
+    Ref x = widen(in[0].ref);
+    const Dims pads = {0, 0, before[0], after[0], before[1], after[1], 0, 0};
+    // TensorFlow's optimiser can abort on a depthwise convolution with explicit padding.
+    if (is_depthwise || !pads.is_fixed() || pads == Dims(pads.size())) {
+      x = arrays.padded(x, convolution.geometry, Reduction::Sum);
+    } else {
+      attributes["padding"] = std::string("EXPLICIT");
+      attributes["explicit_paddings"] = pads.fixed();
+    }
+    if (!is_depthwise) return typed("Conv2D", {x, widen(in[1].ref)}, attributes);
+    const Shape shape = joined(sliding.size, {convolution.groups, filter[3] / convolution.groups});
+    return typed("DepthwiseConv2dNative", {x, widen(reshape(in[1].ref, integers(shape)))},
+                 attributes);
   }
 
   /// An op whose attribute T is the dtype of its first input.

@@ -1,0 +1,200 @@
+#include "formats/export/steps.h"
+
+#include "core/scoped_value.h"
+#include "formats/export/constants.h"
+#include "formats/export/formula.h"
+
+namespace tsrun::exporting {
+namespace {
+
+Dims stretched_together(Dims a, Dims b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  for (std::size_t i = 1; i <= b.size(); ++i)
+    *(a.end() - i) = broadcast(*(a.end() - i), *(b.end() - i));
+  return a;
+}
+
+}  // namespace
+
+Refs Steps::write(const std::vector<ValueId>& values) {
+  const std::vector<ValueId> missing = missing_for(values);
+  for (std::size_t i = 0; i < missing.size(); ++i) {
+    if (is_done(missing[i])) continue;
+    on_behalf_of(missing[i], [&] { add_step(missing[i], std::span(missing).subspan(i + 1)); });
+  }
+  Refs refs;
+  for (const ValueId id : values) on_behalf_of(id, [&] { refs.push_back(exact(id).ref); });
+  return refs;
+}
+
+std::vector<ValueId> Steps::missing_for(const std::vector<ValueId>& values) const {
+  return needs_.always(values, [&](ValueId id) { return is_done(id); });
+}
+
+void Steps::on_behalf_of(ValueId id, const std::function<void()>& action) {
+  const Origin& origin = program_.origin_of(id);
+  const ScopedValue step(id_, id);
+  const ScopedValue name(target_.net().origin, origin.node);
+  try {
+    action();
+  } catch (const Unsupported& unsupported) {
+    throw refusal(origin, unsupported.cause).hint(unsupported.is_of_sizes ? writing_.advice : "");
+  }
+}
+
+/// `later` are the steps that will follow it in the same scope.
+void Steps::add_step(ValueId id, std::span<const ValueId> later) {
+  if (const Tensor* value = needs_.folded(id))
+    return hold(id, whole(target_.net().constant(*value)));
+  if (forgotten_.contains(id)) count_repeated(1);
+  if (is_speculating_ && may_fail(program_, program_[id]))
+    throw Unsupported{"it may fail, and lies within more branches than the format can nest"};
+  const Composite* composite = needs_.composite(id);
+  hold(id, composite != nullptr ? add_composite(*composite) : add_primitive(later));
+}
+
+void Steps::hold(ValueId id, Held held) {
+  held_[id] = std::move(held);
+  done_.push_back(id);
+}
+
+Array Steps::exact(ValueId id) {
+  const auto& [array, lacks] = *held_[id];
+  const Dims& wanted = program_[id].type.shape;
+  return lacks == Held::Lacks::Reshape ? arrays_.reshape(array, wanted)
+                                       : arrays_.broadcast(array, wanted);
+}
+
+Array Steps::unstretched(ValueId id) {
+  return held_[id]->lacks == Held::Lacks::Broadcast ? held_[id]->array : exact(id);
+}
+
+Array Steps::unshaped(ValueId id) {
+  return held_[id]->lacks == Held::Lacks::Reshape ? held_[id]->array : exact(id);
+}
+
+/// An operand of a product, of which only the leading axes may be left to broadcast.
+Array Steps::matrices(ValueId id) {
+  const Array x = unstretched(id);
+  const Dims& full = program_[id].type.shape;
+  return x.shape.size() >= 2 && std::equal(full.end() - 2, full.end(), x.shape.end() - 2)
+             ? x
+             : exact(id);
+}
+
+Steps::Held Steps::add_composite(const Composite& composite) {
+  Arguments arguments;
+  for (const std::optional<Composite::Operand>& operand : composite.operands) {
+    Argument& argument = arguments.emplace_back();
+    if (!operand) continue;
+    const Array array = arrays_.reshape(unshaped(operand->storage), operand->shape);
+    const bool is_reshaped = program_[operand->storage].type.shape != operand->shape;
+    argument = {array, is_reshaped ? array : unstretched(operand->storage)};
+  }
+  return {{target_.write(composite, arguments, arrays_), composite.shape}};
+}
+
+Steps::Held Steps::add_primitive(std::span<const ValueId> later) {
+  const auto rules = Overloaded{
+      [&](const prim::Input& p) { return whole(supply_(p, program_.origin_of(id_))); },
+      [&](const prim::Size& p) { return whole(target_.convert(sizes_.scalar(p.value), p.dtype)); },
+      [&](const prim::Iota&) { return Held{arrays_.positions(shape())}; },
+      [&](const prim::Map& p) { return elementwise(p.function); },
+      [&](const prim::Choose&) { return add_choice(later); },
+      [&](const prim::Reshape&) { return Held{unshaped(input(0))}; },
+      [&](const prim::Broadcast&) {
+        return Held{unstretched(input(0)), Held::Lacks::Broadcast};
+      },
+      [&](const prim::Transpose& p) { return Held{arrays_.transpose(in(0), p.order)}; },
+      [&](const prim::Slice& p) { return Held{arrays_.slice(in(0), p.window)}; },
+      [&](const prim::Gather&) {
+        const Array table = in(0);
+        return Held{arrays_.gather(table, in(1))};
+      },
+      [&](const prim::Unfold& p) { return Held{arrays_.unfold(in(0), p.sliding)}; },
+      [&](const prim::Fold& p) {
+        return Held{arrays_.fold(unshaped(input(0)), p.sliding, shape())};
+      },
+      [&](const prim::Accumulate& p) { return whole(arrays_.accumulate(p.reduction, in(0))); },
+      [&](const prim::Sort& p) { return whole(arrays_.sort(in(0).ref, p.count, p.descending)); },
+      [&](const prim::Reduce& p) { return whole(arrays_.reduce(p.reduction, in(0), p.axes)); },
+      [&](const prim::Host& p) -> Held {
+        throw Unsupported{cat("the format has no op for ", p.label),
+                          follows_from_sizes(program_, id_)};
+      },
+      [&](const prim::Group&) -> Held { throw Unsupported{"it has effects, and no value"}; },
+      [&]<class P>(const P& p) -> Held {
+        if constexpr (std::same_as<P, prim::Constant> || std::same_as<P, prim::Mark> ||
+                      std::same_as<P, prim::Check> || std::same_as<P, prim::Placeholder>) {
+          throw std::logic_error(cat("a formula has no ", P::name, " to write"));
+        } else {
+          return add(p);
+        }
+      }};
+  return std::visit(rules, program_[id_].primitive);
+}
+
+Steps::Held Steps::elementwise(Scalar function) {
+  Refs operands;
+  Dims sizes;
+  for (const ValueId id : program_[id_].inputs) {
+    const Array operand = unstretched(id);
+    operands.push_back(operand.ref);
+    sizes = stretched_together(sizes, operand.shape);
+  }
+  const Ref result = function == Scalar::Cast ? target_.cast(operands[0], program_[id_].type.dtype)
+                                              : target_.map(function, operands);
+  return {{result, sizes}, Held::Lacks::Broadcast};
+}
+
+Steps::Held Steps::add(const prim::Assemble& assemble) {
+  const Window& inside = assemble.windows.back();
+  const Array background = unstretched(input(0));
+  const bool is_padding = assemble.windows.size() == 2 && background.shape.empty() &&
+                          assemble.windows[0] == Window::whole(shape()) &&
+                          inside.step == Ints(shape().size(), 1) &&
+                          program_[id_].type.dtype != DType::String;
+  if (is_padding) {
+    Dims before;
+    Dims after;
+    for (std::size_t axis = 0; axis < shape().size(); ++axis) {
+      // An empty piece may start past the end.
+      before.push_back(min(inside.start[axis], shape()[axis]));
+      after.push_back(shape()[axis] - before.back() - inside.size[axis]);
+    }
+    const std::array given = {in(1).ref, sizes_.vector(before), sizes_.vector(after)};
+    return whole(target_.pad(given[0], given[1], given[2], background.ref));
+  }
+  std::vector<Array> pieces;
+  pieces.reserve(assemble.windows.size());
+  for (std::size_t i = 0; i < assemble.windows.size(); ++i) pieces.push_back(in(i));
+  return {arrays_.assemble(pieces, assemble.windows, shape())};
+}
+
+Steps::Held Steps::add(const prim::Bind& bind) {
+  const Array list = arrays_.reshape(unshaped(input(0)), {std::ssize(bind.binds)});
+  for (std::int64_t i = 0; const Symbol* symbol : bind.binds) {
+    sizes_.bind(symbol,
+                bind.binds.size() == 1 ? list.ref : arrays_.slice(list, {{i}, {1}, {1}}).ref);
+    ++i;
+  }
+  return {};
+}
+
+Steps::Held Steps::add(const prim::MatMul& /*product*/) {
+  const Array a = matrices(input(0));
+  const Array b = matrices(input(1));
+  Dims sizes = stretched_together({a.shape.begin(), a.shape.end() - 2},
+                                  {b.shape.begin(), b.shape.end() - 2});
+  const Ref result = target_.matmul(a.ref, b.ref, !sizes.empty());
+  sizes.insert(sizes.end(), {*(a.shape.end() - 2), b.shape.back()});
+  return {{result, sizes}, Held::Lacks::Broadcast};
+}
+
+Steps::Held Steps::add(const prim::Scatter& scatter) {
+  // One at a time, so that the nodes come in the same order with every compiler.
+  const std::array given = {in(0), in(1), in(2)};
+  return {arrays_.scatter(given[0], given[1], given[2], scatter.combine)};
+}
+
+}  // namespace tsrun::exporting
