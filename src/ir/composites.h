@@ -24,8 +24,9 @@ template <Decomposes... Ops>
 using OneComposite = std::variant<Ops...>;
 
 struct CompositeOp {
-  OneComposite<composite::Convolution, composite::Pooling, composite::Softmax, composite::Norm,
-               composite::Attention, composite::Recurrence, composite::Resize, composite::NonZero>
+  OneComposite<composite::Convolution, composite::TransposedConvolution, composite::Pooling,
+               composite::Softmax, composite::Norm, composite::Attention, composite::Recurrence,
+               composite::Resize, composite::NonZero>
       attributes;
 
   template <class C>

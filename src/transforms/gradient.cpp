@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "core/scoped_value.h"
-#include "ir/algebra.h"
+#include "ir/composites/convolution.h"
 
 namespace tsrun {
 namespace {
@@ -232,6 +232,11 @@ Value apply_transpose(const std::function<Value(Value)>& linear, const ValueType
                 gradient.shape(), ": ", difference(result.shape(), gradient.shape()));
   }
   return differentiate({{result, *seed}}, {source})[0].value_or(source);
+}
+
+std::vector<Value> composite::TransposedConvolution::decompose(const Inputs& inputs) const {
+  const auto forward = [&](Value x) { return convolve(x, *inputs[1], geometry); };
+  return {apply_transpose(forward, {inputs[0]->dtype(), shape}, *inputs[0])};
 }
 
 }  // namespace tsrun

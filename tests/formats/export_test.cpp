@@ -197,6 +197,9 @@ TEST_CASE("convolutions and poolings are exported as such") {
 TEST_CASE("composites are written as ONNX's own ops") {
   const std::vector<std::pair<std::string, std::string>> ops = {
       {"Conv", "conv2d(v, w([3, 3, 4, 5]), 2, 'SAME')"},
+      {"ConvTranspose", "conv2d_transpose(v, w([3, 3, 5, 4]), strides=2)"},
+      {"ConvTranspose",
+       "conv2d_transpose(v[:, :1, :1], w([2, 2, 3, 4]), [N, 2 + H % 2, 2, 6], 2, 'VALID')"},
       {"MaxPool", "max_pool2d(v, 3, 1, 'SAME')"},
       {"AveragePool", "avg_pool2d(v, 3, 1, 'SAME')"},
       {"Softmax", "softmax(v, axis=1)"},

@@ -42,6 +42,8 @@ class OnnxTarget : public Target {
 
   Ref slide(const std::string& name, Refs inputs, const Sliding& sliding, Attributes attributes);
   Ref convolve(const composite::Convolution& convolution, const Arguments& in, Arrays& arrays);
+  Ref deconvolve(const composite::TransposedConvolution& convolution, const Arguments& in,
+                 Arrays& arrays);
   Ref pool(const composite::Pooling& pooling, Ref x, Arrays& arrays);
   Ref normalize(const composite::Norm& norm, const Arguments& in, Arrays& arrays);
   Refs recur(const composite::Recurrence& recurrence, const Arguments& in, Arrays& arrays);

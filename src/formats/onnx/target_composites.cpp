@@ -25,6 +25,12 @@ bool has_op_for(const composite::Convolution& convolution, DType dtype, const Di
   return is_float(dtype) && dtype != DType::Float64 && convolution.geometry.sliding.rank() <= 3;
 }
 
+bool has_op_for(const composite::TransposedConvolution& convolution, DType dtype,
+                const Dims& shape) {
+  return shape.back().is_fixed() &&
+         has_op_for(composite::Convolution{convolution.geometry}, dtype, shape);
+}
+
 bool has_op_for(const Pooling& pooling, DType dtype, const Dims& /*shape*/) {
   const Sliding& sliding = pooling.geometry.sliding;
   return dtype == DType::Float32 && sliding.rank() <= 3 &&
@@ -115,6 +121,7 @@ Ref OnnxTarget::write(const Composite& composite, const Arguments& in, Arrays& a
   const Ref x = in[0].ref;
   const auto rules = Overloaded{
       [&](const composite::Convolution& own) { return convolve(own, in, arrays); },
+      [&](const composite::TransposedConvolution& own) { return deconvolve(own, in, arrays); },
       [&](const Pooling& own) { return pool(own, x, arrays); },
       [&](const composite::Softmax& own) {
         return op(own.is_log ? "LogSoftmax" : "Softmax", {x}, {{"axis", own.axis}});
@@ -158,6 +165,35 @@ Ref OnnxTarget::convolve(const composite::Convolution& convolution, const Argume
   }
   const Ref filter = widen(transpose(in[1].ref, joined({rank + 1, rank}, axis_range(0, rank))));
   return convert(slide("Conv", {x, filter}, sliding, attributes), dtype(in[0].ref));
+}
+
+Ref OnnxTarget::deconvolve(const composite::TransposedConvolution& convolution, const Arguments& in,
+                           Arrays& arrays) {
+  const auto& [sliding, before, after] = convolution.geometry;
+  const auto rank = static_cast<std::int64_t>(sliding.rank());
+  const Dims& shape = convolution.shape;
+  // With its padding the result is `full`. The windows cover all but `rest` of that.
+  Dims full = shape;
+  Dims rest;
+  Window inside = Window::whole(shape);
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    const Dim covered = (in[0].shape[axis + 1] - 1) * sliding.strides[axis] + sliding.reach(axis);
+    full[axis + 1] += before[axis] + after[axis];
+    rest.push_back(full[axis + 1] - covered);
+    inside.start[axis + 1] = before[axis];
+  }
+  Attributes attributes = {{"group", (shape.back() / in[1].shape[rank]).fixed()}};
+  const bool is_fixed = joined(joined(before, after), rest).is_fixed();
+  if (is_fixed) {
+    attributes["pads"] = joined(before, after).fixed();
+    attributes["output_padding"] = rest.fixed();
+  }
+  const Ref filter = widen(transpose(in[1].ref, joined({rank + 1, rank}, axis_range(0, rank))));
+  Ref y = slide("ConvTranspose", {widen(in[0].ref), filter}, sliding, attributes);
+  if (!is_fixed)
+    y = arrays.slice({arrays.padded(y, {sliding, Dims(rank), rest}, Reduction::Sum), full}, inside)
+            .ref;
+  return convert(y, dtype(in[0].ref));
 }
 
 Ref OnnxTarget::pool(const Pooling& pooling, Ref x, Arrays& arrays) {

@@ -15,6 +15,16 @@ struct Convolution {
   std::vector<Value> decompose(const Inputs& inputs) const;
 };
 
+/// The transpose of the convolution that takes images of `shape` to its first input. The second is
+/// that convolution's filter.
+struct TransposedConvolution {
+  PaddedSliding geometry;
+  Dims shape;
+
+  /// It is a gradient, and so is defined with that transform.
+  std::vector<Value> decompose(const Inputs& inputs) const;
+};
+
 }  // namespace composite
 
 /// The number of groups follows from the filter.

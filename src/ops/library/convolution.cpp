@@ -1,8 +1,6 @@
 // Convolution and pooling. They are computed with the channels last.
 
-#include "ir/composites/convolution.h"
-
-#include "ir/composites/pooling.h"
+#include "ir/composites.h"
 #include "ir/size_arithmetic.h"
 #include "ops/call.h"
 #include "ops/registry.h"
@@ -178,8 +176,8 @@ Datum transposed(Call& call, std::int64_t rank) {
   const Value filter = geometry.filter("filters");
   const Dims shape = call.has("output_shape") ? geometry.read_shape("output_shape")
                                               : usual_output_shape(call, geometry, y, filter);
-  return geometry.result(apply_transpose([&](Value x) { return convolve_by(geometry, x, filter); },
-                                         {y.dtype(), shape}, y));
+  const composite::TransposedConvolution op{geometry.of_filter(shape, filter.shape()), shape};
+  return geometry.result(emit_composite({op}, {y, with_fixed_shape(filter)})[0]);
 }
 
 Datum backprop_filter(Call& call) {
