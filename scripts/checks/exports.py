@@ -12,21 +12,18 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 import tensorflow as tf
 from numpy.typing import NDArray
+from reexport import Refused, Runner, Tensors, load_onnx
 from round_trip import TestFile, find_suites
 
 ROOT = Path(__file__).resolve().parents[2]
-Tensors = dict[str, NDArray[Any]]
-Runner = Callable[[Tensors, list[str]], list[Any]]
 random = np.random.default_rng(0)
 FORMATS = ("onnx", "pbtxt")
 
@@ -121,10 +118,6 @@ OPEN_FUNCTIONS = {
 OPEN_SIZES = [(1, 1, 1, 1), (1, 3, 5, 4), (2, 2, 2, 2), (7, 4, 6, 9), (150, 1, 3, 3)]
 
 
-class Refused(Exception):
-    """tsrun ended with an error."""
-
-
 @dataclass
 class Case:
     name: str
@@ -133,16 +126,6 @@ class Case:
     options: list[str] = field(default_factory=list)
     tolerance: float = 2e-5
     may_be_refused: tuple[str, ...] = ()  # By the formats with these suffixes.
-
-
-def load_onnx(path: Path) -> Runner:
-    onnx.checker.check_model(path, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    taken = {one.name for one in session.get_inputs() + session.get_overridable_initializers()}
-    return lambda feeds, names: list(session.run(names, {k: feeds[k] for k in taken & set(feeds)}))
 
 
 def graphdef_name(name: str) -> str:

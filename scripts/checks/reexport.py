@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from round_trip import OnnxFolder, Suite, TestFile, find_suites
 
 Tensors = dict[str, NDArray[Any]]
+Runner = Callable[[Tensors, list[str]], list[Any]]
 
 
 class Refused(Exception):
@@ -72,6 +73,17 @@ def convert(binary: Path, source: Path, target: Path) -> None:
         raise Refused(done.stderr)
 
 
+def load_onnx(path: Path) -> Runner:
+    """The runner gives the named results, or all."""
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    taken = {one.name for one in session.get_inputs() + session.get_overridable_initializers()}
+    return lambda feeds, names: list(session.run(names, {k: feeds[k] for k in taken & set(feeds)}))
+
+
 def require_close(got: NDArray[Any], want: NDArray[Any], case: Case) -> None:
     assert (got.dtype, got.shape) == (want.dtype, want.shape), f"it gives {got.dtype}{got.shape}"
     if want.dtype.kind == "f":
@@ -84,15 +96,9 @@ def check(binary: Path, suite: Suite, folder: Path) -> None:
     native, exported = folder / "model.yaml", folder / "model.onnx"
     convert(binary, suite.model, native)
     convert(binary, native, exported)
-    onnx.checker.check_model(exported, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(exported, options, providers=["CPUExecutionProvider"])
-    taken = {one.name for one in session.get_inputs() + session.get_overridable_initializers()}
+    run = load_onnx(exported)
     for case in cases_of(suite):
-        results = session.run(None, {name: case.feeds[name] for name in taken & set(case.feeds)})
-        for got, want in zip(results, case.expected.values(), strict=True):
+        for got, want in zip(run(case.feeds, []), case.expected.values(), strict=True):
             require_close(got, want, case)
 
 
