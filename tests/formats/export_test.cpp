@@ -208,7 +208,7 @@ TEST_CASE("composites are written as ONNX's own ops") {
       {"LayerNormalization", "layer_norm(x, w([6]), cos(w([6])))"},
       {"LayerNormalization", "layer_norm(x, x, w([6]))"},
       {"LayerNormalization", "layer_norm(v, w([4]), axis=[2, 3])"},
-      {"RNN", "simple_rnn(v[0], w([2, 4]), w([2, 2]), reverse=true)[0]"},
+      {"RNN", "simple_rnn(v[0], w([2, 4]), w([3, 2])[1:], reverse=true)[0]"},
       {"GRU", "gru(v[0], w([6, 4]), w([6, 2]), w([12]), lengths=range(W), reset_after=true)[1]"},
       {"LSTM", "lstm(v[0], w([8, 4]), w([8, 2]), cell=w([2]), peepholes=w([6]))[2]"},
       {"Resize", "interpolate(v, scales=[2, 3], axis=[1, 2])"},

@@ -79,7 +79,9 @@ class FormulaLowering {
         formula.inputs.try_emplace(input->index, described(feeds_[input->index]));
     }
     add_assertions(program, formula.assertions);
-    formula.program = extract(program, program.outputs, [](ValueId) { return std::nullopt; });
+    // Dead code stays, since a composite may have an operand that its decomposition passes by.
+    formula.program = builder_.finish();
+    formula.program.effects.clear();
     return formula;
   }
 

@@ -14,7 +14,7 @@ struct Formula {
     std::optional<Tensor> fallback;
   };
 
-  Program program;                      ///< Without dead code or effects.
+  Program program;                      ///< Without effects.
   std::map<std::size_t, Input> inputs;  ///< By the index of their prim::Input.
   std::vector<std::string> outputs;
   std::vector<std::string> assertions;   ///< The nodes whose checks are left out.
