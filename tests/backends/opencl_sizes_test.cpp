@@ -107,9 +107,11 @@ nodes:
 
 TEST_CASE("a size whose formula is nearly too long to work with gives right results") {
   std::string text = "inputs: {x0: 'float32[N]'}\nnodes:\n";
-  for (int i = 0; i < 9; ++i)
+  for (int i = 0; i < 11; ++i)
     text += cat("  x", i + 1, ": concat([x", i, "[::3], x", i, "[::2]], axis=0)\n");
-  check_at_sizes(text + "  y: sum(x9)", {{{"N", 500}}, {{"N", 90}}});
+  Context context;
+  check_at_sizes(text + "  y: sum(x11)", {{{"N", 500}}, {{"N", 900}}}, context);
+  CHECK(opencl_device_of(context).build_counts().builds == 2);
 }
 
 TEST_CASE("a bad index is reported with the size of this run") {
