@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
@@ -34,6 +35,19 @@ bool count(std::int64_t bytes) {
   return true;
 }
 
+/// Small blocks that a thread has freed, and that stay counted. To count each one anew would take a
+/// quarter of the time of lowering.
+struct Spares {
+  std::array<void*, 31> blocks;
+  std::size_t count;
+};
+thread_local std::array<Spares, 16> spares;
+
+/// The sizes are those of malloc's own blocks: 8, 24, 40 and so on. Null for a large one.
+Spares* spares_for(std::size_t bytes) {
+  return bytes <= 16 * spares.size() - 8 ? &spares[(bytes + 7) / 16] : nullptr;
+}
+
 bool is_past_budget() {
   const std::int64_t heap = total;
   return heap > always_allowed && !tsrun::is_within_budget(heap + tsrun::allocated_bytes());
@@ -47,10 +61,17 @@ void operator delete(void* memory) noexcept {
   std::free(memory);
 }
 
-void operator delete(void* memory, std::size_t /*bytes*/) noexcept { operator delete(memory); }
+void operator delete(void* memory, std::size_t bytes) noexcept {
+  Spares* kept = spares_for(bytes);
+  if (memory == nullptr || kept == nullptr || kept->count == kept->blocks.size())
+    return operator delete(memory);
+  kept->blocks[kept->count++] = memory;
+}
 
 void* operator new(std::size_t bytes) {
-  void* memory = std::malloc(bytes);
+  Spares* kept = spares_for(bytes);
+  if (kept != nullptr && kept->count > 0) return kept->blocks[--kept->count];
+  void* memory = std::malloc(kept != nullptr ? ((bytes + 7) | 15) - 7 : bytes);
   if (memory == nullptr) throw std::bad_alloc();
   if (count(bytes_taken_by(memory)) && is_past_budget()) {
     operator delete(memory);

@@ -14,6 +14,12 @@ bool has_placeholder(const Program& program) {
   });
 }
 
+std::size_t hash_with_inputs(const Instruction& instruction) {
+  std::size_t hash = hash_of(instruction);
+  for (const ValueId input : instruction.inputs) hash = hash * 0x9e3779b97f4a7c15U + input;
+  return hash;
+}
+
 bool is_costly(const Instruction& instruction) {
   return instruction.as<prim::MatMul>() != nullptr || instruction.as<prim::Sort>() != nullptr ||
          instruction.as<prim::Choose>() != nullptr || instruction.as<prim::Host>() != nullptr ||
@@ -93,8 +99,7 @@ ValueId Builder::find_or_add(Instruction instruction) {
   const bool is_unique =
       instruction.as<prim::Mark>() != nullptr || instruction.as<prim::Placeholder>() != nullptr;
   if (optimize_ && !is_unique) {
-    std::size_t hash = hash_of(instruction);
-    for (const ValueId input : instruction.inputs) hash = hash * 0x9e3779b97f4a7c15U + input;
+    const std::size_t hash = hash_with_inputs(instruction);
     const std::string& device = program_.origins[instruction.origin].device.spec;
     for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
       const Instruction& earlier = program_[entry->second];
@@ -190,6 +195,9 @@ Tensor Builder::read(Value value) {
     read_.emplace(value.id(), result);
   } else {
     Instruction& folded = program_.instructions[value.id()];
+    // Nothing will equal it again, and an unrolled loop would pile such entries up under one hash.
+    for (auto [entry, end] = by_hash_.equal_range(hash_with_inputs(folded)); entry != end;)
+      entry = entry->second == value.id() ? by_hash_.erase(entry) : std::next(entry);
     folded.primitive = prim::Constant{result};
     folded.inputs.clear();
   }

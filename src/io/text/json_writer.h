@@ -10,7 +10,8 @@ namespace tsrun {
 
 class JsonObject;
 
-/// A bool, a finite number, text, a JsonObject, or a vector or an optional of any of these, as JSON.
+/// A bool, a finite number, text, a JsonObject, or a vector or an optional of any of these, as
+/// JSON.
 template <class T>
 std::string json_text(const T& value) {
   if constexpr (std::is_same_v<T, bool>) {
