@@ -14,8 +14,6 @@ constexpr std::int64_t planes = 16;
 /// Added to the size of a plane, so that the planes fall into different cache sets.
 constexpr std::int64_t line = 16;
 
-using Taps = std::array<const float*, 9>;
-
 /// Tiles are windows of 4x4 pixels, two apart.
 WindowGeometry tiles_of(WindowGeometry geometry) {
   for (WindowGeometry::Axis* axis : {&geometry.rows, &geometry.columns}) {
@@ -206,46 +204,49 @@ class Winograd final : public MatMul {
       if (doubts[place] == 0) continue;
       const std::int64_t y = place / 2 % 2;
       const std::int64_t x = place / 4 * 2 + place % 2;
-      const Taps taps = taps_of(operands.images, stretch.image, stretch.y + y, stretch.x + x);
+      const Place window{operands.images, stretch.image, stretch.y + y, stretch.x + x};
       const float* least = sums.values + place / 4 * sums.row_stride;
       for (std::uint64_t rest = doubts[place]; rest != 0; rest &= rest - 1) {
         const int column = std::countr_zero(rest);
-        if (terms_reach(least[column], taps, operands.filter + columns.first + column)) continue;
+        if (terms_reach(least[column], window, operands.filter + columns.first + column)) continue;
         mend(operands, stretch.first_result + y * across + x, columns, rest);
         break;
       }
     }
   }
 
-  /// The pixels of the window of one result.
-  Taps taps_of(const float* images, std::int64_t image, std::int64_t y, std::int64_t x) const {
-    static constexpr std::array<float, most_winograd_channels> padding = {};
+  /// Where the window of one result lies.
+  struct Place {
+    const float* images;
+    std::int64_t image;
+    std::int64_t y;
+    std::int64_t x;
+  };
+
+  /// Null in the padding.
+  const float* pixel_of(const Place& window, int tap) const {
     const auto& [batch, rows, columns, channels] = windows_;
-    Taps taps;
-    for (int tap = 0; tap < 9; ++tap) {
-      const std::int64_t row = y + tap / 3 - rows.before;
-      const std::int64_t column = x + tap % 3 - columns.before;
-      const bool is_inside = row >= 0 && row < rows.size && column >= 0 && column < columns.size;
-      taps[tap] = is_inside
-                      ? images + ((image * rows.size + row) * columns.size + column) * channels
-                      : padding.data();
-    }
-    return taps;
+    const std::int64_t row = window.y + tap / 3 - rows.before;
+    const std::int64_t column = window.x + tap % 3 - columns.before;
+    if (row < 0 || row >= rows.size || column < 0 || column >= columns.size) return nullptr;
+    return window.images + ((window.image * rows.size + row) * columns.size + column) * channels;
   }
 
   /// Whether the terms of the plain sum have magnitudes that add up to `least`. A result is then
   /// small only because its own terms cancel, and the plain sum would be little better. On ordinary
   /// data the first few terms settle it.
-  bool terms_reach(float least, const Taps& taps, const float* weights) const {
+  bool terms_reach(float least, const Place& window, const float* weights) const {
+    constexpr std::int64_t step = 8;
     float total = 0;
-    for (std::int64_t channel = 0; channel < windows_.channels; ++channel) {
-      for (int tap = 0; tap < 9; ++tap) {
-        total += std::abs(taps[tap][channel] *
-                          weights[(tap * windows_.channels + channel) * filter_stride_]);
+    for (const int tap : {4, 0, 1, 2, 3, 5, 6, 7, 8}) {
+      const float* pixel = pixel_of(window, tap);
+      const float* own = weights + tap * windows_.channels * filter_stride_;
+      for (std::int64_t channel = 0; pixel != nullptr && channel < windows_.channels; ++channel) {
+        total += std::abs(pixel[channel] * own[channel * filter_stride_]);
+        if (channel % step == step - 1 && total >= least) return true;
       }
-      if (total >= least) return true;
     }
-    return false;
+    return total >= least;
   }
 
   /// Replaces the results of one window whose bits are set in `spoilt` by their plain sums.

@@ -1,4 +1,4 @@
-"""The folders of src are those that tsrun-internals(7) lists, and none includes from a later one."""
+"""The folders of src are those that tsrun-internals(7) lists, and none includes a later one."""
 
 import re
 import unittest
