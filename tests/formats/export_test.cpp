@@ -225,11 +225,12 @@ TEST_CASE("a composite that a format lacks is written as its decomposition") {
   for (const char* expression :
        {"rms_norm(x, w([6]))", "layer_norm(v, axis=1)", "attention(x, y, y, is_causal=true)",
         "interpolate(x, sizes=[M], axis=[0], coordinates='asymmetric', rounding='floor')",
-        "interpolate(x, scales=[1.25], axis=[0], method='cubic', exclude_outside=true)",
-        "interpolate(x, sizes=[M], axis=[0], method='linear', coordinates='tf_crop_and_resize', "
-        "roi=[-0.3, 0.8])"}) {
+        "interpolate(x, scales=[1.25], axis=[0], method='cubic', exclude_outside=true)"}) {
     check_round_trip(expression);
   }
+  check_round_trip(
+      "interpolate(x, sizes=[M], axis=[0], method='linear', coordinates='tf_crop_and_resize', "
+      "roi=[-0.3, 0.8])");
   const std::string clipped = "lstm(v[0], w([8, 4]), w([8, 2]), clip=0.5)[0]";
   CHECK(count_onnx_ops(clipped, "Loop") == 1);
   check_round_trip(clipped, Formats::Onnx);

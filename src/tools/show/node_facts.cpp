@@ -80,8 +80,8 @@ void count_flops(const Program& program, const Bindings& sizes, NodeFacts& facts
 
 }  // namespace
 
-NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes, Assumptions known,
-                          const HostEvaluator& evaluate) {
+NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes,
+                          const Assumptions& known, const HostEvaluator& evaluate) {
   NodeFacts facts{.open_dimensions = find_open_dimensions(graph, known)};
   std::vector<FeedType> feeds = assumed_feeds(graph, known);
   Symbols open;

@@ -19,7 +19,7 @@ struct NodeFacts {
   std::vector<std::string> open_dimensions;
 };
 
-NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes, Assumptions known,
-                          const HostEvaluator& evaluate);
+NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes,
+                          const Assumptions& known, const HostEvaluator& evaluate);
 
 }  // namespace tsrun
