@@ -39,7 +39,7 @@ bundle_sources(tsrun_engine
        system+core io+io/text+io/images
   APART ../grammar/protobuf_text.cpp)
 bundle_sources(tsrun_library
-  JOIN ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate
+  JOIN formats/export+formats/precision formats/onnx+formats/onnx/microsoft ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate
        tools/diff+tools/test)
 target_sources(tsrun_library PRIVATE
   $<TARGET_OBJECTS:tsrun_engine> ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "kernels/cpu/attention_task.h"
 #include "kernels/scalar.h"
 #include "kernels/window_geometry.h"
 
@@ -11,7 +12,7 @@ namespace tsrun::cpu {
 
 /// Where the elements of a block [rows, columns] are.
 struct BlockOperand {
-  const float* values = nullptr;
+  const void* values = nullptr;
   std::int64_t row_stride = 0;
   bool is_repeated = false;  ///< A row is one value. Otherwise it is contiguous.
 };
@@ -19,22 +20,31 @@ struct BlockOperand {
 /// One step of a chain: a function of the value so far and, perhaps, an operand.
 struct Link {
   Scalar function;
-  bool is_swapped = false;  ///< The operand comes first.
-  BlockOperand operand;     ///< Without values, it is the value so far.
+  bool is_swapped = false;         ///< The operand comes first.
+  BlockOperand operand;            ///< Without values, it is the value so far.
+  DType through = DType::Float32;  ///< For Cast, which goes to this and back.
 };
 
 /// Whether a Link can have that function.
 constexpr bool can_link(Scalar function) {
   using enum Scalar;
   return function == Add || function == Subtract || function == Multiply || function == Divide ||
-         function == Maximum || function == Minimum || function == Negate || function == Abs;
+         function == Maximum || function == Minimum || function == Negate || function == Abs ||
+         function == Round;
 }
+
+/// Whether a chain can end in that dtype, or pass through it.
+constexpr bool can_narrow_to(DType dtype) { return is_byte(dtype) || is_half(dtype); }
+
+constexpr bool can_start_from(DType dtype) { return can_narrow_to(dtype) || dtype == DType::Int32; }
 
 struct Chain {
   BlockOperand first;
+  DType first_dtype;  ///< If it is not float32, `first` is contiguous and has that.
   const Link* links;
   std::int64_t link_count;
-  float* result;  ///< May be one of the operands.
+  void* result;  ///< May be one of the operands.
+  DType result_dtype;
   std::int64_t result_row_stride;
   std::int64_t rows;
   std::int64_t columns;
@@ -75,6 +85,7 @@ struct FloatLoops {
   void (*chain)(const Chain& chain);
   /// Of each row. `out` does not overlap `in`.
   void (*softmax)(float* out, const float* in, std::int64_t rows, std::int64_t columns);
+  void (*attend)(const AttentionTask& task);
   /// Copies `depth` elements of each window [height, width, channels], from `first_depth` on, with
   /// zeros for the padding.
   void (*copy_windows)(float* out, const WindowRun& run, std::int64_t first_depth,

@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/float_loops.h"
 #include "kernels/cpu/loops.h"
+#include "kernels/cpu/panels.h"
 
 // The seam between portable code and simd/, which is compiled once for each instruction set.
 
@@ -52,20 +53,39 @@ struct KernelSet {
   decltype(&cpu::find_reduce_loops) find_reduce_loops;
   decltype(&cpu::copy_box) copy_box;
   const MultiplyKernels* (*find_multiply_kernels)(DType dtype);
+  DecodeKernels decode_kernels;
   FloatLoops float_loops;
 };
 
 /// Those of current_isa().
 const KernelSet& current_kernels();
 
+/// Those of current_dot_isa().
+const DotKernels& current_dot_kernels();
+
 namespace baseline {
 extern const KernelSet kernel_set;
-}
+extern const DotKernels dot_kernels;
+}  // namespace baseline
 namespace avx2 {
 extern const KernelSet kernel_set;
-}
+extern const DotKernels dot_kernels;
+}  // namespace avx2
 namespace avx512 {
 extern const KernelSet kernel_set;
+extern const DotKernels dot_kernels;
+}  // namespace avx512
+namespace avx_vnni {
+extern const DotKernels dot_kernels;
+}
+namespace avx512_vnni {
+extern const DotKernels dot_kernels;
+}
+namespace amx {
+extern const DotKernels dot_kernels;
+}
+namespace dotprod {
+extern const DotKernels dot_kernels;
 }
 
 }  // namespace tsrun::cpu

@@ -37,6 +37,8 @@ struct ResultBlock {
   std::int64_t rows;
   std::int64_t first_column;
   std::int64_t columns;
+  const std::byte* sums = nullptr;  ///< If they are not in the result: where the first one is.
+  std::int64_t sums_stride = 0;
 };
 
 /// A matrix product prepared for one shape. Each element is summed in an order that depends on k

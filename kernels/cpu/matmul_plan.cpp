@@ -10,14 +10,6 @@ namespace {
 /// Operands this small stay in the first-level cache as they are, so packing gains nothing.
 constexpr std::int64_t small_bytes = 32 << 10;
 
-/// Nearly equal blocks, so that none is too short to repay its pass over the result. This fixes
-/// the order of summation, and so may depend on nothing but k.
-std::int64_t block_depth_for(std::int64_t k) {
-  constexpr std::int64_t deepest = 384;
-  constexpr std::int64_t multiple = 16;
-  return std::min(k, divide_up(k, divide_up(k, deepest) * multiple) * multiple);
-}
-
 RightAccess access_to_right(const MatMulLayout& layout, const MultiplyKernels& kernels,
                             std::int64_t element_bytes) {
   if (layout.right.outer == 1) {
@@ -77,6 +69,12 @@ Cut* next_to_cut(MatMulPlan& plan) {
 }
 
 }  // namespace
+
+std::int64_t block_depth_for(std::int64_t k) {
+  constexpr std::int64_t deepest = 384;
+  constexpr std::int64_t multiple = 16;
+  return std::min(k, divide_up(k, divide_up(k, deepest) * multiple) * multiple);
+}
 
 std::int64_t MatMulLayout::matrices() const {
   std::int64_t count = 1;

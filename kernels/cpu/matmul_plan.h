@@ -80,6 +80,10 @@ struct MatMulPlan {
   std::int64_t tasks() const { return matrices.parts * rows.parts * columns.parts; }
 };
 
+/// Nearly equal blocks, so that none is too short to repay its pass over the result. This fixes
+/// the order of summation, and so may depend on nothing but k.
+std::int64_t block_depth_for(std::int64_t k);
+
 /// Aims at a few tasks for each thread, the same number for all, and no more than it is `worth`.
 void cut_for_threads(MatMulPlan& plan, double worth, std::int64_t threads);
 

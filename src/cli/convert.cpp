@@ -8,6 +8,7 @@
 #include "formats/graphdef/writer.h"
 #include "formats/native/writer.h"
 #include "formats/onnx/writer.h"
+#include "formats/precision/precision.h"
 #include "frontend/analysis.h"
 #include "io/checkpoints/saver.h"
 #include "io/document/comments.h"
@@ -20,6 +21,14 @@ namespace {
 
 struct ConvertArguments : Options {
   bool freeze = false;
+  std::string quantize;
+  std::string dtype;
+  bool round_activations = false;
+
+  std::optional<WeightStorage> precision() const {
+    const std::optional<DType> stored = dtype_named(quantize + dtype);
+    return stored ? std::optional(WeightStorage{*stored, round_activations}) : std::nullopt;
+  }
 };
 
 namespace fs = std::filesystem;
@@ -81,7 +90,8 @@ class Conversion {
   void convert_in_place(Model model) const {
     const Graph& graph = model.graph;
     if (!graph.format.empty() || graph.is_from_gem || has_extension(out_, {".onnx", ".pbtxt"}) ||
-        options_.freeze || !options_.fetches.empty() || sets_variables(graph) || options_.seed)
+        options_.freeze || options_.precision() || !options_.fetches.empty() ||
+        sets_variables(graph) || options_.seed)
       throw would_lose_input();
     const Doc text = parse_document(read_source(in_));
     if (count_files_read() > 1 || has_comments(text) || text.find("$schema") != nullptr) {
@@ -118,14 +128,25 @@ class Conversion {
     }
   }
 
+  Tensor in_wanted_dtype(const std::string& name, const Tensor& tensor) const {
+    if (!options_.precision() || !is_float(tensor.dtype())) return tensor;
+    if (const std::optional<Tensor> rounded = rounded_to(tensor, options_.precision()->dtype))
+      return *rounded;
+    throw Error("the tensor '", name, "' has numbers that are too large for ", options_.dtype)
+        .in_file(in_);
+  }
+
   void convert_tensors() const {
+    if (!options_.quantize.empty())
+      throw Error("--quantize needs a model, which tells how each tensor is used")
+          .hint("--dtype changes a file of tensors");
     const std::vector<std::string>& wanted = options_.fetches;
     std::vector<NamedTensor> tensors;
     std::vector<std::string> names;
     for (const NamedLiteral& entry : read_input_tensors()) {
       names.push_back(entry.name);
       if (wanted.empty() || std::ranges::count(wanted, entry.name) > 0)
-        tensors.push_back({entry.name, settle(entry.literal)});
+        tensors.push_back({entry.name, in_wanted_dtype(entry.name, settle(entry.literal))});
     }
     for (const std::string& name : wanted) {
       if (std::ranges::count(names, name) > 0) continue;
@@ -133,7 +154,8 @@ class Conversion {
           .in_file(in_)
           .hint(suggestion(name, names, "its keys are"));
     }
-    if (is_in_place() && tensors.size() < names.size()) throw would_lose_input();
+    if (is_in_place() && (tensors.size() < names.size() || options_.precision()))
+      throw would_lose_input();
     // Writing a file over itself could only lose something, such as a header or metadata.
     if (!is_in_place()) write_tensors(out_, tensors);
   }
@@ -175,9 +197,7 @@ class Conversion {
         values_of_variables(graph, find_needed_nodes(graph, outputs), feeds);
     freeze(graph, values, outputs);
     if (values.empty() || sets_variables(graph)) return;
-    console_.err(
-        "tsrun: warning: the variables are frozen at their initial values; --restore loads "
-        "trained ones\n");
+    warn("the variables are frozen at their initial values; --restore loads trained ones");
   }
 
   /// With the model's whole name, so that it replaces neither a checkpoint nor another model's
@@ -192,36 +212,48 @@ class Conversion {
     return path;
   }
 
-  Exported exported(const Graph& graph) const {
+  /// Runs a step that lowers the model. --dim cannot reach an input without a rank, or a size
+  /// without a name. Feeds can.
+  template <class Step>
+  auto with_shapes(Graph& graph, const std::vector<Feed>& feeds, const Step& step) const {
     const ExportOptions settings{.dimensions = read_dimensions(options_, graph)};
-    return has_extension(out_, {".onnx"}) ? to_onnx(graph, settings)
-                                          : to_graphdef_text(graph, settings);
-  }
-
-  /// --dim cannot reach an input without a rank, or a size without a name. Feeds can.
-  Exported exported_for_feeds(Graph& graph, const std::vector<Feed>& feeds) const {
     try {
-      return exported(graph);
+      return step(settings);
     } catch (const Error&) {
       const std::vector<std::string> fixed = take_shapes(graph, feeds);
       if (fixed.empty()) throw;
-      Exported result = exported(graph);
-      result.warnings.push_back(
-          cat("the result takes only the shapes that were fed for ", join_some(fixed)));
+      auto result = step(settings);
+      warn(cat("the result takes only the shapes that were fed for ", join_some(fixed)));
       return result;
     }
   }
 
-  void write_exported(const Exported& result) const {
+  void warn(const std::string& text) const {
+    console_.err(cat("tsrun: warning: ", printable(text), "\n"));
+  }
+
+  void store_weights(Graph& graph, const std::vector<Feed>& feeds,
+                     const WeightStorage& precision) const {
+    const auto change = [&](const ExportOptions& settings) {
+      return change_precision(graph, precision, settings);
+    };
+    if (!with_shapes(graph, feeds, change))
+      warn(cat("the model has no weights to store as ", precision.dtype));
+  }
+
+  void write_exported(Graph& graph, const std::vector<Feed>& feeds) const {
+    const Exported result = with_shapes(graph, feeds, [&](const ExportOptions& settings) {
+      return has_extension(out_, {".onnx"}) ? to_onnx(graph, settings)
+                                            : to_graphdef_text(graph, settings);
+    });
     write_file(out_, {result.bytes});
-    for (const std::string& warning : result.warnings)
-      console_.err(cat("tsrun: warning: ", printable(warning), "\n"));
+    for (const std::string& warning : result.warnings) warn(warning);
   }
 
   void convert_model(Model model) const {
     Graph& graph = model.graph;
     const bool exports = has_extension(out_, {".onnx", ".pbtxt"});
-    const bool freezes = options_.freeze || exports;
+    const bool freezes = options_.freeze || exports || options_.precision();
     const bool prunes = freezes || !options_.fetches.empty();
     // The cases may no longer hold.
     if (prunes || sets_variables(graph) || options_.seed) model.tests.reset();
@@ -240,7 +272,9 @@ class Conversion {
     } else if (sets_variables(graph)) {
       start_from(graph, values_of_variables(graph, find_kept(), feeds));
     }
-    if (exports) return write_exported(exported_for_feeds(graph, feeds));
+    if (const std::optional<WeightStorage> precision = options_.precision())
+      store_weights(graph, feeds, *precision);
+    if (exports) return write_exported(graph, feeds);
     std::vector<bool> kept = find_kept();
     write_native_model(std::move(model), std::move(kept), out_, weights_path());
   }
@@ -264,6 +298,17 @@ void declare_convert(CLI::App& app, ConvertArguments& o) {
       ->type_name("IN OUT");
   add_repeatable(app, "-f,--fetch", o.fetches, "NAME", "Keep only this, and what it needs");
   app.add_flag("--freeze", o.freeze, "Turn variables into constants, and drop what is not needed");
+  CLI::Option* quantize =
+      app.add_option("--quantize", o.quantize, "Store the weights as integers with scales")
+          ->check(CLI::IsMember({"int8", "int4"}).description(""))
+          ->type_name("int8|int4");
+  app.add_flag("--round-activations", o.round_activations,
+               "Let the quantised products round their inputs to 8 bits, which is faster")
+      ->needs(quantize);
+  app.add_option("--dtype", o.dtype, "Store the weights as these floats")
+      ->check(CLI::IsMember({"float16", "bfloat16", "float32"}).description(""))
+      ->type_name("float16|bfloat16|float32")
+      ->excludes(quantize);
   add_checkpoint_options(app, o, false);
   add_repeatable(app, "--run", o.run_first, "NODE",
                  "A node to execute first, such as an initialiser");
@@ -277,6 +322,7 @@ constinit const Command convert_command = {
     "convert", "Write a model or a tensor file in another format", "two files",
     "  tsrun convert models/mlp.yaml mlp.onnx\n"
     "  tsrun convert mlp.onnx mlp.yaml\n"
+    "  tsrun convert mlp.onnx small.onnx --quantize int8\n"
     "  tsrun convert models/linear_regression.yaml frozen.json --freeze -f prediction\n"
     "  tsrun convert models/patterns.npy patterns.safetensors",
     [](CLI::App& app) { return invocation<ConvertArguments>(app, declare_convert, convert); }};

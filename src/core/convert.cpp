@@ -5,6 +5,7 @@
 #include "core/element_cast.h"
 #include "core/error.h"
 #include "core/non_finite.h"
+#include "core/small_types.h"
 #include "core/unicode.h"
 
 namespace tsrun {
@@ -43,6 +44,7 @@ std::string shortest(T number) {
 }
 
 std::string describe_element(const Tensor& tensor, std::int64_t index) {
+  if (is_small(tensor.dtype())) return describe_element(widened(tensor), index);
   const std::string value = with_element_type(tensor.dtype(), [&]<class T>(T) {
     if constexpr (std::is_same_v<T, StringRef>) {
       return cat("the string '", abridged(tensor.string_at(index)), "'");
@@ -61,8 +63,20 @@ Error refusal(const Tensor& tensor, std::int64_t index, DType dtype) {
   return Error(element, " does not fit ", dtype, " exactly");
 }
 
+std::int64_t convert_to_small(Tensor& result, const Tensor& tensor) {
+  std::int64_t done = 0;
+  for (const std::int64_t count = tensor.dtype() != DType::String ? tensor.count() : 0;
+       done < count; ++done) {
+    const std::optional<std::byte> element = small_element(tensor.number_at(done), result.dtype());
+    if (!element) break;
+    result.data()[done] = *element;
+  }
+  return done;
+}
+
 /// Fills `result`, up to the first element that is refused. Gives how many it took.
 std::int64_t convert_into(Tensor& result, const Tensor& tensor, bool integers_round) {
+  if (is_small(result.dtype())) return convert_to_small(result, tensor);
   return with_element_type(tensor.dtype(), [&]<class From>(From) {
     return with_element_type(result.dtype(), [&]<class To>(To) -> std::int64_t {
       if constexpr (std::is_pointer_v<From> || std::is_pointer_v<To> || std::is_same_v<From, To>) {
@@ -78,6 +92,7 @@ std::int64_t convert_into(Tensor& result, const Tensor& tensor, bool integers_ro
 
 Tensor convert_values(const Tensor& tensor, DType dtype, bool integers_round) {
   if (tensor.dtype() == dtype) return tensor;
+  if (is_small(tensor.dtype())) return convert_values(widened(tensor), dtype, integers_round);
   Tensor result({dtype, tensor.shape()});
   const std::int64_t done = convert_into(result, tensor, integers_round);
   if (done < tensor.count()) throw refusal(tensor, done, dtype);
@@ -112,7 +127,7 @@ Tensor convert(const Tensor& tensor, DType dtype) { return convert_values(tensor
 
 Tensor convert(const Literal& literal, DType dtype) {
   if (literal.encoded && dtype == DType::String) return *literal.encoded;
-  if (!literal.has_dtype && literal.tensor.dtype() == DType::String && is_float(dtype)) {
+  if (!literal.has_dtype && literal.tensor.dtype() == DType::String && is_float(widened(dtype))) {
     return convert(floats_named_by(literal.tensor, dtype), dtype);
   }
   try {

@@ -27,8 +27,20 @@ enum class DType : std::uint8_t {
   Float32,
   Float64,
   String,
+  // These are only for storage: see small_types.h.
+  Int2,
+  Int4,
+  UInt2,
+  UInt4,
+  Float4E2M1,
+  Float8E4M3,
+  Float8E4M3UZ,
+  Float8E5M2,
+  Float8E5M2UZ,
+  Float8E8M0,
 };
 
+/// All but the small ones.
 inline constexpr std::array all_dtypes = {
     DType::Bool,     DType::Int8,    DType::Int16,   DType::Int32,  DType::Int64,
     DType::UInt8,    DType::UInt16,  DType::UInt32,  DType::UInt64, DType::Float16,
@@ -43,13 +55,24 @@ constexpr bool is_unsigned_integer(DType t) { return t >= DType::UInt8 && t <= D
 constexpr bool is_integer(DType t) { return is_signed_integer(t) || is_unsigned_integer(t); }
 constexpr bool is_float(DType t) { return t >= DType::Float16 && t <= DType::Float64; }
 constexpr bool is_half(DType t) { return t == DType::Float16 || t == DType::BFloat16; }
+constexpr bool is_byte(DType t) { return t == DType::Int8 || t == DType::UInt8; }
 constexpr bool is_number(DType t) { return is_integer(t) || is_float(t); }
+constexpr bool is_small(DType t) { return t > DType::String; }
+constexpr bool is_small_float(DType t) { return t > DType::UInt4; }
+constexpr bool is_small_integer(DType t) { return is_small(t) && !is_small_float(t); }
+
+/// What kernels take the elements for. A small one has a byte: an integer's value, or a float's
+/// bits.
+constexpr DType held_as(DType t) {
+  if (!is_small(t)) return t;
+  return t <= DType::Int4 ? DType::Int8 : DType::UInt8;
+}
 
 /// Calls `f` with a zero of the C++ type that holds one element of `dtype`.
 template <class F>
 constexpr decltype(auto) with_element_type(DType dtype, F&& f) {
   // NOLINTBEGIN(bugprone-branch-clone): the branches differ in type
-  switch (dtype) {
+  switch (held_as(dtype)) {
     case DType::Bool: return f(bool{});
     case DType::Int8: return f(std::int8_t{});
     case DType::Int16: return f(std::int16_t{});
@@ -63,7 +86,7 @@ constexpr decltype(auto) with_element_type(DType dtype, F&& f) {
     case DType::BFloat16: return f(BFloat16{});
     case DType::Float32: return f(float{});
     case DType::Float64: return f(double{});
-    case DType::String: break;
+    default: break;
   }
   // NOLINTEND(bugprone-branch-clone)
   return f(StringRef{});
@@ -84,8 +107,15 @@ constexpr std::size_t size_of(DType dtype) {
   return with_element_type(dtype, []<class T>(T) { return sizeof(T); });
 }
 
+/// Of an element in a file that packs them.
+constexpr int bit_width_of(DType dtype) {
+  if (dtype == DType::Int2 || dtype == DType::UInt2) return 2;
+  return is_small(dtype) && dtype <= DType::Float4E2M1 ? 4 : 8 * static_cast<int>(size_of(dtype));
+}
+
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
+/// In the order of the enum.
 std::vector<std::string> dtype_names();
 
 }  // namespace tsrun

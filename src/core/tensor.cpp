@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/memory.h"
+#include "core/small_types.h"
 
 namespace tsrun {
 
@@ -75,6 +76,7 @@ Tensor Tensor::of_strings(Shape shape, std::vector<std::string> strings) {
 }
 
 double Tensor::number_at(std::int64_t index) const {
+  if (is_small_float(dtype())) return small_float(dtype()).value(elements<std::uint8_t>()[index]);
   return with_element_type(dtype(), [&]<class T>(T) -> double {
     const T element = reinterpret_cast<const T*>(data())[index];
     if constexpr (std::is_arithmetic_v<T>) {

@@ -58,6 +58,13 @@ void Graph::define(NodeId id, Operand value) {
   nodes_.pop_back();
 }
 
+void Graph::fix_at_default(NodeId input) {
+  Node& node = nodes_[input];
+  node.body = Node::Define{node.as<Node::Input>()->fallback};
+  node.role = Node::Role::Constant;
+  std::erase(inputs_, input);
+}
+
 std::optional<Port> Graph::find(const std::string& wanted) const {
   if (const auto exact = by_name_.find(wanted); exact != by_name_.end()) return Port{exact->second};
   const auto numbered = split_result(wanted);

@@ -184,6 +184,8 @@ class Graph {
   Operand add_part(NodeId owner, Node::Body body, const Span& span);
   /// Makes `value` the value of the node `id`. If that is the part added last, the two become one.
   void define(NodeId id, Operand value);
+  /// Makes an input a constant with the value of its default.
+  void fix_at_default(NodeId input);
 
   Node& operator[](NodeId id) { return nodes_[id]; }
   const Node& operator[](NodeId id) const { return nodes_[id]; }

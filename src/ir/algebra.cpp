@@ -4,8 +4,10 @@
 
 #include "core/convert.h"
 #include "core/error.h"
+#include "core/small_types.h"
 #include "ir/builder.h"
 #include "ir/scalar_info.h"
+#include "ir/small_types.h"
 
 namespace tsrun {
 namespace {
@@ -128,6 +130,7 @@ Value iota_along(Builder& builder, const Dims& shape, std::int64_t axis) {
 }
 
 Value cast(Value x, DType dtype) {
+  if (is_small(x.dtype()) || is_small(dtype)) return cast_small(x, dtype);
   return x.dtype() == dtype ? x : x.builder().emit(prim::Map{Scalar::Cast, dtype}, {x});
 }
 
@@ -150,7 +153,7 @@ Value map(Scalar function, std::vector<Value> operands) {
     if (!fits(operand)) shape = broadcast_shapes(builder, shape, operand.shape());
   }
   for (Value& operand : operands) {
-    if (function != Scalar::Select) operand = widen(operand);
+    if (function != Scalar::Select) operand = widen(cast(operand, widened(operand.dtype())));
     if (!fits(operand)) operand = broadcast_to(operand, shape);
   }
   const DType computed = is_comparison(function) ? DType::Bool : operands.back().dtype();
@@ -345,7 +348,7 @@ Value reduce(Reduction reduction, Value x, const Ints& axes, bool keep_axes) {
   return reshape(gives_position(reduction) ? result : cast(result, x.dtype()), shape);
 }
 
-Value matmul(Value a, Value b) {
+Value matmul(Value a, Value b, bool may_round_left) {
   const auto misfit = [&](std::string_view which, Dim x, Dim y) {
     return Error("cannot multiply ", a.shape(), " by ", b.shape(), ": ", which, " sizes ", x,
                  " and ", y, " differ");
@@ -374,7 +377,7 @@ Value matmul(Value a, Value b) {
   };
   const Value left = operand(a, a_batch, {m, depth});
   const Value right = operand(b, b_batch, {depth, n});
-  return cast(a.builder().emit(prim::MatMul{}, {left, right}), a.dtype());
+  return cast(a.builder().emit(prim::MatMul{may_round_left}, {left, right}), a.dtype());
 }
 
 }  // namespace tsrun

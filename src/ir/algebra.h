@@ -106,7 +106,7 @@ inline Value sum(Value x, const Ints& axes, bool keep_axes = false) {
 /// first, first + 1, ..., end - 1.
 Ints axis_range(std::int64_t first, std::int64_t end);
 /// Of rank 2 or more each; the leading axes broadcast.
-Value matmul(Value a, Value b);
+Value matmul(Value a, Value b, bool may_round_left = false);
 
 /// See prim::Mark.
 Value watch(Value x);

@@ -6,6 +6,7 @@
 #include "ir/composites/non_zero.h"
 #include "ir/composites/norm.h"
 #include "ir/composites/pooling.h"
+#include "ir/composites/quantization.h"
 #include "ir/composites/recurrence.h"
 #include "ir/composites/resize.h"
 #include "ir/composites/softmax.h"
@@ -26,7 +27,8 @@ using OneComposite = std::variant<Ops...>;
 struct CompositeOp {
   OneComposite<composite::Convolution, composite::TransposedConvolution, composite::Pooling,
                composite::Softmax, composite::Norm, composite::Attention, composite::Recurrence,
-               composite::Resize, composite::NonZero>
+               composite::Resize, composite::NonZero, composite::Quantize, composite::Dequantize,
+               composite::Unpack>
       attributes;
 
   template <class C>

@@ -161,6 +161,24 @@ std::vector<ValueId> roots_of(const Trip& trip, const TripResult& made) {
   return roots;
 }
 
+/// Whether a value is only a few maps and views of constants. The body takes such a value in with
+/// all its steps, so that its kernels can read a weight as it is stored.
+bool is_spelt_out(const Program& program, ValueId id, std::map<ValueId, bool>& known,
+                  int depth = 0) {
+  constexpr int deepest = 24;
+  const Instruction& instruction = program[id];
+  if (instruction.inputs.empty())
+    return instruction.as<prim::Input>() == nullptr &&
+           instruction.as<prim::Placeholder>() == nullptr;
+  if (const auto found = known.find(id); found != known.end()) return found->second;
+  return known[id] =
+             depth < deepest && !instruction.varies() &&
+             (instruction.is_view() || instruction.as<prim::Map>() != nullptr) &&
+             std::ranges::all_of(instruction.inputs, [&](ValueId input) {
+               return !program[input].varies() && is_spelt_out(program, input, known, depth + 1);
+             });
+}
+
 /// Cuts the body out of the builder's program, and adds what it captures to `inputs`.
 Program cut_body(Builder& builder, const Trip& trip, const TripResult& made,
                  std::vector<Value>& inputs) {
@@ -175,6 +193,7 @@ Program cut_body(Builder& builder, const Trip& trip, const TripResult& made,
                             [&](Dim size) { return is_inside(builder.binder_of(size)); }))
       throw NotFixed();
   }
+  std::map<ValueId, bool> spelt_out;
   const auto cut = [&](ValueId id) -> std::optional<prim::Input> {
     const Instruction& instruction = program[id];
     if (id == first) return prim::Input{prim::Input::Source::Step, 0, instruction.type};
@@ -182,10 +201,8 @@ Program cut_body(Builder& builder, const Trip& trip, const TripResult& made,
       return prim::Input{prim::Input::Source::Carried, static_cast<std::size_t>(id - first - 1),
                          instruction.type};
     }
-    const bool is_free = instruction.is_view() ||
-                         (instruction.inputs.empty() && instruction.as<prim::Input>() == nullptr &&
-                          instruction.as<prim::Placeholder>() == nullptr);
-    if (is_free || is_inside(id)) return std::nullopt;
+    if (instruction.is_view() || is_spelt_out(program, id, spelt_out) || is_inside(id))
+      return std::nullopt;
     inputs.emplace_back(builder, id);
     return prim::Input{prim::Input::Source::Carried, inputs.size() - 1, instruction.type};
   };

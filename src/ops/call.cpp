@@ -217,7 +217,7 @@ std::size_t Call::choice(std::string_view name, const std::vector<std::string>& 
 }
 
 DType Call::dtype(std::string_view name, DTypeSet accepts) const {
-  const DType chosen = all_dtypes[choice(name, dtype_names())];
+  const auto chosen = static_cast<DType>(choice(name, dtype_names()));
   if (!accepts.contains(chosen))
     throw error(name, "must be ", accepts.description, ", not ", chosen);
   return chosen;

@@ -24,7 +24,7 @@ inline constexpr DTypeSet bools = {[](DType t) { return t == DType::Bool; }, "bo
 inline constexpr DTypeSet strings = {[](DType t) { return t == DType::String; }, "string"};
 inline constexpr DTypeSet bits = {[](DType t) { return t == DType::Bool || is_integer(t); },
                                   "bool or integer"};
-inline constexpr DTypeSet ordered = {[](DType t) { return t != DType::String; },
+inline constexpr DTypeSet ordered = {[](DType t) { return t == DType::Bool || is_number(t); },
                                      "bool, integer or float"};
 }  // namespace dtypes
 

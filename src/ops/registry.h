@@ -40,6 +40,7 @@ void add_logic_ops(Registry& ops);
 void add_activation_ops(Registry& ops);
 void add_reduction_ops(Registry& ops);
 void add_linear_ops(Registry& ops);
+void add_quantization_ops(Registry& ops);
 void add_einsum_ops(Registry& ops);
 void add_creation_ops(Registry& ops);
 void add_shape_ops(Registry& ops);

@@ -13,12 +13,17 @@ using Step = Schedule::Step;
 /// Whether a kernel needs one of its inputs only to pack it.
 bool only_packs(const Kernel& kernel, int input) {
   const auto* product = kernel.work ? std::get_if<MatMulKernel>(&*kernel.work) : nullptr;
+  if (product == nullptr || !product->right.weight || product->left.input == input) return false;
   const auto loads_it = [&](const Term& term) {
     return term.kind == Term::Kind::Load && term.operand == input;
   };
-  return product != nullptr && product->right.weight && product->right.input == input &&
-         product->left.input != input && !product->windows &&
-         std::ranges::none_of(product->epilogue.terms, loads_it);
+  const auto is_it = [&](const auto& part) { return part && part->input == input; };
+  const auto& encoding = product->encoding;
+  const bool is_packed = encoding ? (product->right.input == input || is_it(encoding->scales) ||
+                                     is_it(encoding->zeros)) &&
+                                        !is_it(encoding->left_zero)
+                                  : product->right.input == input && !product->windows;
+  return is_packed && std::ranges::none_of(product->epilogue.terms, loads_it);
 }
 
 }  // namespace
@@ -64,16 +69,25 @@ void PlanMemory::find_weights(Schedule& schedule) {
     if (step.phase == Phase::Setup && !output.is_temporary && output.bytes >= fewest_shared_bytes &&
         program_[step.value].type.dtype != DType::String)
       buffers_[step.output].weight = context_.weights.find(program_, step.value, found);
-    if (step.kind != Step::Kind::Launch || output.device != host_device) continue;
-    const auto [product, first_input] = product_in(schedule.kernels[step.kernel]);
-    // A single column gains nothing from packing.
-    if (product == nullptr || !product->right.is_reused || product->n == 1) continue;
-    const int right = first_input + product->right.input;
-    const int buffer = step.inputs[right];
-    if (schedule.buffers[buffer].written != Phase::Setup) continue;
-    buffers_[buffer].weight =
-        context_.weights.find(program_, schedule.kernels[step.kernel].inputs[right], found);
-    product->right.weight = buffers_[buffer].weight;
+    if (step.kind == Step::Kind::Launch && output.device == host_device)
+      find_packed_weights(step, schedule.kernels[step.kernel], found);
+  }
+}
+
+void PlanMemory::find_packed_weights(const Step& step, Kernel& kernel, WeightStore::Found& found) {
+  const auto [product, first_input] = product_in(kernel);
+  // A single column gains nothing from packing.
+  if (product == nullptr || (product->n == 1 && !product->encoding)) return;
+  const std::vector<MatMulKernel::Operand*> parts = product->right_parts();
+  for (const MatMulKernel::Operand* part : parts) {
+    if (!part->is_reused ||
+        schedule_.buffers[step.inputs[first_input + part->input]].written != Phase::Setup)
+      return;
+  }
+  for (MatMulKernel::Operand* part : parts) {
+    const int input = first_input + part->input;
+    part->weight = buffers_[step.inputs[input]].weight =
+        context_.weights.find(program_, kernel.inputs[input], found);
   }
 }
 

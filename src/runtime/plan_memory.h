@@ -57,6 +57,7 @@ class PlanMemory {
   };
 
   void find_weights(Schedule& schedule);
+  void find_packed_weights(const Schedule::Step& step, Kernel& kernel, WeightStore::Found& found);
   void take_slots();
   std::vector<bool> find_read_after_setup() const;
   std::vector<int> find_setup_steps();

@@ -8,13 +8,14 @@ namespace tsrun {
 
 const std::byte* Weight::packed(const Ints& form, const Pack& pack) {
   std::shared_ptr<std::byte>& memory = packed_[form];
-  if (memory) return memory.get();
-  if (const auto* constant = std::get_if<prim::Constant>(&primitive_)) {
-    constant->value.lend([&](const DeviceMemory& elements) { memory = pack(elements.get()); });
-  } else {
-    memory = pack(memory_.at(host_device).get());
-  }
+  if (!memory) lend([&](const std::byte* elements) { memory = pack(elements); });
   return memory.get();
+}
+
+void Weight::lend(const Use& use) const {
+  const auto* constant = std::get_if<prim::Constant>(&primitive_);
+  if (constant == nullptr) return use(memory_.at(host_device).get());
+  constant->value.lend([&](const DeviceMemory& elements) { use(elements.get()); });
 }
 
 std::shared_ptr<Weight> WeightStore::find(const Program& program, ValueId value, Found& found,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -19,10 +20,15 @@ class Weight final : public Packable {
   DeviceMemory& memory_on(int device) { return memory_[device]; }
 
   const std::byte* packed(const Ints& form, const Pack& pack) override;
+  void lend(const Use& use) const override;
+  std::int64_t serial_number() const override { return serial_number_; }
 
  private:
   friend class WeightStore;
 
+  static inline std::atomic<std::int64_t> made = 0;
+
+  std::int64_t serial_number_ = made++;
   Primitive primitive_;
   std::vector<std::shared_ptr<Weight>> inputs_;
   std::map<int, DeviceMemory> memory_;

@@ -39,6 +39,21 @@ class Binder {
                                     bind(product.epilogue)};
     if (product.windows)
       bound.windows = {bind(product.windows->geometry), product.windows->is_transposed};
+    if (const auto& own = product.encoding) {
+      bound.encoding = {own->bits, own->block,           bind(own->scales),  bind(own->zeros),
+                        own->zero, bind(own->left_zero), own->may_round_left};
+    }
+    return bound;
+  }
+
+  BasicAttentionKernel<Number> operator()(const AttentionKernel& own) const {
+    BasicAttentionKernel<Number> bound{own.op,          at_(own.batch), at_(own.queries),
+                                       at_(own.keys),   at_(own.depth), at_(own.value_depth),
+                                       bind(own.query), bind(own.key),  bind(own.values),
+                                       bind(own.bias),  bind(own.mask), {},
+                                       bind(own.result)};
+    for (const auto& [number, divides] : own.factors)
+      bound.factors.push_back({bind(number), divides});
     return bound;
   }
 
@@ -79,8 +94,12 @@ class Binder {
     return {at_(layout.offset), at_(layout.strides)};
   }
 
-  typename BasicMatMulKernel<Number>::Operand bind(const MatMulKernel::Operand& operand) const {
-    return {operand.input, bind(operand.layout), operand.is_reused, operand.weight};
+  BasicOperand<Number> bind(const BasicOperand<Dim>& operand) const {
+    return {operand.input, bind(operand.layout), operand.dtype, operand.is_reused, operand.weight};
+  }
+
+  std::optional<BasicOperand<Number>> bind(const std::optional<BasicOperand<Dim>>& operand) const {
+    return operand ? std::optional(bind(*operand)) : std::nullopt;
   }
 
   typename BasicWindowGeometry<Number>::Axis bind(

@@ -1,5 +1,7 @@
 #include "schedule/fusion.h"
 
+#include "schedule/attention.h"
+#include "schedule/products.h"
 #include "schedule/region_builder.h"
 #include "schedule/window_matching.h"
 #include "schedule/window_sources.h"
@@ -19,78 +21,11 @@ ReduceKernel reduce_kernel(FusionState& state, Kernel& kernel, ValueId value, Re
   return {reduce.reduction, body.build(input, false), std::move(epilogue)};
 }
 
-/// A product reads its operand in place, through as many views as strides can express.
-MatMulKernel::Operand matmul_operand(FusionState& state, Kernel& kernel, ValueId value) {
-  const Program& program = state.program;
-  const Dims& shape = program[value].type.shape;
-  Space space{shape, {Layout::row_major(shape)}};
-  for (value = program.storage_of(value); state.can_join(value, kernel.output);) {
-    const std::optional<Layout> view = view_layout(program, value);
-    const auto composed = view ? through_view(space, 0, program[value].type.shape, *view, 0) : view;
-    if (!composed) break;
-    space.layouts[0] = *composed;
-    kernel.covers.push_back(value);
-    value = program.storage_of(program[value].inputs[0]);
-  }
-  // What is packed once must have one form.
-  const Layout& layout = space.layouts[0];
-  bool has_one_form = layout.offset.is_fixed() && layout.strides.is_fixed();
-  for (std::size_t axis = 0; axis < shape.size(); ++axis)
-    has_one_form = has_one_form && (shape[axis].is_fixed() ||
-                                    (layout.strides[axis] == 0 && axis + 2 < shape.size()));
-  return {state.add_input(kernel, value), layout,
-          has_one_form && state.is_hoisted(value, kernel.output)};
-}
-
-/// Many small products with one right operand are better run as one tall product.
-void fold_batch_into_rows(MatMulKernel& product) {
-  Dims& left = product.left.layout.strides;
-  Dims& right = product.right.layout.strides;
-  while (!product.batch.empty()) {
-    const std::size_t axis = product.batch.size() - 1;
-    if (product.batch[axis] != 1) {
-      if (right[axis] != 0 || (product.m != 1 && left[axis] != left[axis + 1] * product.m)) return;
-      if (product.m == 1) left[axis + 1] = left[axis];
-      product.m *= product.batch[axis];
-    }
-    product.batch.pop_back();
-    left.erase(left.begin() + axis);
-    right.erase(right.begin() + axis);
-  }
-}
-
-int add_images(FusionState& state, Kernel& kernel, const WindowMatch& match) {
-  kernel.covers.insert(kernel.covers.end(), match.covers.begin(), match.covers.end());
-  return state.add_input(kernel, match.images);
-}
-
 WindowKernel window_kernel(FusionState& state, Kernel& kernel, const WindowMatch& match,
                            Region epilogue) {
   const std::optional<int> filter =
       match.filter ? std::optional(state.add_input(kernel, *match.filter)) : std::nullopt;
   return {match.geometry, add_images(state, kernel, match), filter, std::move(epilogue)};
-}
-
-MatMulKernel matmul_kernel(FusionState& state, Kernel& kernel, ValueId value, Region epilogue) {
-  const Instruction& instruction = state.program[value];
-  const Dims& shape = instruction.type.shape;
-  const std::optional<WindowMatch> windows = match_convolution(state, value, kernel.output);
-  const Dims& left = state.program[instruction.inputs[0]].type.shape;
-  MatMulKernel product{.batch = {shape.begin(), shape.end() - 2},
-                       .m = *(shape.end() - 2),
-                       .n = shape.back(),
-                       .k = left.back(),
-                       .left = windows ? MatMulKernel::Operand{add_images(state, kernel, *windows),
-                                                               Layout::row_major(left)}
-                                       : matmul_operand(state, kernel, instruction.inputs[0]),
-                       .right = matmul_operand(state, kernel, instruction.inputs[1]),
-                       .epilogue = std::move(epilogue)};
-  if (windows) {
-    product.windows = {windows->geometry, windows->is_transposed};
-  } else {
-    fold_batch_into_rows(product);
-  }
-  return product;
 }
 
 GatherKernel gather_kernel(FusionState& state, Kernel& kernel) {
@@ -99,7 +34,7 @@ GatherKernel gather_kernel(FusionState& state, Kernel& kernel) {
   const ValueType& indices = state.program[instruction.inputs[1]].type;
   return {.table = state.add_input(kernel, instruction.inputs[0]),
           .indices = state.add_input(kernel, instruction.inputs[1]),
-          .dtype = instruction.type.dtype,
+          .dtype = held_as(instruction.type.dtype),
           .index_dtype = indices.dtype,
           .batch = table[0],
           .outer = table[1],
@@ -239,6 +174,9 @@ std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_
   FusionState state{program, device_of, options};
   for (const ValueId root : roots_with_binders(program)) state.store(root);
 
+  const std::map<ValueId, ValueId> attention = find_attention(state);
+  for (const auto& [output, result] : attention) state.store(output);
+
   // A kernel only ever asks for earlier values, so one backward pass finds them all.
   std::vector<Kernel> kernels;
   for (ValueId value = program.size(); value-- > 0;) {
@@ -251,6 +189,8 @@ std::vector<Kernel> fuse(const Program& program, const std::vector<int>& device_
       }
     } else if (instruction.as<prim::Choose>() != nullptr) {
       for (const bool side : {false, true}) kernels.push_back(side_kernel(state, value, side));
+    } else if (attention.contains(value)) {
+      kernels.push_back(attention_kernel(state, value, attention.at(value)));
     } else if (is_control(instruction)) {
       kernels.push_back(control_kernel(state, value));
     } else if (std::optional<Kernel> lone = lone_kernel(state, value)) {

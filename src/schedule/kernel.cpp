@@ -6,6 +6,17 @@
 #include "ir/scalar_info.h"
 
 namespace tsrun {
+namespace {
+
+/// How the right operand is stored, if it is not as the sums are: "_int8", "_float16".
+std::string precision_of(const MatMulKernel& product) {
+  if (!product.encoding) return {};
+  return is_half(product.right.dtype) || is_small_float(product.right.dtype)
+             ? cat("_", product.right.dtype)
+             : cat("_int", product.encoding->bits);
+}
+
+}  // namespace
 
 std::pair<MatMulKernel*, int> product_in(Kernel& kernel) {
   if (!kernel.work) return {};
@@ -29,6 +40,10 @@ Dim count_points(const Kernel::Work& work) {
                    return running.outer * running.length * running.inner;
                  },
                  [](const SortKernel& sort) { return sort.rows * sort.count; },
+                 [](const AttentionKernel& attention) {
+                   return element_count(attention.batch) * attention.queries *
+                          attention.value_depth;
+                 },
                  [](const auto& with_epilogue) { return with_epilogue.epilogue.space.count(); }},
       work);
 }
@@ -78,7 +93,7 @@ std::string describe(const Kernel& kernel) {
     }
   };
   const auto add_product = [&](const MatMulKernel& product) {
-    add(product.windows ? "convolve" : "matmul");
+    add(cat(product.windows ? "convolve" : "matmul", precision_of(product)));
     add_all(product.epilogue);
   };
   std::visit(
@@ -98,6 +113,7 @@ std::string describe(const Kernel& kernel) {
           [&](const GatherKernel&) { add("gather"); },
           [&](const ScatterKernel&) { add("scatter"); }, [&](const FoldKernel&) { add("fold"); },
           [&](const AccumulateKernel& running) { add(cat("cum", name_of(running.reduction))); },
+          [&](const AttentionKernel&) { add("attention"); },
           [&](const SortKernel&) { add("sort"); }},
       *kernel.work);
   return steps.empty() ? "copy" : join(steps, "+");

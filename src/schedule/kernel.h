@@ -3,6 +3,7 @@
 #include <array>
 #include <variant>
 
+#include "ir/composites/attention.h"
 #include "kernels/window_geometry.h"
 #include "schedule/space.h"
 
@@ -79,23 +80,49 @@ struct BasicReduceKernel {
 /// A constant that a device may rearrange once, for all the kernels that want it in that form.
 class Packable {
  public:
+  using Use = std::function<void(const std::byte* elements)>;
   using Pack = std::function<std::shared_ptr<std::byte>(const std::byte* elements)>;
 
   virtual ~Packable() = default;
   /// Calls `pack`, unless it has been packed in that `form` before.
   virtual const std::byte* packed(const Ints& form, const Pack& pack) = 0;
+
+  // For one that is packed together with another.
+  virtual void lend(const Use& use) const = 0;
+  /// No other has had the same.
+  virtual std::int64_t serial_number() const = 0;
 };
 
-/// A product of strided operands, then an epilogue that keeps the dtype and whose last axis is the
-/// product's columns.
+/// An input that a kernel reads in place, as [batch..., rows, columns].
+template <class Size>
+struct BasicOperand {
+  int input;
+  BasicLayout<Size> layout;
+  DType dtype = DType::Float32;
+  bool is_reused = false;            ///< The same in each of many runs, and so worth packing.
+  std::shared_ptr<Packable> weight;  ///< If so, the plan puts its elements here for the host.
+};
+
+/// How a product on the host gets the numbers of a right operand that has 16-bit floats, or codes
+/// that stand for (code - zero) * scale. If the left operand has 8-bit integers, the sums are
+/// int32.
+template <class Size>
+struct BasicEncoding {
+  int bits;  ///< With 4, the layout counts half bytes.
+  std::int64_t block;
+  std::optional<BasicOperand<Size>> scales;  ///< [batch..., k / block, n]
+  std::optional<BasicOperand<Size>> zeros;
+  int zero = 0;  ///< In place of `zeros`.
+  std::optional<BasicOperand<Size>>
+      left_zero;  ///< One number. It also fills the padding of images.
+  bool may_round_left = false;
+};
+
+/// A product of strided operands, then an epilogue whose last axis is the product's columns. That
+/// keeps the dtype, unless there is an encoding.
 template <class Size>
 struct BasicMatMulKernel {
-  struct Operand {
-    int input;
-    BasicLayout<Size> layout;          ///< Over [batch..., m, k] or [batch..., k, n].
-    bool is_reused = false;            ///< The same in each of many runs, and so worth packing.
-    std::shared_ptr<Packable> weight;  ///< If so, the plan puts its elements here for the host.
-  };
+  using Operand = BasicOperand<Size>;
 
   SizeList<Size> batch;
   Size m;
@@ -106,10 +133,46 @@ struct BasicMatMulKernel {
   BasicRegion<Size> epilogue;
   /// If given, the left input is images.
   std::optional<BasicWindowMatrix<Size>> windows;
+  std::optional<BasicEncoding<Size>> encoding;
+
+  /// The right operand, and its scales and zero points.
+  std::vector<Operand*> right_parts() {
+    std::vector<Operand*> parts = {&right};
+    if (encoding && encoding->scales) parts.push_back(&*encoding->scales);
+    if (encoding && encoding->zeros) parts.push_back(&*encoding->zeros);
+    return parts;
+  }
+};
+
+/// composite::Attention in float32, only on the host. Its operands may be 16-bit floats.
+template <class Size>
+struct BasicAttentionKernel {
+  using Operand = BasicOperand<Size>;
+
+  /// One number that the scores are multiplied or divided by.
+  struct Factor {
+    Operand number;
+    bool divides;
+  };
+
+  composite::Attention op;
+  SizeList<Size> batch;
+  Size queries;
+  Size keys;
+  Size depth;
+  Size value_depth;
+  Operand query;
+  Operand key;  ///< [batch..., depth, keys]
+  Operand values;
+  std::optional<Operand> bias;
+  std::optional<Operand> mask;
+  std::vector<Factor> factors;
+  BasicLayout<Size> result;
 };
 
 /// For each window and channel of float32 images, the sum of its products with a
-/// filter, or else its maximum. The epilogue is as that of a product, with the channels as columns.
+/// filter, or else its maximum. The epilogue is as that of a product, with the channels as columns;
+/// on the host it may change the dtype.
 template <class Size>
 struct BasicWindowKernel {
   BasicWindowGeometry<Size> geometry;
@@ -175,12 +238,14 @@ template <class Size>
 using BasicWork =
     std::variant<BasicMapKernel<Size>, BasicReduceKernel<Size>, BasicMatMulKernel<Size>,
                  BasicWindowKernel<Size>, BasicGatherKernel<Size>, BasicScatterKernel<Size>,
-                 BasicFoldKernel<Size>, BasicAccumulateKernel<Size>, BasicSortKernel<Size>>;
+                 BasicFoldKernel<Size>, BasicAccumulateKernel<Size>, BasicSortKernel<Size>,
+                 BasicAttentionKernel<Size>>;
 
 using Region = BasicRegion<Dim>;
 using MapKernel = BasicMapKernel<Dim>;
 using ReduceKernel = BasicReduceKernel<Dim>;
 using MatMulKernel = BasicMatMulKernel<Dim>;
+using AttentionKernel = BasicAttentionKernel<Dim>;
 using WindowKernel = BasicWindowKernel<Dim>;
 using GatherKernel = BasicGatherKernel<Dim>;
 using ScatterKernel = BasicScatterKernel<Dim>;

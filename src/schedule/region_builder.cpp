@@ -5,6 +5,7 @@
 
 #include "ir/composites.h"
 #include "ir/scalar_info.h"
+#include "schedule/products.h"
 #include "schedule/window_matching.h"
 
 namespace tsrun {
@@ -115,7 +116,7 @@ int RegionBuilder::request(ValueId value, int layout) {
 
 void RegionBuilder::settle(ValueId value, const Wanted& wanted) {
   const Instruction& instruction = program_[value];
-  Term term{.dtype = instruction.type.dtype, .origin = instruction.origin};
+  Term term{.dtype = held_as(instruction.type.dtype), .origin = instruction.origin};
   if (state_.options.fuse && is_literal(instruction)) {
     const Tensor& literal = instruction.as<prim::Constant>()->value;
     std::memcpy(&term.bits, literal.data(), literal.bytes());
@@ -211,7 +212,7 @@ bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
   waste_ = waste;
 
   make_terms(wanted, {.kind = Term::Kind::Apply,
-                      .dtype = map->result,
+                      .dtype = held_as(map->result),
                       .function = map->function,
                       .origin = instruction.origin});
   for (const ValueId input : instruction.inputs) {
@@ -239,8 +240,10 @@ bool RegionBuilder::try_core(ValueId value, const Wanted& wanted) {
       is_product ? std::nullopt : match_window_reduction(state_, value, kernel_.output);
   if (is_product || windows) {
     const Dim columns = windows ? Dim(windows->geometry.channels) : instruction.type.shape.back();
-    if (instruction.type.dtype != program_[kernel_.output].type.dtype || space_.extents.empty() ||
-        !is_multiple(space_.extents.back(), columns)) {
+    const bool suits_dtype = instruction.type.dtype == program_[kernel_.output].type.dtype ||
+                             (is_product ? has_encoding(state_, value, kernel_.output)
+                                         : state_.is_on_host(kernel_.output));
+    if (!suits_dtype || space_.extents.empty() || !is_multiple(space_.extents.back(), columns)) {
       return false;
     }
     space_.split(space_.extents.size() - 1, columns);

@@ -8,13 +8,12 @@ namespace tsrun {
 namespace {
 
 /// Moves the match from padded images to the images within.
-void look_through_padding(const FusionState& state, WindowMatch& match, double padding,
+void look_through_padding(const FusionState& state, WindowMatch& match, const IsPadding& is_padding,
                           ValueId root) {
   const Instruction& padded = state.program[match.images];
   const auto* assemble = padded.as<prim::Assemble>();
   if (assemble == nullptr || padded.inputs.size() != 2 || !state.can_join(match.images, root) ||
-      assemble->windows[0] != Window::whole(assemble->shape) ||
-      !is_filled_with(state.program, padded.inputs[0], padding))
+      assemble->windows[0] != Window::whole(assemble->shape) || !is_padding(padded.inputs[0]))
     return;
   const Window& inside = assemble->windows[1];
   const std::size_t rank = inside.size.size();
@@ -30,13 +29,13 @@ void look_through_padding(const FusionState& state, WindowMatch& match, double p
   match.images = padded.inputs[1];
 }
 
-std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value, double padding,
-                                         ValueId root) {
+std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value,
+                                         const IsPadding& is_padding, ValueId root) {
   value = state.program.storage_of(value);
   const Instruction& windows = state.program[value];
   const auto* unfold = windows.as<prim::Unfold>();
   if (unfold == nullptr || unfold->sliding.rank() < 1 || unfold->sliding.rank() > 2 ||
-      windows.type.dtype != DType::Float32 || !state.can_join(value, root))
+      !state.can_join(value, root))
     return std::nullopt;
   const Sliding& sliding = unfold->sliding;
   const Dims& shape = state.program[windows.inputs[0]].type.shape;
@@ -51,7 +50,7 @@ std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value
     axis.dilation = sliding.dilations[i];
     axis.results = windows.type.shape[i + 1];
   }
-  look_through_padding(state, match, padding, root);
+  look_through_padding(state, match, is_padding, root);
   return match;
 }
 
@@ -68,19 +67,16 @@ std::optional<ValueId> repeated_tensor(const Program& program, ValueId value, Di
 
 }  // namespace
 
-std::optional<WindowMatch> match_convolution(const FusionState& state, ValueId product,
-                                             ValueId root) {
-  ValueId left = state.program[product].inputs[0];
+std::optional<WindowMatch> match_convolution(const FusionState& state, ValueId left,
+                                             const IsPadding& is_padding, ValueId root) {
   // The gradient of a filter takes the windows as columns, perhaps a batch of them at a time.
   const auto* transpose = state.program[left].as<prim::Transpose>();
   const bool is_transposed = transpose != nullptr && state.can_join(left, root) &&
                              (transpose->order == Ints{1, 0} || transpose->order == Ints{0, 2, 1});
   if (is_transposed) left = state.program[left].inputs[0];
   const Dims& shape = state.program[left].type.shape;
-  std::optional<WindowMatch> match = match_windows(state, left, 0, root);
-  if (!match || (shape.size() != 2 && !is_transposed) ||
-      state.program[product].type.shape.back() == 1)
-    return std::nullopt;
+  std::optional<WindowMatch> match = match_windows(state, left, is_padding, root);
+  if (!match || (shape.size() != 2 && !is_transposed)) return std::nullopt;
   match->is_transposed = is_transposed;
   const auto& [batch, rows, columns, channels] = match->geometry;
   // Windows of one pixel, side by side, are the images themselves.
@@ -88,6 +84,11 @@ std::optional<WindowMatch> match_convolution(const FusionState& state, ValueId p
                         match->covers.size() == 1;
   return shape.back() == rows.window * columns.window * channels && !is_plain ? match
                                                                               : std::nullopt;
+}
+
+int add_images(FusionState& state, Kernel& kernel, const WindowMatch& match) {
+  kernel.covers.insert(kernel.covers.end(), match.covers.begin(), match.covers.end());
+  return state.add_input(kernel, match.images);
 }
 
 std::optional<WindowMatch> match_window_reduction(const FusionState& state, ValueId reduction,
@@ -100,8 +101,12 @@ std::optional<WindowMatch> match_window_reduction(const FusionState& state, Valu
   const bool is_weighted = kind == Reduction::Sum && map != nullptr &&
                            map->function == Scalar::Multiply && state.can_join(input, root);
   if (!is_weighted && kind != Reduction::Max) return std::nullopt;
-  std::optional<WindowMatch> match = is_weighted ? match_windows(state, terms.inputs[0], 0, root)
-                                                 : match_windows(state, input, -HUGE_VAL, root);
+  if (terms.type.dtype != DType::Float32) return std::nullopt;
+  const auto is_padding = [&](ValueId background) {
+    return is_filled_with(program, background, is_weighted ? 0 : -HUGE_VAL);
+  };
+  std::optional<WindowMatch> match =
+      match_windows(state, is_weighted ? terms.inputs[0] : input, is_padding, root);
   if (!match) return std::nullopt;
 
   const Dims& windows = program[match->covers[0]].type.shape;

@@ -21,7 +21,7 @@ class Patterns {
     if (program_[id].as<prim::MatMul>() != nullptr) return attention(id);
     if (program_[id].as<prim::Map>() == nullptr) return std::nullopt;
     for (const auto pattern : {&Patterns::softmax, &Patterns::log_softmax, &Patterns::norm,
-                               &Patterns::scaled_or_shifted_norm}) {
+                               &Patterns::scaled_or_shifted_norm, &Patterns::dequantized}) {
       if (std::optional<Composite> found = (this->*pattern)(id)) return found;
     }
     return std::nullopt;
@@ -186,24 +186,74 @@ class Patterns {
     return std::nullopt;
   }
 
+  /// What it was before any casts between float types.
+  ValueId uncast(ValueId id) const {
+    const std::span<const ValueId> in = arguments(id, Scalar::Cast);
+    const bool is_narrow =
+        !in.empty() && (is_half(program_[in[0]].type.dtype) || is_half(program_[id].type.dtype));
+    return is_narrow && is_float(program_[in[0]].type.dtype) ? uncast(in[0]) : id;
+  }
+
+  /// The 8-bit integers that it is a cast of.
+  std::optional<ValueId> codes_in(ValueId id) const {
+    const std::span<const ValueId> in = arguments(id, Scalar::Cast);
+    return !in.empty() && is_byte(program_[in[0]].type.dtype) ? std::optional(in[0]) : std::nullopt;
+  }
+
+  std::optional<Composite> dequantized(ValueId id) const {
+    for (const auto& [steps, scale] : pairs(id, Scalar::Multiply)) {
+      const std::span<const ValueId> difference = arguments(steps, Scalar::Subtract);
+      const std::optional<ValueId> codes = codes_in(difference.empty() ? steps : difference[0]);
+      if (!codes || stored(steps).type.shape != shape(id)) continue;
+      const auto parameter = [&](ValueId spread) {
+        return operand(program_[spread].as<prim::Broadcast>() != nullptr ? repeated(spread)
+                                                                         : spread);
+      };
+      Composite found{shared(composite::Dequantize{}),
+                      {Composite::Operand{*codes, shape(id)}, parameter(scale), std::nullopt},
+                      shape(id)};
+      if (difference.empty()) return found;
+      Composite::Operand& zero = found.operands.back().emplace(parameter(difference[1]));
+      zero.storage = codes_in(zero.storage).value_or(zero.storage);
+      return found;
+    }
+    return std::nullopt;
+  }
+
+  /// The scores have the batch of the result, however that was cut into axes along the way.
+  Composite::Operand in_batch_of(const Composite& found, ValueId id) const {
+    return {id, joined(part_of(found.shape, 0, std::ssize(found.shape) - 2),
+                       part_of(shape(id), std::ssize(shape(id)) - 2, std::ssize(shape(id))))};
+  }
+
+  /// Past casts, and reshapes that leave the matrices as they are. Empty at any other reshape.
+  std::optional<ValueId> same_matrices(ValueId id) const {
+    const ValueId inner = program_.storage_of(uncast(id));
+    const bool is_alike = shape(inner).size() >= 2 && shape(id).size() >= 2 &&
+                          std::equal(shape(id).end() - 2, shape(id).end(), shape(inner).end() - 2);
+    return is_alike ? std::optional(inner) : std::nullopt;
+  }
+
   /// Notes the steps from a product of queries and keys to `scores`. `last` is the latest of the
   /// optional inputs that may still come.
-  bool trace_scores(ValueId scores, Attention::Input last, Attention& op, Composite& found) const {
-    if (program_[scores].as<prim::Reshape>() != nullptr) return false;
+  bool trace_scores(ValueId seen, Attention::Input last, Attention& op, Composite& found) const {
+    if (!same_matrices(seen)) return false;
+    const ValueId scores = *same_matrices(seen);
     const std::vector<ValueId>& in = program_[scores].inputs;
     const auto through = [&](Attention::Input input, ValueId earlier, ValueId given) {
       if (input > last || !trace_scores(earlier, Attention::Input(input - 1), op, found))
         return false;
-      found.operands[input] = operand(given);
+      found.operands[input] = in_batch_of(found, given);
       return true;
     };
     if (program_[scores].as<prim::MatMul>() != nullptr) {
-      found.operands[Attention::Query] = operand(in[0]);
-      found.operands[Attention::Key] = operand(in[1]);
+      found.operands[Attention::Query] = in_batch_of(found, in[0]);
+      found.operands[Attention::Key] = in_batch_of(found, in[1]);
       return true;
     }
     if (!arguments(scores, Scalar::Select).empty())
-      return is_filled_with(program_, in[2], -infinity) && through(Attention::Mask, in[1], in[0]);
+      return is_filled_with(program_, uncast(in[2]), -infinity) &&
+             through(Attention::Mask, in[1], in[0]);
     if (!arguments(scores, Scalar::Divide).empty())
       return op.divides = through(Attention::Scale, in[0], in[1]);
     const bool adds = !arguments(scores, Scalar::Add).empty();
@@ -218,21 +268,25 @@ class Patterns {
     const std::span<const ValueId> in = arguments(id, Scalar::Select);
     if (in.empty() || !is_filled_with(program_, in[1], 0)) return std::nullopt;
     const std::span<const ValueId> test = arguments(in[0], Scalar::NotEqual);
-    return !test.empty() && same(test[0], in[2]) && same(test[1], in[2]) ? std::optional(in[2])
-                                                                         : std::nullopt;
+    return !test.empty() && same(uncast(test[0]), uncast(in[2])) &&
+                   same(uncast(test[1]), uncast(in[2]))
+               ? std::optional(in[2])
+               : std::nullopt;
   }
 
   std::optional<Composite> attention(ValueId id) const {
     const ValueId weights = program_[id].inputs[0];
-    const std::optional<ValueId> cleared = cleared_of_nan(weights);
-    const Composite* inner = composite_at<Softmax>(program_, cleared.value_or(weights));
+    const std::optional<ValueId> cleared = cleared_of_nan(uncast(weights));
+    const Composite* inner = composite_at<Softmax>(program_, uncast(cleared.value_or(weights)));
     if (inner == nullptr) return std::nullopt;
     const auto [axis, is_log] = *inner->op->as<Softmax>();
     const ValueId scores = program_.storage_of(inner->operands[0]->storage);
-    if (is_log || axis + 1 != std::ssize(inner->shape) || shape(scores) != inner->shape ||
-        shape(weights) != inner->shape)
+    const Dims& rows = shape(weights);
+    if (is_log || axis + 1 != std::ssize(inner->shape) || inner->shape.back() != rows.back() ||
+        shape(scores).size() < 2 ||
+        !std::equal(rows.end() - 2, rows.end(), shape(scores).end() - 2))
       return std::nullopt;
-    Attention op{.zeroes_blind_queries = cleared.has_value()};
+    Attention op{.zeroes_blind_queries = false, .zeroes_nan_weights = cleared.has_value()};
     Composite found{.shape = shape(id)};
     found.operands.resize(Attention::Mask + 1);
     if (!trace_scores(scores, Attention::Mask, op, found)) return std::nullopt;

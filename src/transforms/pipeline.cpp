@@ -4,14 +4,16 @@
 #include "transforms/channels_last.h"
 #include "transforms/deep_products.h"
 #include "transforms/means.h"
+#include "transforms/narrow_operands.h"
 #include "transforms/patterns.h"
 #include "transforms/rewriter.h"
 #include "transforms/verify.h"
 
 namespace tsrun {
 
-Program run_passes(Program program, bool fuses, bool verifies) {
-  const auto run = [&](std::string_view name, Program (*pass)(Program)) {
+Program run_passes(Program program, const std::vector<bool>& is_on_host, bool fuses,
+                   bool verifies) {
+  const auto run = [&](std::string_view name, const std::function<Program(Program)>& pass) {
     program = pass(std::move(program));
     if (verifies) verify(program, name);
   };
@@ -21,6 +23,8 @@ Program run_passes(Program program, bool fuses, bool verifies) {
   run("scaling means", scale_means);
   if (!fuses) return program;
   run("appending in place", append_in_place);
+  run("keeping operands narrow",
+      [&](Program wide) { return keep_operands_narrow(std::move(wide), is_on_host); });
   run("keeping channels last", keep_channels_last);
   run("splitting deep products", split_deep_products);
   return program;

@@ -50,9 +50,14 @@ Program Rewriter::finish() {
   return program;
 }
 
-Program Rewriter::finish_with_composites() {
+Program Rewriter::finish_with_composites(const std::function<bool(ValueId)>& is_equal) {
   Program program = finish();
+  const auto is_kept = [&](ValueId old) { return values_[old].id() >= 0 && is_equal(old); };
   for (auto [result, composite] : old_.composites) {
+    const auto has_lost = [&](const auto& operand) {
+      return operand && !is_kept(operand->storage);
+    };
+    if (!is_kept(result) || std::ranges::any_of(composite.operands, has_lost)) continue;
     for (std::optional<Composite::Operand>& operand : composite.operands) {
       if (operand) operand->storage = values_[operand->storage].id();
     }

@@ -26,8 +26,10 @@ class Rewriter {
 
   /// With the old program's roots in their new places.
   Program finish();
-  /// The same with its composites, for a rule that gives each value an equal one.
-  Program finish_with_composites();
+  /// The same with its composites, for the values that the rule has given an equal one.
+  Program finish_with_composites(const std::function<bool(ValueId old)>& is_equal = [](ValueId) {
+    return true;
+  });
 
  private:
   void rewrite(ValueId id, const Rule& rule);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/composites.h"
 #include "transforms/rewriter.h"
 
 namespace tsrun {
@@ -33,7 +34,8 @@ class Vmapper {
       const Vmap at{rewriter_.builder(), rows_, {{rewriter_[output], has_rows_[output]}}, {}};
       outputs.push_back((wanted[outputs.size()] ? at.lifted(0) : rewriter_[output]).id());
     }
-    Program result = rewriter_.finish();
+    Program result = rewriter_.finish_with_composites([&](ValueId id) { return !has_rows_[id]; });
+    carry_attention(result);
     result.outputs = std::move(outputs);
     // An assignment is dropped, but it can still fail.
     for (const Kept& kept : std::exchange(result.kept, {})) result.effects.push_back(kept.value);
@@ -41,6 +43,24 @@ class Vmapper {
   }
 
  private:
+  /// The rows are one more axis of its batch. The patterns would not find every form again.
+  void carry_attention(Program& result) const {
+    for (auto [id, composite] : program_.composites) {
+      if (!has_rows_[id] || composite.op->as<composite::Attention>() == nullptr) continue;
+      for (std::optional<Composite::Operand>& operand : composite.operands) {
+        if (!operand) continue;
+        const Dims ones(composite.shape.size() - operand->shape.size(), Dim(1));
+        if (has_rows_[operand->storage])
+          operand->shape = joined(joined({rows_}, ones), operand->shape);
+        operand->storage = rewriter_[operand->storage].id();
+      }
+      composite.shape = joined({rows_}, composite.shape);
+      const auto is_dead = [](const auto& operand) { return operand && operand->storage < 0; };
+      if (std::ranges::none_of(composite.operands, is_dead))
+        result.add_composite(rewriter_[id].id(), std::move(composite));
+    }
+  }
+
   /// An effect happens for each row, whatever its inputs.
   bool meets_rows(const Instruction& instruction) const {
     const auto* host = instruction.as<prim::Host>();

@@ -1,5 +1,5 @@
-#include "kernels/cpu/simd/float_tools.h"
 #include "kernels/cpu/simd/kernel_set.h"
+#include "kernels/cpu/simd/narrow.h"
 
 // A chain is interpreted for several vectors at a time, which spreads the cost of the dispatch.
 
@@ -8,31 +8,82 @@ namespace {
 
 constexpr std::int64_t width = lanes<float>;
 
+/// Calls `use` with a zero of a type that can_narrow_to().
+template <class Use>
+[[gnu::always_inline]] inline void with_narrow_type(DType dtype, const Use& use) {
+  if (dtype == DType::UInt8) return use(std::uint8_t{});
+  if (dtype == DType::Int8) return use(std::int8_t{});
+  dtype == DType::Float16 ? use(Float16{}) : use(BFloat16{});
+}
+
+template <class T>
+[[gnu::noinline]] Floats load_some(const T* from, int count) {
+  T padded[width] = {};
+  __builtin_memcpy(padded, from, count * sizeof(T));
+  return load_floats(padded);
+}
+
+template <class T>
+[[gnu::noinline]] void store_some(T* to, Floats values, int count) {
+  T padded[width];
+  store_floats(padded, values);
+  __builtin_memcpy(to, padded, count * sizeof(T));
+}
+
 /// `Count` vectors along a row, or else down the rows. Those may have only some lanes.
 template <int Count, bool GoesDown, bool IsRagged = false>
 class Block {
  public:
   Block(std::int64_t row, std::int64_t column, int used_lanes = 0)
-      : row_(row), column_(column), ragged_(used_lanes) {}
+      : row_(row), column_(column), used_lanes_(used_lanes), ragged_(used_lanes) {}
 
   [[gnu::always_inline]] void run(const Chain& chain) {
-    combine(chain.first, [](Floats, Floats b) { return b; });
+    if (chain.first_dtype == DType::Float32) {
+      combine(chain.first, [](Floats, Floats b) { return b; });
+    } else if (chain.first_dtype == DType::Int32) {
+      start_from<std::int32_t>(chain.first);
+    } else {
+      with_narrow_type(chain.first_dtype, [&]<class T>(T) { start_from<T>(chain.first); });
+    }
     for (const Link *link = chain.links, *end = link + chain.link_count; link != end; ++link)
       follow(*link);
-    float* to = chain.result + row_ * chain.result_row_stride + column_;
-    const std::int64_t step = GoesDown ? chain.result_row_stride : width;
-#pragma GCC unroll 16
-    for (int i = 0; i < Count; ++i)
-      IsRagged ? ragged_.store(to + i * step, values_[i]) : store(to + i * step, values_[i]);
+    if (chain.result_dtype == DType::Float32) return end_in<float>(chain);
+    with_narrow_type(chain.result_dtype, [&]<class T>(T) { end_in<T>(chain); });
   }
 
  private:
+  template <class T>
+  [[gnu::always_inline]] void start_from(const BlockOperand& operand) {
+    const T* from = static_cast<const T*>(operand.values) + row_ * operand.row_stride + column_;
+    const std::int64_t step = GoesDown ? operand.row_stride : width;
+#pragma GCC unroll 16
+    for (int i = 0; i < Count; ++i)
+      values_[i] =
+          IsRagged ? load_some(from + i * step, used_lanes_) : load_floats(from + i * step);
+  }
+
+  template <class T>
+  [[gnu::always_inline]] void end_in(const Chain& chain) const {
+    T* to = static_cast<T*>(chain.result) + row_ * chain.result_row_stride + column_;
+    const std::int64_t step = GoesDown ? chain.result_row_stride : width;
+#pragma GCC unroll 16
+    for (int i = 0; i < Count; ++i) {
+      if constexpr (!IsRagged) {
+        store_floats(to + i * step, values_[i]);
+      } else if constexpr (std::is_same_v<T, float>) {
+        ragged_.store(to + i * step, values_[i]);
+      } else {
+        store_some(to + i * step, values_[i], used_lanes_);
+      }
+    }
+  }
+
   Floats fetch(const float* from) const { return IsRagged ? ragged_.load(from) : load(from); }
 
   template <class F>
   [[gnu::always_inline]] void combine(const BlockOperand& operand, const F& function) {
-    const float* from =
-        operand.values + row_ * operand.row_stride + (operand.is_repeated ? 0 : column_);
+    const float* from = static_cast<const float*>(operand.values) + row_ * operand.row_stride +
+                        (operand.is_repeated ? 0 : column_);
     if (GoesDown ? operand.row_stride == 0 : operand.is_repeated) {
       const Floats same = operand.is_repeated ? splat(*from) : fetch(from);
       return each([&](Floats a) { return function(a, same); });
@@ -71,6 +122,10 @@ class Block {
         return binary<false>(link, [](Floats a, Floats b) { return larger(a, b); });
       case Scalar::Minimum:
         return binary<false>(link, [](Floats a, Floats b) { return smaller(a, b); });
+      case Scalar::Round: return each([](Floats a) { return round_to_even(a); });
+      case Scalar::Cast:
+        return with_narrow_type(
+            link.through, [&]<class T>(T) { each([](Floats a) { return round_trip<T>(a); }); });
       case Scalar::Negate: return each([](Floats a) { return -a; });
       default: return each([](Floats a) { return magnitude(a); });
     }
@@ -78,6 +133,7 @@ class Block {
 
   std::int64_t row_;
   std::int64_t column_;
+  int used_lanes_;
   FirstLanes<float> ragged_;
   Floats values_[Count] = {};
 };
@@ -87,14 +143,10 @@ template <int Count>
 [[gnu::noinline, gnu::flatten]] void run_down(const Chain& chain, std::int64_t row,
                                               std::int64_t first) {
   std::int64_t column = first;
-  if constexpr (Count > 1) {
-    for (; column + width <= chain.columns; column += width)
-      Block<Count, true>(row, column).run(chain);
-  }
-  for (; column < chain.columns; column += width) {
-    const std::int64_t rest = chain.columns - column;
-    Block<Count, true, true>(row, column, rest < width ? rest : width).run(chain);
-  }
+  for (; column + width <= chain.columns; column += width)
+    Block<Count, true>(row, column).run(chain);
+  if (column < chain.columns)
+    Block<Count, true, true>(row, column, chain.columns - column).run(chain);
 }
 
 /// Going down, an operand such as a bias is loaded once for all the rows of a block.

@@ -1,5 +1,7 @@
 #include "kernels/cpu/simd/kernel_set.h"
 
+#include "kernels/cpu/simd/vector.h"
+
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
@@ -11,11 +13,13 @@ MapLoop find_any_map_loop(Scalar function, DType operand, DType result) {
 
 }  // namespace
 
-constinit const KernelSet kernel_set = {find_any_map_loop,
-                                        find_reduce_loops,
-                                        copy_box,
-                                        find_multiply_kernels,
-                                        {run_chain, softmax_rows, copy_windows, depthwise, max_pool,
-                                         winograd_filter, winograd_images, winograd_results}};
+constinit const KernelSet kernel_set = {
+    find_any_map_loop,
+    find_reduce_loops,
+    copy_box,
+    find_multiply_kernels,
+    {lanes<float>, decode, multiply_row},
+    {run_chain, softmax_rows, attend, copy_windows, depthwise, max_pool, winograd_filter,
+     winograd_images, winograd_results}};
 
 }  // namespace tsrun::cpu::TSRUN_ISA

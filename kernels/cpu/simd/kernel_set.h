@@ -21,9 +21,14 @@ void copy_box(void* to, const std::int64_t* to_strides, const void* from,
 
 const MultiplyKernels* find_multiply_kernels(DType dtype);
 
+// See DecodeKernels.
+void decode(float* out, const PanelProduct& product, std::int64_t first, std::int64_t depth);
+void multiply_row(const PanelProduct& product, std::int64_t depth, std::int64_t chain_depth);
+
 // See FloatLoops.
 void run_chain(const Chain& chain);
 void softmax_rows(float* out, const float* in, std::int64_t rows, std::int64_t columns);
+void attend(const AttentionTask& task);
 void copy_windows(float* out, const WindowRun& given, std::int64_t first_depth, std::int64_t depth);
 void depthwise(float* out, const WindowRun& run, const float* filter);
 void max_pool(float* out, const WindowRun& run);

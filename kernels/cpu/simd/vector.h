@@ -20,6 +20,11 @@
 namespace tsrun::cpu::TSRUN_ISA {
 
 inline constexpr int vector_bytes = TSRUN_VECTOR_BYTES;
+#if TSRUN_VECTOR_BYTES == 64 || defined(__aarch64__)
+inline constexpr int vector_registers = 32;
+#else
+inline constexpr int vector_registers = 16;
+#endif
 
 template <class T, int Bytes>
 struct VectorType {

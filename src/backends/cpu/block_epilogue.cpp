@@ -9,7 +9,7 @@ BlockEpilogue::BlockEpilogue(const Region& region)
 
 void BlockEpilogue::run(const ResultBlock& block, std::span<std::byte* const> inputs,
                         std::byte* results, FaultTrap& trap) const {
-  TileRunner runner(program_, inputs, results, trap);
+  TileRunner runner(program_, inputs, block.sums != nullptr ? nullptr : results, trap);
   const std::size_t last = extents_.size() - 1;
   const std::int64_t points =
       takes_any_block_ && block.columns >= 8 ? block.rows * block.columns : tile_points;
@@ -30,6 +30,11 @@ void BlockEpilogue::run(const ResultBlock& block, std::span<std::byte* const> in
     for (std::int64_t column = block.first_column; column < end_column; column += width) {
       tile.start[last] = column;
       tile.extents[last] = std::min(width, end_column - column);
+      if (block.sums != nullptr) {
+        const std::int64_t first =
+            (row - block.first_row) * block.sums_stride + column - block.first_column;
+        runner.set_core(block.sums + first * 4, block.sums_stride);
+      }
       runner.store(tile, results);
     }
   }

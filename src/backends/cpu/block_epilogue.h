@@ -5,7 +5,7 @@
 
 namespace tsrun::cpu {
 
-/// Runs an epilogue in place, on blocks of results that are still in cache. The region's last axis
+/// Runs an epilogue on blocks of results that are still in cache. The region's last axis
 /// is the columns, and all the others count the rows.
 class BlockEpilogue {
  public:

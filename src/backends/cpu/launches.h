@@ -9,6 +9,7 @@ namespace tsrun::cpu {
 std::unique_ptr<Launch> prepare(const MapKernel& kernel, ThreadPool& pool);
 std::unique_ptr<Launch> prepare(const ReduceKernel& kernel, ThreadPool& pool);
 std::unique_ptr<Launch> prepare(const MatMulKernel& kernel, ThreadPool& pool);
+std::unique_ptr<Launch> prepare(const AttentionKernel& kernel, ThreadPool& pool);
 std::unique_ptr<Launch> prepare(const WindowKernel& kernel, ThreadPool& pool);
 std::unique_ptr<Launch> prepare(const GatherKernel& kernel, ThreadPool& pool);
 std::unique_ptr<Launch> prepare(const ScatterKernel& kernel, ThreadPool& pool);

@@ -75,6 +75,7 @@ bool TileProgram::is_one_softmax() const {
 
 TileProgram::Step TileProgram::step_for(const Region& region, const Term& term) const {
   Step step{.spread = Spread::All,
+            .dtype = term.dtype,
             .element_bytes = size_of(term.dtype),
             .arguments = term.arguments,
             .operand = term.kind == Kind::Core ? -1 : term.operand,
@@ -137,18 +138,15 @@ void TileProgram::find_scaled_sums(const Region& region, const std::vector<int>&
   }
 }
 
-/// Cheap float32 functions run as chains. One takes over the chain of an argument that nothing
-/// else uses.
+/// Cheap float32 functions run as chains, and so do casts from float32 and to it.
 void TileProgram::join_chains(const Region& region, const std::vector<int>& uses) {
   // With few points there is no memory traffic to save, and plain loops start sooner.
   constexpr std::int64_t fewest_points = 64;
   if (points_ < fewest_points) return;
-  for (std::size_t i = 0; i < steps_.size(); ++i) {
+  for (int i = 0; i < std::ssize(steps_); ++i) {
     Step& step = steps_[i];
     const Term& term = region.terms[i];
-    if (step.action != Action::Map || step.spread != Spread::All || term.dtype != DType::Float32 ||
-        !can_link(term.function))
-      continue;
+    if (step.action != Action::Map || step.spread != Spread::All) continue;
     const auto can_extend = [&](int argument) {
       return steps_[argument].action == Action::Chain &&
              uses[argument] == std::ranges::count(term.arguments, argument);
@@ -157,14 +155,21 @@ void TileProgram::join_chains(const Region& region, const std::vector<int>& uses
         !can_extend(term.arguments.front()) && can_extend(term.arguments.back());
     const int own = is_swapped ? term.arguments.back() : term.arguments.front();
     const int other = is_swapped ? term.arguments.front() : term.arguments.back();
+    const DType from = steps_[own].dtype;
+    const bool is_cast = term.function == Scalar::Cast;
+    const bool fits = term.dtype == DType::Float32
+                          ? (is_cast ? can_start_from(from) : can_link(term.function))
+                          : is_cast && from == DType::Float32 && can_narrow_to(term.dtype);
+    if (!fits) continue;
     step.action = Action::Chain;
     step.arguments = {own};
     if (can_extend(own)) {
       step.arguments = std::move(steps_[own].arguments);
       step.links = std::move(steps_[own].links);
       steps_[own].action = Action::None;
+      if (from != DType::Float32) step.links.push_back({Scalar::Cast, false, -1, from});
     }
-    step.links.push_back({term.function, is_swapped, other == own ? -1 : other});
+    if (!is_cast) step.links.push_back({term.function, is_swapped, other == own ? -1 : other});
   }
 }
 

@@ -44,12 +44,14 @@ class TileProgram {
     Scalar function;
     bool is_swapped;
     int operand;  ///< A step, or -1 for the value so far.
+    DType through = DType::Float32;
   };
 
   /// There is one for each term. It has no action if a later one does its work.
   struct Step {
     Action action;
     Spread spread;
+    DType dtype;
     std::size_t element_bytes;
     std::size_t register_offset = 0;
     std::vector<int> arguments;  ///< For a chain, only where it starts.
@@ -70,6 +72,7 @@ class TileProgram {
   void join_softmaxes(const Region& region);
   void find_scaled_sums(const Region& region, const std::vector<int>& uses);
   void join_chains(const Region& region, const std::vector<int>& uses);
+
   void assign_registers();
   void mark_streams(const Region& region);
   static std::vector<int> needs_of(const Step& step);

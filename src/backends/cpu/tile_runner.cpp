@@ -17,8 +17,6 @@ void splat(std::byte* to, const void* element, std::int64_t count, std::size_t e
   copy_box(to, &one, element, &zero, {&count, 1}, element_bytes);
 }
 
-const float* floats(const std::byte* bytes) { return reinterpret_cast<const float*>(bytes); }
-
 Tiling tiling_for(const Region& region) {
   if (std::ranges::count(region.terms, Term::Kind::ReduceRow, &Term::kind) == 0)
     return Tiling::for_loads(region.space);
@@ -125,8 +123,9 @@ void TileRunner::run(const Tile& tile, Destination destination) {
       case Action::Position: count_positions(index, tile); break;
       case Action::ReduceRows: reduce_rows(index); break;
       default:
-        float_loops().softmax(reinterpret_cast<float*>(to.values), floats(dense(step.arguments[0])),
-                              rows_, columns_);
+        float_loops().softmax(reinterpret_cast<float*>(to.values),
+                              reinterpret_cast<const float*>(dense(step.arguments[0])), rows_,
+                              columns_);
         set_dense(index, to.values);
     }
   }
@@ -162,18 +161,19 @@ void TileRunner::chain(int index, Destination to) {
   const auto operand = [&](int source) -> BlockOperand {
     const Spread spread = program_.steps_[source].spread;
     const State& state = states_[source];
-    if (spread == Spread::One) return {floats(state.values), 0, true};
-    if (flattens) return {floats(dense(source)), columns_};
+    if (spread == Spread::One) return {state.values, 0, true};
+    if (flattens) return {dense(source), columns_};
     is_one_row = is_one_row && spread == Spread::All && state.row_stride == columns_;
-    return {floats(state.values), state.row_stride, spread == Spread::OnePerRow};
+    return {state.values, state.row_stride, spread == Spread::OnePerRow};
   };
   const BlockOperand first = operand(step.arguments[0]);
   for (std::size_t i = 0; i < step.links.size(); ++i) {
-    const auto& [function, is_swapped, source] = step.links[i];
-    links_[i] = {function, is_swapped, source < 0 ? BlockOperand() : operand(source)};
+    const auto& [function, is_swapped, source, through] = step.links[i];
+    links_[i] = {function, is_swapped, source < 0 ? BlockOperand() : operand(source), through};
   }
-  float_loops().chain({first, links_, std::ssize(step.links), reinterpret_cast<float*>(to.values),
-                       to.row_stride, is_one_row ? 1 : rows_, is_one_row ? points_ : columns_});
+  float_loops().chain({first, program_.steps_[step.arguments[0]].dtype, links_,
+                       std::ssize(step.links), to.values, step.dtype, to.row_stride,
+                       is_one_row ? 1 : rows_, is_one_row ? points_ : columns_});
   set_dense(index, to.values);
 }
 
@@ -199,6 +199,12 @@ void TileRunner::reduce_rows(int index) {
 
 void TileRunner::load(int index, const Tile& tile, Destination destination) {
   const Step& step = program_.steps_[index];
+  if (step.operand < 0 && core_rows_.values != nullptr) {
+    const bool is_dense = rows_ == 1 || core_rows_.row_stride == columns_;
+    states_[index] = {core_rows_.values, core_rows_.row_stride, nullptr, nothing_copied};
+    if (is_dense) set_dense(index, core_rows_.values);
+    return;
+  }
   const Layout& layout = program_.space_.layouts[step.layout];
   const std::int64_t offset = offset_of(layout, tile);
   const std::byte* from = source_of(step) + offset * static_cast<std::int64_t>(step.element_bytes);

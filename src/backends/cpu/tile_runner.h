@@ -18,6 +18,11 @@ class TileRunner {
   /// The tile's values in row-major order, valid until the next call.
   const std::byte* evaluate(const Tile& tile);
 
+  /// For a core that is not all in memory: where its rows for the next tile are.
+  void set_core(const std::byte* values, std::int64_t row_stride) {
+    core_rows_ = {values, row_stride};
+  }
+
   /// Evaluates the tile, and writes it where the region's first layout says.
   void store(const Tile& tile, std::byte* output);
 
@@ -73,6 +78,7 @@ class TileRunner {
   const TileProgram& program_;
   std::span<std::byte* const> inputs_;
   const std::byte* core_;
+  State core_rows_{};
   FaultTrap& trap_;
   std::size_t rank_;
   State* states_;

@@ -44,9 +44,10 @@ class WindowLaunch : public Launch {
         images_(kernel.images),
         filter_(kernel.filter),
         lines_(geometry_.batch * geometry_.rows.results),
-        pixel_bytes_(geometry_.channels * static_cast<std::int64_t>(sizeof(float))) {
+        pixel_bytes_(geometry_.channels * static_cast<std::int64_t>(sizeof(float))),
+        changes_dtype_(kernel.epilogue.dtype() != DType::Float32) {
     if (!kernel.epilogue.is_pass_through()) epilogue_.emplace(kernel.epilogue);
-    if (kernel.source) source_.emplace(*kernel.source, pool);
+    if (kernel.source) source_ = prepare_product(*kernel.source, pool);
   }
 
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
@@ -73,7 +74,10 @@ class WindowLaunch : public Launch {
     for (std::int64_t first = windows.first; first < windows.end(); first += band()) {
       const WindowRun part{&geometry_, reinterpret_cast<const float*>(images), first,
                            std::min(band(), windows.end() - first)};
-      float* results = reinterpret_cast<float*>(run.output) + first * geometry_.channels;
+      thread_local Scratch own;
+      std::byte* apart = changes_dtype_ ? own.at_least(part.count * pixel_bytes_) : nullptr;
+      auto* results =
+          reinterpret_cast<float*>(changes_dtype_ ? apart : run.output + first * pixel_bytes_);
       if (filter_) {
         float_loops().depthwise(results, part,
                                 reinterpret_cast<const float*>(run.inputs[*filter_]));
@@ -81,8 +85,8 @@ class WindowLaunch : public Launch {
         float_loops().max_pool(results, part);
       }
       if (epilogue_)
-        epilogue_->run({first, part.count, 0, geometry_.channels}, run.inputs, run.output,
-                       run.trap);
+        epilogue_->run({first, part.count, 0, geometry_.channels, apart, geometry_.channels},
+                       run.inputs, run.output, run.trap);
     }
   }
 
@@ -141,8 +145,9 @@ class WindowLaunch : public Launch {
   std::optional<int> filter_;
   std::int64_t lines_;  ///< Of windows, through the batch.
   std::int64_t pixel_bytes_;
+  bool changes_dtype_;
   std::optional<BlockEpilogue> epilogue_;
-  std::optional<Product> source_;
+  std::unique_ptr<Product> source_;
 };
 
 }  // namespace

@@ -45,7 +45,11 @@ bool is_small(const Kernel& kernel) {
 }
 
 Variant written(const Kernel::Work& work, KernelWriter& writer) {
-  std::visit([&](const auto& own) { write(own, writer); }, work);
+  std::visit(Overloaded{[](const AttentionKernel&) {
+                          throw std::logic_error("attention is for the host");
+                        },
+                        [&](const auto& own) { write(own, writer); }},
+             work);
   return writer.finish();
 }
 

@@ -116,7 +116,7 @@ std::string expression(const Region& region, std::size_t index, Needs& needs) {
 std::string_view type_name(DType dtype) {
   constexpr std::array names = {"uchar", "char",  "short",  "int",    "long",  "uchar", "ushort",
                                 "uint",  "ulong", "ushort", "ushort", "float", "double"};
-  return names.at(static_cast<std::size_t>(dtype));
+  return names.at(static_cast<std::size_t>(held_as(dtype)));
 }
 
 std::string literal(DType dtype, std::uint64_t bits) { return from_bits(dtype, cat(bits, "UL")); }

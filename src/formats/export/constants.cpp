@@ -5,7 +5,7 @@
 namespace tsrun::exporting {
 namespace {
 
-constexpr std::int64_t always_folded = 64;
+constexpr std::int64_t always_folded_bits = 4096;
 
 /// For each value, whether the outputs need it outside all branches.
 std::vector<bool> find_unconditional(const Program& program) {
@@ -37,19 +37,19 @@ std::vector<bool> find_foldable(const Program& program) {
   const std::vector<bool> is_unconditional = find_unconditional(program);
   std::vector<bool> is_fixed(program.size());
   std::vector<bool> is_foldable(program.size());
-  Ints stored(program.size());  // How many elements the file would hold to compute it.
+  Ints stored(program.size());  // How many bits the file would hold to compute it.
   for (ValueId id = 0; id < program.size(); ++id) {
     const Instruction& step = program[id];
     is_fixed[id] = !step.varies() && (is_unconditional[id] || !may_fail(program, step)) &&
                    std::ranges::all_of(step.inputs, [&](ValueId in) { return is_fixed[in]; });
     if (!is_fixed[id] || step.as<prim::Loop>() != nullptr) continue;
-    const std::int64_t elements = step.type.count().fixed();
-    for (const ValueId input : step.inputs)
-      stored[id] = std::min(elements, stored[id] + stored[input]);
+    const std::int64_t bits = std::min<std::int64_t>(step.type.count().fixed(), 1LL << 54) *
+                              bit_width_of(step.type.dtype);
+    for (const ValueId input : step.inputs) stored[id] = std::min(bits, stored[id] + stored[input]);
     is_foldable[id] =
         step.is_given() || step.as<prim::Host>() != nullptr ||
-        (step.as<prim::Broadcast>() == nullptr && elements <= std::max(stored[id], always_folded));
-    if (is_foldable[id]) stored[id] = elements;
+        (step.as<prim::Broadcast>() == nullptr && bits <= std::max(stored[id], always_folded_bits));
+    if (is_foldable[id]) stored[id] = bits;
   }
   return is_foldable;
 }
@@ -62,6 +62,13 @@ std::vector<Tensor> compute(const Program& program, const std::vector<ValueId>& 
   // They must outlive the devices.
   for (Tensor& result : results) result = result.clone();
   return results;
+}
+
+Tensor computed_from(const Tensor& tensor, const std::function<Value(Value)>& function) {
+  Builder builder(false, {});
+  builder.begin({});
+  const ValueId result = function(builder.constant(tensor)).id();
+  return compute(builder.program(), {result})[0];
 }
 
 }  // namespace tsrun::exporting

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "formats/export/constants.h"
+#include "transforms/narrow_operands.h"
 #include "transforms/patterns.h"
 #include "transforms/rewriter.h"
 
@@ -45,7 +46,8 @@ Needs::Loop used_part(const prim::Loop& loop, std::size_t inputs, std::set<std::
 }  // namespace
 
 Needs::Needs(Program program, const Target& target)
-    : program_(find_composites(remove_marks(std::move(program)))), eager_(program_.size()) {
+    : program_(keep_operands_narrow(find_composites(remove_marks(std::move(program))), {})),
+      eager_(program_.size()) {
   for (ValueId id = 0; id < program_.size(); ++id) {
     for (const Symbol* symbol : program_[id].binds()) binders_.emplace(symbol, id);
   }
@@ -78,7 +80,7 @@ std::vector<ValueId> Needs::inputs_for(ValueId id, const Target& target) {
   const Instruction& step = program_[id];
   std::vector<ValueId> inputs;
   if (const auto found = program_.composites.find(id);
-      found != program_.composites.end() && target.has(found->second, step.type.dtype)) {
+      found != program_.composites.end() && target.has(program_, id)) {
     composites_.insert(id);
     for (const std::optional<Composite::Operand>& operand : found->second.operands) {
       if (operand) inputs.push_back(operand->storage);

@@ -1,11 +1,15 @@
 #include "formats/export/steps.h"
 
 #include "core/scoped_value.h"
+#include "core/small_types.h"
 #include "formats/export/constants.h"
 #include "formats/export/formula.h"
 
 namespace tsrun::exporting {
 namespace {
+
+/// Runtimes have few ops for small integers.
+DType as_exported(DType dtype) { return is_small_integer(dtype) ? held_as(dtype) : dtype; }
 
 Dims stretched_together(Dims a, Dims b) {
   if (a.size() < b.size()) std::swap(a, b);
@@ -45,7 +49,8 @@ void Steps::on_behalf_of(ValueId id, const std::function<void()>& action) {
 /// `later` are the steps that will follow it in the same scope.
 void Steps::add_step(ValueId id, std::span<const ValueId> later) {
   if (const Tensor* value = needs_.folded(id))
-    return hold(id, whole(target_.net().constant(*value)));
+    return hold(id, whole(target_.net().constant(is_small_integer(value->dtype()) ? widened(*value)
+                                                                                  : *value)));
   if (forgotten_.contains(id)) count_repeated(1);
   if (is_speculating_ && may_fail(program_, program_[id]))
     throw Unsupported{"it may fail, and lies within more branches than the format can nest"};
@@ -82,21 +87,26 @@ Array Steps::matrices(ValueId id) {
              : exact(id);
 }
 
+Argument Steps::argument(const std::optional<Composite::Operand>& operand) {
+  if (!operand) return {};
+  const Array array = arrays_.reshape(unshaped(operand->storage), operand->shape);
+  const auto& [dtype, stored] = program_[operand->storage].type;
+  return {array, stored != operand->shape ? array : unstretched(operand->storage), dtype};
+}
+
 Steps::Held Steps::add_composite(const Composite& composite) {
   Arguments arguments;
-  for (const std::optional<Composite::Operand>& operand : composite.operands) {
-    Argument& argument = arguments.emplace_back();
-    if (!operand) continue;
-    const Array array = arrays_.reshape(unshaped(operand->storage), operand->shape);
-    const bool is_reshaped = program_[operand->storage].type.shape != operand->shape;
-    argument = {array, is_reshaped ? array : unstretched(operand->storage)};
-  }
+  for (const std::optional<Composite::Operand>& operand : composite.operands)
+    arguments.push_back(argument(operand));
   return {{target_.write(composite, arguments, arrays_), composite.shape}};
 }
 
 Steps::Held Steps::add_primitive(std::span<const ValueId> later) {
   const auto rules = Overloaded{
-      [&](const prim::Input& p) { return whole(supply_(p, program_.origin_of(id_))); },
+      [&](const prim::Input& p) {
+        return whole(target_.convert(supply_(p, program_.origin_of(id_)),
+                                     as_exported(program_[id_].type.dtype)));
+      },
       [&](const prim::Size& p) { return whole(target_.convert(sizes_.scalar(p.value), p.dtype)); },
       [&](const prim::Iota&) { return Held{arrays_.positions(shape())}; },
       [&](const prim::Map& p) { return elementwise(p.function); },
@@ -142,8 +152,9 @@ Steps::Held Steps::elementwise(Scalar function) {
     operands.push_back(operand.ref);
     sizes = stretched_together(sizes, operand.shape);
   }
-  const Ref result = function == Scalar::Cast ? target_.cast(operands[0], program_[id_].type.dtype)
-                                              : target_.map(function, operands);
+  const Ref result = function == Scalar::Cast
+                         ? target_.cast(operands[0], as_exported(program_[id_].type.dtype))
+                         : target_.map(function, operands);
   return {{result, sizes}, Held::Lacks::Broadcast};
 }
 
@@ -181,7 +192,45 @@ Steps::Held Steps::add(const prim::Bind& bind) {
   return {};
 }
 
-Steps::Held Steps::add(const prim::MatMul& /*product*/) {
+Arguments Steps::parts_of(const std::optional<NarrowSource>& source) {
+  if (!source) return {};
+  Arguments parts;
+  for (const std::optional<Composite::Operand>& part :
+       {std::optional(source->codes), source->scale, source->zero}) {
+    if (part && !is_done(part->storage)) return {};
+    parts.push_back(argument(part));
+  }
+  return parts;
+}
+
+std::optional<Ref> Steps::quantized_product(const prim::MatMul& product) {
+  const std::optional<NarrowSource> right = find_narrow_source(program_, input(1));
+  Arguments b = parts_of(right);
+  if (b.empty() || b[0].shape.size() != 2 || surely(equals(element_count(shape()), 0)))
+    return std::nullopt;
+  std::int64_t depth_axis = 0;
+  for (const ValueId step : right->steps) {
+    const bool transposes =
+        program_[step].as<prim::Transpose>() != nullptr && program_[step].type.rank() == 2;
+    if (!transposes && !repeats_matrices(program_, program_[step])) return std::nullopt;
+    depth_axis ^= transposes ? 1 : 0;
+  }
+  if (right->kind == NarrowSource::Kind::Centred) {
+    const std::optional<NarrowSource> left = find_narrow_source(program_, input(0));
+    const Arguments a =
+        left && left->steps.empty() && depth_axis == 0 ? parts_of(left) : Arguments();
+    return a.empty() ? std::nullopt : target_.integer_matmul(a, b);
+  }
+  if (right->blocks.size == 0 || right->blocks.axis != depth_axis) return std::nullopt;
+  for (Argument& part : b) {
+    if (depth_axis == 0 && part.unstretched.shape.size() == 2)
+      part.unstretched = arrays_.transpose(part.unstretched, {1, 0});
+  }
+  return target_.block_matmul(in(0).ref, b, right->blocks.size, product.may_round_left);
+}
+
+Steps::Held Steps::add(const prim::MatMul& product) {
+  if (const std::optional<Ref> result = quantized_product(product)) return whole(*result);
   const Array a = matrices(input(0));
   const Array b = matrices(input(1));
   Dims sizes = stretched_together({a.shape.begin(), a.shape.end() - 2},

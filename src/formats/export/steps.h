@@ -2,6 +2,7 @@
 
 #include "formats/export/arrays.h"
 #include "formats/export/needs.h"
+#include "transforms/narrow_source.h"
 
 namespace tsrun::exporting {
 
@@ -49,6 +50,9 @@ class Steps {
   Array unshaped(ValueId id);
   Array matrices(ValueId id);
   Held add_composite(const Composite& composite);
+  Argument argument(const std::optional<Composite::Operand>& operand);
+  /// Empty unless all of its parts are written.
+  Arguments parts_of(const std::optional<NarrowSource>& source);
 
   // These are about the step `id_`.
   ValueId input(std::size_t index) const { return program_[id_].inputs[index]; }
@@ -59,6 +63,7 @@ class Steps {
   Held add(const prim::Assemble& assemble);
   Held add(const prim::Bind& bind);
   Held add(const prim::MatMul& product);
+  std::optional<Ref> quantized_product(const prim::MatMul& product);
   Held add(const prim::Scatter& scatter);
   Held add_primitive(std::span<const ValueId> later);
 

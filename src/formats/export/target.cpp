@@ -4,17 +4,6 @@
 #include "formats/export/constants.h"
 
 namespace tsrun::exporting {
-namespace {
-
-Tensor computed_from(const Tensor& tensor, const std::function<Value(Value)>& function) {
-  Builder builder(false, {});
-  builder.begin({});
-  const ValueId result = function(builder.constant(tensor)).id();
-  return compute(builder.program(), {result})[0];
-}
-
-}  // namespace
-
 Ref Target::integers(const Ints& numbers) {
   return net_.constant(Tensor::of({std::ssize(numbers)}, numbers));
 }

@@ -23,7 +23,9 @@ struct Array {
 
 /// An operand of a composite. Its ref is absent if it is.
 struct Argument : Array {
-  Array unstretched;  ///< What broadcasts to it.
+  Array unstretched;             ///< What broadcasts to it.
+  DType dtype = DType::Float32;  ///< In the program. The ref of a small integer has the dtype that
+                                 ///< it is held as.
 };
 
 using Arguments = std::vector<Argument>;
@@ -87,8 +89,18 @@ class Target {
   /// The leading axes broadcast.
   virtual Ref matmul(Ref a, Ref b, bool has_batch) = 0;
 
-  /// Whether it has an op for a composite that gives that dtype.
-  virtual bool has(const Composite& composite, DType dtype) const = 0;
+  /// The products that a format may have for quantised operands. Each is the codes, the scale and
+  /// the zero point. Those of `weights` are [columns, depth], in blocks along the depth.
+  virtual std::optional<Ref> integer_matmul(const Arguments& /*a*/, const Arguments& /*b*/) {
+    return std::nullopt;
+  }
+  virtual std::optional<Ref> block_matmul(Ref /*a*/, const Arguments& /*weights*/,
+                                          std::int64_t /*block*/, bool /*may_round_left*/) {
+    return std::nullopt;
+  }
+
+  /// Whether it has an op for the composite that a value is a result of.
+  virtual bool has(const Program& program, ValueId value) const = 0;
   /// The result has the composite's shape.
   virtual Ref write(const Composite& composite, const Arguments& in, Arrays& arrays) = 0;
 

@@ -35,12 +35,15 @@ bool may_hold(const Tensor* constant, double value) {
 }  // namespace
 
 DType Target::widened(DType narrow) {
-  if (is_half(narrow)) return DType::Float32;
+  if (is_half(narrow) || is_small_float(narrow)) return DType::Float32;
   if (narrow == DType::UInt32) return DType::Int64;
   return tsrun::size_of(narrow) < 4 ? DType::Int32 : narrow;
 }
 
 Ref Target::cast(Ref x, DType to) {
+  // Those that mean numbers are composites.
+  if (is_small_float(dtype(x)) || is_small_float(to))
+    throw Unsupported{"the format has no op for these casts of small floats"};
   if (!is_float(dtype(x)) || !is_integer(to)) return convert(x, to);
   // Runtimes leave NaN and what is out of range to the processor.
   x = widen(x);

@@ -52,8 +52,9 @@ void translate(const Formula& formula, Target& target) {
   const Program& program = needs.program();
   const Refs results = Steps(writing, needs, supply).write(program.outputs);
   for (std::size_t i = 0; i < results.size(); ++i) {
+    const ValueType& type = program[program.outputs[i]].type;
     target.net().outputs.push_back(
-        {formula.outputs[i], results[i], declared(program[program.outputs[i]].type)});
+        {formula.outputs[i], target.convert(results[i], type.dtype), declared(type)});
   }
 }
 

@@ -141,7 +141,9 @@ class GraphDefTarget : public Target {
     return typed(has_batch ? "BatchMatMulV2" : "MatMul", {a, b});
   }
 
-  bool has(const Composite& composite, DType type) const override {
+  bool has(const Program& program, ValueId value) const override {
+    const Composite& composite = program.composites.at(value);
+    const DType type = program[value].type.dtype;
     const CompositeOp& whole = *composite.op;
     if (const auto* softmax = whole.as<composite::Softmax>())
       return softmax->axis + 1 == std::ssize(composite.shape) && !is_half(type);

@@ -11,6 +11,8 @@ namespace {
 constexpr int producer_version = 27;
 
 std::string dtype_text(DType dtype) {
+  if (is_small(dtype))
+    throw Error("cannot export ", dtype, " as a GraphDef").hint("write .onnx instead");
   static constexpr std::array<std::string_view, all_dtypes.size()> names = {
       "BOOL",   "INT8",   "INT16", "INT32",    "INT64", "UINT8",  "UINT16",
       "UINT32", "UINT64", "HALF",  "BFLOAT16", "FLOAT", "DOUBLE", "STRING"};

@@ -101,7 +101,8 @@ class NativeWriter {
   Outline tensor_entry(const std::string& key, const Tensor& tensor, const std::string& name) {
     Outline map{.key = key, .entries = {text_entry("dtype", cat(tensor.dtype()))}};
     const bool is_stored = tensor.count() > most_written_elements &&
-                           tensor.dtype() != DType::String && !weights_name_.empty();
+                           tensor.dtype() != DType::String && bit_width_of(tensor.dtype()) >= 8 &&
+                           !weights_name_.empty();
     if (is_stored || tensor.rank() > 1)
       map.entries.push_back(json_entry("shape", cat(tensor.shape())));
     if (is_stored) {

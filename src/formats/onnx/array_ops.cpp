@@ -89,16 +89,6 @@ Expr from_the_front(N n, const Expr& indices, const Expr& sizes) {
   return n.where((wide < 0) & (wide >= -sizes), wide + sizes, wide);
 }
 
-Expr gather(N n) {
-  const std::int64_t axis = n.integer("axis", 0);
-  if (std::abs(axis) > 64) throw Error("its axis ", axis, " is out of range");
-  // As a subscript, a constant index is a view.
-  Exprs keys(axis < 0 ? -axis : axis + 1, Expr::slice());
-  (axis < 0 ? keys.front() : keys.back()) = n.input(1);
-  if (axis < 0) keys.insert(keys.begin(), Expr::ellipsis());
-  return n.input(0).at(keys);
-}
-
 Expr coordinates(N n, std::int64_t batch_axes) {
   return from_the_front(
       n, n.input(1),
@@ -251,6 +241,15 @@ Expr normalize_strings(N n) {
 
 }  // namespace
 
+Expr gather_along(const Expr& x, const Expr& indices, std::int64_t axis) {
+  if (std::abs(axis) > 64) throw Error("its axis ", axis, " is out of range");
+  // As a subscript, a constant index is a view.
+  Exprs keys(axis < 0 ? -axis : axis + 1, Expr::slice());
+  (axis < 0 ? keys.front() : keys.back()) = indices;
+  if (axis < 0) keys.insert(keys.begin(), Expr::ellipsis());
+  return x.at(keys);
+}
+
 void add_array_translations(Translations& table) {
   table.add_exact("Constant", constant);
   table.add_exact("Identity", [](N n) { return n.input(0); });
@@ -289,7 +288,8 @@ void add_array_translations(Translations& table) {
   table.add_exact("CenterCropPad", center_crop_pad);
   table.add_exact("Trilu",
                   [](N n) { return n.op(n.flag("upper", true) ? "triu" : "tril", n.inputs()); });
-  table.add_exact("Gather", gather);
+  table.add_exact("Gather",
+                  [](N n) { return gather_along(n.input(0), n.input(1), n.integer("axis", 0)); });
   table.add_exact("GatherElements", [](N n) {
     return n.op("take_along_axis", n.inputs(), {{"axis", n.integer("axis", 0)}});
   });

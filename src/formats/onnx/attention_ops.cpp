@@ -1,42 +1,16 @@
 // Attention by softmax and by a recurrence, and rotary positions.
 
 #include "core/non_finite.h"
+#include "formats/onnx/heads.h"
 #include "formats/onnx/translations.h"
 
 namespace tsrun::onnx {
 namespace {
 
-/// From [batch, length, heads * depth] to [batch, length, heads, depth].
-Expr split_heads(N n, const Expr& x, std::int64_t heads) {
-  if (heads < 1) throw Error("it cannot have ", heads, " heads");
-  return n.reshape(
-      x, Expr::list({n.size(x, 0), n.size(x, 1), heads, floor_divide(n.size(x, 2), heads)}));
-}
-
-Expr join_heads(N n, const Expr& x) {
-  return n.reshape(x, Expr::list({n.size(x, 0), n.size(x, 1), size_from(n, x, 2)}));
-}
-
 /// [batch, heads, length, depth], also from [batch, length, heads * depth].
 Expr by_heads(N n, const Expr& x, std::string_view heads) {
   if (n.integer(heads, 0) == 0) return x;
-  const Expr cut = split_heads(n, x, n.integer(heads));
-  return n.op("cond", {equal(n.rank(x), 3), n.op("transpose", {cut, Ints{0, 2, 1, 3}}), x});
-}
-
-/// The reverse, if `like` has three axes.
-Expr in_layout_of(N n, const Expr& y, const Expr& like) {
-  const Expr joined = join_heads(n, n.op("transpose", {y, Ints{0, 2, 1, 3}}));
-  return n.op("cond", {equal(n.rank(like), 3), joined, y});
-}
-
-/// Several query heads may share one head of keys and values.
-Expr for_each_query_head(N n, const Expr& x, const Expr& query) {
-  const Expr shape = n.shape(x);
-  const Expr spread = Expr::list(
-      {shape[0], shape[1], floor_divide(n.size(query, 1), shape[1]), shape[2], shape[3]});
-  return n.reshape(n.op("broadcast_to", {x.at({Expr::slice(), Expr::slice(), {}}), spread}),
-                   Expr::list({shape[0], n.size(query, 1), shape[2], shape[3]}));
+  return heads_first(n, x, head_count(n, heads));
 }
 
 /// The mask as numbers to add to the scores. Keys past its end are shut out.
@@ -187,26 +161,10 @@ Expr rotary_embedding(N n) {
   const Expr width = n.integer("rotary_embedding_dim", 0) > 0
                          ? n.cast(n.integer("rotary_embedding_dim"), DType::Int64)
                          : n.size(x, 3);
-  const Expr half = floor_divide(width, 2);
-  const auto part = [](const Expr& of, const Expr& range) {
-    return of.at({Expr::ellipsis(), range});
-  };
-  const auto angles = [&](const Expr& cache) {
-    return part(n.optional(3) ? cache[n.input(3)] : cache, Expr::slice({}, half))
-        .at({Expr::slice(), {}});
-  };
-  const Expr cos = angles(n.input(1));
-  const Expr sin = angles(n.input(2));
-  const bool is_interleaved = n.flag("interleaved");
-  const Expr real = part(x, is_interleaved ? Expr::slice(0, width, 2) : Expr::slice(0, half));
-  const Expr imaginary =
-      part(x, is_interleaved ? Expr::slice(1, width, 2) : Expr::slice(half, width));
-  const Expr turned =
-      n.op("stack", {Expr::list({cos * real - sin * imaginary, sin * real + cos * imaginary})},
-           {{"axis", is_interleaved ? 4 : 3}});
-  const Expr flat =
-      n.reshape(turned, n.concat({n.shape(x)[Expr::slice({}, 3)], Expr::list({width})}));
-  return in_layout_of(n, n.concat({flat, part(x, Expr::slice(width))}, 3), n.input(0));
+  const auto angles = [&](const Expr& cache) { return n.optional(3) ? cache[n.input(3)] : cache; };
+  return in_layout_of(
+      n, rotated(n, x, angles(n.input(1)), angles(n.input(2)), width, n.flag("interleaved")),
+      n.input(0));
 }
 
 }  // namespace

@@ -38,17 +38,6 @@ Expr scaled_by_channel(N n, const Expr& x) {
   return x * per_channel(n, n.input(1), x) + per_channel(n, n.input(2), x);
 }
 
-/// Before opset 21 each group had one scale and bias, and since then each channel has.
-Expr group_normalization(N n) {
-  const Expr shape = n.shape(n.input(0));
-  const auto in_runs = [&](const Expr& x, const Expr& count) {
-    return n.reshape(x, Expr::list({shape[0], count, floor_divide(size_from(n, x, 1), count)}));
-  };
-  const Expr groups = standardised(n, in_runs(n.input(0), n.integer("num_groups")), 2);
-  const Expr runs = in_runs(groups, n.size(n.input(1), 0));
-  return n.reshape(scaled_by_channel(n, runs), shape);
-}
-
 Expr normalised_axes(N n) {
   const std::int64_t axis = n.integer("axis", -1);
   return axis == -1 ? Expr(axis) : axes_from(n, n.input(0), axis);
@@ -109,13 +98,32 @@ Expr negative_log_likelihood(N n, const Expr& scores) {
 
 }  // namespace
 
+/// Before opset 21 each group had one scale and bias, and since then each channel has.
+Expr normalise_groups(N n, const Expr& images, std::int64_t count) {
+  const Expr shape = n.shape(images);
+  const auto in_runs = [&](const Expr& x, const Expr& runs) {
+    return n.reshape(x, Expr::list({shape[0], runs, floor_divide(size_from(n, x, 1), runs)}));
+  };
+  const Expr groups = standardised(n, in_runs(images, count), 2);
+  return n.reshape(scaled_by_channel(n, in_runs(groups, n.size(n.input(1), 0))), shape);
+}
+
 void add_layer_translations(Translations& table) {
   table.add("BatchNormalization", batch_normalization, {0, 3, 4, 0});
   table.add("InstanceNormalization",
             [](N n) { return scaled_by_channel(n, standardised(n, n.input(0), 2)); });
-  table.add("GroupNormalization", group_normalization);
+  table.add("GroupNormalization",
+            [](N n) { return normalise_groups(n, n.input(0), n.integer("num_groups")); });
   table.add("LayerNormalization", layer_normalization, {0, Translations::own_dtype});
   table.add("RMSNormalization", rms_normalization, {1});
+  // ONNX Runtime's own, but its files give it no domain.
+  table.add("SimplifiedLayerNormalization",
+            [](N n) {
+              if (n.output_count() == 1) return Exprs{rms_normalization(n)};
+              const Expr mean = keeping(n, "mean", n.input(0) * n.input(0), normalised_axes(n));
+              return Exprs{rms_normalization(n), n.op("rsqrt", {mean + n.number("epsilon", 1e-5)})};
+            },
+            {1, Translations::own_dtype});
   table.add("LpNormalization", lp_normalization);
   table.add("MeanVarianceNormalization", mean_variance_normalization);
   table.add("NegativeLogLikelihoodLoss",

@@ -76,12 +76,10 @@ Expr bit_shift(N n) {
   return n.op(op, {n.op(op, {n.input(0), half}), places - half});
 }
 
-/// To keep or to wrap bits, a cast would need the true width of a type that is held in 8 bits.
-void refuse_small_type(N n, std::size_t input) {
-  if (const std::optional<SmallInteger> type = n.small_type(input)) {
-    throw Error("unsupported dtype ", type->is_signed ? "int" : "uint", type->bits)
-        .as(Error::Kind::UnsupportedOp);
-  }
+NodeWriter::Keywords cast_options(N n) {
+  if (n.choice("round_mode", {"up", "down", "nearest"}) != "up") throw n.unsupported("round_mode");
+  return n.flag("saturate", true) ? NodeWriter::Keywords()
+                                  : NodeWriter::Keywords{{"saturate", false}};
 }
 
 Expr cumulative(N n, std::string_view op) {
@@ -357,15 +355,13 @@ void add_math_translations(Translations& table) {
   table.add("Sum", [](N n) { return fold_inputs(n, "add"); });
   table.add("Mean", [](N n) { return fold_inputs(n, "add") / n.inputs().size(); });
   table.add_exact("Clip", clip);
-  table.add_exact("Cast", [](N n) { return n.cast(n.input(0), n.dtype("to")); });
+  table.add_exact("Cast", [](N n) {
+    return n.op("cast", {n.input(0), n.dtype("to")}, cast_options(n));
+  });
   table.add_exact("CastLike", [](N n) {
-    refuse_small_type(n, 1);
-    return n.cast_like(n.input(0), n.input(1));
+    return n.op("cast_like", {n.input(0), n.input(1)}, cast_options(n));
   });
-  table.add_exact("BitCast", [](N n) {
-    refuse_small_type(n, 0);
-    return n.op("bitcast", {n.input(0), n.dtype("to")});
-  });
+  table.add_exact("BitCast", [](N n) { return n.op("bitcast", {n.input(0), n.dtype("to")}); });
   table.add("Gemm", gemm);
   table.add("GroupedMatMul", grouped_matmul);
   table.add("Einsum", [](N n) {

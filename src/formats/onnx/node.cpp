@@ -2,6 +2,9 @@
 
 #include <charconv>
 
+#include "formats/onnx/signatures.h"
+#include "formats/onnx/translations.h"
+
 namespace tsrun::onnx {
 
 using AttributeType = AttributeProto::Type;
@@ -19,6 +22,19 @@ const Expr& OnnxNode::input(std::size_t index) const {
 Expr OnnxNode::input_or_attribute(std::size_t index, std::string_view name,
                                   std::int64_t since) const {
   return opset() >= since && !has(name) ? optional(index) : Expr(integers(name));
+}
+
+Exprs OnnxNode::as_standard(std::string_view op, const Exprs& inputs,
+                            std::string_view prefix) const {
+  Facts facts{{}, facts_.outputs, {}, integer("opset", newest_opset), facts_.model_path};
+  for (const Expr& input : inputs) facts.inputs.push_back(input.operand());
+  for (const auto& [name, value] : facts_.attributes) {
+    if (name.starts_with(prefix)) facts.attributes.emplace(name.substr(prefix.size()), value);
+  }
+  const OnnxNode standard(graph(), node(), std::move(facts));
+  Exprs results = translations().find(op)->formula(standard);
+  for (Expr& result : results) result = use(result.operand());
+  return results;
 }
 
 void OnnxNode::widen_inputs() {

@@ -25,8 +25,6 @@ class OnnxNode : public NodeWriter {
     std::int64_t opset;
     std::string model_path;
     SubgraphReader read_subgraph;
-    /// For each input, its type in the file if that has fewer than 8 bits.
-    std::vector<std::optional<SmallInteger>> small_types;
   };
 
   OnnxNode(Graph& graph, NodeId node, Facts facts);
@@ -46,9 +44,10 @@ class OnnxNode : public NodeWriter {
   /// The input from the opset `since` on, and before that the attribute of integers. Or None.
   Expr input_or_attribute(std::size_t index, std::string_view name, std::int64_t since) const;
 
-  std::optional<SmallInteger> small_type(std::size_t index) const {
-    return index < inputs_.size() ? facts_.small_types[index] : std::nullopt;
-  }
+  /// What a standard op gives for other inputs, with this node's attributes. Given a `prefix`, it
+  /// has only those whose names start so, and knows them by the rest.
+  Exprs as_standard(std::string_view op, const Exprs& inputs, std::string_view prefix = "") const;
+
   /// From now on, inputs of 16-bit floats are given as float32.
   void widen_inputs();
 

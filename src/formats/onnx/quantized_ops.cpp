@@ -3,21 +3,12 @@
 namespace tsrun::onnx {
 namespace {
 
-/// A scale or a zero point for the whole of `x`, for each position along an axis, or for each block
-/// of them.
-Expr spread(N n, const Expr& parameter, const Expr& x) {
-  const std::int64_t axis = n.integer("axis", 1);
-  const std::int64_t block = n.integer("block_size", 0);
-  if (block == 0) return n.op("align", {parameter, x}, {{"axis", axis}});
-  return n.op("gather", {parameter, floor_divide(n.op("range", {n.size(x, axis)}), block)},
-              {{"axis", axis}});
+NodeWriter::Keywords blocks_of(N n) {
+  return {{"axis", n.integer("axis", 1)}, {"block_size", n.integer("block_size", 0)}};
 }
 
-/// Rounds halves to even, and saturates.
 Expr to_levels(N n, const Expr& scaled, const Expr& zero_point) {
-  return n.cast_like(
-      n.cast(n.op("round", {scaled}), DType::Float32) + n.cast(zero_point, DType::Float32),
-      zero_point);
+  return n.op("quantize", {scaled, Tensor::scalar(1.0F), zero_point});
 }
 
 Expr centred(N n, const Expr& x, const Expr& zero_point) {
@@ -26,26 +17,18 @@ Expr centred(N n, const Expr& x, const Expr& zero_point) {
 }
 
 Expr quantize(N n) {
-  const Expr& x = n.input(0);
-  const std::optional<SmallInteger> small =
-      n.optional(2) ? n.small_type(2) : small_integer_of_code(n.integer("output_dtype", 0));
-  const Expr zero_point =
-      n.optional(2)
-          ? spread(n, n.input(2), x)
-          : Tensor::zeros({small ? small->dtype() : n.dtype("output_dtype", DType::UInt8), {}});
+  NodeWriter::Keywords keywords = blocks_of(n);
+  if (!n.optional(2)) keywords.emplace_back("dtype", n.dtype("output_dtype", DType::UInt8));
+  if (!n.flag("saturate", true)) keywords.emplace_back("saturate", false);
   const Expr scale =
       n.integer("precision", 0) != 0 ? n.cast(n.input(1), n.dtype("precision")) : n.input(1);
-  const Expr levels = to_levels(n, n.cast_like(x, scale) / spread(n, scale, x), zero_point);
-  return small ? n.op("clip", {levels, small->lowest(), small->highest()}) : levels;
+  return n.op("quantize", {n.input(0), scale, n.optional(2)}, keywords);
 }
 
 Expr dequantize(N n) {
-  const Expr& x = n.input(0);
-  const Expr steps =
-      n.cast(centred(n, x, n.optional(2) ? spread(n, n.input(2), x) : Expr()), DType::Float32);
-  const Expr y = steps * n.cast(spread(n, n.input(1), x), DType::Float32);
-  return n.integer("output_dtype", 0) != 0 ? n.cast(y, n.dtype("output_dtype"))
-                                           : n.cast_like(y, n.input(1));
+  NodeWriter::Keywords keywords = blocks_of(n);
+  if (n.integer("output_dtype", 0) != 0) keywords.emplace_back("dtype", n.dtype("output_dtype"));
+  return n.op("dequantize", {n.input(0), n.input(1), n.optional(2)}, keywords);
 }
 
 Exprs quantize_dynamically(N n) {
@@ -54,7 +37,7 @@ Exprs quantize_dynamically(N n) {
   const Expr range = n.op("maximum", {n.op("max", {x}), 0}) - lowest;
   const Expr scale = n.where(equal(range, 0), 1, range / 255);
   const Expr zero_point = n.cast(n.op("round", {-lowest / scale}), DType::UInt8);
-  return {to_levels(n, x / scale, zero_point), scale, zero_point};
+  return {n.op("quantize", {x, scale, zero_point}), scale, zero_point};
 }
 
 /// A parameter of the left operand of a product, which as a vector has a value for each row.

@@ -20,6 +20,12 @@ constexpr int deepest_nesting = 64;
 
 bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string advice_for(const std::string& domain) {
+  if (domain != "com.microsoft.nchwc") return "";
+  return "ONNX Runtime laid this model out for one processor; save it with ORT_ENABLE_EXTENDED "
+         "instead";
+}
+
 /// Of several imports of the default domain, the highest counts.
 std::int64_t default_opset(const std::vector<Message>& imports, std::int64_t otherwise) {
   std::optional<std::int64_t> highest;
@@ -120,12 +126,28 @@ class OnnxReader {
     }
   }
 
+  /// Weights of fewer than 8 bits stay packed. False for any other tensor.
+  bool add_packed_initializer(const Message& tensor, Scope& scope) {
+    const std::string name = tensor.text(TensorProto::name);
+    const std::int64_t code = tensor.integer(TensorProto::data_type);
+    const Ints shape = tensor.integers(TensorProto::dims);
+    const std::optional<DType> dtype =
+        code >= 0 && code < std::ssize(dtype_codes) ? dtype_codes[code] : std::nullopt;
+    if (!dtype || bit_width_of(*dtype) >= 8 || shape.size() < 2 || scope.values.contains(name))
+      return false;
+    const Tensor bytes = read_packed_bytes(tensor, path_);
+    const NodeWriter n(graph_, declare(name, scope));
+    const Expr elements =
+        n.op("unpack_bits", {bytes, *dtype})[Expr::slice({}, element_count(shape))];
+    graph_.define(n.node(), n.reshape(elements, shape).operand());
+    return true;
+  }
+
   void read_body(const Message& body, Scope& scope) {
     for (const Message& tensor : body.messages(GraphProto::initializer)) {
+      if (add_packed_initializer(tensor, scope)) continue;
       add_initializer(
           tensor.text(TensorProto::name), [&] { return onnx::read_tensor(tensor, path_); }, scope);
-      if (const auto small = small_integer_of_code(tensor.integer(TensorProto::data_type)))
-        small_types_.emplace(scope.find(tensor.text(TensorProto::name)).port.node, *small);
     }
     for (const Message& sparse : body.messages(GraphProto::sparse_initializer)) {
       add_initializer(
@@ -156,10 +178,8 @@ class OnnxReader {
     const auto owner = std::ranges::find_if(outputs, [](NodeId id) { return id >= 0; });
     if (owner == outputs.end()) return;
     OnnxNode::Facts facts{{}, outputs.size(), attributes_of(proto, scope), scope.opset, path_};
-    for (const std::string& name : proto.texts(NodeProto::input)) {
+    for (const std::string& name : proto.texts(NodeProto::input))
       facts.inputs.push_back(name.empty() ? Operand() : scope.find(name));
-      facts.small_types.push_back(small_type_of(facts.inputs.back()));
-    }
     const std::string prefix = graph_[*owner].name + "/";
     facts.read_subgraph = [&](const Message& body, const std::string& label,
                               const NodeWriter& inside, const Exprs& inputs) {
@@ -174,24 +194,19 @@ class OnnxReader {
     const std::string op = proto.text(NodeProto::op_type);
     graph_[*owner].foreign_op = op;
     const auto local = functions_.find({domain, op, proto.text(NodeProto::overload)});
-    const auto* translation = is_default_domain(domain) ? translations().find(op) : nullptr;
+    const std::string name = is_default_domain(domain) ? op : cat(domain, ".", op);
+    const auto* translation = translations().find(name);
     Exprs results;
     Node::Invalid invalid{.arguments = facts.inputs};
     try {
-      if (local == functions_.end() && translation == nullptr) {
-        invalid.op = is_default_domain(domain) ? op : cat(domain, ".", op);
-        throw unsupported_op(invalid.op, {}, {});
-      }
       if (local != functions_.end()) {
         results = read_call(local->second, node, facts.attributes, scope);
-        for (std::size_t i = 0; i < std::min(results.size(), outputs.size()); ++i) {
-          if (const auto type = small_type_of(results[i].operand()))
-            small_types_.emplace(outputs[i], *type);
-        }
-      } else {
-        check_signature(op, facts);
+      } else if (translation != nullptr) {
+        check_signature(name, facts);
         results = translation->apply(node, may_be_half_);
-        pass_on_small_type(op, facts, outputs);
+      } else {
+        invalid.op = name;
+        throw unsupported_op(name, {}, {}).hint(advice_for(domain));
       }
       if (results.size() < outputs.size())
         throw Error("it has ", outputs.size(), " outputs, but ", op, " gives ", results.size());
@@ -203,34 +218,6 @@ class OnnxReader {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] >= 0) graph_[outputs[i]].body = Node::Define{results[i].operand()};
     }
-  }
-
-  std::optional<SmallInteger> small_type_of(const Operand& operand) const {
-    if (small_types_.empty() || operand.kind != Operand::Kind::Port) return std::nullopt;
-    const auto found = small_types_.find(operand.port.node);
-    return found != small_types_.end() ? std::optional(found->second) : std::nullopt;
-  }
-
-  /// Integers of fewer than 8 bits come from constants and from quantising, and stay so while ops
-  /// only move them.
-  void pass_on_small_type(const std::string& op, const OnnxNode::Facts& node,
-                          const std::vector<NodeId>& outputs) {
-    const auto attribute = [&](const char* name) {
-      return node.attributes.contains(name) ? node.attributes.at(name) : Message();
-    };
-    std::optional<SmallInteger> type;
-    if (op == "Constant" || op == "ConstantOfShape") {
-      type = small_integer_of_code(
-          attribute("value").message(AttributeProto::t).integer(TensorProto::data_type));
-    } else if (op == "QuantizeLinear") {
-      type = small_integer_of_code(attribute("output_dtype").integer(AttributeProto::i));
-      if (!type && node.inputs.size() > 2) type = node.small_types[2];
-    } else if (!node.inputs.empty() && op != "DequantizeLinear" && !op.starts_with("Cast") &&
-               op != "Shape" && op != "Size") {
-      type = node.small_types[0];
-    }
-    for (const NodeId output : type ? outputs : std::vector<NodeId>())
-      small_types_.emplace(output, *type);
   }
 
   static Attributes attributes_of(const Message& proto, const Scope& scope) {
@@ -287,7 +274,6 @@ class OnnxReader {
   Graph& graph_;
   std::string path_;
   bool may_be_half_;
-  std::map<NodeId, SmallInteger> small_types_;  ///< Of the tensors that have one in the file.
   std::map<std::tuple<std::string, std::string, std::string>, Message> functions_;
   std::vector<const Message*> calling_;
   int depth_ = 0;

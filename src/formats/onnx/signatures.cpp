@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "formats/onnx/translations.h"
+
 namespace tsrun::onnx {
 namespace {
 
@@ -159,6 +161,7 @@ constexpr auto signatures = std::to_array<Signature>({
     {"SequenceMap", 17, "any", "body"},
     {"Shape", 1, "1", "end:15 start:15"},
     {"Shrink", 9, "1", "bias lambd"},
+    {"SimplifiedLayerNormalization", 1, "2", "axis epsilon stash_type"},
     {"Slice", 1, "1:-9 5:10", "axes:-9 ends:-9 starts:-9"},
     {"SpaceToDepth", 1, "1", "blocksize mode:28"},
     {"Split", 1, "2:-1 1:2-12 2:13", "axis num_outputs:18 split:-12"},
@@ -181,6 +184,52 @@ constexpr auto signatures = std::to_array<Signature>({
     {"Unpack", 29, "2", "axis bits group_size radix"},
     {"Upsample", 1, "1:-8 2:9", "height_scale:-6 mode scales:7-8 width_scale:-6"},
     {"Where", 9, "3", ""},
+});
+
+constexpr auto microsoft_signatures = std::to_array<Signature>({
+    {"Attention", 1, "7",
+     "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
+     "rotary_embedding_dim scale unidirectional"},
+    {"BiasAdd", 1, "3", ""},
+    {"BiasGelu BiasSplitGelu FastGelu", 1, "2", ""},
+    {"DequantizeLinear QuantizeLinear", 1, "3", "axis"},
+    {"DynamicQuantizeLSTM", 1, "12",
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
+    {"DynamicQuantizeMatMul QLinearSigmoid", 1, "5", ""},
+    {"EmbedLayerNormalization", 1, "9", "epsilon mask_index_type"},
+    {"FusedConv", 1, "4",
+     "activation activation_params auto_pad dilations group kernel_shape pads strides"},
+    {"FusedGemm", 1, "3",
+     "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"},
+    {"FusedMatMul", 1, "2", "alpha transA transB transBatchA transBatchB"},
+    {"GatherBlockQuantized", 1, "4", "bits block_size gather_axis quantize_axis"},
+    {"Gelu", 1, "1", ""},
+    {"GroupNorm", 1, "3", "activation channels_last epsilon groups"},
+    {"GroupQueryAttention", 1, "17",
+     "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads "
+     "local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved "
+     "scale sliding_window_cache smooth_softmax softcap v_quant_type"},
+    {"MatMulIntegerToFloat", 1, "7", ""},
+    {"MatMulNBits", 1, "6", "K N accuracy_level bits block_size weight_prepacked"},
+    {"MultiHeadAttention", 1, "10", "mask_filter_value num_heads scale unidirectional"},
+    {"NhwcConv", 1, "3", "auto_pad dilations group kernel_shape pads strides"},
+    {"QAttention", 1, "9",
+     "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional"},
+    {"QEmbedLayerNormalization", 1, "18", "epsilon mask_index_type"},
+    {"QGemm", 1, "9", "alpha transA transB"},
+    {"QLinearAdd QLinearMul", 1, "8", ""},
+    {"QLinearAveragePool", 1, "5",
+     "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides"},
+    {"QLinearConcat", 1, "any", "axis"},
+    {"QLinearGlobalAveragePool", 1, "5", "channels_last"},
+    {"QLinearLeakyRelu", 1, "5", "alpha"},
+    {"QLinearSoftmax", 1, "5", "axis opset"},
+    {"QLinearWhere", 1, "9", ""},
+    {"QuickGelu", 1, "1", "alpha"},
+    {"RotaryEmbedding", 1, "4",
+     "interleaved is_packed_batching num_heads rotary_embedding_dim scale"},
+    {"SkipLayerNormalization", 1, "5", "epsilon"},
+    {"SkipSimplifiedLayerNormalization", 1, "4", "epsilon"},
 });
 
 struct Word {
@@ -208,13 +257,17 @@ std::vector<Word> words_in(std::string_view list) {
 
 const Signature& signature_of(std::string_view op) {
   static const auto by_op = [] {
-    std::map<std::string_view, const Signature*> all;
+    std::map<std::string, const Signature*, std::less<>> all;
     for (const Signature& signature : signatures) {
       for (const Word& name : words_in(signature.ops)) all.emplace(name.text, &signature);
     }
+    for (const Signature& signature : microsoft_signatures) {
+      for (const Word& name : words_in(signature.ops))
+        all.emplace(cat(microsoft_domain, ".", name.text), &signature);
+    }
     return all;
   }();
-  return *by_op.at(op);
+  return *by_op.find(op)->second;
 }
 
 void check_attribute(std::string_view op, const std::string& name, const std::vector<Word>& known,

@@ -100,6 +100,8 @@ std::optional<Ref> OnnxTarget::map_op(Scalar function, const Refs& in) {
   const DType type = dtype(in.back());
   if (type == DType::String && is_comparison(function))
     throw Unsupported{"opset 18 of ONNX cannot compare strings"};
+  if (const std::optional<Ref> biased = function == Add ? with_bias(in[0], in[1]) : std::nullopt)
+    return biased;
   if (const auto found = plain_onnx_ops.find(function); found != plain_onnx_ops.end())
     return op(found->second, in, {}, is_comparison(function) ? DType::Bool : type);
   if (const auto found = float32_ops.find(function); found != float32_ops.end())

@@ -4,7 +4,8 @@
 
 namespace tsrun::exporting {
 
-/// The ops of ONNX's opset 18, in the dtypes that ONNX Runtime has them for.
+/// The ops of ONNX's opset 18, in the dtypes that ONNX Runtime has them for. Quantisation may need
+/// more.
 class OnnxTarget : public Target {
  public:
   using Target::Target;
@@ -28,8 +29,13 @@ class OnnxTarget : public Target {
   Refs loop(std::optional<Ref> trips, const Refs& initial, const Body& body) override;
 
   // target_composites.cpp
-  bool has(const Composite& composite, DType dtype) const override;
+  bool has(const Program& program, ValueId value) const override;
   Ref write(const Composite& composite, const Arguments& in, Arrays& arrays) override;
+
+  // target_quantized.cpp
+  std::optional<Ref> integer_matmul(const Arguments& a, const Arguments& b) override;
+  std::optional<Ref> block_matmul(Ref a, const Arguments& weights, std::int64_t block,
+                                  bool may_round_left) override;
 
  private:
   Ref cast_op(Ref x, DType to) override;
@@ -49,6 +55,14 @@ class OnnxTarget : public Target {
   Refs recur(const composite::Recurrence& recurrence, const Arguments& in, Arrays& arrays);
   Ref resize(const composite::Resize& resizing, Array x, Arrays& arrays);
   Array resize_planes(const composite::Resize& resizing, const Array& x, Arrays& arrays);
+  std::optional<Ref> with_bias(Ref convolution, Ref addend);
+
+  static bool can_quantize(const Program& program, ValueId value);
+  Ref quantize(const composite::Quantize& quantization, const Arguments& in, Arrays& arrays);
+  Ref dequantize(const composite::Dequantize& quantization, const Arguments& in, Arrays& arrays);
+  std::optional<Ref> in_own_dtype(const Array& codes, DType own);
+
+  std::map<Ref, Dim> filter_counts_;  ///< Of each Conv without a bias.
 };
 
 }  // namespace tsrun::exporting

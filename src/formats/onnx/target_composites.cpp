@@ -112,9 +112,14 @@ Attributes attributes_of(const Resize::Filter& filter) {
 
 }  // namespace
 
-bool OnnxTarget::has(const Composite& composite, DType dtype) const {
-  return std::visit([&](const auto& own) { return has_op_for(own, dtype, composite.shape); },
-                    composite.op->attributes);
+bool OnnxTarget::has(const Program& program, ValueId value) const {
+  const Composite& composite = program.composites.at(value);
+  const auto rules = Overloaded{
+      [&](const composite::Quantize&) { return can_quantize(program, value); },
+      [&](const composite::Dequantize&) { return can_quantize(program, value); },
+      [](const composite::Unpack&) { return false; },
+      [&](const auto& own) { return has_op_for(own, program[value].type.dtype, composite.shape); }};
+  return std::visit(rules, composite.op->attributes);
 }
 
 Ref OnnxTarget::write(const Composite& composite, const Arguments& in, Arrays& arrays) {
@@ -134,6 +139,9 @@ Ref OnnxTarget::write(const Composite& composite, const Arguments& in, Arrays& a
         return op("Squeeze", {recur(own, in, arrays)[composite.output], integers(axis)});
       },
       [&](const Resize& own) { return resize(own, in[0], arrays); },
+      [&](const composite::Quantize& own) { return quantize(own, in, arrays); },
+      [&](const composite::Dequantize& own) { return dequantize(own, in, arrays); },
+      [&](const composite::Unpack&) -> Ref { throw Unsupported{"opset 18 cannot unpack"}; },
       [&](const composite::NonZero&) {
         return op("Squeeze", {op("NonZero", {x}, {}, DType::Int64), integers({0})});
       }};
@@ -164,7 +172,25 @@ Ref OnnxTarget::convolve(const composite::Convolution& convolution, const Argume
     x = arrays.padded(x, convolution.geometry, Reduction::Sum);
   }
   const Ref filter = widen(transpose(in[1].ref, joined({rank + 1, rank}, axis_range(0, rank))));
-  return convert(slide("Conv", {x, filter}, sliding, attributes), dtype(in[0].ref));
+  const Ref y = slide("Conv", {x, filter}, sliding, attributes);
+  filter_counts_[net()[y].inputs[0]] = in[1].shape.back();
+  return convert(y, dtype(in[0].ref));
+}
+
+/// Runtimes fuse a quantised convolution only if it has its bias.
+std::optional<Ref> OnnxTarget::with_bias(Ref convolution, Ref addend) {
+  const Tensor* bias = net().constant_at(addend);
+  if (bias == nullptr || !filter_counts_.contains(convolution) ||
+      filter_counts_[convolution] != bias->count())
+    return std::nullopt;
+  const Net::Node plain = net()[convolution];
+  const std::int64_t channel_axis =
+      bias->rank() - 1 - std::ssize(std::get<Ints>(plain.attributes.at("kernel_shape")));
+  if (channel_axis < 0 || channel_axis > 1 || bias->shape()[channel_axis] != bias->count())
+    return std::nullopt;
+  return op("Conv",
+            {plain.inputs[0], plain.inputs[1], net().constant(bias->reshaped({bias->count()}))},
+            plain.attributes);
 }
 
 Ref OnnxTarget::deconvolve(const composite::TransposedConvolution& convolution, const Arguments& in,

@@ -26,6 +26,9 @@ const Translations& translations() {
           add_signal_translations}) {
       add(all);
     }
+    all.begin_domain(microsoft_domain);
+    for (const auto add : {add_microsoft_attention, add_microsoft_layers, add_microsoft_quantized})
+      add(all);
     return all;
   }();
   return table;

@@ -25,7 +25,7 @@ class Translations {
   /// `formula` may also give a single Expr.
   template <class Formula>
   void add(std::string_view op, Formula formula, std::vector<int> dtype_sources = {0}) {
-    Translation& translation = by_op_[op];
+    Translation& translation = by_op_[cat(domain_, op)];
     translation.dtype_sources = std::move(dtype_sources);
     if constexpr (std::is_same_v<decltype(formula(std::declval<const OnnxNode&>())), Exprs>) {
       translation.formula = formula;
@@ -46,13 +46,17 @@ class Translations {
     add_exact(op, [as](const OnnxNode& node) { return node.op(as, node.inputs()); });
   }
 
+  /// What is added from now on is found as DOMAIN.OP.
+  void begin_domain(std::string_view domain) { domain_ = cat(domain, "."); }
+
   const Translation* find(std::string_view op) const {
     const auto found = by_op_.find(op);
     return found == by_op_.end() ? nullptr : &found->second;
   }
 
  private:
-  std::map<std::string_view, Translation> by_op_;
+  std::map<std::string, Translation, std::less<>> by_op_;
+  std::string domain_;
 };
 
 const Translations& translations();
@@ -75,6 +79,18 @@ void add_packing_translations(Translations& table);
 void add_block_translations(Translations& table);
 void add_signal_translations(Translations& table);
 
+/// The ops of ONNX Runtime, whose files are in microsoft/.
+inline constexpr std::string_view microsoft_domain = "com.microsoft";
+void add_microsoft_attention(Translations& table);
+void add_microsoft_layers(Translations& table);
+void add_microsoft_quantized(Translations& table);
+
+/// ONNX's GroupNormalization, with the node's scale, bias and epsilon.
+Expr normalise_groups(N node, const Expr& images, std::int64_t count);
+
+/// ONNX's Gather.
+Expr gather_along(const Expr& x, const Expr& indices, std::int64_t axis);
+
 /// ONNX's Conv of these operands, with the node's attributes and no bias.
 Expr convolve(N node, const Expr& x, const Expr& weights);
 
@@ -88,6 +104,9 @@ inline Expr per_channel(N node, const Expr& values, const Expr& x) {
 inline Expr size_from(N node, const Expr& x, std::int64_t first) {
   return node.op("prod", {node.shape(x)[Expr::slice(first)]});
 }
+
+inline Expr channels_first(N node, const Expr& x) { return node.op("moveaxis", {x, -1, 1}); }
+inline Expr channels_last(N node, const Expr& x) { return node.op("moveaxis", {x, 1, -1}); }
 
 inline Expr spatial(N node, const Expr& x) { return node.shape(x)[Expr::slice(2)]; }
 

@@ -44,9 +44,6 @@ Expr resize(N n) {
   return n.op("interpolate", {n.input(0)}, keywords);
 }
 
-Expr channels_last(N n, const Expr& x) { return n.op("moveaxis", {x, 1, -1}); }
-Expr channels_first(N n, const Expr& x) { return n.op("moveaxis", {x, -1, 1}); }
-
 Expr grid_sample(N n) {
   std::string mode = n.text("mode", "linear");
   if (mode.starts_with("bi")) mode.erase(0, 2);

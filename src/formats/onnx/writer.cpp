@@ -3,6 +3,7 @@
 #include <limits>
 #include <protozero/pbf_writer.hpp>
 
+#include "core/small_types.h"
 #include "formats/onnx/target.h"
 #include "io/protobuf/onnx_schema.h"
 
@@ -24,8 +25,28 @@ using onnx::TypeProto;
 using onnx::ValueInfoProto;
 using Writer = protozero::pbf_writer;
 
-constexpr int ir_version = 8;
-constexpr int opset = 18;
+struct Version {
+  int opset;
+  int ir;
+};
+
+/// The oldest that has the node, from opset 18 on.
+Version version_for(const Net& net, const Net::Node& node) {
+  if (bit_width_of(node.dtype) == 2) return {25, 13};
+  if (node.dtype == DType::Float8E8M0) return {24, 12};
+  if (node.dtype == DType::Float4E2M1) return {23, 11};
+  const bool is_newer =
+      (node.op == "QuantizeLinear" || node.op == "DequantizeLinear") &&
+      (node.attributes.contains("block_size") || node.attributes.contains("output_dtype") ||
+       size_of(node.dtype) == 2 || size_of(net[node.inputs[0]].dtype) == 2);
+  return is_newer || is_small(node.dtype) ? Version{21, 10} : Version{18, 8};
+}
+
+/// What comes before the last dot of an op's name.
+std::string domain_of(const std::string& op) {
+  return op.substr(0, op.find('.') == std::string::npos ? 0 : op.rfind('.'));
+}
+
 /// Protocol buffers end here.
 constexpr std::size_t most_bytes = std::numeric_limits<std::int32_t>::max();
 
@@ -46,8 +67,10 @@ void write_tensor(Writer out, const std::string& name, const Tensor& tensor) {
     for (std::int64_t i = 0; i < tensor.count(); ++i)
       out.add_string(TensorProto::string_data, std::string(tensor.string_at(i)));
   } else if (tensor.count() > 0) {
-    out.add_bytes(TensorProto::raw_data, reinterpret_cast<const char*>(tensor.data()),
-                  tensor.bytes());
+    const Tensor stored =
+        bit_width_of(tensor.dtype()) < 8 ? pack_bits(tensor.reshaped({tensor.count()})) : tensor;
+    out.add_bytes(TensorProto::raw_data, reinterpret_cast<const char*>(stored.data()),
+                  stored.bytes());
   }
 }
 
@@ -95,9 +118,28 @@ class GraphWriter {
       const Net::Node& node = net_[ref];
       const std::string& name = names_.nodes[ref];
       if (node.declared) write_value_info({out, GraphProto::input}, name, *node.declared);
-      if (node.value) write_tensor({out, GraphProto::initializer}, name, *node.value);
+      if (node.value && (node.declared || !write_as_copy(out, name, *node.value)))
+        write_tensor({out, GraphProto::initializer}, name, *node.value);
       if (!node.op.empty()) write_node({out, GraphProto::node}, name, node);
     }
+  }
+
+  /// Tied weights may be needed in two shapes, and are stored once. False if it is the first of its
+  /// bytes.
+  bool write_as_copy(Writer& out, const std::string& name, const Tensor& value) {
+    constexpr std::size_t fewest_bytes = 4096;  // All that are so large are in the main graph.
+    if (value.bytes() < fewest_bytes || !is_number(value.dtype())) return false;
+    const std::string_view bytes(reinterpret_cast<const char*>(value.raw().data()), value.bytes());
+    const auto [first, is_new] = stored_[value.dtype()].try_emplace(bytes, name);
+    if (is_new) return false;
+    write_tensor({out, GraphProto::initializer}, name + ":shape",
+                 Tensor::of({value.rank()}, value.shape()));
+    Writer reshape(out, GraphProto::node);
+    for (const std::string& input : {first->second, name + ":shape"})
+      reshape.add_string(NodeProto::input, input);
+    reshape.add_string(NodeProto::output, name);
+    reshape.add_string(NodeProto::op_type, "Reshape");
+    return true;
   }
 
   void write_subgraph(Writer out, const std::string& name, Scope scope) {
@@ -113,7 +155,9 @@ class GraphWriter {
     out.add_string(NodeProto::output, name);
     for (int i = 1; i < node.results; ++i) out.add_string(NodeProto::output, cat(name, ":", i));
     out.add_string(NodeProto::name, name);
-    out.add_string(NodeProto::op_type, node.op);
+    const std::string domain = domain_of(node.op);
+    out.add_string(NodeProto::op_type, node.op.substr(domain.empty() ? 0 : domain.size() + 1));
+    if (!domain.empty()) out.add_string(NodeProto::domain, domain);
     for (const auto& [key, value] : node.attributes)
       write_attribute({out, NodeProto::attribute}, key, value);
   }
@@ -157,22 +201,33 @@ class GraphWriter {
   const Net& net_;
   const Net::Names& names_;
   std::map<Scope, std::vector<Ref>> members_;
+  std::map<DType, std::unordered_map<std::string_view, std::string>>
+      stored_;  ///< Names, by their bytes.
 };
 
 std::string onnx_bytes(const Net& net) {
   const Net::Names names = net.names([](const std::string& name) { return name; });
   std::size_t weights = 0;
+  Version version = version_for(net, {});
+  std::set<std::string> domains = {""};
   for (Ref ref = 0; ref < net.size(); ++ref) {
-    if (!names.nodes[ref].empty() && net[ref].value) weights += net[ref].value->bytes();
+    if (names.nodes[ref].empty()) continue;
+    if (net[ref].value) weights += net[ref].value->count() * bit_width_of(net[ref].dtype) / 8;
+    version = std::ranges::max(version, version_for(net, net[ref]), {}, &Version::opset);
+    domains.insert(domain_of(net[ref].op));
   }
   require_fits(weights);
 
   std::string bytes;
   Writer model(bytes);
-  model.add_int64(ModelProto::ir_version, ir_version);
+  model.add_int64(ModelProto::ir_version, version.ir);
   model.add_string(ModelProto::producer_name, "tsrun");
   GraphWriter(net, names).write_main({model, ModelProto::graph});
-  Writer(model, ModelProto::opset_import).add_int64(OperatorSetId::version, opset);
+  for (const std::string& domain : domains) {
+    Writer import(model, ModelProto::opset_import);
+    if (!domain.empty()) import.add_string(OperatorSetId::domain, domain);
+    import.add_int64(OperatorSetId::version, domain.empty() ? version.opset : 1);
+  }
   require_fits(bytes.size());
   return bytes;
 }

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/element_cast.h"
+#include "core/small_types.h"
 #include "core/unicode.h"
 
 namespace tsrun::csv {
@@ -68,6 +69,14 @@ Values::Values(const Reader& reader) : reader_(reader), decimal_marks_(reader.wi
 }
 
 void Values::store(std::span<const std::size_t> columns, DType dtype, std::byte* out) {
+  if (is_small(dtype)) {
+    for (const std::size_t column : columns) {
+      const std::optional<std::byte> element = small_element(read<double>(column), dtype);
+      if (!element) throw failure(column, cat("does not fit ", dtype));
+      *out++ = *element;
+    }
+    return;
+  }
   with_element_type(dtype, [&]<class T>(T) {
     if constexpr (!std::is_same_v<T, StringRef>) {
       for (const std::size_t column : columns) {

@@ -72,9 +72,12 @@ struct DimensionProto {
 };
 
 /// By the number that ONNX gives them.
-inline constexpr std::array<std::optional<DType>, 17> dtype_codes = {
-    std::nullopt,  DType::Float32, DType::UInt8,  DType::Int8,  DType::UInt16,  DType::Int16,
-    DType::Int32,  DType::Int64,   DType::String, DType::Bool,  DType::Float16, DType::Float64,
-    DType::UInt32, DType::UInt64,  std::nullopt,  std::nullopt, DType::BFloat16};
+inline constexpr std::array<std::optional<DType>, 27> dtype_codes = {
+    std::nullopt,        DType::Float32,  DType::UInt8,      DType::Int8,         DType::UInt16,
+    DType::Int16,        DType::Int32,    DType::Int64,      DType::String,       DType::Bool,
+    DType::Float16,      DType::Float64,  DType::UInt32,     DType::UInt64,       std::nullopt,
+    std::nullopt,        DType::BFloat16, DType::Float8E4M3, DType::Float8E4M3UZ, DType::Float8E5M2,
+    DType::Float8E5M2UZ, DType::UInt4,    DType::Int4,       DType::Float4E2M1,   DType::Float8E8M0,
+    DType::UInt2,        DType::Int2};
 
 }  // namespace tsrun::onnx

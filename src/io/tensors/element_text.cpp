@@ -96,6 +96,8 @@ void append_float(std::string& out, T element) {
 }  // namespace
 
 void append_element_text(std::string& out, const Tensor& tensor, std::int64_t index) {
+  if (is_small_float(tensor.dtype()))
+    return append_float(out, static_cast<float>(tensor.number_at(index)));
   with_element_type(tensor.dtype(), [&]<class T>(T) {
     const T element = reinterpret_cast<const T*>(tensor.data())[index];
     if constexpr (std::is_same_v<T, StringRef>) {

@@ -4,6 +4,7 @@
 
 #include "core/element_cast.h"
 #include "core/non_finite.h"
+#include "core/small_types.h"
 #include "core/unicode.h"
 #include "io/document/base64.h"
 #include "io/tensors/binary.h"
@@ -149,7 +150,19 @@ Error misfit(const Doc& doc, DType dtype) {
   return Error("the value ", abridged(doc.spelling()), " does not fit ", dtype).at(doc.span());
 }
 
+Tensor small_tensor_from(const Elements& elements, const TensorType& type) {
+  Tensor tensor(type);
+  for (std::byte* out = tensor.data(); const Doc* element : elements) {
+    double number = 0;
+    const auto byte = store(*element, number) ? small_element(number, type.dtype) : std::nullopt;
+    if (!byte) throw misfit(*element, type.dtype);
+    *out++ = *byte;
+  }
+  return tensor;
+}
+
 Tensor tensor_from(const Elements& elements, const TensorType& type) {
+  if (is_small(type.dtype)) return small_tensor_from(elements, type);
   return with_element_type(type.dtype, [&]<class T>(T) {
     if constexpr (std::is_same_v<T, StringRef>) {
       std::vector<std::string> strings;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "core/small_types.h"
 #include "core/unicode.h"
 #include "grammar/npy_header.h"
 #include "io/tensors/formats.h"
@@ -186,6 +187,7 @@ Tensor decode_npy(const Bytes& bytes) {
 Pieces encode_npy(const Tensor& tensor) {
   check_shape(tensor.shape());
   if (tensor.dtype() == DType::String) return encode_strings(tensor);
+  if (is_small(tensor.dtype())) return encode_npy(widened(tensor));
   const std::size_t size = size_of(tensor.dtype());
   Pieces file;
   file.add(

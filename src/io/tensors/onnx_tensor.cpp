@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 
+#include "core/small_types.h"
 #include "io/file.h"
 #include "io/protobuf/onnx_schema.h"
 #include "io/tensors/binary.h"
@@ -108,55 +109,53 @@ Tensor read_elements(const Message& tensor, const TensorType& type, const std::s
   }
 }
 
-/// They are packed several to a byte, the first in its lowest bits.
-Tensor read_small_integers(const Message& tensor, const Shape& shape, SmallInteger type,
-                           const std::string& model_path) {
-  const int per_byte = 8 / type.bits;
-  const Tensor packed = read_elements(
-      tensor, {DType::UInt8, {divide_up(element_count(shape), per_byte)}}, model_path);
+Tensor unpacked(const Tensor& packed, const TensorType& type) {
+  const int bits = bit_width_of(type.dtype);
   const auto bytes = packed.elements<std::uint8_t>();
-  const int levels = 1 << type.bits;
-  Tensor wide({type.dtype(), shape});
-  for (std::size_t i = 0; std::uint8_t & element : wide.elements<std::uint8_t>()) {
-    const int code = bytes[i / per_byte] >> (i % per_byte * type.bits) & (levels - 1);
-    element = static_cast<std::uint8_t>(code > type.highest() ? code - levels : code);
-    ++i;
+  const int levels = 1 << bits;
+  const int highest = range_of_small(type.dtype).highest;
+  Tensor wide(type);
+  for (std::size_t bit = 0; std::uint8_t & element : wide.elements<std::uint8_t>()) {
+    const int code = bytes[bit / 8] >> bit % 8 & (levels - 1);
+    element = static_cast<std::uint8_t>(code > highest ? code - levels : code);
+    bit += bits;
   }
   return wide;
 }
 
-}  // namespace
-
-std::optional<SmallInteger> small_integer_of_code(std::int64_t code) {
-  if (code == 21 || code == 22) return SmallInteger{4, code == 22};
-  if (code == 25 || code == 26) return SmallInteger{2, code == 26};
-  return std::nullopt;
-}
-
-DType dtype_of_code(std::int64_t code) {
-  if (code >= 0 && code < std::ssize(dtype_codes) && dtype_codes[code]) return *dtype_codes[code];
-  constexpr std::array others = {
-      "complex64",  "complex128",     "",      "float8e4m3fn", "float8e4m3fnuz",
-      "float8e5m2", "float8e5m2fnuz", "uint4", "int4",         "float4e2m1",
-      "float8e8m0", "uint2",          "int2",  "float6e2m3",   "float6e3m2"};
-  const bool is_known = code >= 14 && code < 14 + std::ssize(others);
-  throw Error("unsupported dtype ", is_known ? others[code - 14] : cat("number ", code))
-      .as(Error::Kind::UnsupportedOp);
-}
-
-Tensor read_tensor(const Message& tensor, const std::string& model_path) {
+Tensor read_checked(const Message& tensor, const std::string& model_path, bool unpacks) {
   try {
     const Shape shape = tensor.integers(TensorProto::dims);
     check_shape(shape);
-    const std::int64_t code = tensor.integer(TensorProto::data_type);
-    if (const std::optional<SmallInteger> small = small_integer_of_code(code))
-      return read_small_integers(tensor, shape, *small, model_path);
-    return read_elements(tensor, {dtype_of_code(code), shape}, model_path);
+    const TensorType type{dtype_of_code(tensor.integer(TensorProto::data_type)), shape};
+    const int bits = bit_width_of(type.dtype);
+    if (bits >= 8) return read_elements(tensor, type, model_path);
+    const Tensor packed =
+        read_elements(tensor, {DType::UInt8, {divide_up(type.count(), 8 / bits)}}, model_path);
+    return unpacks ? unpacked(packed, type) : packed;
   } catch (Error& error) {
     if (const std::string name = tensor.text(TensorProto::name); !name.empty())
       error.within(cat("tensor '", name, "'"));
     throw;
   }
+}
+
+}  // namespace
+
+DType dtype_of_code(std::int64_t code) {
+  if (code >= 0 && code < std::ssize(dtype_codes) && dtype_codes[code]) return *dtype_codes[code];
+  const std::map<std::int64_t, std::string> others = {
+      {14, "complex64"}, {15, "complex128"}, {27, "float6e2m3"}, {28, "float6e3m2"}};
+  throw Error("unsupported dtype ", others.contains(code) ? others.at(code) : cat("number ", code))
+      .as(Error::Kind::UnsupportedOp);
+}
+
+Tensor read_tensor(const Message& tensor, const std::string& model_path) {
+  return read_checked(tensor, model_path, true);
+}
+
+Tensor read_packed_bytes(const Message& tensor, const std::string& model_path) {
+  return read_checked(tensor, model_path, false);
 }
 
 Tensor read_sparse_tensor(const Message& sparse, const std::string& model_path) {

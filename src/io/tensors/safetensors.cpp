@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/small_types.h"
 #include "core/unicode.h"
 #include "io/document/json_reader.h"
 #include "io/tensors/formats.h"
@@ -22,13 +23,26 @@ struct Slot {
   std::uint64_t end = 0;
 };
 
+constexpr auto float8_codes =
+    std::to_array<std::pair<DType, std::string_view>>({{DType::Float8E4M3, "F8_E4M3"},
+                                                       {DType::Float8E4M3UZ, "F8_E4M3FNUZ"},
+                                                       {DType::Float8E5M2, "F8_E5M2"},
+                                                       {DType::Float8E5M2UZ, "F8_E5M2FNUZ"},
+                                                       {DType::Float8E8M0, "F8_E8M0"}});
+
 std::string code_of(DType dtype) {
+  for (const auto& [own, code] : float8_codes) {
+    if (own == dtype) return std::string(code);
+  }
   if (dtype == DType::Bool) return "BOOL";
   if (dtype == DType::BFloat16) return "BF16";
   return cat(is_float(dtype) ? 'F' : is_signed_integer(dtype) ? 'I' : 'U', size_of(dtype) * 8);
 }
 
 DType dtype_with_code(const std::string& code) {
+  for (const auto& [dtype, own] : float8_codes) {
+    if (own == code) return dtype;
+  }
   for (const DType dtype : all_dtypes) {
     if (dtype != DType::String && code_of(dtype) == code) return dtype;
   }
@@ -127,7 +141,11 @@ StoredTensors read_safetensors(const TensorFile& file) {
   return tensors;
 }
 
-Pieces write_safetensors(const std::vector<NamedTensor>& tensors) {
+Pieces write_safetensors(const std::vector<NamedTensor>& given) {
+  std::vector<NamedTensor> tensors = given;
+  for (auto& [name, tensor] : tensors) {
+    if (bit_width_of(tensor.dtype()) < 8) tensor = widened(tensor);
+  }
   // With the widest elements first, every tensor is aligned. The header keeps the given order.
   std::vector<std::size_t> order(tensors.size());
   std::iota(order.begin(), order.end(), 0);

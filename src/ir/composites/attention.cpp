@@ -30,7 +30,8 @@ Attention::Stages Attention::stages(const Inputs& inputs) const {
   const Value lowest = scalar_like(scores, -infinity);
   const Value hidden = seen ? select(*seen, biased, lowest) : biased;
   if (!zeroes_blind_queries || (!inputs[Mask] && !inputs[Bias])) {
-    const Value weights = softmax(hidden, hidden.rank() - 1);
+    Value weights = softmax(hidden, hidden.rank() - 1);
+    if (zeroes_nan_weights) weights = masked(equal(weights, weights), weights);
     return {matmul(weights, *inputs[Values]), scores, capped, hidden, weights};
   }
   // The scores of a blind query stay finite, which keeps NaN from the gradients.

@@ -24,6 +24,7 @@ struct Attention {
   double softcap = 0;      ///< If positive, the scores become tanh(scores / softcap) * softcap.
   /// A query that sees no key gives zeros. Otherwise it gives NaN, as a plain softmax does.
   bool zeroes_blind_queries = true;
+  bool zeroes_nan_weights = false;  ///< PyTorch deals with such a query in this way.
 
   Stages stages(const Inputs& inputs) const;
   std::vector<Value> decompose(const Inputs& inputs) const { return {stages(inputs).result}; }

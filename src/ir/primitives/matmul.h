@@ -8,6 +8,9 @@ namespace tsrun::prim {
 struct MatMul {
   static constexpr std::string_view name = "matmul";
 
+  /// If the right operand is quantised weights, a device may round the left one to 8 bits.
+  bool may_round_left = false;
+
   ValueType infer(InputTypes in) const {
     ValueType type = *in[0];
     type.shape.back() = in[1]->shape.back();
@@ -20,7 +23,7 @@ struct MatMul {
     const double flops = 2 * at.count() * at(at.inputs[0]->shape.back());
     return {.flops = flops, .product_flops = flops, .launches = 1};
   }
-  std::string print() const { return {}; }
+  std::string print() const { return may_round_left ? "rounded" : ""; }
   bool operator==(const MatMul&) const = default;
 };
 

@@ -25,7 +25,7 @@ Datum lower_matmul(Call& call) {
   const Value left = as_matrix(a, 0, "transpose_a");
   const Value right = as_matrix(b, 1, "transpose_b");
   try {
-    const Value product = matmul(left, right);
+    const Value product = matmul(left, right, call.integer("accuracy_level") == 4);
     Dims shape = product.shape();
     if (a.rank() == 1) shape.erase(shape.end() - 2);
     if (b.rank() == 1) shape.pop_back();
@@ -65,14 +65,15 @@ Datum determinant(Call& call) {
 }  // namespace
 
 void add_linear_ops(Registry& ops) {
-  ops.add({.name = "matmul",
-           .aliases = {"mat_mul"},
-           .doc =
-               "a @ b: the product of the matrices in the last two axes. Leading axes broadcast, "
-               "and a vector is one row on the left or one column on the right.",
-           .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers),
-                      flag("transpose_a"), flag("transpose_b")},
-           .lower = lower_matmul});
+  ops.add(
+      {.name = "matmul",
+       .aliases = {"mat_mul"},
+       .doc = "a @ b: the product of the matrices in the last two axes. Leading axes broadcast, "
+              "and a vector is one row on the left or one column on the right. If b comes from "
+              "dequantize, an accuracy_level of 4 lets the CPU round a to 8 bits, in groups of 32.",
+       .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers), flag("transpose_a"),
+                  flag("transpose_b"), integer("accuracy_level").keyword().otherwise(0)},
+       .lower = lower_matmul});
   ops.add({.name = "det",
            .doc = "The determinant of each matrix.",
            .params = {tensor("input", dtypes::floats)},

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "core/non_finite.h"
+#include "ir/small_types.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
 #include "ops/library/selection.h"
@@ -15,6 +16,13 @@ using dtypes::bools;
 using dtypes::ordered;
 
 Value cast_to(Call& call, DType dtype) {
+  if (is_small(dtype) && stated_dtype(call.datum("x")) != dtype) {
+    const bool is_exact = stated_dtype(call.datum("x")).value_or(DType::String) != DType::String;
+    return cast_small(is_exact
+                          ? call.tensor("x")
+                          : cast_to(call, is_small_float(dtype) ? DType::Float32 : DType::Int32),
+                      dtype, call.flag("saturate"));
+  }
   // A literal is cast from its full width: cast(0.1, float64) is not float32's 0.1.
   if (call.datum("x").is_bare && dtype != DType::String) return cast(call.datum("x").value, dtype);
   const std::optional<Literal> literal = as_literal(call.datum("x"));
@@ -26,11 +34,17 @@ Value cast_to(Call& call, DType dtype) {
   return call.builder().constant(call.builder().read(cast(wide, dtype)));
 }
 
+constexpr DTypeSet whole_bytes = {
+    [](DType t) { return t != DType::String && bit_width_of(t) >= 8; },
+    "a bool or a number of at least 8 bits"};
+
 Datum bitcast(Call& call) {
   const Value x = call.tensor("x");
-  const ValueType type{call.dtype("dtype", ordered), x.shape()};
+  const ValueType type{call.dtype("dtype", whole_bytes), x.shape()};
   if (size_of(type.dtype) != size_of(x.dtype()))
     throw call.error("dtype", "must be as wide as ", x.dtype(), ", which ", type.dtype, " is not");
+  if (is_small(type.dtype) || is_small(x.dtype()))
+    return with_dtype(cast(with_dtype(x, held_as(x.dtype())), held_as(type.dtype)), type.dtype);
   if (type.dtype == x.dtype() || (!is_float(type.dtype) && !is_float(x.dtype())))
     return cast(x, type.dtype);
   return stop_gradient(
@@ -93,10 +107,11 @@ void add_logic_ops(Registry& ops) {
        .params = {tensor("condition", bools).apart(), tensor("x").or_none(), tensor("y").or_none()},
        .lower = where});
   ops.add({.name = "cast",
-           .doc =
-               "x in another dtype. Float to integer truncates and saturates, and NaN gives 0. "
-               "Integer to integer wraps around. To bool is x != 0. A string is a number's text.",
-           .params = {tensor("x"), dtype("dtype")},
+           .doc = "x in another dtype. Float to integer truncates and saturates, and NaN gives 0. "
+                  "Integer to integer wraps around. To bool is x != 0. A string is a number's "
+                  "text. What is too large for a float of 8 bits becomes its largest number, or "
+                  "without `saturate` infinity or NaN.",
+           .params = {tensor("x"), dtype("dtype"), flag("saturate").keyword().otherwise(true)},
            .lower = [](Call& call) { return cast_to(call, call.dtype("dtype")); }});
   ops.add({.name = "as_float",
            .doc = "x if it is a float, and otherwise x as float64.",
@@ -107,7 +122,7 @@ void add_logic_ops(Registry& ops) {
            }});
   ops.add({.name = "bitcast",
            .doc = "The bits of x, read as another dtype of the same width.",
-           .params = {tensor("x", ordered), dtype("dtype")},
+           .params = {tensor("x", whole_bytes), dtype("dtype")},
            .lower = bitcast});
   ops.add({.name = "widen",
            .doc = "x as float32 if it is float16 or bfloat16, and otherwise x.",
@@ -118,10 +133,11 @@ void add_logic_ops(Registry& ops) {
        .doc = "Undoes widen: a float x takes the dtype of `like` if that is float16 or bfloat16.",
        .params = {tensor("x"), tensor("like").apart()},
        .lower = [](Call& call) { return narrow_like(call.tensor("x"), call.tensor("like")); }});
-  ops.add({.name = "cast_like",
-           .doc = "x in the dtype of another tensor.",
-           .params = {tensor("x"), tensor("like").apart()},
-           .lower = [](Call& call) { return cast_to(call, call.tensor("like").dtype()); }});
+  ops.add(
+      {.name = "cast_like",
+       .doc = "x in the dtype of another tensor.",
+       .params = {tensor("x"), tensor("like").apart(), flag("saturate").keyword().otherwise(true)},
+       .lower = [](Call& call) { return cast_to(call, call.tensor("like").dtype()); }});
 }
 
 }  // namespace tsrun

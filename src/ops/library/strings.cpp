@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "core/memory.h"
+#include "core/small_types.h"
 #include "core/unicode.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
@@ -115,7 +116,8 @@ Datum string_join(Call& call) {
 Value cast_any(Value x, DType dtype) {
   if (x.dtype() == dtype || (x.dtype() != DType::String && dtype != DType::String))
     return cast(x, dtype);
-  if (dtype == DType::String) return make_strings("as_string", {widen(x)}, number_text);
+  if (dtype == DType::String)
+    return make_strings("as_string", {widen(cast(x, widened(x.dtype())))}, number_text);
   const DType wide = is_float(dtype)          ? DType::Float64
                      : dtype == DType::UInt64 ? dtype
                                               : DType::Int64;

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/non_finite.h"
+#include "core/small_types.h"
 #include "core/unicode.h"
 #include "io/tensors/tensor_text.h"
 
@@ -95,16 +96,17 @@ std::optional<std::string> compare(const Tensor& got, const Literal& want, Toler
   Tensor wanted;
   try {
     // In the result's own dtype, so that the text which tsrun printed passes at any tolerance.
-    wanted = convert(want, got.dtype());
+    wanted = widened(convert(want, got.dtype()));
   } catch (const Error& error) {
     return cat("it is ", got.dtype(), ", which the expected value is not: ", error.message());
   }
+  const Tensor wide = widened(got);
   std::int64_t wrong = 0;
   std::int64_t worst = 0;
   double worst_excess = 1;
   const std::int64_t count = got.count();
   for (std::int64_t i = 0; i < count; ++i) {
-    const double off = excess_at(got, wanted, i, tolerance);
+    const double off = excess_at(wide, wanted, i, tolerance);
     wrong += off > 1 ? 1 : 0;
     if (off > worst_excess) std::tie(worst, worst_excess) = std::pair(i, off);
   }

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/cpu/attention_task.h"
+#include "kernels/cpu/thread_pool.h"
+
+namespace tsrun::cpu {
+
+/// softmax(query @ key * scale + bias) @ values, for a batch of heads. No size is 0.
+struct AttentionShape {
+  Ints batch;
+  AttentionForm form;
+  Strided
+      query;  ///< [batch..., queries, depth], of floats of at most 32 bits, as are the next three.
+  Strided key;                  ///< [batch..., depth, keys]
+  Strided values;               ///< [batch..., keys, value depth]
+  std::optional<Strided> bias;  ///< [batch..., queries, keys]
+  std::optional<Strided> mask;  ///< The same, of bools.
+  Strided result;               ///< float32 [batch..., queries, value depth]
+};
+
+struct AttentionOperands {
+  const std::byte* query;
+  const std::byte* key;
+  const std::byte* values;
+  const std::byte* bias;
+  const std::byte* mask;
+  double scale;
+  std::byte* result;
+};
+
+/// It stores only a block of the scores at a time, and passes over keys that no query of a block
+/// sees. The bits are the same at any batch or number of threads.
+void run_attention(const AttentionShape& shape, const AttentionOperands& operands,
+                   ThreadPool& pool);
+
+}  // namespace tsrun::cpu

@@ -1,0 +1,504 @@
+#include "kernels/cpu/simd/elements.h"
+#include "kernels/cpu/simd/exponential.h"
+#include "kernels/cpu/simd/kernel_set.h"
+#include "kernels/cpu/simd/tile.h"
+#include "kernels/cpu/simd/windows.h"
+
+// Attention, a block of keys at a time. The scores are transposed: each lane has a query of its
+// own, so that the softmax never works across lanes, and keys and values need no rearranging. The
+// softmax is "online": when a query's largest score grows, what it has summed so far is scaled
+// down.
+
+namespace tsrun::cpu::TSRUN_ISA {
+namespace {
+
+constexpr std::int64_t width = lanes<float>;
+constexpr std::int64_t panel = panel_columns<float>;
+constexpr std::int64_t block_keys = 96;
+
+/// A key that far below the largest score gets no weight. That keeps subnormals away.
+constexpr float negligible = -70;
+
+constexpr std::int64_t round_up(std::int64_t count, std::int64_t unit) {
+  return (count + unit - 1) / unit * unit;
+}
+
+/// exp(x), for x up to 0.
+inline Floats weight_of(Floats x) {
+  const Nearest<Floats> n = nearest(x, 1 / ln2);
+  const Floats fraction = expm1_near_zero(multiply_add(n.value, splat<float>(-ln2), x));
+  const Floats scale = power_of_two(n.low_bits);
+  return x < negligible ? Floats{} : multiply_add(fraction, scale, scale);
+}
+
+/// A NaN may be missed, since it spoils the sum anyway.
+constexpr auto better = [](auto a, auto b) { return a > b ? a : b; };
+constexpr auto plus = [](auto a, auto b) { return a + b; };
+
+/// A hidden key is so whatever its score.
+inline Floats biased(Floats scores, Floats bias) {
+  return bias == -infinity ? bias : scores + bias;
+}
+
+inline Floats capped(Floats scores, float softcap) { return tanh(scores / softcap) * softcap; }
+
+/// What to take from the scores. A query that has seen no key must not get NaN.
+inline Floats shift_for(Floats largest) { return largest == -infinity ? Floats{} : largest; }
+
+/// NaN if there is one. `count` is whole vectors.
+float largest_magnitude(const float* values, std::int64_t count) {
+  Ints largest{};
+  for (std::int64_t i = 0; i < count; i += width)
+    largest = better(largest, bits_as<Ints>(magnitude(load(values + i))));
+  return bits_as<float>(across_lanes(largest, better));
+}
+
+inline MatrixView transposed(const MatrixView& matrix) {
+  return {matrix.data, matrix.dtype, matrix.offset, matrix.column_stride, matrix.row_stride};
+}
+
+/// A part of a matrix.
+struct Block {
+  std::int64_t row;
+  std::int64_t column;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+void copy_block(void* out, std::int64_t out_stride, const MatrixView& matrix, const Block& block,
+                std::int64_t element_bytes) {
+  const std::int64_t to_strides[] = {out_stride, 1};
+  const std::int64_t from_strides[] = {matrix.row_stride, matrix.column_stride};
+  const std::int64_t extents[] = {block.rows, block.columns};
+  copy_box(out, to_strides, matrix.data + matrix.position(block.row, block.column) * element_bytes,
+           from_strides, extents, element_bytes);
+}
+
+/// As float32. `spare` has as much room as `out`.
+void load_block(float* out, std::int64_t out_stride, const MatrixView& matrix, const Block& block,
+                float* spare) {
+  if (matrix.dtype == DType::Float32) return copy_block(out, out_stride, matrix, block, 4);
+  copy_block(spare, block.columns, matrix, block, 2);
+  const MapLoop widen_row = find_cast_loop(matrix.dtype, DType::Float32);
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    widen_row(out + row * out_stride, reinterpret_cast<std::uint16_t*>(spare) + row * block.columns,
+              nullptr, nullptr, block.columns);
+  }
+}
+
+/// Hands out parts of a task's scratch memory, or without any only counts them.
+class Arena {
+ public:
+  explicit Arena(float* memory) : memory_(memory) {}
+  float* take(std::int64_t count) {
+    const std::int64_t first = taken_;
+    taken_ += round_up(count, 16) + 16;
+    return memory_ != nullptr ? memory_ + first : nullptr;
+  }
+  std::int64_t taken() const { return taken_; }
+
+ private:
+  float* memory_;
+  std::int64_t taken_ = 0;
+};
+
+template <class Buffers>
+Buffers buffers_for(const AttentionTask& task) {
+  Arena counted(nullptr);
+  Buffers(task, counted);
+  Arena arena(task.scratch(counted.taken()));
+  return {task, arena};
+}
+
+/// Writes the bias, the mask and causality as one bias [keys, queries], whose rows are `stride`
+/// apart.
+void load_bias(float* out, std::int64_t stride, const AttentionTask& task, const Block& block,
+               float* spare) {
+  if (task.bias.data != nullptr) {
+    load_block(out, stride, transposed(task.bias), block, spare);
+  } else {
+    for (std::int64_t i = 0; i < block.rows * stride; ++i) out[i] = 0;
+  }
+  if (task.mask.data != nullptr) {
+    copy_block(spare, stride, transposed(task.mask), block, 1);
+    const auto* __restrict seen = reinterpret_cast<const Flag*>(spare);
+    for (std::int64_t i = 0; i < block.rows * stride; ++i)
+      out[i] = seen[i] != 0 ? out[i] : -infinity;
+  }
+  for (std::int64_t row = 0; task.form.is_causal && row < block.rows; ++row) {
+    const std::int64_t earlier = minimum(block.row + row - block.column, block.columns);
+    for (std::int64_t query = 0; query < earlier; ++query) out[row * stride + query] = -infinity;
+  }
+}
+
+inline Floats normalised(Floats sums, Floats total, const AttentionForm& form) {
+  const Ints is_cleared = ((total == 0) & (form.zeroes_blind_queries ? -1 : 0)) |
+                          (is_nan_lane(total) & (form.zeroes_nan_weights ? -1 : 0));
+  return is_cleared ? Floats{} : sums / total;
+}
+
+/// out [rows, Vectors] = left [rows, depth] @ right [depth, Vectors]. The last two are panels.
+template <int Vectors, int Rows = strip_rows<float>>
+[[gnu::always_inline]] inline void multiply_panel(const BlockProduct& product,
+                                                  std::int64_t row = 0) {
+  // A strip of a row or two would wait for its loads, so it shares the rows of the one before.
+  for (std::int64_t rest = product.rows - row;
+       rest >= Rows && (Rows < 5 || rest - Rows > 2 || rest == Rows); rest -= Rows, row += Rows) {
+    Tile<float, Rows, Vectors> tile;
+    const float* left = static_cast<const float*>(product.left) + row * product.left_row_stride;
+    const auto* right = static_cast<const float*>(product.right);
+#pragma GCC unroll 4
+    for (std::int64_t d = 0; d < product.depth; ++d)
+      tile.add(left + d * product.left_depth_stride, product.left_row_stride, right + d * panel, 0);
+    tile.write(product, static_cast<float*>(product.result) + row * panel);
+  }
+  if constexpr (Rows > 1) multiply_panel<Vectors, Rows == 6 ? 4 : Rows - 1>(product, row);
+}
+
+/// Many queries, in panels.
+class QueryLanes {
+ public:
+  explicit QueryLanes(const AttentionTask& task)
+      : task_(task), form_(task.form), at_(buffers_for<Buffers>(task)) {}
+
+  void run() {
+    load_queries();
+    const std::int64_t end =
+        form_.is_causal ? minimum(form_.keys, task_.first_query + task_.queries) : form_.keys;
+    for (std::int64_t first = 0; first < end; first += block_keys) {
+      keys_ = {first, 0, minimum(block_keys, form_.keys - first), 0};
+      has_keys_ = false;
+      for (std::int64_t query = 0; query < task_.queries; query += panel) attend(query);
+    }
+    for (std::int64_t query = 0; query < task_.queries; query += panel) finish(query);
+  }
+
+ private:
+  struct Buffers {
+    Buffers(const AttentionTask& task, Arena& arena) {
+      const std::int64_t padded = round_up(task.queries, panel);
+      const auto [depth, value_depth] = std::pair(task.form.depth, task.form.value_depth);
+      queries = arena.take(padded * depth);
+      sums = arena.take(padded * value_depth);
+      largest = arena.take(padded);
+      total = arena.take(padded);
+      keys = arena.take(block_keys * depth);
+      values = arena.take(block_keys * value_depth);
+      scores = arena.take(block_keys * panel);
+      bias = arena.take(block_keys * panel);
+      spare = arena.take(block_keys * maximum(panel, maximum(depth, value_depth)));
+    }
+    float* queries;  ///< [panel, depth, query]
+    float* sums;     ///< [panel, value depth, query]
+    float* largest;
+    float* total;
+    float* keys;    ///< [key, depth]
+    float* values;  ///< [key, value depth]
+    float* scores;  ///< [key, query]
+    float* bias;    ///< The same, or [key] if all queries share it.
+    float* spare;
+  };
+  enum class Bias : std::uint8_t { None, ByKey, ByQuery };
+
+  std::int64_t count_from(std::int64_t query) const {
+    return minimum(panel, task_.queries - query);
+  }
+
+  void load_queries() {
+    const std::int64_t padded = round_up(task_.queries, panel);
+    __builtin_memset(at_.queries, 0, padded * form_.depth * sizeof(float));
+    for (std::int64_t query = 0; query < task_.queries; query += panel) {
+      load_block(at_.queries + query * form_.depth, panel, transposed(task_.query),
+                 {0, task_.first_query + query, form_.depth, count_from(query)}, at_.spare);
+    }
+    for (std::int64_t i = 0; i < padded * form_.depth; i += width)
+      store(at_.queries + i,
+            in_doubles([&](Doubles x) { return x * task_.scale; }, load(at_.queries + i)));
+    __builtin_memset(at_.sums, 0, padded * form_.value_depth * sizeof(float));
+    for (std::int64_t i = 0; i < padded; ++i) at_.largest[i] = -infinity, at_.total[i] = 0;
+  }
+
+  void load_keys() {
+    if (has_keys_) return;
+    has_keys_ = true;
+    load_block(at_.keys, form_.depth, transposed(task_.key),
+               {keys_.row, 0, keys_.rows, form_.depth}, at_.spare);
+    load_block(at_.values, form_.value_depth, task_.values,
+               {keys_.row, 0, keys_.rows, form_.value_depth}, at_.spare);
+  }
+
+  Bias prepare_bias(std::int64_t query) {
+    const std::int64_t first = task_.first_query + query;
+    const bool is_cut = form_.is_causal && keys_.row + keys_.rows - 1 > first;
+    if (!is_cut && task_.bias.data == nullptr && task_.mask.data == nullptr) return Bias::None;
+    if (!is_cut && task_.bias.row_stride == 0 && task_.mask.row_stride == 0) {
+      load_bias(at_.bias, 1, task_, {keys_.row, first, keys_.rows, 1}, at_.spare);
+      bool is_plain = true;
+      for (std::int64_t key = 0; key < keys_.rows; ++key) is_plain &= at_.bias[key] == 0;
+      return is_plain ? Bias::None : Bias::ByKey;
+    }
+    const std::int64_t count = count_from(query);
+    load_bias(at_.bias, panel, task_, {keys_.row, first, keys_.rows, count}, at_.spare);
+    for (std::int64_t key = 0; count < panel && key < keys_.rows; ++key) {
+      for (std::int64_t lane = count; lane < panel; ++lane)
+        at_.bias[key * panel + lane] = -infinity;
+    }
+    return Bias::ByQuery;
+  }
+
+  /// Whether the bias leaves none of these keys any weight. A mask is often a large negative
+  /// number, so this compares it with a bound on the scores.
+  bool hides_all(Bias bias, std::int64_t query) {
+    if (bias == Bias::None) return false;
+    const std::int64_t count = keys_.rows * (bias == Bias::ByKey ? 1 : panel);
+    if (!(at_.bias[count - 1] < negligible)) return false;
+    for (std::int64_t i = count; i % width != 0; ++i) at_.bias[i] = -infinity;
+    Floats highest = splat(-infinity);
+    for (std::int64_t i = 0; i < count; i += width) highest = larger(highest, load(at_.bias + i));
+    if (!any(highest != -infinity)) return true;
+    if (any(~(highest < negligible))) return false;
+    load_keys();
+    const std::int64_t elements = keys_.rows * form_.depth;
+    for (std::int64_t i = elements; i % width != 0; ++i) at_.keys[i] = 0;
+    const float reach =
+        across_lanes(highest, better) +
+        2 * static_cast<float>(form_.depth) * largest_magnitude(at_.keys, elements) *
+            largest_magnitude(at_.queries + query * form_.depth, panel * form_.depth);
+    bool is_hidden = true;
+    for (std::int64_t lane = 0; lane < count_from(query); ++lane)
+      is_hidden &= reach - at_.largest[query + lane] < 2 * negligible;
+    return is_hidden;
+  }
+
+  template <int Vectors = panel_vectors<float>>
+  void attend(std::int64_t query) {
+    if constexpr (Vectors > 1) {
+      if (count_from(query) <= (Vectors - 1) * width) return attend<Vectors - 1>(query);
+    }
+    if (form_.is_causal && keys_.row >= task_.first_query + query + count_from(query)) return;
+    const Bias bias = prepare_bias(query);
+    if (hides_all(bias, query)) return;
+    load_keys();
+    multiply<Vectors>({.rows = keys_.rows,
+                       .depth = form_.depth,
+                       .left = at_.keys,
+                       .left_row_stride = form_.depth,
+                       .left_depth_stride = 1,
+                       .right = at_.queries + query * form_.depth,
+                       .result = at_.scores});
+    adjust_scores<Vectors>(bias);
+    weigh<Vectors>(query);
+    multiply<Vectors>({.rows = form_.value_depth,
+                       .depth = keys_.rows,
+                       .left = at_.values,
+                       .left_row_stride = 1,
+                       .left_depth_stride = form_.value_depth,
+                       .right = at_.scores,
+                       .result = at_.sums + query * form_.value_depth,
+                       .adds = true});
+  }
+
+  template <int Vectors>
+  [[gnu::noinline, gnu::flatten]] static void multiply(BlockProduct product) {
+    product.result_row_stride = panel;
+    multiply_panel<Vectors>(product);
+  }
+
+  template <int Vectors, class Change>
+  void change_scores(const Change& change) const {
+    float* scores = at_.scores;
+    for (std::int64_t key = 0, keys = keys_.rows; key < keys; ++key, scores += panel) {
+      for (int v = 0; v < Vectors; ++v)
+        store(scores + v * width, change(load(scores + v * width), key, v));
+    }
+  }
+
+  template <int Vectors>
+  void adjust_scores(Bias kind) const {
+    const float* bias = at_.bias;
+    if (const float softcap = form_.softcap; softcap > 0)
+      change_scores<Vectors>([=](Floats x, std::int64_t, int) { return capped(x, softcap); });
+    if (kind == Bias::ByKey)
+      change_scores<Vectors>(
+          [=](Floats x, std::int64_t key, int) { return biased(x, splat(bias[key])); });
+    if (kind == Bias::ByQuery) {
+      change_scores<Vectors>([=](Floats x, std::int64_t key, int v) {
+        return biased(x, load(bias + key * panel + v * width));
+      });
+    }
+  }
+
+  /// Turns the scores into weights, on the scale of the largest so far.
+  template <int Vectors>
+  [[gnu::noinline, gnu::flatten]] void weigh(std::int64_t query) const {
+    Floats largest[Vectors];
+    Floats shift[Vectors];
+    Floats total[Vectors] = {};
+    for (int v = 0; v < Vectors; ++v) largest[v] = load(at_.largest + query + v * width);
+    for (std::int64_t key = 0; key < keys_.rows; ++key) {
+      for (int v = 0; v < Vectors; ++v)
+        largest[v] = better(load(at_.scores + key * panel + v * width), largest[v]);
+    }
+    for (int v = 0; v < Vectors; ++v) shift[v] = shift_for(largest[v]);
+    change_scores<Vectors>([&](Floats x, std::int64_t, int v) {
+      const Floats weight = weight_of(x - shift[v]);
+      total[v] += weight;
+      return weight;
+    });
+    for (int v = 0; v < Vectors; ++v) {
+      const std::int64_t first = query + v * width;
+      const Floats factor = weight_of(load(at_.largest + first) - shift[v]);
+      store(at_.total + first, load(at_.total + first) * factor + total[v]);
+      store(at_.largest + first, largest[v]);
+      if (keys_.row == 0 || !any(factor != 1)) continue;
+      float* sums = at_.sums + query * form_.value_depth + v * width;
+      for (std::int64_t d = 0; d < form_.value_depth; ++d)
+        store(sums + d * panel, load(sums + d * panel) * factor);
+    }
+  }
+
+  void finish(std::int64_t query) const {
+    float* sums = at_.sums + query * form_.value_depth;
+    for (std::int64_t lane = 0; lane < count_from(query); lane += width) {
+      const Floats total = load(at_.total + query + lane);
+      for (std::int64_t d = 0; d < form_.value_depth; ++d)
+        store(sums + d * panel + lane, normalised(load(sums + d * panel + lane), total, form_));
+    }
+    const std::int64_t to_strides[] = {task_.result_row_stride, task_.result_column_stride};
+    const std::int64_t from_strides[] = {1, panel};
+    const std::int64_t extents[] = {count_from(query), form_.value_depth};
+    copy_box(task_.result + query * task_.result_row_stride, to_strides, sums, from_strides,
+             extents, 4);
+  }
+
+  const AttentionTask& task_;
+  const AttentionForm form_;
+  const Buffers at_;
+  Block keys_{};  ///< Only its rows.
+  bool has_keys_ = false;
+};
+
+/// One query, as in decoding. It reads float32 keys and values where they are.
+class LoneQuery {
+ public:
+  explicit LoneQuery(const AttentionTask& task)
+      : task_(task), form_(task.form), at_(buffers_for<Buffers>(task)) {}
+
+  void run(std::int64_t query) const {
+    const std::int64_t number = task_.first_query + query;
+    const std::int64_t keys = form_.is_causal ? minimum(form_.keys, number + 1) : form_.keys;
+    load_block(at_.query, 0, task_.query, {number, 0, 1, form_.depth}, at_.spare);
+    for (std::int64_t d = 0; d < form_.depth; ++d)
+      at_.query[d] = static_cast<float>(at_.query[d] * task_.scale);
+    for (std::int64_t first = 0; first < keys; first += block_keys)
+      score(number, first, minimum(block_keys, keys - first));
+    const Floats total = splat(weigh(keys));
+    for (std::int64_t first = 0; first < keys; first += block_keys) {
+      const Block block = {first, 0, minimum(block_keys, keys - first), form_.value_depth};
+      const auto [values, stride] = rows_of(task_.values, block);
+      find_multiply_kernels(DType::Float32)
+          ->by_panels({.rows = 1,
+                       .columns = block.columns,
+                       .depth = block.rows,
+                       .left = at_.scores + first,
+                       .left_depth_stride = 1,
+                       .right = values,
+                       .right_depth_stride = stride,
+                       .right_group_stride = panel,
+                       .result = at_.sums,
+                       .adds = first > 0});
+    }
+    for (std::int64_t d = form_.value_depth; d % width != 0; ++d) at_.sums[d] = 0;
+    for (std::int64_t d = 0; d < form_.value_depth; d += width)
+      store(at_.sums + d, normalised(load(at_.sums + d), total, form_));
+    for (std::int64_t d = 0; d < form_.value_depth; ++d)
+      task_.result[query * task_.result_row_stride + d * task_.result_column_stride] = at_.sums[d];
+  }
+
+ private:
+  struct Buffers {
+    Buffers(const AttentionTask& task, Arena& arena) {
+      const std::int64_t depth = maximum(task.form.depth, task.form.value_depth);
+      query = arena.take(depth);
+      sums = arena.take(depth);
+      scores = arena.take(task.form.keys);
+      bias = arena.take(block_keys);
+      rows = arena.take(block_keys * depth);
+      spare = arena.take(block_keys * depth);
+    }
+    float* query;
+    float* sums;
+    float* scores;
+    float* bias;
+    float* rows;
+    float* spare;
+  };
+  struct Rows {
+    const float* first;
+    std::int64_t stride;
+  };
+
+  Rows rows_of(const MatrixView& matrix, const Block& block) const {
+    if (matrix.dtype == DType::Float32 && matrix.column_stride == 1)
+      return {reinterpret_cast<const float*>(matrix.data) + matrix.position(block.row, 0),
+              matrix.row_stride};
+    load_block(at_.rows, block.columns, matrix, block, at_.spare);
+    return {at_.rows, block.columns};
+  }
+
+  /// Leaves -inf up to the end of the last vector.
+  [[gnu::flatten]] void score(std::int64_t query, std::int64_t first, std::int64_t count) const {
+    const Rows keys = rows_of(transposed(task_.key), {first, 0, count, form_.depth});
+    float* scores = at_.scores + first;
+    for (std::int64_t key = 0; key < round_up(count, width); key += 4) {
+      Floats sums[4] = {};
+      for_each_vector(form_.depth, [&](std::int64_t d, const auto& used) {
+        for (int i = 0; i < 4; ++i) {
+          const float* own = keys.first + minimum(key + i, count - 1) * keys.stride;
+          sums[i] = multiply_add(used.load(at_.query + d), used.load(own + d), sums[i]);
+        }
+      });
+      for (int i = 0; i < 4; ++i) scores[key + i] = across_lanes(sums[i], plus);
+    }
+    load_bias(at_.bias, 1, task_, {first, query, count, 1}, at_.spare);
+    for (std::int64_t key = count; key % width != 0; ++key) at_.bias[key] = -infinity;
+    for (std::int64_t key = 0; key < count; key += width) {
+      const Floats plain = load(scores + key);
+      store(scores + key,
+            biased(form_.softcap > 0 ? capped(plain, form_.softcap) : plain, load(at_.bias + key)));
+    }
+  }
+
+  /// Turns the scores into weights, and gives their sum.
+  float weigh(std::int64_t keys) const {
+    Floats largest = splat(-infinity);
+    for (std::int64_t key = 0; key < keys; key += width)
+      largest = better(load(at_.scores + key), largest);
+    const Floats shift = shift_for(splat(across_lanes(largest, better)));
+    Floats total{};
+    for (std::int64_t first = 0; first < keys; first += block_keys) {
+      Floats sum{};
+      for (std::int64_t key = first; key < minimum(first + block_keys, keys); key += width) {
+        const Floats weight = weight_of(load(at_.scores + key) - shift);
+        store(at_.scores + key, weight);
+        sum += weight;
+      }
+      total += sum;
+    }
+    return across_lanes(total, plus);
+  }
+
+  const AttentionTask& task_;
+  const AttentionForm form_;
+  const Buffers at_;
+};
+
+}  // namespace
+
+void attend(const AttentionTask& task) {
+  if (task.form.queries >= AttentionForm::fewest_for_lanes) return QueryLanes(task).run();
+  const LoneQuery lone(task);
+  for (std::int64_t query = 0; query < task.queries; ++query) lone.run(query);
+}
+
+}  // namespace tsrun::cpu::TSRUN_ISA

@@ -1,0 +1,164 @@
+#include "formats/precision/precision.h"
+
+#include <cmath>
+
+#include "formats/export/formula.h"
+#include "formats/precision/quantizer.h"
+
+namespace tsrun {
+namespace {
+
+/// Fewer save nothing worth their error.
+constexpr std::int64_t fewest_weights = 1024;
+
+std::int64_t count_finite(const Tensor& tensor) {
+  const Tensor wide =
+      convert(tensor, tensor.dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
+  const auto is_finite = [](auto x) { return std::isfinite(x); };
+  return wide.dtype() == DType::Float64 ? std::ranges::count_if(wide.elements<double>(), is_finite)
+                                        : std::ranges::count_if(wide.elements<float>(), is_finite);
+}
+
+bool is_large(const Operand& operand) {
+  return operand.literal && is_float(operand.literal->tensor.dtype()) &&
+         operand.literal->tensor.count() >= fewest_weights;
+}
+
+/// Old ONNX files had to list their weights among the inputs.
+void make_defaults_constant(Graph& graph) {
+  for (const NodeId id : std::vector(graph.inputs())) {
+    if (graph.format == "ONNX" && is_large(graph[id].as<Node::Input>()->fallback))
+      graph.fix_at_default(id);
+  }
+}
+
+/// Replaces each large literal for which `formula` gives something. Says whether there was one.
+bool replace_literals(Graph& graph,
+                      const std::function<Expr(const NodeWriter&, const Literal&)>& formula) {
+  const NodeId end = graph.size();
+  for (NodeId id = 0; id < end; ++id) {
+    Node node = graph[id];  // A copy, since adding nodes moves the others.
+    if (node.as<Node::Input>() != nullptr) continue;
+    const NodeWriter writer(graph, id);
+    change_operands(node, [&](Operand& operand) {
+      if (const Expr other = is_large(operand) ? formula(writer, *operand.literal) : Expr())
+        operand = other.operand();
+    });
+    graph[id].body = std::move(node.body);
+  }
+  return graph.size() > end;
+}
+
+/// Makes a node that takes the place of `id` for all its users, and has no body yet.
+NodeId add_stand_in(Graph& graph, NodeId id) {
+  Node node = graph[id];
+  node.body = Node::Invalid{};
+  node.role = Node::Role::Named;
+  while (graph.find(node.name)) node.name += "_float32";
+  return graph.add(std::move(node));
+}
+
+/// A 16-bit float in a literal, or named as the dtype of a result, becomes float32.
+bool widen_node(Node& node) {
+  bool has_changed = false;
+  change_operands(node, [&](Operand& operand) {
+    if (!operand.literal || !is_half(operand.literal->tensor.dtype())) return;
+    operand.literal->tensor = convert(operand.literal->tensor, DType::Float32);
+    has_changed = true;
+  });
+  auto* apply = std::get_if<Node::Apply>(&node.body);
+  for (std::size_t i = 0;
+       apply != nullptr && apply->op->name != "bitcast" && i < apply->arguments.size(); ++i) {
+    const std::optional<Literal>& name = apply->arguments[i].literal;
+    if (apply->op->params[i].kind != Param::Kind::DType || !name ||
+        name->tensor.dtype() != DType::String || name->tensor.count() != 1 ||
+        !is_half(dtype_named(name->tensor.string_at(0)).value_or(DType::Float32)))
+      continue;
+    apply->arguments[i] = Operand::text(name_of(DType::Float32));
+    has_changed = true;
+  }
+  return has_changed;
+}
+
+/// All that lies between the inputs and the outputs becomes float32.
+bool widen_graph(Graph& graph, const exporting::Formula& formula) {
+  std::map<NodeId, NodeId> stand_ins;
+  std::map<NodeId, DType> outputs;
+  for (const NodeId id : graph.inputs()) {
+    if (is_half(graph[id].as<Node::Input>()->type.dtype)) stand_ins[id] = add_stand_in(graph, id);
+  }
+  for (std::size_t i = 0; const std::string& name : formula.outputs) {
+    const DType dtype = formula.program[formula.program.outputs[i++]].type.dtype;
+    const std::optional<Port> port = graph.find(name);
+    if (!is_half(dtype) || (port && stand_ins.contains(port->node))) continue;
+    if (!port || port->result != Port::whole)
+      throw Error("cannot keep the dtype of '", name, "', which is one of several results")
+          .hint("give it a name of its own");
+    outputs[port->node] = dtype;
+    stand_ins[port->node] = add_stand_in(graph, port->node);
+  }
+  change_operands(graph, [&](Operand& operand) {
+    if (operand.kind == Operand::Kind::Port && stand_ins.contains(operand.port.node))
+      operand.port.node = stand_ins[operand.port.node];
+  });
+  bool has_changed = false;
+  for (NodeId id = 0; id < graph.size(); ++id)
+    has_changed |= graph[id].as<Node::Input>() == nullptr && widen_node(graph[id]);
+  for (const auto& [id, stand_in] : stand_ins) {
+    const bool is_output = outputs.contains(id);
+    if (is_output) graph[stand_in].body = graph[id].body;
+    const NodeWriter n(graph, is_output ? id : stand_in);
+    graph.define(n.node(),
+                 n.cast(n.use(is_output ? stand_in : id), is_output ? outputs[id] : DType::Float32)
+                     .operand());
+  }
+  return has_changed;
+}
+
+Expr stored_as(const NodeWriter& n, const ModelWeight& weight, DType dtype) {
+  const Tensor& value = weight.value;
+  if (!is_float(dtype))
+    return count_finite(value) == value.count() ? quantized(n, weight, bit_width_of(dtype))
+                                                : Expr();
+  const std::optional<Tensor> rounded =
+      value.dtype() != dtype ? rounded_to(value, dtype) : std::nullopt;
+  return rounded ? n.cast(*rounded, value.dtype()) : Expr();
+}
+
+void allow_rounded_activations(Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    auto* apply = std::get_if<Node::Apply>(&graph[id].body);
+    if (apply == nullptr || apply->op->name != "matmul") continue;
+    const std::vector<Param>& params = apply->op->params;
+    apply->arguments[std::ranges::find(params, "accuracy_level", &Param::name) - params.begin()] =
+        Operand::integer(4);
+  }
+}
+
+}  // namespace
+
+std::optional<Tensor> rounded_to(const Tensor& tensor, DType dtype) {
+  const Tensor rounded = convert(tensor, dtype);
+  return count_finite(rounded) == count_finite(tensor) ? std::optional(rounded) : std::nullopt;
+}
+
+bool change_precision(Graph& graph, const WeightStorage& precision, const ExportOptions& options) {
+  make_defaults_constant(graph);
+  const exporting::Formula formula =
+      exporting::lower_formula(graph, options, exporting::Flags::Fixed, true);
+  const std::vector<ModelWeight> weights = find_weights(formula.program);
+  const bool has_changed = replace_literals(graph, [&](const NodeWriter& n,
+                                                       const Literal& literal) {
+    const auto weight = std::ranges::find_if(weights, [&](const ModelWeight& own) {
+      return own.value.shape() == literal.tensor.shape() &&
+             takes_dtype(literal, own.value.dtype()) &&
+             identical(convert(literal, own.value.dtype()), own.value);
+    });
+    const bool is_widened = precision.dtype == DType::Float32 && is_half(literal.tensor.dtype());
+    return weight != weights.end() && !is_widened ? stored_as(n, *weight, precision.dtype) : Expr();
+  });
+  if (precision.may_round_activations) allow_rounded_activations(graph);
+  return (precision.dtype == DType::Float32 && widen_graph(graph, formula)) || has_changed;
+}
+
+}  // namespace tsrun

@@ -1,0 +1,249 @@
+#include "schedule/attention.h"
+
+#include <set>
+
+#include "ir/composites.h"
+#include "schedule/operands.h"
+
+namespace tsrun {
+namespace {
+
+using composite::Attention;
+using Place = OperandReader::Place;
+
+/// The axes that follow the batch in the space of an attention.
+enum Axis : std::uint8_t { Queries, Keys, Depth, ValueDepth, AxisCount };
+using Axes = std::pair<Axis, Axis>;
+
+/// Those of each input but the scale.
+constexpr std::array<Axes, 6> axes_of_input = {
+    {{Queries, Depth}, {Depth, Keys}, {Keys, ValueDepth}, {}, {Queries, Keys}, {Queries, Keys}}};
+constexpr Axes axes_of_result = {Queries, ValueDepth};
+
+Dims extents_of(const Composite& note) {
+  const Dims& values = note.operands[Attention::Values]->shape;
+  return joined(
+      part_of(note.shape, 0, std::ssize(note.shape) - 1),
+      {*(values.end() - 2), note.operands[Attention::Query]->shape.back(), note.shape.back()});
+}
+
+/// Leads to the elements of a tensor that broadcasts to the batch and those axes.
+Layout layout_over(const Dims& extents, const Dims& shape, Axes axes) {
+  const std::int64_t batch = std::ssize(extents) - AxisCount;
+  const Layout own =
+      broadcast_layout(shape, joined(part_of(extents, 0, batch),
+                                     {extents[batch + axes.first], extents[batch + axes.second]}));
+  Layout layout{0, joined(part_of(own.strides, 0, batch), Dims(AxisCount))};
+  layout.strides[batch + axes.first] = own.strides[batch];
+  layout.strides[batch + axes.second] = own.strides[batch + 1];
+  return layout;
+}
+
+/// The steps from the operands to the result. Empty if anything else uses what comes of the scores,
+/// which would then be stored anyway.
+std::optional<std::vector<ValueId>> steps_of(const FusionState& state, ValueId result,
+                                             const Composite& note) {
+  constexpr std::size_t most_steps = 128;
+  const Program& program = state.program;
+  const auto is_operand = [&](ValueId id) {
+    return std::ranges::any_of(
+        note.operands, [&](const auto& operand) { return operand && operand->storage == id; });
+  };
+  std::map<ValueId, int> uses = {{result, state.uses[result]}};
+  for (auto step = uses.rbegin(); step != uses.rend(); ++step) {
+    if (uses.size() > most_steps) return std::nullopt;
+    if (is_operand(step->first)) continue;
+    for (const ValueId input : program[step->first].inputs) ++uses[input];
+  }
+  std::vector<ValueId> steps;
+  std::set<ValueId> of_scores;
+  for (const auto& [id, count] : uses) {
+    const Instruction& step = program[id];
+    if (is_operand(id) || step.is_given()) continue;
+    steps.push_back(id);
+    const auto follows = [&](ValueId input) { return of_scores.contains(input); };
+    if (step.as<prim::MatMul>() == nullptr && std::ranges::none_of(step.inputs, follows)) continue;
+    if (count != state.uses[id] || !state.is_on_host(id) || step.type.dtype == DType::Int32)
+      return std::nullopt;
+    of_scores.insert(id);
+  }
+  const auto is_reached = [&](const auto& operand) {
+    return !operand || uses.contains(operand->storage);
+  };
+  return std::ranges::all_of(note.operands, is_reached) ? std::optional(steps) : std::nullopt;
+}
+
+bool is_one_number(const Program& program, ValueId value) {
+  return program[program.source_of(value)].type.count() == 1;
+}
+
+bool suits_kernel(const FusionState& state, ValueId result, const Composite& note) {
+  const auto& scale = note.operands[Attention::Scale];
+  const Dim depth = note.operands[Attention::Query]->shape.back();
+  return state.uses[result] > 0 && state.program[result].type.dtype == DType::Float32 &&
+         surely(depth > 0) && (!scale || is_one_number(state.program, scale->storage)) &&
+         steps_of(state, result, note);
+}
+
+/// Takes a layout of the input of a transpose to the places of the same elements in its result.
+bool pass_transpose(OperandReader& reader, std::size_t layout, const Program& program,
+                    ValueId transpose) {
+  const Ints& order = program[transpose].as<prim::Transpose>()->order;
+  const Dims strides = row_major_strides(program[transpose].type.shape);
+  Layout view{0, Dims(order.size())};
+  for (std::size_t axis = 0; axis < order.size(); ++axis) view.strides[order[axis]] = strides[axis];
+  return reader.compose(layout, program[program[transpose].inputs[0]].type.shape, view);
+}
+
+class AttentionBuilder {
+ public:
+  AttentionBuilder(FusionState& state, Kernel& kernel, const Composite& note)
+      : state_(state),
+        program_(state.program),
+        kernel_(kernel),
+        note_(note),
+        extents_(extents_of(note)),
+        reader_(state, kernel, extents_, extents_.size() - AxisCount) {}
+
+  AttentionKernel build(ValueId result) {
+    AttentionKernel built{*note_.op->as<Attention>()};
+    // All layouts begin before any view splits an axis.
+    const Place destination =
+        reader_.start(result, layout_over(extents_, note_.shape, axes_of_result));
+    std::map<Attention::Input, Place> places;
+    for (const auto input :
+         {Attention::Query, Attention::Key, Attention::Values, Attention::Bias, Attention::Mask}) {
+      if (const auto& operand = note_.operands[input])
+        places[input] = reader_.start(operand->storage,
+                                      layout_over(extents_, operand->shape, axes_of_input[input]));
+    }
+    if (kernel_.output != result)
+      pass_transpose(reader_, destination.layout, program_, kernel_.output);
+    for (auto& [input, place] : places) {
+      while (reader_.pass_view(place) || pass_widening(place) ||
+             (input <= Attention::Key && pass_factor(place, built))) {
+      }
+    }
+    if (const auto& scale = note_.operands[Attention::Scale])
+      add_factor(scale->storage, built.op.divides, built);
+    const auto operand = [&](Attention::Input input) -> std::optional<AttentionKernel::Operand> {
+      if (!places.contains(input)) return std::nullopt;
+      const auto [value, layout] = places[input];
+      return {{state_.add_input(kernel_, value), matrix_layout(layout, axes_of_input[input]),
+               program_[value].type.dtype}};
+    };
+    const Dims& extents = reader_.space().extents;
+    const auto batch = static_cast<std::int64_t>(reader_.splittable());
+    return {built.op,
+            part_of(extents, 0, batch),
+            extents[batch + Queries],
+            extents[batch + Keys],
+            extents[batch + Depth],
+            extents[batch + ValueDepth],
+            *operand(Attention::Query),
+            *operand(Attention::Key),
+            *operand(Attention::Values),
+            operand(Attention::Bias),
+            operand(Attention::Mask),
+            built.factors,
+            matrix_layout(destination.layout, axes_of_result)};
+  }
+
+ private:
+  /// The function of the map at `place`, if the kernel may take that in.
+  std::optional<Scalar> function_at(const Place& place) const {
+    const auto* map = program_[place.value].as<prim::Map>();
+    if (map == nullptr || map->result != DType::Float32 ||
+        !state_.can_join(place.value, kernel_.output))
+      return std::nullopt;
+    return map->function;
+  }
+
+  bool pass_widening(Place& place) {
+    if (function_at(place) != Scalar::Cast ||
+        !is_half(program_[program_[place.value].inputs[0]].type.dtype))
+      return false;
+    reader_.pass_map(place, 0);
+    return true;
+  }
+
+  /// PyTorch scales both the queries and the keys. The keys of a cache must not be copied for that.
+  bool pass_factor(Place& place, AttentionKernel& built) {
+    const std::optional<Scalar> function = function_at(place);
+    if (function != Scalar::Multiply && function != Scalar::Divide) return false;
+    const std::vector<ValueId>& inputs = program_[place.value].inputs;
+    const std::size_t factor =
+        function == Scalar::Multiply && !is_one_number(program_, inputs[1]) ? 0 : 1;
+    if (!is_one_number(program_, inputs[factor])) return false;
+    add_factor(inputs[factor], function == Scalar::Divide, built);
+    reader_.pass_map(place, 1 - factor);
+    return true;
+  }
+
+  void add_factor(ValueId value, bool divides, AttentionKernel& built) {
+    built.factors.push_back({{state_.add_input(kernel_, program_.source_of(value))}, divides});
+  }
+
+  Layout matrix_layout(std::size_t number, Axes axes) const {
+    const Layout& layout = reader_.space().layouts[number];
+    const auto batch = static_cast<std::int64_t>(reader_.splittable());
+    return {layout.offset,
+            joined(part_of(layout.strides, 0, batch),
+                   {layout.strides[batch + axes.first], layout.strides[batch + axes.second]})};
+  }
+
+  FusionState& state_;
+  const Program& program_;
+  Kernel& kernel_;
+  const Composite& note_;
+  Dims extents_;
+  OperandReader reader_;
+};
+
+/// Whether that is a transpose which the kernel can write in place of the result.
+bool can_write(const FusionState& state, ValueId output, ValueId result, const Composite& note) {
+  const Program& program = state.program;
+  if (program[output].as<prim::Transpose>() == nullptr || !state.is_on_host(output)) return false;
+  for (ValueId id = program[output].inputs[0]; state.uses[id] == 1; id = program[id].inputs[0]) {
+    if (id != result) continue;
+    const Dims extents = extents_of(note);
+    Kernel trial;
+    OperandReader reader(state, trial, extents, extents.size() - AxisCount);
+    return pass_transpose(
+        reader, reader.start(result, layout_over(extents, note.shape, axes_of_result)).layout,
+        program, output);
+  }
+  return false;
+}
+
+}  // namespace
+
+std::map<ValueId, ValueId> find_attention(const FusionState& state) {
+  const Program& program = state.program;
+  std::map<ValueId, ValueId> found;
+  for (const auto& [result, note] : program.composites) {
+    if (state.options.fuse && note.op->as<Attention>() != nullptr &&
+        suits_kernel(state, result, note))
+      found[result] = result;
+  }
+  for (ValueId id = 0; id < program.size() && !found.empty(); ++id) {
+    if (state.uses[id] == 0 || program[id].inputs.size() != 1) continue;
+    const ValueId result = program.storage_of(program[id].inputs[0]);
+    if (!found.contains(result) || found[result] != result ||
+        !can_write(state, id, result, program.composites.at(result)))
+      continue;
+    found.erase(result);
+    found[id] = result;
+  }
+  return found;
+}
+
+Kernel attention_kernel(FusionState& state, ValueId output, ValueId result) {
+  const Composite& note = state.program.composites.at(result);
+  Kernel kernel{.output = output, .covers = *steps_of(state, result, note)};
+  if (output != result) kernel.covers.push_back(output);
+  kernel.work = AttentionBuilder(state, kernel, note).build(result);
+  return kernel;
+}
+
+}  // namespace tsrun
