@@ -12,11 +12,11 @@ float* attention_scratch(std::int64_t count) {
 }
 
 /// Each part copies all keys and values, so there are only as many as keep the threads busy.
-Cut cut_queries(const AttentionForm& form, std::int64_t heads, std::int64_t threads) {
-  Cut cut{form.queries, current_kernels().find_multiply_kernels(DType::Float32)->panel_columns};
-  const std::int64_t fewest = divide_up(form.queries, AttentionForm::most_task_queries);
+Cut cut_queries(std::int64_t count, std::int64_t heads, std::int64_t threads) {
+  Cut cut{count, current_kernels().find_multiply_kernels(DType::Float32)->panel_columns};
+  const std::int64_t fewest = divide_up(count, AttentionForm::most_task_queries);
   cut.parts = std::clamp(divide_up(threads > 1 ? 4 * threads : 1, heads), fewest,
-                         std::max(divide_up(form.queries, 64), fewest));
+                         std::max(divide_up(count, 64), fewest));
   return cut;
 }
 
@@ -30,13 +30,14 @@ void run_attention(const AttentionShape& shape, const AttentionOperands& operand
   const bool is_shared = static_cast<double>(heads * std::max<std::int64_t>(form.queries, 4)) *
                              static_cast<double>(form.keys * (form.depth + form.value_depth)) >=
                          fewest_shared_products;
-  const Cut queries = cut_queries(form, heads, is_shared ? pool.size() : 1);
+  const Cut queries = cut_queries(operands.queries.count, heads, is_shared ? pool.size() : 1);
   const auto task = [&](std::int64_t index, int /*thread*/) {
     const auto view = [&](const Strided& operand, const std::byte* data) {
       return operand.matrix(data, shape.batch, index / queries.parts);
     };
     // Under a causal mask the last queries take longest, so they go first.
-    const Range part = queries.part(queries.parts - 1 - index % queries.parts);
+    Range part = queries.part(queries.parts - 1 - index % queries.parts);
+    part.first += operands.queries.first;
     const MatrixView result = view(shape.result, operands.result);
     float_loops().attend(
         {form, part.first, part.count, view(shape.query, operands.query),

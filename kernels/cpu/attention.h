@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernels/cpu/attention_task.h"
+#include "kernels/cpu/matmul.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace tsrun::cpu {
@@ -28,6 +29,7 @@ struct AttentionOperands {
   const std::byte* mask;
   double scale;
   std::byte* result;
+  Range queries;  ///< Those to attend with.
 };
 
 /// It stores only a block of the scores at a time, and passes over keys that no query of a block

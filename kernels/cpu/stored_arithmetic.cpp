@@ -94,7 +94,13 @@ class IntegerArithmetic final : public StoredArithmetic {
                                 .records = 1,
                                 .header_bytes = 8};
     const std::int64_t row_bytes = spread_stride(format.block * kernels.left_bytes);
-    return {format, kernels.strip_rows, kernels.tile_panels, band_of(row_bytes, 96), row_bytes};
+    return {format,
+            kernels.strip_rows,
+            kernels.tile_panels,
+            band_of(row_bytes, 96),
+            row_bytes,
+            kernels.left_bytes == 1 &&
+                (shape.left.dtype == DType::Int8 ? 128 : 0) == kernels.left_offset};
   }
 
   static const std::uint8_t* bytes_of(const LeftRows& rows, std::int64_t row) {

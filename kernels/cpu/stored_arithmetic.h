@@ -23,7 +23,8 @@ class StoredArithmetic {
     std::int64_t strip_rows;
     std::int64_t tile_panels;
     std::int64_t band_rows;
-    std::int64_t row_bytes;  ///< Once it is prepared.
+    std::int64_t row_bytes;               ///< Once it is prepared.
+    bool takes_rows_as_they_are = false;  ///< Preparing only copies them.
   };
 
   explicit StoredArithmetic(const Sizes& own) : sizes(own) {}

@@ -9,12 +9,19 @@
 namespace tsrun::cpu {
 namespace {
 
+/// Short runs are worth no call.
+inline void copy_run(std::byte* to, const std::byte* from, std::int64_t bytes) {
+  if (bytes < 16 || bytes > 32) return static_cast<void>(std::memcpy(to, from, bytes));
+  std::memcpy(to, from, 16);
+  std::memcpy(to + bytes - 16, from + bytes - 16, 16);
+}
+
 /// Writes one row [width, channels] of a window, whose first tap is at `x` in a line of pixels.
 /// That is null in the padding.
-void copy_taps(std::byte* out, const std::byte* line, const WindowGeometry::Axis& across,
-               std::int64_t x, std::int64_t pixel_bytes, int padding) {
+inline void copy_taps(std::byte* out, const std::byte* line, const WindowGeometry::Axis& across,
+                      std::int64_t x, std::int64_t pixel_bytes, int padding) {
   if (line != nullptr && across.dilation == 1 && x >= 0 && x + across.window <= across.size)
-    return static_cast<void>(std::memcpy(out, line + x * pixel_bytes, across.window * pixel_bytes));
+    return copy_run(out, line + x * pixel_bytes, across.window * pixel_bytes);
   for (std::int64_t tap = 0; tap < across.window; ++tap, x += across.dilation, out += pixel_bytes) {
     const bool is_inside = line != nullptr && x >= 0 && x < across.size;
     is_inside ? std::memcpy(out, line + x * pixel_bytes, pixel_bytes)
@@ -22,43 +29,43 @@ void copy_taps(std::byte* out, const std::byte* line, const WindowGeometry::Axis
   }
 }
 
-void copy_stored_windows(std::byte* out, const std::byte* images, const WindowGeometry& geometry,
-                         std::int64_t element_bytes, Range windows, int padding) {
+void copy_stored_windows(std::byte* out, std::int64_t stride, const std::byte* images,
+                         const WindowGeometry geometry, std::int64_t element_bytes, Range windows,
+                         int padding) {
   const auto& [batch, down, across, channels] = geometry;
   const std::int64_t pixel_bytes = channels * element_bytes;
-  for (std::int64_t window = windows.first; window < windows.end(); ++window) {
-    const std::int64_t x = window % across.results * across.stride - across.before;
-    const std::int64_t image = window / across.results / down.results;
-    std::int64_t y = window / across.results % down.results * down.stride - down.before;
-    for (std::int64_t tap = 0; tap < down.window;
-         ++tap, y += down.dilation, out += across.window * pixel_bytes) {
-      const bool is_inside = y >= 0 && y < down.size;
-      copy_taps(out,
-                is_inside ? images + (image * down.size + y) * across.size * pixel_bytes : nullptr,
-                across, x, pixel_bytes, padding);
+  for (std::int64_t window = windows.first; window < windows.end();) {
+    const std::int64_t line = window / across.results;
+    const std::byte* image = images + line / down.results * down.size * across.size * pixel_bytes;
+    const std::int64_t top = line % down.results * down.stride - down.before;
+    for (std::int64_t column = window % across.results;
+         column < across.results && window < windows.end(); ++column, ++window, out += stride) {
+      for (std::int64_t tap = 0, y = top; tap < down.window; ++tap, y += down.dilation) {
+        copy_taps(out + tap * across.window * pixel_bytes,
+                  y >= 0 && y < down.size ? image + y * across.size * pixel_bytes : nullptr, across,
+                  column * across.stride - across.before, pixel_bytes, padding);
+      }
     }
   }
 }
 
-/// In place if they are contiguous. A copy is valid until the thread's next call.
+/// In place if they are contiguous, and otherwise in `room`, whose rows are `stride` bytes apart.
 LeftRows left_rows(const StoredShape& shape, const StoredOperands& operands, std::int64_t matrix,
-                   Range rows) {
+                   Range rows, std::byte* room, std::int64_t stride) {
   const auto bytes = static_cast<std::int64_t>(size_of(shape.left.dtype));
-  const MatrixView left = shape.left.matrix(operands.left, shape.batch, matrix);
-  const std::byte* first =
-      shape.windows ? nullptr : left.data + left.position(rows.first, 0) * bytes;
-  if (!shape.windows && left.column_stride == 1)
-    return {first, left.row_stride * bytes, rows.count, operands.left_zero};
-  thread_local Scratch own;
-  std::byte* copy = own.at_least(rows.count * shape.k * bytes);
   if (shape.windows) {
-    copy_stored_windows(copy, operands.left, *shape.windows, bytes, rows, operands.left_zero);
-  } else {
-    copy_box(copy, std::array<std::int64_t, 2>{shape.k, 1}.data(), first,
-             std::array{left.row_stride, left.column_stride}.data(),
-             std::array{rows.count, shape.k}, bytes);
+    copy_stored_windows(room, stride, operands.left, *shape.windows, bytes, rows,
+                        operands.left_zero);
+    return {room, stride, rows.count, operands.left_zero};
   }
-  return {copy, shape.k * bytes, rows.count, operands.left_zero};
+  const MatrixView left = shape.left.matrix(operands.left, shape.batch, matrix);
+  const std::byte* first = left.data + left.position(rows.first, 0) * bytes;
+  if (left.column_stride == 1)
+    return {first, left.row_stride * bytes, rows.count, operands.left_zero};
+  copy_box(room, std::array<std::int64_t, 2>{stride / bytes, 1}.data(), first,
+           std::array{left.row_stride, left.column_stride}.data(), std::array{rows.count, shape.k},
+           bytes);
+  return {room, stride, rows.count, operands.left_zero};
 }
 
 }  // namespace
@@ -218,13 +225,20 @@ void StoredMatMul::run_band(const Task& task, const std::byte* panels, Range row
   const std::int64_t room = divide_up(rows.count, sizes.strip_rows) * sizes.strip_rows;
   const std::int64_t sums_bytes = room * chunk * lanes * 4;
   thread_local Scratch own;
-  std::byte* sums = own.at_least(sums_bytes + room * sizes.row_bytes);
-  const LeftRows left = left_rows(shape_, task.operands, task.matrix, rows);
-  arithmetic_->prepare(sums + sums_bytes, left);
+  const std::int64_t prepared_bytes = divide_up(room * sizes.row_bytes, 64) * 64;
+  const auto stored_bytes = static_cast<std::int64_t>(shape_.k * size_of(shape_.left.dtype));
+  std::byte* sums = own.at_least(sums_bytes + prepared_bytes + rows.count * stored_bytes);
+  std::byte* prepared = sums + sums_bytes;
+  const LeftRows left =
+      sizes.takes_rows_as_they_are
+          ? left_rows(shape_, task.operands, task.matrix, rows, prepared, sizes.row_bytes)
+          : left_rows(shape_, task.operands, task.matrix, rows, prepared + prepared_bytes,
+                      stored_bytes);
+  if (left.first != prepared) arithmetic_->prepare(prepared, left);
   for (std::int64_t first = 0; first < task.panels.count; first += chunk) {
     const std::int64_t count = std::min(chunk, task.panels.count - first);
     arithmetic_->multiply({sizes.format, panels + first * sizes.format.panel_bytes(), count,
-                           sums + sums_bytes, sizes.row_bytes, rows.count, sums, count * lanes},
+                           prepared, sizes.row_bytes, rows.count, sums, count * lanes},
                           left);
     const std::int64_t column = (task.panels.first + first) * lanes;
     task.done({task.matrix * shape_.m + rows.first, rows.count, column,

@@ -14,6 +14,7 @@ struct Speed {
   double gflops = 0;  ///< Of float32 multiply-adds.
   /// GB/s, read plus written, for each size. Small copies stay in a cache.
   std::vector<double> copy_gbps;
+  double int8_gflops = 0;  ///< Of 8-bit integers, if the device has kernels for those.
 
   /// For a copy of any size, by interpolation.
   double gbps_for(double bytes) const;

@@ -21,9 +21,11 @@ Tensor lower_bounds(const SmallFloat& type) {
   return Tensor::of({code_count}, bounds);
 }
 
-/// The low bits of integers.
-Value wrapped(Value x, DType dtype) {
-  const Value bytes = cast(is_float(x.dtype()) ? cast(x, DType::Int32) : x, held_as(dtype));
+/// As for wider integers, a float saturates and an integer wraps around.
+Value to_small_integers(Value x, DType dtype) {
+  const Value bytes = cast(x, held_as(dtype));
+  const auto [lowest, highest] = range_of_small(dtype);
+  if (is_float(x.dtype())) return with_dtype(minimum(maximum(bytes, lowest), highest), dtype);
   const Value unused = scalar_like(bytes, 8 - bit_width_of(dtype));
   return with_dtype(map(Scalar::ShiftRight, {map(Scalar::ShiftLeft, {bytes, unused}), unused}),
                     dtype);
@@ -69,7 +71,7 @@ Value cast_small(Value x, DType dtype, bool saturates) {
                       saturates);
   }
   if (!is_small(dtype)) return cast(x, dtype);
-  if (is_small_integer(dtype)) return wrapped(x, dtype);
+  if (is_small_integer(dtype)) return to_small_integers(x, dtype);
   const Value wide = x.dtype() == DType::Float64 ? x : cast(x, DType::Float32);
   return emit_composite({composite::Quantize{{}, dtype, saturates}},
                         {wide, scalar_like(wide, 1), std::nullopt})[0];

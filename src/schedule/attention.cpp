@@ -126,30 +126,52 @@ class AttentionBuilder {
     }
     if (const auto& scale = note_.operands[Attention::Scale])
       add_factor(scale->storage, built.op.divides, built);
-    const auto operand = [&](Attention::Input input) -> std::optional<AttentionKernel::Operand> {
-      if (!places.contains(input)) return std::nullopt;
-      const auto [value, layout] = places[input];
-      return {{state_.add_input(kernel_, value), matrix_layout(layout, axes_of_input[input]),
-               program_[value].type.dtype}};
-    };
     const Dims& extents = reader_.space().extents;
     const auto batch = static_cast<std::int64_t>(reader_.splittable());
-    return {built.op,
-            part_of(extents, 0, batch),
-            extents[batch + Queries],
-            extents[batch + Keys],
-            extents[batch + Depth],
-            extents[batch + ValueDepth],
-            *operand(Attention::Query),
-            *operand(Attention::Key),
-            *operand(Attention::Values),
-            operand(Attention::Bias),
-            operand(Attention::Mask),
-            built.factors,
-            matrix_layout(destination.layout, axes_of_result)};
+    built.batch = part_of(extents, 0, batch);
+    std::tie(built.queries, built.keys, built.depth, built.value_depth) =
+        std::tie(extents[batch + Queries], extents[batch + Keys], extents[batch + Depth],
+                 extents[batch + ValueDepth]);
+    built.query = stored(places[Attention::Query], Attention::Query);
+    built.key = stored(places[Attention::Key], Attention::Key);
+    built.values = stored(places[Attention::Values], Attention::Values);
+    if (places.contains(Attention::Bias))
+      built.bias = stored_or_made(places[Attention::Bias], built, built.bias_formula);
+    if (places.contains(Attention::Mask))
+      built.mask = stored_or_made(places[Attention::Mask], built, built.mask_formula);
+    built.result = matrix_layout(destination.layout, axes_of_result);
+    return built;
   }
 
  private:
+  AttentionKernel::Operand stored(const Place& place, Attention::Input input) {
+    return {state_.add_input(kernel_, place.value),
+            matrix_layout(place.layout, axes_of_input[input]), program_[place.value].type.dtype};
+  }
+
+  /// A bias or a mask with an element for each query and key would take memory that is quadratic in
+  /// the length.
+  AttentionKernel::Operand stored_or_made(const Place& place, const AttentionKernel& built,
+                                          std::optional<Region>& formula) {
+    constexpr std::int64_t most_stored = 1 << 22;
+    const Layout layout = matrix_layout(place.layout, {Queries, Keys});
+    const Dim pairs = built.queries * built.keys;
+    const auto varies = [&](std::size_t from_end) {
+      return *(layout.strides.end() - from_end) != 0;
+    };
+    if (surely(pairs <= most_stored) || surely(built.queries <= 1) || !varies(1) || !varies(2) ||
+        program_[place.value].as<prim::Map>() == nullptr ||
+        !state_.can_join(place.value, kernel_.output))
+      return stored(place, Attention::Bias);
+    Dims extents = joined(built.batch, {built.queries, built.keys});
+    for (std::size_t axis = 0; axis < built.batch.size(); ++axis)
+      extents[axis] = layout.strides[axis] == 0 ? 1 : extents[axis];
+    formula = RegionBuilder(state_, kernel_, extents, Layout::row_major(extents))
+                  .build_anew(place.value, layout, pairs);
+    return {0, broadcast_layout(extents, joined(built.batch, {built.queries, built.keys})),
+            formula->dtype()};
+  }
+
   /// The function of the map at `place`, if the kernel may take that in.
   std::optional<Scalar> function_at(const Place& place) const {
     const auto* map = program_[place.value].as<prim::Map>();

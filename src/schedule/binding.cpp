@@ -52,6 +52,8 @@ class Binder {
                                        bind(own.query), bind(own.key),  bind(own.values),
                                        bind(own.bias),  bind(own.mask), {},
                                        bind(own.result)};
+    if (own.bias_formula) bound.bias_formula = bind(*own.bias_formula);
+    if (own.mask_formula) bound.mask_formula = bind(*own.mask_formula);
     for (const auto& [number, divides] : own.factors)
       bound.factors.push_back({bind(number), divides});
     return bound;

@@ -168,6 +168,10 @@ struct BasicAttentionKernel {
   std::optional<Operand> mask;
   std::vector<Factor> factors;
   BasicLayout<Size> result;
+  /// A bias or a mask that may be too large to store: the kernel makes it for some queries at a
+  /// time. Its operand then leads to the row-major places of that formula.
+  std::optional<BasicRegion<Size>> bias_formula;
+  std::optional<BasicRegion<Size>> mask_formula;
 };
 
 /// For each window and channel of float32 images, the sum of its products with a
@@ -282,6 +286,9 @@ struct KernelFault {
 
 /// The product in a kernel, if any, and the number of the kernel's input at which its own start.
 std::pair<MatMulKernel*, int> product_in(Kernel& kernel);
+inline std::pair<const MatMulKernel*, int> product_in(const Kernel& kernel) {
+  return product_in(const_cast<Kernel&>(kernel));
+}
 
 /// How many points it has. A kernel without any is not launched.
 Dim count_points(const Kernel::Work& work);

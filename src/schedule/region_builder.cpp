@@ -104,6 +104,12 @@ Region RegionBuilder::build(ValueId value, bool allow_core) {
   return finish();
 }
 
+Region RegionBuilder::build_anew(ValueId value, Layout view, Dim large) {
+  space_.layouts[1] = std::move(view);
+  large_ = large;
+  return build(value, false);
+}
+
 int RegionBuilder::request(ValueId value, int layout) {
   std::vector<int>& known = wanted_[value].requests;
   for (const int id : known) {
@@ -134,8 +140,9 @@ void RegionBuilder::settle(ValueId value, const Wanted& wanted) {
   // Views cost nothing, so each user takes its own copy. Anything else joins only if every one of
   // its users did, and if it is not better computed once and for all.
   const ValueId root = kernel_.output;
-  const bool is_exclusive = wanted.uses_inside == state_.uses[value];
-  const bool is_hoisted = state_.is_hoisted(value, root);
+  const bool is_exclusive = large_ ? is_multiple(instruction.type.count(), *large_)
+                                   : wanted.uses_inside == state_.uses[value];
+  const bool is_hoisted = !large_ && state_.is_hoisted(value, root);
   bool joined = false;
   if (instruction.as<prim::Reshape>() != nullptr) {
     joined = try_view(value, wanted, is_exclusive);
@@ -186,10 +193,25 @@ bool RegionBuilder::try_view(ValueId value, const Wanted& wanted, bool is_exclus
   return true;
 }
 
+/// A product that this region cannot start with is stored anyway, and best once it is 8 bits again.
+bool RegionBuilder::is_better_stored(ValueId value) const {
+  constexpr int most_steps = 16;
+  if ((allow_core_ && core_ < 0) || value == kernel_.output || !is_byte(program_[value].type.dtype))
+    return false;
+  for (int step = 0;
+       step < most_steps && state_.uses[value] == 1 && !program_[value].inputs.empty(); ++step) {
+    if (program_[value].as<prim::MatMul>() != nullptr)
+      return has_encoding(state_, value, kernel_.output);
+    if (program_[value].as<prim::Map>() == nullptr && !program_[value].is_view()) break;
+    value = program_[value].inputs[0];
+  }
+  return false;
+}
+
 bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
   const Instruction& instruction = program_[value];
   const auto* map = instruction.as<prim::Map>();
-  if (map == nullptr || requests_.size() > most_requests) return false;
+  if (map == nullptr || requests_.size() > most_requests || is_better_stored(value)) return false;
   const auto may_load = [&](const auto& entry) { return !is_literal(program_[entry.first]); };
   if (wanted_.size() + kernel_.inputs.size() >= most_loads && value != kernel_.output &&
       std::ranges::count_if(wanted_, may_load) + kernel_.inputs.size() >= most_loads) {

@@ -47,6 +47,10 @@ class RegionBuilder {
   /// matrix product may stand at its start, which makes the region that primitive's epilogue.
   Region build(ValueId value, bool allow_core);
 
+  /// The region for `value` as `view` shows it. It has its own copy of each map whose count is a
+  /// multiple of `large`, whoever else uses that.
+  Region build_anew(ValueId value, Layout view, Dim large);
+
   /// That reduction or product, or -1.
   ValueId core() const { return core_; }
 
@@ -73,6 +77,7 @@ class RegionBuilder {
   void settle(ValueId value, const Wanted& wanted);
   bool try_view(ValueId value, const Wanted& wanted, bool is_exclusive);
   bool try_map(ValueId value, const Wanted& wanted);
+  bool is_better_stored(ValueId value) const;
   bool try_core(ValueId value, const Wanted& wanted);
   bool try_row_reduction(ValueId value, const Wanted& wanted);
   bool is_once_per_row(ValueId value, const Wanted& wanted) const;
@@ -95,6 +100,7 @@ class RegionBuilder {
   bool allow_rows_ = false;
   bool keep_last_axis_ = false;
   ValueId core_ = -1;
+  std::optional<Dim> large_;
 };
 
 }  // namespace tsrun

@@ -19,6 +19,9 @@ Work work_of(const Program& program, const Kernel& kernel, const Bindings& sizes
   for (const ValueId value : std::set(kernel.covers.begin(), kernel.covers.end()))
     work.flops += std::min(cost_of(program, value, sizes).flops, points);
 
+  if (const auto* product = product_in(kernel).first; product != nullptr && product->encoding)
+    work.multiplies_bytes = is_byte(product->left.dtype) || product->encoding->may_round_left;
+
   const bool picks_rows = program[kernel.output].as<prim::Gather>() != nullptr;
   std::vector<double> most_read(kernel.inputs.size(), map != nullptr ? 0
                                                       : picks_rows   ? work.bytes

@@ -1,11 +1,10 @@
 #include "transforms/narrow_operands.h"
 
-#include <cmath>
-
 #include "core/convert.h"
 #include "core/scoped_value.h"
 #include "core/small_types.h"
 #include "transforms/narrow_source.h"
+#include "transforms/quotients.h"
 #include "transforms/rewriter.h"
 
 namespace tsrun {
@@ -224,14 +223,9 @@ class Narrower {
   std::optional<Value> requantized(const Instruction& round) {
     const auto* map = round.as<prim::Map>();
     if (map == nullptr || map->function != Scalar::Round) return std::nullopt;
-    const Instruction& quotient = old_[round.inputs[0]];
-    if (quotient.as<prim::Map>() == nullptr || quotient.as<prim::Map>()->function != Scalar::Divide)
-      return std::nullopt;
-    const auto* scale = old_[old_.source_of(quotient.inputs[1])].as<prim::Constant>();
-    if (scale == nullptr || scale->value.count() != 1) return std::nullopt;
-    const double factor = 1 / scale->value.number_at(0);
-    if (!std::isnormal(static_cast<float>(factor))) return std::nullopt;
-    return tsrun::map(Scalar::Round, {rewriter_[quotient.inputs[0]] * factor});
+    const std::optional<double> factor = reciprocal_of_divisor(old_, round.inputs[0]);
+    if (!factor) return std::nullopt;
+    return tsrun::map(Scalar::Round, {rewriter_[old_[round.inputs[0]].inputs[0]] * *factor});
   }
 
   /// Of a table [1, 1, rows, inner] that is all of its source.

@@ -6,6 +6,7 @@
 #include "transforms/means.h"
 #include "transforms/narrow_operands.h"
 #include "transforms/patterns.h"
+#include "transforms/quotients.h"
 #include "transforms/rewriter.h"
 #include "transforms/verify.h"
 
@@ -21,6 +22,7 @@ Program run_passes(Program program, const std::vector<bool>& is_on_host, bool fu
   run("removing marks", remove_marks);
   run("finding composites", find_composites);
   run("scaling means", scale_means);
+  run("multiplying before erf", multiply_before_erf);
   if (!fuses) return program;
   run("appending in place", append_in_place);
   run("keeping operands narrow",

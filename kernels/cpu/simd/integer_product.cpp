@@ -13,7 +13,7 @@ constexpr int strip_rows = 6;
 constexpr int tile_panels = vector_registers / 8;
 constexpr int step = has_byte_dot ? 4 : 2;
 constexpr int step_bytes = step * lanes<float>;
-constexpr int unrolled = 4;
+constexpr int turn_steps = 64 / step_bytes > 2 ? 4 : 2;  ///< In each turn of the loop.
 using Left = std::conditional_t<has_byte_dot, std::uint8_t, std::int16_t>;
 
 /// Where a tile's operands and sums start.
@@ -25,58 +25,58 @@ struct Corner {
   std::int64_t upcoming_step;
 };
 
+/// How many lines a turn of the loop reads, and how many it asks for. Few rows wait for memory.
+template <int Panels>
+constexpr int read_lines = (turn_steps * Panels * step_bytes + 63) / 64;
+template <int Panels, int Rows = strip_rows>
+constexpr int fetched_lines = Rows < strip_rows ? read_lines<Panels> : (read_lines<Panels> + 3) / 4;
+
+inline Ints add_dot(Ints sums, Ints factors, Ints codes) {
+  if constexpr (has_byte_dot) return dot_bytes(sums, factors, codes);
+  sums = plus(sums, dot_pairs(bits_as<Shorts>(factors), bits_as<Shorts>(codes)));
+  settle(sums);
+  return sums;
+}
+
 template <int Rows, int Panels>
-class Tile {
- public:
-  [[gnu::always_inline]] void multiply(const PanelProduct& product, Corner at,
-                                       std::int32_t left_zero) {
-    const std::int64_t panel_bytes = product.format.panel_bytes();
-    const std::int64_t left_stride = product.left_stride;
-    each(
-        [&](int, int p, Ints& sum) { sum = initial_sums(at.panels + p * panel_bytes, left_zero); });
-    const std::byte* const end = at.panels + panel_bytes;
-    for (const std::byte* right = at.panels + product.format.codes_offset(); right != end;) {
-#pragma GCC unroll 4
-      for (int i = 0; i < unrolled; ++i, right += step_bytes, at.left += 4)
-        add(at.left, left_stride, right, panel_bytes);
-#pragma GCC unroll 16
-      for (int i = 0; i < fetched_lines; ++i, at.upcoming += at.upcoming_step)
-        __builtin_prefetch(at.upcoming, 0, 2);
-    }
-    const std::int64_t stride = product.sums_stride;
-    each([&](int r, int p, Ints sum) { store(at.sums + r * stride + p * lanes<float>, sum); });
-  }
+[[gnu::always_inline]] inline void add_step(Ints (&sums)[Rows][Panels], const std::byte* left,
+                                            std::int64_t left_stride, const std::byte* right,
+                                            std::int64_t panel_bytes) {
+  Ints codes[Panels];
+  unrolled<Panels>([&](auto p) {
+    const std::byte* own = right + p * panel_bytes;
+    codes[p] = has_byte_dot ? load_words(own) : bits_as<Ints>(load_byte_pairs(own));
+  });
+  unrolled<Rows>([&](auto r) {
+    const Ints factors = splat_word(left + r * left_stride);
+    unrolled<Panels>([&](auto p) { sums[r][p] = add_dot(sums[r][p], factors, codes[p]); });
+  });
+}
 
-  /// With each turn of the loop. Few rows wait for memory, and fetch as much as they read.
-  static constexpr int read_lines = (unrolled * Panels * step_bytes + 63) / 64;
-  static constexpr int fetched_lines = Rows < strip_rows ? read_lines : (read_lines + 3) / 4;
-
- private:
-  template <class Visit>
-  [[gnu::always_inline]] void each(const Visit& visit) {
-#pragma GCC unroll 32
-    for (int i = 0; i < Rows * Panels; ++i) visit(i / Panels, i % Panels, sums_[i]);
-  }
-
-  [[gnu::always_inline]] void add(const std::byte* left, std::int64_t left_stride,
-                                  const std::byte* right, std::int64_t panel_bytes) {
-    Ints codes[Panels];
-#pragma GCC unroll 8
-    for (int p = 0; p < Panels; ++p) {
-      const std::byte* own = right + p * panel_bytes;
-      codes[p] = has_byte_dot ? load_words(own) : bits_as<Ints>(load_byte_pairs(own));
-    }
-    each([&](int r, int p, Ints& sum) {
-      const Ints factors = splat_word(left + r * left_stride);
-      sum = has_byte_dot
-                ? dot_bytes(sum, factors, codes[p])
-                : plus(sum, dot_pairs(bits_as<Shorts>(factors), bits_as<Shorts>(codes[p])));
-      settle(sum);
+template <int Rows, int Panels>
+[[gnu::always_inline]] inline void multiply_whole_tile(const PanelProduct& product, Corner at,
+                                                       std::int32_t left_zero) {
+  const std::int64_t panel_bytes = product.format.panel_bytes();
+  const std::int64_t left_stride = product.left_stride;
+  Ints sums[Rows][Panels];
+  unrolled<Rows * Panels>([&](auto i) {
+    sums[i / Panels][i % Panels] = initial_sums(at.panels + i % Panels * panel_bytes, left_zero);
+  });
+  const std::byte* right = at.panels + product.format.codes_offset();
+  do {
+    unrolled<turn_steps>([&](auto i) {
+      add_step(sums, at.left + 4 * i, left_stride, right + i * step_bytes, panel_bytes);
     });
-  }
-
-  Ints sums_[Rows * Panels];
-};
+    unrolled<fetched_lines<Panels, Rows>>(
+        [&](auto) { __builtin_prefetch(at.upcoming += at.upcoming_step, 0, 2); });
+    right += turn_steps * step_bytes;
+    at.left += turn_steps * 4;
+  } while (right != at.panels + panel_bytes);
+  const std::int64_t stride = product.sums_stride;
+  unrolled<Rows * Panels>([&](auto i) {
+    store(at.sums + i / Panels * stride + i % Panels * lanes<float>, sums[i / Panels][i % Panels]);
+  });
+}
 
 /// Makes a tile of `rows`, which are at most `Rows`.
 template <int Panels, int Rows = strip_rows>
@@ -85,18 +85,17 @@ template <int Panels, int Rows = strip_rows>
   if constexpr (Rows > 1) {
     if (rows < Rows) return multiply_tile<Panels, Rows - 1>(product, at, rows, left_zero);
   }
-  Tile<Rows, Panels>().multiply(product, at, left_zero);
+  multiply_whole_tile<Rows, Panels>(product, at, left_zero);
 }
 
 /// The panels stay in the cache while the rows pass. Each strip fetches its share of the next ones.
 template <int Panels>
 void multiply_panels(const PanelProduct& product, std::int64_t first, std::int32_t left_zero) {
-  using Whole = Tile<strip_rows, Panels>;
   const std::int64_t bytes = Panels * product.format.panel_bytes();
   const std::int64_t strips = (product.rows + strip_rows - 1) / strip_rows;
   const std::byte* panels = product.panels + first * product.format.panel_bytes();
   const std::int64_t upcoming_step =
-      minimum<std::int64_t>(64 * Whole::read_lines / (strips * Whole::fetched_lines) + 1, 64);
+      minimum<std::int64_t>(64 * read_lines<Panels> / (strips * fetched_lines<Panels>)+1, 64);
   for (std::int64_t strip = 0; strip < strips; ++strip) {
     const std::int64_t row = strip * strip_rows;
     const Corner at = {
@@ -155,7 +154,7 @@ constinit const DotKernels dot_kernels = {lanes<float>,
                                           multiply_rounded};
 #else
 constinit const DotKernels dot_kernels = {lanes<float>,       step,
-                                          unrolled* step,     strip_rows,
+                                          turn_steps* step,   strip_rows,
                                           tile_panels,        sizeof(Left),
                                           unsigned_offset,    prepare_left,
                                           sum_left,           multiply_in_registers,

@@ -1,4 +1,8 @@
+#include <ranges>
+
 #include "backends/cpu/launches.h"
+#include "backends/cpu/tile_runner.h"
+#include "core/memory.h"
 #include "kernels/cpu/attention.h"
 
 namespace tsrun::cpu {
@@ -23,29 +27,133 @@ AttentionShape shape_of(const AttentionKernel& kernel) {
           {DType::Float32, kernel.result.offset, kernel.result.strides}};
 }
 
-class AttentionLaunch : public Launch {
+/// The part of a bias's or a mask's formula that some consecutive queries need.
+class Stripe {
  public:
-  AttentionLaunch(const AttentionKernel& kernel, ThreadPool& pool)
-      : kernel_(kernel), shape_(shape_of(kernel)), pool_(pool) {}
+  Stripe(const Region& formula, const Operand& operand, const AttentionKernel& kernel)
+      : tiling_(Tiling::in_order(formula.space.extents, tile_points)),
+        program_(formula, tiling_.points()),
+        whole_(strided(operand)),
+        keys_(kernel.keys),
+        matrix_size_(kernel.queries * kernel.keys),
+        matrices_(formula.space.count() / matrix_size_),
+        element_bytes_(static_cast<std::int64_t>(size_of(formula.dtype()))) {}
 
-  void run(std::span<std::byte* const> inputs, std::byte* output) override {
-    double scale = 1;
-    for (const auto& [number, divides] : kernel_.factors) {
-      const double factor = *reinterpret_cast<const float*>(inputs[number.input]);
-      scale = divides ? scale / factor : scale * factor;
-    }
-    run_attention(
-        shape_,
-        {inputs[kernel_.query.input], inputs[kernel_.key.input], inputs[kernel_.values.input],
-         kernel_.bias ? inputs[kernel_.bias->input] : nullptr,
-         kernel_.mask ? inputs[kernel_.mask->input] : nullptr, scale, output},
-        pool_);
+  std::int64_t bytes_for(std::int64_t queries) const {
+    return matrices_ * slot_size(queries) * element_bytes_;
+  }
+
+  /// Says where in `memory` it has put them.
+  Strided make(std::byte* memory, Range queries, std::span<std::byte* const> inputs,
+               ThreadPool& pool) const {
+    const std::int64_t slot = slot_size(queries.count);
+    const std::int64_t offset = tile_points - queries.first * keys_;
+    const std::int64_t parts = divide_up(queries.count * keys_, 16 * tile_points);
+    FaultTrap trap;
+    pool.run(matrices_ * parts, [&](std::int64_t task, int /*thread*/) {
+      const std::int64_t matrix = task / parts;
+      const std::int64_t first = tile_at(matrix * matrix_size_ + queries.first * keys_);
+      const std::int64_t count =
+          tile_at(matrix * matrix_size_ + queries.end() * keys_ - 1) + 1 - first;
+      TileRunner runner(program_, inputs, nullptr, trap);
+      Tile tile;
+      for (std::int64_t i = count * (task % parts) / parts; i < count * (task % parts + 1) / parts;
+           ++i) {
+        tiling_.place(first + i, tile);
+        runner.store(tile, memory + (matrix * (slot - matrix_size_) + offset) * element_bytes_);
+      }
+    });
+    trap.rethrow();
+    Strided made = {whole_.dtype, offset, whole_.strides};
+    for (std::int64_t& stride : std::span(made.strides).first(made.strides.size() - 2))
+      stride = stride / matrix_size_ * slot;
+    return made;
   }
 
  private:
+  /// The tiles at both ends reach beyond the stripe.
+  std::int64_t slot_size(std::int64_t queries) const { return queries * keys_ + 2 * tile_points; }
+
+  std::int64_t tile_at(std::int64_t position) const {
+    Tile tile;
+    const auto is_reached = [&](std::int64_t number) {
+      return tiling_.place(number, tile).first <= position;
+    };
+    return *std::ranges::partition_point(std::views::iota(std::int64_t{0}, tiling_.tile_count()),
+                                         is_reached) -
+           1;
+  }
+
+  Tiling tiling_;
+  TileProgram program_;
+  Strided whole_;
+  std::int64_t keys_;
+  std::int64_t matrix_size_;
+  std::int64_t matrices_;
+  std::int64_t element_bytes_;
+};
+
+class AttentionLaunch : public Launch {
+ public:
+  AttentionLaunch(const AttentionKernel& kernel, ThreadPool& pool)
+      : kernel_(kernel), shape_(shape_of(kernel)), pool_(pool) {
+    if (kernel.bias_formula && kernel.keys > 0)
+      bias_.emplace(*kernel.bias_formula, *kernel.bias, kernel);
+    if (kernel.mask_formula && kernel.keys > 0)
+      mask_.emplace(*kernel.mask_formula, *kernel.mask, kernel);
+  }
+
+  void run(std::span<std::byte* const> inputs, std::byte* output) override {
+    const auto given = [&](const std::optional<Operand>& operand) {
+      return operand ? inputs[operand->input] : nullptr;
+    };
+    AttentionOperands operands = {inputs[kernel_.query.input],
+                                  inputs[kernel_.key.input],
+                                  inputs[kernel_.values.input],
+                                  given(kernel_.bias),
+                                  given(kernel_.mask),
+                                  scale(inputs),
+                                  output};
+    const std::int64_t height = stripe_height();
+    const auto bias_bytes =
+        static_cast<std::int64_t>(bias_ ? round_to_lines(bias_->bytes_for(height)) : 0);
+    thread_local Scratch own;
+    std::byte* memory = own.at_least(bias_bytes + (mask_ ? mask_->bytes_for(height) : 0));
+    if (bias_) operands.bias = memory;
+    if (mask_) operands.mask = memory + bias_bytes;
+    for (std::int64_t first = 0; first < kernel_.queries; first += height) {
+      operands.queries = {first, std::min(height, kernel_.queries - first)};
+      if (bias_) shape_.bias = bias_->make(memory, operands.queries, inputs, pool_);
+      if (mask_) shape_.mask = mask_->make(memory + bias_bytes, operands.queries, inputs, pool_);
+      run_attention(shape_, operands, pool_);
+    }
+  }
+
+ private:
+  double scale(std::span<std::byte* const> inputs) const {
+    double product = 1;
+    for (const auto& [number, divides] : kernel_.factors) {
+      const double factor = *reinterpret_cast<const float*>(inputs[number.input]);
+      product = divides ? product / factor : product * factor;
+    }
+    return product;
+  }
+
+  std::int64_t stripe_height() const {
+    constexpr std::int64_t cached_bytes = 8 << 20;
+    constexpr std::int64_t unit = AttentionForm::most_task_queries;
+    const std::int64_t bytes =
+        (bias_ ? bias_->bytes_for(unit) : 0) + (mask_ ? mask_->bytes_for(unit) : 0);
+    return bytes == 0
+               ? kernel_.queries
+               : std::min(std::max<std::int64_t>(cached_bytes / bytes, 1) * unit, kernel_.queries);
+  }
+
   AttentionKernel kernel_;
   AttentionShape shape_;
   ThreadPool& pool_;
+  std::optional<Stripe> bias_;
+  std::optional<Stripe> mask_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/cpu_speed.h"
 #include "backends/cpu/launches.h"
+#include "core/error.h"
 #include "core/memory.h"
 #include "core/stopwatch.h"
 #include "kernels/cpu/isa.h"
@@ -28,6 +29,14 @@ std::unique_ptr<Launch> prepare_at(const Kernel::Work& work, const Bindings& siz
                                    cpu::ThreadPool& pool) {
   return std::visit([&](const auto& bound) { return cpu::prepare(bound, pool); },
                     bind_sizes(work, sizes));
+}
+
+void limit_instructions(std::string_view name) {
+  const std::vector<std::string_view> known = cpu::available_dot_isas();
+  if (!cpu::use_dot_isa(name))
+    throw Error("TSRUN_ISA is '", name, "', which this processor lacks")
+        .hint("it has ", join(std::vector<std::string>(known.begin(), known.end())));
+  cpu::use_isa(name == "avx-vnni" ? "avx2" : name);
 }
 
 class OpenLaunch : public Launch {
@@ -65,7 +74,10 @@ class TimedLaunch : public Launch {
 
 class CpuDevice : public Device {
  public:
-  explicit CpuDevice(const DeviceOptions& options) : options_(options), pool_(options.threads) {}
+  explicit CpuDevice(const DeviceOptions& options) : options_(options), pool_(options.threads) {
+    if (const char* name = std::getenv("TSRUN_ISA"); name != nullptr && *name != '\0')
+      limit_instructions(name);
+  }
 
   std::string spec() const override { return "cpu"; }
 

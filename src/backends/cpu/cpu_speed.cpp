@@ -9,19 +9,34 @@
 namespace tsrun::cpu {
 namespace {
 
+/// `multiply` does `products` multiply-adds for the thread whose number it is given.
+template <class Multiply>
+double best_gflops(ThreadPool& pool, std::int64_t products, const Multiply& multiply) {
+  // Many short tries find a moment at which nothing else wants the cores.
+  constexpr int repeats = 400;
+  constexpr double effort_milliseconds = 150;
+  const double milliseconds = best_milliseconds(
+      [&] {
+        const Stopwatch watch;
+        pool.run(pool.size(), [&](std::int64_t task, int /*thread*/) {
+          for (int i = 0; i < repeats; ++i) multiply(task);
+        });
+        return watch.milliseconds();
+      },
+      effort_milliseconds);
+  return 2.0 * repeats * static_cast<double>(products * pool.size()) / milliseconds / 1e6;
+}
+
 /// The innermost loop of a product, on blocks that stay in the nearest cache.
 double measure_gflops(ThreadPool& pool) {
   constexpr std::int64_t depth = 96;
-  // Many short tries find a moment at which nothing else wants the cores.
-  constexpr int repeats = 400;
-  constexpr double effort_milliseconds = 200;
   const MultiplyKernels& kernels = *current_kernels().find_multiply_kernels(DType::Float32);
   const std::int64_t rows = kernels.strip_rows;
   const std::int64_t columns = kernels.panel_columns;
   const Tensor left = Tensor::zeros({DType::Float32, {rows, depth}});
   const Tensor right = Tensor::zeros({DType::Float32, {depth, columns}});
   Tensor results({DType::Float32, {pool.size(), rows, columns}});
-  const auto multiply = [&](std::int64_t task, int /*thread*/) {
+  return best_gflops(pool, rows * depth * columns, [&](std::int64_t task) {
     const BlockProduct product{.rows = rows,
                                .columns = columns,
                                .depth = depth,
@@ -32,16 +47,25 @@ double measure_gflops(ThreadPool& pool) {
                                .right_depth_stride = columns,
                                .result = &results.elements<float>()[task * rows * columns],
                                .result_row_stride = columns};
-    for (int i = 0; i < repeats; ++i) kernels.by_panels(product);
-  };
-  const double milliseconds = best_milliseconds(
-      [&] {
-        const Stopwatch watch;
-        pool.run(pool.size(), multiply);
-        return watch.milliseconds();
-      },
-      effort_milliseconds);
-  return 2.0 * repeats * depth * static_cast<double>(results.count()) / milliseconds / 1e6;
+    kernels.by_panels(product);
+  });
+}
+
+double measure_int8_gflops(ThreadPool& pool) {
+  constexpr std::int64_t depth = 384;
+  const DotKernels& kernels = current_dot_kernels();
+  const PanelFormat format = {DType::Int8, 8, kernels.lanes, kernels.step, depth, 1, 8};
+  const std::int64_t rows = std::int64_t{2} * kernels.strip_rows;
+  const std::int64_t columns = std::int64_t{kernels.tile_panels} * kernels.lanes;
+  const Tensor left = Tensor::zeros({DType::UInt8, {rows, depth * kernels.left_bytes}});
+  const Tensor panels = Tensor::zeros({DType::UInt8, {kernels.tile_panels, format.panel_bytes()}});
+  Tensor sums({DType::Int32, {pool.size(), rows, columns}});
+  return best_gflops(pool, rows * depth * columns, [&](std::int64_t task) {
+    kernels.multiply_integers(
+        {format, panels.data(), kernels.tile_panels, left.data(), left.shape()[1], rows,
+         &sums.elements<std::int32_t>()[task * rows * columns], columns},
+        0);
+  });
 }
 
 }  // namespace
@@ -61,9 +85,12 @@ Speed measure_speed(ThreadPool& pool) {
     return watch.milliseconds();
   };
   constexpr std::size_t fewest_shared_bytes = 64 << 10;
-  return {measure_gflops(pool), measure_copies(most, [&](std::size_t bytes) {
-            return copy_in(bytes < fewest_shared_bytes ? 1 : pool.size(), bytes);
-          })};
+  return {measure_gflops(pool),
+          measure_copies(most,
+                         [&](std::size_t bytes) {
+                           return copy_in(bytes < fewest_shared_bytes ? 1 : pool.size(), bytes);
+                         }),
+          measure_int8_gflops(pool)};
 }
 
 }  // namespace tsrun::cpu

@@ -66,7 +66,9 @@ void TileRunner::run_uniform(int index) {
 }
 
 void TileRunner::adopt_shape(const Tile& tile) {
-  if (points_ != 0 && std::equal(extents_.begin(), extents_.begin() + rank_, tile.extents.begin()))
+  // Not memcmp, whose wide loads would wait for the stores that have just placed the tile.
+  if (points_ != 0 &&
+      std::equal(extents_.begin(), extents_.begin() + rank_, tile.extents.begin(), std::equal_to()))
     return;
   points_ = 1;
   for (std::size_t axis = rank_; axis-- > 0; points_ *= extents_[axis]) {

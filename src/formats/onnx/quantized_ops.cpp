@@ -53,8 +53,14 @@ Expr integer_product(N n, const Expr& a, const Expr& a_zero, const Expr& b, cons
 
 Expr integer_convolution(N n, const Expr& x, const Expr& x_zero, const Expr& w,
                          const Expr& w_zero) {
-  return convolve(n, centred(n, x, x_zero),
-                  centred(n, w, w_zero ? n.op("align", {w_zero, w}, {{"axis", 0}}) : Expr()));
+  const Expr images = centred(n, x, x_zero);
+  const Expr filters = centred(n, w, w_zero ? n.op("align", {w_zero, w}, {{"axis", 0}}) : Expr());
+  if (n.integer("group", 1) == 1) return convolve(n, images, filters);
+  // The depthwise kernels are for float32, in which so short a sum is exact.
+  const Expr in_floats = n.cast(
+      convolve(n, n.cast(images, DType::Float32), n.cast(filters, DType::Float32)), DType::Int32);
+  return n.op("cond", {equal(n.size(w, 1), 1) & (size_from(n, w, 2) <= 256), in_floats,
+                       convolve(n, images, filters)});
 }
 
 Expr single(N n, const Expr& x) { return n.cast(x, DType::Float32); }

@@ -8,6 +8,10 @@ namespace tsrun::composite {
 
 namespace {
 
+bool is_needed(const std::optional<Value>& zero) {
+  return zero && !is_filled_with(zero->builder().program(), zero->id(), 0);
+}
+
 Value as_numbers(Value codes, DType dtype) {
   return cast(is_small_float(codes.dtype()) ? decode_small_floats(codes) : codes, dtype);
 }
@@ -28,7 +32,8 @@ std::vector<Value> Dequantize::decompose(const Inputs& inputs) const {
   const Value scale = widen(*inputs[Scale]);
   const Dims shape = inputs[Codes]->shape();
   Value steps = as_numbers(*inputs[Codes], scale.dtype());
-  if (inputs[Zero]) steps = steps - blocks.spread(as_numbers(*inputs[Zero], scale.dtype()), shape);
+  if (is_needed(inputs[Zero]))
+    steps = steps - blocks.spread(as_numbers(*inputs[Zero], scale.dtype()), shape);
   return {steps * blocks.spread(scale, shape)};
 }
 
@@ -36,13 +41,10 @@ std::vector<Value> Quantize::decompose(const Inputs& inputs) const {
   const Value x = *inputs[Numbers];
   Value steps = widen(x / blocks.spread(*inputs[Scale], x.shape()));
   if (!is_small_float(dtype)) steps = map(Scalar::Round, {steps});
-  if (inputs[Zero])
+  if (is_needed(inputs[Zero]))
     steps = steps + blocks.spread(as_numbers(*inputs[Zero], steps.dtype()), x.shape());
   if (is_small_float(dtype)) return {encode_small_floats(steps, dtype, saturates)};
-  const Value levels = cast(steps, held_as(dtype));
-  if (!is_small(dtype)) return {levels};
-  const auto [lowest, highest] = range_of_small(dtype);
-  return {with_dtype(minimum(maximum(levels, lowest), highest), dtype)};
+  return {cast(steps, dtype)};
 }
 
 std::vector<Value> Unpack::decompose(const Inputs& inputs) const {

@@ -18,9 +18,11 @@ using dtypes::ordered;
 Value cast_to(Call& call, DType dtype) {
   if (is_small(dtype) && stated_dtype(call.datum("x")) != dtype) {
     const bool is_exact = stated_dtype(call.datum("x")).value_or(DType::String) != DType::String;
-    return cast_small(is_exact
-                          ? call.tensor("x")
-                          : cast_to(call, is_small_float(dtype) ? DType::Float32 : DType::Int32),
+    return cast_small(is_exact ? call.tensor("x")
+                               : cast_to(call, is_small_integer(dtype) &&
+                                                       is_integer(default_dtype({&call.datum("x")}))
+                                                   ? DType::Int64
+                                                   : DType::Float32),
                       dtype, call.flag("saturate"));
   }
   // A literal is cast from its full width: cast(0.1, float64) is not float32's 0.1.

@@ -13,15 +13,15 @@ namespace {
 Speed speed_of(Device& device, const DeviceInfo& info) {
   const auto cache = opencl::ProgramCache::from_environment();
   const std::string key =
-      cat("speed 1\n", info.platform, "\n", info.name, "\n", info.driver, "\n", info.compute_units);
-  if (const auto kept = cache.load(key); kept && kept->size() >= 2 * sizeof(double)) {
+      cat("speed 2\n", info.platform, "\n", info.name, "\n", info.driver, "\n", info.compute_units);
+  if (const auto kept = cache.load(key); kept && kept->size() >= 3 * sizeof(double)) {
     std::vector<double> numbers(kept->size() / sizeof(double));
     std::memcpy(numbers.data(), kept->data(), numbers.size() * sizeof(double));
-    return {numbers[0], {numbers.begin() + 1, numbers.end()}};
+    return {numbers[0], {numbers.begin() + 2, numbers.end()}, numbers[1]};
   }
   Speed speed = device.measure_speed();
   std::vector<double> numbers = speed.copy_gbps;
-  numbers.insert(numbers.begin(), speed.gflops);
+  numbers.insert(numbers.begin(), {speed.gflops, speed.int8_gflops});
   cache.store(key,
               {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double)});
   return speed;
@@ -50,11 +50,12 @@ void add_kernel(Profile::Step step, Profile& profile) {
       std::ranges::find(profile.devices, step.outline.device, [](const Profile::DeviceUse& use) {
         return use.info.spec;
       })->speed;
-  const auto [flops, bytes] = step.outline.work;
+  const auto [flops, bytes, multiplies_bytes] = step.outline.work;
+  const double float_flops = multiplies_bytes ? flops * speed.gflops / speed.int8_gflops : flops;
   const auto calls = static_cast<double>(step.cost.calls);
   step.cost.work = {calls * flops, calls * bytes};
-  step.cost.least_milliseconds = calls * speed.least_milliseconds(flops, bytes);
-  step.is_bound_by_memory = flops / speed.gflops < bytes / speed.gbps_for(bytes);
+  step.cost.least_milliseconds = calls * speed.least_milliseconds(float_flops, bytes);
+  step.is_bound_by_memory = float_flops / speed.gflops < bytes / speed.gbps_for(bytes);
   if (!step.is_preparation) step.cost.shared_milliseconds = step.cost.milliseconds;
   (step.is_preparation ? profile.all_preparations : profile.all_kernels) += step.cost;
   profile.kernels.push_back(std::move(step));
