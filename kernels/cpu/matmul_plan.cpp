@@ -114,9 +114,10 @@ MatMulLayout simplest_layout(const MatMulShape& shape) {
   return layout;
 }
 
-void cut_for_threads(MatMulPlan& plan, double worth, std::int64_t threads) {
+void cut_for_threads(MatMulPlan& plan, double worth, std::int64_t threads, int tasks_each) {
   if (threads == 1) return;
-  auto wanted = static_cast<std::int64_t>(std::min(worth, 4.0 * static_cast<double>(threads)));
+  auto wanted =
+      static_cast<std::int64_t>(std::min(worth, static_cast<double>(tasks_each * threads)));
   if (wanted > threads) wanted -= wanted % threads;
   const auto is_uneven = [&] {
     return plan.tasks() > threads && plan.tasks() < 8 * threads && plan.tasks() % threads != 0;

@@ -85,7 +85,7 @@ struct MatMulPlan {
 std::int64_t block_depth_for(std::int64_t k);
 
 /// Aims at a few tasks for each thread, the same number for all, and no more than it is `worth`.
-void cut_for_threads(MatMulPlan& plan, double worth, std::int64_t threads);
+void cut_for_threads(MatMulPlan& plan, double worth, std::int64_t threads, int tasks_each = 4);
 
 MatMulPlan plan_matmul(const MatMulLayout& layout, const MultiplyKernels& kernels,
                        std::int64_t element_bytes, bool is_right_kept, ThreadPool& pool);

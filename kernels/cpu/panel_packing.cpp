@@ -57,8 +57,7 @@ class Packer {
 
   void pack_codes(const MatrixView& codes) const {
     if (format_.bits == 16) return pack_halves(codes);
-    if (format_.bits == 4) return pack_steps<4, 8>(codes);
-    format_.step == 2 ? pack_steps<8, 2>(codes) : pack_steps<8, 4>(codes);
+    format_.bits == 4 ? pack_steps<4>(codes) : pack_steps<8>(codes);
   }
 
   void pack_scales(const MatrixView& scales) const {
@@ -78,22 +77,27 @@ class Packer {
 
   /// After the codes of an integer product.
   void pack_sums_and_zeros(const MatrixView& zeros) const {
-    const std::int64_t step_bytes = std::int64_t{format_.lanes} * format_.step;
+    constexpr int step = 4;
+    const std::int64_t step_bytes = std::int64_t{format_.lanes} * step;
     for (std::int64_t first = 0; first < columns_.count; first += format_.lanes) {
       std::byte* panel = panel_of(first);
       std::vector<std::int32_t> sums(step_bytes);
       const auto* codes = reinterpret_cast<const std::int8_t*>(panel + format_.codes_offset());
-      for (std::int64_t d = 0; d < format_.block; d += format_.step, codes += step_bytes)
+      for (std::int64_t d = 0; d < format_.block; d += step, codes += step_bytes)
         std::transform(sums.begin(), sums.end(), codes, sums.begin(), std::plus());
       for (int lane = 0; lane < std::min<std::int64_t>(format_.lanes, columns_.count - first);
            ++lane) {
-        const auto own = sums.begin() + std::int64_t{lane} * format_.step;
-        put(panel, lane, std::accumulate(own, own + format_.step, 0));
+        const auto own = sums.begin() + std::int64_t{lane} * step;
+        put(panel, lane, std::accumulate(own, own + step, 0));
         const int zero = zeros.data == nullptr
                              ? shape_.zero
                              : static_cast<int>(number_at(zeros, 0, columns_.first + first + lane));
         put(panel, format_.lanes + lane, zero + shift_);
       }
+      if (format_.dtype == DType::Int8) continue;
+      for (std::byte& code :
+           std::span(panel + format_.codes_offset(), panel + format_.panel_bytes()))
+        code ^= std::byte{128};
     }
   }
 
@@ -145,9 +149,8 @@ class Packer {
   }
 
   /// A few depths of all columns at a time, which reads a matrix of either order in whole lines.
-  template <int Bits, int Step>
+  template <int Bits, int Step = 32 / Bits>
   void pack_steps(const MatrixView codes) const {
-    using Unit = std::conditional_t<Bits * Step == 32, std::uint32_t, std::uint16_t>;
     const std::uint32_t signs = shift_ == 0 ? 0 : Bits == 4 ? 0x88888888 : 0x80808080;
     const std::int64_t lanes = format_.lanes;
     const std::int64_t panel_bytes = format_.panel_bytes();
@@ -161,7 +164,7 @@ class Packer {
         for (std::int64_t lane = 0; lane < std::min(lanes, rest);
              ++lane, position += codes.column_stride) {
           const std::uint32_t unit = gather<Bits, Step>(codes, position, count) ^ flipped;
-          put(to, lane, static_cast<Unit>(Bits == 4 ? interleave_halves(unit) : unit));
+          put(to, lane, Bits == 4 ? interleave_halves(unit) : unit);
         }
       }
     }

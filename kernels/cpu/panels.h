@@ -11,11 +11,11 @@ namespace tsrun::cpu {
 
 /// A panel is one vector's worth of columns, for the whole depth. It is a row of records, one for
 /// each block of depths: a header, then the codes as [depth / step, column, step], then zero
-/// points.
+/// points. A step is 32 bits of codes, or one 16-bit float.
 ///
 /// | product | header of a record, for each column | codes |
 /// | --- | --- | --- |
-/// | of integers | the int32 sum of its codes; then its int32 zero point | signed |
+/// | of integers | the int32 sum of its codes; then its int32 zero point | see DotKernels |
 /// | with scales | its float32 scale | unsigned, or small floats |
 /// | of 16-bit floats | none | as they are |
 ///
@@ -24,7 +24,6 @@ struct PanelFormat {
   DType dtype;  ///< UInt8 or Int8 for codes, as above; or a float of 8 or 16 bits.
   int bits;
   int lanes;
-  int step;
   std::int64_t block;
   std::int64_t records;
   int header_bytes;  ///< For each column.
@@ -54,6 +53,21 @@ struct PanelProduct {
 
   void* sums;
   std::int64_t sums_stride;  ///< In elements.
+
+  /// Optional: where an epilogue will put what it makes of the sums, to be fetched meanwhile.
+  const std::byte* results = nullptr;
+  std::int64_t results_stride = 0;  ///< In bytes.
+  std::int64_t result_bytes = 0;
+};
+
+/// Rows of 8-bit integers, each of which is contiguous.
+struct ByteRows {
+  const std::uint8_t* first;
+  std::int64_t stride;
+  std::int64_t rows;
+  std::int64_t depth;
+  int offset;  ///< 0, or 128 for signed ones. All else is about the elements with this added.
+  int zero;
 };
 
 /// A group of left elements, rounded to 8 bits under one scale.
@@ -68,19 +82,18 @@ struct RoundedGroup {
 /// The loops that gain from a processor's dot-product instructions.
 struct DotKernels {
   int lanes;
-  int step;            ///< Of the codes of an integer product.
-  int depth_multiple;  ///< What its depth is padded to.
+  int depth_multiple;  ///< What the depth of an integer product is padded to.
   int strip_rows;
   int tile_panels;  ///< How many panels share one pass over the left rows.
-  int left_bytes;   ///< Of an element, once it is prepared.
-  int left_offset;  ///< What preparing takes from an unsigned element.
+  DType codes;      ///< Int8, or UInt8 for the same plus 128. A header is about the former.
+  DType left;       ///< Rows of this dtype need only be copied. Bool if there is none.
+  int left_room;    ///< How many strides of memory a prepared row takes.
 
-  /// Makes 8-bit elements unsigned by adding `offset`, which is 0 or 128, and prepares them.
-  void (*prepare_left)(void* out, const std::uint8_t* in, std::int64_t count, int offset);
-  /// Of the same elements, made unsigned.
+  /// `stride` is a multiple of 64, and at least 64 more than the depth.
+  void (*prepare_left)(std::byte* out, std::int64_t stride, const ByteRows& rows);
   std::int32_t (*sum_left)(const std::uint8_t* in, std::int64_t count, int offset);
-  /// The exact sums of (prepared left - `left_zero`) * code. `rows` go to multiples of `strip_rows`
-  /// in memory.
+  /// The exact sums of (left - `left_zero`) * code. `rows` go to multiples of `strip_rows` in
+  /// memory.
   void (*multiply_integers)(const PanelProduct& product, std::int32_t left_zero);
 
   /// Takes `factor` times `zeros` from `sums`, and wraps.

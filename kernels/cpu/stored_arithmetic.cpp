@@ -27,7 +27,7 @@ PanelFormat float_format(const StoredShape& shape, int lanes) {
   return {.dtype = is_byte(shape.codes.dtype) ? DType::UInt8 : shape.codes.dtype,
           .bits = shape.bits,
           .lanes = lanes,
-          .step = shape.scales ? 32 / shape.bits : 1,
+
           .block = block,
           .records = divide_up(shape.k, block),
           .header_bytes = shape.scales ? 4 : 0,
@@ -61,12 +61,13 @@ class IntegerArithmetic final : public StoredArithmetic {
         offset_(shape.left.dtype == DType::Int8 ? 128 : 0) {}
 
   void prepare(std::byte* out, const LeftRows& rows) const override {
-    for (std::int64_t row = 0; row < rows.count; ++row)
-      kernels_.prepare_left(out + row * sizes.row_bytes, bytes_of(rows, row), k_, offset_);
+    kernels_.prepare_left(
+        out, sizes.row_bytes,
+        {bytes_of(rows, 0), rows.stride, rows.count, k_, offset_, rows.zero + offset_});
   }
 
   void multiply(const PanelProduct& product, const LeftRows& rows) const override {
-    kernels_.multiply_integers(product, rows.zero + offset_ - kernels_.left_offset);
+    kernels_.multiply_integers(product, rows.zero + offset_);
     const std::int64_t lanes = kernels_.lanes;
     thread_local std::vector<std::int32_t> zeros;
     zeros.resize(product.panel_count * lanes);
@@ -86,21 +87,21 @@ class IntegerArithmetic final : public StoredArithmetic {
 
  private:
   static Sizes sizes_for(const StoredShape& shape, const DotKernels& kernels) {
-    const PanelFormat format = {.dtype = DType::Int8,
+    const PanelFormat format = {.dtype = kernels.codes,
                                 .bits = 8,
                                 .lanes = kernels.lanes,
-                                .step = kernels.step,
+
                                 .block = round_up(shape.k, kernels.depth_multiple),
                                 .records = 1,
                                 .header_bytes = 8};
-    const std::int64_t row_bytes = spread_stride(format.block * kernels.left_bytes);
+    const std::int64_t row_bytes = spread_stride(format.block + 64);
     return {format,
             kernels.strip_rows,
             kernels.tile_panels,
             band_of(row_bytes, 96),
             row_bytes,
-            kernels.left_bytes == 1 &&
-                (shape.left.dtype == DType::Int8 ? 128 : 0) == kernels.left_offset};
+            shape.left.dtype == kernels.left,
+            kernels.left_room};
   }
 
   static const std::uint8_t* bytes_of(const LeftRows& rows, std::int64_t row) {

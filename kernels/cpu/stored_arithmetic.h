@@ -25,6 +25,7 @@ class StoredArithmetic {
     std::int64_t band_rows;
     std::int64_t row_bytes;               ///< Once it is prepared.
     bool takes_rows_as_they_are = false;  ///< Preparing only copies them.
+    std::int64_t row_room = 1;  ///< How many times `row_bytes` preparing may use for each.
   };
 
   explicit StoredArithmetic(const Sizes& own) : sizes(own) {}

@@ -1,6 +1,7 @@
 #include "kernels/cpu/stored_matmul.h"
 
 #include <array>
+#include <atomic>
 #include <cstring>
 
 #include "kernels/cpu/panel_packing.h"
@@ -8,6 +9,11 @@
 
 namespace tsrun::cpu {
 namespace {
+
+std::int64_t next_run() {
+  static std::atomic<std::int64_t> count = 0;
+  return ++count;
+}
 
 /// Short runs are worth no call.
 inline void copy_run(std::byte* to, const std::byte* from, std::int64_t bytes) {
@@ -71,6 +77,7 @@ LeftRows left_rows(const StoredShape& shape, const StoredOperands& operands, std
 }  // namespace
 
 struct StoredMatMul::Task {
+  std::int64_t run = 0;  ///< Tells the calls of all products apart.
   const StoredOperands& operands;
   const MatMul::BlockDone& done;
   std::int64_t matrix;
@@ -97,13 +104,15 @@ void StoredMatMul::plan() {
     const std::int64_t tile_bytes = sizes.tile_panels * sizes.format.panel_bytes();
     plan_.columns.parts =
         divide_up(plan_.columns.units(), std::max<std::int64_t>(packed_bytes / tile_bytes, 4));
+  } else {
+    plan_.rows.parts = divide_up(shape_.m, sizes.band_rows);
   }
   // A few rows take as long as a dozen, since they wait for memory.
   constexpr double products_per_task = 400'000;
   const double worth = static_cast<double>(matrices * std::max<std::int64_t>(shape_.m, 12)) *
                        static_cast<double>(shape_.n * shape_.k) / products_per_task;
   plan_.is_shared = worth >= 2;
-  if (plan_.is_shared) cut_for_threads(plan_, worth, pool_.size());
+  if (plan_.is_shared) cut_for_threads(plan_, worth, pool_.size(), kept_ != nullptr ? 8 : 4);
 }
 
 Ints StoredMatMul::distinct_batch() const {
@@ -119,8 +128,9 @@ Ints StoredMatMul::distinct_batch() const {
 
 Ints StoredMatMul::packed_form() const {
   const PanelFormat& format = arithmetic_->sizes.format;
-  Ints form = {shape_.n,     shape_.k,    shape_.zero,  format.bits,
-               format.lanes, format.step, format.block, format.header_bytes};
+  Ints form = {shape_.n,     shape_.k,           shape_.zero,
+               format.bits,  format.lanes,       static_cast<int>(format.dtype),
+               format.block, format.header_bytes};
   const auto add = [&](const Ints& numbers) {
     form.insert(form.end(), numbers.begin(), numbers.end());
   };
@@ -172,11 +182,12 @@ const std::byte* StoredMatMul::kept_panels(std::int64_t matrix) const {
 }
 
 void StoredMatMul::run(const StoredOperands& operands, const MatMul::BlockDone& done) const {
+  const std::int64_t run = next_run();
   const auto task = [&](std::int64_t index, int /*thread*/) {
     const std::int64_t row_task = index / plan_.columns.parts;
     const Range matrices = plan_.matrices.part(row_task / plan_.rows.parts);
     for (std::int64_t matrix = matrices.first; matrix < matrices.end(); ++matrix) {
-      run_task({operands, done, matrix, plan_.rows.part(row_task % plan_.rows.parts),
+      run_task({run, operands, done, matrix, plan_.rows.part(row_task % plan_.rows.parts),
                 panels_of(index % plan_.columns.parts)});
     }
   };
@@ -186,11 +197,12 @@ void StoredMatMul::run(const StoredOperands& operands, const MatMul::BlockDone& 
 
 void StoredMatMul::run_rows(const StoredOperands& operands, Range rows,
                             const MatMul::BlockDone& done) const {
+  const std::int64_t run = next_run();
   if (kept_ != nullptr)
     return run_task(
-        {operands, done, 0, rows, {0, divide_up(shape_.n, arithmetic_->sizes.format.lanes)}});
+        {run, operands, done, 0, rows, {0, divide_up(shape_.n, arithmetic_->sizes.format.lanes)}});
   for (std::int64_t part = 0; part < plan_.columns.parts; ++part)
-    run_task({operands, done, 0, rows, panels_of(part)});
+    run_task({run, operands, done, 0, rows, panels_of(part)});
 }
 
 Range StoredMatMul::panels_of(std::int64_t part) const {
@@ -217,30 +229,54 @@ void StoredMatMul::run_task(const Task& task) const {
     run_band(task, panels, {task.rows.first + bands.part(band).first, bands.part(band).count});
 }
 
+/// The rows of a band, as they are stored and as the arithmetic reads them.
+struct StoredMatMul::Band {
+  std::array<std::int64_t, 4> key;
+  Scratch memory;
+  LeftRows stored;
+  std::byte* prepared;
+};
+
+/// A thread's next task is likely to have other columns of the same rows, so it keeps its last
+/// band.
+const StoredMatMul::Band& StoredMatMul::band_for(const Task& task, Range rows) const {
+  thread_local Band band;
+  const std::array key = {task.run, task.matrix, rows.first, rows.count};
+  if (band.key == key) return band;
+  const StoredArithmetic::Sizes& sizes = arithmetic_->sizes;
+  const std::int64_t room = divide_up(rows.count, sizes.strip_rows) * sizes.strip_rows;
+  const std::int64_t prepared_bytes = divide_up(room * sizes.row_bytes * sizes.row_room, 64) * 64;
+  const auto stored_bytes = static_cast<std::int64_t>(shape_.k * size_of(shape_.left.dtype));
+  band.prepared = band.memory.at_least(prepared_bytes + rows.count * stored_bytes);
+  band.stored =
+      sizes.takes_rows_as_they_are
+          ? left_rows(shape_, task.operands, task.matrix, rows, band.prepared, sizes.row_bytes)
+          : left_rows(shape_, task.operands, task.matrix, rows, band.prepared + prepared_bytes,
+                      stored_bytes);
+  if (band.stored.first != band.prepared) arithmetic_->prepare(band.prepared, band.stored);
+  band.key = key;
+  return band;
+}
+
 void StoredMatMul::run_band(const Task& task, const std::byte* panels, Range rows) const {
   const StoredArithmetic::Sizes& sizes = arithmetic_->sizes;
   const std::int64_t lanes = sizes.format.lanes;
   // An epilogue works on eight vectors at a time, and each call has a fixed cost.
   const std::int64_t chunk = 8 * std::max<std::int64_t>(512 / (rows.count * lanes), 1);
-  const std::int64_t room = divide_up(rows.count, sizes.strip_rows) * sizes.strip_rows;
-  const std::int64_t sums_bytes = room * chunk * lanes * 4;
   thread_local Scratch own;
-  const std::int64_t prepared_bytes = divide_up(room * sizes.row_bytes, 64) * 64;
-  const auto stored_bytes = static_cast<std::int64_t>(shape_.k * size_of(shape_.left.dtype));
-  std::byte* sums = own.at_least(sums_bytes + prepared_bytes + rows.count * stored_bytes);
-  std::byte* prepared = sums + sums_bytes;
-  const LeftRows left =
-      sizes.takes_rows_as_they_are
-          ? left_rows(shape_, task.operands, task.matrix, rows, prepared, sizes.row_bytes)
-          : left_rows(shape_, task.operands, task.matrix, rows, prepared + prepared_bytes,
-                      stored_bytes);
-  if (left.first != prepared) arithmetic_->prepare(prepared, left);
+  std::byte* sums =
+      own.at_least(divide_up(rows.count, sizes.strip_rows) * sizes.strip_rows * chunk * lanes * 4);
+  const Band& band = band_for(task, rows);
   for (std::int64_t first = 0; first < task.panels.count; first += chunk) {
     const std::int64_t count = std::min(chunk, task.panels.count - first);
-    arithmetic_->multiply({sizes.format, panels + first * sizes.format.panel_bytes(), count,
-                           prepared, sizes.row_bytes, rows.count, sums, count * lanes},
-                          left);
     const std::int64_t column = (task.panels.first + first) * lanes;
+    const std::int64_t bytes = task.operands.result_bytes;
+    const std::byte* results =
+        task.operands.results + ((task.matrix * shape_.m + rows.first) * shape_.n + column) * bytes;
+    arithmetic_->multiply(
+        {sizes.format, panels + first * sizes.format.panel_bytes(), count, band.prepared,
+         sizes.row_bytes, rows.count, sums, count * lanes, results, shape_.n * bytes, bytes},
+        band.stored);
     task.done({task.matrix * shape_.m + rows.first, rows.count, column,
                std::min(count * lanes, shape_.n - column), sums, count * lanes});
   }

@@ -44,6 +44,10 @@ struct StoredOperands {
   const std::byte* left = nullptr;
   int left_zero = 0;  ///< Is taken from each 8-bit element, and fills the padding of images.
   StoredRight right;
+  /// Optional: the row-major array that the blocks will go to, which is fetched while they are
+  /// made.
+  const std::byte* results = nullptr;
+  std::int64_t result_bytes = 0;
 };
 
 class StoredArithmetic;
@@ -71,6 +75,7 @@ class StoredMatMul {
 
  private:
   struct Task;
+  struct Band;
 
   void plan();
   /// Of all matrices that differ.
@@ -78,6 +83,7 @@ class StoredMatMul {
   const std::byte* kept_panels(std::int64_t matrix) const;
   Range panels_of(std::int64_t part) const;
   void run_task(const Task& task) const;
+  const Band& band_for(const Task& task, Range rows) const;
   void run_band(const Task& task, const std::byte* panels, Range rows) const;
 
   StoredShape shape_;

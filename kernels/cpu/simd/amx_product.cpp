@@ -41,6 +41,8 @@ void multiply_tiles(const PanelProduct& product, std::int64_t row, std::int64_t 
   const std::byte* left = product.left + row * left_stride;
   const std::byte* right = product.panels + panel * panel_bytes;
   const std::byte* const end = right + panel_bytes;
+  fetch_results(product, row, minimum(2 * tile_rows, product.rows - row), panel,
+                HasTwoPanels ? 2 : 1);
   _tile_loadd(0, initial, 0);
   if constexpr (HasTwoPanels) _tile_loadd(1, initial + 1, 0);
   if constexpr (HasTwoStrips) _tile_loadd(2, initial, 0);

@@ -162,6 +162,7 @@ bool should_go_down(const Chain& chain) {
 }  // namespace
 
 [[gnu::flatten]] void run_chain(const Chain& chain) {
+  if (chain.first_dtype == DType::Int32 && requantize(chain)) return;
   constexpr int count = 8;
   const std::int64_t whole =
       should_go_down(chain) ? 0 : chain.columns - chain.columns % (count * width);

@@ -36,31 +36,18 @@ inline Ints dot_pairs(Shorts a, Shorts b) {
 #endif
 }
 
-/// Two signed bytes for each lane, as 16-bit integers.
-inline Shorts load_byte_pairs(const std::byte* from) {
-  const auto bytes = load<vector_bytes / 2>(reinterpret_cast<const std::int8_t*>(from));
-#if TSRUN_VECTOR_BYTES == 64 && defined(__AVX512F__)
-  return bits_as<Shorts>(_mm512_cvtepi8_epi16(bits_as<__m256i>(bytes)));
-#elif TSRUN_VECTOR_BYTES == 32
-  return bits_as<Shorts>(_mm256_cvtepi8_epi16(bits_as<__m128i>(bytes)));
-#else
-  return __builtin_convertvector(bytes, Shorts);
-#endif
-}
-
-/// Of two small unsigned bytes and two signed ones, in each 16-bit lane. Larger ones would
-/// saturate.
-inline Shorts dot_small_pairs(Ints small, Ints signed_bytes) {
+/// Of two unsigned bytes and two signed ones, in each 16-bit lane. It must fit.
+inline Shorts dot_byte_pairs(Ints unsigned_bytes, Ints signed_bytes) {
 #if TSRUN_VECTOR_BYTES == 64 && defined(__AVX512F__)
   return bits_as<Shorts>(
-      _mm512_maddubs_epi16(bits_as<__m512i>(small), bits_as<__m512i>(signed_bytes)));
+      _mm512_maddubs_epi16(bits_as<__m512i>(unsigned_bytes), bits_as<__m512i>(signed_bytes)));
 #elif TSRUN_VECTOR_BYTES == 32
   return bits_as<Shorts>(
-      _mm256_maddubs_epi16(bits_as<__m256i>(small), bits_as<__m256i>(signed_bytes)));
+      _mm256_maddubs_epi16(bits_as<__m256i>(unsigned_bytes), bits_as<__m256i>(signed_bytes)));
 #else
-  const auto a = bits_as<Shorts>(small);
+  const auto a = bits_as<Shorts>(unsigned_bytes);
   const auto b = bits_as<Vector<std::uint16_t> >(signed_bytes);
-  return (a & 0xff) * (bits_as<Shorts>(b << 8) >> 8) + (a >> 8) * (bits_as<Shorts>(b) >> 8);
+  return (a & 0xff) * (bits_as<Shorts>(b << 8) >> 8) + (a >> 8 & 0xff) * (bits_as<Shorts>(b) >> 8);
 #endif
 }
 
@@ -105,6 +92,17 @@ void multiply_in_registers(const PanelProduct& product, std::int32_t left_zero);
 void multiply_in_amx(const PanelProduct& product, std::int32_t left_zero);
 void round_left(RoundedGroup* out, std::int64_t stride, const float* in, std::int64_t groups);
 void multiply_rounded(const PanelProduct& product);
+
+/// Asks for the results of some rows of some panels.
+inline void fetch_results(const PanelProduct& product, std::int64_t row, std::int64_t rows,
+                          std::int64_t panel, std::int64_t panels) {
+  const std::int64_t panel_bytes = lanes<float> * product.result_bytes;
+  const std::byte* first = product.results + row * product.results_stride + panel * panel_bytes;
+  for (std::int64_t line = 0; line < panels * panel_bytes; line += 64) {
+    for (std::int64_t r = 0; r < rows; ++r)
+      __builtin_prefetch(first + r * product.results_stride + line, 0, 2);
+  }
+}
 
 /// Where the sums of a panel of integers start from.
 inline Ints initial_sums(const std::byte* panel, std::int32_t left_zero) {

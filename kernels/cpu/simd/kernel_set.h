@@ -27,6 +27,8 @@ void multiply_row(const PanelProduct& product, std::int64_t depth, std::int64_t 
 
 // See FloatLoops.
 void run_chain(const Chain& chain);
+/// Runs a chain that starts from int32 if it is a usual requantisation, and says whether it has.
+bool requantize(const Chain& chain);
 void softmax_rows(float* out, const float* in, std::int64_t rows, std::int64_t columns);
 void attend(const AttentionTask& task);
 void copy_windows(float* out, const WindowRun& given, std::int64_t first_depth, std::int64_t depth);

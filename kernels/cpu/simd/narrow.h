@@ -100,6 +100,17 @@ inline Floats round_to_even(Floats x) {
 
 inline Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
 
+/// Halves go to even. What is below the range of int32 gives its lowest number.
+inline Ints nearest_integers(Floats x) {
+#if TSRUN_VECTOR_BYTES == 64 && defined(__AVX512F__)
+  return bits_as<Ints>(_mm512_maskz_cvtps_epi32(all_lanes, x));
+#elif TSRUN_VECTOR_BYTES == 32
+  return bits_as<Ints>(_mm256_cvtps_epi32(x));
+#else
+  return __builtin_convertvector(round_to_even(x > -0x1p31F ? x : splat(-0x1p31F)), Ints);
+#endif
+}
+
 inline Floats from_bfloat16(Narrow<std::uint16_t> x) {
   return bits_as<Floats>(bits_as<Words>(extend(x)) << 16);
 }

@@ -26,7 +26,7 @@ struct Codes {
     Shorts sums{};
 #pragma GCC unroll 8
     for (int i = 0; i < words; ++i) {
-      sums += dot_small_pairs(at[i], splat_word(left.codes + 4 * i));
+      sums += dot_byte_pairs(at[i], splat_word(left.codes + 4 * i));
       settle(sums);
     }
     return dot_pairs(sums, splat<std::int16_t>(1));
@@ -121,6 +121,8 @@ void multiply_rounded(const PanelProduct& product) {
   for (std::int64_t panel = 0; panel < product.panel_count; ++panel) {
     const std::byte* records = product.panels + panel * product.format.panel_bytes();
     for (std::int64_t row = 0; row < product.rows; ++row) sums[row] = Floats{};
+    if (panel * lanes<float> * product.result_bytes % 64 == 0)
+      fetch_results(product, 0, product.rows, panel, 1);
     product.format.bits == 4 ? multiply_panel<FourBits>(product, records, sums)
                              : multiply_panel<EightBits>(product, records, sums);
     float* to = static_cast<float*>(product.sums) + panel * lanes<float>;

@@ -216,15 +216,6 @@ inline auto join(V lower, V upper) {
   return shuffle<lanes_in<V> * 2, counting_from<0>>(lower, upper);
 }
 
-/// Calls visit(i) for each constant i below `Count`. Unlike a pragma, it is sure to leave no loop.
-template <int Count, class Visit>
-[[gnu::always_inline]] inline void unrolled(const Visit& visit) {
-  [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
-    (visit(std::integral_constant<int, I>()), ...);
-  }
-  (std::make_integer_sequence<int, Count>());
-}
-
 /// Combines the lanes of `v` as a tree.
 template <class V, class Combine>
 Lane<V> across_lanes(V v, const Combine& combine) {

@@ -2,9 +2,16 @@
 
 namespace tsrun::cpu {
 
+namespace {
+
+/// An epilogue has few temporaries, and steps that are short for what it costs to begin them.
+constexpr std::int64_t epilogue_points = 2 * tile_points;
+
+}  // namespace
+
 BlockEpilogue::BlockEpilogue(const Region& region)
     : extents_(region.space.extents),
-      program_(region, std::min(tile_points, region.space.count())),
+      program_(region, std::min(epilogue_points, region.space.count())),
       takes_any_block_(program_.is_one_chain()) {}
 
 void BlockEpilogue::run(const ResultBlock& block, std::span<std::byte* const> inputs,
@@ -12,7 +19,7 @@ void BlockEpilogue::run(const ResultBlock& block, std::span<std::byte* const> in
   TileRunner runner(program_, inputs, block.sums != nullptr ? nullptr : results, trap);
   const std::size_t last = extents_.size() - 1;
   const std::int64_t points =
-      takes_any_block_ && block.columns >= 8 ? block.rows * block.columns : tile_points;
+      takes_any_block_ && block.columns >= 8 ? block.rows * block.columns : epilogue_points;
   const std::int64_t width = std::min(block.columns, points);
   const std::int64_t end_row = block.first_row + block.rows;
   const std::int64_t end_column = block.first_column + block.columns;

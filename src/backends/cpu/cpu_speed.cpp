@@ -54,10 +54,10 @@ double measure_gflops(ThreadPool& pool) {
 double measure_int8_gflops(ThreadPool& pool) {
   constexpr std::int64_t depth = 384;
   const DotKernels& kernels = current_dot_kernels();
-  const PanelFormat format = {DType::Int8, 8, kernels.lanes, kernels.step, depth, 1, 8};
+  const PanelFormat format = {kernels.codes, 8, kernels.lanes, depth, 1, 8};
   const std::int64_t rows = std::int64_t{2} * kernels.strip_rows;
   const std::int64_t columns = std::int64_t{kernels.tile_panels} * kernels.lanes;
-  const Tensor left = Tensor::zeros({DType::UInt8, {rows, depth * kernels.left_bytes}});
+  const Tensor left = Tensor::zeros({DType::UInt8, {rows * kernels.left_room, depth + 64}});
   const Tensor panels = Tensor::zeros({DType::UInt8, {kernels.tile_panels, format.panel_bytes()}});
   Tensor sums({DType::Int32, {pool.size(), rows, columns}});
   return best_gflops(pool, rows * depth * columns, [&](std::int64_t task) {

@@ -106,7 +106,8 @@ class EncodedProduct final : public Product {
         right_(kernel.right),
         encoding_(*kernel.encoding),
         product_(stored_shape(kernel), pool),
-        epilogue_(kernel.epilogue) {}
+        epilogue_(kernel.epilogue),
+        result_bytes_(static_cast<std::int64_t>(size_of(kernel.epilogue.dtype()))) {}
 
   void begin(std::span<std::byte* const> inputs) override {
     inputs_ = inputs;
@@ -129,7 +130,10 @@ class EncodedProduct final : public Product {
     const auto finish = [&](const ResultBlock& block) {
       epilogue_.run(block, inputs_, output, trap);
     };
-    product_.run(operands_, std::cref(finish));
+    StoredOperands operands = operands_;
+    operands.results = output;
+    operands.result_bytes = result_bytes_;
+    product_.run(operands, std::cref(finish));
   }
 
   void run_rows(Range rows, std::byte* output, FaultTrap& trap) const override {
@@ -167,6 +171,7 @@ class EncodedProduct final : public Product {
   BasicEncoding<std::int64_t> encoding_;
   StoredMatMul product_;
   BlockEpilogue epilogue_;
+  std::int64_t result_bytes_;
   std::span<std::byte* const> inputs_;
   StoredOperands operands_;
 };
