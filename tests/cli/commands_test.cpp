@@ -107,5 +107,5 @@ TEST_CASE("reports in JSON have the promised keys") {
   CHECK(json_of(tsrun_with({"ops", "--format", "json"}).out).as_list("").size() ==
         registry().all().size());
   check_contains(tsrun_with({"ops", "mat_mul"}).out,
-                 "matmul(a, b, transpose_a=false, transpose_b=false)");
+                 "matmul(a, b, transpose_a=false, transpose_b=false, *, accuracy_level=0)");
 }

@@ -84,6 +84,30 @@ int count_onnx_ops(const std::string& expression, const std::string& op) {
   return count;
 }
 
+TEST_CASE("quantised tensors and products are exported as such") {
+  const std::string codes = "quantize(w([6, 200]), 0.01, dtype=int8)";
+  const std::string sums =
+      cat("(cast(quantize(x, 0.05, cast(9, uint8)), int32) - cast(quantize(max(y), 1.0), int32)) @ "
+          "cast(",
+          codes, ", int32)");
+  const std::string layers =
+      cat("dequantize(quantize(x, 0.05, cast(9, uint8)), 0.05, cast(9, uint8)) @ dequantize(",
+          codes, ", w([200]), axis=1)");
+  const std::string blocks =
+      cat("matmul(tile(x, [1, 6]), dequantize(quantize(w([36, 50]), 0.1, dtype=int4), w([3, 50]), "
+          "axis=0, block_size=16))");
+  for (const std::string& expression :
+       {sums, layers, blocks, std::string("cast(cast(x, float8_e4m3fn), float32)"),
+        std::string("dequantize(quantize(x, w([6]) + 2, axis=1, dtype=int4), 0.5)")})
+    check_round_trip(expression, Formats::Onnx);
+  CHECK(count_onnx_ops(sums, "MatMulInteger") == 1);
+  CHECK(count_onnx_ops(layers, "DequantizeLinear") == 2);
+
+  CHECK(count_onnx_ops(
+            "transpose(conv2d(v, w([1, 1, 4, 3]), padding=SAME), [0, 3, 1, 2]) + w([3, 1, 1])",
+            "Add") == 0);
+}
+
 TEST_CASE("exported shapes follow the open dimensions") {
   for (const char* expression :
        {"softmax(x @ transpose(y))", "mean(v, axis=[1, 2]) * (N / M)", "shape(v)", "x[::2, ::-1]",

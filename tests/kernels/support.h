@@ -30,6 +30,20 @@ void on_every_isa(const Test& test) {
   }
 }
 
+/// The same for those that multiply 8-bit integers.
+template <class Test>
+void on_every_dot_isa(const Test& test) {
+  struct Restore {
+    std::string_view name = current_dot_isa();
+    ~Restore() { use_dot_isa(name); }
+  } const restore;
+  for (const std::string_view name : available_dot_isas()) {
+    INFO("instruction set ", std::string(name));
+    REQUIRE(use_dot_isa(name));
+    test();
+  }
+}
+
 /// Calls `test` with a zero of each of the types, in every instruction set.
 template <class... Types, class Test>
 void for_types(const Test& test) {

@@ -160,10 +160,14 @@ class SchemaTest(unittest.TestCase):
 
     def test_it_has_the_keys_and_dtypes_that_tsrun_has(self) -> None:
         known = [(text, DEFINITIONS[name]["properties"]) for name, text in STRANGE_KEYS.items()]
-        known.append(("{nodes: {y: {dtype: zzzzzzzz, data: 1}}}", DEFINITIONS["dtype"]["enum"]))
         for text, names in known:
             with self.subTest(text=text):
                 self.assertCountEqual(self.names_in_hint(text), names)
+        dtypes = DEFINITIONS["dtype"]["enum"]
+        hint = self.names_in_hint("{nodes: {y: {dtype: zzzzzzzz, data: 1}}}")
+        self.assertTrue(hint[-1].endswith(f" and {len(dtypes) - len(hint)} more"), hint)
+        for dtype in dtypes:
+            self.assertNotIn("dtypes are", ask_tsrun(parse(f"inputs: {{x: {dtype}}}"))[1])
 
     def test_a_type_may_have_any_dtype(self) -> None:
         for dtype in DEFINITIONS["dtype"]["enum"]:

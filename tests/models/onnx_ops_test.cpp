@@ -29,26 +29,6 @@ std::string of_any_shape(const std::vector<std::string>& names, int code = float
 const std::string free_inputs =
     of_any_shape({"x", "y", "z", "w"}) + of_any_shape({"i", "j", "k"}, int64_code);
 
-std::string whole(const std::string& name, std::int64_t value) {
-  return attribute(name, field(AttributeProto::i, value));
-}
-
-std::string wholes(const std::string& name, const Ints& values) {
-  std::string list;
-  for (const std::int64_t value : values) list += field(AttributeProto::ints, value);
-  return attribute(name, list);
-}
-
-std::string real(const std::string& name, float value) {
-  std::string bytes;
-  protozero::pbf_writer(bytes).add_float(AttributeProto::f, value);
-  return attribute(name, bytes);
-}
-
-std::string word(const std::string& name, const std::string& value) {
-  return attribute(name, field(AttributeProto::s, value));
-}
-
 std::string body(const std::string& graph) {
   return attribute("body", field(AttributeProto::g, graph));
 }

@@ -45,6 +45,7 @@ inline const std::vector<std::string> gradient_rows = {
     "subtract(x[:, :1], y)",
     "multiply(x, s)",
     "divide(x, y)",
+    "dequantize(cast([[1, -2, 3], [4, 5, -6]], int8), x[:, :2], y[:, 1:], block_size=2)",
     "floordiv(x, y) * x",
     "floormod(signed, y)",
     "div(s, y)",
@@ -288,6 +289,8 @@ inline const std::vector<std::string> gradient_rows = {
 /// Ops that give no float which varies smoothly with an input.
 inline const std::vector<std::string> ops_without_gradient = {"unavailable",
                                                               "bitcast",
+                                                              "quantize",
+                                                              "unpack_bits",
                                                               "equal",
                                                               "not_equal",
                                                               "less",

@@ -96,7 +96,7 @@ TEST_CASE("attention reaches the scheduler with its operands, however it is writ
   CHECK(eager->second == op->second);
   const auto guarded = result_as<Attention>("cleared(softmax(where(b > 0, scores(q), -inf))) @ k");
   REQUIRE(guarded);
-  CHECK(guarded->first.zeroes_blind_queries);
+  CHECK(guarded->first.zeroes_nan_weights);
   CHECK(guarded->second == "[2, 5, 8] [2, 7, 8] [2, 7, 8] - - [7]");
 
   CHECK(!result_as<Attention>("softmax(scores(q), axis=1) @ k"));

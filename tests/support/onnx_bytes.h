@@ -70,6 +70,26 @@ inline std::string attribute(const std::string& name, const std::string& value) 
   return field(NodeProto::attribute, field(AttributeProto::name, name) + value);
 }
 
+inline std::string whole(const std::string& name, std::int64_t value) {
+  return attribute(name, field(AttributeProto::i, value));
+}
+
+inline std::string wholes(const std::string& name, const Ints& values) {
+  std::string list;
+  for (const std::int64_t value : values) list += field(AttributeProto::ints, value);
+  return attribute(name, list);
+}
+
+inline std::string real(const std::string& name, float value) {
+  std::string bytes;
+  protozero::pbf_writer(bytes).add_float(AttributeProto::f, value);
+  return attribute(name, bytes);
+}
+
+inline std::string word(const std::string& name, const std::string& value) {
+  return attribute(name, field(AttributeProto::s, value));
+}
+
 inline std::string node(const std::string& op, const std::vector<std::string>& inputs,
                         const std::string& result, const std::string& more = "",
                         int as_field = GraphProto::node) {

@@ -1,0 +1,125 @@
+// Quantised and 16-bit weights, and attention, get kernels of their own, which give what the plain
+// ops do.
+
+#include <doctest/doctest.h>
+
+#include "tests/support/evaluate.h"
+#include "tools/test/compare.h"
+
+namespace tsrun {
+namespace {
+
+const std::string narrow_definitions = R"yaml(
+inputs: {x: "float32[9, 96]", v: "float32[2, 9, 8, 16]", q: "float32[2, 4, 70, 8]", k: "float32[2, 2, 70, 8]",
+         long: "float32[1, 2100, 2]"}
+functions:
+  wave(shape): sin(reshape(cast(range(prod(shape)), float32), shape) * 1.7)
+  codes(shape): quantize(wave(shape), 0.008, dtype=int8)
+  sizes(shape): wave(shape) * 0.001 + 0.003
+  nibbles(shape): unpack_bits(quantize(wave(shape) + 1, 0.008), int4)
+  rounded(y, zero): dequantize(quantize(y, 0.03125, zero), 0.03125, zero)
+  weights(shape): dequantize(codes(shape), sizes(shape[-1:]), axis=-1)
+  layer(y, size): rounded(relu(conv2d(y, weights([size, size, 16, 16]), padding=SAME) + wave([16])), cast(3, uint8))
+  shared(y): reshape(broadcast_to(y[:, :, None], [2, 2, 2, 70, 8]), [2, 4, 70, 8])
+  before(y): range(shape(y)[-2]) <= range(shape(y)[-2])[:, None]
+)yaml";
+
+Loaded narrow_model(const std::string& expression, bool optimize) {
+  return Loaded(cat(narrow_definitions, "nodes:\n  y: ", json_string(expression), "\n"), "cpu",
+                optimize);
+}
+
+/// The kernels of a run, as the profile names them.
+std::string kernels_of(Loaded& model) {
+  const Program& program = model.plan().program();
+  const std::vector<bool> is_constant = find_constants(program);
+  std::vector<std::string> names;
+  for (const Kernel& kernel : model.plan().schedule().kernels) {
+    if (!is_constant[kernel.output])
+      names.push_back(describe(kernel).substr(0, describe(kernel).find('+')));
+  }
+  return join(names, " ");
+}
+
+void check_kernels(const std::string& expression, const std::string& kernels,
+                   double tolerance = 1e-5) {
+  INFO(expression);
+  Loaded fused = narrow_model(expression, true);
+  const std::vector<Feed> feeds = random_feeds(fused.graph(), {}, {}, 1);
+  const Tensor want = narrow_model(expression, false).run(feeds).at(0).tensor;
+  CHECK(compare(fused.run(feeds).at(0).tensor, {want}, {1e-5, tolerance}).value_or("") == "");
+  CHECK(kernels_of(fused) == kernels);
+}
+
+TEST_CASE("a product reads its weights as they are stored") {
+  check_kernels("x @ weights([96, 40])", "matmul_int8");
+  check_kernels("relu(x @ cast(cast(wave([96, 40]), float16), float32))", "matmul_float16");
+  check_kernels(
+      "matmul(x, dequantize(nibbles([40, 48]), sizes([40, 3]), block_size=32), transpose_b=true)",
+      "matmul_int4");
+  check_kernels("x @ dequantize(cast(wave([96, 40]), float8_e4m3fn), 0.5)", "matmul_float8_e4m3fn");
+  check_kernels("conv2d(v, weights([3, 3, 16, 5]), padding=SAME)", "convolve_int8");
+}
+
+TEST_CASE("activations are rounded only where the model allows it") {
+  const auto product = [](int level) {
+    return cat(
+        "matmul(x, dequantize(codes([96, 40]), sizes([3, 40]), axis=0, block_size=32), "
+        "accuracy_level=",
+        level, ")");
+  };
+  check_kernels(product(1), "matmul_int8");
+  check_kernels(product(4), "matmul_int8", 0.05);
+  Loaded difference = narrow_model(cat("max(abs(", product(4), " - ", product(1), "))"), true);
+  CHECK(difference.run(random_feeds(difference.graph(), {}, {}, 1)).at(0).tensor.number_at(0) >
+        1e-4);
+}
+
+TEST_CASE("quantised layers keep 8 bits between them") {
+  const std::string first = "layer(rounded(v, cast(120, uint8)), 3)";
+  const auto codes_of = [](const std::string& y) {
+    return cat("cast(quantize(", y, ", 0.03125, cast(3, uint8)), float32)");
+  };
+  check_kernels(codes_of(cat("layer(", first, ", 1)")), "divide convolve_int8 matmul_int8", 1);
+  const std::string sum =
+      cat("quantize(layer(", first, ", 1) + ", first, ", 0.0625, cast(1, uint8))");
+  Loaded residual = narrow_model(sum, true);
+  const std::vector<Feed> feeds = random_feeds(residual.graph(), {}, {}, 1);
+  const auto as_floats = [&](Loaded& model) {
+    return convert(model.run(feeds).at(0).tensor, DType::Float32);
+  };
+  Loaded plain = narrow_model(sum, false);
+  CHECK(compare(as_floats(residual), {as_floats(plain)}, {0, 1}).value_or("") == "");
+  for (const Kernel& kernel : residual.plan().schedule().kernels) {
+    if (product_in(kernel).first != nullptr)
+      CHECK(residual.plan().program()[kernel.output].type.dtype == DType::UInt8);
+  }
+}
+
+TEST_CASE("a quantised table is widened only after its rows are picked") {
+  Loaded model = narrow_model(
+      "dequantize(nibbles([500, 32]), sizes([500, 2]), block_size=32)[argmax(x, axis=1)]", true);
+  const Program& program = model.plan().program();
+  for (const Kernel& kernel : model.plan().schedule().kernels)
+    CHECK(program[kernel.output].type.shape != Dims{500, 64});
+  check_kernels("dequantize(nibbles([500, 32]), sizes([500, 2]), block_size=32)[argmax(x, axis=1)]",
+                "argmax gather gather cast");
+}
+
+TEST_CASE("attention is one kernel, with shared heads and however it is written") {
+  check_kernels("transpose(attention(q, shared(k), shared(k), is_causal=true), [0, 2, 1, 3])",
+                "attention");
+  check_kernels("softmax(q @ matrix_transpose(shared(k)) / 3 + wave([70, 70])) @ shared(k)",
+                "attention");
+}
+
+TEST_CASE("the mask of a long attention is never stored") {
+  check_kernels("attention(long, long, long, mask=before(long) & (long[0, :, 0] > -1))",
+                "less attention");
+  check_kernels(
+      "attention(long, long, long, bias=where(before(long), long[0, :, :1] * long[0, :, 1], -1e4))",
+      "attention");
+}
+
+}  // namespace
+}  // namespace tsrun
