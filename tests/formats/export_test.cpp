@@ -90,6 +90,9 @@ TEST_CASE("quantised tensors and products are exported as such") {
       cat("(cast(quantize(x, 0.05, cast(9, uint8)), int32) - cast(quantize(max(y), 1.0), int32)) @ "
           "cast(",
           codes, ", int32)");
+  const std::string centred =
+      "cast(quantize(x, 0.05), int32) @ (cast(ones([6, 200], int8), int32) - cast(constant(3, "
+      "int8), int32))";
   const std::string layers =
       cat("dequantize(quantize(x, 0.05, cast(9, uint8)), 0.05, cast(9, uint8)) @ dequantize(",
           codes, ", w([200]), axis=1)");
@@ -97,10 +100,11 @@ TEST_CASE("quantised tensors and products are exported as such") {
       cat("matmul(tile(x, [1, 6]), dequantize(quantize(w([36, 50]), 0.1, dtype=int4), w([3, 50]), "
           "axis=0, block_size=16))");
   for (const std::string& expression :
-       {sums, layers, blocks, std::string("cast(cast(x, float8_e4m3fn), float32)"),
+       {sums, centred, layers, blocks, std::string("cast(cast(x, float8_e4m3fn), float32)"),
         std::string("dequantize(quantize(x, w([6]) + 2, axis=1, dtype=int4), 0.5)")})
     check_round_trip(expression, Formats::Onnx);
   CHECK(count_onnx_ops(sums, "MatMulInteger") == 1);
+  CHECK(count_onnx_ops(centred, "MatMulInteger") == 1);
   CHECK(count_onnx_ops(layers, "DequantizeLinear") == 2);
 
   CHECK(count_onnx_ops(

@@ -197,7 +197,10 @@ Arguments Steps::parts_of(const std::optional<NarrowSource>& source) {
   Arguments parts;
   for (const std::optional<Composite::Operand>& part :
        {std::optional(source->codes), source->scale, source->zero}) {
-    if (part && !is_done(part->storage)) return {};
+    if (part && !is_done(part->storage)) {
+      if (needs_.folded(part->storage) == nullptr) return {};
+      add_step(part->storage, {});
+    }
     parts.push_back(argument(part));
   }
   return parts;

@@ -51,7 +51,7 @@ class Steps {
   Array matrices(ValueId id);
   Held add_composite(const Composite& composite);
   Argument argument(const std::optional<Composite::Operand>& operand);
-  /// Empty unless all of its parts are written.
+  /// Empty unless all of its parts are written, or are constants.
   Arguments parts_of(const std::optional<NarrowSource>& source);
 
   // These are about the step `id_`.

@@ -1,6 +1,7 @@
 #include "formats/precision/precision.h"
 
 #include <cmath>
+#include <set>
 
 #include "formats/export/formula.h"
 #include "formats/precision/quantizer.h"
@@ -115,6 +116,24 @@ bool widen_graph(Graph& graph, const exporting::Formula& formula) {
   return has_changed;
 }
 
+/// A small matrix adds as much error as a large one, and saves less. So beside 4-bit weights, those
+/// of fewer elements than this keep 8 bits. Together they are at most a fifth.
+std::int64_t fewest_for_four_bits(const std::vector<ModelWeight>& weights) {
+  std::set<const std::byte*> seen;
+  std::map<std::int64_t, std::int64_t> totals_by_size;
+  std::int64_t all = 0;
+  for (const ModelWeight& weight : weights) {
+    if (!seen.insert(weight.value.raw().data()).second) continue;
+    totals_by_size[weight.value.count()] += weight.value.count();
+    all += weight.value.count();
+  }
+  for (std::int64_t kept = 0; const auto& [size, total] : totals_by_size) {
+    kept += total;
+    if (kept > all / 5) return size;
+  }
+  return 0;
+}
+
 Expr stored_as(const NodeWriter& n, const ModelWeight& weight, DType dtype) {
   const Tensor& value = weight.value;
   if (!is_float(dtype))
@@ -147,16 +166,22 @@ bool change_precision(Graph& graph, const WeightStorage& precision, const Export
   const exporting::Formula formula =
       exporting::lower_formula(graph, options, exporting::Flags::Fixed, true);
   const std::vector<ModelWeight> weights = find_weights(formula.program);
-  const bool has_changed = replace_literals(graph, [&](const NodeWriter& n,
-                                                       const Literal& literal) {
-    const auto weight = std::ranges::find_if(weights, [&](const ModelWeight& own) {
-      return own.value.shape() == literal.tensor.shape() &&
-             takes_dtype(literal, own.value.dtype()) &&
-             identical(convert(literal, own.value.dtype()), own.value);
-    });
-    const bool is_widened = precision.dtype == DType::Float32 && is_half(literal.tensor.dtype());
-    return weight != weights.end() && !is_widened ? stored_as(n, *weight, precision.dtype) : Expr();
-  });
+  const std::int64_t fewest = fewest_for_four_bits(weights);
+  const bool has_changed =
+      replace_literals(graph, [&](const NodeWriter& n, const Literal& literal) {
+        const auto weight = std::ranges::find_if(weights, [&](const ModelWeight& own) {
+          return own.value.shape() == literal.tensor.shape() &&
+                 takes_dtype(literal, own.value.dtype()) &&
+                 identical(convert(literal, own.value.dtype()), own.value);
+        });
+        const bool is_widened =
+            precision.dtype == DType::Float32 && is_half(literal.tensor.dtype());
+        if (weight == weights.end() || is_widened) return Expr();
+        return stored_as(n, *weight,
+                         precision.dtype == DType::Int4 && literal.tensor.count() < fewest
+                             ? DType::Int8
+                             : precision.dtype);
+      });
   if (precision.may_round_activations) allow_rounded_activations(graph);
   return (precision.dtype == DType::Float32 && widen_graph(graph, formula)) || has_changed;
 }

@@ -35,14 +35,14 @@ Grid symmetric_grid(std::span<const float> block) {
   return {usable(std::max(-lowest, highest) / 127), 128, 255};
 }
 
-/// With so few levels it pays to give up the extremes, by as much as leaves the least error.
+/// With so few levels it pays to try some steps, also those that give up the extremes.
 Grid fitted_grid(std::span<const float> block) {
   const float lowest = std::min(std::ranges::min(block), 0.0F);
   const float step = usable(std::max(std::ranges::max(block), 0.0F) / 15 - lowest / 15);
   Grid best{};
   float least = INFINITY;
-  for (const float shrunk : {1.0F, 0.96F, 0.92F, 0.88F, 0.84F}) {
-    const Grid grid{step * shrunk, std::rint(-lowest / step), 15};
+  for (const float factor : {1.04F, 1.0F, 0.97F, 0.94F, 0.91F, 0.88F}) {
+    const Grid grid{step * factor, std::rint(-lowest / step), 15};
     if (const float error = grid.error(block); error < least)
       std::tie(best, least) = std::pair(grid, error);
   }

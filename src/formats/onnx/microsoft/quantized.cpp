@@ -127,6 +127,12 @@ void add_linear(Translations& table, std::string_view op, std::size_t arity) {
   });
 }
 
+/// ONNX Runtime, which defines the op, multiplies by a whole number of levels.
+Expr linear_softmax(N n) {
+  const Expr y = n.as_standard("Softmax", {Quantized::at(n, 0).numbers(n)})[0];
+  return n.op("quantize", {y * n.op("floor", {1 / n.input(3)}), Tensor::scalar(1.0F), n.input(4)});
+}
+
 Expr linear_concat(N n) {
   Exprs pieces;
   for (std::size_t first = 2; first < n.inputs().size(); first += 3)
@@ -152,9 +158,9 @@ void add_microsoft_quantized(Translations& table) {
   for (const std::string_view op : {"QuantizeLinear", "DequantizeLinear"})
     table.add_exact(op, [op](N n) { return n.as_standard(op, n.inputs()); });
   for (const std::string_view op : {"Add", "Mul"}) add_linear(table, op, 2);
-  for (const std::string_view op :
-       {"AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax"})
+  for (const std::string_view op : {"AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid"})
     add_linear(table, op, 1);
+  table.add_exact("QLinearSoftmax", linear_softmax);
   table.add_exact("QLinearConcat", linear_concat);
   table.add_exact("QLinearWhere", [](N n) {
     return requantized(
