@@ -35,15 +35,18 @@ void run_attention(const AttentionShape& shape, const AttentionOperands& operand
     const auto view = [&](const Strided& operand, const std::byte* data) {
       return operand.matrix(data, shape.batch, index / queries.parts);
     };
+    const auto adjustment = [&](std::size_t i) {
+      return shape.adjustments[i] ? view(*shape.adjustments[i], operands.adjustments[i])
+                                  : MatrixView();
+    };
     // Under a causal mask the last queries take longest, so they go first.
     Range part = queries.part(queries.parts - 1 - index % queries.parts);
     part.first += operands.queries.first;
     const MatrixView result = view(shape.result, operands.result);
     float_loops().attend(
         {form, part.first, part.count, view(shape.query, operands.query),
-         view(shape.key, operands.key), view(shape.values, operands.values),
-         shape.bias ? view(*shape.bias, operands.bias) : MatrixView(),
-         shape.mask ? view(*shape.mask, operands.mask) : MatrixView(), operands.scale,
+         view(shape.key, operands.key), view(shape.values, operands.values), adjustment(0),
+         adjustment(1), adjustment(2), operands.scale,
          reinterpret_cast<float*>(operands.result) + result.position(part.first, 0),
          result.row_stride, result.column_stride, attention_scratch});
   };

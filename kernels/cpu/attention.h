@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "kernels/cpu/attention_task.h"
@@ -14,19 +15,19 @@ struct AttentionShape {
   AttentionForm form;
   Strided
       query;  ///< [batch..., queries, depth], of floats of at most 32 bits, as are the next three.
-  Strided key;                  ///< [batch..., depth, keys]
-  Strided values;               ///< [batch..., keys, value depth]
-  std::optional<Strided> bias;  ///< [batch..., queries, keys]
-  std::optional<Strided> mask;  ///< The same, of bools.
-  Strided result;               ///< float32 [batch..., queries, value depth]
+  Strided key;     ///< [batch..., depth, keys]
+  Strided values;  ///< [batch..., keys, value depth]
+  /// A bias, a mask of bools and another bias, which apply in this order: [batch..., queries,
+  /// keys].
+  std::array<std::optional<Strided>, 3> adjustments;
+  Strided result;  ///< float32 [batch..., queries, value depth]
 };
 
 struct AttentionOperands {
   const std::byte* query;
   const std::byte* key;
   const std::byte* values;
-  const std::byte* bias;
-  const std::byte* mask;
+  std::array<const std::byte*, 3> adjustments;
   double scale;
   std::byte* result;
   Range queries;  ///< Those to attend with.

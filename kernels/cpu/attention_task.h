@@ -14,6 +14,9 @@ struct AttentionForm {
   float softcap = 0;
   bool zeroes_blind_queries = false;  ///< Otherwise one that sees no key gives NaN.
   bool zeroes_nan_weights = false;
+  bool mask_hides = false;  ///< It is true, and not false, for the keys that are not seen.
+  /// What the mask gives those. A bias that is no larger also takes the place of the score.
+  float hidden_score = -__builtin_inff();
 
   /// With fewer, a vector runs along the depth, and not across the queries.
   static constexpr std::int64_t fewest_for_lanes = 4;
@@ -30,6 +33,7 @@ struct AttentionTask {
   MatrixView values;
   MatrixView bias;
   MatrixView mask;
+  MatrixView late_bias;
   double scale;   ///< Several factors may have more range together than a float.
   float* result;  ///< Where the first query's goes.
   std::int64_t result_row_stride;

@@ -16,8 +16,13 @@ enum Axis : std::uint8_t { Queries, Keys, Depth, ValueDepth, AxisCount };
 using Axes = std::pair<Axis, Axis>;
 
 /// Those of each input but the scale.
-constexpr std::array<Axes, 6> axes_of_input = {
-    {{Queries, Depth}, {Depth, Keys}, {Keys, ValueDepth}, {}, {Queries, Keys}, {Queries, Keys}}};
+constexpr std::array<Axes, 7> axes_of_input = {{{Queries, Depth},
+                                                {Depth, Keys},
+                                                {Keys, ValueDepth},
+                                                {},
+                                                {Queries, Keys},
+                                                {Queries, Keys},
+                                                {Queries, Keys}}};
 constexpr Axes axes_of_result = {Queries, ValueDepth};
 
 Dims extents_of(const Composite& note) {
@@ -80,9 +85,12 @@ bool is_one_number(const Program& program, ValueId value) {
 bool suits_kernel(const FusionState& state, ValueId result, const Composite& note) {
   const auto& scale = note.operands[Attention::Scale];
   const Dim depth = note.operands[Attention::Query]->shape.back();
-  return state.uses[result] > 0 && state.program[result].type.dtype == DType::Float32 &&
-         surely(depth > 0) && (!scale || is_one_number(state.program, scale->storage)) &&
-         steps_of(state, result, note);
+  // The kernel has one bias for all three, and knows a hidden key by that.
+  const bool is_ambiguous = note.op->as<Attention>()->hidden_score > -1e30 &&
+                            (note.operands[Attention::Bias] || note.operands[Attention::LateBias]);
+  return !is_ambiguous && state.uses[result] > 0 &&
+         state.program[result].type.dtype == DType::Float32 && surely(depth > 0) &&
+         (!scale || is_one_number(state.program, scale->storage)) && steps_of(state, result, note);
 }
 
 /// Takes a layout of the input of a transpose to the places of the same elements in its result.
@@ -111,8 +119,8 @@ class AttentionBuilder {
     const Place destination =
         reader_.start(result, layout_over(extents_, note_.shape, axes_of_result));
     std::map<Attention::Input, Place> places;
-    for (const auto input :
-         {Attention::Query, Attention::Key, Attention::Values, Attention::Bias, Attention::Mask}) {
+    for (const auto input : {Attention::Query, Attention::Key, Attention::Values, Attention::Bias,
+                             Attention::Mask, Attention::LateBias}) {
       if (const auto& operand = note_.operands[input])
         places[input] = reader_.start(operand->storage,
                                       layout_over(extents_, operand->shape, axes_of_input[input]));
@@ -135,10 +143,10 @@ class AttentionBuilder {
     built.query = stored(places[Attention::Query], Attention::Query);
     built.key = stored(places[Attention::Key], Attention::Key);
     built.values = stored(places[Attention::Values], Attention::Values);
-    if (places.contains(Attention::Bias))
-      built.bias = stored_or_made(places[Attention::Bias], built, built.bias_formula);
-    if (places.contains(Attention::Mask))
-      built.mask = stored_or_made(places[Attention::Mask], built, built.mask_formula);
+    for (const auto& [input, place] : places) {
+      if (input >= Attention::Bias)
+        built.adjustments[input - Attention::Bias] = stored_or_made(place, built);
+    }
     built.result = matrix_layout(destination.layout, axes_of_result);
     return built;
   }
@@ -151,8 +159,7 @@ class AttentionBuilder {
 
   /// A bias or a mask with an element for each query and key would take memory that is quadratic in
   /// the length.
-  AttentionKernel::Operand stored_or_made(const Place& place, const AttentionKernel& built,
-                                          std::optional<Region>& formula) {
+  AttentionKernel::Adjustment stored_or_made(const Place& place, const AttentionKernel& built) {
     constexpr std::int64_t most_stored = 1 << 22;
     const Layout layout = matrix_layout(place.layout, {Queries, Keys});
     const Dim pairs = built.queries * built.keys;
@@ -162,14 +169,15 @@ class AttentionBuilder {
     if (surely(pairs <= most_stored) || surely(built.queries <= 1) || !varies(1) || !varies(2) ||
         program_[place.value].as<prim::Map>() == nullptr ||
         !state_.can_join(place.value, kernel_.output))
-      return stored(place, Attention::Bias);
+      return {stored(place, Attention::Bias)};
     Dims extents = joined(built.batch, {built.queries, built.keys});
     for (std::size_t axis = 0; axis < built.batch.size(); ++axis)
       extents[axis] = layout.strides[axis] == 0 ? 1 : extents[axis];
-    formula = RegionBuilder(state_, kernel_, extents, Layout::row_major(extents))
-                  .build_anew(place.value, layout, pairs);
-    return {0, broadcast_layout(extents, joined(built.batch, {built.queries, built.keys})),
-            formula->dtype()};
+    Region formula = RegionBuilder(state_, kernel_, extents, Layout::row_major(extents))
+                         .build_anew(place.value, layout, pairs);
+    return {{0, broadcast_layout(extents, joined(built.batch, {built.queries, built.keys})),
+             formula.dtype()},
+            std::move(formula)};
   }
 
   /// The function of the map at `place`, if the kernel may take that in.

@@ -47,13 +47,23 @@ class Binder {
   }
 
   BasicAttentionKernel<Number> operator()(const AttentionKernel& own) const {
-    BasicAttentionKernel<Number> bound{own.op,          at_(own.batch), at_(own.queries),
-                                       at_(own.keys),   at_(own.depth), at_(own.value_depth),
-                                       bind(own.query), bind(own.key),  bind(own.values),
-                                       bind(own.bias),  bind(own.mask), {},
+    BasicAttentionKernel<Number> bound{own.op,
+                                       at_(own.batch),
+                                       at_(own.queries),
+                                       at_(own.keys),
+                                       at_(own.depth),
+                                       at_(own.value_depth),
+                                       bind(own.query),
+                                       bind(own.key),
+                                       bind(own.values),
+                                       {},
+                                       {},
                                        bind(own.result)};
-    if (own.bias_formula) bound.bias_formula = bind(*own.bias_formula);
-    if (own.mask_formula) bound.mask_formula = bind(*own.mask_formula);
+    for (std::size_t i = 0; i < own.adjustments.size(); ++i) {
+      if (const auto& one = own.adjustments[i])
+        bound.adjustments[i] = {bind(one->operand),
+                                one->formula ? std::optional(bind(*one->formula)) : std::nullopt};
+    }
     for (const auto& [number, divides] : own.factors)
       bound.factors.push_back({bind(number), divides});
     return bound;

@@ -155,6 +155,13 @@ struct BasicAttentionKernel {
     bool divides;
   };
 
+  /// If it may be too large to store, the kernel makes it for some queries at a time. The operand
+  /// then leads to the row-major places of that formula.
+  struct Adjustment {
+    Operand operand;
+    std::optional<BasicRegion<Size>> formula;
+  };
+
   composite::Attention op;
   SizeList<Size> batch;
   Size queries;
@@ -164,14 +171,9 @@ struct BasicAttentionKernel {
   Operand query;
   Operand key;  ///< [batch..., depth, keys]
   Operand values;
-  std::optional<Operand> bias;
-  std::optional<Operand> mask;
+  std::array<std::optional<Adjustment>, 3> adjustments;  ///< The bias, the mask and the late bias.
   std::vector<Factor> factors;
   BasicLayout<Size> result;
-  /// A bias or a mask that may be too large to store: the kernel makes it for some queries at a
-  /// time. Its operand then leads to the row-major places of that formula.
-  std::optional<BasicRegion<Size>> bias_formula;
-  std::optional<BasicRegion<Size>> mask_formula;
 };
 
 /// For each window and channel of float32 images, the sum of its products with a

@@ -234,6 +234,15 @@ class Patterns {
     return is_alike ? std::optional(inner) : std::nullopt;
   }
 
+  /// The number that it is filled with, if that is one that hides a key.
+  std::optional<double> very_negative(ValueId id) const {
+    const auto* filled =
+        program_[program_.source_of(uncast(program_.source_of(id)))].as<prim::Constant>();
+    if (filled == nullptr || filled->value.count() != 1 || !(filled->value.number_at(0) <= -1000))
+      return std::nullopt;
+    return filled->value.number_at(0);
+  }
+
   /// Notes the steps from a product of queries and keys to `scores`. `last` is the latest of the
   /// optional inputs that may still come.
   bool trace_scores(ValueId seen, Attention::Input last, Attention& op, Composite& found) const {
@@ -251,15 +260,19 @@ class Patterns {
       found.operands[Attention::Key] = in_batch_of(found, in[1]);
       return true;
     }
-    if (!arguments(scores, Scalar::Select).empty())
-      return is_filled_with(program_, uncast(in[2]), -infinity) &&
-             through(Attention::Mask, in[1], in[0]);
+    if (!arguments(scores, Scalar::Select).empty()) {
+      op.mask_hides = very_negative(in[1]).has_value();
+      const std::optional<double> hidden = very_negative(in[op.mask_hides ? 1 : 2]);
+      op.hidden_score = hidden.value_or(-infinity);
+      return hidden && through(Attention::Mask, in[op.mask_hides ? 2 : 1], in[0]);
+    }
     if (!arguments(scores, Scalar::Divide).empty())
       return op.divides = through(Attention::Scale, in[0], in[1]);
     const bool adds = !arguments(scores, Scalar::Add).empty();
     return std::ranges::any_of(
         pairs(scores, adds ? Scalar::Add : Scalar::Multiply), [&](Pair pair) {
-          return through(adds ? Attention::Bias : Attention::Scale, pair.first, pair.second);
+          return through(adds ? Attention::Bias : Attention::Scale, pair.first, pair.second) ||
+                 (adds && through(Attention::LateBias, pair.first, pair.second));
         });
   }
 
@@ -288,8 +301,12 @@ class Patterns {
       return std::nullopt;
     Attention op{.zeroes_blind_queries = false, .zeroes_nan_weights = cleared.has_value()};
     Composite found{.shape = shape(id)};
-    found.operands.resize(Attention::Mask + 1);
-    if (!trace_scores(scores, Attention::Mask, op, found)) return std::nullopt;
+    found.operands.resize(Attention::LateBias + 1);
+    if (!trace_scores(scores, Attention::LateBias, op, found)) return std::nullopt;
+    if (!found.operands[Attention::Mask])
+      op = {.divides = op.divides,
+            .zeroes_blind_queries = false,
+            .zeroes_nan_weights = op.zeroes_nan_weights};
     found.operands[Attention::Values] = operand(program_[id].inputs[1]);
     found.op = shared(op);
     return found;

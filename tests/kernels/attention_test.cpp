@@ -28,8 +28,8 @@ class TwoHeads {
                             {floats, 0, {queries * depth, depth, 1}},
                             {floats, 0, {0, 1, depth}},
                             {floats, 0, {0, width, 1}}};
-    if (!bias.empty()) shape.bias = Strided{floats, 0, {0, keys, 1}};
-    if (!mask.empty()) shape.mask = Strided{DType::Bool, 0, {0, 0, 1}};
+    if (!bias.empty()) shape.adjustments[0] = Strided{floats, 0, {0, keys, 1}};
+    if (!mask.empty()) shape.adjustments[1] = Strided{DType::Bool, 0, {0, 0, 1}};
     shape.result = {floats, 0, {queries * width, width, 1}};
     std::vector<float> result(2 * queries * width, 99);
     const auto bytes = [](const auto& elements) {
@@ -40,8 +40,7 @@ class TwoHeads {
                   {bytes(query),
                    bytes(key),
                    bytes(values),
-                   bytes(bias),
-                   bytes(mask),
+                   {bytes(bias), bytes(mask)},
                    scale,
                    reinterpret_cast<std::byte*>(result.data()),
                    {0, queries}},

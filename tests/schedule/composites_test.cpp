@@ -89,7 +89,7 @@ TEST_CASE("attention reaches the scheduler with its operands, however it is writ
   const auto op = result_as<Attention>("attention(q, k, k, bias=b, is_causal=true)");
   REQUIRE(op);
   CHECK(op->first.is_causal);
-  CHECK(op->second == "[2, 5, 8] [2, 7, 8] [2, 7, 8] [] [7] -");
+  CHECK(op->second == "[2, 5, 8] [2, 7, 8] [2, 7, 8] [] [7] - -");
   const auto eager = result_as<Attention>("softmax(b + scores(q) / 3) @ k");
   REQUIRE(eager);
   CHECK((eager->first.divides && !eager->first.zeroes_blind_queries));
@@ -97,7 +97,7 @@ TEST_CASE("attention reaches the scheduler with its operands, however it is writ
   const auto guarded = result_as<Attention>("cleared(softmax(where(b > 0, scores(q), -inf))) @ k");
   REQUIRE(guarded);
   CHECK(guarded->first.zeroes_nan_weights);
-  CHECK(guarded->second == "[2, 5, 8] [2, 7, 8] [2, 7, 8] - - [7]");
+  CHECK(guarded->second == "[2, 5, 8] [2, 7, 8] [2, 7, 8] - - [7] -");
 
   CHECK(!result_as<Attention>("softmax(scores(q), axis=1) @ k"));
   CHECK(!result_as<Attention>("softmax((scores(q) + b) * 2) @ k"));

@@ -113,6 +113,19 @@ TEST_CASE("attention is one kernel, with shared heads and however it is written"
                 "attention");
 }
 
+TEST_CASE("attention takes a mask that fills in a number, and a bias after it") {
+  const std::string scores = "q @ matrix_transpose(q)";
+  // The first query sees no key, and so all alike.
+  check_kernels(cat("softmax(where(range(70) >= range(70)[:, None], -1e4, ", scores, ")) @ q"),
+                "attention");
+  check_kernels(cat("softmax(where(before(q), ", scores, ", -3e38) + wave([70]) * 3) @ q"),
+                "attention");
+  check_kernels(cat("softmax(", scores, " + wave([70, 70]) + wave([4, 1, 70])) @ q"), "attention");
+  check_kernels(
+      cat("softmax(where(before(q), ", scores, ", -1e4) + where(wave([70]) > -0.5, -1e4, 0)) @ q"),
+      "matmul select matmul", 2e-3);
+}
+
 TEST_CASE("the mask of a long attention is never stored") {
   check_kernels("attention(long, long, long, mask=before(long) & (long[0, :, 0] > -1))",
                 "less attention");

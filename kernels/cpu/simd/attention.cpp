@@ -36,8 +36,8 @@ constexpr auto better = [](auto a, auto b) { return a > b ? a : b; };
 constexpr auto plus = [](auto a, auto b) { return a + b; };
 
 /// A hidden key is so whatever its score.
-inline Floats biased(Floats scores, Floats bias) {
-  return bias == -infinity ? bias : scores + bias;
+inline Floats biased(Floats scores, Floats bias, float hidden_score) {
+  return bias <= hidden_score ? bias : scores + bias;
 }
 
 inline Floats capped(Floats scores, float softcap) { return tanh(scores / softcap) * softcap; }
@@ -110,7 +110,7 @@ Buffers buffers_for(const AttentionTask& task) {
   return {task, arena};
 }
 
-/// Writes the bias, the mask and causality as one bias [keys, queries], whose rows are `stride`
+/// Writes the biases, the mask and causality as one bias [keys, queries], whose rows are `stride`
 /// apart.
 void load_bias(float* out, std::int64_t stride, const AttentionTask& task, const Block& block,
                float* spare) {
@@ -122,8 +122,15 @@ void load_bias(float* out, std::int64_t stride, const AttentionTask& task, const
   if (task.mask.data != nullptr) {
     copy_block(spare, stride, transposed(task.mask), block, 1);
     const auto* __restrict seen = reinterpret_cast<const Flag*>(spare);
+    const bool hides = task.form.mask_hides;
+    const float hidden = task.form.hidden_score;
     for (std::int64_t i = 0; i < block.rows * stride; ++i)
-      out[i] = seen[i] != 0 ? out[i] : -infinity;
+      out[i] = (seen[i] != 0) != hides ? out[i] : hidden;
+  }
+  if (task.late_bias.data != nullptr) {
+    float* late = spare + block.rows * stride;
+    load_block(late, stride, transposed(task.late_bias), block, spare);
+    for (std::int64_t i = 0; i < block.rows * stride; ++i) out[i] += late[i];
   }
   for (std::int64_t row = 0; task.form.is_causal && row < block.rows; ++row) {
     const std::int64_t earlier = minimum(block.row + row - block.column, block.columns);
@@ -186,7 +193,7 @@ class QueryLanes {
       values = arena.take(block_keys * value_depth);
       scores = arena.take(block_keys * panel);
       bias = arena.take(block_keys * panel);
-      spare = arena.take(block_keys * maximum(panel, maximum(depth, value_depth)));
+      spare = arena.take(block_keys * maximum(2 * panel, maximum(depth, value_depth)));
     }
     float* queries;  ///< [panel, depth, query]
     float* sums;     ///< [panel, value depth, query]
@@ -230,8 +237,11 @@ class QueryLanes {
   Bias prepare_bias(std::int64_t query) {
     const std::int64_t first = task_.first_query + query;
     const bool is_cut = form_.is_causal && keys_.row + keys_.rows - 1 > first;
-    if (!is_cut && task_.bias.data == nullptr && task_.mask.data == nullptr) return Bias::None;
-    if (!is_cut && task_.bias.row_stride == 0 && task_.mask.row_stride == 0) {
+    if (!is_cut && task_.bias.data == nullptr && task_.mask.data == nullptr &&
+        task_.late_bias.data == nullptr)
+      return Bias::None;
+    if (!is_cut && task_.bias.row_stride == 0 && task_.mask.row_stride == 0 &&
+        task_.late_bias.row_stride == 0) {
       load_bias(at_.bias, 1, task_, {keys_.row, first, keys_.rows, 1}, at_.spare);
       bool is_plain = true;
       for (std::int64_t key = 0; key < keys_.rows; ++key) is_plain &= at_.bias[key] == 0;
@@ -316,14 +326,15 @@ class QueryLanes {
   template <int Vectors>
   void adjust_scores(Bias kind) const {
     const float* bias = at_.bias;
+    const float hidden = form_.hidden_score;
     if (const float softcap = form_.softcap; softcap > 0)
       change_scores<Vectors>([=](Floats x, std::int64_t, int) { return capped(x, softcap); });
     if (kind == Bias::ByKey)
       change_scores<Vectors>(
-          [=](Floats x, std::int64_t key, int) { return biased(x, splat(bias[key])); });
+          [=](Floats x, std::int64_t key, int) { return biased(x, splat(bias[key]), hidden); });
     if (kind == Bias::ByQuery) {
       change_scores<Vectors>([=](Floats x, std::int64_t key, int v) {
-        return biased(x, load(bias + key * panel + v * width));
+        return biased(x, load(bias + key * panel + v * width), hidden);
       });
     }
   }
@@ -424,7 +435,7 @@ class LoneQuery {
       scores = arena.take(task.form.keys);
       bias = arena.take(block_keys);
       rows = arena.take(block_keys * depth);
-      spare = arena.take(block_keys * depth);
+      spare = arena.take(block_keys * (depth + 1));
     }
     float* query;
     float* sums;
@@ -464,8 +475,8 @@ class LoneQuery {
     for (std::int64_t key = count; key % width != 0; ++key) at_.bias[key] = -infinity;
     for (std::int64_t key = 0; key < count; key += width) {
       const Floats plain = load(scores + key);
-      store(scores + key,
-            biased(form_.softcap > 0 ? capped(plain, form_.softcap) : plain, load(at_.bias + key)));
+      store(scores + key, biased(form_.softcap > 0 ? capped(plain, form_.softcap) : plain,
+                                 load(at_.bias + key), form_.hidden_score));
     }
   }
 

@@ -1,3 +1,4 @@
+#include <map>
 #include <ranges>
 
 #include "backends/cpu/launches.h"
@@ -9,22 +10,27 @@ namespace tsrun::cpu {
 namespace {
 
 AttentionShape shape_of(const AttentionKernel& kernel) {
-  return {kernel.batch,
-          {.queries = kernel.queries,
-           .keys = kernel.keys,
-           .depth = kernel.depth,
-           .value_depth = kernel.value_depth,
-           .is_causal = kernel.op.is_causal,
-           .softcap = static_cast<float>(kernel.op.softcap),
-           .zeroes_blind_queries =
-               kernel.op.zeroes_blind_queries || kernel.op.zeroes_nan_weights || kernel.keys == 0,
-           .zeroes_nan_weights = kernel.op.zeroes_nan_weights},
-          strided(kernel.query),
-          strided(kernel.key),
-          strided(kernel.values),
-          strided(kernel.bias),
-          strided(kernel.mask),
-          {DType::Float32, kernel.result.offset, kernel.result.strides}};
+  AttentionShape shape = {kernel.batch,
+                          {.queries = kernel.queries,
+                           .keys = kernel.keys,
+                           .depth = kernel.depth,
+                           .value_depth = kernel.value_depth,
+                           .is_causal = kernel.op.is_causal,
+                           .softcap = static_cast<float>(kernel.op.softcap),
+                           .zeroes_blind_queries = kernel.op.zeroes_blind_queries ||
+                                                   kernel.op.zeroes_nan_weights || kernel.keys == 0,
+                           .zeroes_nan_weights = kernel.op.zeroes_nan_weights,
+                           .mask_hides = kernel.op.mask_hides,
+                           .hidden_score = static_cast<float>(kernel.op.hidden_score)},
+                          strided(kernel.query),
+                          strided(kernel.key),
+                          strided(kernel.values),
+                          {},
+                          {DType::Float32, kernel.result.offset, kernel.result.strides}};
+  for (std::size_t i = 0; i < shape.adjustments.size(); ++i) {
+    if (kernel.adjustments[i]) shape.adjustments[i] = strided(kernel.adjustments[i]->operand);
+  }
+  return shape;
 }
 
 /// The part of a bias's or a mask's formula that some consecutive queries need.
@@ -40,7 +46,8 @@ class Stripe {
         element_bytes_(static_cast<std::int64_t>(size_of(formula.dtype()))) {}
 
   std::int64_t bytes_for(std::int64_t queries) const {
-    return matrices_ * slot_size(queries) * element_bytes_;
+    return static_cast<std::int64_t>(
+        round_to_lines(matrices_ * slot_size(queries) * element_bytes_));
   }
 
   /// Says where in `memory` it has put them.
@@ -97,34 +104,34 @@ class AttentionLaunch : public Launch {
  public:
   AttentionLaunch(const AttentionKernel& kernel, ThreadPool& pool)
       : kernel_(kernel), shape_(shape_of(kernel)), pool_(pool) {
-    if (kernel.bias_formula && kernel.keys > 0)
-      bias_.emplace(*kernel.bias_formula, *kernel.bias, kernel);
-    if (kernel.mask_formula && kernel.keys > 0)
-      mask_.emplace(*kernel.mask_formula, *kernel.mask, kernel);
+    for (std::size_t i = 0; const auto& one : kernel.adjustments) {
+      if (one && one->formula && kernel.keys > 0)
+        stripes_.try_emplace(i, *one->formula, one->operand, kernel);
+      ++i;
+    }
   }
 
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
-    const auto given = [&](const std::optional<Operand>& operand) {
-      return operand ? inputs[operand->input] : nullptr;
-    };
     AttentionOperands operands = {inputs[kernel_.query.input],
                                   inputs[kernel_.key.input],
                                   inputs[kernel_.values.input],
-                                  given(kernel_.bias),
-                                  given(kernel_.mask),
+                                  {},
                                   scale(inputs),
                                   output};
+    for (std::size_t i = 0; i < kernel_.adjustments.size(); ++i) {
+      if (kernel_.adjustments[i])
+        operands.adjustments[i] = inputs[kernel_.adjustments[i]->operand.input];
+    }
     const std::int64_t height = stripe_height();
-    const auto bias_bytes =
-        static_cast<std::int64_t>(bias_ ? round_to_lines(bias_->bytes_for(height)) : 0);
     thread_local Scratch own;
-    std::byte* memory = own.at_least(bias_bytes + (mask_ ? mask_->bytes_for(height) : 0));
-    if (bias_) operands.bias = memory;
-    if (mask_) operands.mask = memory + bias_bytes;
     for (std::int64_t first = 0; first < kernel_.queries; first += height) {
       operands.queries = {first, std::min(height, kernel_.queries - first)};
-      if (bias_) shape_.bias = bias_->make(memory, operands.queries, inputs, pool_);
-      if (mask_) shape_.mask = mask_->make(memory + bias_bytes, operands.queries, inputs, pool_);
+      for (std::byte* memory = own.at_least(stripe_bytes(height));
+           const auto& [i, stripe] : stripes_) {
+        shape_.adjustments[i] = stripe.make(memory, operands.queries, inputs, pool_);
+        operands.adjustments[i] = memory;
+        memory += stripe.bytes_for(height);
+      }
       run_attention(shape_, operands, pool_);
     }
   }
@@ -139,11 +146,16 @@ class AttentionLaunch : public Launch {
     return product;
   }
 
+  std::int64_t stripe_bytes(std::int64_t height) const {
+    std::int64_t bytes = 0;
+    for (const auto& [i, stripe] : stripes_) bytes += stripe.bytes_for(height);
+    return bytes;
+  }
+
   std::int64_t stripe_height() const {
     constexpr std::int64_t cached_bytes = 8 << 20;
     constexpr std::int64_t unit = AttentionForm::most_task_queries;
-    const std::int64_t bytes =
-        (bias_ ? bias_->bytes_for(unit) : 0) + (mask_ ? mask_->bytes_for(unit) : 0);
+    const std::int64_t bytes = stripe_bytes(unit);
     return bytes == 0
                ? kernel_.queries
                : std::min(std::max<std::int64_t>(cached_bytes / bytes, 1) * unit, kernel_.queries);
@@ -152,8 +164,7 @@ class AttentionLaunch : public Launch {
   AttentionKernel kernel_;
   AttentionShape shape_;
   ThreadPool& pool_;
-  std::optional<Stripe> bias_;
-  std::optional<Stripe> mask_;
+  std::map<std::size_t, Stripe> stripes_;  ///< By the number of their adjustment.
 };
 
 }  // namespace

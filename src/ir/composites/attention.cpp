@@ -9,6 +9,7 @@ namespace {
 /// Which keys each query sees. None if it sees all.
 std::optional<Value> seen_keys(const Attention& attention, const Inputs& inputs, Value scores) {
   std::optional<Value> seen = inputs[Attention::Mask];
+  if (attention.mask_hides) seen = !*seen;
   const auto require = [&](Value condition) { seen = seen ? *seen & condition : condition; };
   if (inputs[Attention::Bias] && attention.zeroes_blind_queries)
     require(!equal(*inputs[Attention::Bias], -infinity));
@@ -27,8 +28,9 @@ Attention::Stages Attention::stages(const Inputs& inputs) const {
   const Value capped = softcap > 0 ? map(Scalar::Tanh, {scores / softcap}) * softcap : scores;
   const Value biased = inputs[Bias] ? capped + *inputs[Bias] : capped;
   const std::optional<Value> seen = seen_keys(*this, inputs, scores);
-  const Value lowest = scalar_like(scores, -infinity);
-  const Value hidden = seen ? select(*seen, biased, lowest) : biased;
+  const Value lowest = scalar_like(scores, hidden_score);
+  Value hidden = seen ? select(*seen, biased, lowest) : biased;
+  if (inputs[LateBias]) hidden = hidden + *inputs[LateBias];
   if (!zeroes_blind_queries || (!inputs[Mask] && !inputs[Bias])) {
     Value weights = softmax(hidden, hidden.rank() - 1);
     if (zeroes_nan_weights) weights = masked(equal(weights, weights), weights);

@@ -141,7 +141,8 @@ Datum attention(Call& call) {
   const Value query = *given("query");
   const composite::Inputs inputs = {query,          swap_last_axes(*given("key")),
                                     given("value"), attention_scale(call, query),
-                                    given("bias"),  given("mask")};
+                                    given("bias"),  given("mask"),
+                                    std::nullopt};
   const composite::Attention op{.is_causal = call.flag("is_causal"),
                                 .softcap = call.number("softcap")};
   const auto narrow = [&](Value x) { return narrow_like(x, call.tensor("query")); };
