@@ -86,6 +86,10 @@ enum class Reduction : std::uint8_t {
   ArgMin,
 };
 
+constexpr bool gives_position(Reduction r) {
+  return r == Reduction::ArgMax || r == Reduction::ArgMin;
+}
+
 /// Why a kernel could not give a result.
 enum class Fault : std::uint8_t {
   None,

@@ -4,6 +4,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_dir=${TSRUN_BUILD_DIR:-$root/build}
+source_dir=$root
 cmake_options=()
 
 build_packages=(g++ make ninja-build cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev
@@ -69,7 +70,7 @@ build() {
   [[ -x $build_dir/$1 ]] || say "Building $1 in $build_dir; the first build takes a few minutes."
   if ! {
     { [[ -f $build_dir/compile_commands.json && ${#options[@]} == 0 ]] ||
-      cmake -S "$root" -B "$build_dir" "${options[@]}"; } &&
+      cmake -S "$source_dir" -B "$build_dir" "${options[@]}"; } &&
       cmake --build "$build_dir" --parallel "$(nproc)" --target "$@"
   } >"$log" 2>&1 </dev/null; then
     tail -n 60 "$log" >&2

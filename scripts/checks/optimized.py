@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Optimises and quantises ONNX models in several ways, and compares tsrun with ONNX Runtime on each.
+"""Optimises and quantises ONNX models in several ways, and compares tsrun with ONNX Runtime.
 
 The folders are searched for NAME.test.json whose feeds and expectations are .npy files. A way that
 ONNX Runtime itself cannot take with a model is skipped. The two programs must be no further apart
@@ -72,7 +72,9 @@ def blocks(source: Path, target: Path, _: list[Case], **options: Any) -> None:
 
 
 def by_tsrun(binary: Path, flags: str, source: Path, target: Path, _: list[Case]) -> None:
-    subprocess.run([binary, "convert", source, target, *flags.split()], check=True, capture_output=True)
+    subprocess.run(
+        [binary, "convert", source, target, *flags.split()], check=True, capture_output=True
+    )
     load_onnx(target)
 
 
@@ -82,7 +84,11 @@ WAYS: dict[str, list[Change]] = {
     "transformer": [transformer],
     "transformer, float16": [partial(transformer, halves=True)],
     "dynamic": [partial(dynamic, per_channel=True)],
-    "transformer, dynamic, extended": [transformer, partial(dynamic, weight_type=UNSIGNED), extended],
+    "transformer, dynamic, extended": [
+        transformer,
+        partial(dynamic, weight_type=UNSIGNED),
+        extended,
+    ],
     "QDQ": [partial(static, per_channel=True)],
     "QDQ, extended": [partial(static, activation_type=UNSIGNED), extended],
     "QOperator": [partial(static, quant_format=Format.QOperator, activation_type=UNSIGNED)],
@@ -96,11 +102,16 @@ def distance(got: NDArray[Any], want: NDArray[Any]) -> float:
     if got.shape != want.shape:
         return 1.0
     # What is not finite counts as a large number, and so must be the same in both.
-    a, b = (np.nan_to_num(x.astype(np.float64), nan=1e30, posinf=2e30, neginf=-2e30) for x in (got, want))
+    a, b = (
+        np.nan_to_num(x.astype(np.float64), nan=1e30, posinf=2e30, neginf=-2e30)
+        for x in (got, want)
+    )
     return float(np.linalg.norm(a - b) / (np.linalg.norm(b) + 1e-30))
 
 
-def peer_results(source: Path, changes: list[Change], cases: list[Case], folder: Path) -> tuple[Path, list[Any]]:
+def peer_results(
+    source: Path, changes: list[Change], cases: list[Case], folder: Path
+) -> tuple[Path, list[Any]]:
     for step, change in enumerate(changes):
         target = folder / f"{source.stem}.{step}.onnx"
         change(source, target, cases)
@@ -109,7 +120,9 @@ def peer_results(source: Path, changes: list[Change], cases: list[Case], folder:
     return source, [session.run(list(case.expected), case.feeds) for case in cases]
 
 
-def compare(binary: Path, model: Path, case: Case, wanted: list[Any], device: str, least: float) -> float:
+def compare(
+    binary: Path, model: Path, case: Case, wanted: list[Any], device: str, least: float
+) -> float:
     """The largest distance from ONNX Runtime, as a share of what is allowed."""
     feeds, results = model.with_suffix(".feeds.npz"), model.with_suffix(".out.npz")
     np.savez(feeds, allow_pickle=False, **case.feeds)
@@ -118,11 +131,15 @@ def compare(binary: Path, model: Path, case: Case, wanted: list[Any], device: st
     assert done.returncode == 0, done.stderr
     got = np.load(results)
     pairs = zip(case.expected.items(), wanted, strict=True)
-    shares = [distance(got[name], want) / (distance(want, plain) + least) for (name, plain), want in pairs]
+    shares = [
+        distance(got[name], want) / (distance(want, plain) + least) for (name, plain), want in pairs
+    ]
     return max(shares)
 
 
-def check(options: argparse.Namespace, suite: TestFile, name: str, changes: list[Change]) -> tuple[str, str]:
+def check(
+    options: argparse.Namespace, suite: TestFile, name: str, changes: list[Change]
+) -> tuple[str, str]:
     cases = list(cases_of(suite))
     # tsrun rounds after each op of a float16 model, and ONNX Runtime only after some.
     least = 4e-3 if name == "transformer, float16" else 1e-4
@@ -133,7 +150,9 @@ def check(options: argparse.Namespace, suite: TestFile, name: str, changes: list
             return "skipped" if name in WAYS else "FAILED", str(error)
         try:
             pairs = zip(cases, results, strict=True)
-            share = max(compare(options.tsrun, model, *pair, options.device, least) for pair in pairs)
+            share = max(
+                compare(options.tsrun, model, *pair, options.device, least) for pair in pairs
+            )
         except AssertionError as error:
             return "FAILED", str(error)
     return "passed" if share <= 1 else "FAILED", f"{share:.3f} of the allowed distance"
@@ -146,7 +165,9 @@ def main() -> int:
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     logging.disable()
-    ways = WAYS | {flags: [partial(by_tsrun, options.tsrun, flags)] for flags in CONVERSIONS}
+    ways = dict(WAYS)
+    for flags in CONVERSIONS:
+        ways[flags] = [partial(by_tsrun, options.tsrun, flags)]
     counts: Counter[str] = Counter()
     for path in (one for top in options.folders for one in find_suites(top.resolve())):
         for name, changes in ways.items():

@@ -22,8 +22,4 @@ Tensor identity_of(Reduction reduction, DType dtype);
 
 constexpr bool is_comparison(Scalar f) { return f >= Scalar::Equal && f <= Scalar::LessEqual; }
 
-constexpr bool gives_position(Reduction r) {
-  return r == Reduction::ArgMax || r == Reduction::ArgMin;
-}
-
 }  // namespace tsrun
