@@ -250,10 +250,13 @@ def cnn(g: Graph, batch: int) -> None:
     g.op("Softmax", dense(g, x, 64, 10, gain=1.0), axis=-1)
 
 
-def resnet18(g: Graph, batch: int) -> None:
+def resnet_stem(g: Graph, batch: int) -> str:
     x = g.op("Relu", conv_bn(g, images(g, g.dim(batch)), 3, 64, 7, stride=2))
-    x = g.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    c_in = 64
+    return g.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+
+
+def resnet18(g: Graph, batch: int) -> None:
+    x, c_in = resnet_stem(g, batch), 64
     for c_out in (64, 64, 128, 128, 256, 256, 512, 512):
         stride = 1 if c_out == c_in else 2
         branch = g.op("Relu", conv_bn(g, x, c_in, c_out, 3, stride))
@@ -293,9 +296,9 @@ def mobilenet_v2(g: Graph, batch: int) -> None:
     classifier(g, relu6(conv_bn(g, x, c_in, 1280, 1)), 1280)
 
 
-def encoder(g: Graph, batch: int) -> None:
+def encoder(g: Graph, batch: int, length: int = 128) -> None:
     vocabulary, hidden, heads, layers = 30522, 384, 12, 6
-    batch, length, head_size = g.dim(batch), g.dim(128), hidden // heads
+    batch, length, head_size = g.dim(batch), g.dim(length), hidden // heads
     ids = g.feed("input_ids", g.rng.integers(0, vocabulary, (batch, length), dtype=np.int64))
     used = g.rng.integers(length // 2, length, (batch, 1))
     mask = g.feed("attention_mask", (np.arange(length) < used).astype(np.int64))

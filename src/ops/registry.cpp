@@ -43,8 +43,8 @@ const Registry& registry() {
     fill("Activations", add_activation_ops);
     fill("Reductions", add_reduction_ops);
     fill("Linear algebra", add_linear_ops);
-    fill("Quantisation", add_quantization_ops);
     fill("Linear algebra", add_einsum_ops);
+    fill("Quantisation", add_quantization_ops);
     fill("Making tensors", add_creation_ops);
     fill("Shapes", add_shape_ops);
     fill("Joining and splitting", add_joining_ops);

@@ -17,6 +17,7 @@ SHORTENED = {
     r"^scripts/train-fashion .*": r"\g<0> --max-steps 3",
     r"^scripts/benchmark processes$": r"\g<0> --data small-fashion",
     r"^scripts/benchmark inference\b.*": r"\g<0> --only mlp_b1 --rounds 1 --peers onnxruntime",
+    r"^scripts/benchmark networks$": r"\g<0> --only minilm_int8 --rounds 1",
     r"^scripts/benchmark gpu\b.*": r"\g<0> --only seed_model --device opencl --peers",
     r"^scripts/benchmark training$": r"\g<0> --data small-fashion --peers",
     r"^scripts/benchmark batch$": r"\g<0> --millions 1",

@@ -32,15 +32,17 @@ struct Scaled {
 };
 
 /// See SmallFloat::value().
-struct ScaledFloats : Scaled<8> {
+struct ScaledFloats {
+  static constexpr int run_bytes = Scaled<8>::run_bytes;
+  Scaled<8> block;
   SmallFloat type;
 
   void begin(const std::byte* record, const PanelFormat& format) {
-    Scaled::begin(record, format);
+    block.begin(record, format);
     type = small_float(format.dtype);
   }
   [[gnu::noinline]] Floats at(const std::byte* codes, int depth) const {
-    const Ints code = code_at(codes, depth);
+    const Ints code = Scaled<8>::code_at(codes, depth);
     const Ints size = code & ~type.sign_bit;
     const auto normal =
         bits_as<Floats>((size << (23 - type.mantissa_bits)) + ((127 - type.bias) << 23));
@@ -49,7 +51,11 @@ struct ScaledFloats : Scaled<8> {
     value = size > type.largest ? splat(infinity) : value;
     const Ints is_nan =
         (size > type.largest + (type.has_infinity ? 1 : 0)) | ((code == type.nan) & (code != 0));
-    return ((is_nan ? splat(not_a_number) : size == code ? value : -value) - zeros) * scales;
+    return ((is_nan         ? splat(not_a_number)
+             : size == code ? value
+                            : -value) -
+            block.zeros) *
+           block.scales;
   }
 };
 

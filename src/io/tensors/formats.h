@@ -23,7 +23,7 @@ Pieces write_npz(const std::vector<NamedTensor>& tensors);
 
 bool is_safetensors(std::string_view bytes);
 StoredTensors read_safetensors(const TensorFile& file);
-Pieces write_safetensors(const std::vector<NamedTensor>& tensors);
+Pieces write_safetensors(const std::vector<NamedTensor>& given);
 
 bool is_idx(std::string_view bytes);
 Tensor decode_idx(const Bytes& bytes);
