@@ -85,12 +85,14 @@ struct DotKernels {
   int depth_multiple;  ///< What the depth of an integer product is padded to.
   int strip_rows;
   int tile_panels;  ///< How many panels share one pass over the left rows.
-  DType codes;      ///< Int8, or UInt8 for the same plus 128. A header is about the former.
-  DType left;       ///< Rows of this dtype need only be copied. Bool if there is none.
-  int left_room;    ///< How many strides of memory a prepared row takes.
+  /// The best for left rows around any zero point: Int8, or UInt8 for the same plus 128. Int8 is
+  /// always taken. A header is about those.
+  DType codes;
+  DType left;     ///< Rows of this dtype need only be copied. Bool if there is none.
+  int left_room;  ///< How many strides of memory a prepared row takes.
 
   /// `stride` is a multiple of 64, and at least 64 more than the depth.
-  void (*prepare_left)(std::byte* out, std::int64_t stride, const ByteRows& rows);
+  void (*prepare_left)(std::byte* out, std::int64_t stride, const ByteRows& rows, DType codes);
   std::int32_t (*sum_left)(const std::uint8_t* in, std::int64_t count, int offset);
   /// The exact sums of (left - `left_zero`) * code. `rows` go to multiples of `strip_rows` in
   /// memory.

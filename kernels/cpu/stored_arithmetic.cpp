@@ -27,7 +27,6 @@ PanelFormat float_format(const StoredShape& shape, int lanes) {
   return {.dtype = is_byte(shape.codes.dtype) ? DType::UInt8 : shape.codes.dtype,
           .bits = shape.bits,
           .lanes = lanes,
-
           .block = block,
           .records = divide_up(shape.k, block),
           .header_bytes = shape.scales ? 4 : 0,
@@ -63,7 +62,8 @@ class IntegerArithmetic final : public StoredArithmetic {
   void prepare(std::byte* out, const LeftRows& rows) const override {
     kernels_.prepare_left(
         out, sizes.row_bytes,
-        {bytes_of(rows, 0), rows.stride, rows.count, k_, offset_, rows.zero + offset_});
+        {bytes_of(rows, 0), rows.stride, rows.count, k_, offset_, rows.zero + offset_},
+        sizes.format.dtype);
   }
 
   void multiply(const PanelProduct& product, const LeftRows& rows) const override {
@@ -87,10 +87,9 @@ class IntegerArithmetic final : public StoredArithmetic {
 
  private:
   static Sizes sizes_for(const StoredShape& shape, const DotKernels& kernels) {
-    const PanelFormat format = {.dtype = kernels.codes,
+    const PanelFormat format = {.dtype = shape.is_left_rectified ? DType::Int8 : kernels.codes,
                                 .bits = 8,
                                 .lanes = kernels.lanes,
-
                                 .block = round_up(shape.k, kernels.depth_multiple),
                                 .records = 1,
                                 .header_bytes = 8};

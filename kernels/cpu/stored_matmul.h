@@ -29,6 +29,8 @@ struct StoredShape {
   int zero = 0;  ///< In place of `zeros`.
 
   bool may_round_left = false;  ///< To 8 bits, in groups of 32.
+  bool is_left_rectified =
+      false;  ///< Most of its codes are near the lowest. Only a hint for speed.
 
   bool has_integer_sums() const { return is_integer(left.dtype); }
 };

@@ -40,8 +40,9 @@ class Binder {
     if (product.windows)
       bound.windows = {bind(product.windows->geometry), product.windows->is_transposed};
     if (const auto& own = product.encoding) {
-      bound.encoding = {own->bits, own->block,           bind(own->scales),  bind(own->zeros),
-                        own->zero, bind(own->left_zero), own->may_round_left};
+      bound.encoding = {
+          own->bits, own->block,           bind(own->scales),   bind(own->zeros),
+          own->zero, bind(own->left_zero), own->may_round_left, own->is_left_rectified};
     }
     return bound;
   }

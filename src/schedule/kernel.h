@@ -116,6 +116,7 @@ struct BasicEncoding {
   std::optional<BasicOperand<Size>>
       left_zero;  ///< One number. It also fills the padding of images.
   bool may_round_left = false;
+  bool is_left_rectified = false;  ///< Its zero point is the lowest code, as after a ReLU.
 };
 
 /// A product of strided operands, then an epilogue whose last axis is the product's columns. That

@@ -164,8 +164,11 @@ class ProductBuilder {
     } else {
       encoding.zeros = read_parameter(*right.zero);
     }
-    if (sources_->left && sources_->left->zero)
-      encoding.left_zero = read({sources_->left->zero->storage, {}}, {});
+    if (!sources_->left) return;
+    const NarrowSource& left = *sources_->left;
+    if (left.zero) encoding.left_zero = read({left.zero->storage, {}}, {});
+    const bool is_signed = program_[left.codes.storage].type.dtype == DType::Int8;
+    encoding.is_left_rectified = common_zero(left) == (is_signed ? -128 : 0);
   }
 
   std::optional<int> common_zero(const NarrowSource& source) const {

@@ -82,8 +82,11 @@ void check_integers(const IntegerCase& c, const StoredBytes& left, const StoredB
   const StoredOperands operands = {
       start_of(left), code_of(c.left_zero, c.left), {start_of(codes), nullptr, start_of(zeros)}};
   on_every_dot_isa([&] {
-    CHECK(stored_product<std::int32_t>(shape, operands, 1, false) == want);
-    CHECK(stored_product<std::int32_t>(shape, operands, 3, true) == want);
+    for (const bool is_rectified : {false, true}) {
+      shape.is_left_rectified = is_rectified;
+      CHECK(stored_product<std::int32_t>(shape, operands, 1, false) == want);
+      CHECK(stored_product<std::int32_t>(shape, operands, 3, true) == want);
+    }
   });
 }
 
@@ -106,7 +109,8 @@ TEST_CASE("sums of 8-bit products are exact, whatever the spread of the activati
 }
 
 TEST_CASE("no product of extreme codes saturates") {
-  // From 31 to 33 steps off their centre, four activations just fit in 16 bits, or just do not.
+  // Four activations just fit in 16 bits, or just do not, from 31 to 33 steps off their centre, or
+  // from 63 to 65 if they are rectified.
   for (const int code : {127, 128}) {
     for (const int activation : {0, 63, 64, 65, 95, 96, 97, 159, 160, 161, 255}) {
       for (const int zero : {0, 128}) {

@@ -47,14 +47,16 @@ class Tile {
   }
 
   /// Eight depths.
+  template <bool SignedCodes>
   [[gnu::always_inline]] void add_small(const std::byte* left, const std::byte* right,
                                         Shorts weight) {
 #pragma GCC unroll 32
     for (int i = 0; i < Rows * Panels; ++i) {
       const std::byte* row = left + i / Panels * left_stride_;
       const std::byte* codes = right + i % Panels * panel_bytes_;
-      const Shorts four = dot_byte_pairs(load_words(codes), splat_word(row)) +
-                          dot_byte_pairs(load_words(codes + vector_bytes), splat_word(row + 4));
+      const Shorts four =
+          dot_with_codes<SignedCodes>(splat_word(row), load_words(codes)) +
+          dot_with_codes<SignedCodes>(splat_word(row + 4), load_words(codes + vector_bytes));
       sums_[i] = plus(sums_[i], dot_pairs(four, weight));
       settle(sums_[i]);
     }
@@ -79,12 +81,13 @@ class Tile {
 };
 
 /// Makes a tile of `rows`, which are at most `Rows`.
-template <int Panels, int Rows = strip_rows>
+template <bool SignedCodes, int Panels, int Rows = strip_rows>
 [[gnu::noinline, gnu::flatten]] void multiply_tile(const PanelProduct& product,
                                                    const Corner& corner, int rows,
                                                    std::int32_t left_zero) {
   if constexpr (Rows > 1) {
-    if (rows < Rows) return multiply_tile<Panels, Rows - 1>(product, corner, rows, left_zero);
+    if (rows < Rows)
+      return multiply_tile<SignedCodes, Panels, Rows - 1>(product, corner, rows, left_zero);
   }
   Corner at = corner;
   Tile<Rows, Panels> tile(product, at.panels, at.has_upper_digits ? 0 : left_zero);
@@ -96,7 +99,7 @@ template <int Panels, int Rows = strip_rows>
       tile.add_bytes(at.left, right);
       tile.add_bytes(at.left + 4, right + vector_bytes);
     } else {
-      tile.add_small(at.left, right, weight);
+      tile.template add_small<SignedCodes>(at.left, right, weight);
     }
     for (int i = 0; i < fetched_lines<Panels, Rows>; ++i)
       __builtin_prefetch(at.upcoming += at.upcoming_step, 0, 2);
@@ -110,7 +113,7 @@ SmallRows small_rows(const PanelProduct& product) {
 }
 
 /// The panels stay in the cache while the rows pass. Each strip fetches its share of the next ones.
-template <int Panels>
+template <bool SignedCodes, int Panels>
 void multiply_panels(const PanelProduct& product, std::int64_t first, std::int32_t left_zero) {
   const std::int64_t bytes = Panels * product.format.panel_bytes();
   const std::int64_t strips = (product.rows + strip_rows - 1) / strip_rows;
@@ -127,10 +130,10 @@ void multiply_panels(const PanelProduct& product, std::int64_t first, std::int32
         static_cast<std::int32_t*>(product.sums) + row * product.sums_stride + first * lanes<float>,
         panels + bytes + strip * (bytes / strips), upcoming_step};
     fetch_results(product, row, rows, first, Panels);
-    multiply_tile<Panels>(product, at, rows, left_zero);
+    multiply_tile<SignedCodes, Panels>(product, at, rows, left_zero);
     at.left += product.rows * product.left_stride;
     at.has_upper_digits = true;
-    if (is_split) multiply_tile<Panels>(product, at, rows, left_zero);
+    if (is_split) multiply_tile<SignedCodes, Panels>(product, at, rows, left_zero);
     row += rows;
   }
 }
@@ -141,8 +144,13 @@ void subtract_multiples(std::int32_t* __restrict sums, const std::int32_t* zeros
     sums[i] = static_cast<std::int32_t>(sums[i] - static_cast<std::uint32_t>(zeros[i]) * factor);
 }
 
-void prepare_left(std::byte* out, std::int64_t stride, const ByteRows& rows) {
-  if constexpr (!has_byte_dot) return RowShrinker({out, stride, rows.rows}, rows).run();
+void prepare_left(std::byte* out, std::int64_t stride, const ByteRows& rows,
+                  [[maybe_unused]] DType codes) {
+  if constexpr (!has_byte_dot) {
+    const SmallRows small = {out, stride, rows.rows};
+    return codes == DType::Int8 ? RowShrinker<true>(small, rows).run()
+                                : RowShrinker<false>(small, rows).run();
+  }
   const auto flipped = static_cast<std::uint8_t>(rows.offset ^ unsigned_offset);
   for (std::int64_t row = 0, depth = rows.depth; row < rows.rows; ++row) {
     const std::uint8_t* __restrict from = rows.first + row * rows.stride;
@@ -163,24 +171,32 @@ std::int32_t sum_left(const std::uint8_t* in, std::int64_t count, int offset) {
   return static_cast<std::int32_t>(sum);
 }
 
+template <bool SignedCodes>
+void multiply_all(const PanelProduct& product, std::int32_t left_zero) {
+  left_zero -= has_byte_dot ? unsigned_offset : centre_for<SignedCodes>(left_zero);
+  std::int64_t panel = 0;
+  for (; panel + tile_panels <= product.panel_count; panel += tile_panels)
+    multiply_panels<SignedCodes, tile_panels>(product, panel, left_zero);
+  if constexpr (tile_panels > 2) {
+    for (; panel + 2 <= product.panel_count; panel += 2)
+      multiply_panels<SignedCodes, 2>(product, panel, left_zero);
+  }
+  if (panel < product.panel_count) multiply_panels<SignedCodes, 1>(product, panel, left_zero);
+  if constexpr (!has_byte_dot) {
+    for (panel = 0; panel + 8 <= product.panel_count; panel += 8)
+      add_outliers<SignedCodes, 8>(product, small_rows(product), panel);
+    for (; panel < product.panel_count; ++panel)
+      add_outliers<SignedCodes, 1>(product, small_rows(product), panel);
+  }
+}
+
 }  // namespace
 
 void multiply_in_registers(const PanelProduct& product, std::int32_t left_zero) {
-  left_zero -= has_byte_dot ? unsigned_offset : centre_for(left_zero);
-  std::int64_t panel = 0;
-  for (; panel + tile_panels <= product.panel_count; panel += tile_panels)
-    multiply_panels<tile_panels>(product, panel, left_zero);
-  if constexpr (tile_panels > 2) {
-    for (; panel + 2 <= product.panel_count; panel += 2)
-      multiply_panels<2>(product, panel, left_zero);
-  }
-  if (panel < product.panel_count) multiply_panels<1>(product, panel, left_zero);
   if constexpr (!has_byte_dot) {
-    for (panel = 0; panel + 8 <= product.panel_count; panel += 8)
-      add_outliers<8>(product, small_rows(product), panel);
-    for (; panel < product.panel_count; ++panel)
-      add_outliers<1>(product, small_rows(product), panel);
+    if (product.format.dtype == DType::UInt8) return multiply_all<false>(product, left_zero);
   }
+  multiply_all<true>(product, left_zero);
 }
 
 constinit const DotKernels dot_kernels = {.lanes = lanes<float>,

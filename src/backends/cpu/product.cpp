@@ -96,7 +96,8 @@ StoredShape stored_shape(const MatMulKernel& kernel) {
           strided(encoding.scales),
           strided(encoding.zeros),
           encoding.zero,
-          encoding.may_round_left};
+          encoding.may_round_left,
+          encoding.is_left_rectified};
 }
 
 class EncodedProduct final : public Product {
