@@ -172,6 +172,8 @@ int ThreadPool::size() {
   return state_->size;
 }
 
+int ThreadPool::started() const { return static_cast<int>(state_->workers.size()) + 1; }
+
 void ThreadPool::run_erased(std::int64_t count, const void* task, Call call) {
   if (count <= 0 || size() == 1) {
     for (std::int64_t index = 0; index < count; ++index) call(task, index, 0);

@@ -18,6 +18,8 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   int size();
+  /// How many threads work so far has needed, with the caller.
+  int started() const;
 
   /// Calls task(index, thread) for each index below `count`, and returns when all are done.
   /// `thread` is below size(), and 0 is the caller. A single task runs on the caller at no cost.

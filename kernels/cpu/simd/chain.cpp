@@ -31,14 +31,15 @@ template <class T>
 }
 
 /// `Count` vectors along a row, or else down the rows. Those may have only some lanes.
-template <int Count, bool GoesDown, bool IsRagged = false>
+/// Without `HasCasts` all is float32, and the code is small enough to keep its values in registers.
+template <bool HasCasts, int Count, bool GoesDown, bool IsRagged = false>
 class Block {
  public:
   Block(std::int64_t row, std::int64_t column, int used_lanes = 0)
       : row_(row), column_(column), used_lanes_(used_lanes), ragged_(used_lanes) {}
 
   [[gnu::always_inline]] void run(const Chain& chain) {
-    if (chain.first_dtype == DType::Float32) {
+    if (!HasCasts || chain.first_dtype == DType::Float32) {
       combine(chain.first, [](Floats, Floats b) { return b; });
     } else if (chain.first_dtype == DType::Int32) {
       start_from<std::int32_t>(chain.first);
@@ -47,7 +48,7 @@ class Block {
     }
     for (const Link *link = chain.links, *end = link + chain.link_count; link != end; ++link)
       follow(*link);
-    if (chain.result_dtype == DType::Float32) return end_in<float>(chain);
+    if (!HasCasts || chain.result_dtype == DType::Float32) return end_in<float>(chain);
     with_narrow_type(chain.result_dtype, [&]<class T>(T) { end_in<T>(chain); });
   }
 
@@ -124,6 +125,7 @@ class Block {
         return binary<false>(link, [](Floats a, Floats b) { return smaller(a, b); });
       case Scalar::Round: return each([](Floats a) { return round_to_even(a); });
       case Scalar::Cast:
+        if constexpr (!HasCasts) __builtin_unreachable();
         return with_narrow_type(
             link.through, [&]<class T>(T) { each([](Floats a) { return round_trip<T>(a); }); });
       case Scalar::Negate: return each([](Floats a) { return -a; });
@@ -139,14 +141,14 @@ class Block {
 };
 
 /// `Count` rows, from the column `first` on.
-template <int Count>
+template <bool HasCasts, int Count>
 [[gnu::noinline, gnu::flatten]] void run_down(const Chain& chain, std::int64_t row,
                                               std::int64_t first) {
   std::int64_t column = first;
   for (; column + width <= chain.columns; column += width)
-    Block<Count, true>(row, column).run(chain);
+    Block<HasCasts, Count, true>(row, column).run(chain);
   if (column < chain.columns)
-    Block<Count, true, true>(row, column, chain.columns - column).run(chain);
+    Block<HasCasts, Count, true, true>(row, column, chain.columns - column).run(chain);
 }
 
 /// Going down, an operand such as a bias is loaded once for all the rows of a block.
@@ -159,27 +161,39 @@ bool should_go_down(const Chain& chain) {
   return chain.rows >= 8 && shared >= 2;
 }
 
-}  // namespace
+bool has_casts(const Chain& chain) {
+  bool found = chain.first_dtype != DType::Float32 || chain.result_dtype != DType::Float32;
+  for (int i = 0; i < chain.link_count; ++i) found |= chain.links[i].function == Scalar::Cast;
+  return found;
+}
 
-[[gnu::flatten]] void run_chain(const Chain& chain) {
-  if (chain.first_dtype == DType::Int32 && requantize(chain)) return;
+template <bool HasCasts>
+[[gnu::noinline, gnu::flatten]] void run_blocks(const Chain& chain) {
   constexpr int count = 8;
   const std::int64_t whole =
       should_go_down(chain) ? 0 : chain.columns - chain.columns % (count * width);
   for (std::int64_t row = 0; whole > 0 && row < chain.rows; ++row) {
     for (std::int64_t column = 0; column < whole; column += count * width)
-      Block<count, false>(row, column).run(chain);
+      Block<HasCasts, count, false>(row, column).run(chain);
   }
   if (whole == chain.columns) return;
   std::int64_t row = 0;
-  if constexpr (vector_bytes == 64) {
+  if constexpr (vector_bytes == 64 && !HasCasts) {
     // More rows than the cache has ways must not fall into one set.
     const bool is_spread = chain.result_row_stride % 256 != 0;
-    for (; is_spread && row + 16 <= chain.rows; row += 16) run_down<16>(chain, row, whole);
+    for (; is_spread && row + 16 <= chain.rows; row += 16)
+      run_down<HasCasts, 16>(chain, row, whole);
   }
-  for (; row + count <= chain.rows; row += count) run_down<count>(chain, row, whole);
-  for (; row + 3 <= chain.rows; row += 3) run_down<3>(chain, row, whole);
-  for (; row < chain.rows; ++row) run_down<1>(chain, row, whole);
+  for (; row + count <= chain.rows; row += count) run_down<HasCasts, count>(chain, row, whole);
+  for (; row + 3 <= chain.rows; row += 3) run_down<HasCasts, 3>(chain, row, whole);
+  for (; row < chain.rows; ++row) run_down<HasCasts, 1>(chain, row, whole);
+}
+
+}  // namespace
+
+void run_chain(const Chain& chain) {
+  if (!has_casts(chain)) return run_blocks<false>(chain);
+  if (chain.first_dtype != DType::Int32 || !requantize(chain)) run_blocks<true>(chain);
 }
 
 }  // namespace tsrun::cpu::TSRUN_ISA

@@ -14,7 +14,10 @@ template <class Work>
 void share_out(ThreadPool& pool, std::int64_t items, double cost, const Work& work) {
   constexpr double cost_per_task = 200'000;  // About ten microseconds: more than waking a thread.
   constexpr double most_tasks = 512;
-  const auto wanted = static_cast<std::int64_t>(std::clamp(cost / cost_per_task, 1.0, most_tasks));
+  // Threads that are there already are worth a smaller share.
+  const double one_each = std::min<double>(4 * cost / cost_per_task, pool.started());
+  const auto wanted = static_cast<std::int64_t>(
+      std::clamp(std::max(cost / cost_per_task, one_each), 1.0, most_tasks));
   const std::int64_t per_task = divide_up(items, wanted);
   pool.run(divide_up(items, per_task), [&](std::int64_t task, int /*thread*/) {
     work(task * per_task, std::min(items, (task + 1) * per_task));
