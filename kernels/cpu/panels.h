@@ -79,6 +79,26 @@ struct RoundedGroup {
   float sum;  ///< Of the codes.
 };
 
+/// The 16 planes of Winograd's F(2x2, 3x3), in 16-bit integers. See integer_winograd.h.
+struct IntegerTiles {
+  std::int16_t* images;  ///< [plane, tile, channel]
+  std::int64_t plane_stride;
+  std::int64_t count;
+  std::int64_t channels;  ///< A multiple of 16.
+};
+
+struct IntegerWinogradKernels {
+  int panel_columns;
+  /// From 4x4 pixels of bytes, which are as in ByteRows.
+  void (*transform)(const IntegerTiles& tiles, std::int64_t tile, const std::uint8_t* const* pixels,
+                    int offset, int zero);
+  /// One panel [plane, channel / 2, column, 2] of the filter gives `sums` [plane, tile, column].
+  void (*multiply)(std::int32_t* sums, const IntegerTiles& tiles, const std::int16_t* filter);
+  /// Makes two lines of results from `count` tiles that lie side by side.
+  void (*finish)(std::int32_t* results, std::int64_t line_stride, std::int64_t pixel_stride,
+                 const std::int32_t* sums, std::int64_t plane_stride, std::int64_t count);
+};
+
 /// The loops that gain from a processor's dot-product instructions.
 struct DotKernels {
   int lanes;
@@ -106,6 +126,8 @@ struct DotKernels {
   void (*round_left)(RoundedGroup* out, std::int64_t stride, const float* in, std::int64_t groups);
   /// The left operand is [group, row].
   void (*multiply_rounded)(const PanelProduct& product);
+
+  const IntegerWinogradKernels* winograd;  ///< Null where bytes are multiplied faster than that.
 };
 
 /// The loops that make float32 of the codes.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "kernels/cpu/integer_winograd.h"
 #include "kernels/cpu/panel_packing.h"
 #include "kernels/cpu/stored_arithmetic.h"
 
@@ -86,7 +87,10 @@ struct StoredMatMul::Task {
 };
 
 StoredMatMul::StoredMatMul(StoredShape shape, ThreadPool& pool)
-    : shape_(std::move(shape)), pool_(pool), arithmetic_(arithmetic_for(shape_)) {
+    : shape_(std::move(shape)),
+      pool_(pool),
+      arithmetic_(arithmetic_for(shape_)),
+      winograd_(IntegerWinograd::prepare(shape_)) {
   plan();
 }
 
@@ -128,9 +132,15 @@ Ints StoredMatMul::distinct_batch() const {
 
 Ints StoredMatMul::packed_form() const {
   const PanelFormat& format = arithmetic_->sizes.format;
-  Ints form = {shape_.n,     shape_.k,           shape_.zero,
-               format.bits,  format.lanes,       static_cast<int>(format.dtype),
-               format.block, format.header_bytes};
+  Ints form = {shape_.n,
+               shape_.k,
+               shape_.zero,
+               format.bits,
+               format.lanes,
+               static_cast<int>(format.dtype),
+               format.block,
+               format.header_bytes,
+               winograd_ ? winograd_->panel_columns() : 0};
   const auto add = [&](const Ints& numbers) {
     form.insert(form.end(), numbers.begin(), numbers.end());
   };
@@ -148,6 +158,7 @@ Ints StoredMatMul::packed_form() const {
 }
 
 std::shared_ptr<std::byte> StoredMatMul::pack_right(const StoredRight& right) const {
+  if (winograd_) return winograd_->pack(right, pool_);
   const PanelFormat& format = arithmetic_->sizes.format;
   const Ints batch = distinct_batch();
   Cut panels{divide_up(shape_.n, format.lanes), 128 / format.lanes};
@@ -182,6 +193,7 @@ const std::byte* StoredMatMul::kept_panels(std::int64_t matrix) const {
 }
 
 void StoredMatMul::run(const StoredOperands& operands, const MatMul::BlockDone& done) const {
+  if (winograd_ && kept_ != nullptr) return winograd_->run(operands, kept_, done, pool_);
   const std::int64_t run = next_run();
   const auto task = [&](std::int64_t index, int /*thread*/) {
     const std::int64_t row_task = index / plan_.columns.parts;
@@ -197,6 +209,7 @@ void StoredMatMul::run(const StoredOperands& operands, const MatMul::BlockDone& 
 
 void StoredMatMul::run_rows(const StoredOperands& operands, Range rows,
                             const MatMul::BlockDone& done) const {
+  if (winograd_ && kept_ != nullptr) return winograd_->run_rows(operands, kept_, rows, done);
   const std::int64_t run = next_run();
   if (kept_ != nullptr)
     return run_task(

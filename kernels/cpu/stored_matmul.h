@@ -52,6 +52,7 @@ struct StoredOperands {
   std::int64_t result_bytes = 0;
 };
 
+class IntegerWinograd;
 class StoredArithmetic;
 
 /// A product that reads its right operand at the width that it was stored in. An element's bits are
@@ -91,6 +92,8 @@ class StoredMatMul {
   StoredShape shape_;
   ThreadPool& pool_;
   std::unique_ptr<const StoredArithmetic> arithmetic_;
+  std::unique_ptr<const IntegerWinograd>
+      winograd_;     ///< If so, it takes over once the filter is packed.
   MatMulPlan plan_;  ///< Only its cuts.
   const std::byte* kept_ = nullptr;
 };

@@ -38,18 +38,21 @@ int code_of(std::uint8_t byte, DType dtype) {
 
 template <class Sum>
 std::vector<Sum> stored_product(const StoredShape& shape, const StoredOperands& operands,
-                                int threads, bool packs) {
+                                int threads, bool packs, bool is_by_rows = false) {
   ThreadPool pool(threads);
   StoredMatMul product(shape, pool);
   const auto packed = packs ? product.pack_right(operands.right) : nullptr;
   if (packs) product.use_packed_right(packed.get());
   std::vector<Sum> sums(shape.m * shape.n, Sum{99});
-  product.run(operands, [&](const ResultBlock& block) {
+  const auto keep = [&](const ResultBlock& block) {
     for (std::int64_t row = 0; row < block.rows; ++row) {
       std::memcpy(&sums[(block.first_row + row) * shape.n + block.first_column],
                   block.sums + row * block.sums_stride * sizeof(Sum), block.columns * sizeof(Sum));
     }
-  });
+  };
+  if (!is_by_rows) product.run(operands, keep);
+  for (std::int64_t row = 0; is_by_rows && row < shape.m; row += 37)
+    product.run_rows(operands, {row, std::min<std::int64_t>(37, shape.m - row)}, keep);
   return sums;
 }
 
@@ -62,7 +65,10 @@ struct IntegerCase {
   bool has_zeros = false;
 };
 
-void check_integers(const IntegerCase& c, const StoredBytes& left, const StoredBytes& codes) {
+/// With `windows`, the left rows are those of the `images`.
+void check_integers(const IntegerCase& c, const StoredBytes& left, const StoredBytes& codes,
+                    const std::optional<WindowGeometry>& windows = {},
+                    const StoredBytes& images = {}) {
   INFO(c.m, " x ", c.n, " x ", c.k, ", zero ", c.left_zero, ", spread ", c.spread);
   const StoredBytes zeros = c.has_zeros ? random_bytes(c.n) : StoredBytes(c.n);
   std::vector<std::int32_t> want(c.m * c.n);
@@ -76,16 +82,19 @@ void check_integers(const IntegerCase& c, const StoredBytes& left, const StoredB
                        .n = c.n,
                        .k = c.k,
                        .left = {c.left, 0, {c.k, 1}},
+                       .windows = windows,
                        .codes = {c.right, 0, {c.n, 1}},
                        .block = c.k};
   if (c.has_zeros) shape.zeros = Strided{c.right, 0, {0, 1}};
-  const StoredOperands operands = {
-      start_of(left), code_of(c.left_zero, c.left), {start_of(codes), nullptr, start_of(zeros)}};
+  const StoredOperands operands = {start_of(windows ? images : left),
+                                   code_of(c.left_zero, c.left),
+                                   {start_of(codes), nullptr, start_of(zeros)}};
   on_every_dot_isa([&] {
     for (const bool is_rectified : {false, true}) {
       shape.is_left_rectified = is_rectified;
       CHECK(stored_product<std::int32_t>(shape, operands, 1, false) == want);
       CHECK(stored_product<std::int32_t>(shape, operands, 3, true) == want);
+      CHECK(stored_product<std::int32_t>(shape, operands, 1, true, true) == want);
     }
   });
 }
@@ -121,6 +130,39 @@ TEST_CASE("no product of extreme codes saturates") {
       }
     }
   }
+}
+
+/// The windows of 3x3 pixels, one in each row.
+StoredBytes unfolded(const StoredBytes& images, const WindowGeometry& geometry, int padding) {
+  const auto& [batch, down, across, channels] = geometry;
+  StoredBytes rows;
+  for (std::int64_t i = 0; i < batch * down.results * across.results * 9; ++i) {
+    const std::int64_t line = i / 9 / across.results;
+    const std::int64_t y = line % down.results + i % 9 / 3 - down.before;
+    const std::int64_t x = i / 9 % across.results + i % 3 - across.before;
+    const bool is_inside = y >= 0 && y < down.size && x >= 0 && x < across.size;
+    const std::int64_t pixel = (line / down.results * down.size + y) * across.size + x;
+    for (std::int64_t c = 0; c < channels; ++c)
+      rows.push_back(is_inside ? images[pixel * channels + c] : padding);
+  }
+  return rows;
+}
+
+TEST_CASE("3x3 convolutions of bytes are exact, at ragged edges and with extreme codes") {
+  using enum DType;
+  const auto check = [](const WindowGeometry& geometry, IntegerCase c,
+                        std::optional<int> only_code = {}) {
+    c.m = geometry.batch * geometry.rows.results * geometry.columns.results;
+    c.k = 9 * geometry.channels;
+    const auto bytes = [&](std::int64_t count) {
+      return only_code ? StoredBytes(count, *only_code) : random_bytes(count);
+    };
+    const StoredBytes images = bytes(geometry.elements());
+    check_integers(c, unfolded(images, geometry, c.left_zero), bytes(c.k * c.n), geometry, images);
+  };
+  check({2, {11, 3, 1, 1, 1, 11}, {13, 3, 1, 1, 1, 13}, 16}, {0, 83, 0, Int8, UInt8, 200, 0, true});
+  check({1, {32, 3, 1, 1, 0, 30}, {7, 3, 1, 1, 2, 8}, 48}, {0, 16, 0, UInt8, Int8, 7});
+  check({1, {10, 3, 1, 1, 1, 10}, {10, 3, 1, 1, 1, 10}, 512}, {0, 16, 0, UInt8, UInt8}, 255);
 }
 
 /// A right operand [n, k] of codes in blocks, or of floats.

@@ -92,6 +92,7 @@ void multiply_in_registers(const PanelProduct& product, std::int32_t left_zero);
 void multiply_in_amx(const PanelProduct& product, std::int32_t left_zero);
 void round_left(RoundedGroup* out, std::int64_t stride, const float* in, std::int64_t groups);
 void multiply_rounded(const PanelProduct& product);
+extern const IntegerWinogradKernels integer_winograd_kernels;
 
 /// Asks for the results of some rows of some panels.
 inline void fetch_results(const PanelProduct& product, std::int64_t row, std::int64_t rows,

@@ -199,29 +199,31 @@ void multiply_in_registers(const PanelProduct& product, std::int32_t left_zero) 
   multiply_all<true>(product, left_zero);
 }
 
-constinit const DotKernels dot_kernels = {.lanes = lanes<float>,
+constinit const DotKernels dot_kernels = {
+    .lanes = lanes<float>,
 #if defined(__AMX_INT8__)
-                                          .depth_multiple = 64,
-                                          .strip_rows = 16,
+    .depth_multiple = 64,
+    .strip_rows = 16,
 #else
-                                          .depth_multiple = turn_depth,
-                                          .strip_rows = strip_rows,
+    .depth_multiple = turn_depth,
+    .strip_rows = strip_rows,
 #endif
-                                          .tile_panels = tile_panels,
-                                          .codes = has_byte_dot ? DType::Int8 : DType::UInt8,
-                                          .left = !has_byte_dot          ? DType::Bool
-                                                  : unsigned_offset == 0 ? DType::UInt8
-                                                                         : DType::Int8,
-                                          .left_room = has_byte_dot ? 1 : SmallRows::room,
-                                          .prepare_left = prepare_left,
-                                          .sum_left = sum_left,
+    .tile_panels = tile_panels,
+    .codes = has_byte_dot ? DType::Int8 : DType::UInt8,
+    .left = !has_byte_dot          ? DType::Bool
+            : unsigned_offset == 0 ? DType::UInt8
+                                   : DType::Int8,
+    .left_room = has_byte_dot ? 1 : SmallRows::room,
+    .prepare_left = prepare_left,
+    .sum_left = sum_left,
 #if defined(__AMX_INT8__)
-                                          .multiply_integers = multiply_in_amx,
+    .multiply_integers = multiply_in_amx,
 #else
-                                          .multiply_integers = multiply_in_registers,
+    .multiply_integers = multiply_in_registers,
 #endif
-                                          .subtract_multiples = subtract_multiples,
-                                          .round_left = round_left,
-                                          .multiply_rounded = multiply_rounded};
+    .subtract_multiples = subtract_multiples,
+    .round_left = round_left,
+    .multiply_rounded = multiply_rounded,
+    .winograd = has_byte_dot ? nullptr : &integer_winograd_kernels};
 
 }  // namespace tsrun::cpu::TSRUN_ISA
