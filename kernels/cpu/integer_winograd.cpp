@@ -63,7 +63,7 @@ std::int64_t IntegerWinograd::panel_size() const {
 
 std::shared_ptr<std::byte> IntegerWinograd::pack(const StoredRight& right, ThreadPool& pool) const {
   const std::int64_t panels = divide_up(shape_.n, panel_columns());
-  std::shared_ptr<std::byte> packed = allocate_bytes(panels * panel_size() * sizeof(std::int16_t));
+  std::shared_ptr<std::byte> packed = allocate_weight(panels * panel_size() * sizeof(std::int16_t));
   pool.run(panels, [&](std::int64_t panel, int /*thread*/) {
     pack_panel(reinterpret_cast<std::int16_t*>(packed.get()) + panel * panel_size(), right,
                panel * panel_columns());

@@ -56,7 +56,7 @@ class BlockedMatMul final : public MatMul {
   std::shared_ptr<std::byte> pack_right(const void* right) const override {
     const MatMulLayout distinct = distinct_matrices();
     const std::int64_t matrix_bytes = layout_.k * padded(layout_.n) * bytes_;
-    std::shared_ptr<std::byte> packed = allocate_bytes(distinct.matrices() * matrix_bytes);
+    std::shared_ptr<std::byte> packed = allocate_weight(distinct.matrices() * matrix_bytes);
     for (std::int64_t index = 0; index < distinct.matrices(); ++index)
       keep_matrix(packed.get() + index * matrix_bytes,
                   static_cast<const std::byte*>(right) + offsets_of(distinct, index).right);

@@ -164,7 +164,7 @@ std::shared_ptr<std::byte> StoredMatMul::pack_right(const StoredRight& right) co
   Cut panels{divide_up(shape_.n, format.lanes), 128 / format.lanes};
   panels.parts = panels.units();
   std::shared_ptr<std::byte> packed =
-      allocate_bytes(element_count(batch) * panels.length * format.panel_bytes());
+      allocate_weight(element_count(batch) * panels.length * format.panel_bytes());
   pool_.run(element_count(batch) * panels.parts, [&](std::int64_t task, int /*thread*/) {
     const std::int64_t matrix = task / panels.parts;
     const Range part = panels.part(task % panels.parts);

@@ -52,7 +52,7 @@ class Winograd final : public MatMul {
 
   std::shared_ptr<std::byte> pack_right(const void* right) const override {
     std::shared_ptr<std::byte> packed =
-        allocate_bytes(plan_.columns.units() * panel_size() * sizeof(float));
+        allocate_weight(plan_.columns.units() * panel_size() * sizeof(float));
     pool_.run(plan_.columns.units(), [&](std::int64_t panel, int /*thread*/) {
       transform_filter(reinterpret_cast<float*>(packed.get()) + panel * panel_size(),
                        static_cast<const float*>(right), panel * panel_);

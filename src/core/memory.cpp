@@ -2,14 +2,20 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <mutex>
+#include <utility>
 
 #include "core/error.h"
 #include "core/memory_limit.h"
 
 namespace tsrun {
 namespace {
+
+constexpr std::size_t cache_line = 64;
+constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 std::atomic<std::size_t> in_use = 0;
 
@@ -28,8 +34,6 @@ void check_room_for(std::size_t bytes) {
 }
 
 std::shared_ptr<std::byte> allocate_bytes(std::size_t bytes) {
-  constexpr std::size_t cache_line = 64;
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
   const bool is_large = bytes >= huge_page;
   check_room_for(bytes);
   void* memory = nullptr;
@@ -42,6 +46,26 @@ std::shared_ptr<std::byte> allocate_bytes(std::size_t bytes) {
             std::free(start);
             in_use -= bytes;
           }};
+}
+
+std::shared_ptr<std::byte> allocate_weight(std::size_t bytes) {
+  static std::mutex mutex;
+  static std::weak_ptr<std::byte> last_slab;
+  static std::size_t room = 0;
+  static std::size_t used = 0;
+  // What a slab leaves unused is little beside all that is in use.
+  const std::size_t slab_bytes = std::min<std::size_t>(in_use / 8 / huge_page, 16) * huge_page;
+  if (bytes >= std::min(slab_bytes / 2, huge_page) || !is_within_budget(2 * in_use))
+    return allocate_bytes(bytes);
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<std::byte> slab = last_slab.lock();
+  if (!slab || used + bytes > room) {
+    last_slab = slab = allocate_bytes(slab_bytes);
+    room = slab_bytes;
+    used = 0;
+  }
+  return {slab, slab.get() +
+                    std::exchange(used, used + (bytes + cache_line - 1) / cache_line * cache_line)};
 }
 
 }  // namespace tsrun

@@ -9,6 +9,10 @@ namespace tsrun {
 /// or if it would pass the budget of core/memory_limit.h.
 std::shared_ptr<std::byte> allocate_bytes(std::size_t bytes);
 
+/// The same for a weight that lasts as long as its model. The weights of a large model share huge
+/// pages, since each run reads them all.
+std::shared_ptr<std::byte> allocate_weight(std::size_t bytes);
+
 /// How much of that is in use.
 std::size_t allocated_bytes();
 
