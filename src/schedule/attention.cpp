@@ -68,7 +68,7 @@ std::optional<std::vector<ValueId>> steps_of(const FusionState& state, ValueId r
     steps.push_back(id);
     const auto follows = [&](ValueId input) { return of_scores.contains(input); };
     if (step.as<prim::MatMul>() == nullptr && std::ranges::none_of(step.inputs, follows)) continue;
-    if (count != state.uses[id] || !state.is_on_host(id) || step.type.dtype == DType::Int32)
+    if (count != state.uses[id] || !state.is_beside(id, result) || step.type.dtype == DType::Int32)
       return std::nullopt;
     of_scores.insert(id);
   }
@@ -82,13 +82,23 @@ bool is_one_number(const Program& program, ValueId value) {
   return program[program.source_of(value)].type.count() == 1;
 }
 
+bool is_narrowing(const Program& program, ValueId value) {
+  const auto* map = program[value].as<prim::Map>();
+  return map != nullptr && map->function == Scalar::Cast && is_half(map->result);
+}
+
 bool suits_kernel(const FusionState& state, ValueId result, const Composite& note) {
   const auto& scale = note.operands[Attention::Scale];
   const Dim depth = note.operands[Attention::Query]->shape.back();
   // The kernel has one bias for all three, and knows a hidden key by that.
   const bool is_ambiguous = note.op->as<Attention>()->hidden_score > -1e30 &&
                             (note.operands[Attention::Bias] || note.operands[Attention::LateBias]);
-  return !is_ambiguous && state.uses[result] > 0 &&
+  // Other devices keep whole rows in local memory and in registers.
+  constexpr std::int64_t deepest = 256;
+  const auto fits = [&](Dim size) {
+    return state.is_on_host(result) || (size.is_fixed() && size.fixed() <= deepest);
+  };
+  return !is_ambiguous && fits(depth) && fits(note.shape.back()) && state.uses[result] > 0 &&
          state.program[result].type.dtype == DType::Float32 && surely(depth > 0) &&
          (!scale || is_one_number(state.program, scale->storage)) && steps_of(state, result, note);
 }
@@ -125,11 +135,12 @@ class AttentionBuilder {
         places[input] = reader_.start(operand->storage,
                                       layout_over(extents_, operand->shape, axes_of_input[input]));
     }
-    if (kernel_.output != result)
+    if (program_[kernel_.output].as<prim::Transpose>() != nullptr)
       pass_transpose(reader_, destination.layout, program_, kernel_.output);
     for (auto& [input, place] : places) {
       while (reader_.pass_view(place) || pass_widening(place) ||
-             (input <= Attention::Key && pass_factor(place, built))) {
+             (input <= Attention::Key &&
+              (pass_factor(place, built) || pass_rounded_factor(place, built)))) {
       }
     }
     if (const auto& scale = note_.operands[Attention::Scale])
@@ -148,6 +159,7 @@ class AttentionBuilder {
         built.adjustments[input - Attention::Bias] = stored_or_made(place, built);
     }
     built.result = matrix_layout(destination.layout, axes_of_result);
+    built.result_dtype = program_[kernel_.output].type.dtype;
     return built;
   }
 
@@ -210,6 +222,20 @@ class AttentionBuilder {
     return true;
   }
 
+  /// The same in a model of 16-bit floats, whose product need not be rounded.
+  bool pass_rounded_factor(Place& place, AttentionKernel& built) {
+    if (!is_narrowing(program_, place.value) || !state_.can_join(place.value, kernel_.output))
+      return false;
+    const Place scaled = {program_[place.value].inputs[0], place.layout};
+    const std::optional<Scalar> function = function_at(scaled);
+    const std::vector<ValueId>& inputs = program_[scaled.value].inputs;
+    if ((function != Scalar::Multiply && function != Scalar::Divide) ||
+        !is_one_number(program_, inputs[1]))
+      return false;
+    reader_.pass_map(place, 0);
+    return pass_factor(place, built);
+  }
+
   void add_factor(ValueId value, bool divides, AttentionKernel& built) {
     built.factors.push_back({{state_.add_input(kernel_, program_.source_of(value))}, divides});
   }
@@ -230,20 +256,25 @@ class AttentionBuilder {
   OperandReader reader_;
 };
 
-/// Whether that is a transpose which the kernel can write in place of the result.
-bool can_write(const FusionState& state, ValueId output, ValueId result, const Composite& note) {
+/// Whether the kernel can write `output` in place of `written`: a rounding of the result to 16
+/// bits, or a transpose of either.
+bool can_write(const FusionState& state, ValueId output, ValueId written, ValueId result) {
   const Program& program = state.program;
-  if (program[output].as<prim::Transpose>() == nullptr || !state.is_on_host(output)) return false;
-  for (ValueId id = program[output].inputs[0]; state.uses[id] == 1; id = program[id].inputs[0]) {
-    if (id != result) continue;
-    const Dims extents = extents_of(note);
-    Kernel trial;
-    OperandReader reader(state, trial, extents, extents.size() - AxisCount);
-    return pass_transpose(
-        reader, reader.start(result, layout_over(extents, note.shape, axes_of_result)).layout,
-        program, output);
+  if (!state.is_beside(output, result) || program[written].as<prim::Transpose>() != nullptr)
+    return false;
+  for (ValueId id = program[output].inputs[0];; id = program[id].inputs[0]) {
+    if (state.uses[id] != 1) return false;
+    if (id == written) break;
   }
-  return false;
+  if (is_narrowing(program, output)) return written == result && !state.is_on_host(output);
+  if (program[output].as<prim::Transpose>() == nullptr) return false;
+  const Composite& note = program.composites.at(result);
+  const Dims extents = extents_of(note);
+  Kernel trial;
+  OperandReader reader(state, trial, extents, extents.size() - AxisCount);
+  return pass_transpose(
+      reader, reader.start(result, layout_over(extents, note.shape, axes_of_result)).layout,
+      program, output);
 }
 
 }  // namespace
@@ -258,12 +289,10 @@ std::map<ValueId, ValueId> find_attention(const FusionState& state) {
   }
   for (ValueId id = 0; id < program.size() && !found.empty(); ++id) {
     if (state.uses[id] == 0 || program[id].inputs.size() != 1) continue;
-    const ValueId result = program.storage_of(program[id].inputs[0]);
-    if (!found.contains(result) || found[result] != result ||
-        !can_write(state, id, result, program.composites.at(result)))
-      continue;
-    found.erase(result);
-    found[id] = result;
+    const auto written = found.find(program.storage_of(program[id].inputs[0]));
+    if (written == found.end() || !can_write(state, id, written->first, written->second)) continue;
+    found[id] = written->second;
+    found.erase(written);
   }
   return found;
 }
@@ -271,7 +300,9 @@ std::map<ValueId, ValueId> find_attention(const FusionState& state) {
 Kernel attention_kernel(FusionState& state, ValueId output, ValueId result) {
   const Composite& note = state.program.composites.at(result);
   Kernel kernel{.output = output, .covers = *steps_of(state, result, note)};
-  if (output != result) kernel.covers.push_back(output);
+  for (ValueId id = output; id != result;
+       id = state.program.storage_of(state.program[id].inputs[0]))
+    kernel.covers.push_back(id);
   kernel.work = AttentionBuilder(state, kernel, note).build(result);
   return kernel;
 }

@@ -67,6 +67,7 @@ class Binder {
     }
     for (const auto& [number, divides] : own.factors)
       bound.factors.push_back({bind(number), divides});
+    bound.result_dtype = own.result_dtype;
     return bound;
   }
 

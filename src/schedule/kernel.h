@@ -103,9 +103,9 @@ struct BasicOperand {
   std::shared_ptr<Packable> weight;  ///< If so, the plan puts its elements here for the host.
 };
 
-/// How a product on the host gets the numbers of a right operand that has 16-bit floats, or codes
-/// that stand for (code - zero) * scale. If the left operand has 8-bit integers, the sums are
-/// int32.
+/// How a product gets the numbers of a right operand that has 16-bit floats, or codes
+/// that stand for (code - zero) * scale. The sums are float32, or on the host int32 if the left
+/// operand has 8-bit integers.
 template <class Size>
 struct BasicEncoding {
   int bits;  ///< With 4, the layout counts half bytes.
@@ -136,6 +136,10 @@ struct BasicMatMulKernel {
   std::optional<BasicWindowMatrix<Size>> windows;
   std::optional<BasicEncoding<Size>> encoding;
 
+  DType sum_dtype() const {
+    return !encoding ? epilogue.dtype() : is_integer(left.dtype) ? DType::Int32 : DType::Float32;
+  }
+
   /// The right operand, and its scales and zero points.
   std::vector<Operand*> right_parts() {
     std::vector<Operand*> parts = {&right};
@@ -145,7 +149,7 @@ struct BasicMatMulKernel {
   }
 };
 
-/// composite::Attention in float32, only on the host. Its operands may be 16-bit floats.
+/// composite::Attention in float32. Its operands may be 16-bit floats.
 template <class Size>
 struct BasicAttentionKernel {
   using Operand = BasicOperand<Size>;
@@ -175,6 +179,7 @@ struct BasicAttentionKernel {
   std::array<std::optional<Adjustment>, 3> adjustments;  ///< The bias, the mask and the late bias.
   std::vector<Factor> factors;
   BasicLayout<Size> result;
+  DType result_dtype = DType::Float32;  ///< Off the host it may be a 16-bit float.
 };
 
 /// For each window and channel of float32 images, the sum of its products with a

@@ -67,8 +67,7 @@ void mark_softmax(std::vector<Term>& terms, int result, int operand) {
 
 bool FusionState::can_join(ValueId value, ValueId root) const {
   if (value == root) return true;
-  return options.fuse && !stored[value] &&
-         device_of[program[value].origin] == device_of[program[root].origin];
+  return options.fuse && !stored[value] && is_beside(value, root);
 }
 
 ValueId FusionState::store(ValueId value) {
@@ -193,10 +192,11 @@ bool RegionBuilder::try_view(ValueId value, const Wanted& wanted, bool is_exclus
   return true;
 }
 
-/// A product that this region cannot start with is stored anyway, and best once it is 8 bits again.
+/// A product that this region cannot start with is stored anyway, and best once it is narrow again.
 bool RegionBuilder::is_better_stored(ValueId value) const {
   constexpr int most_steps = 16;
-  if ((allow_core_ && core_ < 0) || value == kernel_.output || !is_byte(program_[value].type.dtype))
+  const DType dtype = program_[value].type.dtype;
+  if ((allow_core_ && core_ < 0) || value == kernel_.output || !(is_byte(dtype) || is_half(dtype)))
     return false;
   for (int step = 0;
        step < most_steps && state_.uses[value] == 1 && !program_[value].inputs.empty(); ++step) {

@@ -19,6 +19,9 @@ struct FusionState {
 
   /// Whether `value` may be computed inside the kernel that writes `root`.
   bool can_join(ValueId value, ValueId root) const;
+  bool is_beside(ValueId a, ValueId b) const {
+    return device_of[program[a].origin] == device_of[program[b].origin];
+  }
   /// The host has kernels that other devices lack.
   bool is_on_host(ValueId value) const { return device_of[program[value].origin] == host_device; }
   /// Whether `value` is computed once and for all, while `root` is computed in each run.

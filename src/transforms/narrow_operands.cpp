@@ -42,7 +42,7 @@ class Narrower {
     rewriter_.run([&](ValueId id, const std::vector<Value>& inputs) -> std::optional<Value> {
       const Instruction& step = old_[id];
       if (step.as<prim::Gather>() != nullptr) return gathered(step, inputs[1]);
-      if (is_on_host_.empty() || !is_on_host_[step.origin]) return std::nullopt;
+
       if (step.as<prim::MatMul>() != nullptr) return product(id, inputs);
       if (!step.is_view() && step.as<prim::Map>() == nullptr) return std::nullopt;
       follows_sums_[id] =
@@ -182,10 +182,11 @@ class Narrower {
 
   std::optional<Value> product(ValueId id, const std::vector<Value>& inputs) {
     const Instruction& old = old_[id];
+    const bool is_on_host = !is_on_host_.empty() && is_on_host_[old.origin];
     const std::optional<NarrowSource> left = find_narrow_source(old_, old.inputs[0]);
     const std::optional<NarrowSource> right = find_narrow_source(old_, old.inputs[1]);
     if (const std::optional<Value> sums =
-            left && right ? integer_product(old, *left, *right) : std::nullopt) {
+            left && right && is_on_host ? integer_product(old, *left, *right) : std::nullopt) {
       follows_sums_[id] = true;
       return sums;
     }
@@ -194,7 +195,8 @@ class Narrower {
       return source && source->kind == Kind::Halves ? as_floats(*parts_of(*source)) : wide;
     };
     if (const std::optional<Parts> weights =
-            right && is_weight(old_, *right, constant_) ? parts_of(*right) : std::nullopt)
+            right && is_read_as_stored(old_, *right, constant_, is_on_host) ? parts_of(*right)
+                                                                            : std::nullopt)
       return multiplied(old, narrow_left(left, inputs[0]), as_floats(*weights));
     return left && constant_[left->codes.storage] ? exchanged(old, *left, inputs[1]) : std::nullopt;
   }

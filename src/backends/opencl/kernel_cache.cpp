@@ -13,7 +13,8 @@ std::string identity_of(const FoundDevice& device) {
   const DeviceInfo& info = device.info;
   const KernelSource all_functions{
       .dtypes = {DType::Bool, DType::Int8, DType::Int16, DType::Int32, DType::Int64, DType::UInt8,
-                 DType::UInt16, DType::UInt32, DType::UInt64, DType::Float32, DType::Float64}};
+                 DType::UInt16, DType::UInt32, DType::UInt64, DType::Float32, DType::Float64},
+      .has_ptx = true};
   return cat(info.platform, "\n", info.name, "\n", info.driver, "\n", device.build_options, "\n",
              std::hash<std::string>()(program_text(std::array{&all_functions})), "\n");
 }

@@ -23,11 +23,13 @@ std::string with_macros(const KernelWriter::Macros& macros, std::string_view tex
   return cat(before, text, after);
 }
 
-std::string prelude(const std::set<DType>& dtypes) {
+std::string prelude(const std::set<DType>& dtypes, bool has_ptx) {
   std::string text =
       dtypes.contains(DType::Float64) ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
   text += embedded_file("scalar.cl");
   text += embedded_file("rows.cl");
+  text += embedded_file("slabs.cl");
+  if (has_ptx) text += embedded_file("ptx.cl");
   for (const DType dtype : dtypes) {
     const std::string names = cat(dtype, ", ", type_name(dtype));
     if (dtype == DType::Bool) text += cat("BOOL_FUNCTIONS(", names, ")\n");
@@ -45,15 +47,16 @@ bool is_small(const Kernel& kernel) {
 }
 
 Variant written(const Kernel::Work& work, KernelWriter& writer) {
-  std::visit(Overloaded{[](const AttentionKernel&) {
-                          throw std::logic_error("attention is for the host");
-                        },
-                        [&](const auto& own) { write(own, writer); }},
-             work);
+  std::visit([&](const auto& own) { write(own, writer); }, work);
   return writer.finish();
 }
 
 }  // namespace
+
+KernelWriter::Macros& operator+=(KernelWriter::Macros& first, const KernelWriter::Macros& more) {
+  first.insert(first.end(), more.begin(), more.end());
+  return first;
+}
 
 std::string KernelSource::name() const { return cat("k", std::hash<std::string>()(text)); }
 
@@ -81,7 +84,7 @@ std::string program_text(std::span<const KernelSource* const> sources) {
     dtypes.insert(source->dtypes.begin(), source->dtypes.end());
     text += "\n" + with_name(source->text, source->name());
   }
-  return prelude(dtypes) + text;
+  return prelude(dtypes, std::ranges::any_of(sources, &KernelSource::has_ptx)) + text;
 }
 
 KernelWriter::KernelWriter(const Kernel& kernel, const Limits& limits, const Bindings& sizes)

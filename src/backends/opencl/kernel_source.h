@@ -100,10 +100,13 @@ class KernelWriter {
   Variant variant_;
 };
 
+KernelWriter::Macros& operator+=(KernelWriter::Macros& first, const KernelWriter::Macros& more);
+
 // One for each kind of kernel.
 void write(const MapKernel& kernel, KernelWriter& writer);
 void write(const ReduceKernel& kernel, KernelWriter& writer);
 void write(const MatMulKernel& kernel, KernelWriter& writer);
+void write(const AttentionKernel& kernel, KernelWriter& writer);
 void write(const WindowKernel& kernel, KernelWriter& writer);
 void write(const GatherKernel& kernel, KernelWriter& writer);
 void write(const ScatterKernel& kernel, KernelWriter& writer);

@@ -8,14 +8,21 @@ std::string run_type(DType dtype, std::int64_t width) {
   return cat(type_name(dtype), width > 1 ? cat(width) : "");
 }
 
-MatMulOperand::MatMulOperand(const MatMulKernel& kernel, bool is_left)
-    : kernel_(kernel),
-      input_((is_left ? kernel.left : kernel.right).input),
-      space_{kernel.batch, {(is_left ? kernel.left : kernel.right).layout}},
-      windows_(is_left ? kernel.windows : std::nullopt) {
-  space_.extents.insert(space_.extents.end(), {is_left ? kernel.m : kernel.n, kernel.k});
+MatMulOperand::MatMulOperand(const Operand& operand, const Dims& batch, Dim side, Dim k,
+                             bool is_left)
+    : input_(operand.input),
+      dtype_(operand.dtype),
+      batch_(batch),
+      space_{joined(batch, {side, k}), {operand.layout}} {
   Dims& strides = space_.layouts[0].strides;
   if (!is_left) std::iter_swap(strides.end() - 1, strides.end() - 2);
+}
+
+MatMulOperand::MatMulOperand(const MatMulKernel& kernel, bool is_left)
+    : MatMulOperand(is_left ? kernel.left : kernel.right, kernel.batch,
+                    is_left ? kernel.m : kernel.n, kernel.k, is_left) {
+  if (is_left) windows_ = kernel.windows;
+  if (!is_left && kernel.encoding && kernel.encoding->scales) encoding_ = kernel.encoding;
 }
 
 bool MatMulOperand::is_along_k() const {
@@ -36,25 +43,26 @@ Dims MatMulOperand::steps_between_runs() const {
   return steps;
 }
 
-std::int64_t MatMulOperand::widest_run() const {
-  const auto is_aligned = [](Dim step) { return is_multiple(step, 4); };
-  return std::ranges::all_of(steps_between_runs(), is_aligned) ? 4 : 1;
+bool MatMulOperand::has_runs_of(std::int64_t width) const {
+  return std::ranges::all_of(steps_between_runs(),
+                             [&](Dim step) { return is_multiple(step, width); });
 }
 
-std::int64_t MatMulOperand::widest_run(Arguments& arguments, const Condition& pays) const {
-  return arguments.are_multiples(steps_between_runs(), 4, pays) ? 4 : 1;
+bool MatMulOperand::has_runs_of(std::int64_t width, Arguments& arguments,
+                                const Condition& pays) const {
+  return arguments.are_multiples(steps_between_runs(), width, pays);
 }
 
 std::string MatMulOperand::find_in_layout(Arguments& arguments) const {
-  const std::size_t rank = kernel_.batch.size();
+  const std::size_t rank = batch_.size();
   Layout matrices = space_.layouts[0];
   matrices.strides.resize(rank);
   const Dims& strides = space_.layouts[0].strides;
-  std::string text = coordinates(kernel_.batch, first_axes(rank), "batch", arguments);
+  std::string text = coordinates(batch_, first_axes(rank), "batch", arguments);
   text += cat("  const long place = (long)(", offset(matrices, arguments), ")");
   text += cat(" + x * ", arguments.number(strides[rank]));
   text += cat(" + k * ", arguments.number(strides[rank + 1]));
-  return text + ";\n  const bool is_there = true;\n";
+  return text + ";\n  const bool is_inside = true;\n";
 }
 
 std::string MatMulOperand::find_in_windows(Arguments& arguments) const {
@@ -65,8 +73,9 @@ std::string MatMulOperand::find_in_windows(Arguments& arguments) const {
   };
   const std::string height = arguments.index(rows.size);
   const std::string width = arguments.index(columns.size);
-  const std::string window =
-      windows_->is_transposed ? cat("batch * ", arguments.index(kernel_.k), " + k") : "x";
+  const std::string window = windows_->is_transposed
+                                 ? cat("batch * ", arguments.index(space_.extents.back()), " + k")
+                                 : "x";
   // INDEX is unsigned, so what lies before an image seems to lie after it.
   return cat("  const INDEX window = ", window, ", element = ", windows_->is_transposed ? "x" : "k",
              ";\n",
@@ -76,25 +85,93 @@ std::string MatMulOperand::find_in_windows(Arguments& arguments) const {
              "  const INDEX down = ", pixel("c1", "c3", rows),
              ", across = ", pixel("c2", "c4", columns), ";\n", "  const INDEX place = ((c0 * ",
              height, " + down) * ", width, " + across) * ", channels, " + c5;\n",
-             "  const bool is_there = down < ", height, " && across < ", width, ";\n");
+             "  const bool is_inside = down < ", height, " && across < ", width, ";\n");
 }
 
-std::string MatMulOperand::add_finder(KernelWriter& writer, std::string_view name,
-                                      std::int64_t tile, std::int64_t depth) const {
-  const DType dtype = kernel_.epilogue.dtype();
-  writer.needs().inputs[input_] = dtype;
+std::string MatMulOperand::find(KernelWriter& writer, const Reading& reading) const {
+  writer.needs().inputs[input_] = dtype_;
   writer.reaches(space_);
   if (windows_) writer.reaches(windows_->geometry.elements());
   Arguments& arguments = writer.arguments();
   const Dim side = *(space_.extents.end() - 2);
-  return writer.add_function(
-      cat("global const ", type_name(dtype), "*"), name,
+  const Dim depth = space_.extents.back();
+  return cat(windows_ ? find_in_windows(arguments) : find_in_layout(arguments),
+             "  const bool is_there = is_inside && (is_whole || (true",
+             is_multiple(side, reading.side) ? "" : cat(" && (INDEX)x < ", writer.index(side)),
+             is_multiple(depth, reading.depth) ? "" : cat(" && (INDEX)k < ", writer.index(depth)),
+             "));\n");
+}
+
+std::string MatMulOperand::parameter(KernelWriter& writer, const Operand& operand,
+                                     std::int64_t index) const {
+  writer.needs().inputs[operand.input] = operand.dtype;
+  Arguments& arguments = writer.arguments();
+  const Dims& strides = operand.layout.strides;
+  const Layout matrices = {operand.layout.offset, part_of(strides, 0, std::ssize(batch_))};
+  // Blocks are whole runs, so those along k share their parameters.
+  std::string place = cat(offset(matrices, arguments), " + (INDEX)(x + ", is_along_k() ? 0 : index,
+                          ") * ", arguments.index(strides.back()));
+  if (const Dim block_stride = *(strides.end() - 2);
+      block_stride != 0 &&
+      !surely(space_.extents.back() <= std::min<std::int64_t>(encoding_->block, INT32_MAX)))
+    place += cat(" + (INDEX)k / ", encoding_->block, " * ", arguments.index(block_stride));
+  return converted(cat("in", operand.input, "[", place, "]"), operand.dtype, DType::Float32);
+}
+
+std::string MatMulOperand::decoded(KernelWriter& writer, std::int64_t width,
+                                   std::int64_t index) const {
+  std::string code = width == 1 ? "run" : cat("run.s", index);
+  if (encoding_ && encoding_->bits == 4) {
+    code = cat("((uint)run >> ", width == 1 ? "(place & 1) * 4" : cat(4 * index), " & 15)");
+    if (dtype_ == DType::Int8) code = cat("((int)(", code, " ^ 8) - 8)");
+  }
+  code = converted(code, dtype_, DType::Float32);
+  if (!encoding_) return code;
+  return cat("((", code, " - ",
+             encoding_->zeros ? parameter(writer, *encoding_->zeros, index) : cat(encoding_->zero),
+             ") * ", parameter(writer, *encoding_->scales, index), ")");
+}
+
+std::string MatMulOperand::add_reader(KernelWriter& writer, std::string_view name,
+                                      const Reading& reading) const {
+  const std::string result = run_type(reading.dtype, reading.width);
+  const bool has_nibbles = encoding_ && encoding_->bits == 4;
+  const std::string stored = !has_nibbles         ? run_type(dtype_, reading.width)
+                             : reading.width == 8 ? "uint"
+                             : reading.width == 4 ? "ushort"
+                                                  : "uchar";
+  const std::string run =
+      cat("*(global const ", stored, "*)(in", input_, " + place", has_nibbles ? " / 2)" : ")");
+  std::string body = find(writer, reading);
+  if (dtype_ == reading.dtype) {
+    body += cat("  return is_there ? ", run, " : (", result, ")0;\n");
+  } else {
+    std::vector<std::string> elements(reading.width);
+    for (std::int64_t i = 0; i < reading.width; ++i)
+      elements[i] = converted(decoded(writer, reading.width, i), DType::Float32, reading.dtype);
+    body += cat("  if (!is_there) return (", result, ")0;\n  const ", stored, " run = ", run,
+                ";\n  return (", result, ")(", join(elements), ");\n");
+  }
+  return writer.add_function(result, cat("read_", name),
+                             "INDEX batch, long x, long k, bool is_whole", body);
+}
+
+KernelWriter::Macros MatMulOperand::add_to(KernelWriter& writer, std::string_view name,
+                                           const Reading& reading) const {
+  const std::string finder = writer.add_function(
+      cat("global const ", type_name(dtype_), "*"), cat("find_", name),
       "INDEX batch, long x, long k, bool is_whole, bool* exists",
-      cat(windows_ ? find_in_windows(arguments) : find_in_layout(arguments),
-          "  *exists = is_there && (is_whole || (true",
-          is_multiple(side, tile) ? "" : cat(" && (INDEX)x < ", writer.index(side)),
-          is_multiple(kernel_.k, depth) ? "" : cat(" && (INDEX)k < ", writer.index(kernel_.k)),
-          "));\n  return in", input_, " + place;\n"));
+      cat(find(writer, reading), "  *exists = is_there;\n  return in", input_, " + place;\n"));
+  return {{cat(name, "_FIND(batch, x, k, is_whole, exists)"),
+           finder + "batch, x, k, is_whole, exists)"},
+          {cat(name, "_READ(batch, x, k, is_whole)"),
+           add_reader(writer, name, reading) + "batch, x, k, is_whole)"},
+          {cat(name, "_WIDTH"), cat(reading.width)},
+          {cat(name, "_TYPE"), run_type(reading.dtype, reading.width)},
+          {cat(name, "_ALONG_K"), is_along_k() ? "1" : "0"},
+          {cat(name, "_X_STEP"), cat(reading.slab.x_step)},
+          {cat(name, "_K_STEP"), cat(reading.slab.k_step)},
+          {cat(name, "_SIZE"), cat(reading.slab.size)}};
 }
 
 }  // namespace tsrun::opencl

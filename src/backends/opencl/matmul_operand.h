@@ -4,35 +4,70 @@
 
 namespace tsrun::opencl {
 
+/// How an operand lies in local memory.
+struct Slab {
+  std::int64_t x_step;
+  std::int64_t k_step;
+  std::int64_t size;
+};
+
+/// For the tensor cores. The padding puts any 8 lines into different banks.
+inline Slab slab_of_halves(std::int64_t side, std::int64_t depth, bool is_along_k) {
+  return is_along_k ? Slab{depth + 8, 1, side * (depth + 8)}
+                    : Slab{1, side + 8, depth * (side + 8)};
+}
+
 /// An operand of a product, seen as [batch, x, k]: x is the left one's row, or the right one's
 /// column.
 class MatMulOperand {
  public:
+  using Operand = MatMulKernel::Operand;
+
+  /// How a kernel reads it: see kernels/opencl/slabs.cl.
+  struct Reading {
+    DType dtype;  ///< What its elements become.
+    std::int64_t width;
+    /// An x is below the next multiple of `side`, and a k below that of `depth`.
+    std::int64_t side = 1;
+    std::int64_t depth = 1;
+    Slab slab = {};
+  };
+
+  /// A right operand's layout is [batch..., k, x].
+  MatMulOperand(const Operand& operand, const Dims& batch, Dim side, Dim k, bool is_left);
   MatMulOperand(const MatMulKernel& kernel, bool is_left);
 
+  DType dtype() const { return dtype_; }
   /// Whether its elements are nearest to each other along k.
   bool is_along_k() const;
-  /// How many of those can be read at once: 4 if they are aligned at all sizes, else 1.
-  std::int64_t widest_run() const;
+  /// Whether so many of those can be read at once, at all sizes.
+  bool has_runs_of(std::int64_t width) const;
   /// The same, with a variant for the sizes at which they are aligned and that `pays`.
-  std::int64_t widest_run(Arguments& arguments, const Condition& pays) const;
-  /// Adds the function (batch, x, k, is_whole, &exists) that points at an element. With `is_whole`,
-  /// x and k are known to be in range. Otherwise an x is below the next multiple of `tile`, and a k
-  /// below that of `depth`. Gives the start of a call.
-  std::string add_finder(KernelWriter& writer, std::string_view name, std::int64_t tile,
-                         std::int64_t depth) const;
+  bool has_runs_of(std::int64_t width, Arguments& arguments, const Condition& pays) const;
+
+  /// Adds the functions that find and read it, and gives the macros that start with `name`.
+  KernelWriter::Macros add_to(KernelWriter& writer, std::string_view name,
+                              const Reading& reading) const;
+  /// Adds only the function (batch, x, k, is_whole) that reads it. Gives the start of a call.
+  std::string add_reader(KernelWriter& writer, std::string_view name, const Reading& reading) const;
 
  private:
-  /// What must be multiples of 4 for that. It has a 1 if nothing would do.
+  /// What must be multiples of the width of a run. It has a 1 if nothing would do.
   Dims steps_between_runs() const;
   /// Statements that give the element's `place`, and say whether it `is_there`.
+  std::string find(KernelWriter& writer, const Reading& reading) const;
   std::string find_in_windows(Arguments& arguments) const;
   std::string find_in_layout(Arguments& arguments) const;
+  /// The element `index` of the `run`, as a float.
+  std::string decoded(KernelWriter& writer, std::int64_t width, std::int64_t index) const;
+  std::string parameter(KernelWriter& writer, const Operand& operand, std::int64_t index) const;
 
-  const MatMulKernel& kernel_;
   int input_;
+  DType dtype_;
+  Dims batch_;
   Space space_;
   std::optional<BasicWindowMatrix<Dim>> windows_;
+  std::optional<BasicEncoding<Dim>> encoding_;  ///< Only if it has codes.
 };
 
 /// The type of `width` elements.

@@ -43,50 +43,87 @@ ReduceKernel as_reduction(const MatMulKernel& kernel) {
 
 using Macros = KernelWriter::Macros;
 
-Macros operand_macros(KernelWriter& writer, const MatMulKernel& kernel, const MatMulTiling& tiling,
-                      bool is_left) {
-  const MatMulOperand operand(kernel, is_left);
-  const std::string name = is_left ? "LEFT" : "RIGHT";
-  const std::int64_t side = is_left ? tiling.m : tiling.n;
-  const std::int64_t width = operand.widest_run(
-      writer.arguments(), tiling.groups(kernel) >= 8 * writer.limits().compute_units);
-  const MatMulTiling::Slab slab = tiling.slab(side, operand.is_along_k());
-  return {{name + "_FIND(batch, x, k, is_whole, exists)",
-           operand.add_finder(writer, is_left ? "left" : "right", side, tiling.depth) +
-               "batch, x, k, is_whole, exists)"},
-          {name + "_WIDTH", cat(width)},
-          {name + "_TYPE", run_type(kernel.epilogue.dtype(), width)},
-          {name + "_ALONG_K", operand.is_along_k() ? "1" : "0"},
-          {name + "_X_STEP", cat(slab.x_step)},
-          {name + "_K_STEP", cat(slab.k_step)},
-          {name + "_SIZE", cat(slab.size)}};
+using enum MatMulTiling::Arithmetic;
+
+Macros product_macros(KernelWriter& writer, const MatMulKernel& kernel) {
+  return {{"M", writer.index(kernel.m)},
+          {"N", writer.index(kernel.n)},
+          {"K", writer.index(kernel.k)},
+          {"STORE(i, value)", writer.add_store(kernel.epilogue) + "i, value)"}};
+}
+
+/// A narrow product with an encoding.
+void write_matvec(const MatMulKernel& kernel, KernelWriter& writer) {
+  constexpr std::int64_t run = 8;
+  const MatMulOperand left(kernel, true);
+  const MatMulOperand right(kernel, false);
+  const std::int64_t group = writer.group_size();
+  const std::int64_t width = right.has_runs_of(run) ? run : 1;
+  const bool reads_left_in_runs = right.is_along_k() && left.is_along_k() && left.has_runs_of(run);
+  // Neighbours read whole sectors of the cache, and whole lines if that leaves enough groups.
+  const bool is_wide = surely(kernel.n >= 128 * writer.limits().compute_units);
+  const std::int64_t neighbours =
+      std::min<std::int64_t>((right.is_along_k() ? 32 : (is_wide ? 64 : 16) / width), group);
+  const std::int64_t lanes = right.is_along_k() ? neighbours : group / neighbours;
+  const std::int64_t columns = group / lanes * (right.is_along_k() ? 1 : width);
+  Macros macros = {{"GROUP", cat(group)}, {"LANES", cat(lanes)}, {"COLUMNS", cat(columns)}};
+  macros += product_macros(writer, kernel);
+  macros += left.add_to(writer, "LEFT", {DType::Float32, reads_left_in_runs ? width : 1});
+  macros += right.add_to(writer, "RIGHT", {DType::Float32, width});
+  writer.add_pass("matvec", macros,
+                  element_count(kernel.batch) * kernel.m * divide_up(kernel.n, columns), group);
+}
+
+/// Both operands, and whether they can be sent to local memory as they are.
+Macros operand_macros(KernelWriter& writer, const MatMulKernel& kernel,
+                      const MatMulTiling& tiling) {
+  const DType dtype = slab_dtype(kernel, tiling);
+  const std::int64_t run = is_half(dtype) ? 8 : 4;
+  const Condition pays = tiling.groups(kernel) >= 8 * writer.limits().compute_units;
+  bool sends = tiling.uses_tensor_cores();
+  Macros macros;
+  for (const bool is_left : {true, false}) {
+    const MatMulOperand operand(kernel, is_left);
+    const std::int64_t side = is_left ? tiling.m : tiling.n;
+    const std::int64_t width = operand.has_runs_of(run, writer.arguments(), pays) ? run : 1;
+    sends = sends && operand.dtype() == dtype && width * size_of(dtype) >= 4;
+    macros +=
+        operand.add_to(writer, is_left ? "LEFT" : "RIGHT",
+                       {dtype, width, side, tiling.depth, tiling.slab(side, operand.is_along_k())});
+  }
+  const std::int64_t stages = sends ? tiling.stages : 2;
+  return macros +=
+         {{"SENDS", sends ? "1" : "0"}, {"STAGES", cat(stages)}, {"TRAVELLING", cat(stages - 2)}};
 }
 
 /// Splitting turns an infinity into NaN, so the plain sum takes the place of a result that is not
 /// finite.
 std::string add_mending(KernelWriter& writer, const MatMulKernel& kernel) {
   const auto element = [&](bool is_left, std::string_view x) {
-    return cat("(from = ", MatMulOperand(kernel, is_left).add_finder(writer, x, 1, 1), "batch, ", x,
-               ", k, true, &exists), exists ? *from : 0)");
+    return cat(MatMulOperand(kernel, is_left).add_reader(writer, x, {DType::Float32, 1}), "batch, ",
+               x, ", k, true)");
   };
   const std::string left = element(true, "row");
   const std::string right = element(false, "column");
   const std::string plain = writer.add_function(
       "__attribute__((noinline)) float", "plain", "INDEX batch, INDEX row, INDEX column",
-      cat("  float sum = 0;\n  bool exists;\n  global const float* from;\n  for (INDEX k = 0; k < ",
-          writer.index(kernel.k), " && sum == sum; ++k) {\n    const float left = ", left,
-          ";\n    sum = fma(left, ", right, ", sum);\n  }\n  return sum;\n"));
+      cat("  float sum = 0;\n  for (INDEX k = 0; k < ", writer.index(kernel.k),
+          " && sum == sum; ++k) {\n    const float left = ", left, ";\n    sum = fma(left, ", right,
+          ", sum);\n  }\n  return sum;\n"));
   return cat("(isfinite(value) ? value : ", plain, "batch, row, column))");
 }
 
 Macros arithmetic_macros(KernelWriter& writer, const MatMulKernel& kernel,
                          const MatMulTiling& tiling) {
-  const DType dtype = kernel.epilogue.dtype();
+  const DType dtype = kernel.sum_dtype();
   const bool splits =
-      tiling.uses_tensor_cores && writer.limits().tensor_cores == TensorCores::Split;
+      tiling.arithmetic == Tf32 && writer.limits().tensor_cores == TensorCores::Split;
   return {
       {"GRID_M", cat(tiling.grid_m)},
       {"GRID_N", cat(tiling.grid_n)},
+      {"BLOCKS_M", cat(tiling.m / 16 / tiling.grid_m)},
+      {"BLOCKS_N", cat(tiling.n / 8 / tiling.grid_n)},
+      {"MMA", cat("MMA_", slab_dtype(kernel, tiling))},
       {"SPLITS", splits ? "1" : "0"},
       {"MEND(value, batch, row, column)", splits ? add_mending(writer, kernel) : "value"},
       {"MULTIPLY_ADD(a, b, c)",
@@ -96,33 +133,29 @@ Macros arithmetic_macros(KernelWriter& writer, const MatMulKernel& kernel,
 }  // namespace
 
 void write(const MatMulKernel& kernel, KernelWriter& writer) {
-  if (is_narrow(kernel, writer.arguments())) return write(as_reduction(kernel), writer);
+  if (is_narrow(kernel, writer.arguments()))
+    return kernel.encoding ? write_matvec(kernel, writer) : write(as_reduction(kernel), writer);
 
-  const DType dtype = kernel.epilogue.dtype();
   const MatMulTiling tiling = choose_tiling(kernel, writer.limits(), writer.arguments());
-  writer.set_tiled(tiling.uses_tensor_cores);
+  const DType dtype = slab_dtype(kernel, tiling);
+  writer.set_tiled(tiling.uses_tensor_cores());
   Macros macros = {{"T", run_type(dtype, 1)},
                    {"T4", run_type(dtype, 4)},
-                   {"M", writer.index(kernel.m)},
-                   {"N", writer.index(kernel.n)},
-                   {"K", writer.index(kernel.k)},
+                   {"SUM", run_type(kernel.sum_dtype(), 1)},
                    {"GROUP", cat(tiling.items())},
                    {"TILE_M", cat(tiling.m)},
                    {"TILE_N", cat(tiling.n)},
                    {"DEPTH", cat(tiling.depth)},
                    {"SUMS", cat(tiling.m * tiling.n / tiling.items())},
                    {"ROOM", cat(tiling.room())},
-                   {"STAGES", cat(tiling.stages)},
-                   {"SENDS", tiling.uses_tensor_cores ? "1" : "0"},
-                   {"TRAVELLING", cat(tiling.stages - 2)},
                    {"PASS_ROWS", cat(tiling.pass_rows())},
-                   {"HANDED_ROW", cat(tiling.handed_row())},
-                   {"STORE(i, value)", writer.add_store(kernel.epilogue) + "i, value)"}};
-  for (const Macros& more :
-       {operand_macros(writer, kernel, tiling, true), operand_macros(writer, kernel, tiling, false),
-        arithmetic_macros(writer, kernel, tiling)})
-    macros.insert(macros.end(), more.begin(), more.end());
-  writer.add_functions(tiling.uses_tensor_cores ? "multiply_tensor" : "multiply_plain", macros);
+                   {"HANDED_ROW", cat(tiling.handed_row())}};
+  macros += product_macros(writer, kernel);
+  macros += operand_macros(writer, kernel, tiling);
+  macros += arithmetic_macros(writer, kernel, tiling);
+  constexpr std::array arithmetics = {"multiply_plain", "multiply_tf32", "multiply_halves"};
+  writer.add_functions(arithmetics.at(static_cast<std::size_t>(tiling.arithmetic)), macros);
+  if (tiling.uses_tensor_cores()) writer.add_functions("warp_sums", macros);
   writer.add_pass("matmul", macros, tiling.groups(kernel), tiling.items());
 }
 

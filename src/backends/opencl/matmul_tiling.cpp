@@ -7,6 +7,8 @@
 namespace tsrun::opencl {
 namespace {
 
+using enum MatMulTiling::Arithmetic;
+
 struct Candidate {
   MatMulTiling tiling;
   double speed;  ///< On a full device, relative to the others.
@@ -27,24 +29,49 @@ bool suits_tensor_cores(const ProductSizes& sizes) {
   return sizes.k >= shortest_split_sum && sizes.batch * sizes.m * sizes.n * sizes.k >= 0x1p24;
 }
 
+/// The cores round their sums towards zero, which only a result of 16 bits hides.
+bool multiplies_halves(const MatMulKernel& kernel) {
+  return is_half(kernel.left.dtype) &&
+         (kernel.right.dtype == kernel.left.dtype || !is_half(kernel.right.dtype)) &&
+         std::ranges::any_of(kernel.epilogue.terms, [](const Term& term) {
+           return term.kind == Term::Kind::Apply && is_half(term.dtype);
+         });
+}
+
+/// The speeds are estimates, from how often each tile reads its operands.
+std::vector<Candidate> candidates_for_halves(const MatMulKernel& kernel) {
+  const bool is_sent = is_half(kernel.right.dtype) && MatMulOperand(kernel, true).has_runs_of(8) &&
+                       MatMulOperand(kernel, false).has_runs_of(8);
+  if (!is_sent) return {{{64, 64, 32, 2, 2, Halves}, 3}, {{32, 32, 32, 2, 2, Halves}, 1.5}};
+  return {{{128, 128, 32, 2, 2, Halves}, 8},
+          {{128, 64, 32, 2, 2, Halves}, 6.5},
+          {{64, 64, 32, 2, 2, Halves, 4}, 5},
+          {{32, 32, 64, 2, 2, Halves, 4}, 2.5}};
+}
+
 /// The speeds were measured on an NVIDIA H200.
 std::vector<Candidate> candidates_for(const MatMulKernel& kernel, bool has_tensor_cores) {
   std::vector<Candidate> all = {{{64, 64, 16, 16, 16}, 0.68},  {{128, 32, 16, 16, 16}, 0.55},
                                 {{128, 16, 16, 16, 16}, 0.35}, {{32, 32, 16, 16, 16}, 0.35},
                                 {{16, 16, 16, 16, 16}, 0.15},  {{32, 32, 16, 8, 8}, 0.1}};
-  if (kernel.epilogue.dtype() != DType::Float32) return all;
+  if (kernel.sum_dtype() != DType::Float32) return all;
+  if (has_tensor_cores && multiplies_halves(kernel)) {
+    std::ranges::copy(candidates_for_halves(kernel), std::back_inserter(all));
+    return all;
+  }
   all.insert(all.end(), {{{128, 64, 16, 16, 8}, 0.86}, {{64, 64, 16, 8, 16}, 0.84}});
   // The largest tiles leave no registers for finding operands that are hard to find.
-  const bool is_simple = !kernel.windows && MatMulOperand(kernel, true).widest_run() == 4 &&
-                         MatMulOperand(kernel, false).widest_run() == 4;
+  const bool is_simple = !kernel.windows && !kernel.encoding &&
+                         MatMulOperand(kernel, true).has_runs_of(4) &&
+                         MatMulOperand(kernel, false).has_runs_of(4);
   if (is_simple) all.push_back({{128, 128, 16, 8, 16}, 1});
   if (!has_tensor_cores) return all;
-  all.insert(all.end(), {{{128, 128, 16, 2, 2, true, 2}, is_simple ? 1.4 : 1.25},
-                         {{128, 64, 16, 2, 2, true, 3}, 1.3},
-                         {{64, 64, 16, 2, 2, true, 4}, 1.2},
-                         {{128, 32, 16, 4, 1, true, 3}, 1.1},
-                         {{64, 32, 32, 2, 2, true, 3}, 0.95},
-                         {{32, 32, 32, 2, 2, true, 4}, 0.8}});
+  all.insert(all.end(), {{{128, 128, 16, 2, 2, Tf32, 2}, is_simple ? 1.4 : 1.25},
+                         {{128, 64, 16, 2, 2, Tf32, 3}, 1.3},
+                         {{64, 64, 16, 2, 2, Tf32, 4}, 1.2},
+                         {{128, 32, 16, 4, 1, Tf32, 3}, 1.1},
+                         {{64, 32, 32, 2, 2, Tf32, 3}, 0.95},
+                         {{32, 32, 32, 2, 2, Tf32, 4}, 0.8}});
   return all;
 }
 
@@ -68,7 +95,7 @@ Candidate fastest(const MatMulKernel& kernel, const Limits& limits, const Produc
   for (const Dim size : kernel.batch) sizes.batch *= either(size, open.batch);
   std::vector<Candidate> candidates =
       candidates_for(kernel, limits.tensor_cores != TensorCores::Off && suits_tensor_cores(sizes));
-  const auto element_bytes = static_cast<std::int64_t>(size_of(kernel.epilogue.dtype()));
+  const auto element_bytes = static_cast<std::int64_t>(size_of(kernel.sum_dtype()));
   std::erase_if(candidates, [&](const Candidate& candidate) {
     const MatMulTiling& tiling = candidate.tiling;
     return tiling.items() > limits.work_group_size ||
@@ -82,9 +109,10 @@ Candidate fastest(const MatMulKernel& kernel, const Limits& limits, const Produc
 
 }  // namespace
 
-MatMulTiling::Slab MatMulTiling::slab(std::int64_t side, bool is_along_k) const {
-  if (uses_tensor_cores && is_along_k) return {depth + 4, 1, side * (depth + 4)};
-  const std::int64_t line = side + (uses_tensor_cores ? 8 : 4);
+Slab MatMulTiling::slab(std::int64_t side, bool is_along_k) const {
+  if (arithmetic == Halves) return slab_of_halves(side, depth, is_along_k);
+  if (arithmetic == Tf32 && is_along_k) return {depth + 4, 1, side * (depth + 4)};
+  const std::int64_t line = side + (arithmetic == Tf32 ? 8 : 4);
   return {1, line, depth * line};
 }
 
@@ -92,7 +120,12 @@ std::int64_t MatMulTiling::room() const {
   const auto most = [&](std::int64_t side) {
     return std::max(slab(side, true).size, slab(side, false).size);
   };
-  return std::max(stages * (most(m) + most(n)), pass_rows() * handed_row());
+  return std::max(stages * (most(m) + most(n)) / (arithmetic == Halves ? 2 : 1),
+                  pass_rows() * handed_row());
+}
+
+DType slab_dtype(const MatMulKernel& kernel, const MatMulTiling& tiling) {
+  return tiling.arithmetic == Halves ? kernel.left.dtype : kernel.sum_dtype();
 }
 
 MatMulTiling choose_tiling(const MatMulKernel& kernel, const Limits& limits, Arguments& arguments) {
@@ -105,7 +138,7 @@ MatMulTiling choose_tiling(const MatMulKernel& kernel, const Limits& limits, Arg
        open = Dims{element_count(kernel.batch), kernel.m, kernel.n, kernel.k}](const Bindings& at) {
         const auto number = [&](std::size_t i) { return static_cast<double>(at(open[i])); };
         const ProductSizes sizes{number(0), number(1), number(2), number(3)};
-        return (!large.tiling.uses_tensor_cores || suits_tensor_cores(sizes)) &&
+        return (!large.tiling.uses_tensor_cores() || suits_tensor_cores(sizes)) &&
                time_of(large, sizes, units) < time_of(small, sizes, units);
       });
   return (is_large ? large : small).tiling;

@@ -70,16 +70,15 @@ Macros combining_macros(Reduction reduction, DType dtype) {
 
 void add_pass(KernelWriter& writer, const PassShape& shape, Macros macros, const Macros& access) {
   const std::int64_t group = writer.group_size();
-  macros.insert(macros.end(), access.begin(), access.end());
-  macros.insert(
-      macros.end(),
+  macros += access;
+  macros +=
       {{"GROUP", cat(group)},
        {"RESULTS", writer.index(shape.results)},
        {"LENGTH", writer.index(shape.length)},
        {"LANES", cat(shape.lanes)},
        {"LANES_ARE_NEIGHBOURS", shape.lanes_are_neighbours ? "1" : "0"},
        {"SPLITS", writer.index(shape.splits)},
-       {"CHUNK", writer.index(divide_up(shape.length, shape.splits * shape.lanes) * shape.lanes)}});
+       {"CHUNK", writer.index(divide_up(shape.length, shape.splits * shape.lanes) * shape.lanes)}};
   writer.add_pass("reduce", macros, divide_up(shape.results, group / shape.lanes) * shape.splits,
                   group);
 }

@@ -12,19 +12,6 @@ namespace {
 
 using Kind = Term::Kind;
 
-std::string cast(std::string x, DType from, DType to) {
-  if (is_half(from)) {
-    x = cat("from_", from, "(", x, ")");
-    from = DType::Float32;
-  }
-  if (is_half(to)) return cat("to_", to, "((float)", x, ")");
-  if (to == DType::Bool) return cat(x, " != 0");
-  // Not all drivers turn NaN into 0, though the standard says so.
-  if (is_float(from) && is_integer(to))
-    return cat("isnan(", x, ") ? 0 : convert_", type_name(to), "_sat(", x, ")");
-  return cat("(", type_name(to), ")", x);
-}
-
 /// Whether OpenCL has the function under the same name, with the same meaning.
 bool is_built_in(Scalar function) {
   return function >= Scalar::Sqrt && function <= Scalar::Ceil && function != Scalar::Sigmoid &&
@@ -36,7 +23,7 @@ std::string apply(const Region& region, const Term& term) {
   arguments.reserve(term.arguments.size());
   for (const int argument : term.arguments) arguments.push_back(cat("t", argument));
   const DType operand = region.terms[term.arguments.back()].dtype;
-  if (term.function == Scalar::Cast) return cast(arguments[0], operand, term.dtype);
+  if (term.function == Scalar::Cast) return converted(arguments[0], operand, term.dtype);
   if (term.function == Scalar::Select)
     return cat(arguments[0], " ? ", arguments[1], " : ", arguments[2]);
   const std::string_view name = info_of(term.function).name;
@@ -103,7 +90,8 @@ std::string expression(const Region& region, std::size_t index, Needs& needs) {
     case Kind::Core: return "core";
     case Kind::Position: return offset(layout, needs.arguments);
     case Kind::Size:
-      return cast(needs.arguments.number(region.sizes[term.operand]), DType::Int64, term.dtype);
+      return converted(needs.arguments.number(region.sizes[term.operand]), DType::Int64,
+                       term.dtype);
     case Kind::Literal: return constant(region, static_cast<int>(index), needs);
     case Kind::ReduceRow: throw std::logic_error("a reduction of rows is no expression");
     case Kind::Apply: break;
@@ -117,6 +105,19 @@ std::string_view type_name(DType dtype) {
   constexpr std::array names = {"uchar", "char",  "short",  "int",    "long",  "uchar", "ushort",
                                 "uint",  "ulong", "ushort", "ushort", "float", "double"};
   return names.at(static_cast<std::size_t>(held_as(dtype)));
+}
+
+std::string converted(std::string x, DType from, DType to) {
+  if (is_half(from)) {
+    x = cat("from_", from, "(", x, ")");
+    from = DType::Float32;
+  }
+  if (is_half(to)) return cat("to_", to, "((float)", x, ")");
+  if (to == DType::Bool) return cat(x, " != 0");
+  // Not all drivers turn NaN into 0, though the standard says so.
+  if (is_float(from) && is_integer(to))
+    return cat("isnan(", x, ") ? 0 : convert_", type_name(to), "_sat(", x, ")");
+  return cat("(", type_name(to), ")", x);
 }
 
 std::string literal(DType dtype, std::uint64_t bits) { return from_bits(dtype, cat(bits, "UL")); }

@@ -11,6 +11,9 @@ namespace tsrun::opencl {
 /// The OpenCL C type that holds a dtype.
 std::string_view type_name(DType dtype);
 
+/// An expression for `x` in another dtype.
+std::string converted(std::string x, DType from, DType to);
+
 /// A literal of `dtype` from its bits: exact, and the same in any locale.
 std::string literal(DType dtype, std::uint64_t bits);
 

@@ -1,0 +1,289 @@
+#include <bit>
+
+#include "backends/opencl/matmul_operand.h"
+#include "core/text.h"
+
+namespace tsrun::opencl {
+namespace {
+
+/// How the work-groups of kernels/opencl/attention*.cl share an attention.
+struct AttentionTiling {
+  DType dtype;  ///< Of the slabs. A 16-bit float is for the tensor cores.
+  std::int64_t queries;
+  std::int64_t keys;
+  std::int64_t rows;  ///< Of the grid of items.
+  std::int64_t lanes;
+  std::int64_t depth;  ///< Padded, as is the next.
+  std::int64_t value_depth;
+
+  std::int64_t items() const { return rows * lanes; }
+  /// The floats of attention.cl.
+  std::int64_t plain_room() const {
+    return queries * (depth + 4 + keys + 1 + lanes) + keys * (std::max(depth, value_depth) + 4);
+  }
+};
+
+std::string float_literal(double value) {
+  return literal(DType::Float32, std::bit_cast<std::uint32_t>(static_cast<float>(value)));
+}
+
+class AttentionWriter {
+ public:
+  AttentionWriter(const AttentionKernel& kernel, KernelWriter& writer)
+      : kernel_(kernel),
+        writer_(writer),
+        arguments_(writer.arguments()),
+        query_(kernel.query, kernel.batch, kernel.queries, kernel.depth, true),
+        key_(kernel.key, kernel.batch, kernel.keys, kernel.depth, false),
+        values_(kernel.values, kernel.batch, kernel.value_depth, kernel.keys, false) {}
+
+  void write() {
+    constexpr std::int64_t most_alone = 4;
+    const bool has_few_queries = arguments_.holds(kernel_.queries <= most_alone);
+    const std::optional<AttentionTiling> for_halves =
+        has_few_queries ? std::nullopt : tensor_tiling();
+    const AttentionTiling tiling = for_halves.value_or(plain_tiling(has_few_queries));
+    writer_.set_tiled(for_halves.has_value());
+    writer_.needs().dtypes.insert(DType::Float32);
+    KernelWriter::Macros macros = common_macros(tiling);
+    macros += operand_macros(tiling);
+    const Dim tiles = element_count(kernel_.batch) * divide_up(kernel_.queries, tiling.queries);
+    if (for_halves) {
+      macros += {{"MMA", cat("MMA_", tiling.dtype)}, {"PACK", cat("PACK_", tiling.dtype)}};
+      return writer_.add_pass("attention_halves", macros, tiles, tiling.items());
+    }
+    write_plain(tiling, tiles, has_few_queries ? splits_for(tiling, tiles) : 1, macros);
+  }
+
+ private:
+  static std::int64_t padded(Dim size, std::int64_t unit) {
+    return divide_up(size.fixed(), unit) * unit;
+  }
+
+  std::optional<AttentionTiling> tensor_tiling() const {
+    constexpr std::int64_t deepest = 128;  // Any more would not stay in registers.
+    const DType dtype = kernel_.result_dtype;
+    const auto is_sent = [&](const MatMulOperand* operand) {
+      return operand->dtype() == dtype && operand->has_runs_of(8);
+    };
+    const std::int64_t depth = padded(kernel_.depth, 16);
+    const std::int64_t value_depth = padded(kernel_.value_depth, 16);
+    const AttentionTiling tiling = {
+        dtype, 64, depth + value_depth <= deepest ? 64 : 32, 32, 4, depth, value_depth};
+    const bool suits = writer_.limits().tensor_cores != TensorCores::Off && is_half(dtype) &&
+                       std::max(depth, value_depth) <= deepest &&
+                       tiling.items() <= writer_.group_size() &&
+                       std::ranges::all_of(std::array{&query_, &key_, &values_}, is_sent);
+    return suits ? std::optional(tiling) : std::nullopt;
+  }
+
+  /// With few queries, each has a group to itself.
+  AttentionTiling plain_tiling(bool has_few_queries) const {
+    const std::int64_t group = std::min<std::int64_t>(writer_.group_size(), 128);
+    const std::int64_t lanes = std::min<std::int64_t>(has_few_queries ? 64 : 8, group);
+    const std::int64_t rows = has_few_queries ? 1 : group / lanes;
+    AttentionTiling tiling = {
+        DType::Float32, has_few_queries ? 1 : 4 * rows, std::max<std::int64_t>(32, lanes), rows,
+        lanes,          padded(kernel_.depth, 4)};
+    for (;;) {
+      tiling.value_depth = padded(kernel_.value_depth, std::max<std::int64_t>(tiling.lanes, 4));
+      constexpr std::int64_t most_sums = 64;
+      const std::int64_t sums = tiling.queries * tiling.value_depth / tiling.items();
+      const bool fits =
+          4 * tiling.plain_room() <= std::min<std::int64_t>(writer_.limits().local_bytes, 48 << 10);
+      if (tiling.keys <= 4 || (fits && (sums <= most_sums || tiling.queries == tiling.rows)))
+        return tiling;
+      (!fits && tiling.keys >= tiling.queries ? tiling.keys : tiling.queries) /= 2;
+      tiling.rows = std::min(tiling.rows, tiling.queries);
+      tiling.lanes = std::min(tiling.lanes, tiling.keys);
+    }
+  }
+
+  /// Enough to fill the device, if that is worth a second launch.
+  Dim splits_for(const AttentionTiling& tiling, Dim tiles) {
+    const Dim blocks = divide_up(kernel_.keys, tiling.keys);
+    const Dim to_fill_device = Dim(4 * writer_.limits().compute_units) / tiles;
+    return arguments_.holds(blocks > 2) && arguments_.holds(to_fill_device > 1)
+               ? min(blocks, to_fill_device)
+               : 1;
+  }
+
+  void write_plain(const AttentionTiling& tiling, Dim tiles, Dim splits,
+                   KernelWriter::Macros macros) {
+    const Dim rows = element_count(kernel_.batch) * kernel_.queries;
+    const Dim record = kernel_.value_depth + 2;
+    const std::string chunk =
+        cat("((global float*)scratch + (((batch) * QUERIES + (query)) * SPLITS + (split)) * ",
+            record, ")");
+    macros += {{"SPLITS", writer_.index(splits)},
+               {"CHUNK", writer_.index(divide_up(divide_up(kernel_.keys, tiling.keys), splits) *
+                                       tiling.keys)},
+               {"STORE(batch, query, split, column, sum, total, largest)",
+                splits == 1 ? "FINISH(batch, query, column, sum, total)"
+                            : cat("{ global float* const to = ", chunk,
+                                  "; to[column] = sum; if ((column) == 0) to[VALUE_DEPTH] = total, "
+                                  "to[VALUE_DEPTH + 1] = largest; }")}};
+    writer_.add_pass("attention", macros, tiles * splits, tiling.items());
+    if (splits == 1) return;
+    writer_.set_scratch(rows * splits * record * 4);
+    writer_.add_items("attention_merge", rows * kernel_.value_depth, macros);
+  }
+
+  KernelWriter::Macros common_macros(const AttentionTiling& tiling) {
+    return {
+        {"T", run_type(tiling.dtype, 1)},
+        {"GROUP", cat(tiling.items())},
+        {"GRID_Q", cat(tiling.rows)},
+        {"LANES", cat(tiling.lanes)},
+        {"TILE_Q", cat(tiling.queries)},
+        {"TILE_K", cat(tiling.keys)},
+        {"PADDED", cat(tiling.depth)},
+        {"PADDED_VALUES", cat(tiling.value_depth)},
+        {"VALUE_DEPTH", cat(kernel_.value_depth)},
+        {"QUERIES", writer_.index(kernel_.queries)},
+        {"KEYS", writer_.index(kernel_.keys)},
+        {"IS_CAUSAL", kernel_.op.is_causal ? "1" : "0"},
+        {"FACTOR", factor()},
+        {"SCORE(batch, query, key, product)", add_score(tiling) + "batch, query, key, product)"},
+        {"FINISH(batch, query, column, sum, total)",
+         add_finish() + "batch, query, column, sum, total)"}};
+  }
+
+  KernelWriter::Macros operand_macros(const AttentionTiling& tiling) {
+    KernelWriter::Macros macros;
+    const auto add = [&](std::string_view name, const MatMulOperand& operand, std::int64_t side,
+                         std::int64_t depth) {
+      if (is_half(tiling.dtype)) {
+        macros += operand.add_to(
+            writer_, name,
+            {tiling.dtype, 8, side, depth, slab_of_halves(side, depth, operand.is_along_k())});
+        return;
+      }
+      // A query, a key or a value is a line of its slab.
+      const Slab slab = &operand == &values_ ? Slab{1, side + 4, depth * (side + 4)}
+                                             : Slab{depth + 4, 1, side * (depth + 4)};
+      const bool has_runs = operand.has_runs_of(4) && side % 4 == 0;
+      macros += operand.add_to(writer_, name, {tiling.dtype, has_runs ? 4 : 1, side, depth, slab});
+    };
+    add("QUERY", query_, tiling.queries, tiling.depth);
+    add("KEY", key_, tiling.keys, tiling.depth);
+    add("VALUE", values_, tiling.value_depth, tiling.keys);
+    return macros;
+  }
+
+  std::string factor() {
+    std::string text = "1.0F";
+    for (const auto& [number, divides] : kernel_.factors) {
+      writer_.needs().inputs[number.input] = DType::Float32;
+      text += cat(divides ? " / in" : " * in", number.input, "[0]");
+    }
+    return cat("(", text, ")");
+  }
+
+  /// Names the coordinates of the `batch`, and then those two.
+  std::string coordinates_with(std::string_view row, std::string_view column) {
+    const std::size_t rank = kernel_.batch.size();
+    return cat(coordinates(kernel_.batch, first_axes(rank), "batch", arguments_), "  const INDEX c",
+               rank, " = ", row, ", c", rank + 1, " = ", column, ";\n");
+  }
+
+  /// An expression for its element, as a float.
+  std::string adjustment(std::size_t index) {
+    const auto& [operand, formula] = *kernel_.adjustments[index];
+    writer_.reaches({joined(kernel_.batch, {kernel_.queries, kernel_.keys}), {operand.layout}});
+    if (!formula) {
+      writer_.needs().inputs[operand.input] = operand.dtype;
+      return converted(cat("in", operand.input, "[", offset(operand.layout, arguments_), "]"),
+                       operand.dtype, DType::Float32);
+    }
+    // Most formulas still have the queries and the keys as their last axes, and so need no
+    // division.
+    writer_.reaches(formula->space);
+    const Dims& extents = formula->space.extents;
+    const std::size_t rank = extents.size();
+    const bool has_own_axes =
+        rank >= 2 && extents[rank - 2] == kernel_.queries && extents[rank - 1] == kernel_.keys;
+    const std::string place =
+        has_own_axes ? cat(coordinates(extents, first_axes(rank - 2), "matrix", arguments_),
+                           "  const INDEX c", rank - 2, " = query, c", rank - 1, " = key;\n")
+                     : coordinates(extents, first_axes(rank),
+                                   cat("((matrix * ", writer_.index(kernel_.queries),
+                                       " + query) * ", writer_.index(kernel_.keys), " + key)"),
+                                   arguments_);
+    const std::string call = writer_.add_function(
+        type_name(operand.dtype), cat("adjustment", index), "INDEX matrix, INDEX query, INDEX key",
+        cat(place, terms(*formula, writer_.needs()), "  return value;\n"));
+    Layout matrices = Layout::row_major(formula_batch(operand));
+    for (std::size_t axis = 0; axis < matrices.strides.size(); ++axis) {
+      if (operand.layout.strides[axis] == 0) matrices.strides[axis] = 0;
+    }
+    return converted(cat(call, offset(matrices, arguments_), ", query, key)"), operand.dtype,
+                     DType::Float32);
+  }
+
+  /// The batch, without the axes that repeat an operand.
+  Dims formula_batch(const AttentionKernel::Operand& operand) const {
+    Dims batch = kernel_.batch;
+    for (std::size_t axis = 0; axis < batch.size(); ++axis)
+      batch[axis] = operand.layout.strides[axis] == 0 ? 1 : batch[axis];
+    return batch;
+  }
+
+  /// The biases and the mask are one bias. A key that this hides is so whatever its product.
+  std::string add_score(const AttentionTiling& tiling) {
+    const composite::Attention& op = kernel_.op;
+    const auto& [bias, mask, late_bias] = kernel_.adjustments;
+    std::string text = "  if (false";
+    if (!is_multiple(kernel_.queries, tiling.queries))
+      text += cat(" || query >= ", writer_.index(kernel_.queries));
+    if (!is_multiple(kernel_.keys, tiling.keys))
+      text += cat(" || key >= ", writer_.index(kernel_.keys));
+    text += cat(op.is_causal ? " || key > query" : "", ") return -INFINITY;\n",
+                coordinates_with("query", "key"));
+    if (op.softcap > 0)
+      text += cat("  product = tanh_float32(product / ", float_literal(op.softcap), ") * ",
+                  float_literal(op.softcap), ";\n");
+    const std::string hidden = float_literal(op.hidden_score);
+    text += cat("  float bias = ", bias ? adjustment(0) : "0", ";\n");
+    if (mask)
+      text += cat("  if (", adjustment(1), op.mask_hides ? " != 0" : " == 0", ") bias = ", hidden,
+                  ";\n");
+    if (late_bias) text += cat("  bias += ", adjustment(2), ";\n");
+    text += bias || mask || late_bias
+                ? cat("  return bias <= ", hidden, " ? bias : product + bias;\n")
+                : "  return product;\n";
+    return writer_.add_function("float", "score",
+                                "INDEX batch, INDEX query, INDEX key, float product", text);
+  }
+
+  std::string add_finish() {
+    const composite::Attention& op = kernel_.op;
+    writer_.set_output(kernel_.result_dtype);
+    writer_.reaches(
+        {joined(kernel_.batch, {kernel_.queries, kernel_.value_depth}), {kernel_.result}});
+    const std::string is_cleared = op.zeroes_nan_weights ? "!(total > 0)"
+                                   : op.zeroes_blind_queries
+                                       ? "total == 0"
+                                       : cat(writer_.index(kernel_.keys), " == 0");
+    return writer_.add_function(
+        "void", "finish", "INDEX batch, INDEX query, uint column, float sum, float total",
+        cat(coordinates_with("query", "column"), "  const float value = ", is_cleared,
+            " ? 0 : sum / total;\n  out[", offset(kernel_.result, arguments_),
+            "] = ", converted("value", DType::Float32, kernel_.result_dtype), ";\n"));
+  }
+
+  const AttentionKernel& kernel_;
+  KernelWriter& writer_;
+  Arguments& arguments_;
+  MatMulOperand query_;
+  MatMulOperand key_;
+  MatMulOperand values_;
+};
+
+}  // namespace
+
+void write(const AttentionKernel& kernel, KernelWriter& writer) {
+  AttentionWriter(kernel, writer).write();
+}
+
+}  // namespace tsrun::opencl
