@@ -17,8 +17,9 @@ std::optional<int> nearest_code(double number, const SmallFloat& type) {
   int code = 0;
   for (int step = 128; step > 0; step /= 2) {
     const int next = std::min(code + step, type.largest + 1);
-    if (size > type.threshold(next) || (size == type.threshold(next) && type.takes_tie(next)))
-      code = next;
+    // Only a cast rounds up. The shortest text of a power of two may lie just above it.
+    const double middle = (type.magnitude(std::max(next - 1, 0)) + type.magnitude(next)) / 2;
+    if (size > middle || (size == middle && type.takes_tie(next))) code = next;
   }
   if (code > type.largest && !(type.has_infinity && std::isinf(number))) return std::nullopt;
   const bool has_sign = std::signbit(number) && (code != 0 || type.nan != type.sign_bit);

@@ -94,7 +94,7 @@ std::vector<Bindings> sizes_of_job(const Program& program, std::int64_t runs) {
 void add_builds(Program unfused, const std::vector<Bindings>& samples, bool is_repeated,
                 opencl::BuildForecast& forecast) {
   constexpr int gpu = host_device + 1;
-  const Program program = run_passes(std::move(unfused), {}, true, false);
+  const Program program = run_passes(std::move(unfused), true, false);
   const std::vector<Kernel> kernels =
       fuse(program, std::vector(program.origins.size(), gpu), {true, is_repeated});
   for (const Bindings& sizes : samples) {

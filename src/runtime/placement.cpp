@@ -123,12 +123,6 @@ class Placer {
 
 }  // namespace
 
-std::vector<bool> Placement::is_on_host() const {
-  std::vector<bool> all;
-  for (const int device : device_of) all.push_back(device == host_device);
-  return all;
-}
-
 Placement Placement::on_host(const Program& program) {
   return {.device_of = std::vector(program.origins.size(), host_device),
           .reason = std::vector<std::string>(program.origins.size()),

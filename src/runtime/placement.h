@@ -24,8 +24,6 @@ struct Placement {
   bool is_all_on_host = false;        ///< Whatever devices its nodes name.
   bool is_strict = false;
 
-  std::vector<bool> is_on_host() const;
-
   /// Everything on the CPU.
   static Placement on_host(const Program& program);
 };

@@ -29,8 +29,7 @@ Error explain(const KernelFault& fault, const Origin& origin) {
 
 Plan::Plan(Program program, Placement placement, Context& context, const FusionOptions& options,
            Workspace* workspace)
-    : program_(
-          run_passes(std::move(program), placement.is_on_host(), options.fuse, context.verifies)),
+    : program_(run_passes(std::move(program), options.fuse, context.verifies)),
       placement_(std::move(placement)),
       devices_(context.devices),
       schedule_(make_schedule(program_, fuse(program_, placement_.device_of, options),

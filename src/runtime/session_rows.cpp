@@ -37,7 +37,7 @@ Lowered::ForRows& Session::for_rows(Run& run, const std::vector<Fetch>& fetches,
   }
   try {
     // The passes know the shapes of one row.
-    const Program program = run_passes(lowered.program(), {}, options_.optimize, context_.verifies);
+    const Program program = run_passes(lowered.program(), options_.optimize, context_.verifies);
     rows.row_bytes = row_value_bytes(program, first_of_row);
     for (const ValueId output : program.outputs)
       rows.row_bytes.push_back(program[output].type.bytes());

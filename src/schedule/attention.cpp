@@ -125,6 +125,8 @@ class AttentionBuilder {
 
   AttentionKernel build(ValueId result) {
     AttentionKernel built{*note_.op->as<Attention>()};
+    built.op.zeroes_blind_queries &=
+        note_.operands[Attention::Mask] || note_.operands[Attention::Bias];
     // All layouts begin before any view splits an axis.
     const Place destination =
         reader_.start(result, layout_over(extents_, note_.shape, axes_of_result));

@@ -104,7 +104,7 @@ struct BasicOperand {
 };
 
 /// How a product gets the numbers of a right operand that has 16-bit floats, or codes
-/// that stand for (code - zero) * scale. The sums are float32, or on the host int32 if the left
+/// that stand for (code - zero) * scale. The sums are float32, or int32 if the left
 /// operand has 8-bit integers.
 template <class Size>
 struct BasicEncoding {

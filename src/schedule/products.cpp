@@ -44,12 +44,12 @@ struct Sources {
 std::optional<Sources> find_sources(const FusionState& state, ValueId product, ValueId root) {
   const Program& program = state.program;
   const Instruction& instruction = program[product];
-  const bool is_on_host = state.is_on_host(root);
+
   if (!state.options.fuse) return std::nullopt;
   const std::optional<NarrowSource> right = last_widening(program, instruction.inputs[1]);
   if (!right || !has_blocks_in_depth(*right)) return std::nullopt;
   std::optional<NarrowSource> left = last_widening(program, instruction.inputs[0]);
-  if (right->kind == Kind::Centred && is_on_host) {
+  if (right->kind == Kind::Centred) {
     const bool is_narrow = left && (!left->zero || element_count(left->zero->shape) == 1);
     return is_narrow ? std::optional(Sources{left, *right}) : std::nullopt;
   }
@@ -59,7 +59,11 @@ std::optional<Sources> find_sources(const FusionState& state, ValueId product, V
         zero != DType::Float32)
       return std::nullopt;
   }
-  if (!is_read_as_stored(program, *right, state.constant, is_on_host)) return std::nullopt;
+  // The host has to rearrange the operand, which only weights are worth. No other device decodes
+  // small floats.
+  if (state.is_on_host(root) ? !is_weight(program, *right, state.constant)
+                             : is_small_float(program[right->codes.storage].type.dtype))
+    return std::nullopt;
   return Sources{left && left->kind == Kind::Halves ? left : std::nullopt, *right};
 }
 

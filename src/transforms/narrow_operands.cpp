@@ -35,14 +35,14 @@ Value centred(const Parts& parts) {
 
 class Narrower {
  public:
-  Narrower(const Program& old, const std::vector<bool>& is_on_host)
-      : old_(old), is_on_host_(is_on_host) {}
+  Narrower(const Program& old, bool changes_products)
+      : old_(old), changes_products_(changes_products) {}
 
   Program run() {
     rewriter_.run([&](ValueId id, const std::vector<Value>& inputs) -> std::optional<Value> {
       const Instruction& step = old_[id];
       if (step.as<prim::Gather>() != nullptr) return gathered(step, inputs[1]);
-
+      if (!changes_products_) return std::nullopt;
       if (step.as<prim::MatMul>() != nullptr) return product(id, inputs);
       if (!step.is_view() && step.as<prim::Map>() == nullptr) return std::nullopt;
       follows_sums_[id] =
@@ -182,11 +182,10 @@ class Narrower {
 
   std::optional<Value> product(ValueId id, const std::vector<Value>& inputs) {
     const Instruction& old = old_[id];
-    const bool is_on_host = !is_on_host_.empty() && is_on_host_[old.origin];
     const std::optional<NarrowSource> left = find_narrow_source(old_, old.inputs[0]);
     const std::optional<NarrowSource> right = find_narrow_source(old_, old.inputs[1]);
     if (const std::optional<Value> sums =
-            left && right && is_on_host ? integer_product(old, *left, *right) : std::nullopt) {
+            left && right ? integer_product(old, *left, *right) : std::nullopt) {
       follows_sums_[id] = true;
       return sums;
     }
@@ -195,8 +194,7 @@ class Narrower {
       return source && source->kind == Kind::Halves ? as_floats(*parts_of(*source)) : wide;
     };
     if (const std::optional<Parts> weights =
-            right && is_read_as_stored(old_, *right, constant_, is_on_host) ? parts_of(*right)
-                                                                            : std::nullopt)
+            right && is_weight(old_, *right, constant_) ? parts_of(*right) : std::nullopt)
       return multiplied(old, narrow_left(left, inputs[0]), as_floats(*weights));
     return left && constant_[left->codes.storage] ? exchanged(old, *left, inputs[1]) : std::nullopt;
   }
@@ -271,20 +269,23 @@ class Narrower {
   }
 
   const Program& old_;
-  const std::vector<bool>& is_on_host_;
+  bool changes_products_;
   Rewriter rewriter_{old_};
   std::vector<bool> constant_ = find_constants(old_);
   std::vector<bool> follows_sums_ = std::vector<bool>(old_.size());  ///< By maps and views alone.
 };
 
-}  // namespace
-
-Program keep_operands_narrow(Program program, const std::vector<bool>& is_on_host) {
+Program narrowed(Program program, bool changes_products) {
   const auto is_narrow = [](const Instruction& step) {
     return is_byte(held_as(step.type.dtype)) || is_half(step.type.dtype);
   };
   if (std::ranges::none_of(program.instructions, is_narrow)) return program;
-  return Narrower(program, is_on_host).run();
+  return Narrower(program, changes_products).run();
 }
+
+}  // namespace
+
+Program keep_operands_narrow(Program program) { return narrowed(std::move(program), true); }
+Program keep_tables_narrow(Program program) { return narrowed(std::move(program), false); }
 
 }  // namespace tsrun

@@ -109,11 +109,8 @@ bool repeats_matrices(const Program& program, const Instruction& step) {
          std::equal(from.rbegin(), is_reshape ? from.rend() : from.rbegin() + 2, to.rbegin());
 }
 
-bool is_read_as_stored(const Program& program, const NarrowSource& source,
-                       const std::vector<bool>& constant, bool is_on_host) {
-  if (!is_on_host)
-    return source.kind != Kind::Centred &&
-           !is_small_float(program[source.codes.storage].type.dtype);
+bool is_weight(const Program& program, const NarrowSource& source,
+               const std::vector<bool>& constant) {
   const ValueId codes = program.source_of(source.codes.storage);
   return constant[codes] || source.scale ||
          (program[codes].is_given() && program[codes].type.rank() == 2);

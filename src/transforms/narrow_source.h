@@ -26,10 +26,9 @@ std::optional<NarrowSource> find_narrow_source(const Program& program, ValueId v
 /// Whether a step only makes a batch of the matrices in its input.
 bool repeats_matrices(const Program& program, const Instruction& step);
 
-/// Whether a product's kernel takes in the widening of its right operand. The host has to rearrange
-/// that, which only weights are worth.
-bool is_read_as_stored(const Program& program, const NarrowSource& source,
-                       const std::vector<bool>& constant, bool is_on_host);
+/// Weights are worth rearranging for a product that reads them narrow, and activations are not.
+bool is_weight(const Program& program, const NarrowSource& source,
+               const std::vector<bool>& constant);
 
 /// The axes of the value that have a part of some marked axes of its source. Empty if there are
 /// windows or paddings on the way.

@@ -12,8 +12,7 @@
 
 namespace tsrun {
 
-Program run_passes(Program program, const std::vector<bool>& is_on_host, bool fuses,
-                   bool verifies) {
+Program run_passes(Program program, bool fuses, bool verifies) {
   const auto run = [&](std::string_view name, const std::function<Program(Program)>& pass) {
     program = pass(std::move(program));
     if (verifies) verify(program, name);
@@ -25,8 +24,7 @@ Program run_passes(Program program, const std::vector<bool>& is_on_host, bool fu
   run("multiplying before erf", multiply_before_erf);
   if (!fuses) return program;
   run("appending in place", append_in_place);
-  run("keeping operands narrow",
-      [&](Program wide) { return keep_operands_narrow(std::move(wide), is_on_host); });
+  run("keeping operands narrow", keep_operands_narrow);
   run("keeping channels last", keep_channels_last);
   run("splitting deep products", split_deep_products);
   return program;

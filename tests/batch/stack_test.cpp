@@ -121,3 +121,15 @@ TEST_CASE("sums and products have the same bits in a batch of any size") {
       CHECK(check_stacked(model_of(inputs, expression, weights), rows));
   }
 }
+
+TEST_CASE("a quantised layer is one of integers in a batch of any size") {
+  const std::string layer = R"yaml(
+constants:
+  w: quantize(random_normal([3, 3, 16, 16]), 0.03, dtype=int8)
+functions:
+  rounded(y): dequantize(quantize(y, 0.037, cast(99, uint8)), 0.037, cast(99, uint8))
+)yaml";
+  CHECK(check_stacked(model_of("  x: float32[N, 12, 12, 16]",
+                               "conv2d(rounded(x), dequantize(w, 0.011), padding=SAME)", layer),
+                      3));
+}

@@ -105,6 +105,11 @@ TEST_CASE("quantised tensors and products are exported as such") {
     check_round_trip(expression, Formats::Onnx);
   CHECK(count_onnx_ops(sums, "MatMulInteger") == 1);
   CHECK(count_onnx_ops(centred, "MatMulInteger") == 1);
+  // Gather takes no small floats, so a Cast stands on either side of it.
+  const std::string picked =
+      "gather(dequantize(cast(w([200, 6]), float8_e4m3fn), 0.5), argmax(x, axis=1))";
+  check_round_trip(picked, Formats::Onnx);
+  CHECK(count_onnx_ops(picked, "Cast") >= 2);
   CHECK(count_onnx_ops(layers, "DequantizeLinear") == 2);
 
   CHECK(count_onnx_ops(

@@ -109,6 +109,29 @@ nodes: {y: "(x * angles[places] + sum(mask, axis=0)) @ huge"}
   folder.fails("convert model.yaml both.yaml --quantize int8 --dtype float16", 2, "excludes");
 }
 
+TEST_CASE("convert leaves alone weights that would become infinite or zero") {
+  const WorkFolder folder;
+  folder.write("model.yaml", R"yaml(
+inputs: {x: "float16[N, 64]", z: "float32[N, 64]"}
+variables: {large: "cast(sign(normal([64, 64])) * 65504, float16)", tiny: "normal([64, 64]) * 1e-9"}
+nodes: {y: x @ large, w: z @ tiny}
+)yaml");
+  for (const char* options :
+       {"-f y --dtype bfloat16", "-f y --quantize int4", "-f w --dtype float16"})
+    check_contains(folder.tsrun(cat("convert model.yaml out.yaml ", options)).err, "no weights");
+}
+
+TEST_CASE("the parts of a 16-bit weight stay so in an export") {
+  const WorkFolder folder;
+  folder.write("model.yaml", R"yaml(
+inputs: {x: "float32[N, 64]"}
+variables: {w: "normal([2, 64, 64])"}
+nodes: {y: "tanh(x @ w[0]) @ w[1]"}
+)yaml");
+  folder.succeeds("convert model.yaml half.onnx --dtype float16");
+  CHECK(std::filesystem::file_size(folder.path("half.onnx")) < 20'000);
+}
+
 TEST_CASE("--dtype changes the floats in a file of tensors") {
   const WorkFolder folder;
   folder.write("in.json", R"({"w": [0.1, 1e5], "n": [1]})");
@@ -126,7 +149,11 @@ TEST_CASE("each code of a small float is the nearest to its own value") {
        {Float4E2M1, Float8E4M3, Float8E4M3UZ, Float8E5M2, Float8E5M2UZ, Float8E8M0}) {
     for (int code = 0; code < 1 << bit_width_of(dtype); ++code) {
       const float value = small_float(dtype).value(code);
-      if (!std::isnan(value)) CHECK(small_element(value, dtype) == static_cast<std::byte>(code));
+      // Its shortest text is a little more or less.
+      for (const double factor : {1.0, 1 + 1e-8, 1 - 1e-8}) {
+        if (!std::isnan(value))
+          CHECK(small_element(value * factor, dtype) == static_cast<std::byte>(code));
+      }
     }
   }
   CHECK(small_float(Float8E4M3).value(0x7e) == 448);

@@ -226,6 +226,22 @@ TEST_CASE("com.microsoft: quantised tensors") {
        {"DequantizeLinear", whole("axis", -1), {codes, "wave([4])"}, "cast(a, float32) * b"}});
 }
 
+TEST_CASE("com.microsoft: shapes that contradict the attributes are refused") {
+  const std::string sizes = whole("K", 32) + whole("N", 3) + whole("block_size", 16);
+  const std::string x = "wave([1, 32])";
+  for (const Meaning& op : std::vector<Meaning>{
+           {"MatMulNBits", sizes, {x, "bytes([3, 2, 8])", "wave([2, 3])"}, "a"},
+           {"MatMulNBits", sizes, {x, "bytes([3, 2, 9])", "wave([3, 2])"}, "a"},
+           {"MatMulNBits", sizes, {x, "bytes([3, 2, 8])", "wave([6])", "bytes([3, 2])"}, "a"},
+           {"GroupNorm",
+            whole("groups", 3) + whole("activation", 0),
+            {"wave([1, 3, 3, 8])", "wave([8])", "wave([8])"},
+            "a"}}) {
+    INFO(error_of([&] { result_of(op); }).message());
+    CHECK(error_of([&] { result_of(op); }).message().find("shape") != std::string::npos);
+  }
+}
+
 TEST_CASE("com.microsoft: what tsrun cannot honour is refused by name") {
   const auto message_of = [](const Meaning& op) {
     return error_of([&] { result_of(op); }).message();

@@ -1,22 +1,14 @@
 // The real OpenCL back end, over a driver that is made to have other limits.
 
-#include <cstring>
-
-#include "backends/opencl/api.h"
 #include "core/scoped_value.h"
 #include "tests/support/command.h"
+#include "tests/support/driver.h"
 
 using namespace tsrun;
 
 namespace {
 
 using opencl::cl;
-
-const opencl::Api& unchanged_driver() {
-  REQUIRE(opencl::load_api());
-  static const opencl::Api api = cl();
-  return api;
-}
 
 /// Gives what both back ends print, after checking that it is the same.
 Outcome on_both(const std::string& expression, const std::vector<std::string>& options = {}) {
@@ -38,21 +30,6 @@ cl_int info_with_small_buffers(cl_device_id device, cl_device_info what, std::si
   const cl_int status = unchanged_driver().clGetDeviceInfo(device, what, size, value, used);
   if (what == CL_DEVICE_MAX_MEM_ALLOC_SIZE) *static_cast<cl_ulong*>(value) = small_buffer;
   return status;
-}
-
-cl_int info_with_tensor_cores(cl_device_id device, cl_device_info what, std::size_t size,
-                              void* value, std::size_t* used) {
-  constexpr cl_device_info compute_capability_major = 0x4000;
-  constexpr std::string_view extension = "cl_nv_device_attribute_query";
-  if (what == compute_capability_major) {
-    *static_cast<cl_uint*>(value) = 9;
-  } else if (what == CL_DEVICE_EXTENSIONS) {
-    if (used != nullptr) *used = extension.size();
-    if (value != nullptr) std::memcpy(value, extension.data(), extension.size());
-  } else {
-    return unchanged_driver().clGetDeviceInfo(device, what, size, value, used);
-  }
-  return CL_SUCCESS;
 }
 
 }  // namespace
@@ -89,21 +66,4 @@ TEST_CASE("a node moves to the CPU if its scratch memory exceeds the largest buf
   const Outcome outcome =
       on_both("argsort(cast(range(4000) % 7, float32) * one)[:3]", {"--log-device-placement"});
   check_contains(outcome.err, "of scratch memory");
-}
-
-TEST_CASE("the portable product takes over if the driver refuses PTX") {
-  static int refusals = 0;
-  opencl::Api driver = unchanged_driver();
-  driver.clGetDeviceInfo = info_with_tensor_cores;
-  driver.clCreateProgramWithSource = [](auto context, auto count, const char** text, auto sizes,
-                                        cl_int* status) {
-    const char* broken = "this is no kernel";
-    const bool has_ptx = std::strstr(*text, "mma.sync") != nullptr;
-    refusals += has_ptx ? 1 : 0;
-    return unchanged_driver().clCreateProgramWithSource(context, count, has_ptx ? &broken : text,
-                                                        sizes, status);
-  };
-  const ScopedValue limited(cl(), driver);
-  CHECK(on_both("max((ones([256, 256]) * one) @ (ones([256, 256]) + one))").out == "512.0\n");
-  CHECK(refusals == 1);
 }

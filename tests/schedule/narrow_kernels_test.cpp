@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 
+#include <cmath>
+
 #include "tests/support/evaluate.h"
 #include "tools/test/compare.h"
 
@@ -24,8 +26,9 @@ functions:
   before(y): range(shape(y)[-2]) <= range(shape(y)[-2])[:, None]
 )yaml";
 
-Loaded narrow_model(const std::string& expression, bool optimize) {
-  return Loaded(cat(narrow_definitions, "nodes:\n  y: ", json_string(expression), "\n"), "cpu",
+Loaded narrow_model(const std::string& expression, bool optimize,
+                    const std::string& device = "cpu") {
+  return Loaded(cat(narrow_definitions, "nodes:\n  y: ", json_string(expression), "\n"), device,
                 optimize);
 }
 
@@ -42,13 +45,16 @@ std::string kernels_of(Loaded& model) {
 }
 
 void check_kernels(const std::string& expression, const std::string& kernels,
-                   double tolerance = 1e-5) {
+                   double tolerance = 1e-5, const std::vector<std::string>& devices = back_ends) {
   INFO(expression);
-  Loaded fused = narrow_model(expression, true);
-  const std::vector<Feed> feeds = random_feeds(fused.graph(), {}, {}, 1);
-  const Tensor want = narrow_model(expression, false).run(feeds).at(0).tensor;
-  CHECK(compare(fused.run(feeds).at(0).tensor, {want}, {1e-5, tolerance}).value_or("") == "");
-  CHECK(kernels_of(fused) == kernels);
+  for (const std::string& device : devices) {
+    INFO(device);
+    Loaded fused = narrow_model(expression, true, device);
+    const std::vector<Feed> feeds = random_feeds(fused.graph(), {}, {}, 1);
+    const Tensor want = narrow_model(expression, false).run(feeds).at(0).tensor;
+    CHECK(compare(fused.run(feeds).at(0).tensor, {want}, {1e-5, tolerance}).value_or("") == "");
+    CHECK(kernels_of(fused) == kernels);
+  }
 }
 
 TEST_CASE("a product reads its weights as they are stored") {
@@ -57,8 +63,19 @@ TEST_CASE("a product reads its weights as they are stored") {
   check_kernels(
       "matmul(x, dequantize(nibbles([40, 48]), sizes([40, 3]), block_size=32), transpose_b=true)",
       "matmul_int4");
-  check_kernels("x @ dequantize(cast(wave([96, 40]), float8_e4m3fn), 0.5)", "matmul_float8_e4m3fn");
+  check_kernels("x @ dequantize(cast(wave([96, 40]), float8_e4m3fn), 0.5)", "matmul_float8_e4m3fn",
+                1e-5, {"cpu"});
   check_kernels("conv2d(v, weights([3, 3, 16, 5]), padding=SAME)", "convolve_int8");
+}
+
+TEST_CASE("so does the product of a single row, whichever way its weights lie") {
+  check_kernels("x[:1] @ weights([96, 40])", "matmul_int8");
+  check_kernels("x[:2, :95] @ cast(cast(wave([95, 21]), bfloat16), float32)", "matmul_bfloat16");
+  check_kernels(
+      "matmul(x[:1], dequantize(nibbles([41, 48]), sizes([41, 3]), nibbles([41, 2])[:, :3], "
+      "block_size=32), transpose_b=true)",
+      "matmul_int4");
+  check_kernels("rounded(x[:1], cast(9, uint8)) @ weights([96, 40])", "divide matmul_int8");
 }
 
 TEST_CASE("activations are rounded only where the model allows it") {
@@ -111,6 +128,18 @@ TEST_CASE("attention is one kernel, with shared heads and however it is written"
                 "attention");
   check_kernels("softmax(q @ matrix_transpose(shared(k)) / 3 + wave([70, 70])) @ shared(k)",
                 "attention");
+}
+
+TEST_CASE("attention takes one query past many keys, and any depths") {
+  check_kernels("attention(long[:, :1], long, long, bias=long[0, :, 0])", "attention");
+  check_kernels("attention(x[None, :5, :37], x[None, :, 1:38], x[None], softcap=2)", "attention");
+}
+
+TEST_CASE("only a mask or a bias makes a query blind") {
+  for (const std::string& device : back_ends) {
+    Loaded model = narrow_model("attention(abs(q), q * 0 - inf, q, is_causal=true)", true, device);
+    CHECK(std::isnan(model.run(random_feeds(model.graph(), {}, {}, 1)).at(0).tensor.number_at(0)));
+  }
 }
 
 TEST_CASE("attention takes a mask that fills in a number, and a bias after it") {

@@ -22,7 +22,9 @@ MatMulOperand::MatMulOperand(const MatMulKernel& kernel, bool is_left)
     : MatMulOperand(is_left ? kernel.left : kernel.right, kernel.batch,
                     is_left ? kernel.m : kernel.n, kernel.k, is_left) {
   if (is_left) windows_ = kernel.windows;
-  if (!is_left && kernel.encoding && kernel.encoding->scales) encoding_ = kernel.encoding;
+  if (!kernel.encoding || !is_byte(dtype_)) return;
+  encoding_ = is_left ? BasicEncoding<Dim>{.bits = 8, .zeros = kernel.encoding->left_zero}
+                      : *kernel.encoding;
 }
 
 bool MatMulOperand::is_along_k() const {
@@ -107,6 +109,7 @@ std::string MatMulOperand::parameter(KernelWriter& writer, const Operand& operan
   writer.needs().inputs[operand.input] = operand.dtype;
   Arguments& arguments = writer.arguments();
   const Dims& strides = operand.layout.strides;
+  if (strides.empty()) return cat("in", operand.input, "[", offset(operand.layout, arguments), "]");
   const Layout matrices = {operand.layout.offset, part_of(strides, 0, std::ssize(batch_))};
   // Blocks are whole runs, so those along k share their parameters.
   std::string place = cat(offset(matrices, arguments), " + (INDEX)(x + ", is_along_k() ? 0 : index,
@@ -115,21 +118,27 @@ std::string MatMulOperand::parameter(KernelWriter& writer, const Operand& operan
       block_stride != 0 &&
       !surely(space_.extents.back() <= std::min<std::int64_t>(encoding_->block, INT32_MAX)))
     place += cat(" + (INDEX)k / ", encoding_->block, " * ", arguments.index(block_stride));
-  return converted(cat("in", operand.input, "[", place, "]"), operand.dtype, DType::Float32);
+  return cat("in", operand.input, "[", place, "]");
 }
 
-std::string MatMulOperand::decoded(KernelWriter& writer, std::int64_t width,
+std::string MatMulOperand::decoded(KernelWriter& writer, const Reading& reading,
                                    std::int64_t index) const {
+  const std::int64_t width = reading.width;
   std::string code = width == 1 ? "run" : cat("run.s", index);
   if (encoding_ && encoding_->bits == 4) {
     code = cat("((uint)run >> ", width == 1 ? "(place & 1) * 4" : cat(4 * index), " & 15)");
     if (dtype_ == DType::Int8) code = cat("((int)(", code, " ^ 8) - 8)");
   }
-  code = converted(code, dtype_, DType::Float32);
-  if (!encoding_) return code;
-  return cat("((", code, " - ",
-             encoding_->zeros ? parameter(writer, *encoding_->zeros, index) : cat(encoding_->zero),
-             ") * ", parameter(writer, *encoding_->scales, index), ")");
+  const DType wide = is_float(reading.dtype) ? DType::Float32 : reading.dtype;
+  const auto number = [&](const Operand& part) {
+    return converted(parameter(writer, part, index), part.dtype, wide);
+  };
+  code = converted(code, dtype_, wide);
+  if (encoding_)
+    code = cat("(", code, " - ",
+               encoding_->zeros ? number(*encoding_->zeros) : cat(encoding_->zero), ")");
+  if (encoding_ && encoding_->scales) code = cat("(", code, " * ", number(*encoding_->scales), ")");
+  return converted(code, wide, reading.dtype);
 }
 
 std::string MatMulOperand::add_reader(KernelWriter& writer, std::string_view name,
@@ -147,8 +156,7 @@ std::string MatMulOperand::add_reader(KernelWriter& writer, std::string_view nam
     body += cat("  return is_there ? ", run, " : (", result, ")0;\n");
   } else {
     std::vector<std::string> elements(reading.width);
-    for (std::int64_t i = 0; i < reading.width; ++i)
-      elements[i] = converted(decoded(writer, reading.width, i), DType::Float32, reading.dtype);
+    for (std::int64_t i = 0; i < reading.width; ++i) elements[i] = decoded(writer, reading, i);
     body += cat("  if (!is_there) return (", result, ")0;\n  const ", stored, " run = ", run,
                 ";\n  return (", result, ")(", join(elements), ");\n");
   }

@@ -58,8 +58,8 @@ class MatMulOperand {
   std::string find(KernelWriter& writer, const Reading& reading) const;
   std::string find_in_windows(Arguments& arguments) const;
   std::string find_in_layout(Arguments& arguments) const;
-  /// The element `index` of the `run`, as a float.
-  std::string decoded(KernelWriter& writer, std::int64_t width, std::int64_t index) const;
+  /// The element `index` of the `run`, in the dtype of the reading.
+  std::string decoded(KernelWriter& writer, const Reading& reading, std::int64_t index) const;
   std::string parameter(KernelWriter& writer, const Operand& operand, std::int64_t index) const;
 
   int input_;

@@ -46,10 +46,16 @@ using Macros = KernelWriter::Macros;
 using enum MatMulTiling::Arithmetic;
 
 Macros product_macros(KernelWriter& writer, const MatMulKernel& kernel) {
-  return {{"M", writer.index(kernel.m)},
-          {"N", writer.index(kernel.n)},
-          {"K", writer.index(kernel.k)},
-          {"STORE(i, value)", writer.add_store(kernel.epilogue) + "i, value)"}};
+  const DType dtype = kernel.sum_dtype();
+  writer.needs().dtypes.insert(dtype);
+  return {
+      {"SUM", run_type(dtype, 1)},
+      {"MULTIPLY_ADD(a, b, c)",
+       is_float(dtype) ? "fma(a, b, c)" : cat("add_", dtype, "(multiply_", dtype, "(a, b), c)")},
+      {"M", writer.index(kernel.m)},
+      {"N", writer.index(kernel.n)},
+      {"K", writer.index(kernel.k)},
+      {"STORE(i, value)", writer.add_store(kernel.epilogue) + "i, value)"}};
 }
 
 /// A narrow product with an encoding.
@@ -66,10 +72,11 @@ void write_matvec(const MatMulKernel& kernel, KernelWriter& writer) {
       std::min<std::int64_t>((right.is_along_k() ? 32 : (is_wide ? 64 : 16) / width), group);
   const std::int64_t lanes = right.is_along_k() ? neighbours : group / neighbours;
   const std::int64_t columns = group / lanes * (right.is_along_k() ? 1 : width);
+  const DType dtype = kernel.sum_dtype();
   Macros macros = {{"GROUP", cat(group)}, {"LANES", cat(lanes)}, {"COLUMNS", cat(columns)}};
   macros += product_macros(writer, kernel);
-  macros += left.add_to(writer, "LEFT", {DType::Float32, reads_left_in_runs ? width : 1});
-  macros += right.add_to(writer, "RIGHT", {DType::Float32, width});
+  macros += left.add_to(writer, "LEFT", {dtype, reads_left_in_runs ? width : 1});
+  macros += right.add_to(writer, "RIGHT", {dtype, width});
   writer.add_pass("matvec", macros,
                   element_count(kernel.batch) * kernel.m * divide_up(kernel.n, columns), group);
 }
@@ -115,19 +122,15 @@ std::string add_mending(KernelWriter& writer, const MatMulKernel& kernel) {
 
 Macros arithmetic_macros(KernelWriter& writer, const MatMulKernel& kernel,
                          const MatMulTiling& tiling) {
-  const DType dtype = kernel.sum_dtype();
   const bool splits =
       tiling.arithmetic == Tf32 && writer.limits().tensor_cores == TensorCores::Split;
-  return {
-      {"GRID_M", cat(tiling.grid_m)},
-      {"GRID_N", cat(tiling.grid_n)},
-      {"BLOCKS_M", cat(tiling.m / 16 / tiling.grid_m)},
-      {"BLOCKS_N", cat(tiling.n / 8 / tiling.grid_n)},
-      {"MMA", cat("MMA_", slab_dtype(kernel, tiling))},
-      {"SPLITS", splits ? "1" : "0"},
-      {"MEND(value, batch, row, column)", splits ? add_mending(writer, kernel) : "value"},
-      {"MULTIPLY_ADD(a, b, c)",
-       is_float(dtype) ? "fma(a, b, c)" : cat("add_", dtype, "(multiply_", dtype, "(a, b), c)")}};
+  return {{"GRID_M", cat(tiling.grid_m)},
+          {"GRID_N", cat(tiling.grid_n)},
+          {"BLOCKS_M", cat(tiling.m / 16 / tiling.grid_m)},
+          {"BLOCKS_N", cat(tiling.n / 8 / tiling.grid_n)},
+          {"MMA", cat("MMA_", slab_dtype(kernel, tiling))},
+          {"SPLITS", splits ? "1" : "0"},
+          {"MEND(value, batch, row, column)", splits ? add_mending(writer, kernel) : "value"}};
 }
 
 }  // namespace
@@ -141,7 +144,7 @@ void write(const MatMulKernel& kernel, KernelWriter& writer) {
   writer.set_tiled(tiling.uses_tensor_cores());
   Macros macros = {{"T", run_type(dtype, 1)},
                    {"T4", run_type(dtype, 4)},
-                   {"SUM", run_type(kernel.sum_dtype(), 1)},
+
                    {"GROUP", cat(tiling.items())},
                    {"TILE_M", cat(tiling.m)},
                    {"TILE_N", cat(tiling.n)},

@@ -6,6 +6,7 @@ namespace tsrun::exporting {
 namespace {
 
 constexpr std::int64_t always_folded_bits = 4096;
+constexpr std::int64_t most_parts = 8;
 
 /// For each value, whether the outputs need it outside all branches.
 std::vector<bool> find_unconditional(const Program& program) {
@@ -46,6 +47,13 @@ std::vector<bool> find_foldable(const Program& program) {
     const std::int64_t bits = std::min<std::int64_t>(step.type.count().fixed(), 1LL << 54) *
                               bit_width_of(step.type.dtype);
     for (const ValueId input : step.inputs) stored[id] = std::min(bits, stored[id] + stored[input]);
+    // The other parts of a tensor, such as the directions of an LSTM, take their shares too.
+    if (step.as<prim::Slice>() != nullptr && !is_foldable[step.inputs[0]]) {
+      const std::int64_t parts = program[step.inputs[0]].type.count().fixed() /
+                                 std::max<std::int64_t>(step.type.count().fixed(), 1);
+      if (parts > 0 && parts <= most_parts)
+        stored[id] = std::min(bits, stored[step.inputs[0]] / parts);
+    }
     is_foldable[id] =
         step.is_given() || step.as<prim::Host>() != nullptr ||
         (step.as<prim::Broadcast>() == nullptr && bits <= std::max(stored[id], always_folded_bits));

@@ -46,7 +46,7 @@ Needs::Loop used_part(const prim::Loop& loop, std::size_t inputs, std::set<std::
 }  // namespace
 
 Needs::Needs(Program program, const Target& target)
-    : program_(keep_operands_narrow(find_composites(remove_marks(std::move(program))), {})),
+    : program_(keep_tables_narrow(find_composites(remove_marks(std::move(program))))),
       eager_(program_.size()) {
   for (ValueId id = 0; id < program_.size(); ++id) {
     for (const Symbol* symbol : program_[id].binds()) binders_.emplace(symbol, id);

@@ -1,6 +1,7 @@
 #include "formats/export/target.h"
 
 #include "core/convert.h"
+#include "core/small_types.h"
 #include "formats/export/constants.h"
 
 namespace tsrun::exporting {
@@ -15,7 +16,17 @@ Ref Target::number(Ref like, double value) {
 Ref Target::op(std::string name, std::vector<Ref> inputs, Attributes attributes,
                std::optional<DType> result) {
   const DType type = result.value_or(dtype(inputs[0]));
-  return net_.add({std::move(name), std::move(inputs), std::move(attributes), type});
+  // Only these take the small dtypes. Others move their elements in a wider one, which is exact.
+  const bool takes_small = name == "Cast" || name == "Identity" || name.ends_with("uantizeLinear");
+  bool has_widened = false;
+  for (Ref& input : inputs) {
+    if (takes_small || input == absent || !is_small(dtype(input))) continue;
+    input = convert(input, widened(dtype(input)));
+    has_widened = true;
+  }
+  const Ref made = net_.add({std::move(name), std::move(inputs), std::move(attributes),
+                             has_widened ? widened(type) : type});
+  return convert(made, type);
 }
 
 Refs Target::op_with_results(std::string name, Refs inputs, Attributes attributes,

@@ -104,7 +104,11 @@ Expr normalise_groups(N n, const Expr& images, std::int64_t count) {
   const auto in_runs = [&](const Expr& x, const Expr& runs) {
     return n.reshape(x, Expr::list({shape[0], runs, floor_divide(size_from(n, x, 1), runs)}));
   };
-  const Expr groups = standardised(n, in_runs(images, count), 2);
+  const Expr whole_groups = floor_divide(shape[1], count) * count;
+  const Expr checked =
+      n.op("ensure_shape", {images, n.concat({shape[Expr::slice({}, 1)], Expr::list({whole_groups}),
+                                              shape[Expr::slice(2)]})});
+  const Expr groups = standardised(n, in_runs(checked, count), 2);
   return n.reshape(scaled_by_channel(n, in_runs(groups, n.size(n.input(1), 0))), shape);
 }
 

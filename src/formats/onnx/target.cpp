@@ -86,7 +86,11 @@ Ref OnnxTarget::sort(Ref x, Ref count, bool descending) {
 
 Ref OnnxTarget::matmul(Ref a, Ref b, bool /*has_batch*/) { return op("MatMul", {a, b}); }
 
-Ref OnnxTarget::cast_op(Ref x, DType to) { return op("Cast", {x}, {{"to", to}}, to); }
+Ref OnnxTarget::cast_op(Ref x, DType to) {
+  Attributes attributes = {{"to", to}};
+  if (to == DType::Float8E5M2) attributes["saturate"] = false;  // It has infinities.
+  return op("Cast", {x}, attributes, to);
+}
 
 Ref OnnxTarget::reshape_op(Ref x, Ref shape) {
   return op("Reshape", {x, shape}, {{"allowzero", true}});

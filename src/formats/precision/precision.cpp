@@ -136,12 +136,20 @@ std::int64_t fewest_for_four_bits(const std::vector<ModelWeight>& weights) {
 
 Expr stored_as(const NodeWriter& n, const ModelWeight& weight, DType dtype) {
   const Tensor& value = weight.value;
-  if (!is_float(dtype))
-    return count_finite(value) == value.count() ? quantized(n, weight, bit_width_of(dtype))
-                                                : Expr();
-  const std::optional<Tensor> rounded =
-      value.dtype() != dtype ? rounded_to(value, dtype) : std::nullopt;
-  return rounded ? n.cast(*rounded, value.dtype()) : Expr();
+  if (value.dtype() == dtype || count_finite(value) != value.count()) return {};
+  // A code or a rounding may stand for a little more than its weight.
+  const Tensor wide = convert(value, DType::Float64);
+  const auto [lowest, highest] = std::ranges::minmax(wide.elements<double>());
+  const double largest = std::max(-lowest, highest);
+  const auto holds = [&](DType type) {
+    return count_finite(convert(Tensor::scalar(largest * 1.25), type)) == 1;
+  };
+  constexpr double least_normal_float16 = 0x1p-14;
+  if (!holds(value.dtype()) || !holds(is_float(dtype) ? dtype : DType::Float32) ||
+      (dtype == DType::Float16 && largest > 0 && largest < least_normal_float16))
+    return {};
+  return is_float(dtype) ? n.cast(convert(value, dtype), value.dtype())
+                         : quantized(n, weight, bit_width_of(dtype));
 }
 
 void allow_rounded_activations(Graph& graph) {

@@ -39,9 +39,11 @@ Expr unpadded_keys(N n, const Expr& mask, const Heads& heads) {
   const Expr batch = n.size(heads.query, 0);
   const Expr keys = n.op("range", {n.size(heads.keys, 2)});
   const Expr before_end = keys < by_sequence(n, mask[Expr::slice({}, batch)]);
-  const Expr between = before_end & (keys >= by_sequence(n, mask[Expr::slice(batch)]));
+  const Expr between =
+      before_end &
+      (keys >= by_sequence(n, shaped(n, mask[Expr::slice(batch)], Expr::list({batch}))));
   const Expr rows = n.op("cond", {equal(n.rank(mask), 2), mask.at({Expr::slice(), {}}),
-                                  n.op("ensure_shape", {mask, Ints{-1, -1, -1}})});
+                                  shaped(n, mask, Ints{-1, -1, -1})});
   return n.op("cond", {equal(n.rank(mask), 1),
                        n.op("cond", {equal(n.size(mask, 0), batch), before_end, between}),
                        rows.at({Expr::slice(), {}}) > 0});
@@ -121,8 +123,10 @@ Exprs quantized_attention(N n) {
 /// positions.
 Expr rotated_by_position(N n, const Expr& x, const Expr& positions, std::size_t first,
                          const Expr& width, bool is_interleaved) {
-  return rotated(n, x, n.op("gather", {n.input(first), positions}),
-                 n.op("gather", {n.input(first + 1), positions}), width, is_interleaved);
+  return rotated(
+      n, x, n.op("gather", {n.input(first), positions}),
+      n.op("gather", {shaped(n, n.input(first + 1), n.shape(n.input(first))), positions}), width,
+      is_interleaved);
 }
 
 /// A single position is that of the first token.
@@ -187,7 +191,8 @@ Exprs group_query_attention(N n) {
   Heads heads = grouped_heads(n);
   const Expr length = n.size(heads.query, 2);
   const Expr total = n.cast(n.reshape(n.input(6), Ints()), DType::Int64);
-  const Expr ends = n.reshape(n.cast(n.input(5), DType::Int64), Ints{-1, 1}) + 1;
+  const Expr ends =
+      n.reshape(n.cast(n.input(5), DType::Int64), Expr::list({n.size(heads.query, 0), 1})) + 1;
   const Expr places = n.op("maximum", {ends - length, 0}) + n.op("range", {length});
   if (n.flag("do_rotary")) {
     const Expr positions = n.optional(9) ? token_positions(n, n.input(9), length) : places;

@@ -24,6 +24,12 @@ struct Packing {
     const Expr codes = dtype == DType::UInt8 ? bytes : n.op("unpack_bits", {bytes, dtype});
     return codes.at({Expr::ellipsis(), Expr::slice({}, count)});
   }
+  /// The same for a last axis that has just the bytes for `count` codes.
+  Expr unpacked_row(const Expr& bytes, const Expr& count) const {
+    const Expr length = floor_divide(n.cast(count, DType::Int64) * bit_width_of(dtype) + 7, 8);
+    const Expr leading = n.shape(bytes)[Expr::slice({}, -1)];
+    return unpacked(shaped(n, bytes, n.concat({leading, Expr::list({length})})), count);
+  }
   Expr usual_zero() const { return convert(Tensor::scalar(1 << (bit_width_of(dtype) - 1)), dtype); }
   /// `packed` if `x` has such bytes.
   Expr either(const Expr& x, const Expr& packed, const Expr& otherwise) const {
@@ -40,12 +46,22 @@ Expr block_product(N n) {
   const Packing packing(n);
   const std::int64_t depth = positive(n, "K");
   const std::int64_t block = positive(n, "block_size");
-  const auto by_column = [&](const Expr& x) { return n.reshape(x, Ints{positive(n, "N"), -1}); };
-  Quantized weights = {packing.unpacked(by_column(n.input(1)), depth), by_column(n.input(2)),
+  const std::int64_t columns = positive(n, "N");
+  const std::int64_t blocks = divide_up(depth, block);
+  if (block > INT32_MAX) throw n.unsupported("block_size");
+  // Scales and zero points may be flat.
+  const auto by_column = [&](const Expr& x) {
+    const Expr rows = n.op("cond", {equal(n.rank(x), 1), n.reshape(x, Ints{columns, -1}), x});
+    return shaped(n, rows, Ints{columns, -1});
+  };
+  const Expr codes = shaped(
+      n, n.input(1), Ints{columns, blocks, divide_up(block * bit_width_of(packing.dtype), 8)});
+  Quantized weights = {packing.unpacked(n.reshape(codes, Ints{columns, -1}), depth),
+                       shaped(n, by_column(n.input(2)), Ints{columns, blocks}),
                        packing.usual_zero()};
   if (n.optional(3)) {
     const Expr given = by_column(n.input(3));
-    weights.zero = packing.either(given, packing.unpacked(given, n.size(weights.scale, 1)), given);
+    weights.zero = packing.either(given, packing.unpacked_row(given, blocks), given);
   }
   // With `g_idx`, each depth names its block.
   const auto spread = [&](const Expr& x) {
@@ -70,7 +86,7 @@ Expr gather_blocks(N n) {
   const NodeWriter::Keywords blocks = {{"axis", n.integer("quantize_axis", 1)},
                                        {"block_size", positive(n, "block_size", 128)}};
   const Expr zero =
-      n.optional(3) ? packing.unpacked(n.input(3), n.size(scales, -1)) : packing.usual_zero();
+      n.optional(3) ? packing.unpacked_row(n.input(3), n.size(scales, -1)) : packing.usual_zero();
   const Expr table =
       packing.either(data, n.op("dequantize", {packing.unpacked(data), scales, zero}, blocks),
                      n.op("dequantize", {data, scales, n.optional(3)}, blocks));
@@ -112,6 +128,7 @@ Exprs quantized_lstm(N n) {
     const Quantized weights = {n.input(matrix), by_gate(6 + 2 * matrix), by_gate(7 + 2 * matrix)};
     inputs[matrix] = n.op("matrix_transpose", {weights.numbers(n)});
   }
+  inputs[2] = shaped(n, inputs[2], Ints{-1, -1, n.integer("hidden_size", -1)});
   return n.as_standard("LSTM", inputs);
 }
 

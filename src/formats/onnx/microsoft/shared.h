@@ -17,6 +17,10 @@ struct Quantized {
   Expr numbers(N n) const { return n.op("dequantize", {codes, scale, zero}); }
 };
 
+inline Expr shaped(N n, const Expr& x, const Expr& shape) {
+  return n.op("ensure_shape", {x, shape});
+}
+
 inline Expr plus_optional(const Expr& x, const Expr& addend) { return addend ? x + addend : x; }
 
 /// The exact sums of a product, with an optional int32 bias, times both scales.
