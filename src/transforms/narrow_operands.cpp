@@ -157,6 +157,26 @@ class Narrower {
                                      broadcast_to(right, old_[old.inputs[1]].type.shape)});
   }
 
+  /// As dynamic quantisation has them for the rows of a batch. The kernels take one zero point, so
+  /// the sums of the right columns make up for the others.
+  std::optional<Value> with_zeros_by_row(const Instruction& old, const NarrowSource& left,
+                                         const NarrowSource& right) {
+    const Value zeros = value_of(*left.zero);
+    std::vector<bool> varies(left.codes.shape.size() - zeros.rank());
+    for (const Dim size : zeros.shape()) varies.push_back(size != 1);
+    const std::optional<std::vector<bool>> axes = axes_of(old_, left, varies);
+    const std::optional<Parts> b = axes && !axes->back() ? parts_of(right) : std::nullopt;
+    if (!b || !surely(old_[old.inputs[0]].type.shape.back() > 0)) return std::nullopt;
+    const Parts a = {viewed(left, value_of(left.codes)), std::nullopt,
+                     reduce(Reduction::Max, zeros, axis_range(0, zeros.rank()), false)};
+    const Value spread =
+        viewed(left, broadcast_to(centred({zeros, std::nullopt, a.zero}), left.codes.shape));
+    const Value weights = centred(*b);
+    return multiplied(old, centred(a), weights) -
+           slice_axis(spread, spread.rank() - 1, 0, 1) *
+               reduce(Reduction::Sum, weights, {weights.rank() - 2}, true);
+  }
+
   std::optional<Value> integer_product(const Instruction& old, const NarrowSource& left,
                                        const NarrowSource& right) {
     if (left.kind != right.kind || left.kind == Kind::Halves || left.blocks.size > 0 ||
@@ -168,6 +188,8 @@ class Narrower {
     const auto is_uniform = [](const auto& operand) {
       return !operand || element_count(operand->shape) == 1;
     };
+    if (left.kind == Kind::Centred && !is_uniform(left.zero))
+      return with_zeros_by_row(old, left, right);
     const std::optional<Parts> a =
         is_uniform(left.scale) && is_uniform(left.zero) ? parts_of(left) : std::nullopt;
     const std::optional<Parts> b = a ? parts_of(right) : std::nullopt;

@@ -26,7 +26,8 @@ std::optional<NarrowSource> centred(const Program& program, ValueId value) {
     return NarrowSource{Kind::Centred, *codes};
   if (!applies(program[value], Scalar::Subtract)) return std::nullopt;
   ValueId spread = program[value].inputs[1];
-  if (program[spread].as<prim::Broadcast>() != nullptr) spread = program[spread].inputs[0];
+  while (program[spread].as<prim::Broadcast>() != nullptr) spread = program[spread].inputs[0];
+  if (program[program.source_of(spread)].type.count() == 1) spread = program.source_of(spread);
   const auto codes = cast_from(program, program[value].inputs[0], is_byte);
   const auto zero = cast_from(program, spread, is_byte);
   if (!codes || !zero || program[codes->storage].type.dtype != program[zero->storage].type.dtype)

@@ -113,6 +113,19 @@ TEST_CASE("quantised layers keep 8 bits between them") {
   }
 }
 
+TEST_CASE("each row of a product of bytes may have its own zero point") {
+  const std::string product =
+      "(cast(quantize(x, 0.02), int32) - cast(quantize(x[:, :1] + 2, 0.02), int32)) @ "
+      "cast(codes([96, 40]), int32)";
+  for (const std::string& device : back_ends) {
+    Loaded model = narrow_model(product, true, device);
+    const std::vector<Feed> feeds = random_feeds(model.graph(), {}, {}, 1);
+    CHECK(identical(model.run(feeds).at(0).tensor,
+                    narrow_model(product, false).run(feeds).at(0).tensor));
+    CHECK(kernels_of(model).ends_with("matmul_int8"));
+  }
+}
+
 TEST_CASE("a quantised table is widened only after its rows are picked") {
   Loaded model = narrow_model(
       "dequantize(nibbles([500, 32]), sizes([500, 2]), block_size=32)[argmax(x, axis=1)]", true);
