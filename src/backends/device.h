@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -34,6 +35,8 @@ struct DeviceOptions {
   int threads = 0;  ///< For the CPU. 0 is as many as the process may use.
   bool profile = false;
   TensorCores tensor_cores = TensorCores::Split;
+  /// Hears that a driver starts to compile so many kernels, and with 0 that it has ended.
+  std::function<void(const std::string& device, std::size_t kernels)> on_compiling;
 };
 
 /// A block of a device's memory. On the CPU it points at the bytes; elsewhere it is a handle.

@@ -119,7 +119,7 @@ int diff(const DiffArguments& options, const Console& console) {
   for (const std::string& path : options.arguments)
     graphs.push_back(require_valid(read_model(path)).graph);
 
-  Context context(device_options(options));
+  Context context(device_options(options, console));
   SessionOptions settings = session_options(options, console);
   settings.precision = modes.widens ? Precision::Float64 : Precision::AsWritten;
   Side reference = side_for(options.arguments.front(), graphs.front(), modes.reference_device,

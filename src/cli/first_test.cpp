@@ -86,7 +86,7 @@ std::string write_first_test(const std::string& model_path, Options options,
                .run = options.run_first};
   options.random_feeds = false;
   complete_feeds(options, graph, feeds);
-  Context context(device_options(options));
+  Context context(device_options(options, console));
   feeds =
       TestFeeds({graph, context, session_options(options, console), feeds,
                  read_dimensions(options, graph), options.run_first, fetches_of(options, graph)})

@@ -31,7 +31,7 @@ KernelOrder order_named(const std::string& name) {
 Instruments::Instruments(const Options& options, const Console& console)
     : options_(options),
       console_(console),
-      context_(device_options(options)),
+      context_(device_options(options, console)),
       debugger_(
           {options.check_numerics, options.watched, options.breaks, options.dump},
           {console.err, [&console](const Error& error) { console.report(error); }, console.ask}) {

@@ -2,8 +2,26 @@
 
 #include <algorithm>
 #include <cmath>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
 
 namespace tsrun::cli {
+namespace {
+
+/// A driver says nothing until it has finished, so another thread shows that time passes.
+void show_time(const std::stop_token& stop, const Console& console, const std::string& task) {
+  const Stopwatch watch;
+  ProgressLine line(console);
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any ended;
+  while (!ended.wait_for(lock, stop, std::chrono::milliseconds(500),
+                         [&] { return stop.stop_requested(); }))
+    line.draw(task, std::nullopt, clock_time(watch.milliseconds() / 1000));
+}
+
+}  // namespace
 
 bool ProgressLine::is_due() const {
   return console_.err_columns > 0 && (!was_ever_shown_ || since_drawing_.milliseconds() > 100);
@@ -27,6 +45,18 @@ void ProgressLine::draw(const std::string& before, std::optional<double> fractio
 void ProgressLine::clear() {
   if (is_shown_) console_.err("\r\x1b[K");
   is_shown_ = false;
+}
+
+std::function<void(const std::string&, std::size_t)> compiling_progress(const Console& console) {
+  if (console.err_columns == 0) return nullptr;
+  return [&console, timer = std::make_shared<std::jthread>()](const std::string& device,
+                                                              std::size_t kernels) {
+    *timer = kernels == 0
+                 ? std::jthread()
+                 : std::jthread(show_time, std::cref(console),
+                                cat("compiling ", kernels,
+                                    kernels == 1 ? " kernel for " : " kernels for ", device));
+  };
 }
 
 std::string clock_time(double seconds) {

@@ -29,6 +29,10 @@ class ProgressLine {
   bool was_ever_shown_ = false;
 };
 
+/// For DeviceOptions::on_compiling: a line with the time so far, once a compilation takes a while.
+/// Empty unless standard error is a terminal.
+std::function<void(const std::string&, std::size_t)> compiling_progress(const Console& console);
+
 /// "0:07", "1:02:03".
 std::string clock_time(double seconds);
 

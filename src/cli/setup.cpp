@@ -3,6 +3,7 @@
 #include <charconv>
 #include <set>
 
+#include "cli/progress.h"
 #include "io/csv/spelling.h"
 #include "io/file.h"
 #include "runtime/placement_log.h"
@@ -64,10 +65,10 @@ Shard read_shard(const std::string& text) {
   return {shard.index - 1, shard.count};
 }
 
-DeviceOptions device_options(const Options& options) {
+DeviceOptions device_options(const Options& options, const Console& console) {
   return {options.threads,
           options.profile || !options.profile_files.empty() || !options.profile_order.empty(),
-          options.tensor_cores};
+          options.tensor_cores, compiling_progress(console)};
 }
 
 SessionOptions session_options(const Options& options, const Console& console) {

@@ -12,7 +12,7 @@ namespace tsrun::cli {
 /// Those of --dim. Throws for a name that the graph lacks.
 DimensionSizes read_dimensions(const Options& options, const Graph& graph);
 
-DeviceOptions device_options(const Options& options);
+DeviceOptions device_options(const Options& options, const Console& console);
 
 struct Shard {
   std::int64_t index = 0;  ///< From 0, though --shard counts from 1.

@@ -41,7 +41,7 @@ class Show {
         console_(console),
         graph_(require_valid(read_model(options.arguments[0])).graph),
         feeds_(read_feeds(options, &graph_)),
-        context_(device_options(options)) {
+        context_(device_options(options, console)) {
     options_.random_feeds = true;
     if (options.shows_source && options.device == "auto") options_.device = "opencl";
   }

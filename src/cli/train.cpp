@@ -98,10 +98,7 @@ void share_batches(const TrainArguments& options, const Console& console, const 
                     printable(origin.node),
                     "' mixes the rows of a batch, so every rank computes it for all of them\n"));
   };
-  settings.rewrite = [=, ranks = console.ranks](const Program& program,
-                                                const std::vector<FeedType>& feeds) {
-    return share_rows(program, find_batch(feeds, columns), *ranks, warn);
-  };
+  share_rows(settings, std::move(columns), *console.ranks, warn);
 }
 
 TrainingOptions training_options(const TrainArguments& options, const Graph& graph, Ranks* ranks) {

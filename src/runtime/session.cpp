@@ -122,6 +122,7 @@ bool Session::recovers_from(const Abort& abort) {
 
 /// Drivers allocate late, so a plan may fail only when it first runs.
 std::vector<NamedTensor> Session::complete(const std::function<void()>& meanwhile) {
+  if (options_.on_run) options_.on_run(pending_feeds_ && !current().has_run);
   while (pending_feeds_) {
     const std::vector<Fetch> fetches = current().signature.fetches;
     const bool is_trial = !current().has_run;

@@ -45,6 +45,8 @@ struct SessionOptions {
   std::function<void(const DeviceRequest&)> on_absent_device;
   /// Hears why `auto` leaves a GPU for the CPU.
   std::function<void(const Error&)> on_failed_device;
+  /// Hears of each run. If it is a trial of a GPU, the CPU may have to start it again.
+  std::function<void(bool is_trial)> on_run;
   /// Sees each new plan before it first runs.
   std::function<void(Plan&)> on_new_plan;
   Precision precision = Precision::AsWritten;

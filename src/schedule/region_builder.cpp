@@ -193,13 +193,15 @@ bool RegionBuilder::try_view(ValueId value, const Wanted& wanted, bool is_exclus
 }
 
 /// A product that this region cannot start with is stored anyway, and best once it is narrow again.
-bool RegionBuilder::is_better_stored(ValueId value) const {
+bool RegionBuilder::is_better_stored(ValueId value, const Wanted& wanted) const {
   constexpr int most_steps = 16;
   const DType dtype = program_[value].type.dtype;
-  if ((allow_core_ && core_ < 0) || value == kernel_.output || !(is_byte(dtype) || is_half(dtype)))
+  const bool may_become_core = allow_core_ && core_ < 0 && wanted.requests.size() == 1;
+  if (may_become_core || value == kernel_.output || !(is_byte(dtype) || is_half(dtype)))
     return false;
-  for (int step = 0;
-       step < most_steps && state_.uses[value] == 1 && !program_[value].inputs.empty(); ++step) {
+  for (int step = 0; step < most_steps && (step == 0 || state_.uses[value] == 1) &&
+                     !program_[value].inputs.empty();
+       ++step) {
     if (program_[value].as<prim::MatMul>() != nullptr)
       return has_encoding(state_, value, kernel_.output);
     if (program_[value].as<prim::Map>() == nullptr && !program_[value].is_view()) break;
@@ -211,7 +213,8 @@ bool RegionBuilder::is_better_stored(ValueId value) const {
 bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
   const Instruction& instruction = program_[value];
   const auto* map = instruction.as<prim::Map>();
-  if (map == nullptr || requests_.size() > most_requests || is_better_stored(value)) return false;
+  if (map == nullptr || requests_.size() > most_requests || is_better_stored(value, wanted))
+    return false;
   const auto may_load = [&](const auto& entry) { return !is_literal(program_[entry.first]); };
   if (wanted_.size() + kernel_.inputs.size() >= most_loads && value != kernel_.output &&
       std::ranges::count_if(wanted_, may_load) + kernel_.inputs.size() >= most_loads) {

@@ -80,7 +80,7 @@ class RegionBuilder {
   void settle(ValueId value, const Wanted& wanted);
   bool try_view(ValueId value, const Wanted& wanted, bool is_exclusive);
   bool try_map(ValueId value, const Wanted& wanted);
-  bool is_better_stored(ValueId value) const;
+  bool is_better_stored(ValueId value, const Wanted& wanted) const;
   bool try_core(ValueId value, const Wanted& wanted);
   bool try_row_reduction(ValueId value, const Wanted& wanted);
   bool is_once_per_row(ValueId value, const Wanted& wanted) const;

@@ -8,6 +8,7 @@
 #include "transforms/patterns.h"
 #include "transforms/quotients.h"
 #include "transforms/rewriter.h"
+#include "transforms/swapped_halves.h"
 #include "transforms/verify.h"
 
 namespace tsrun {
@@ -25,6 +26,7 @@ Program run_passes(Program program, bool fuses, bool verifies) {
   if (!fuses) return program;
   run("appending in place", append_in_place);
   run("keeping operands narrow", keep_operands_narrow);
+  run("selecting swapped halves", select_swapped_halves);
   run("keeping channels last", keep_channels_last);
   run("splitting deep products", split_deep_products);
   return program;

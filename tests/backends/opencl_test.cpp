@@ -107,7 +107,7 @@ nodes:
 )");
 }
 
-TEST_CASE("a device with tiny work-groups gives the same results") {
+TEST_CASE("PoCL with tiny work-groups gives the same results") {
   const Outcome outcome = shell(
       "POCL_MAX_WORK_GROUP_SIZE=4 tsrun eval -d opencl:pocl 'sum(reshape(range(900), [30, 30]) @ "
       "ones([30, 30], int32))'");
@@ -214,7 +214,7 @@ TEST_CASE("a small job loads no OpenCL library") {
         std::string::npos);
 }
 
-TEST_CASE("one graph can span two OpenCL devices") {
+TEST_CASE("one graph can span two of PoCL's devices") {
   const TempDir folder;
   const std::string model = folder.write("model.yaml", R"(
 nodes:

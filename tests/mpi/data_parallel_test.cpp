@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "core/abort.h"
 #include "io/text/json_writer.h"
 #include "tests/mpi/thread_ranks.h"
 #include "tests/ops/gradient_rows.h"
@@ -58,12 +59,12 @@ RankOutcome run_as_rank(const SharedTrial& trial, ThreadRanks& ranks) {
   std::set<Port> columns;
   for (const Feed& feed : trial.feeds) columns.insert(*trial.graph.find(feed.name));
   SessionOptions options{.placement = {"cpu"}};
-  options.rewrite = [&](const Program& whole, const std::vector<FeedType>& feeds) {
-    Program own =
-        ranks.count() == 1
-            ? whole
-            : share_rows(whole, find_batch(feeds, columns), ranks,
-                         [&](const Origin& origin) { outcome.mixing_nodes.insert(origin.node); });
+  if (ranks.count() > 1)
+    share_rows(options, columns, ranks,
+               [&](const Origin& origin) { outcome.mixing_nodes.insert(origin.node); });
+  options.rewrite = [&, share = options.rewrite](const Program& whole,
+                                                 const std::vector<FeedType>& feeds) {
+    Program own = share ? share(whole, feeds) : whole;
     outcome.multiplications = multiplications_in(own);
     return own;
   };
@@ -278,4 +279,38 @@ TEST_CASE("the ranks of a host take the GPUs in turn") {
   CHECK(find(1, "opencl:3") == 4);
   CHECK(find(1, "gpu:3") == -1);
   CHECK(find(1, "cpu") == 0);
+}
+
+TEST_CASE(
+    "a rank whose GPU fails within the first step goes on, and asks the others nothing twice") {
+  static thread_local const ThreadRanks* own_ranks = nullptr;
+  // It fails when the first sum has come back from the ranks.
+  class FailingGpu : public PretendGpu {
+   public:
+    void download(std::byte* from, std::span<std::byte> to) override {
+      if (own_ranks->sums > 0) throw Abort(Abort::Cause::Device, Error("the GPU has failed"));
+      PretendGpu::download(from, to);
+    }
+  };
+  const Graph graph = graph_from("inputs: {x: 'float32[N]'}\nnodes: {y: sum(square(x - sum(x)))}");
+  const std::vector<Feed> feeds = feeds_from("{x: [1.0, 2.0, 3.0, 4.0]}");
+  const auto work = [&](ThreadRanks& ranks) {
+    own_ranks = &ranks;
+    Context context({.threads = 1}, [](const DeviceOptions&) {
+      std::vector<std::unique_ptr<Device>> found;
+      found.push_back(std::make_unique<FailingGpu>());
+      return found;
+    });
+    int failures = 0;
+    SessionOptions options{.on_failed_device = [&](const Error&) { ++failures; }};
+    options.placement.settled =
+        ranks.rank() == 1 ? *context.devices.find(parse_device_spec("gpu")) : host_device;
+    share_rows(options, {*graph.find("x")}, ranks, [](const Origin&) {});
+    Session session(graph, context, options);
+    const double first = session.run(feeds, {{"y"}}).at(0).tensor.number_at(0);
+    const double second = session.run(feeds, {{"y"}}).at(0).tensor.number_at(0);
+    return cat(first, " ", second, ", ", ranks.sums, " sums, ", failures, " failed");
+  };
+  CHECK(ThreadRanks::run(2, work) ==
+        std::vector<std::string>{"230 230, 4 sums, 0 failed", "230 230, 4 sums, 1 failed"});
 }

@@ -136,6 +136,12 @@ TEST_CASE("a quantised table is widened only after its rows are picked") {
                 "argmax gather gather cast");
 }
 
+TEST_CASE("rotary positions are one kernel") {
+  check_kernels(
+      "q * wave([70, 8]) + concat([-q[..., 4:], q[..., :4]], axis=-1) * cos(wave([70, 8]))",
+      "multiply");
+}
+
 TEST_CASE("attention is one kernel, with shared heads and however it is written") {
   check_kernels("transpose(attention(q, shared(k), shared(k), is_causal=true), [0, 2, 1, 3])",
                 "attention");

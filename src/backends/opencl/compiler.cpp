@@ -84,11 +84,14 @@ class Compiler::KernelLaunch : public Launch {
   DeviceMemory scratch_;
 };
 
-Compiler::Compiler(Queue& queue, const FoundDevice& device, TensorCores use,
+Compiler::Compiler(Queue& queue, const FoundDevice& device, const DeviceOptions& options,
                    Allocate allocate_scratch)
     : queue_(queue),
-      limits_(device.limits.with(use)),
-      library_(queue, {ProgramCache::from_environment(), device}),
+      limits_(device.limits.with(options.tensor_cores)),
+      library_(queue, {ProgramCache::from_environment(), device},
+               [tell = options.on_compiling, spec = device.info.spec](std::size_t kernels) {
+                 if (tell) tell(spec, kernels);
+               }),
       allocate_scratch_(std::move(allocate_scratch)) {}
 
 std::unique_ptr<Launch> Compiler::launch_for(const Kernel& kernel) {

@@ -11,7 +11,8 @@ class Compiler {
  public:
   using Allocate = std::function<DeviceMemory(std::size_t bytes)>;
 
-  Compiler(Queue& queue, const FoundDevice& device, TensorCores use, Allocate allocate_scratch);
+  Compiler(Queue& queue, const FoundDevice& device, const DeviceOptions& options,
+           Allocate allocate_scratch);
 
   std::unique_ptr<Launch> launch_for(const Kernel& kernel);
   void build();

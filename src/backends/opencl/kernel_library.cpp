@@ -38,6 +38,9 @@ std::vector<const KernelSource*> KernelLibrary::load(std::span<const KernelSourc
 
 /// Threads would gain nothing, since drivers build one program at a time.
 void KernelLibrary::compile(const std::vector<const KernelSource*>& sources) {
+  listener_(sources.size());
+  const std::unique_ptr<Listener, void (*)(Listener*)> ending(&listener_,
+                                                              [](Listener* tell) { (*tell)(0); });
   Owned<cl_program> program = queue_.from_source(program_text(sources));
   if (const std::string binary = cache_.is_on() ? binary_of(program.get()) : ""; !binary.empty())
     cache_.store(sources, binary);

@@ -11,7 +11,11 @@ namespace tsrun::opencl {
 /// The kernels that a device has compiled, each under its own text.
 class KernelLibrary {
  public:
-  KernelLibrary(Queue& queue, KernelCache cache) : queue_(queue), cache_(std::move(cache)) {}
+  /// Hears how many kernels are being compiled, and then 0.
+  using Listener = std::function<void(std::size_t kernels)>;
+
+  KernelLibrary(Queue& queue, KernelCache cache, Listener listener)
+      : queue_(queue), cache_(std::move(cache)), listener_(std::move(listener)) {}
 
   /// Finds those that it lacks on disk, and compiles the rest as one program.
   void add(std::span<const KernelSource* const> sources);
@@ -29,6 +33,7 @@ class KernelLibrary {
 
   Queue& queue_;
   KernelCache cache_;
+  Listener listener_;
   std::deque<Owned<cl_program>> programs_;
   std::unordered_map<std::string, cl_program> by_text_;
   BuildCounts counts_;

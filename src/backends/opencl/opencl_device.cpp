@@ -108,7 +108,7 @@ class OpenClDevice : public Device {
 
   Compiler& compiler() {
     if (!compiler_)
-      compiler_.emplace(queue(), found_, options_.tensor_cores,
+      compiler_.emplace(queue(), found_, options_,
                         std::bind_front(&OpenClDevice::allocate_scratch, this));
     return *compiler_;
   }

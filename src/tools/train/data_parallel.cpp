@@ -8,6 +8,12 @@
 namespace tsrun {
 namespace {
 
+/// The feeds that have a batch's rows along their first axis.
+struct BatchFeeds {
+  std::set<std::size_t> indices;
+  std::int64_t rows = 0;
+};
+
 /// What the sharers of a program and of its loops have in common.
 struct SharedBatch {
   const BatchFeeds& feeds;
@@ -269,8 +275,7 @@ class RowSharer {
   std::map<ValueId, std::vector<Holding>> loop_outputs_;
 };
 
-}  // namespace
-
+/// Those for the `columns`, which come last if there are any.
 BatchFeeds find_batch(const std::vector<FeedType>& feeds, const std::set<Port>& columns) {
   BatchFeeds batch;
   for (std::size_t i = 0; i < feeds.size(); ++i) {
@@ -281,11 +286,23 @@ BatchFeeds find_batch(const std::vector<FeedType>& feeds, const std::set<Port>& 
   return batch;
 }
 
-Program share_rows(const Program& program, const BatchFeeds& batch, Ranks& ranks,
-                   const MixingListener& on_mixing) {
-  if (batch.rows < ranks.count()) return program;
-  const SharedBatch shared{batch, {ranks, batch.rows}, on_mixing};
-  return RowSharer(program, shared).finish(std::vector<Holding>(program.outputs.size()));
+}  // namespace
+
+void share_rows(SessionOptions& options, std::set<Port> columns, Ranks& ranks,
+                MixingListener on_mixing) {
+  const auto log = std::make_shared<ExchangeLog>();
+  options.on_run = [log](bool is_trial) { log->begin_run(is_trial); };
+  options.on_failed_device = [log, report = options.on_failed_device](const Error& error) {
+    log->start_again();
+    if (report) report(error);
+  };
+  options.rewrite = [log, &ranks, columns = std::move(columns), on_mixing = std::move(on_mixing)](
+                        const Program& program, const std::vector<FeedType>& feeds) {
+    const BatchFeeds batch = find_batch(feeds, columns);
+    if (batch.rows < ranks.count()) return program;
+    const SharedBatch shared{batch, {ranks, *log, batch.rows}, on_mixing};
+    return RowSharer(program, shared).finish(std::vector<Holding>(program.outputs.size()));
+  };
 }
 
 }  // namespace tsrun

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "frontend/lowering.h"
+#include "runtime/session.h"
 #include "tools/ranks/ranks.h"
 
 // Turns the program for a whole batch into one rank's part of it. The rows are followed through the
@@ -12,21 +12,13 @@
 
 namespace tsrun {
 
-/// The feeds that have a batch's rows along their first axis.
-struct BatchFeeds {
-  std::set<std::size_t> indices;
-  std::int64_t rows = 0;
-};
-
-/// Those for the `columns`, which come last if there are any.
-BatchFeeds find_batch(const std::vector<FeedType>& feeds, const std::set<Port>& columns);
-
 /// Hears of an op that mixes the rows in some other way, so that each rank must compute all of it.
 using MixingListener = std::function<void(const Origin&)>;
 
-/// Every rank is fed the whole batch, and ends with all the outputs and variables. With fewer rows
-/// than ranks, each simply runs the whole program.
-Program share_rows(const Program& program, const BatchFeeds& batch, Ranks& ranks,
-                   const MixingListener& on_mixing);
+/// Makes a session with these options run this rank's part of each program. Every rank is fed the
+/// whole batch in the `columns`, and ends with all the outputs and variables. With fewer rows than
+/// ranks, each simply runs the whole program.
+void share_rows(SessionOptions& options, std::set<Port> columns, Ranks& ranks,
+                MixingListener on_mixing);
 
 }  // namespace tsrun

@@ -11,13 +11,15 @@ std::int64_t first_row_of(std::int64_t rank, const Ranks& ranks, std::int64_t ro
 
 /// A host call that the other ranks take part in. It counts as an effect, so that no rank runs it
 /// less often than another. `fill` gets the same tensor for the result each time.
-Value emit_collective(std::string name, Value own, const TensorType& type,
+Value emit_collective(ExchangeLog& log, std::string name, Value own, const TensorType& type,
                       std::function<void(const Tensor& own, Tensor& result)> fill) {
-  const auto run = [fill = std::move(fill),
+  const auto run = [&log, fill = std::move(fill),
                     result = Tensor(type)](const std::vector<Tensor>& inputs) {
-    Tensor filled = result;
-    fill(inputs[0], filled);
-    return filled;
+    return log.exchange([&] {
+      Tensor filled = result;
+      fill(inputs[0], filled);
+      return filled;
+    });
   };
   return own.builder().emit(
       prim::Host{std::move(name), type, std::make_shared<prim::Host::Function>(run),
@@ -27,8 +29,21 @@ Value emit_collective(std::string name, Value own, const TensorType& type,
 
 }  // namespace
 
-Exchange::Exchange(Ranks& ranks, std::int64_t rows)
+void ExchangeLog::begin_run(bool may_start_again) {
+  is_recording_ = may_start_again;
+  results_.clear();
+  replayed_ = 0;
+}
+
+Tensor ExchangeLog::exchange(const std::function<Tensor()>& meet) {
+  if (!is_recording_) return meet();
+  if (replayed_ == results_.size()) results_.push_back(meet().clone());
+  return results_[replayed_++];
+}
+
+Exchange::Exchange(Ranks& ranks, ExchangeLog& log, std::int64_t rows)
     : ranks_(ranks),
+      log_(log),
       rows_(rows),
       first_(first_row_of(ranks.rank(), ranks, rows)),
       count_(first_row_of(ranks.rank() + 1, ranks, rows) - first_) {}
@@ -69,7 +84,7 @@ Value Exchange::whole(Value own, Holding held, const Shape& shape, std::int64_t 
     const Value all = joined_from_all(own, joined({ranks_.count()}, shape), 1, occasion);
     return reduce(held.reduction, all, {0});
   }
-  return emit_collective("all_reduce", own, own.type().fixed(),
+  return emit_collective(log_, "all_reduce", own, own.type().fixed(),
                          [&ranks = ranks_, occasion](const Tensor& part, Tensor& total) {
                            ranks.add_up(occasion, part, total);
                          });
@@ -90,7 +105,7 @@ Value Exchange::joined_from_all(Value own, const Shape& shape, std::int64_t piec
       }
     }
   };
-  return emit_collective("all_gather", own, {own.dtype(), shape}, join_pieces);
+  return emit_collective(log_, "all_gather", own, {own.dtype(), shape}, join_pieces);
 }
 
 }  // namespace tsrun

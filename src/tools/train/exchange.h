@@ -6,6 +6,21 @@
 
 namespace tsrun {
 
+/// What the ranks have exchanged in a run that this one may have to start again, as when its GPU
+/// fails. The others do not go back, so it must not ask them twice.
+class ExchangeLog {
+ public:
+  void begin_run(bool may_start_again);
+  void start_again() { replayed_ = 0; }
+  /// Calls `meet`, unless this run has been here before.
+  Tensor exchange(const std::function<Tensor()>& meet);
+
+ private:
+  bool is_recording_ = false;
+  std::vector<Tensor> results_;
+  std::size_t replayed_ = 0;
+};
+
 /// Emits what turns one Holding of a value into another. The ranks have consecutive rows of a
 /// batch, and as nearly equal numbers of them as can be.
 ///
@@ -13,7 +28,7 @@ namespace tsrun {
 class Exchange {
  public:
   /// There must be at least as many rows as ranks.
-  Exchange(Ranks& ranks, std::int64_t rows);
+  Exchange(Ranks& ranks, ExchangeLog& log, std::int64_t rows);
 
   std::int64_t rows() const { return rows_; }
   /// What this rank has of a value of that shape.
@@ -32,6 +47,7 @@ class Exchange {
                         std::int64_t occasion) const;
 
   Ranks& ranks_;
+  ExchangeLog& log_;
   std::int64_t rows_;
   std::int64_t first_;  ///< Of this rank's rows.
   std::int64_t count_;
