@@ -196,7 +196,7 @@ bool RegionBuilder::try_view(ValueId value, const Wanted& wanted, bool is_exclus
 bool RegionBuilder::is_better_stored(ValueId value, const Wanted& wanted) const {
   constexpr int most_steps = 16;
   const DType dtype = program_[value].type.dtype;
-  const bool may_become_core = allow_core_ && core_ < 0 && wanted.requests.size() == 1;
+  const bool may_become_core = allow_core_ && core_ < 0 && is_used_in_place(value, wanted);
   if (may_become_core || value == kernel_.output || !(is_byte(dtype) || is_half(dtype)))
     return false;
   for (int step = 0; step < most_steps && (step == 0 || state_.uses[value] == 1) &&
@@ -232,7 +232,11 @@ bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
   const double repeats = instruction.type.count() == 1 || is_per_row
                              ? 0
                              : points * static_cast<double>(wanted.requests.size()) - count;
-  const double waste = waste_ + std::max(repeats, 0.0) * info_of(map->function).cost;
+  // Off the host, a kernel has time for a cast while it waits for memory.
+  const bool is_free =
+      map->function == Scalar::Cast && !state_.is_on_host(value) && wanted.requests.size() == 1;
+  const double waste =
+      waste_ + (is_free ? 0 : std::max(repeats, 0.0) * info_of(map->function).cost);
   if (waste > std::max(free_waste, free_waste_per_point * points)) return false;
   waste_ = waste;
 
@@ -250,17 +254,19 @@ bool RegionBuilder::try_map(ValueId value, const Wanted& wanted) {
   return true;
 }
 
+/// Whether each element is used once, at the place where it is made.
+bool RegionBuilder::is_used_in_place(ValueId value, const Wanted& wanted) const {
+  return wanted.requests.size() == 1 && space_.count() == program_[value].type.count() &&
+         space_.is_row_major(space_.layouts[requests_[wanted.requests[0]].layout]);
+}
+
 bool RegionBuilder::try_core(ValueId value, const Wanted& wanted) {
   const Instruction& instruction = program_[value];
   const bool is_product = instruction.as<prim::MatMul>() != nullptr;
   if (!allow_core_ || core_ >= 0 || (!is_product && instruction.as<prim::Reduce>() == nullptr)) {
     return false;
   }
-  // Each result must be used once, at the place where it is made.
-  if (wanted.requests.size() != 1 || space_.count() != instruction.type.count() ||
-      !space_.is_row_major(space_.layouts[requests_[wanted.requests[0]].layout])) {
-    return false;
-  }
+  if (!is_used_in_place(value, wanted)) return false;
   const std::optional<WindowMatch> windows =
       is_product ? std::nullopt : match_window_reduction(state_, value, kernel_.output);
   if (is_product || windows) {

@@ -81,6 +81,7 @@ class RegionBuilder {
   bool try_view(ValueId value, const Wanted& wanted, bool is_exclusive);
   bool try_map(ValueId value, const Wanted& wanted);
   bool is_better_stored(ValueId value, const Wanted& wanted) const;
+  bool is_used_in_place(ValueId value, const Wanted& wanted) const;
   bool try_core(ValueId value, const Wanted& wanted);
   bool try_row_reduction(ValueId value, const Wanted& wanted);
   bool is_once_per_row(ValueId value, const Wanted& wanted) const;
