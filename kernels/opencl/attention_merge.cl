@@ -2,8 +2,8 @@
 // each query and chunk the scratch buffer has VALUE_DEPTH sums, their weights' total and the largest score.
 
 kernel void NAME(PARAMETERS) {
-  const INDEX i = get_global_id(0);
-  if (i >= COUNT) return;
+  // In a large program, Intel's CPU runtime lets the spare items past an early return.
+  const INDEX i = min((INDEX)get_global_id(0), (INDEX)(COUNT - 1));
   const INDEX row = i / VALUE_DEPTH;
   const uint column = i % VALUE_DEPTH;
   global const float* const first = (global const float*)scratch + row * SPLITS * (VALUE_DEPTH + 2);
@@ -17,5 +17,5 @@ kernel void NAME(PARAMETERS) {
     sum = fma(chunk[column], decay, sum);
     total = fma(chunk[VALUE_DEPTH], decay, total);
   }
-  FINISH(row / QUERIES, row % QUERIES, column, sum, total);
+  if (i == get_global_id(0)) FINISH(row / QUERIES, row % QUERIES, column, sum, total);
 }

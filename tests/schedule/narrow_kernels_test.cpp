@@ -151,6 +151,7 @@ TEST_CASE("attention is one kernel, with shared heads and however it is written"
 
 TEST_CASE("attention takes one query past many keys, and any depths") {
   check_kernels("attention(long[:, :1], long, long, bias=long[0, :, 0])", "attention");
+  check_kernels("attention(long[:, :1], long, long, is_causal=true)", "attention");
   check_kernels("attention(x[None, :5, :37], x[None, :, 1:38], x[None], softcap=2)", "attention");
 }
 

@@ -261,10 +261,10 @@ class AttentionWriter {
     writer_.set_output(kernel_.result_dtype);
     writer_.reaches(
         {joined(kernel_.batch, {kernel_.queries, kernel_.value_depth}), {kernel_.result}});
-    const std::string is_cleared = op.zeroes_nan_weights ? "!(total > 0)"
-                                   : op.zeroes_blind_queries
-                                       ? "total == 0"
-                                       : cat(writer_.index(kernel_.keys), " == 0");
+    const std::string is_cleared = cat(writer_.index(kernel_.keys), " == 0",
+                                       op.zeroes_nan_weights     ? " || !(total > 0)"
+                                       : op.zeroes_blind_queries ? " || total == 0"
+                                                                 : "");
     return writer_.add_function(
         "void", "finish", "INDEX batch, INDEX query, uint column, float sum, float total",
         cat(coordinates_with("query", "column"), "  const float value = ", is_cleared,
