@@ -19,7 +19,8 @@ bool is_on_platform(const DeviceInfo& device, const std::string& wanted) {
 }  // namespace
 
 DeviceCatalog::DeviceCatalog(DeviceOptions options, Finder find_others)
-    : options_(options), find_others_(find_others != nullptr ? find_others : find_opencl_devices) {
+    : options_(std::move(options)),
+      find_others_(find_others != nullptr ? find_others : find_opencl_devices) {
   devices_.push_back(make_cpu_device(options_));
 }
 

@@ -11,7 +11,7 @@ namespace tsrun {
 /// the weights.
 struct Context {
   explicit Context(DeviceOptions options = {}, DeviceCatalog::Finder find_others = nullptr)
-      : devices(options, find_others) {}
+      : devices(std::move(options), find_others) {}
 
   DeviceCatalog devices;
   WeightStore weights;
