@@ -1,27 +1,11 @@
 #include <bit>
 
+#include "backends/opencl/attention_tiling.h"
 #include "backends/opencl/matmul_operand.h"
 #include "core/text.h"
 
 namespace tsrun::opencl {
 namespace {
-
-/// How the work-groups of kernels/opencl/attention*.cl share an attention.
-struct AttentionTiling {
-  DType dtype;  ///< Of the slabs. A 16-bit float is for the tensor cores.
-  std::int64_t queries;
-  std::int64_t keys;
-  std::int64_t rows;  ///< Of the grid of items.
-  std::int64_t lanes;
-  std::int64_t depth;  ///< Padded, as is the next.
-  std::int64_t value_depth;
-
-  std::int64_t items() const { return rows * lanes; }
-  /// The floats of attention.cl.
-  std::int64_t plain_room() const {
-    return queries * (depth + 4 + keys + 1 + lanes) + keys * (std::max(depth, value_depth) + 4);
-  }
-};
 
 std::string float_literal(double value) {
   return literal(DType::Float32, std::bit_cast<std::uint32_t>(static_cast<float>(value)));
@@ -40,15 +24,18 @@ class AttentionWriter {
   void write() {
     constexpr std::int64_t most_alone = 4;
     const bool has_few_queries = arguments_.holds(kernel_.queries <= most_alone);
-    const std::optional<AttentionTiling> for_halves =
-        has_few_queries ? std::nullopt : tensor_tiling();
-    const AttentionTiling tiling = for_halves.value_or(plain_tiling(has_few_queries));
-    writer_.set_tiled(for_halves.has_value());
+    const auto is_sent = [&](const MatMulOperand* operand) {
+      return operand->dtype() == kernel_.result_dtype && operand->has_runs_of(8);
+    };
+    const AttentionTiling tiling =
+        choose_tiling(kernel_, writer_.limits(), has_few_queries,
+                      std::ranges::all_of(std::array{&query_, &key_, &values_}, is_sent));
+    writer_.set_tiled(is_half(tiling.dtype));
     writer_.needs().dtypes.insert(DType::Float32);
     KernelWriter::Macros macros = common_macros(tiling);
     macros += operand_macros(tiling);
     const Dim tiles = element_count(kernel_.batch) * divide_up(kernel_.queries, tiling.queries);
-    if (for_halves) {
+    if (is_half(tiling.dtype)) {
       macros += {{"MMA", cat("MMA_", tiling.dtype)}, {"PACK", cat("PACK_", tiling.dtype)}};
       return writer_.add_pass("attention_halves", macros, tiles, tiling.items());
     }
@@ -56,49 +43,6 @@ class AttentionWriter {
   }
 
  private:
-  static std::int64_t padded(Dim size, std::int64_t unit) {
-    return divide_up(size.fixed(), unit) * unit;
-  }
-
-  std::optional<AttentionTiling> tensor_tiling() const {
-    constexpr std::int64_t deepest = 128;  // Any more would not stay in registers.
-    const DType dtype = kernel_.result_dtype;
-    const auto is_sent = [&](const MatMulOperand* operand) {
-      return operand->dtype() == dtype && operand->has_runs_of(8);
-    };
-    const std::int64_t depth = padded(kernel_.depth, 16);
-    const std::int64_t value_depth = padded(kernel_.value_depth, 16);
-    const AttentionTiling tiling = {
-        dtype, 64, depth + value_depth <= deepest ? 64 : 32, 32, 4, depth, value_depth};
-    const bool suits = writer_.limits().tensor_cores != TensorCores::Off && is_half(dtype) &&
-                       std::max(depth, value_depth) <= deepest &&
-                       tiling.items() <= writer_.group_size() &&
-                       std::ranges::all_of(std::array{&query_, &key_, &values_}, is_sent);
-    return suits ? std::optional(tiling) : std::nullopt;
-  }
-
-  /// With few queries, each has a group to itself.
-  AttentionTiling plain_tiling(bool has_few_queries) const {
-    const std::int64_t group = std::min<std::int64_t>(writer_.group_size(), 128);
-    const std::int64_t lanes = std::min<std::int64_t>(has_few_queries ? 64 : 8, group);
-    const std::int64_t rows = has_few_queries ? 1 : group / lanes;
-    AttentionTiling tiling = {
-        DType::Float32, has_few_queries ? 1 : 4 * rows, std::max<std::int64_t>(32, lanes), rows,
-        lanes,          padded(kernel_.depth, 4)};
-    for (;;) {
-      tiling.value_depth = padded(kernel_.value_depth, std::max<std::int64_t>(tiling.lanes, 4));
-      constexpr std::int64_t most_sums = 64;
-      const std::int64_t sums = tiling.queries * tiling.value_depth / tiling.items();
-      const bool fits =
-          4 * tiling.plain_room() <= std::min<std::int64_t>(writer_.limits().local_bytes, 48 << 10);
-      if (tiling.keys <= 4 || (fits && (sums <= most_sums || tiling.queries == tiling.rows)))
-        return tiling;
-      (!fits && tiling.keys >= tiling.queries ? tiling.keys : tiling.queries) /= 2;
-      tiling.rows = std::min(tiling.rows, tiling.queries);
-      tiling.lanes = std::min(tiling.lanes, tiling.keys);
-    }
-  }
-
   /// Enough to fill the device, if that is worth a second launch.
   Dim splits_for(const AttentionTiling& tiling, Dim tiles) {
     const Dim blocks = divide_up(kernel_.keys, tiling.keys);

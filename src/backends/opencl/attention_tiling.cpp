@@ -1,0 +1,72 @@
+#include "backends/opencl/attention_tiling.h"
+
+#include <bit>
+
+namespace tsrun::opencl {
+namespace {
+
+constexpr std::int64_t usual_items = 128;
+
+std::int64_t padded_depth(Dim size, std::int64_t unit) {
+  return divide_up(size.fixed(), unit) * unit;
+}
+
+std::optional<AttentionTiling> tensor_tiling(const AttentionKernel& kernel, const Limits& limits) {
+  constexpr std::int64_t deepest = 128;  // Any more would not stay in registers.
+  const std::int64_t depth = padded_depth(kernel.depth, 16);
+  const std::int64_t value_depth = padded_depth(kernel.value_depth, 16);
+  if (limits.tensor_cores == TensorCores::Off || !is_half(kernel.result_dtype) ||
+      std::max(depth, value_depth) > deepest || limits.work_group_size < usual_items)
+    return std::nullopt;
+  return AttentionTiling{.dtype = kernel.result_dtype,
+                         .queries = 64,
+                         .keys = depth + value_depth <= deepest ? 64 : 32,
+                         .rows = 32,
+                         .lanes = 4,
+                         .depth = depth,
+                         .value_depth = value_depth};
+}
+
+/// Whether the local arrays of attention.cl leave room for other groups.
+bool fits_local_memory(const AttentionTiling& tiling, const Limits& limits) {
+  const std::int64_t floats = tiling.queries * (tiling.depth + 4 + tiling.keys + 1 + tiling.lanes) +
+                              tiling.keys * (std::max(tiling.depth, tiling.value_depth) + 4);
+  return 4 * floats <= std::min<std::int64_t>(limits.local_bytes, 48 << 10);
+}
+
+/// Halves the tile until it fits into local memory, and its sums into registers.
+AttentionTiling plain_tiling(const AttentionKernel& kernel, const Limits& limits,
+                             bool has_few_queries) {
+  constexpr std::int64_t most_sums = 64;
+  const auto group = static_cast<std::int64_t>(
+      std::bit_floor<std::uint64_t>(std::min(limits.work_group_size, usual_items)));
+  const std::int64_t lanes = std::min<std::int64_t>(has_few_queries ? 64 : 8, group);
+  const std::int64_t rows = has_few_queries ? 1 : group / lanes;
+  AttentionTiling tiling = {.dtype = DType::Float32,
+                            .queries = has_few_queries ? 1 : 4 * rows,
+                            .keys = std::max<std::int64_t>(32, lanes),
+                            .rows = rows,
+                            .lanes = lanes,
+                            .depth = padded_depth(kernel.depth, 4)};
+  while (true) {
+    tiling.value_depth = padded_depth(kernel.value_depth, std::max<std::int64_t>(tiling.lanes, 4));
+    const bool fits = fits_local_memory(tiling, limits);
+    const bool has_few_sums = tiling.queries * tiling.value_depth <= most_sums * tiling.items() ||
+                              tiling.queries == tiling.rows;
+    if (tiling.keys <= 4 || (fits && has_few_sums)) return tiling;
+    (!fits && tiling.keys >= tiling.queries ? tiling.keys : tiling.queries) /= 2;
+    tiling.rows = std::min(tiling.rows, tiling.queries);
+    tiling.lanes = std::min(tiling.lanes, tiling.keys);
+  }
+}
+
+}  // namespace
+
+AttentionTiling choose_tiling(const AttentionKernel& kernel, const Limits& limits,
+                              bool has_few_queries, bool can_send) {
+  const std::optional<AttentionTiling> for_halves =
+      can_send && !has_few_queries ? tensor_tiling(kernel, limits) : std::nullopt;
+  return for_halves ? *for_halves : plain_tiling(kernel, limits, has_few_queries);
+}
+
+}  // namespace tsrun::opencl
