@@ -22,7 +22,7 @@ struct Scaled {
   }
   [[gnu::always_inline]] static Ints code_at(const std::byte* codes, int depth) {
     const auto words =
-        bits_as<Words>(load_words(codes + (Bits == 8 ? depth / 4 * vector_bytes : 0)));
+        bits_as<Words>(load_as<Ints>(codes + (Bits == 8 ? depth / 4 * vector_bytes : 0)));
     const int shift = depth % 4 * 8 + (Bits == 4 ? depth / 4 * 4 : 0);
     return bits_as<Ints>(words >> shift & ((1 << Bits) - 1));
   }

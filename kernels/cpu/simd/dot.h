@@ -107,8 +107,7 @@ inline void fetch_results(const PanelProduct& product, std::int64_t row, std::in
 
 /// Where the sums of a panel of integers start from.
 inline Ints initial_sums(const std::byte* panel, std::int32_t left_zero) {
-  return bits_as<Ints>(load(reinterpret_cast<const std::uint32_t*>(panel)) *
-                       static_cast<std::uint32_t>(-left_zero));
+  return bits_as<Ints>(load_as<Words>(panel) * static_cast<std::uint32_t>(-left_zero));
 }
 
 }  // namespace tsrun::cpu::TSRUN_ISA

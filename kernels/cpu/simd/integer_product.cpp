@@ -43,7 +43,7 @@ class Tile {
 #pragma GCC unroll 32
     for (int i = 0; i < Rows * Panels; ++i)
       sums_[i] = dot_bytes(sums_[i], splat_word(left + i / Panels * left_stride_),
-                           load_words(right + i % Panels * panel_bytes_));
+                           load_as<Ints>(right + i % Panels * panel_bytes_));
   }
 
   /// Eight depths.
@@ -55,8 +55,8 @@ class Tile {
       const std::byte* row = left + i / Panels * left_stride_;
       const std::byte* codes = right + i % Panels * panel_bytes_;
       const Shorts four =
-          dot_with_codes<SignedCodes>(splat_word(row), load_words(codes)) +
-          dot_with_codes<SignedCodes>(splat_word(row + 4), load_words(codes + vector_bytes));
+          dot_with_codes<SignedCodes>(splat_word(row), load_as<Ints>(codes)) +
+          dot_with_codes<SignedCodes>(splat_word(row + 4), load_as<Ints>(codes + vector_bytes));
       sums_[i] = plus(sums_[i], dot_pairs(four, weight));
       settle(sums_[i]);
     }
@@ -163,7 +163,7 @@ std::int32_t sum_left(const std::uint8_t* in, std::int64_t count, int offset) {
   const Ints flipped = splat(offset != 0 ? static_cast<std::int32_t>(0x80808080) : 0);
   Ints sums{};
   for (; count >= vector_bytes; count -= vector_bytes, in += vector_bytes) {
-    const Ints bytes = load_words(reinterpret_cast<const std::byte*>(in)) ^ flipped;
+    const Ints bytes = load_as<Ints>(in) ^ flipped;
     sums += dot_pairs(dot_byte_pairs(bytes, splat(0x01010101)), splat<std::int16_t>(1));
   }
   std::uint32_t sum = across_lanes(bits_as<Words>(sums), [](auto a, auto b) { return a + b; });

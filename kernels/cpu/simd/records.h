@@ -7,19 +7,13 @@
 
 namespace tsrun::cpu::TSRUN_ISA {
 
-inline Floats scales_of(const std::byte* record) {
-  return load(reinterpret_cast<const float*>(record));
-}
+inline Floats scales_of(const std::byte* record) { return load_as<Floats>(record); }
 
 inline Floats zeros_of(const std::byte* record, const PanelFormat& format) {
   const std::byte* zeros = record + format.zeros_offset();
   if (format.zero_bytes == 0) return splat(format.zero);
   return format.zero_bytes == 1 ? load_floats(reinterpret_cast<const std::uint8_t*>(zeros))
-                                : load(reinterpret_cast<const float*>(zeros));
-}
-
-inline Ints load_words(const std::byte* from) {
-  return load(reinterpret_cast<const std::int32_t*>(from));
+                                : load_as<Floats>(zeros);
 }
 
 /// How far ahead a loop that reads each weight once must ask for it, to keep memory busy.

@@ -43,8 +43,8 @@ struct FourBits {
   explicit FourBits(const std::byte* from) {
 #pragma GCC unroll 4
     for (int i = 0; i < words / 2; ++i) {
-      codes.at[2 * i] = low_halves(load_words(from + i * vector_bytes));
-      codes.at[2 * i + 1] = high_halves(load_words(from + i * vector_bytes));
+      codes.at[2 * i] = low_halves(load_as<Ints>(from + i * vector_bytes));
+      codes.at[2 * i + 1] = high_halves(load_as<Ints>(from + i * vector_bytes));
     }
   }
   Ints dot(const RoundedGroup& left) const { return codes.dot(left); }
@@ -59,7 +59,7 @@ struct EightBits {
   explicit EightBits(const std::byte* from) {
 #pragma GCC unroll 8
     for (int i = 0; i < words; ++i) {
-      const Ints codes = load_words(from + i * vector_bytes);
+      const Ints codes = load_as<Ints>(from + i * vector_bytes);
       low.at[i] = is_whole ? codes : low_halves(codes);
       high.at[i] = high_halves(codes);
     }

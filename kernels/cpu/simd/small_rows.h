@@ -218,7 +218,7 @@ template <bool SignedCodes, int Panels>
 #pragma GCC unroll 8
     for (int p = 0; p < Panels; ++p, sums += lanes<float>)
       store(sums, plus(load(sums), dot_pairs(dot_with_codes<SignedCodes>(
-                                                 picks, load_words(words + p * panel_bytes)),
+                                                 picks, load_as<Ints>(words + p * panel_bytes)),
                                              value)));
   }
 }

@@ -67,6 +67,14 @@ inline Vector<T, Bytes> load(const T* from) {
   return v;
 }
 
+/// From bytes that need not be aligned for any wider type.
+template <class V>
+inline V load_as(const void* from) {
+  V v;
+  __builtin_memcpy(&v, from, sizeof(V));
+  return v;
+}
+
 template <class V>
 inline void store(void* to, V v) {
   __builtin_memcpy(to, &v, sizeof(V));
