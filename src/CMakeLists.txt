@@ -28,7 +28,7 @@ target_compile_options(tsrun_library PRIVATE ${light_optimization})
 foreach(target tsrun_engine tsrun_library)
   target_include_directories(${target} SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR}
     ${PROTOZERO_INCLUDE_DIR})
-  target_link_libraries(${target} PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_link_libraries(${target} PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::RE2)
   target_compile_definitions(${target} PRIVATE TSRUN_VERSION="${PROJECT_VERSION}")
   # The counters that guide the fuzzer. The kernels have none: it learns little from their loops.
   target_compile_options(${target} PRIVATE $<$<BOOL:${TSRUN_FUZZ}>:-fsanitize=fuzzer-no-link>)
@@ -39,14 +39,15 @@ bundle_sources(tsrun_engine
        system+core io+io/text+io/images
   APART ../grammar/protobuf_text.cpp)
 bundle_sources(tsrun_library
-  JOIN formats/export+formats/precision formats/onnx+formats/onnx/microsoft ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate
+  JOIN formats/export+formats/precision formats/onnx+formats/onnx/microsoft+formats/onnx/ml
+       ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate
        tools/diff+tools/test)
 target_sources(tsrun_library PRIVATE
   $<TARGET_OBJECTS:tsrun_engine> ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 target_link_libraries(tsrun_library
   PUBLIC tsrun_cpu_kernels Threads::Threads
   PRIVATE ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY} ${EXIF_LIBRARY} ${ZLIB_LIBRARY}
-          ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
+          ${UTF8PROC_LIBRARY} PkgConfig::RE2 ${CMAKE_DL_LIBS})
 
 # What a program that runs commands links. The sanitizers bring an `operator new` of their own.
 add_library(tsrun_program INTERFACE)

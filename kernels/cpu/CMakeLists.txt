@@ -1,7 +1,7 @@
 add_library(tsrun_cpu_kernels STATIC
-  attention.cpp combine.cpp integer_winograd.cpp isa.cpp loops.cpp matmul.cpp matmul_plan.cpp
-  panel_packing.cpp
-  stored_arithmetic.cpp stored_matmul.cpp thread_pool.cpp winograd.cpp)
+  attention.cpp combine.cpp forest_tops.cpp integer_winograd.cpp isa.cpp loops.cpp matmul.cpp
+  matmul_plan.cpp panel_packing.cpp stored_arithmetic.cpp stored_matmul.cpp thread_pool.cpp
+  winograd.cpp)
 set_source_files_properties(combine.cpp PROPERTIES COMPILE_OPTIONS ${kernel_optimization})
 bundle_sources(tsrun_cpu_kernels)
 # The cycle with tsrun_library (for src/core) makes CMake list both archives twice.
@@ -10,8 +10,9 @@ target_link_libraries(tsrun_cpu_kernels PRIVATE tsrun_library Threads::Threads)
 set(dot_sources simd/integer_product.cpp simd/rounded_product.cpp)
 set(all_sources ${dot_sources}
   simd/attention.cpp simd/cast.cpp simd/chain.cpp simd/copy.cpp simd/decode.cpp simd/depthwise.cpp
-  simd/integer_winograd.cpp simd/kernel_set.cpp simd/map.cpp simd/math.cpp simd/multiply.cpp
-  simd/reduce.cpp simd/requantize.cpp simd/softmax.cpp simd/windows.cpp simd/winograd.cpp)
+  simd/forest.cpp simd/integer_winograd.cpp simd/kernel_set.cpp simd/map.cpp simd/math.cpp
+  simd/multiply.cpp simd/reduce.cpp simd/requantize.cpp simd/softmax.cpp simd/windows.cpp
+  simd/winograd.cpp)
 
 # Compiles `sources` into the namespace tsrun::cpu::<name>, with the flags that follow them.
 function(add_instruction_set name vector_bytes sources)

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/cpu/float_loops.h"
+#include "kernels/cpu/forest_task.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/panels.h"
 
@@ -55,6 +56,7 @@ struct KernelSet {
   const MultiplyKernels* (*find_multiply_kernels)(DType dtype);
   DecodeKernels decode_kernels;
   FloatLoops float_loops;
+  ForestLoops forest_loops;
 };
 
 /// Those of current_isa().

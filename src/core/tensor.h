@@ -95,6 +95,9 @@ Tensor row_of(const Tensor& tensor, std::int64_t row);
 /// Whether two tensors have the same type and the same bits.
 bool identical(const Tensor& a, const Tensor& b);
 
+/// A vector that says what each place along a tensor's last axis stands for. Null if nothing does.
+using Labels = std::shared_ptr<const Tensor>;
+
 struct NamedTensor {
   std::string name;
   Tensor tensor;

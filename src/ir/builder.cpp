@@ -23,7 +23,7 @@ std::size_t hash_with_inputs(const Instruction& instruction) {
 bool is_costly(const Instruction& instruction) {
   return instruction.as<prim::MatMul>() != nullptr || instruction.as<prim::Sort>() != nullptr ||
          instruction.as<prim::Choose>() != nullptr || instruction.as<prim::Host>() != nullptr ||
-         instruction.as<prim::Result>() != nullptr;
+         instruction.as<prim::Result>() != nullptr || instruction.as<prim::Trees>() != nullptr;
 }
 
 }  // namespace

@@ -3,6 +3,10 @@
 #include "ir/builder.h"
 #include "ir/composites/attention.h"
 #include "ir/composites/convolution.h"
+#include "ir/composites/coupling.h"
+#include "ir/composites/forest.h"
+#include "ir/composites/lookup.h"
+#include "ir/composites/ngrams.h"
 #include "ir/composites/non_zero.h"
 #include "ir/composites/norm.h"
 #include "ir/composites/pooling.h"
@@ -10,6 +14,7 @@
 #include "ir/composites/recurrence.h"
 #include "ir/composites/resize.h"
 #include "ir/composites/softmax.h"
+#include "ir/composites/text.h"
 
 // Ops that are larger than a primitive, and that a device or a file format may have as a whole. A
 // program holds their decompositions, and notes in Program::composites what those come to.
@@ -28,7 +33,9 @@ struct CompositeOp {
   OneComposite<composite::Convolution, composite::TransposedConvolution, composite::Pooling,
                composite::Softmax, composite::Norm, composite::Attention, composite::Recurrence,
                composite::Resize, composite::NonZero, composite::Quantize, composite::Dequantize,
-               composite::Unpack>
+               composite::Unpack, composite::TreeEnsemble, composite::PairwiseCoupling,
+               composite::Lookup, composite::LetterCase, composite::FullMatch,
+               composite::TextPieces, composite::NGramCounts>
       attributes;
 
   template <class C>

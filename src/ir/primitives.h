@@ -28,6 +28,7 @@
 #include "ir/primitives/slice.h"
 #include "ir/primitives/sort.h"
 #include "ir/primitives/transpose.h"
+#include "ir/primitives/trees.h"
 #include "ir/primitives/unfold.h"
 
 namespace tsrun {
@@ -42,8 +43,8 @@ using Primitive =
     OneOf<prim::Input, prim::Placeholder, prim::Mark, prim::Constant, prim::Size, prim::Bind,
           prim::Check, prim::Iota, prim::Map, prim::Reshape, prim::Transpose, prim::Broadcast,
           prim::Slice, prim::Assemble, prim::Gather, prim::Scatter, prim::Unfold, prim::Fold,
-          prim::Accumulate, prim::Sort, prim::Reduce, prim::MatMul, prim::Choose, prim::Group,
-          prim::Host, prim::Loop, prim::Result>;
+          prim::Accumulate, prim::Sort, prim::Trees, prim::Reduce, prim::MatMul, prim::Choose,
+          prim::Group, prim::Host, prim::Loop, prim::Result>;
 
 /// Lets std::visit take a list of lambdas.
 template <class... Lambdas>

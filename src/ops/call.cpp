@@ -120,6 +120,12 @@ std::vector<Value> Call::tensors(std::string_view name) const {
   return values;
 }
 
+Tensor Call::table(std::string_view name, std::optional<DType> usual) const {
+  const std::optional<Literal> literal = as_literal(datum(name));
+  if (literal && usual && takes_dtype(*literal, *usual)) return convert(*literal, *usual);
+  return builder_.read(tensor(name));
+}
+
 Value Call::number_as(std::string_view name, DType dtype) const {
   const std::optional<DType> stated = stated_dtype(datum(name));
   if (stated == DType::String) throw error(name, "must be a number, not string");

@@ -23,6 +23,8 @@ class Call {
   /// The same, refusing a scalar.
   Value tensor_with_axis(std::string_view name) const;
   std::vector<Value> tensors(std::string_view name) const;
+  /// The elements of a table, now. A literal takes the `usual` dtype if it can.
+  Tensor table(std::string_view name, std::optional<DType> usual = {}) const;
   /// In that dtype, which a literal takes and any other number is cast to.
   Value number_as(std::string_view name, DType dtype) const;
   /// The number of a variable in the context's State.

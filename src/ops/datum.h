@@ -52,6 +52,7 @@ struct Datum {
   OriginId origin = -1;  ///< The named constant that a literal is, if any.
   int number = -1;
   std::vector<Datum> items;
+  Labels labels;  ///< Of a value that zip_map gave.
   Span span;
 };
 

@@ -86,6 +86,10 @@ namespace params {
 inline Param tensor(std::string_view name, DTypeSet accepts = dtypes::any) {
   return {name, Param::Kind::Tensor, accepts};
 }
+/// A tensor whose elements are read while lowering.
+inline Param table(std::string_view name, DTypeSet accepts = dtypes::any) {
+  return tensor(name, accepts).apart();
+}
 inline Param tensors(std::string_view name, DTypeSet accepts = dtypes::any) {
   return {name, Param::Kind::Tensors, accepts};
 }

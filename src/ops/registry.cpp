@@ -63,6 +63,9 @@ const Registry& registry() {
     fill("Images", add_interpolation_ops);
     fill("Images", add_vision_ops);
     fill("Strings", add_string_ops);
+    fill("Features and labels", add_encoding_ops);
+    fill("Trees and support vectors", add_tree_ops);
+    fill("Trees and support vectors", add_svm_ops);
     fill("Variables", add_variable_ops);
     fill("Gradients", add_gradient_ops);
     fill("Optimizers", add_optimizer_ops);

@@ -30,6 +30,7 @@ void OutputList::add_one(const std::string& name, const Datum& datum) {
   const ValueId value = to_value(builder_, datum).id();
   builder_.program().outputs.push_back(value);
   names_.push_back(name);
+  labels_.push_back(datum.labels);
 }
 
 }  // namespace tsrun

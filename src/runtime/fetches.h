@@ -31,12 +31,14 @@ class OutputList {
 
   void add(const Fetch& fetch, const Datum& datum);
   const std::vector<std::string>& names() const { return names_; }
+  const std::vector<Labels>& labels() const { return labels_; }
 
  private:
   void add_one(const std::string& name, const Datum& datum);
 
   Builder& builder_;
   std::vector<std::string> names_;
+  std::vector<Labels> labels_;
   std::unordered_set<std::string> taken_;
 };
 

@@ -35,6 +35,7 @@ struct Lowered {
   std::vector<ValueGuard> value_guards;
   std::vector<Condition> size_guards;  ///< Those after the last value guard.
   std::vector<std::string> names;      ///< For each output.
+  std::vector<Labels> labels;          ///< The same.
 
   /// Until a run needs its plan, which then has it.
   Program unplanned;

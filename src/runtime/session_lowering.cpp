@@ -161,6 +161,7 @@ bool Session::lower_fetches(Run& run, Builder& builder, Lowered& lowered) {
   throw_problems(graph_, lowering, std::move(errors), fetched, run.types);
   lowering.commit();
   lowered.names = outputs.names();
+  lowered.labels = outputs.labels();
   return is_whole;
 }
 

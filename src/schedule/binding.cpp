@@ -99,6 +99,10 @@ class Binder {
     return {sort.dtype, at_(sort.rows), at_(sort.length), at_(sort.count), sort.descending};
   }
 
+  BasicTreesKernel<Number> operator()(const TreesKernel& own) const {
+    return {own.op, own.dtype, at_(own.rows), at_(own.columns), own.splits, own.trees, own.packed};
+  }
+
   BasicWork<Number> bind(const Kernel::Work& work) const {
     return std::visit([&](const auto& own) -> BasicWork<Number> { return (*this)(own); }, work);
   }

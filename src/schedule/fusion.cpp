@@ -44,6 +44,21 @@ GatherKernel gather_kernel(FusionState& state, Kernel& kernel) {
           .origin = instruction.origin};
 }
 
+TreesKernel trees_kernel(FusionState& state, Kernel& kernel) {
+  const Instruction& instruction = state.program[kernel.output];
+  for (const ValueId input : instruction.inputs) kernel.inputs.push_back(state.store(input));
+  const auto shape = [&](prim::Trees::Input input) {
+    return state.program[instruction.inputs[input]].type.shape;
+  };
+  return {.op = *instruction.as<prim::Trees>(),
+          .dtype = instruction.type.dtype,
+          .rows = shape(prim::Trees::Features)[0],
+          .columns = shape(prim::Trees::Features)[1],
+          .splits = shape(prim::Trees::Splits)[0].fixed(),
+          .trees = shape(prim::Trees::Roots)[0].fixed(),
+          .packed = std::make_shared<std::shared_ptr<const void>>()};
+}
+
 /// The kernel of a primitive that takes part in no fusion. Empty for any other.
 std::optional<Kernel> lone_kernel(FusionState& state, ValueId value) {
   const Instruction& instruction = state.program[value];
@@ -61,6 +76,8 @@ std::optional<Kernel> lone_kernel(FusionState& state, ValueId value) {
     kernel.work = AccumulateKernel{running->reduction, dtype, shape[0], shape[1], shape[2]};
   } else if (const auto* sort = instruction.as<prim::Sort>()) {
     kernel.work = SortKernel{dtype, shape[0], shape[1], sort->count, sort->descending};
+  } else if (instruction.as<prim::Trees>() != nullptr) {
+    kernel.work = trees_kernel(state, kernel);
   } else {
     return std::nullopt;
   }

@@ -40,6 +40,7 @@ Dim count_points(const Kernel::Work& work) {
                    return running.outer * running.length * running.inner;
                  },
                  [](const SortKernel& sort) { return sort.rows * sort.count; },
+                 [](const TreesKernel& trees) { return trees.rows * trees.op.targets; },
                  [](const AttentionKernel& attention) {
                    return element_count(attention.batch) * attention.queries *
                           attention.value_depth;
@@ -114,7 +115,7 @@ std::string describe(const Kernel& kernel) {
           [&](const ScatterKernel&) { add("scatter"); }, [&](const FoldKernel&) { add("fold"); },
           [&](const AccumulateKernel& running) { add(cat("cum", name_of(running.reduction))); },
           [&](const AttentionKernel&) { add("attention"); },
-          [&](const SortKernel&) { add("sort"); }},
+          [&](const TreesKernel&) { add("trees"); }, [&](const SortKernel&) { add("sort"); }},
       *kernel.work);
   return steps.empty() ? "copy" : join(steps, "+");
 }

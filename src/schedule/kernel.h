@@ -246,12 +246,25 @@ struct BasicSortKernel {
   bool descending;
 };
 
+/// prim::Trees, with the same inputs.
+template <class Size>
+struct BasicTreesKernel {
+  prim::Trees op;
+  DType dtype;
+  Size rows;
+  Size columns;
+  std::int64_t splits;
+  std::int64_t trees;
+  /// Where a device may keep the trees in a form of its own, for its launches at all sizes.
+  std::shared_ptr<std::shared_ptr<const void>> packed;
+};
+
 template <class Size>
 using BasicWork =
     std::variant<BasicMapKernel<Size>, BasicReduceKernel<Size>, BasicMatMulKernel<Size>,
                  BasicWindowKernel<Size>, BasicGatherKernel<Size>, BasicScatterKernel<Size>,
                  BasicFoldKernel<Size>, BasicAccumulateKernel<Size>, BasicSortKernel<Size>,
-                 BasicAttentionKernel<Size>>;
+                 BasicAttentionKernel<Size>, BasicTreesKernel<Size>>;
 
 using Region = BasicRegion<Dim>;
 using MapKernel = BasicMapKernel<Dim>;
@@ -264,6 +277,7 @@ using ScatterKernel = BasicScatterKernel<Dim>;
 using FoldKernel = BasicFoldKernel<Dim>;
 using AccumulateKernel = BasicAccumulateKernel<Dim>;
 using SortKernel = BasicSortKernel<Dim>;
+using TreesKernel = BasicTreesKernel<Dim>;
 
 struct Kernel {
   using Work = BasicWork<Dim>;

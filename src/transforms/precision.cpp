@@ -33,7 +33,7 @@ class Widener {
   Value copy(const Instruction& instruction, std::vector<Value> inputs) {
     Builder& builder = rewriter_.builder();
     const DType written = instruction.type.dtype;
-    if (instruction.as<prim::Host>() != nullptr ||
+    if (instruction.as<prim::Host>() != nullptr || instruction.as<prim::Trees>() != nullptr ||
         (instruction.as<prim::Input>() != nullptr && !is_body_)) {
       std::ranges::transform(instruction.inputs, inputs.begin(),
                              [&](ValueId id) { return as_written(id); });

@@ -20,6 +20,7 @@ constinit const KernelSet kernel_set = {
     find_multiply_kernels,
     {lanes<float>, decode, multiply_row},
     {run_chain, softmax_rows, attend, copy_windows, depthwise, max_pool, winograd_filter,
-     winograd_images, winograd_results}};
+     winograd_images, winograd_results},
+    {vector_bytes, run_float_forest, run_double_forest}};
 
 }  // namespace tsrun::cpu::TSRUN_ISA

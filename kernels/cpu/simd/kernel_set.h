@@ -25,6 +25,10 @@ const MultiplyKernels* find_multiply_kernels(DType dtype);
 void decode(float* out, const PanelProduct& product, std::int64_t first, std::int64_t depth);
 void multiply_row(const PanelProduct& product, std::int64_t depth, std::int64_t chain_depth);
 
+// See ForestLoops.
+void run_float_forest(const ForestTask<float>& task);
+void run_double_forest(const ForestTask<double>& task);
+
 // See FloatLoops.
 void run_chain(const Chain& chain);
 /// Runs a chain that starts from int32 if it is a usual requantisation, and says whether it has.

@@ -22,6 +22,7 @@ using ScatterKernel = BasicScatterKernel<std::int64_t>;
 using FoldKernel = BasicFoldKernel<std::int64_t>;
 using AccumulateKernel = BasicAccumulateKernel<std::int64_t>;
 using SortKernel = BasicSortKernel<std::int64_t>;
+using TreesKernel = BasicTreesKernel<std::int64_t>;
 
 inline Strided strided(const Operand& operand) {
   return {operand.dtype, operand.layout.offset, operand.layout.strides};

@@ -16,5 +16,6 @@ std::unique_ptr<Launch> prepare(const ScatterKernel& kernel, ThreadPool& pool);
 std::unique_ptr<Launch> prepare(const FoldKernel& kernel, ThreadPool& pool);
 std::unique_ptr<Launch> prepare(const AccumulateKernel& kernel, ThreadPool& pool);
 std::unique_ptr<Launch> prepare(const SortKernel& kernel, ThreadPool& pool);
+std::unique_ptr<Launch> prepare(const TreesKernel& kernel, ThreadPool& pool);
 
 }  // namespace tsrun::cpu

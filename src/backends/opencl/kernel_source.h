@@ -113,5 +113,6 @@ void write(const ScatterKernel& kernel, KernelWriter& writer);
 void write(const FoldKernel& kernel, KernelWriter& writer);
 void write(const AccumulateKernel& kernel, KernelWriter& writer);
 void write(const SortKernel& kernel, KernelWriter& writer);
+void write(const TreesKernel& kernel, KernelWriter& writer);
 
 }  // namespace tsrun::opencl

@@ -61,7 +61,9 @@ class FormulaLowering {
   }
 
   Formula run(const std::vector<Fetch>& fetches) {
-    Formula formula{.outputs = lower_outputs(fetches), .advice = advice_for(open_)};
+    const OutputList outputs = lower_outputs(fetches);
+    Formula formula{
+        .outputs = outputs.names(), .labels = outputs.labels(), .advice = advice_for(open_)};
     lowering_.commit();
     const Program& program = builder_.program();
     if (!program.kept.empty()) {
@@ -106,7 +108,7 @@ class FormulaLowering {
         .hint(advice_for(used));
   }
 
-  std::vector<std::string> lower_outputs(const std::vector<Fetch>& fetches) {
+  OutputList lower_outputs(const std::vector<Fetch>& fetches) {
     OutputList outputs(builder_);
     std::optional<Error> missing;
     for (const Fetch& fetch : fetches) {
@@ -121,7 +123,7 @@ class FormulaLowering {
     }
     throw_problems();
     if (missing) throw Error(*missing);
-    return outputs.names();
+    return outputs;
   }
 
   Error why_missing(const Origin& origin) const {

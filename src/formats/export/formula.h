@@ -17,6 +17,7 @@ struct Formula {
   Program program;                      ///< Without effects.
   std::map<std::size_t, Input> inputs;  ///< By the index of their prim::Input.
   std::vector<std::string> outputs;
+  std::vector<Labels> labels;            ///< For each output.
   std::vector<std::string> assertions;   ///< The nodes whose checks are left out.
   std::vector<std::string> fixed_flags;  ///< The inputs that have taken their defaults.
   std::string advice;                    ///< How to fix the open dimensions.

@@ -8,7 +8,22 @@ namespace {
 std::string key_of(const Attribute& value) {
   return std::visit(Overloaded{[](Scope scope) { return cat(static_cast<int>(scope)); },
                                [](float number) { return cat(static_cast<double>(number)); },
-                               [](const Strings& texts) { return join(texts); },
+                               [](const Strings& texts) {
+                                 std::string key;
+                                 for (const std::string& text : texts)
+                                   key += cat(text.size(), ":", text);
+                                 return key;
+                               },
+                               [](const std::vector<float>& numbers) {
+                                 return std::string(reinterpret_cast<const char*>(numbers.data()),
+                                                    numbers.size() * sizeof(float));
+                               },
+                               [](const Tensor& numbers) {
+                                 return cat(
+                                     numbers.type(),
+                                     std::string_view(reinterpret_cast<const char*>(numbers.data()),
+                                                      numbers.bytes()));
+                               },
                                [](const auto& other) { return cat(other); }},
                     value);
 }

@@ -15,7 +15,8 @@ constexpr Ref absent = -1;  ///< In place of an optional input.
 enum class Scope : std::int32_t {};
 
 using Strings = std::vector<std::string>;
-using Attribute = std::variant<std::int64_t, bool, float, std::string, Ints, Strings, DType, Scope>;
+using Attribute = std::variant<std::int64_t, bool, float, std::string, Ints, Strings, DType, Scope,
+                               std::vector<float>, Tensor>;
 using Attributes = std::map<std::string, Attribute>;
 
 /// A graph of another format's ops, before it is written down.
@@ -42,6 +43,7 @@ class Net {
     std::string name;
     Ref value;
     DeclaredType type;
+    Labels labels;
   };
 
   explicit Net(std::string model) : name(std::move(model)) {}

@@ -132,6 +132,7 @@ Steps::Held Steps::add_primitive(std::span<const ValueId> later) {
         throw Unsupported{cat("the format has no op for ", p.label),
                           follows_from_sizes(program_, id_)};
       },
+      [&](const prim::Trees&) -> Held { throw Unsupported{"the format has no decision trees"}; },
       [&](const prim::Group&) -> Held { throw Unsupported{"it has effects, and no value"}; },
       [&]<class P>(const P& p) -> Held {
         if constexpr (std::same_as<P, prim::Constant> || std::same_as<P, prim::Mark> ||

@@ -104,6 +104,9 @@ class Target {
   /// The result has the composite's shape.
   virtual Ref write(const Composite& composite, const Arguments& in, Arrays& arrays) = 0;
 
+  /// Gives an output its labels, if the format has a way to.
+  virtual void add_labels(Net::Output& /*output*/, const Labels& /*labels*/) {}
+
   using Branch = std::function<Refs()>;
   /// The results of one of the two, of which the other does not run.
   virtual Refs branch(Ref flag, const Branch& yes, const Branch& no) = 0;

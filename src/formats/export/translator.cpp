@@ -53,8 +53,10 @@ void translate(const Formula& formula, Target& target) {
   const Refs results = Steps(writing, needs, supply).write(program.outputs);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const ValueType& type = program[program.outputs[i]].type;
-    target.net().outputs.push_back(
-        {formula.outputs[i], target.convert(results[i], type.dtype), declared(type)});
+    Net::Output output = {formula.outputs[i], target.convert(results[i], type.dtype),
+                          declared(type)};
+    if (formula.labels[i]) target.add_labels(output, formula.labels[i]);
+    target.net().outputs.push_back(std::move(output));
   }
 }
 

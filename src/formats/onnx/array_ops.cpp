@@ -221,24 +221,6 @@ Exprs unique(N n) {
           n.op("unsorted_segment_sum", {n.op("ones_like", {groups}), groups, count})};
 }
 
-Expr normalize_strings(N n) {
-  const Expr& x = n.input(0);
-  Expr words = n.reshape(x, -1);
-  if (const std::vector<std::string> stops = n.texts("stopwords"); !stops.empty()) {
-    const auto folded = [&](const Expr& text) {
-      return n.flag("is_case_sensitive") ? text : n.op("lower", {text});
-    };
-    const Expr is_stop = equal(folded(words).at({Expr::slice(), {}}),
-                               folded(Tensor::of_strings({std::ssize(stops)}, stops)));
-    words = n.op("boolean_mask", {words, ~n.op("any", {is_stop}, {{"axis", 1}})});
-  }
-  if (const std::string change = n.choice("case_change_action", {"none", "lower", "upper"});
-      change != "none")
-    words = n.op(change, {words});
-  words = n.op("cond", {n.op("size", {words}) > 0, words, Tensor::of_strings({1}, {""})});
-  return n.reshape(words, n.concat({n.shape(x)[Expr::slice({}, -1)], Ints{-1}}));
-}
-
 }  // namespace
 
 Expr gather_along(const Expr& x, const Expr& indices, std::int64_t axis) {
@@ -310,7 +292,6 @@ void add_array_translations(Translations& table) {
   table.add_exact("ReverseSequence", reverse_sequence);
   table.add_exact("StringConcat",
                   [](N n) { return n.op("string_join", {Expr::list(n.inputs())}); });
-  table.add_exact("StringNormalizer", normalize_strings);
 }
 
 }  // namespace tsrun::onnx

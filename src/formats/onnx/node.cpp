@@ -134,10 +134,25 @@ Error OnnxNode::unsupported(std::string_view name) const {
       .as(Error::Kind::UnsupportedOp);
 }
 
+DType OnnxNode::map_dtype() const {
+  if (!facts_.map_dtype) throw Error("its input must be a map that is an input of the model");
+  return *facts_.map_dtype;
+}
+
+std::optional<DType> read_map_dtype(const protobuf::Message& info) {
+  const protobuf::Message type = info.message(ValueInfoProto::type);
+  if (!type.has(TypeProto::map_type)) return std::nullopt;
+  return dtype_of_code(type.message(TypeProto::map_type)
+                           .message(MapTypeProto::value_type)
+                           .message(TypeProto::tensor_type)
+                           .integer(TensorTypeProto::elem_type));
+}
+
 DeclaredType read_type(const protobuf::Message& info) {
   const protobuf::Message type = info.message(ValueInfoProto::type);
+  if (type.has(TypeProto::map_type)) return {DType::String, std::vector<Dimension>(1)};
   if (!type.has(TypeProto::tensor_type))
-    throw Error("unsupported input: it is a sequence, a map or an optional, not a tensor")
+    throw Error("unsupported input: it is a sequence or an optional, not a tensor")
         .as(Error::Kind::UnsupportedOp);
   const protobuf::Message tensor = type.message(TypeProto::tensor_type);
   DeclaredType declared{dtype_of_code(tensor.integer(TensorTypeProto::elem_type))};

@@ -25,12 +25,14 @@ class OnnxNode : public NodeWriter {
     std::int64_t opset;
     std::string model_path;
     SubgraphReader read_subgraph;
+    std::optional<DType> map_dtype;  ///< That of the values, if the first input is a map.
   };
 
   OnnxNode(Graph& graph, NodeId node, Facts facts);
 
   std::int64_t opset() const { return facts_.opset; }
   std::size_t output_count() const { return facts_.outputs; }
+  DType map_dtype() const;
   /// Omitted ones are None.
   const Exprs& inputs() const { return inputs_; }
   /// Throws if it is omitted.
@@ -82,7 +84,10 @@ class OnnxNode : public NodeWriter {
   Exprs inputs_;
 };
 
-/// Of a ValueInfoProto. Throws unless it is a tensor's.
+/// Of a ValueInfoProto. A map is a string that holds a JSON object, one for each row. Throws for
+/// anything else that is no tensor.
 DeclaredType read_type(const protobuf::Message& info);
+/// The dtype of its values, if it is a map.
+std::optional<DType> read_map_dtype(const protobuf::Message& info);
 
 }  // namespace tsrun::onnx

@@ -101,6 +101,7 @@ class OnnxReader {
     const NodeId id = graph_.add({Node::Input{}, info.text(ValueInfoProto::name)});
     try {
       graph_[id].body = Node::Input{read_type(info)};
+      if (const std::optional<DType> dtype = read_map_dtype(info)) map_dtypes_[id] = *dtype;
     } catch (const Error& error) {
       graph_[id].body = Node::Invalid{error};
     }
@@ -180,6 +181,8 @@ class OnnxReader {
     OnnxNode::Facts facts{{}, outputs.size(), attributes_of(proto, scope), scope.opset, path_};
     for (const std::string& name : proto.texts(NodeProto::input))
       facts.inputs.push_back(name.empty() ? Operand() : scope.find(name));
+    if (!facts.inputs.empty() && map_dtypes_.contains(facts.inputs[0].port.node))
+      facts.map_dtype = map_dtypes_[facts.inputs[0].port.node];
     const std::string prefix = graph_[*owner].name + "/";
     facts.read_subgraph = [&](const Message& body, const std::string& label,
                               const NodeWriter& inside, const Exprs& inputs) {
@@ -275,6 +278,7 @@ class OnnxReader {
   std::string path_;
   bool may_be_half_;
   std::map<std::tuple<std::string, std::string, std::string>, Message> functions_;
+  std::map<NodeId, DType> map_dtypes_;  ///< Of the inputs that are maps.
   std::vector<const Message*> calling_;
   int depth_ = 0;
 };

@@ -138,6 +138,7 @@ constexpr auto signatures = std::to_array<Signature>({
      1, "1:-17 2:18", "axes:-17 keepdims noop_with_empty_axes:18"},
     {"ReduceSum", 1, "1:-12 2:13", "axes:-12 keepdims noop_with_empty_axes:13"},
     {"RegexFullMatch", 20, "1", "pattern"},
+    {"RegexFullMatch", 20, "1", "pattern"},
     {"Reshape", 1, "1:-4 2:5", "allowzero:14 shape:-4"},
     {"Resize", 10, "2:-10 4:11",
      "antialias:18 axes:18 coordinate_transformation_mode:11 cubic_coeff_a:11 exclude_outside:11 "
@@ -170,9 +171,13 @@ constexpr auto signatures = std::to_array<Signature>({
     {"StringConcat", 20, "2", ""},
     {"StringNormalizer", 10, "1", "case_change_action is_case_sensitive locale stopwords"},
     {"StringSplit", 20, "1", "delimiter maxsplit"},
+    {"StringSplit", 20, "1", "delimiter maxsplit"},
     {"SwiGLU", 28, "2", "alpha"},
     {"Swish", 24, "1", "alpha"},
     {"TensorScatter", 24, "3", "axis mode"},
+    {"TfIdfVectorizer", 9, "1",
+     "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s "
+     "pool_strings weights"},
     {"TfIdfVectorizer", 9, "1",
      "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s "
      "pool_strings weights"},
@@ -230,6 +235,52 @@ constexpr auto microsoft_signatures = std::to_array<Signature>({
      "interleaved is_packed_batching num_heads rotary_embedding_dim scale"},
     {"SkipLayerNormalization", 1, "5", "epsilon"},
     {"SkipSimplifiedLayerNormalization", 1, "4", "epsilon"},
+    {"Tokenizer", 1, "1", "mark mincharnum pad_value separators tokenexp"},
+});
+
+// The attributes of all versions are taken in any, since the converters mix them.
+constexpr auto ml_signatures = std::to_array<Signature>({
+    {"ArrayFeatureExtractor", 1, "2", ""},
+    {"Binarizer", 1, "1", "threshold"},
+    {"CastMap", 1, "1", "cast_to map_form max_map"},
+    {"CategoryMapper", 1, "1", "cats_int64s cats_strings default_int64 default_string"},
+    {"DictVectorizer", 1, "1", "int64_vocabulary string_vocabulary"},
+    {"FeatureVectorizer", 1, "any", "inputdimensions"},
+    {"Imputer", 1, "1",
+     "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64"},
+    {"LabelEncoder", 1, "1",
+     "classes_strings default_float default_int64 default_string default_tensor keys_floats "
+     "keys_int64s keys_strings keys_tensor values_floats values_int64s values_strings "
+     "values_tensor"},
+    {"LinearClassifier", 1, "1",
+     "classlabels_ints classlabels_strings coefficients intercepts multi_class post_transform"},
+    {"LinearRegressor", 1, "1", "coefficients intercepts post_transform targets"},
+    {"Normalizer", 1, "1", "norm"},
+    {"OneHotEncoder", 1, "1", "cats_int64s cats_strings zeros"},
+    {"Scaler", 1, "1", "offset scale"},
+    {"SVMClassifier", 1, "1",
+     "classlabels_ints classlabels_strings coefficients kernel_params kernel_type post_transform "
+     "prob_a prob_b rho support_vectors vectors_per_class"},
+    {"SVMRegressor", 1, "1",
+     "coefficients kernel_params kernel_type n_supports one_class post_transform rho "
+     "support_vectors"},
+    {"TreeEnsemble", 1, "1",
+     "aggregate_function leaf_targetids leaf_weights membership_values n_targets nodes_falseleafs "
+     "nodes_falsenodeids nodes_featureids nodes_hitrates nodes_missing_value_tracks_true "
+     "nodes_modes nodes_splits nodes_trueleafs nodes_truenodeids post_transform tree_roots"},
+    {"TreeEnsembleClassifier", 1, "1",
+     "base_values base_values_as_tensor class_ids class_nodeids class_treeids class_weights "
+     "class_weights_as_tensor classlabels_int64s classlabels_strings nodes_falsenodeids "
+     "nodes_featureids nodes_hitrates nodes_hitrates_as_tensor nodes_missing_value_tracks_true "
+     "nodes_modes nodes_nodeids nodes_treeids nodes_truenodeids nodes_values "
+     "nodes_values_as_tensor post_transform"},
+    {"TreeEnsembleRegressor", 1, "1",
+     "aggregate_function base_values base_values_as_tensor n_targets nodes_falsenodeids "
+     "nodes_featureids nodes_hitrates nodes_hitrates_as_tensor nodes_missing_value_tracks_true "
+     "nodes_modes nodes_nodeids nodes_treeids nodes_truenodeids nodes_values "
+     "nodes_values_as_tensor post_transform target_ids target_nodeids target_treeids "
+     "target_weights target_weights_as_tensor"},
+    {"ZipMap", 1, "1", "classlabels_int64s classlabels_strings"},
 });
 
 struct Word {
@@ -258,13 +309,15 @@ std::vector<Word> words_in(std::string_view list) {
 const Signature& signature_of(std::string_view op) {
   static const auto by_op = [] {
     std::map<std::string, const Signature*, std::less<>> all;
-    for (const Signature& signature : signatures) {
-      for (const Word& name : words_in(signature.ops)) all.emplace(name.text, &signature);
-    }
-    for (const Signature& signature : microsoft_signatures) {
-      for (const Word& name : words_in(signature.ops))
-        all.emplace(cat(microsoft_domain, ".", name.text), &signature);
-    }
+    const auto add = [&](const std::string& prefix, std::span<const Signature> table) {
+      for (const Signature& signature : table) {
+        for (const Word& name : words_in(signature.ops))
+          all.emplace(cat(prefix, name.text), &signature);
+      }
+    };
+    add("", signatures);
+    add(cat(microsoft_domain, "."), microsoft_signatures);
+    add(cat(ml_domain, "."), ml_signatures);
     return all;
   }();
   return *by_op.find(op)->second;

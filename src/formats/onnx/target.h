@@ -37,6 +37,9 @@ class OnnxTarget : public Target {
   std::optional<Ref> block_matmul(Ref a, const Arguments& weights, std::int64_t block,
                                   bool may_round_left) override;
 
+  // target_tabular.cpp
+  void add_labels(Net::Output& output, const Labels& labels) override;
+
  private:
   Ref cast_op(Ref x, DType to) override;
   Ref reshape_op(Ref x, Ref shape) override;
@@ -61,6 +64,21 @@ class OnnxTarget : public Target {
   Ref quantize(const composite::Quantize& quantization, const Arguments& in, Arrays& arrays);
   Ref dequantize(const composite::Dequantize& quantization, const Arguments& in, Arrays& arrays);
   std::optional<Ref> in_own_dtype(const Array& codes, DType own);
+
+  Ref tabular(const composite::TreeEnsemble& ensemble, const Composite& note, const Array& x,
+              Arrays& arrays);
+  Ref tabular(const composite::PairwiseCoupling& coupling, const Composite& note, const Array& x,
+              Arrays& arrays);
+  Ref tabular(const composite::Lookup& lookup, const Composite& note, const Array& x,
+              Arrays& arrays);
+  Ref tabular(const composite::LetterCase& change, const Composite& note, const Array& x,
+              Arrays& arrays);
+  Ref tabular(const composite::FullMatch& match, const Composite& note, const Array& x,
+              Arrays& arrays);
+  Ref tabular(const composite::TextPieces& pieces, const Composite& note, const Array& x,
+              Arrays& arrays);
+  Ref tabular(const composite::NGramCounts& grams, const Composite& note, const Array& x,
+              Arrays& arrays);
 
   std::map<Ref, Dim> filter_counts_;  ///< Of each Conv without a bias.
 };

@@ -51,7 +51,8 @@ bool has_op_for(const composite::Attention& /*attention*/, DType /*dtype*/, cons
   return false;
 }
 
-bool has_op_for(const composite::NonZero& /*search*/, DType /*dtype*/, const Dims& /*shape*/) {
+template <class Other>
+bool has_op_for(const Other& /*op*/, DType /*dtype*/, const Dims& /*shape*/) {
   return true;
 }
 
@@ -144,7 +145,8 @@ Ref OnnxTarget::write(const Composite& composite, const Arguments& in, Arrays& a
       [&](const composite::Unpack&) -> Ref { throw Unsupported{"opset 18 cannot unpack"}; },
       [&](const composite::NonZero&) {
         return op("Squeeze", {op("NonZero", {x}, {}, DType::Int64), integers({0})});
-      }};
+      },
+      [&](const auto& own) { return tabular(own, composite, in[0], arrays); }};
   return std::visit(rules, composite.op->attributes);
 }
 

@@ -23,12 +23,15 @@ const Translations& translations() {
           add_window_translations, add_vision_translations, add_layer_translations,
           add_attention_translations, add_recurrent_translations, add_control_translations,
           add_quantized_translations, add_packing_translations, add_block_translations,
-          add_signal_translations}) {
+          add_signal_translations, add_text_translations}) {
       add(all);
     }
     all.begin_domain(microsoft_domain);
-    for (const auto add : {add_microsoft_attention, add_microsoft_layers, add_microsoft_quantized})
+    for (const auto add : {add_microsoft_attention, add_microsoft_layers, add_microsoft_quantized,
+                           add_microsoft_text})
       add(all);
+    all.begin_domain(ml_domain);
+    for (const auto add : {add_ml_features, add_ml_linear, add_ml_trees}) add(all);
     return all;
   }();
   return table;

@@ -78,15 +78,31 @@ void add_quantized_translations(Translations& table);
 void add_packing_translations(Translations& table);
 void add_block_translations(Translations& table);
 void add_signal_translations(Translations& table);
+void add_text_translations(Translations& table);
 
 /// The ops of ONNX Runtime, whose files are in microsoft/.
 inline constexpr std::string_view microsoft_domain = "com.microsoft";
 void add_microsoft_attention(Translations& table);
 void add_microsoft_layers(Translations& table);
 void add_microsoft_quantized(Translations& table);
+void add_microsoft_text(Translations& table);
+
+/// Classical machine learning, whose files are in ml/.
+inline constexpr std::string_view ml_domain = "ai.onnx.ml";
+void add_ml_features(Translations& table);
+void add_ml_linear(Translations& table);
+void add_ml_trees(Translations& table);
 
 /// ONNX's GroupNormalization, with the node's scale, bias and epsilon.
 Expr normalise_groups(N node, const Expr& images, std::int64_t count);
+
+inline Tensor as_tensor(const std::vector<std::string>& texts) {
+  return Tensor::of_strings({std::ssize(texts)}, texts);
+}
+template <class T>
+Tensor as_tensor(const std::vector<T>& numbers) {
+  return Tensor::of({std::ssize(numbers)}, numbers);
+}
 
 /// ONNX's Gather.
 Expr gather_along(const Expr& x, const Expr& indices, std::int64_t axis);

@@ -39,7 +39,14 @@ Version version_for(const Net& net, const Net::Node& node) {
       (node.op == "QuantizeLinear" || node.op == "DequantizeLinear") &&
       (node.attributes.contains("block_size") || node.attributes.contains("output_dtype") ||
        size_of(node.dtype) == 2 || size_of(net[node.inputs[0]].dtype) == 2);
-  return is_newer || is_small(node.dtype) ? Version{21, 10} : Version{18, 8};
+  if (is_newer || is_small(node.dtype)) return {21, 10};
+  return node.op == "StringSplit" || node.op == "RegexFullMatch" ? Version{20, 9} : Version{18, 8};
+}
+
+/// The same for the version of another domain.
+int domain_version_for(const Net::Node& node) {
+  if (!node.op.starts_with("ai.onnx.ml.")) return 1;
+  return node.op.ends_with(".TreeEnsemble") ? 5 : node.attributes.contains("keys_tensor") ? 4 : 3;
 }
 
 /// What comes before the last dot of an op's name.
@@ -93,6 +100,20 @@ void write_value_info(Writer out, const std::string& name, const DeclaredType& t
   if (type.shape) tensor_type.add_message(TensorTypeProto::shape, shape);
 }
 
+/// What ZipMap gives: a sequence of maps from labels to floats.
+void write_maps_info(Writer out, const std::string& name, const Tensor& labels) {
+  out.add_string(ValueInfoProto::name, name);
+  Writer type(out, ValueInfoProto::type);
+  Writer sequence(type, TypeProto::sequence_type);
+  Writer item(sequence, onnx::SequenceTypeProto::elem_type);
+  Writer map(item, TypeProto::map_type);
+  map.add_int64(onnx::MapTypeProto::key_type,
+                code_of(labels.dtype() == DType::String ? DType::String : DType::Int64));
+  Writer value(map, onnx::MapTypeProto::value_type);
+  Writer(value, TypeProto::tensor_type)
+      .add_int64(TensorTypeProto::elem_type, code_of(DType::Float32));
+}
+
 class GraphWriter {
  public:
   GraphWriter(const Net& net, const Net::Names& names) : net_(net), names_(names) {
@@ -108,7 +129,11 @@ class GraphWriter {
       const std::string& name = names_.outputs[i++];
       if (name != names_.nodes[output.value])
         write_node({out, GraphProto::node}, name, {"Identity", {output.value}});
-      write_value_info({out, GraphProto::output}, name, output.type);
+      if (output.labels) {
+        write_maps_info({out, GraphProto::output}, name, *output.labels);
+      } else {
+        write_value_info({out, GraphProto::output}, name, output.type);
+      }
     }
   }
 
@@ -168,31 +193,40 @@ class GraphWriter {
       out.add_int64(AttributeProto::i, number);
       return Type::Int;
     };
-    const auto write = Overloaded{[&](std::int64_t number) { return integer(number); },
-                                  [&](bool flag) { return integer(flag ? 1 : 0); },
-                                  [&](DType dtype) { return integer(code_of(dtype)); },
-                                  [&](float number) {
-                                    out.add_float(AttributeProto::f, number);
-                                    return Type::Float;
-                                  },
-                                  [&](const std::string& text) {
-                                    out.add_string(AttributeProto::s, text);
-                                    return Type::String;
-                                  },
-                                  [&](const Ints& numbers) {
-                                    for (const std::int64_t number : numbers)
-                                      out.add_int64(AttributeProto::ints, number);
-                                    return Type::Ints;
-                                  },
-                                  [&](const Strings& texts) {
-                                    for (const std::string& text : texts)
-                                      out.add_string(AttributeProto::strings, text);
-                                    return Type::Strings;
-                                  },
-                                  [&](Scope scope) {
-                                    write_subgraph({out, AttributeProto::g}, name, scope);
-                                    return Type::Graph;
-                                  }};
+    const auto write =
+        Overloaded{[&](std::int64_t number) { return integer(number); },
+                   [&](bool flag) { return integer(flag ? 1 : 0); },
+                   [&](DType dtype) { return integer(code_of(dtype)); },
+                   [&](float number) {
+                     out.add_float(AttributeProto::f, number);
+                     return Type::Float;
+                   },
+                   [&](const std::string& text) {
+                     out.add_string(AttributeProto::s, text);
+                     return Type::String;
+                   },
+                   [&](const Ints& numbers) {
+                     for (const std::int64_t number : numbers)
+                       out.add_int64(AttributeProto::ints, number);
+                     return Type::Ints;
+                   },
+                   [&](const Strings& texts) {
+                     for (const std::string& text : texts)
+                       out.add_string(AttributeProto::strings, text);
+                     return Type::Strings;
+                   },
+                   [&](const std::vector<float>& numbers) {
+                     out.add_packed_float(AttributeProto::floats, numbers.begin(), numbers.end());
+                     return Type::Floats;
+                   },
+                   [&](const Tensor& tensor) {
+                     write_tensor({out, AttributeProto::t}, name, tensor);
+                     return Type::Tensor;
+                   },
+                   [&](Scope scope) {
+                     write_subgraph({out, AttributeProto::g}, name, scope);
+                     return Type::Graph;
+                   }};
     out.add_string(AttributeProto::name, name);
     const Type type = std::visit(write, value);
     out.add_int64(AttributeProto::type, static_cast<std::int64_t>(type));
@@ -209,12 +243,13 @@ std::string onnx_bytes(const Net& net) {
   const Net::Names names = net.names([](const std::string& name) { return name; });
   std::size_t weights = 0;
   Version version = version_for(net, {});
-  std::set<std::string> domains = {""};
+  std::map<std::string, int> domains = {{"", 0}};
   for (Ref ref = 0; ref < net.size(); ++ref) {
     if (names.nodes[ref].empty()) continue;
     if (net[ref].value) weights += net[ref].value->count() * bit_width_of(net[ref].dtype) / 8;
     version = std::ranges::max(version, version_for(net, net[ref]), {}, &Version::opset);
-    domains.insert(domain_of(net[ref].op));
+    int& own = domains[domain_of(net[ref].op)];
+    own = std::max(own, domain_version_for(net[ref]));
   }
   require_fits(weights);
 
@@ -223,10 +258,10 @@ std::string onnx_bytes(const Net& net) {
   model.add_int64(ModelProto::ir_version, version.ir);
   model.add_string(ModelProto::producer_name, "tsrun");
   GraphWriter(net, names).write_main({model, ModelProto::graph});
-  for (const std::string& domain : domains) {
+  for (const auto& [domain, own] : domains) {
     Writer import(model, ModelProto::opset_import);
     if (!domain.empty()) import.add_string(OperatorSetId::domain, domain);
-    import.add_int64(OperatorSetId::version, domain.empty() ? version.opset : 1);
+    import.add_int64(OperatorSetId::version, domain.empty() ? version.opset : own);
   }
   require_fits(bytes.size());
   return bytes;

@@ -1,5 +1,6 @@
 #include "io/protobuf/message.h"
 
+#include <cstring>
 #include <protozero/pbf_reader.hpp>
 
 #include "core/error.h"
@@ -12,6 +13,13 @@ constexpr int fixed32 = 5;
 
 Error malformed(int field) {
   return Error("the file is corrupt: its protobuf field ", field, " has the wrong type");
+}
+
+std::uint64_t take_number(protozero::pbf_reader& reader) {
+  const auto wire_type = static_cast<int>(reader.wire_type());
+  return wire_type == varint    ? reader.get_uint64()
+         : wire_type == fixed64 ? reader.get_fixed64()
+                                : reader.get_fixed32();
 }
 
 template <class Action>
@@ -31,20 +39,31 @@ void translating_errors(const Action& action) {
 Message::Message(Bytes bytes) : bytes_(std::move(bytes)) {
   translating_errors([&] {
     const std::string_view all = bytes_.view();
-    for (protozero::pbf_reader reader(all.data(), all.size()); reader.next();) {
-      Field field{static_cast<int>(reader.tag()), static_cast<int>(reader.wire_type())};
-      if (field.wire_type == length_delimited) {
+    protozero::pbf_reader reader(all.data(), all.size());
+    for (std::size_t start = 0; reader.next(); start = all.size() - reader.length()) {
+      const auto number = static_cast<int>(reader.tag());
+      const auto wire_type = static_cast<int>(reader.wire_type());
+      if (wire_type == length_delimited) {
         const protozero::data_view view = reader.get_view();
-        field.value = view.data() - all.data();
-        field.size = view.size();
-      } else {
-        field.value = field.wire_type == varint    ? reader.get_uint64()
-                      : field.wire_type == fixed64 ? reader.get_fixed64()
-                                                   : reader.get_fixed32();
+        fields_.push_back(
+            {number, wire_type, static_cast<std::size_t>(view.data() - all.data()), view.size()});
+        continue;
       }
-      fields_.push_back(field);
+      if (fields_.empty() || fields_.back().number != number ||
+          fields_.back().wire_type != wire_type)
+        fields_.push_back({number, wire_type, start});
+      Field& run = fields_.back();
+      run.last = take_number(reader);
+      run.size = all.size() - reader.length() - run.offset;
     }
   });
+}
+
+template <class Visit>
+void Message::for_each_in_run(const Field& field, const Visit& visit) const {
+  for (protozero::pbf_reader reader(bytes_.view().data() + field.offset, field.size);
+       reader.next();)
+    visit(take_number(reader));
 }
 
 const Message::Field* Message::last(int field) const {
@@ -55,13 +74,13 @@ const Message::Field* Message::last(int field) const {
 
 Bytes Message::bytes_of(const Field& field) const {
   if (field.wire_type != length_delimited) throw malformed(field.number);
-  return bytes_.slice(field.value, field.size);
+  return bytes_.slice(field.offset, field.size);
 }
 
 std::int64_t Message::integer(int field, std::int64_t otherwise) const {
   const Field* found = last(field);
   if (found != nullptr && found->wire_type != varint) throw malformed(field);
-  return found != nullptr ? static_cast<std::int64_t>(found->value) : otherwise;
+  return found != nullptr ? static_cast<std::int64_t>(found->last) : otherwise;
 }
 
 float Message::number(int field) const {
@@ -79,7 +98,8 @@ Ints Message::integers(int field) const {
   for (const Field& each : fields_) {
     if (each.number != field) continue;
     if (each.wire_type == varint) {
-      values.push_back(static_cast<std::int64_t>(each.value));
+      for_each_in_run(
+          each, [&](std::uint64_t bits) { values.push_back(static_cast<std::int64_t>(bits)); });
       continue;
     }
     const std::string_view packed = bytes_of(each).view();
@@ -97,10 +117,12 @@ std::vector<T> Message::fixed_width(int field) const {
   std::vector<T> values;
   for (const Field& each : fields_) {
     if (each.number != field) continue;
-    const bool is_single = each.wire_type == (sizeof(T) == 4 ? fixed32 : fixed64);
-    const std::string_view bytes =
-        is_single ? std::string_view(reinterpret_cast<const char*>(&each.value), sizeof(T))
-                  : bytes_of(each).view();
+    if (each.wire_type == (sizeof(T) == 4 ? fixed32 : fixed64)) {
+      for_each_in_run(
+          each, [&](std::uint64_t bits) { std::memcpy(&values.emplace_back(), &bits, sizeof(T)); });
+      continue;
+    }
+    const std::string_view bytes = bytes_of(each).view();
     if (bytes.size() % sizeof(T) != 0) throw malformed(field);
     values.resize(values.size() + bytes.size() / sizeof(T));
     std::ranges::copy(bytes, reinterpret_cast<char*>(values.data() + values.size()) - bytes.size());

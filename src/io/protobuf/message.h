@@ -35,15 +35,19 @@ class Message {
   std::vector<Message> messages(int field) const;
 
  private:
+  /// Bytes; or a run of numbers with their tags, since a list that is not packed may be long.
   struct Field {
     int number;
     int wire_type;
-    std::uint64_t value;  ///< Or for bytes, their offset.
+    std::size_t offset;
     std::size_t size;
+    std::uint64_t last;
   };
 
   const Field* last(int field) const;
   Bytes bytes_of(const Field& field) const;
+  template <class Visit>
+  void for_each_in_run(const Field& field, const Visit& visit) const;
   template <class T>
   std::vector<T> fixed_width(int field) const;
 

@@ -59,7 +59,13 @@ struct ValueInfoProto {
   static constexpr int name = 1, type = 2;
 };
 struct TypeProto {
-  static constexpr int tensor_type = 1;
+  static constexpr int tensor_type = 1, sequence_type = 4, map_type = 5;
+};
+struct SequenceTypeProto {
+  static constexpr int elem_type = 1;
+};
+struct MapTypeProto {
+  static constexpr int key_type = 1, value_type = 2;
 };
 struct TensorTypeProto {
   static constexpr int elem_type = 1, shape = 2;

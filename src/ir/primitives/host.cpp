@@ -5,7 +5,8 @@
 #include "core/error.h"
 #include "ir/builder.h"
 
-namespace tsrun::prim {
+namespace tsrun {
+namespace prim {
 namespace {
 
 Tensor call_for_each_row(const Host::Function& run, const std::vector<Tensor>& inputs) {
@@ -34,9 +35,26 @@ Vmapped Host::vmap(const Vmap& at) const {
     return Batched{at.builder.emit(std::move(batched), at.values()), false};
   }
   batched.type.shape = at.with_rows(type.shape);
+  if (takes_rows) return at.result(at.builder.emit(std::move(batched), at.all_lifted()));
   batched.run = std::make_shared<Function>(
       [one = run](const std::vector<Tensor>& inputs) { return call_for_each_row(*one, inputs); });
   return at.result(at.builder.emit(std::move(batched), at.all_lifted()));
 }
 
-}  // namespace tsrun::prim
+}  // namespace prim
+
+Value host_call(std::string name, const std::vector<Value>& inputs, ValueType result,
+                prim::Host::Function run) {
+  const auto shared = std::make_shared<prim::Host::Function>(std::move(run));
+  return inputs[0].builder().emit(prim::Host{std::move(name), std::move(result), shared}, inputs);
+}
+
+Value host_call_on_rows(std::string name, const std::vector<Value>& inputs, ValueType result,
+                        prim::Host::Function run) {
+  const auto shared = std::make_shared<prim::Host::Function>(std::move(run));
+  return inputs[0].builder().emit(
+      prim::Host{std::move(name), std::move(result), shared, prim::Host::Effect::None, true},
+      inputs);
+}
+
+}  // namespace tsrun

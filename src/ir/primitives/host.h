@@ -5,7 +5,8 @@
 
 #include "ir/rules.h"
 
-namespace tsrun::prim {
+namespace tsrun {
+namespace prim {
 
 /// Work that only the host can do: on strings and images, printing and failing.
 struct Host {
@@ -20,6 +21,8 @@ struct Host {
   ValueType type;
   std::shared_ptr<const Function> run;
   Effect effect = Effect::None;
+  /// Whether the function takes further leading axes on all its inputs, and keeps them apart.
+  bool takes_rows = false;
 
   ValueType infer(InputTypes) const { return type; }
   Dims sizes() const { return {}; }
@@ -30,4 +33,13 @@ struct Host {
   bool operator==(const Host&) const = default;
 };
 
-}  // namespace tsrun::prim
+}  // namespace prim
+
+/// A pure function that runs on the host.
+Value host_call(std::string name, const std::vector<Value>& inputs, ValueType result,
+                prim::Host::Function run);
+/// The same for one that `takes_rows`.
+Value host_call_on_rows(std::string name, const std::vector<Value>& inputs, ValueType result,
+                        prim::Host::Function run);
+
+}  // namespace tsrun

@@ -6,14 +6,6 @@ namespace tsrun {
 
 using HostFunction = prim::Host::Function;
 
-/// A pure function that runs on the host.
-inline Value host_call(std::string name, const std::vector<Value>& inputs, ValueType result,
-                       HostFunction run) {
-  return inputs[0].builder().emit(prim::Host{std::move(name), std::move(result),
-                                             std::make_shared<HostFunction>(std::move(run))},
-                                  inputs);
-}
-
 /// The token of a function that runs on the host for what it does. It may be given more inputs.
 inline Value host_effect(OpContext& context, Builder& builder, std::string name,
                          std::vector<Value> inputs,

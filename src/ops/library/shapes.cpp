@@ -130,7 +130,11 @@ void add_shape_ops(Registry& ops) {
   ops.add({.name = "identity",
            .doc = "The input, unchanged.",
            .params = {tensor("input")},
-           .lower = [](Call& call) { return call.tensor("input"); }});
+           .lower = [](Call& call) {
+             Datum same = call.tensor("input");
+             same.labels = call.datum("input").labels;
+             return same;
+           }});
   ops.add({.name = "has_dtype",
            .doc = "Whether the input has that dtype.",
            .params = {tensor("input"), dtype("dtype")},

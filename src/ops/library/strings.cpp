@@ -1,35 +1,15 @@
 #include "ops/library/strings.h"
 
-#include <utf8proc.h>
-
 #include <charconv>
 
-#include "core/memory.h"
 #include "core/small_types.h"
-#include "core/unicode.h"
+#include "ir/composites.h"
 #include "ops/library/elementwise.h"
-#include "ops/library/host_calls.h"
 
 namespace tsrun {
 namespace {
 
 using namespace params;
-
-/// One string for each position in inputs of one shape.
-Value make_strings(std::string name, const std::vector<Value>& inputs,
-                   std::function<std::string(const std::vector<Tensor>&, std::int64_t)> make) {
-  return host_call(std::move(name), inputs, {DType::String, inputs[0].shape()},
-                   [make = std::move(make)](const std::vector<Tensor>& given) {
-                     std::size_t bytes = given[0].count() * sizeof(std::string);
-                     check_room_for(bytes);
-                     std::vector<std::string> texts(given[0].count());
-                     for (std::int64_t i = 0; i < std::ssize(texts); ++i) {
-                       texts[i] = make(given, i);
-                       check_room_for(bytes += texts[i].size());
-                     }
-                     return Tensor::of_strings(given[0].shape(), std::move(texts));
-                   });
-}
 
 /// The shortest text that reads back.
 std::string number_text(const std::vector<Tensor>& given, std::int64_t index) {
@@ -56,44 +36,38 @@ Tensor parse_all(const std::vector<Tensor>& given) {
   return numbers;
 }
 
-std::u32string in_lower_case(utf8proc_int32_t letter) {
-  return {static_cast<char32_t>(utf8proc_tolower(letter))};
-}
-
-/// Folding spells out the letters whose capital is several, such as the German sharp s.
-std::u32string in_upper_case(utf8proc_int32_t letter) {
-  if (utf8proc_category(letter) != UTF8PROC_CATEGORY_LL)
-    return {static_cast<char32_t>(utf8proc_toupper(letter))};
-  std::array<utf8proc_int32_t, 4> folded{};
-  const auto count =
-      utf8proc_decompose_char(letter, folded.data(), folded.size(), UTF8PROC_CASEFOLD, nullptr);
-  std::u32string capitals;
-  for (const utf8proc_int32_t part : std::span(folded).first(count))
-    capitals += static_cast<char32_t>(utf8proc_toupper(part));
-  return capitals;
-}
-
-/// Bytes that are no UTF-8 stay as they are.
-Op letter_case(std::string_view name, std::string_view doc,
-               std::u32string (*change_letter)(utf8proc_int32_t)) {
-  const auto change = [=](const std::vector<Tensor>& given, std::int64_t index) {
-    std::string changed;
-    for (std::string_view rest = given[0].string_at(index); !rest.empty();) {
-      utf8proc_int32_t letter = 0;
-      const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(rest.data()),
-                                           std::ssize(rest), &letter);
-      if (length > 0) {
-        for (const char32_t code : change_letter(letter)) append_utf8(changed, code);
-      } else {
-        changed += rest[0];
-      }
-      rest.remove_prefix(std::max<utf8proc_ssize_t>(length, 1));
-    }
-    return changed;
-  };
+Op letter_case(std::string_view name, std::string_view doc, bool is_upper) {
   return {name, {}, doc, {tensor("input", dtypes::strings)}, [=](Call& call) {
-            return make_strings(std::string(name), {call.tensor("input")}, change);
+            return emit_composite({composite::LetterCase{is_upper}}, {call.tensor("input")})[0];
           }};
+}
+
+Datum regex_full_match(Call& call) {
+  return emit_composite({composite::FullMatch{call.text("pattern")}}, {call.tensor("input")})[0];
+}
+
+Datum string_split(Call& call) {
+  DelimiterRule rule{call.text("delimiter")};
+  if (call.has("maxsplit") && call.integer("maxsplit") >= 0)
+    rule.most_splits = call.integer("maxsplit");
+  return part_of(emit_composite({composite::TextPieces{rule}}, {call.tensor("input")}), 0, 2);
+}
+
+Datum regex_tokens(Call& call) {
+  if (call.has("pattern") == call.has("separators"))
+    throw call.error("pattern", "or else 'separators' must be given");
+  PatternRule rule{.fewest_characters = std::max<std::int64_t>(call.integer("min_length"), 1),
+                   .has_marks = call.flag("marks")};
+  if (call.has("pattern")) {
+    rule.pattern = call.text("pattern");
+  } else {
+    const Tensor separators = call.table("separators", DType::String);
+    if (separators.count() == 0) throw call.error("separators", "must not be empty");
+    for (std::int64_t i = 0; i < separators.count(); ++i)
+      rule.separators.emplace_back(separators.string_at(i));
+  }
+  return emit_composite({composite::TextPieces{rule, call.text("padding")}},
+                        {call.tensor("input")})[0];
 }
 
 Datum string_join(Call& call) {
@@ -121,24 +95,41 @@ Value cast_any(Value x, DType dtype) {
   const DType wide = is_float(dtype)          ? DType::Float64
                      : dtype == DType::UInt64 ? dtype
                                               : DType::Int64;
-  return cast(host_call("to_number", {x}, {wide, x.shape()},
-                        wide == DType::Float64 ? parse_all<double>
-                        : wide == DType::Int64 ? parse_all<std::int64_t>
-                                               : parse_all<std::uint64_t>),
+  return cast(host_call_on_rows("to_number", {x}, {wide, x.shape()},
+                                wide == DType::Float64 ? parse_all<double>
+                                : wide == DType::Int64 ? parse_all<std::int64_t>
+                                                       : parse_all<std::uint64_t>),
               dtype);
 }
 
 void add_string_ops(Registry& ops) {
-  ops.add(
-      letter_case("lower", "The strings in lower case, by the rules of Unicode.", in_lower_case));
-  ops.add(
-      letter_case("upper", "The strings in upper case, by the rules of Unicode.", in_upper_case));
+  ops.add(letter_case("lower", "The strings in lower case, by the rules of Unicode.", false));
+  ops.add(letter_case("upper", "The strings in upper case, by the rules of Unicode.", true));
   ops.add(
       {.name = "string_join",
        .aliases = {"join"},
        .doc = "Joins strings element by element. They broadcast.",
        .params = {tensors("inputs", dtypes::strings), text("separator").keyword().otherwise("")},
        .lower = string_join});
+  ops.add({.name = "string_split",
+           .doc = "Two results: the pieces of each string along a new axis, padded with \"\", and "
+                  "how many each has. Without a delimiter it splits at runs of white space.",
+           .params = {tensor("input", dtypes::strings), text("delimiter").otherwise(""),
+                      integer("maxsplit").or_none()},
+           .lower = string_split});
+  ops.add({.name = "regex_full_match",
+           .doc = "Whether the whole of each string matches a pattern in the syntax of RE2.",
+           .params = {tensor("input", dtypes::strings), text("pattern")},
+           .lower = regex_full_match});
+  ops.add({.name = "regex_tokens",
+           .doc = "The longest matches of a pattern in each string, along a new axis; or else what "
+                  "lies between the matches of `separators`. Tokens of fewer than `min_length` "
+                  "characters are left out. With `marks`, the characters 2 and 3 enclose them.",
+           .params = {tensor("input", dtypes::strings), text("pattern").or_none(),
+                      table("separators", dtypes::strings).keyword().or_none(),
+                      integer("min_length").keyword().otherwise(1),
+                      text("padding").keyword().otherwise(""), flag("marks").keyword()},
+           .lower = regex_tokens});
 }
 
 }  // namespace tsrun

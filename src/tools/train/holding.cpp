@@ -32,6 +32,9 @@ class RowRules {
   RowChoice operator()(const prim::Unfold&) const { return alike_if(axis_ == 0); }
   RowChoice operator()(const prim::Fold&) const { return alike_if(axis_ == 0); }
   RowChoice operator()(const prim::Sort&) const { return alike_if(axis_ == 0); }
+  RowChoice operator()(const prim::Trees&) const {
+    return axis_ == 0 ? only_this_input(held_) : std::nullopt;
+  }
   RowChoice operator()(const prim::Accumulate&) const { return alike_if(axis_ != 1); }
   RowChoice operator()(const prim::Slice& slice) const {
     return alike_if(spans_rows(slice.window));
