@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   *.cpp ${PROJECT_SOURCE_DIR}/grammar/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(main|heap_limit)\\.cpp$|^mpi/")
+list(FILTER sources EXCLUDE REGEX "/(main|heap_limit)\\.cpp$|^mpi/|/arrow/")
 
 # Each of these becomes a raw string: see core/embedded.h.
 file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/opencl/*.cl tools/profile/page/*)
@@ -35,8 +35,8 @@ foreach(target tsrun_engine tsrun_library)
 endforeach()
 bundle_sources(tsrun_engine
   JOIN ir+ir/primitives+ir/composites+transforms frontend+runtime backends+backends/cpu
-       tools/batch+tools/ranks+tools/train io/csv+io/document+io/protobuf+io/checkpoints
-       system+core io+io/text+io/images
+       tools/batch+tools/ranks+tools/train io/csv+io/tables+io/document+io/protobuf+io/checkpoints
+       system+core io+io/text+io/images+io/parquet
   APART ../grammar/protobuf_text.cpp)
 bundle_sources(tsrun_library
   JOIN formats/export+formats/precision formats/onnx+formats/onnx/microsoft+formats/onnx/ml
@@ -60,5 +60,6 @@ add_executable(tsrun cli/main.cpp)
 target_link_libraries(tsrun PRIVATE tsrun_program)
 install(TARGETS tsrun)
 
+add_subdirectory(io/parquet/arrow)
 add_subdirectory(generate)
 add_subdirectory(mpi)

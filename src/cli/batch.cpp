@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <mutex>
+#include <set>
 
 #include "cli/command.h"
 #include "cli/instruments.h"
@@ -14,6 +15,7 @@
 #include "io/confinement.h"
 #include "io/file.h"
 #include "io/growing_file.h"
+#include "io/parquet/reader.h"
 #include "kernels/cpu/thread_pool.h"
 #include "tools/batch/model_errors.h"
 #include "tools/batch/relay.h"
@@ -60,21 +62,33 @@ void check_batch_usage(const BatchArguments& options) {
     throw Error("the model and the rows cannot both come from standard input");
 }
 
-bool writes_table(const BatchArguments& options) {
+bool writes_parquet(const BatchArguments& options) {
+  return parquet::is_parquet_path(options.output);
+}
+
+bool writes_csv(const BatchArguments& options) {
   return options.format == "text" ? has_extension(options.output, {".csv", ".tsv"})
                                   : options.format == "csv";
 }
 
 void check_output_name(const BatchArguments& options) {
   const std::string& path = options.output;
-  require_extension(path, "batch writes JSON Lines, CSV or TSV",
-                    {".jsonl", ".ndjson", ".csv", ".tsv", ".txt"});
-  if (writes_table(options)) {
+  if (writes_parquet(options) && options.format == "text") return;
+  require_extension(path, "batch writes JSON Lines, CSV, TSV or Parquet",
+                    {".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".parquet"});
+  if (writes_csv(options)) {
     require_extension(path, "--format csv writes a table", {".csv", ".tsv", ".txt"});
   } else {
     require_extension(path, "--format json writes JSON Lines", {".jsonl", ".ndjson", ".txt"});
   }
 }
+
+int threads_of(const BatchArguments& options) {
+  return options.threads > 0 ? options.threads : cpu::available_threads();
+}
+
+/// One thread reads and another computes and writes, so more pay only on a larger machine.
+int parquet_threads(const BatchArguments& options) { return threads_of(options) / 2; }
 
 std::optional<GrowingFile> open_output(const BatchArguments& options) {
   if (options.output.empty() || options.output == "-" || options.output == "/dev/stdout")
@@ -86,24 +100,39 @@ std::vector<Fetch> fetches_for_rows(const BatchArguments& options, const Graph& 
   std::vector<Fetch> fetches = fetches_of(options, graph);
   if (fetches.empty())
     throw Error("the model has no outputs").hint("name what to compute with --fetch");
-  for (const std::string& name : options.kept_columns) {
-    if (std::ranges::count(fetches, name, &Fetch::name) > 0 ||
-        std::ranges::count(options.kept_columns, name) > 1) {
-      throw Error("--keep would put '", name, "' in the output twice")
-          .hint("fetch something else, or keep the column by its number");
-    }
-  }
-  const auto is_written = [&](const char* name) {
-    return std::ranges::count(fetches, name, &Fetch::name) > 0 ||
-           std::ranges::count(options.kept_columns, name) > 0;
-  };
-  if (options.keep_going &&
-      (is_written("error") || (is_written("line") && writes_table(options)))) {
-    throw Error("--keep-going marks bad rows with '", is_written("error") ? "error" : "line",
-                "', which good rows would have too")
-        .hint("fetch something else, or keep the column by its number");
-  }
   return fetches;
+}
+
+void check_names_differ(const BatchArguments& options, const std::vector<std::string>& kept,
+                        const std::vector<Fetch>& fetches) {
+  const auto way_out = [&](const std::string& name) {
+    return std::ranges::count(options.kept_columns, name) > 0 || std::ranges::count(kept, name) == 0
+               ? std::string("fetch something else, or keep the column by its number")
+               : cat("keep all but that column with --keep '!", name, "'");
+  };
+  std::set<std::string> names;
+  for (const Fetch& fetch : fetches) names.insert(fetch.name);
+  for (const std::string& name : kept) {
+    if (!names.insert(name).second)
+      throw Error("--keep would put '", name, "' in the output twice").hint(way_out(name));
+  }
+  const bool is_table = writes_csv(options) || writes_parquet(options);
+  const std::string mark = is_table && !names.contains("error") ? "line" : "error";
+  if (options.keep_going && names.contains(mark))
+    throw Error("--keep-going marks bad rows with '", mark, "', which good rows would have too")
+        .hint(way_out(mark));
+}
+
+void read_kept(const BatchArguments& options, SourceOptions& source) {
+  for (const std::string& name : options.kept_columns) {
+    if (name != "*" && !name.starts_with('!')) {
+      source.kept.push_back(name);
+      continue;
+    }
+    if (!source.keeps_all_but) source.keeps_all_but.emplace();
+    if (name != "*")
+      std::ranges::copy(split(name.substr(1), ','), std::back_inserter(*source.keeps_all_but));
+  }
 }
 
 /// NAME=COLUMNS, or only COLUMNS if there is one input.
@@ -123,15 +152,21 @@ std::vector<Pick> read_picks(const BatchArguments& options, const RowInputs& inp
 
 SourceOptions source_options(const BatchArguments& options, const Graph& graph,
                              const RowInputs& inputs, const Console& console) {
-  return {.path = options.data.empty() ? rows_path(options) : file_in(options.data[0]),
-          .format = options.input_format,
-          .table = options.tables,
-          .picks = read_picks(options, inputs),
-          .kept = options.kept_columns,
-          .sizes = read_dimensions(options, graph),
-          .warn = [&](const std::string& place, const std::string& message) {
-            console.err(cat(printable(cat(place, ": warning: ", message)), "\n"));
-          }};
+  SourceOptions source = {
+      .path = options.data.empty() ? rows_path(options) : file_in(options.data[0]),
+      .format = options.input_format,
+      .table = options.tables,
+      .picks = read_picks(options, inputs),
+      .writes_output = !follows(console),
+      .threads = parquet_threads(options),
+      .sizes = read_dimensions(options, graph),
+      .warn = [&](const std::string& place, const std::string& message) {
+        console.err(cat(printable(cat(place, ": warning: ", message)), "\n"));
+      }};
+  read_kept(options, source);
+  const Shard shard = read_shard(options.shard);
+  if (writes_parquet(options)) source.parquet_shard = {shard.index, shard.count};
+  return source;
 }
 
 std::unique_ptr<RowSource> open_source(const BatchArguments& options, const Graph& graph,
@@ -145,10 +180,16 @@ std::unique_ptr<RowSource> open_source(const BatchArguments& options, const Grap
   return tensor_rows(inputs, source, tensors);
 }
 
-std::unique_ptr<RowWriter> make_writer(const BatchArguments& options) {
-  if (!writes_table(options)) return json_writer(options.kept_columns);
-  return table_writer(options.kept_columns, {has_extension(options.output, {".tsv"}) ? '\t' : ',',
-                                             !options.no_escape, options.keep_going});
+std::unique_ptr<RowWriter> make_writer(const BatchArguments& options, const RowSource& source,
+                                       const std::vector<Fetch>& fetches) {
+  if (writes_parquet(options)) {
+    ParquetStyle style = {{}, options.keep_going, parquet_threads(options)};
+    for (const Fetch& fetch : fetches) style.fetched.push_back(fetch.name);
+    return parquet_writer(source, std::move(style));
+  }
+  if (!writes_csv(options)) return json_writer(source.kept_names());
+  return table_writer(source.kept_names(), {has_extension(options.output, {".tsv"}) ? '\t' : ',',
+                                            !options.no_escape, options.keep_going});
 }
 
 /// What standard error shows while the rows go by.
@@ -199,13 +240,13 @@ StreamOptions stream_options(const BatchArguments& options, const Ranks* ranks,
   const Shard shard = read_shard(options.shard);
   return {.window = {options.batch_size, shard.index, shard.count, options.keep_going,
                      ranks != nullptr ? ranks->rank() : 0, ranks != nullptr ? ranks->count() : 1},
-          .reads_ahead = (options.threads > 0 ? options.threads : cpu::available_threads()) > 1,
+          .reads_ahead = threads_of(options) > 1,
           .profiler = profiler,
           .is_model_error = std::bind_front(&ModelErrors::includes, &model_errors)};
 }
 
-Totals write_rows(const BatchArguments& options, const Console& console, RowSource& source,
-                  Runner& runner, StreamOptions stream, std::optional<GrowingFile>& file) {
+Totals write_rows(const Console& console, RowSource& source, Runner& runner, RowWriter& writer,
+                  StreamOptions stream, std::optional<GrowingFile>& file) {
   Report report(console, file.has_value());
   std::optional<RelayedRows> relayed;
   if (console.ranks != nullptr) stream.relayed = &relayed.emplace(*console.ranks, source.name());
@@ -216,7 +257,7 @@ Totals write_rows(const BatchArguments& options, const Console& console, RowSour
   std::signal(SIGPIPE, SIG_DFL);
   Totals totals;
   try {
-    totals = stream_rows(source, runner, *make_writer(options), stream);
+    totals = stream_rows(source, runner, writer, stream);
   } catch (const std::exception&) {
     report.stop(file && file->has_begun() ? file->partial_path() : "");
     throw;
@@ -249,6 +290,7 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   inputs.make_optional(feeds);
   open_batch_axes(inputs, graph);
   SourceOptions from = source_options(options, graph, inputs, console);
+  check_names_differ(options, from.kept, fetches);
 
   Context& context = instruments.context();
   SessionOptions settings = instruments.session_options(graph);
@@ -266,19 +308,21 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   from.trained_on = session.restored_columns();
   trust_source(display_name(from.path));
   std::optional<InputRelay> relay;
-  from.is_relayed = console.ranks != nullptr && options.data.empty() && !names_tensor_file(from) &&
+  from.is_relayed = console.ranks != nullptr && options.data.empty() && !names_binary_file(from) &&
                     !is_file_on_all(*console.ranks, from.path);
   if (from.is_relayed) relay.emplace(*console.ranks, from.path);
   const std::unique_ptr<RowSource> source = open_source(options, graph, inputs, from);
   if (relay) relay->go_on();
+  check_names_differ(options, source->kept_names(), fetches);
+  const std::unique_ptr<RowWriter> writer = make_writer(options, *source, fetches);
 
   const StreamOptions stream =
       stream_options(options, console.ranks, model_errors, instruments.profiler());
   if (follows(console)) {
-    relay_rows(*console.ranks, *source, runner, *make_writer(options), stream);
+    relay_rows(*console.ranks, *source, runner, *writer, stream);
     return exit_code::success;
   }
-  const Totals totals = write_rows(options, console, *source, runner, stream, file);
+  const Totals totals = write_rows(console, *source, runner, *writer, stream, file);
   if (relay) relay->check();
   // An export that failed often leaves such a file. An empty pipe is nothing unusual.
   if (totals.rows == 0 && from.path != "-" && read_shard(options.shard).index == 0)
@@ -313,15 +357,18 @@ void add_batch_options(CLI::App& app, BatchArguments& o) {
         ->check(CLI::IsMember(choices).description(""))
         ->group(group);
   };
-  app.add_option("-o,--output", o.output, "Write to .jsonl, .csv or .tsv")->type_name("FILE");
-  add_choice("--input-format", o.input_format, {"json", "csv"},
+  app.add_option("-o,--output", o.output, "Write to .jsonl, .csv, .tsv or .parquet")
+      ->type_name("FILE");
+  add_choice("--input-format", o.input_format, {"json", "csv", "parquet"},
              "What ROWS is (default: told by its name or content)");
   add_repeatable(app, "--columns", o.columns, "NAME=COLUMNS",
                  "The columns for an input: names, numbers and FIRST..LAST")
       ->group(group);
   add_repeatable(app, "--data", o.data, "NAME=@FILE", "The rows of a tensor file, in place of ROWS")
       ->group(group);
-  add_repeatable(app, "--keep", o.kept_columns, "COLUMN", "Pass it through as text")->group(group);
+  add_repeatable(app, "--keep", o.kept_columns, "COLUMN",
+                 "Pass it through; '*' is all, and '!A,B' all but those")
+      ->group(group);
   app.add_option("--batch-size", o.batch_size, "The most rows to compute at once")
       ->type_name("N")
       ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 40).description(""))
@@ -337,7 +384,7 @@ void add_batch_options(CLI::App& app, BatchArguments& o) {
 
 void declare_batch(CLI::App& app, BatchArguments& o) {
   app.add_option("FILES", o.arguments,
-                 "A model, and JSON Lines, CSV or a tensor file (default: standard input)")
+                 "A model, and JSON Lines, CSV, Parquet or tensors (default: standard input)")
       ->type_name("MODEL [ROWS]");
   add_format(app, o, {"json", "csv"});
   add_checkpoint_options(app, o, false);

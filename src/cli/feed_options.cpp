@@ -130,6 +130,8 @@ Literal read_value(const std::string& name, const std::string& value, const Decl
   if (type != nullptr && type->dtype == DType::String && value.find_first_of("[{\"") != 0)
     return as_text;
   const Doc doc = parse_document(make_source("<feed>", value));
+  if (type != nullptr && type->dtype == DType::String && is_plain_object(doc))
+    return {as_text.tensor.reshaped(Shape(type->shape ? type->shape->size() : 0, 1))};
   const bool is_bare_text = doc.is_plain() && doc.is(Doc::Kind::String);
   if (is_bare_text && value.find('.') != std::string::npos && exists(value)) {
     throw Error("'", value, "' is a file, but a feed without @ is a value")

@@ -10,12 +10,14 @@
 namespace tsrun::cli {
 namespace {
 
-std::string listing(const std::vector<NamedTensor>& results) {
+std::string listing(const std::vector<NamedTensor>& results, const std::vector<Labels>& labels) {
   std::string text;
-  for (const auto& [name, tensor] : results) {
+  for (std::size_t i = 0; const auto& [name, tensor] : results) {
+    const Labels& own = labels[i++];
     const std::string values = to_text(tensor);
     const bool is_one_line = values.find('\n') == std::string::npos;
-    text += cat(printable(name), ": ", tensor.type(), is_one_line ? " = " : " =\n", values, "\n");
+    text += cat(printable(name), ": ", tensor.type(), own ? " for " + to_text(*own) : "",
+                is_one_line ? " = " : " =\n", values, "\n");
   }
   return text;
 }
@@ -44,7 +46,8 @@ int evaluate(const Graph& graph, std::vector<Feed> feeds, const Options& options
   if (to_file) {
     write_tensors(options.output, results);
   } else if (options.format == "text") {
-    console.out(bare && results.size() == 1 ? to_text(results[0].tensor) + "\n" : listing(results));
+    console.out(bare && results.size() == 1 ? to_text(results[0].tensor) + "\n"
+                                            : listing(results, evaluation.labels()));
   } else {
     console.out(options.format == "json" ? to_json(results) : to_csv(results));
   }

@@ -39,6 +39,7 @@ class Evaluation {
   Session& session() { return session_; }
   const std::vector<Feed>& feeds() const { return feeds_; }
   const std::vector<std::string>& names() const { return session_.current().names; }
+  const std::vector<Labels>& labels() const { return session_.current().labels; }
 
   /// Runs it, and writes the checkpoint if one was asked for.
   std::vector<NamedTensor> complete();

@@ -11,6 +11,8 @@
 #include "core/error.h"
 #include "io/descriptor.h"
 #include "io/file.h"
+#include "io/parquet/reader.h"
+#include "io/tables/workbook.h"
 #include "io/tensors/compression.h"
 #include "io/tensors/inflater.h"
 #include "io/tensors/zip.h"
@@ -22,9 +24,12 @@ constexpr std::size_t block_size = std::size_t{64} << 10;
 using Block = std::array<char, block_size>;
 
 void check_is_text(std::string_view start) {
-  if (is_zip(start) || start.starts_with("\xd0\xcf\x11\xe0")) {
+  refuse_workbook(start);
+  if (is_zip(start))
     throw Error("this is a workbook or an archive, not CSV").hint("save the sheet as CSV");
-  }
+  if (parquet::has_signature(start))
+    throw Error("this is Parquet, not CSV")
+        .hint("end its name in .parquet, or say --input-format parquet");
   if (!looks_like_text(start)) throw Error("this is a binary file, not CSV");
 }
 

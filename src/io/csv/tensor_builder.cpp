@@ -5,7 +5,7 @@
 namespace tsrun::csv {
 namespace {
 
-DType first_dtype(const Layout& layout, const Columns& columns) {
+DType first_dtype(const Layout& layout, const tables::Columns& columns) {
   const auto count = [&](ColumnKind kind) {
     return std::ranges::count(columns, kind,
                               [&](std::size_t column) { return layout.kinds[column]; });
@@ -17,7 +17,8 @@ DType first_dtype(const Layout& layout, const Columns& columns) {
 
 }  // namespace
 
-TensorBuilder::TensorBuilder(const Reader& reader, Columns columns, std::optional<DType> dtype)
+TensorBuilder::TensorBuilder(const Reader& reader, tables::Columns columns,
+                             std::optional<DType> dtype)
     : reader_(reader),
       columns_(std::move(columns)),
       has_dtype_(dtype.has_value()),

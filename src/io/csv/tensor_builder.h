@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/convert.h"
-#include "io/csv/selection.h"
 #include "io/csv/values.h"
+#include "io/tables/header.h"
 
 namespace tsrun::csv {
 
@@ -10,9 +10,9 @@ namespace tsrun::csv {
 class TensorBuilder {
  public:
   /// Without a `dtype`, the cells decide it.
-  TensorBuilder(const Reader& reader, Columns columns, std::optional<DType> dtype);
+  TensorBuilder(const Reader& reader, tables::Columns columns, std::optional<DType> dtype);
 
-  const Columns& columns() const { return columns_; }
+  const tables::Columns& columns() const { return columns_; }
 
   /// Takes the cells of the reader's current row.
   void add_row(Values& values);
@@ -25,7 +25,7 @@ class TensorBuilder {
   void become_floats();
 
   const Reader& reader_;
-  Columns columns_;
+  tables::Columns columns_;
   bool has_dtype_;
   /// Without a stated one, numbers are int64 or uint64 for as long as one of these holds them all.
   DType dtype_;

@@ -1,6 +1,7 @@
 #include "io/tensors/data_file.h"
 
 #include "io/csv/reader.h"
+#include "io/parquet/columns.h"
 
 namespace tsrun {
 
@@ -8,11 +9,18 @@ DataFile::DataFile(std::string path, const csv::TableOptions& options)
     : path_(std::move(path)), options_(options), is_table_(is_csv_path(path_)) {
   if (is_table_) return;
   contents_ = read_file(path_);
-  is_table_ = !has_unpacked_extension(path_, {".json", ".yaml", ".yml"}) && holds_table(*contents_);
+  is_table_ = is_parquet() || (!has_unpacked_extension(path_, {".json", ".yaml", ".yml"}) &&
+                               holds_table(*contents_));
+}
+
+bool DataFile::is_parquet() const {
+  return contents_ &&
+         (parquet::is_parquet_path(path_) || parquet::has_signature(contents_->view()));
 }
 
 std::vector<TableTensor> DataFile::columns(const std::vector<ColumnRequest>& requests,
                                            const std::vector<std::string>& inputs) const {
+  if (is_parquet()) return parquet::read_table(*contents_, path_, requests, inputs);
   auto stream = contents_ ? std::make_unique<csv::LineStream>(*contents_)
                           : std::make_unique<csv::LineStream>(path_);
   csv::TableOptions options = options_;

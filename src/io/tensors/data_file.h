@@ -25,9 +25,11 @@ class DataFile {
   Literal tensor(const std::optional<std::string>& key, std::optional<DType> dtype = {}) const;
 
  private:
+  bool is_parquet() const;
+
   std::string path_;
   csv::TableOptions options_;
-  std::optional<Bytes> contents_;  ///< A file with the name of a table is streamed instead.
+  std::optional<Bytes> contents_;  ///< A file with the name of CSV is streamed instead.
   bool is_table_;
 };
 

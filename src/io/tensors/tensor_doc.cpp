@@ -5,6 +5,7 @@
 #include "core/scoped_value.h"
 #include "core/unicode.h"
 #include "io/file.h"
+#include "io/parquet/reader.h"
 #include "io/tensors/binary.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/nested_list.h"
@@ -163,6 +164,14 @@ bool is_tensor_map(const Doc& doc) {
                              [&](const char* key) { return doc.find(key) != nullptr; });
 }
 
+bool is_plain_object(const Doc& doc) {
+  return doc.is(Doc::Kind::Map) &&
+         (!is_tensor_map(doc) || !doc.unknown_keys({"dtype", "shape", "data", "file", "key",
+                                                    "base64", "header", "totals", "empty_rows"},
+                                                   "")
+                                      .empty());
+}
+
 Literal read_literal(const Doc& doc) {
   if (!doc.is(Doc::Kind::Map) || doc.find("base64") != nullptr) {
     return read_nested_list(doc, std::nullopt);
@@ -176,7 +185,8 @@ std::vector<NamedLiteral> read_feed_map(const Doc& map, std::string_view what) {
   std::map<std::string, SharedTable> tables;
   for (const Doc::Entry& entry : map.as_map(what)) {
     const Doc* file = entry.value.find("file");
-    const bool is_table = file != nullptr && is_csv_path(file->as_string("'file'"));
+    const std::string path = file != nullptr ? file->as_string("'file'") : "";
+    const bool is_table = is_csv_path(path) || parquet::is_parquet_path(path);
     if (is_table) {
       const FileReference reference = read_file_reference(entry.value, *file);
       SharedTable& table = tables[real_path(reference.path)];

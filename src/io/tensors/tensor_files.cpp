@@ -4,6 +4,7 @@
 
 #include "io/file.h"
 #include "io/images/image.h"
+#include "io/tables/workbook.h"
 #include "io/tensors/compression.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/formats.h"
@@ -89,7 +90,10 @@ StoredTensors list_by_format(TensorFile file) {
         .as(Error::Kind::Missing)
         .hint("fetch the real file with 'git lfs pull'");
   }
-  if (!is_safetensors(bytes)) refuse_other_images(bytes);
+  if (!is_safetensors(bytes)) {
+    refuse_other_images(bytes);
+    refuse_workbook(bytes);
+  }
   for (const Format& format : formats) {
     if (format.read != nullptr && format.recognises(bytes)) return format.read(file);
   }

@@ -22,9 +22,10 @@ void append_json_string(std::string& out, std::string_view text);
 
 /// Appends the elements as nested JSON lists: what "data" holds in to_json().
 void append_json_data(std::string& out, const Tensor& tensor);
-/// The same for a block of that shape, which starts at the element `first`.
+/// The same for a block of that shape, which starts at the element `first`. With `labels`, its last
+/// axis is an object with those keys.
 void append_json_block(std::string& out, const Tensor& tensor, std::span<const std::int64_t> shape,
-                       std::int64_t first);
+                       std::int64_t first, const Tensor* labels = nullptr);
 
 /// One line, {"NAME": {"dtype": ..., "shape": ..., "data": ...}, ...}, that reads back exactly.
 std::string to_json(const std::vector<NamedTensor>& tensors);
@@ -37,8 +38,10 @@ std::string csv_text_cell(std::string_view text);
 /// The same without the '.
 std::string csv_quoted(std::string_view text);
 
-/// A heading for each element: `name`, `name[0]` or `name[0][0]`.
-std::vector<std::string> csv_headings(const std::string& name, const Shape& shape);
+/// A heading for each element: `name`, `name[0]` or `name[0][0]`. `labels` stand for the last
+/// number.
+std::vector<std::string> csv_headings(const std::string& name, const Shape& shape,
+                                      const Tensor* labels = nullptr);
 
 /// A header and a row for each leading index, with the tensors side by side in columns `name`,
 /// `name[0]` or `name[0][0]`. If their leading sizes differ: a row `name,index,value` per element.

@@ -91,9 +91,16 @@ std::string csv_text_cell(std::string_view text) {
   return cell;
 }
 
-std::vector<std::string> csv_headings(const std::string& name, const Shape& shape) {
+std::vector<std::string> csv_headings(const std::string& name, const Shape& shape,
+                                      const Tensor* labels) {
   std::vector<std::string> headings(element_count(shape));
-  for (std::size_t i = 0; i < headings.size(); ++i) headings[i] = name + subscripts(i, shape);
+  for (std::int64_t i = 0; std::string & heading : headings) {
+    heading = name + subscripts(i, shape);
+    if (labels != nullptr)
+      heading = cat(heading.substr(0, heading.rfind('[') + 1),
+                    element_text(*labels, i % shape.back()), "]");
+    ++i;
+  }
   return headings;
 }
 

@@ -25,14 +25,19 @@ void append_element(std::string& out, const Tensor& tensor, std::int64_t index) 
 
 /// Appends the block that starts at the element `next`, and moves `next` past it.
 void append_block(std::string& out, const Tensor& tensor, std::span<const std::int64_t> shape,
-                  std::int64_t& next) {
+                  const Tensor* labels, std::int64_t& next) {
   if (shape.empty()) return append_element(out, tensor, next++);
-  out += '[';
+  const bool is_object = labels != nullptr && shape.size() == 1;
+  out += is_object ? '{' : '[';
   for (std::int64_t i = 0; i < shape[0]; ++i) {
     if (i > 0) (out += ',') += ' ';
-    append_block(out, tensor, shape.subspan(1), next);
+    if (is_object) {
+      append_json_string(out, element_text(*labels, i));
+      (out += ':') += ' ';
+    }
+    append_block(out, tensor, shape.subspan(1), labels, next);
   }
-  out += ']';
+  out += is_object ? '}' : ']';
 }
 
 bool needs_no_escape(char c) { return c >= ' ' && c < '\x7f' && c != '"' && c != '\\'; }
@@ -77,13 +82,13 @@ std::string json_string(std::string_view text) {
 }
 
 void append_json_block(std::string& out, const Tensor& tensor, std::span<const std::int64_t> shape,
-                       std::int64_t first) {
+                       std::int64_t first, const Tensor* labels) {
   const auto zero = std::ranges::find(shape, 0);
   if (zero != shape.end() && element_count({shape.begin(), zero}) > most_empty_rows) {
     out += "[]";
     return;
   }
-  append_block(out, tensor, shape, first);
+  append_block(out, tensor, shape, labels, first);
 }
 
 void append_json_data(std::string& out, const Tensor& tensor) {

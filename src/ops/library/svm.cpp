@@ -55,11 +55,12 @@ Value svm_decisions(Call& call) {
     throw Error("the kernels ", kernels.shape(), " and the coefficients ", coefficients.shape(),
                 " do not fit ", total, " vectors in ", classes, " classes");
   }
-  // Each class has a sum over its own vectors for each of the others.
+  // Each class has a sum over its own vectors for each of the others. The terms nearly cancel,
+  // and a reduction keeps more digits than a product does.
   std::vector<Value> sums;
   for (std::int64_t first = 0; const std::int64_t count : counts) {
-    sums.push_back(matmul(slice_axis(kernels, 1, first, count),
-                          swap_last_axes(slice_axis(coefficients, 1, first, count))));
+    const Value own = expand_dims(slice_axis(kernels, 1, first, count), 1);
+    sums.push_back(sum(own * slice_axis(coefficients, 1, first, count), {2}));
     first += count;
   }
   std::array<Ints, 2> sides;

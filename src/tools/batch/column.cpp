@@ -5,7 +5,7 @@ namespace tsrun::batch {
 std::size_t Column::add(const Tensor& tensor) {
   bytes_.insert(bytes_.end(), tensor.data(), tensor.data() + row_bytes_);
   if (type_.dtype != DType::String) return row_bytes_;
-  texts_.push_back(tensor);
+  if (texts_.empty() || texts_.back() != tensor.storage()) texts_.push_back(tensor.storage());
   std::size_t bytes = row_bytes_;
   for (std::int64_t i = tensor.count(); i-- > 0;) bytes += tensor.string_at(i).size();
   return bytes;

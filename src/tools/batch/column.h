@@ -20,7 +20,7 @@ class Column {
   TensorType type_;
   std::size_t row_bytes_;
   std::vector<std::byte> bytes_;
-  std::vector<Tensor> texts_;  ///< Keeps strings alive.
+  std::vector<std::shared_ptr<std::byte>> texts_;  ///< Keeps strings alive.
 };
 
 }  // namespace tsrun::batch

@@ -65,6 +65,8 @@ Literal literal_for(const RowInput& input, const Doc& doc) {
     // pandas writes null for NaN. Other numbers are read as doubles, as PlainJson reads them.
     if (is_float(input.type.dtype) && holds_null(doc))
       return {read_nested_list(doc, DType::Float64, true).tensor, false};
+    if (input.type.dtype == DType::String && is_plain_object(doc))
+      return {Tensor::of_strings({}, {respelt(doc)})};
     return read_literal(doc);
   } catch (Error& error) {
     error.within(cat("input '", input.name, "'"));
@@ -124,7 +126,7 @@ void JsonRowParser::read(std::string_view text, std::int64_t line, Row& row) {
 
 /// Returns false if the row needs the full parser.
 bool JsonRowParser::read_plain(std::string_view text, Row& row) {
-  if (!options_.picks.empty()) return false;
+  if (!options_.picks.empty() || options_.keeps_all_but) return false;
   row.fields.clear();
   row.kept.resize(options_.kept.size());
   plain_.start(text);
@@ -166,9 +168,9 @@ void JsonRowParser::note_members(const Doc& object, const std::vector<Member>& f
     for (std::size_t i = 0; i < options_.kept.size(); ++i) {
       if (&value_under(object, options_.kept[i]) == &entry.value) member.kept = i;
     }
-    kept += member.kept ? 1 : 0;
+    kept += member.kept && member.input == nullptr ? 1 : 0;
   }
-  // One key may be kept under two spellings.
+  // One key may be kept under two spellings, or also feed an input.
   if (kept != options_.kept.size()) members_.clear();
 }
 
@@ -188,9 +190,37 @@ Doc JsonRowParser::parse(std::string_view text) const {
   return builder.root();
 }
 
+void JsonRowParser::keep_keys_of(std::string_view first_row) {
+  try {
+    const Doc object = parse(first_row);
+    std::vector<std::string> keys;
+    for (const Doc::Entry& entry : object.as_map("a row whose keys are kept"))
+      keys.push_back(entry.name());
+    kept_ = kept_among(keys, options_);
+  } catch (const Error& error) {
+    throw without_span(error);
+  }
+}
+
+void JsonRowParser::keep_values(const Doc& object, Row& row) const {
+  for (const std::string& key : kept_) {
+    const bool is_absent = options_.keeps_all_but && object.find(key) == nullptr;
+    row.kept.push_back(is_absent ? KeptValue{"null", true} : kept_value(value_under(object, key)));
+  }
+  if (!options_.keeps_all_but) return;
+  for (const Doc::Entry& entry : object.as_map("a row")) {
+    if (std::ranges::count(kept_, entry.name()) +
+            std::ranges::count(*options_.keeps_all_but, entry.name()) ==
+        0) {
+      throw Error("this row has the key '", entry.name(),
+                  "', and the first has not, so the output has no place for it")
+          .hint("give the first row that key, with null");
+    }
+  }
+}
+
 void JsonRowParser::read_object(const Doc& object, std::int64_t line, Row& row) {
-  for (const std::string& key : options_.kept)
-    row.kept.push_back(kept_value(value_under(object, key)));
+  keep_values(object, row);
   for (std::size_t i = 0; i < picked_keys_.size(); ++i) {
     row.fields.push_back(
         picked_field(*options_.picks[i].input, object, picked_keys_[i], options_.sizes));
@@ -225,7 +255,7 @@ void JsonRowParser::read_bare(const Doc& value, Row& row) const {
     throw Error("this is a list of rows, and not one row")
         .hint("write one on each line, as `jq -c '.[]'` does");
   }
-  if (inputs_.only() == nullptr || !options_.kept.empty() || !options_.picks.empty()) {
+  if (inputs_.only() == nullptr || !kept_.empty() || !options_.picks.empty()) {
     throw Error("this row is ", value.kind_name(), ", but it must be an object with keys")
         .hint("the inputs are ", join_some(inputs_.names()));
   }
@@ -236,7 +266,9 @@ bool JsonRowParser::is_spoken_for(const std::string& key) const {
   const auto holds_key = [&](const std::vector<std::string>& keys) {
     return std::ranges::any_of(keys, [&](const std::string& one) { return is_alike(one, key); });
   };
-  return holds_key(options_.kept) || std::ranges::any_of(picked_keys_, holds_key);
+  if (std::ranges::any_of(picked_keys_, holds_key)) return true;
+  return holds_key(options_.kept) &&
+         (inputs_.find(key) == nullptr || !inputs_.find(key)->is_required);
 }
 
 }  // namespace tsrun::batch

@@ -10,7 +10,15 @@ class JsonRows : public RowSource {
  public:
   JsonRows(const RowInputs& inputs, const SourceOptions& options,
            std::unique_ptr<csv::LineStream> stream)
-      : name_(display_name(options.path)), stream_(std::move(stream)), parser_(inputs, options) {}
+      : name_(display_name(options.path)), stream_(std::move(stream)), parser_(inputs, options) {
+    if (!options.keeps_all_but || !skip_blank_lines(true)) return;
+    try {
+      parser_.keep_keys_of(next_line());
+    } catch (Error& error) {
+      error.in_file(cat(name_, ":", next_line_));
+      throw;
+    }
+  }
 
   bool next() override {
     if (!skip_blank_lines(true)) return false;
@@ -21,6 +29,7 @@ class JsonRows : public RowSource {
 
   void read(Row& row) override { parser_.read(row_, line_, row); }
 
+  const std::vector<std::string>& kept_names() const override { return parser_.kept_names(); }
   const std::string& name() const override { return name_; }
   std::int64_t line() const override { return line_; }
   bool is_ready() override { return skip_blank_lines(false) || has_ended_; }
@@ -53,13 +62,18 @@ class JsonRows : public RowSource {
     }
   }
 
-  std::string_view take_line() {
+  std::string_view next_line() const {
     const std::string_view rest = std::string_view(text_).substr(at_);
-    const std::size_t size =
-        std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }) - rest.begin();
-    at_ += size + (rest.substr(size).starts_with("\r\n") ? 2 : 1);
+    return {rest.begin(),
+            std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; })};
+  }
+
+  std::string_view take_line() {
+    const std::string_view line = next_line();
+    at_ += line.size();
+    at_ += std::string_view(text_).substr(at_).starts_with("\r\n") ? 2 : 1;
     ++next_line_;
-    return rest.substr(0, size);
+    return line;
   }
 
   std::string name_;

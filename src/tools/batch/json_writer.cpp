@@ -43,7 +43,8 @@ class JsonWriter : public RowWriter {
     (out += '{') += kept;
     for (std::size_t i = 0; const Result& result : results) {
       out += keys_[i++];
-      append_json_block(out, result.tensor, result.row_shape, row * result.row_size);
+      append_json_block(out, result.tensor, result.row_shape, row * result.row_size,
+                        result.labels.get());
     }
     (out += '}') += '\n';
   }

@@ -1,5 +1,6 @@
 #include "tools/batch/relay.h"
 
+#include "io/tensors/tensor_text.h"
 #include "tools/ranks/packing.h"
 
 namespace tsrun::batch {
@@ -31,6 +32,10 @@ void put_shapes(std::string& out, const Results& results) {
     put_text(out, result.name);
     put_number(out, std::ssize(result.row_shape));
     for (const std::int64_t size : result.row_shape) put_number(out, size);
+    put_number(out, static_cast<std::int64_t>(result.tensor.dtype()));
+    put_number(out, result.labels ? result.labels->count() : 0);
+    for (std::int64_t i = 0; result.labels && i < result.labels->count(); ++i)
+      put_text(out, element_text(*result.labels, i));
   }
 }
 
@@ -41,6 +46,12 @@ Results take_shapes(std::string_view& rest) {
     result.row_shape.resize(take_number(rest));
     for (std::int64_t& size : result.row_shape) size = take_number(rest);
     result.row_size = element_count(result.row_shape);
+    result.tensor = Tensor({static_cast<DType>(take_number(rest)), {0}}, nullptr);
+    std::vector<std::string> labels(take_number(rest));
+    for (std::string& label : labels) label = take_text(rest);
+    if (!labels.empty())
+      result.labels =
+          std::make_shared<const Tensor>(Tensor::of_strings({std::ssize(labels)}, labels));
   }
   return results;
 }

@@ -31,7 +31,7 @@ void relay_rows(Ranks& ranks, RowSource& source, Runner& runner, RowWriter& writ
 
 /// A message is a run of records. Each starts with one of these.
 enum class Record : std::uint8_t {
-  Shapes,   ///< How many results the next rows have, and the name and shape of each.
+  Shapes,   ///< How many results the next rows have, and all but the elements of each.
   Written,  ///< A row's kept cells and its line.
   Skipped,  ///< A row's kept cells and an error.
   Fault,    ///< An error that ends the stream.
@@ -42,7 +42,7 @@ struct RelayedRow {
   std::string_view kept;
   std::optional<RelayedError> error;  ///< If the row is skipped.
   std::string_view text;              ///< Its whole line.
-  Results shapes;                     ///< Its results, without their tensors.
+  Results shapes;                     ///< Its results, without their elements.
 };
 
 /// What rank 0 gets from the others.

@@ -10,6 +10,7 @@ struct Result {
   Tensor tensor;
   Shape row_shape;
   std::int64_t row_size;  ///< In elements.
+  Labels labels;
 };
 
 using Results = std::vector<Result>;

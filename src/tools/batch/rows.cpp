@@ -1,6 +1,7 @@
 #include "tools/batch/rows.h"
 
 #include "io/file.h"
+#include "io/parquet/reader.h"
 #include "io/tensors/data_file.h"
 
 namespace tsrun::batch {
@@ -28,7 +29,9 @@ std::unique_ptr<RowSource> open_tensors(const RowInputs& inputs, const SourceOpt
     const bool feeds =
         input != nullptr && std::ranges::count(options.picks, input, &Pick::input) == 0;
     // The others lend only their names, to messages.
-    const bool is_wanted = feeds || std::ranges::count(options.kept, name) > 0;
+    const bool is_wanted =
+        feeds || std::ranges::count(options.kept, name) > 0 ||
+        (options.keeps_all_but && std::ranges::count(*options.keeps_all_but, name) == 0);
     tensors.push_back({name, is_wanted ? stored.load() : Literal()});
   }
   for (const Pick& pick : options.picks)
@@ -57,15 +60,38 @@ bool is_json(const SourceOptions& options, csv::LineStream& stream) {
   }
 }
 
-}  // namespace
-
 bool names_tensor_file(const SourceOptions& options) {
   return options.format.empty() &&
          has_unpacked_extension(options.path, {".npy", ".npz", ".safetensors", ".idx", "-ubyte"});
 }
 
+bool names_parquet_file(const SourceOptions& options) {
+  return options.format.empty() ? parquet::is_parquet_path(options.path)
+                                : options.format == "parquet";
+}
+
+}  // namespace
+
+bool names_binary_file(const SourceOptions& options) {
+  return names_tensor_file(options) ||
+         (names_parquet_file(options) && !is_standard_input(options.path));
+}
+
+std::vector<std::string> kept_among(const std::vector<std::string>& names,
+                                    const SourceOptions& options) {
+  if (!options.keeps_all_but) return options.kept;
+  std::vector<std::string> kept = names;
+  for (const std::string& name : *options.keeps_all_but) {
+    if (std::erase(kept, name) == 0)
+      throw Error("there is no '", name, "' to leave out")
+          .hint(suggestion(name, names, "the rows have"));
+  }
+  return kept;
+}
+
 std::unique_ptr<RowSource> open_rows(const RowInputs& inputs, const SourceOptions& options) {
   if (names_tensor_file(options)) return open_tensors(inputs, options);
+  if (names_parquet_file(options)) return parquet_rows(inputs, options);
   auto stream = std::make_unique<csv::LineStream>(options.is_relayed ? "-" : options.path);
   const auto open = is_json(options, *stream) ? json_rows : table_rows;
   return open(inputs, options, std::move(stream));

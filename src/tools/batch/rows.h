@@ -6,6 +6,10 @@
 
 // Where rows come from.
 
+namespace tsrun::parquet {
+class FileWriter;
+}
+
 namespace tsrun::batch {
 
 /// A value that is passed through.
@@ -30,6 +34,13 @@ class RowSource {
   /// Stands in place of read() for a row that another rank takes. Later rows read the same.
   virtual void pass() {}
 
+  /// The names of the values that a row keeps.
+  virtual const std::vector<std::string>& kept_names() const = 0;
+  /// If it passes the kept columns to a Parquet writer as they are, so that no Row has their text:
+  /// about how much memory they take for each row. Otherwise 0.
+  virtual std::size_t passed_bytes() const { return 0; }
+  virtual void pass_kept_to(parquet::FileWriter& /*writer*/) const {}
+
   /// The file, as messages name it.
   virtual const std::string& name() const = 0;
   /// Where the row starts, or in a tensor file its number, from 1.
@@ -49,11 +60,17 @@ struct Pick {
 struct SourceOptions {
   std::string path = "-";
   bool is_relayed = false;  ///< The bytes of `path` arrive on standard input.
-  std::string format;       ///< "json" or "csv". If it is empty, the name or the content tells.
+  std::string format;       ///< json, csv or parquet; or empty, if the name or content tells.
   csv::TableOptions table;
   std::vector<Pick> picks;
   Checkpoint::Columns trained_on;
-  std::vector<std::string> kept;
+  std::vector<std::string> kept;  ///< These feed only an input that needs them.
+  /// If given, all columns but these are kept, and they feed as if they were not.
+  std::optional<std::vector<std::string>> keeps_all_but;
+  /// If the output is Parquet: the number of the first row that it takes, and the step to the next.
+  std::optional<std::pair<std::int64_t, std::int64_t>> parquet_shard;
+  bool writes_output = true;  ///< Of several ranks, only the first does.
+  int threads = 1;
   DimensionSizes sizes;
   std::function<void(const std::string& place, const std::string& message)> warn;
 };
@@ -66,11 +83,16 @@ std::unique_ptr<RowSource> table_rows(const RowInputs& inputs, const SourceOptio
                                       std::unique_ptr<csv::LineStream> stream);
 std::unique_ptr<RowSource> json_rows(const RowInputs& inputs, const SourceOptions& options,
                                      std::unique_ptr<csv::LineStream> stream);
+std::unique_ptr<RowSource> parquet_rows(const RowInputs& inputs, const SourceOptions& options);
 /// Cuts tensors along their first axis. It may spoil the rows that it has passed.
 std::unique_ptr<RowSource> tensor_rows(const RowInputs& inputs, const SourceOptions& options,
                                        const std::vector<NamedLiteral>& tensors);
 
-/// Whether open_rows() takes the rows from a file of tensors, and not from lines.
-bool names_tensor_file(const SourceOptions& options);
+/// Whether open_rows() takes the rows from a file of tensors or of Parquet, and not from lines.
+bool names_binary_file(const SourceOptions& options);
+
+/// For a source with these names: those that the options keep, in the source's order if all are.
+std::vector<std::string> kept_among(const std::vector<std::string>& names,
+                                    const SourceOptions& options);
 
 }  // namespace tsrun::batch

@@ -29,13 +29,16 @@ bool splits_batch(const Form& form) {
 }
 
 /// `first_axis` is where the shape of one row starts.
-Results results_of(std::vector<NamedTensor> tensors, const Form& form, std::int64_t first_axis) {
+Results results_of(std::vector<NamedTensor> tensors, const Session& session, const Form& form,
+                   std::int64_t first_axis) {
   const bool drops_axis = std::ranges::any_of(form.parts, &Form::Part::has_batch_axis);
   Results results;
   for (auto& [name, tensor] : tensors) {
     Shape shape = part_of(tensor.shape(), first_axis, tensor.rank());
-    if (drops_axis && !shape.empty() && shape[0] == 1) shape.erase(shape.begin());
-    results.push_back({std::move(name), std::move(tensor), shape, element_count(shape)});
+    const Labels& labels = session.current().labels[results.size()];
+    if (drops_axis && std::ssize(shape) > (labels ? 1 : 0) && shape[0] == 1)
+      shape.erase(shape.begin());
+    results.push_back({std::move(name), std::move(tensor), shape, element_count(shape), labels});
   }
   return results;
 }
@@ -142,14 +145,14 @@ Outcome Runner::run_rows(const Group& group, std::int64_t first, std::int64_t co
   Tensor steps({DType::Int64, {count}});
   for (std::int64_t row = first; std::int64_t & step : steps.elements<std::int64_t>())
     step = first_step_ + group.number_of(row++);
-  return {count,
-          results_of(session_.run_rows(feeds_, fetches_, first_row_feed_, steps), group.form(), 1)};
+  return {count, results_of(session_.run_rows(feeds_, fetches_, first_row_feed_, steps), session_,
+                            group.form(), 1)};
 }
 
 Outcome Runner::run_alone(const Group& group, std::int64_t row) {
   try {
     feed_one(group, row);
-    return {1, results_of(session_.evaluate(feeds_, fetches_), group.form(), 0)};
+    return {1, results_of(session_.evaluate(feeds_, fetches_), session_, group.form(), 0)};
   } catch (const Abort& abort) {
     if (abort.cause() == Abort::Cause::Memory) return {.error = abort.error()};
     if (!recovers_from(abort)) throw;

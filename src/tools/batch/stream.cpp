@@ -165,7 +165,8 @@ class Stream {
     // What could not be written is not tried again.
     std::swap(text_, flushed_);
     text_.clear();
-    options_.write(flushed_);
+    if (const std::string_view bytes = writer_.encode(flushed_); !bytes.empty())
+      options_.write(bytes);
   }
 
   RowSource& source_;

@@ -1,28 +1,32 @@
 #include "tools/batch/table_columns.h"
 
-#include "io/csv/matching.h"
+#include <numeric>
+
+#include "io/tables/matching.h"
 
 namespace tsrun::batch {
 namespace {
 
 class Matcher {
  public:
-  Matcher(const csv::Reader& reader, const RowInputs& inputs, const SourceOptions& options)
-      : reader_(reader),
+  Matcher(const tables::Header& header, const RowInputs& inputs, const SourceOptions& options)
+      : header_(header),
         inputs_(inputs),
         options_(options),
-        matcher_(reader, inputs.names_in_model()) {}
+        matcher_(header, inputs.names_in_model()) {}
 
   TableColumns match() {
     for (const std::string& name : options_.kept) keep(name);
+    result_.kept_names = options_.kept;
+    if (options_.keeps_all_but) keep_all_but(*options_.keeps_all_but);
     for (const auto& [input, selection] : options_.picks) {
-      if (!csv::is_exclusion(reader_, selection))
-        feed(*input, matcher_.take_listed(csv::select_columns(reader_, selection)));
+      if (!tables::is_exclusion(header_, selection))
+        feed(*input, matcher_.take_listed(tables::select_columns(header_, selection)));
     }
     for (const RowInput& input : inputs_.all()) feed_by_name(input);
     for (const RowInput& input : inputs_.all()) feed_as_trained(input);
     for (const auto& [input, selection] : options_.picks) {
-      if (csv::is_exclusion(reader_, selection) && std::ranges::count(taken_, input) == 0)
+      if (tables::is_exclusion(header_, selection) && std::ranges::count(taken_, input) == 0)
         feed(*input, matcher_.take_all_but(input->name, selection));
     }
     if (const RowInput* input = inputs_.only(taken_)) feed_in_order(*input);
@@ -34,25 +38,36 @@ class Matcher {
           .hint("the inputs are ", join_some(inputs_.names()), "; pick columns with --columns");
     }
     if (const std::string doubt = inputs_.misspelling(result_.fields, others); !doubt.empty())
-      options_.warn(reader_.name(), doubt);
+      options_.warn(header_.file, doubt);
     return std::move(result_);
   }
 
  private:
   void keep(const std::string& name) {
-    const csv::Columns columns = csv::select_columns(reader_, name);
+    const tables::Columns columns = tables::select_columns(header_, name);
     if (columns.size() != 1) {
       throw Error("--keep takes one column, but '", name, "' is ", columns.size())
           .hint("repeat it for each of ", join_some(labels(columns)));
     }
     result_.kept.push_back(columns[0]);
-    matcher_.set_aside(columns[0]);
+    const RowInput* input = inputs_.find(labels(columns)[0]);
+    if (input == nullptr || !input->is_required) matcher_.set_aside(columns[0]);
+  }
+
+  void keep_all_but(const std::vector<std::string>& names) {
+    tables::Columns& kept = result_.kept = tables::Columns(header_.width());
+    std::iota(kept.begin(), kept.end(), 0);
+    for (const std::string& name : names) {
+      for (const std::size_t column : tables::select_columns(header_, name))
+        std::erase(kept, column);
+    }
+    result_.kept_names = labels(kept);
   }
 
   void feed_by_name(const RowInput& input) {
     if (std::ranges::count(options_.picks, &input, &Pick::input) > 0) return;
     // An input with a default must not pass over a column of its name, even if that is too few.
-    const csv::Columns columns = matcher_.take_named(
+    const tables::Columns columns = matcher_.take_named(
         input.name, input.is_open || inputs_.all().size() == 1 ? &input.type : nullptr);
     if (!columns.empty()) feed(input, columns);
   }
@@ -62,7 +77,7 @@ class Matcher {
     if (headings == options_.trained_on.end() || input.is_fed ||
         std::ranges::count(taken_, &input) > 0)
       return;
-    const csv::Columns columns =
+    const tables::Columns columns =
         matcher_.take_as_trained(input.name, headings->second, cat("--columns ", input.name, "="));
     if (!columns.empty()) feed(input, columns);
   }
@@ -76,18 +91,20 @@ class Matcher {
   /// Whether the first row of a table of text names the columns cannot always be told.
   void doubt_header(const RowInput& input) const {
     const auto is_heading = [&](const std::string& name) {
-      return !csv::columns_named(reader_, name).empty();
+      return !tables::columns_named(header_, name).empty();
     };
-    if (input.type.dtype == DType::String && !reader_.header().empty() && taken_.empty() &&
-        !csv::is_margin(reader_, 0) && std::ranges::none_of(options_.kept, is_heading) &&
+    if (input.type.dtype == DType::String && !header_.names.empty() && taken_.empty() &&
+        !header_.columns[0].is_margin && std::ranges::none_of(options_.kept, is_heading) &&
         std::ranges::none_of(inputs_.names_in_model(), is_heading)) {
       throw Error("the first row could be a header, or text for input '", input.name, "'")
           .hint("say which with --header yes or --header no");
     }
   }
 
-  void feed(const RowInput& input, const csv::Columns& columns) {
-    std::optional<Field> field = fit_cells(input, std::ssize(columns), options_.sizes);
+  void feed(const RowInput& input, const tables::Columns& columns) {
+    std::optional<Field> field = has_lists(header_, columns)
+                                     ? Field{&input}
+                                     : fit_cells(input, std::ssize(columns), options_.sizes);
     if (!field) {
       throw Error("input '", input.name, "' is ", input.type.text(), ", which ",
                   counted(std::ssize(columns), "column"), " cannot fill",
@@ -102,30 +119,31 @@ class Matcher {
   }
 
   static std::int64_t open_axes(const RowInput& input) {
+    if (!input.type.shape) return 0;
     return std::ranges::count_if(*input.type.shape,
                                  [](const Dimension& axis) { return !axis.size; });
   }
 
-  std::vector<std::string> labels(const csv::Columns& columns) const {
-    return csv::column_names(reader_, columns);
+  std::vector<std::string> labels(const tables::Columns& columns) const {
+    return tables::column_names(header_, columns);
   }
 
-  const csv::Reader& reader_;
+  const tables::Header& header_;
   const RowInputs& inputs_;
   const SourceOptions& options_;
-  csv::ColumnMatcher matcher_;
+  tables::ColumnMatcher matcher_;
   std::vector<const RowInput*> taken_;
   TableColumns result_;
 };
 
 }  // namespace
 
-TableColumns match_columns(const csv::Reader& reader, const RowInputs& inputs,
+TableColumns match_columns(const tables::Header& header, const RowInputs& inputs,
                            const SourceOptions& options) {
   try {
-    return Matcher(reader, inputs, options).match();
+    return Matcher(header, inputs, options).match();
   } catch (Error& error) {
-    error.in_file(reader.name());
+    error.in_file(header.file);
     throw;
   }
 }

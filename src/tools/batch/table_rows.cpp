@@ -1,5 +1,6 @@
 // The rows of CSV and TSV; declared in rows.h.
 
+#include "io/csv/header.h"
 #include "io/csv/values.h"
 #include "tools/batch/table_columns.h"
 
@@ -18,7 +19,8 @@ class TableRows : public RowSource {
       : reader_(options.path, std::move(stream), table_options_for(inputs, options.table)),
         values_(reader_),
         options_(options) {
-    if (reader_.width() > 0) columns_ = match_columns(reader_, inputs, options);
+    columns_.kept_names = options.kept;
+    if (reader_.width() > 0) columns_ = match_columns(csv::header_of(reader_), inputs, options);
     for (std::size_t i = 0; i < columns_.fields.size(); ++i) {
       if (columns_.fields[i].value.dtype() != DType::String)
         std::ranges::copy(columns_.cells[i], std::back_inserter(without_mark_));
@@ -68,13 +70,14 @@ class TableRows : public RowSource {
     std::erase_if(without_mark_, has_mark);
   }
 
+  const std::vector<std::string>& kept_names() const override { return columns_.kept_names; }
   const std::string& name() const override { return reader_.name(); }
   std::int64_t line() const override { return reader_.line(); }
   bool is_ready() override { return reader_.is_ready(); }
   std::optional<double> progress() const override { return reader_.progress(); }
 
  private:
-  void fill(Tensor& tensor, const csv::Columns& columns) {
+  void fill(Tensor& tensor, const tables::Columns& columns) {
     if (tensor.dtype() == DType::String) {
       std::vector<std::string> texts;
       for (const std::size_t column : columns) {

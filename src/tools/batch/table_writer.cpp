@@ -9,9 +9,6 @@
 namespace tsrun::batch {
 namespace {
 
-/// The header comes from the first results. Errors before those wait for it, up to this many.
-constexpr std::size_t most_waiting = 100'000;
-
 class TableWriter : public RowWriter {
  public:
   TableWriter(std::vector<std::string> kept, TableStyle style)
@@ -98,7 +95,8 @@ class TableWriter : public RowWriter {
     for (const std::string& name : kept_) add_text(out, name);
     shapes_.emplace();
     for (const Result& result : results) {
-      for (const std::string& heading : csv_headings(result.name, result.row_shape))
+      for (const std::string& heading :
+           csv_headings(result.name, result.row_shape, result.labels.get()))
         add_text(out, heading);
       shapes_->push_back(result.row_shape);
       result_columns_ += result.row_size;

@@ -51,7 +51,8 @@ class TensorRows : public RowSource {
       : name_(display_name(options.path)) {
     std::vector<std::string> names(tensors.size());
     std::ranges::transform(tensors, names.begin(), &NamedLiteral::name);
-    for (const std::string& name : options.kept) {
+    kept_names_ = kept_among(names, options);
+    for (const std::string& name : kept_names_) {
       const auto found = std::ranges::find(tensors, name, &NamedLiteral::name);
       if (found == tensors.end()) {
         throw Error("there is no tensor '", name, "' to keep")
@@ -63,7 +64,8 @@ class TensorRows : public RowSource {
       const bool is_picked = std::ranges::count(options.picks, &input, &Pick::input) > 0;
       const auto feeds = [&](const NamedLiteral& tensor) {
         return inputs.find(tensor.name) == &input &&
-               (is_picked || std::ranges::count(options.kept, tensor.name) == 0);
+               (is_picked || input.is_required ||
+                std::ranges::count(options.kept, tensor.name) == 0);
       };
       const auto found = std::find_if(tensors.rbegin(), tensors.rend(), feeds);
       if (found == tensors.rend()) continue;
@@ -84,6 +86,7 @@ class TensorRows : public RowSource {
       row.fields.push_back(fit_value(*fields_[i].input, fed_[i].row(line_ - 1)));
   }
 
+  const std::vector<std::string>& kept_names() const override { return kept_names_; }
   const std::string& name() const override { return name_; }
   std::int64_t line() const override { return line_; }
   bool is_ready() override { return true; }
@@ -110,6 +113,7 @@ class TensorRows : public RowSource {
   }
 
   std::string name_;
+  std::vector<std::string> kept_names_;
   std::vector<Walk> kept_;
   std::vector<Walk> fed_;
   std::vector<Field> fields_;  ///< For each that is fed, its input.

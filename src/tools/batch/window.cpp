@@ -57,7 +57,7 @@ RowWindow WindowReader::read() {
 std::size_t WindowReader::deal_row(RowWindow& window) {
   const int owner = turn_;
   if (++turn_ == options_.ranks) turn_ = 0;
-  if (owner == options_.rank) return add_row(window);
+  if (owner == options_.rank) return add_row(window) + passed_bytes_ * options_.ranks;
   source_.pass();
   if (options_.rank == 0)
     window.entries.push_back({source_.line(), std::nullopt, window.kept.size(), owner});

@@ -55,6 +55,7 @@ class WindowReader {
   RowSource& source_;
   const RowWriter& writer_;
   WindowOptions options_;
+  std::size_t passed_bytes_ = source_.passed_bytes();
   Row row_;
   double progress_ = 0;
   std::int64_t number_ = -1;  ///< Of the current row, among those of all shards.

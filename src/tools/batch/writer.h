@@ -5,6 +5,9 @@
 
 namespace tsrun::batch {
 
+/// The columns of a table come from the first results. Errors before those wait, up to this many.
+inline constexpr std::size_t most_waiting = 100'000;
+
 /// Spells rows in one format. Each function appends to `out`.
 class RowWriter {
  public:
@@ -21,6 +24,9 @@ class RowWriter {
   virtual void write_error(std::string& out, std::string_view kept, const std::string& message,
                            std::int64_t line) = 0;
   virtual void finish(std::string& /*out*/) {}
+
+  /// The next bytes of the file, for whole rows as they were spelt. They last until the next call.
+  virtual std::string_view encode(std::string_view rows) { return rows; }
 };
 
 std::unique_ptr<RowWriter> json_writer(const std::vector<std::string>& kept);
@@ -32,5 +38,14 @@ struct TableStyle {
 };
 
 std::unique_ptr<RowWriter> table_writer(std::vector<std::string> kept, TableStyle style);
+
+struct ParquetStyle {
+  std::vector<std::string> fetched;  ///< The columns of a file in which no row has results.
+  bool has_errors = false;
+  int threads = 1;
+};
+
+/// If `source` passes its kept columns on, it must outlive the writer.
+std::unique_ptr<RowWriter> parquet_writer(const RowSource& source, ParquetStyle style);
 
 }  // namespace tsrun::batch

@@ -74,7 +74,8 @@ Expr regress_by_vectors(N n) {
   const Expr sums =
       vectors == 0
           ? linear_scores(n, 1, "")
-          : n.op("matmul", {kernels_of(n, vectors), matrix_attribute(n, "coefficients", vectors)});
+          : n.op("reduce_sum", {kernels_of(n, vectors) * required_list(n, {"coefficients"})},
+                 {{"axis", 1}, {"keepdims", true}});
   const Expr score = sums + row_of(required_list(n, {"rho"}), 0);
   return n.flag("one_class") ? n.cast(score > 0, DType::Float32) * 2 - 1
                              : transformed(n, score, post_transform_of(n), 1);

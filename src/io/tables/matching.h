@@ -1,12 +1,12 @@
 #pragma once
 
-#include "io/csv/selection.h"
+#include "io/tables/selection.h"
 
 namespace tsrun {
 struct DeclaredType;
 }
 
-namespace tsrun::csv {
+namespace tsrun::tables {
 
 /// Shares out the columns of a table among the inputs that it feeds. It goes by names, and by
 /// position only where that cannot be a mistake. Call its functions in the order in which they
@@ -14,7 +14,7 @@ namespace tsrun::csv {
 class ColumnMatcher {
  public:
   /// `inputs` are the names of all the model's inputs, whether the table feeds them or not.
-  ColumnMatcher(const Reader& reader, const std::vector<std::string>& inputs);
+  ColumnMatcher(const Header& header, const std::vector<std::string>& inputs);
 
   /// This column feeds only an input for which it is listed.
   void set_aside(std::size_t column) { uses_[column] = Use::SetAside; }
@@ -51,9 +51,9 @@ class ColumnMatcher {
   void check_position(const std::string& name, const DeclaredType* type,
                       const Columns& columns) const;
 
-  const Reader& reader_;
+  const Header& header_;
   std::vector<Use> uses_;
   std::vector<std::string> owners_;  ///< For each column, the input that it is named after, if any.
 };
 
-}  // namespace tsrun::csv
+}  // namespace tsrun::tables

@@ -1,4 +1,4 @@
-#include "io/csv/matching.h"
+#include "io/tables/matching.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "io/csv/spelling.h"
 
-namespace tsrun::csv {
+namespace tsrun::tables {
 namespace {
 
 /// How many cells fill a row of an input: 0 for any number, and nothing if it declares no shape.
@@ -41,13 +41,13 @@ bool ends_in_id(const std::string& heading) {
 }
 
 /// Whether a column looks like a row index or an identifier, which that input would not want.
-bool is_stray_identifier(const Reader& reader, std::size_t column, const DeclaredType* type,
+bool is_stray_identifier(const Header& header, std::size_t column, const DeclaredType* type,
                          bool is_shared) {
-  const std::string& heading = reader.header()[column];
-  if (may_be_old_index(reader, column)) return true;
+  const std::string& heading = header.names[column];
+  if (header.columns[column].may_be_old_index) return true;
   if (type == nullptr) return is_shared && names_identifier(heading);
   if (is_float(type->dtype)) return names_identifier(heading) || ends_in_id(heading);
-  return reader.width() > 1 && names_identifier(heading);
+  return header.width() > 1 && names_identifier(heading);
 }
 
 /// Whether the headings are such as x2, x1 for an input x, or 1, 0.
@@ -56,7 +56,8 @@ bool are_numbered_out_of_order(const std::vector<std::string>& headings, const s
   for (const std::string& heading : headings) {
     const std::size_t digits = heading.find_last_not_of("0123456789") + 1;
     const std::string stem = lower_case(heading.substr(0, digits));
-    if (!read_plain(std::string_view(heading).substr(digits), numbers.emplace_back())) return false;
+    if (!csv::read_plain(std::string_view(heading).substr(digits), numbers.emplace_back()))
+      return false;
     const bool is_part = stem.empty() ? numbers.back() < headings.size()
                                       : stem == lower_case(name) || stem == lower_case(name) + "_";
     if (!is_part) return false;
@@ -66,14 +67,14 @@ bool are_numbered_out_of_order(const std::vector<std::string>& headings, const s
 
 }  // namespace
 
-ColumnMatcher::ColumnMatcher(const Reader& reader, const std::vector<std::string>& inputs)
-    : reader_(reader), uses_(reader.width()), owners_(reader.width()) {
+ColumnMatcher::ColumnMatcher(const Header& header, const std::vector<std::string>& inputs)
+    : header_(header), uses_(header.width()), owners_(header.width()) {
   // With inputs x and X, a column belongs to that of its own letter case.
   std::map<std::string, std::string> by_spelling;
   for (const std::string& input : inputs) by_spelling[input] = input;
   for (const std::string& input : inputs) by_spelling.emplace(lower_case(input), input);
-  for (std::size_t column = 0; column < reader.header().size(); ++column) {
-    const std::string& heading = reader.header()[column];
+  for (std::size_t column = 0; column < header.names.size(); ++column) {
+    const std::string& heading = header.names[column];
     const std::string stem =
         heading.substr(0, heading.ends_with(']') ? heading.find('[') : heading.size());
     for (const std::string& spelling : {lower_case(stem), lower_case(heading), stem, heading}) {
@@ -88,29 +89,29 @@ Columns ColumnMatcher::take_listed(Columns columns) {
 }
 
 Columns ColumnMatcher::take_named(const std::string& name, const DeclaredType* type) {
-  Columns columns = columns_named(reader_, name);
+  Columns columns = columns_named(header_, name);
   std::erase_if(columns, [&](std::size_t column) {
     return uses_[column] == Use::SetAside || belongs_to_other(column, name);
   });
-  if (columns.size() == 1 && cells_in_row(type) > 1) return {};
+  if (columns.size() == 1 && !has_lists(header_, columns) && cells_in_row(type) > 1) return {};
   return claim(std::move(columns), Use::Named);
 }
 
 Columns ColumnMatcher::take_as_trained(const std::string& name,
                                        const std::vector<std::string>& headings,
                                        std::string_view how_to_pick) {
-  if (headings.empty() || reader_.header().empty()) return {};
-  if (std::optional<Columns> columns = columns_headed(reader_, headings))
+  if (headings.empty() || header_.names.empty()) return {};
+  if (std::optional<Columns> columns = columns_headed(header_, headings))
     return claim(std::move(*columns), Use::Listed);
   throw Error("the checkpoint was trained with the columns ", join_some(headings), " for input '",
               name, "', but the table has ",
-              join_some(column_names(reader_, select_columns(reader_, ""))))
-      .in_file(reader_.name())
+              join_some(column_names(header_, select_columns(header_, ""))))
+      .in_file(header_.file)
       .hint("list its columns in the order of training: ", how_to_pick, "COLUMNS");
 }
 
 Columns ColumnMatcher::take_all_but(const std::string& name, std::string_view exclusion) {
-  Columns columns = select_columns(reader_, exclusion);
+  Columns columns = select_columns(header_, exclusion);
   std::erase_if(columns, [&](std::size_t column) {
     return (uses_[column] != Use::Free && uses_[column] != Use::ByPosition) ||
            belongs_to_other(column, name);
@@ -120,7 +121,7 @@ Columns ColumnMatcher::take_all_but(const std::string& name, std::string_view ex
 }
 
 Columns ColumnMatcher::rest(const std::string& name) const {
-  Columns columns = select_columns(reader_, "");
+  Columns columns = select_columns(header_, "");
   std::erase_if(columns, [&](std::size_t column) {
     return uses_[column] != Use::Free || belongs_to_other(column, name);
   });
@@ -132,9 +133,9 @@ Columns ColumnMatcher::take_rest(const std::string& name, const DeclaredType* ty
   Columns columns = rest(name);
   try {
     if (columns.empty()) throw no_column(name);
-    if (!reader_.header().empty()) check_position(name, type, columns);
+    if (!header_.names.empty()) check_position(name, type, columns);
   } catch (Error& error) {
-    error.in_file(reader_.name()).hint("name its columns: ", how_to_pick, "COLUMNS");
+    error.in_file(header_.file).hint("name its columns: ", how_to_pick, "COLUMNS");
     throw;
   }
   // Names that stand for the whole table do not compete for it.
@@ -152,18 +153,18 @@ Columns ColumnMatcher::claim(Columns columns, Use use) {
 
 Error ColumnMatcher::no_column(const std::string& name) const {
   return Error("there is no column for input '", name,
-               "': ", reader_.header().empty() ? "the table has no header" : "none has its name",
+               "': ", header_.names.empty() ? "the table has no header" : "none has its name",
                ", and the columns have other uses: ",
-               join_some(column_names(reader_, select_columns(reader_, ""))))
-      .in_file(reader_.name());
+               join_some(column_names(header_, select_columns(header_, ""))))
+      .in_file(header_.file);
 }
 
 void ColumnMatcher::check_position(const std::string& name, const DeclaredType* type,
                                    const Columns& columns) const {
-  const std::vector<std::string> headings = column_names(reader_, columns);
+  const std::vector<std::string> headings = column_names(header_, columns);
   const std::optional<std::int64_t> cells = cells_in_row(type);
   // That they cannot fill the input is the better message.
-  if (cells > 1 && cells != std::ssize(columns)) return;
+  if (cells > 1 && cells != std::ssize(columns) && !has_lists(header_, columns)) return;
 
   bool has_names_of_inputs = false;
   for (std::size_t column = 0; column < uses_.size(); ++column)
@@ -181,8 +182,8 @@ void ColumnMatcher::check_position(const std::string& name, const DeclaredType* 
   }
 
   for (const std::size_t column : columns) {
-    if (!is_stray_identifier(reader_, column, type, is_shared)) continue;
-    const std::string& heading = reader_.header()[column];
+    if (!is_stray_identifier(header_, column, type, is_shared)) continue;
+    const std::string& heading = header_.names[column];
     throw Error("input '", name, "' would take the column '", heading,
                 "', which looks like a row index or an identifier")
         .hint(columns.size() > 1 ? cat("the list '!", heading, "' leaves it out") : "");
@@ -193,4 +194,4 @@ void ColumnMatcher::check_position(const std::string& name, const DeclaredType* 
   }
 }
 
-}  // namespace tsrun::csv
+}  // namespace tsrun::tables
