@@ -1,5 +1,6 @@
 #include "io/parquet/block.h"
 
+#include <cfloat>
 #include <cmath>
 
 #include "core/element_cast.h"
@@ -8,12 +9,12 @@
 #include "io/csv/spelling.h"
 #include "io/csv/splitter.h"
 #include "io/tables/selection.h"
+#include "kernels/cpu/loops.h"
 
 namespace tsrun::parquet {
 namespace {
 
-/// So many rows of a matrix stay in the first-level cache while each column is put in.
-constexpr std::int64_t tile_rows = 64;
+constexpr std::int64_t tile_rows = 128;
 
 /// Returns whether it fits.
 template <class To, class From>
@@ -73,17 +74,29 @@ Block::Block(Reader& reader, const tables::Columns& columns, DType dtype)
   if (has_lists(reader.header(), columns)) {
     for (Part& part : parts_) {
       part.elements = is_text ? texts({&part, 1}) : Tensor({dtype, {part.cells.count, 1}});
-      if (!is_text) fill(part, 0, part.cells.count, part.elements.data(), 1);
+      if (!is_text) fill(part, 0, part.cells.count, part.elements.data());
     }
     return;
   }
+  matrix_ = is_text ? texts(parts_) : Tensor({dtype, {reader.rows(), std::ssize(parts_)}});
+  if (!is_text) fill_matrix();
+}
+
+/// A tile of each column is converted, and then the tiles are transposed while they are in the
+/// cache.
+void Block::fill_matrix() {
   const std::int64_t width = std::ssize(parts_);
-  matrix_ = is_text ? texts(parts_) : Tensor({dtype, {reader.rows(), width}});
-  for (std::int64_t begin = 0; !is_text && begin < reader.rows(); begin += tile_rows) {
-    for (std::int64_t i = 0; i < width; ++i) {
-      fill(parts_[i], begin, std::min(begin + tile_rows, reader.rows()),
-           matrix_.data() + i * size_of(dtype), width);
-    }
+  const std::size_t size = size_of(dtype_);
+  Tensor tiles({dtype_, {width, tile_rows}});
+  for (std::int64_t begin = 0; begin < reader_.rows(); begin += tile_rows) {
+    const std::int64_t end = std::min(begin + tile_rows, reader_.rows());
+    for (std::int64_t i = 0; i < width; ++i)
+      fill(parts_[i], begin, end, tiles.data() + i * tile_rows * size);
+    const std::array<std::int64_t, 2> extents = {end - begin, width};
+    const std::array<std::int64_t, 2> by_rows = {width, 1};
+    const std::array<std::int64_t, 2> by_columns = {1, tile_rows};
+    cpu::copy_box(matrix_.data() + begin * width * size, by_rows.data(), tiles.data(),
+                  by_columns.data(), extents, size);
   }
 }
 
@@ -97,33 +110,33 @@ Tensor Block::texts(std::span<const Part> parts) {
   return Tensor::of_strings({parts[0].cells.count, std::ssize(parts)}, std::move(all));
 }
 
-/// Element i goes to out[i * stride].
-void Block::fill(const Part& part, std::int64_t begin, std::int64_t end, std::byte* out,
-                 std::int64_t stride) {
-  const auto place = [&](std::int64_t i) { return out + i * stride * size_of(dtype_); };
+void Block::fill(const Part& part, std::int64_t begin, std::int64_t end, std::byte* out) {
+  const auto place = [&](std::int64_t i) { return out + (i - begin) * size_of(dtype_); };
   if (part.cells.dtype == DType::String) {
     for (std::int64_t i = begin; i < end; ++i) fill_from_text(part, i, place(i));
-    return;
+  } else if (dtype_ == DType::Float32) {
+    fill_floats(part, begin, end, reinterpret_cast<float*>(out));
+  } else {
+    with_number_type(part.cells.dtype, [&]<class From>(From) {
+      for (std::int64_t i = begin; i < end; ++i) fill_number<From>(part, i, place(i));
+    });
   }
-  with_number_type(part.cells.dtype, [&]<class From>(From) {
-    if (dtype_ == DType::Float32)
-      return fill_floats<From>(part, begin, end, reinterpret_cast<float*>(out), stride);
-    for (std::int64_t i = begin; i < end; ++i) fill_number<From>(part, i, place(i));
-  });
 }
 
-/// The usual case, in a loop without calls.
-template <class From>
-void Block::fill_floats(const Part& part, std::int64_t begin, std::int64_t end, float* out,
-                        std::int64_t stride) {
-  const auto* values = static_cast<const From*>(part.cells.values);
-  const std::uint8_t* nulls = part.cells.nulls;
-  for (std::int64_t i = begin; i < end; ++i) {
-    const float value = is_null(nulls, i) ? NAN : static_cast<float>(values[i]);
-    out[i * stride] = value;
-    if (std::is_same_v<From, double> && std::isinf(value))
-      fill_number<From>(part, i, reinterpret_cast<std::byte*>(&out[i * stride]));
-  }
+/// The usual case, in loops without branches.
+void Block::fill_floats(const Part& part, std::int64_t begin, std::int64_t end, float* out) {
+  const std::int64_t count = end - begin;
+  bool overflows = false;
+  with_number_type(part.cells.dtype, [&]<class From>(From) {
+    const From* values = static_cast<const From*>(part.cells.values) + begin;
+    std::copy_n(values, count, out);
+    for (std::int64_t i = 0; std::is_same_v<From, double> && i < count; ++i)
+      overflows |= std::abs(out[i]) > FLT_MAX;
+  });
+  for (std::int64_t i = 0; part.cells.nulls != nullptr && i < count; ++i)
+    out[i] = part.cells.nulls[begin + i] != 0 ? NAN : out[i];
+  for (std::int64_t i = 0; overflows && i < count; ++i)
+    fill_number<double>(part, begin + i, reinterpret_cast<std::byte*>(out + i));
 }
 
 template <class From>

@@ -21,6 +21,12 @@ class Block {
     if (!faults_.empty() && faults_.contains(row)) throw Error(faults_.at(row));
   }
 
+  /// The first row from this one on that has a wrong cell; or else more than there are.
+  std::int64_t next_fault(std::int64_t row) const {
+    const auto found = faults_.lower_bound(row);
+    return found != faults_.end() ? found->first : INT64_MAX;
+  }
+
   /// For columns without lists: [rows, columns].
   const Tensor& matrix() const { return matrix_; }
 
@@ -35,11 +41,9 @@ class Block {
     Tensor elements;  ///< Of a column beside lists.
   };
 
-  void fill(const Part& part, std::int64_t begin, std::int64_t end, std::byte* out,
-            std::int64_t stride);
-  template <class From>
-  void fill_floats(const Part& part, std::int64_t begin, std::int64_t end, float* out,
-                   std::int64_t stride);
+  void fill_matrix();
+  void fill(const Part& part, std::int64_t begin, std::int64_t end, std::byte* out);
+  void fill_floats(const Part& part, std::int64_t begin, std::int64_t end, float* out);
   template <class From>
   void fill_number(const Part& part, std::int64_t index, std::byte* out);
   void fill_from_text(const Part& part, std::int64_t index, std::byte* out);

@@ -14,12 +14,11 @@ ColumnBuffer::ColumnBuffer(std::string name, DType dtype, std::size_t rank,
       fields_(std::move(fields)),
       starts_(rank - (fields_.empty() ? 0 : 1), {0}) {}
 
-void ColumnBuffer::add_cell(std::span<const std::int64_t> shape) {
-  nulls_.push_back(0);
-  std::int64_t lists = 1;
+void ColumnBuffer::add_cells(std::span<const std::int64_t> shape, std::int64_t count) {
+  nulls_.resize(nulls_.size() + count);
   for (std::size_t axis = 0; Ints & starts : starts_) {
-    for (std::int64_t i = 0; i < lists; ++i) starts.push_back(starts.back() + shape[axis]);
-    lists *= shape[axis++];
+    for (std::int64_t i = 0; i < count; ++i) starts.push_back(starts.back() + shape[axis]);
+    count *= shape[axis++];
   }
 }
 

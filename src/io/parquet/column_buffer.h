@@ -19,8 +19,8 @@ class ColumnBuffer {
   DType dtype() const { return dtype_.value_or(DType::Bool); }
   std::size_t rank() const { return starts_.size() + (fields_.empty() ? 0 : 1); }
 
-  /// Starts a cell. Its elements must follow.
-  void add_cell(std::span<const std::int64_t> shape);
+  /// Starts cells of one shape. Their elements must follow.
+  void add_cells(std::span<const std::int64_t> shape, std::int64_t count);
   void add_numbers(std::string_view bytes) { values_ += bytes; }
   void add_text(std::string_view text);
   void add_null();

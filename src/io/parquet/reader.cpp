@@ -14,6 +14,8 @@ namespace {
 /// A batch should still be in the cache when its rows are taken.
 constexpr std::int64_t batch_bytes = std::int64_t{2} << 20;
 constexpr std::int64_t most_batch_rows = 32768;
+/// The pages that have been read are given back, which also costs those of the coming rows.
+constexpr std::int64_t batches_between_evictions = 32;
 constexpr std::string_view signature = "PAR1";
 
 void check_ends(std::string_view bytes) {
@@ -82,14 +84,14 @@ void Reader::start(const tables::Columns& columns, Passing passing) {
   const std::int64_t bytes =
       1 + row_bytes(columns) + row_bytes({passing.columns.begin(), passing.columns.end()});
   const std::uint64_t rows = std::clamp<std::int64_t>(batch_bytes / bytes, 1, most_batch_rows);
-  check(file_->start(columns, passing, static_cast<std::int64_t>(std::bit_ceil(rows))),
+  check(file_->start(columns, passing, static_cast<std::int64_t>(std::bit_floor(rows))),
         "its columns");
   first_row_ = rows_ = 0;
 }
 
 bool Reader::next() {
   first_row_ += std::exchange(rows_, 0);
-  bytes_.evict();
+  if (++batches_ % batches_between_evictions == 0) bytes_.evict();
   check(file_->next(rows_), cat("the rows from ", first_row_ + 1, " on"));
   return rows_ > 0;
 }

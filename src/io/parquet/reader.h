@@ -45,6 +45,7 @@ class Reader {
   tables::Header header_;
   std::int64_t first_row_ = 0;
   std::int64_t rows_ = 0;
+  std::int64_t batches_ = 0;
 };
 
 /// One of cells that are strings.

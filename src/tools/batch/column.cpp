@@ -14,8 +14,10 @@ std::size_t Column::add(const Tensor& tensor) {
 Tensor Column::take(std::int64_t first, std::int64_t count, std::int64_t size) const {
   TensorType type = type_;
   type.shape.insert(type.shape.begin(), size);
+  if (shared_ && count == size)
+    return {std::move(type), {shared_, shared_.get() + first * row_bytes_}};
   Tensor stacked(std::move(type));
-  const std::byte* from = bytes_.data() + first * row_bytes_;
+  const std::byte* from = (shared_ ? shared_.get() : bytes_.data()) + first * row_bytes_;
   std::byte* next = std::copy_n(from, count * row_bytes_, stacked.data());
   for (std::int64_t row = count; row < size; ++row)
     next = std::copy_n(from + (count - 1) * row_bytes_, row_bytes_, next);

@@ -8,6 +8,9 @@ namespace tsrun::batch {
 class Column {
  public:
   explicit Column(TensorType type) : type_(std::move(type)), row_bytes_(type_.bytes()) {}
+  /// Those that lie in `all`, which it shares. No more can be added.
+  Column(TensorType type, const Tensor& all)
+      : type_(std::move(type)), row_bytes_(type_.bytes()), shared_(all.storage()) {}
 
   /// Copies the elements. Returns how many bytes they take, with the text of strings.
   std::size_t add(const Tensor& tensor);
@@ -19,6 +22,7 @@ class Column {
  private:
   TensorType type_;
   std::size_t row_bytes_;
+  std::shared_ptr<std::byte> shared_;  ///< In place of `bytes_`.
   std::vector<std::byte> bytes_;
   std::vector<std::shared_ptr<std::byte>> texts_;  ///< Keeps strings alive.
 };

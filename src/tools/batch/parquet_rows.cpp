@@ -8,6 +8,9 @@
 namespace tsrun::batch {
 namespace {
 
+/// Fewer share a batch with other rows.
+constexpr std::int64_t fewest_rows_in_run = 256;
+
 /// Room for one row of a matrix. It keeps the matrix alive, whose strings it points to.
 Tensor room_for_row(const Tensor& matrix, const TensorType& type) {
   const auto both = std::make_shared<std::pair<Tensor, Tensor>>(matrix, Tensor(type));
@@ -70,6 +73,21 @@ class ParquetRows : public RowSource {
                     field.value.data());
       }
     }
+  }
+
+  std::optional<RowRun> read_run() override {
+    if (!texts_.empty() || std::ranges::count(has_lists_, true) > 0) return std::nullopt;
+    std::int64_t end = reader_.rows();
+    for (const parquet::Block& block : blocks_) end = std::min(end, block.next_fault(row_));
+    if (end - row_ < fewest_rows_in_run) return std::nullopt;
+    RowRun run = {end - row_, columns_.fields};
+    for (const parquet::Block& block : blocks_) {
+      const Tensor first = row_of(block.matrix(), row_);
+      run.elements.emplace_back(TensorType{first.dtype(), {run.rows, first.count()}},
+                                first.storage());
+    }
+    row_ = end - 1;
+    return run;
   }
 
   const std::vector<std::string>& kept_names() const override { return columns_.kept_names; }

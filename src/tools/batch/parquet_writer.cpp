@@ -28,17 +28,18 @@ ColumnBuffer column_for(const Result& result) {
   return {result.name, dtype, result.row_shape.size(), std::move(fields)};
 }
 
-void put_cell(std::string& out, const Result& result, std::int64_t row) {
+void put_cells(std::string& out, const Result& result, std::int64_t row, std::int64_t rows) {
   for (const std::int64_t size : result.row_shape) put_number(out, size);
   const Tensor& tensor = result.tensor;
   const std::int64_t first = row * result.row_size;
+  const std::int64_t count = rows * result.row_size;
   if (tensor.dtype() == DType::String) {
-    for (std::int64_t i = 0; i < result.row_size; ++i) put_text(out, tensor.string_at(first + i));
+    for (std::int64_t i = 0; i < count; ++i) put_text(out, tensor.string_at(first + i));
   } else if (dtype_in_parquet(tensor.dtype()) == held_as(tensor.dtype())) {
     const std::size_t size = size_of(tensor.dtype());
-    out.append(reinterpret_cast<const char*>(tensor.data()) + first * size, result.row_size * size);
+    out.append(reinterpret_cast<const char*>(tensor.data()) + first * size, count * size);
   } else {
-    for (std::int64_t i = 0; i < result.row_size; ++i) {
+    for (std::int64_t i = 0; i < count; ++i) {
       const auto wide = static_cast<float>(tensor.number_at(first + i));
       out.append(reinterpret_cast<const char*>(&wide), sizeof wide);
     }
@@ -84,7 +85,13 @@ class ParquetWriter : public RowWriter {
   void write(std::string& out, std::string_view kept, const Results& results,
              std::int64_t row) const override {
     (out += present) += kept;
-    for (const Result& result : results) put_cell(out, result, row);
+    for (const Result& result : results) put_cells(out, result, row, 1);
+  }
+
+  void write_run(std::string& out, const Results& results, std::int64_t first,
+                 std::int64_t count) const override {
+    put_number(out += run_of_rows, count);
+    for (const Result& result : results) put_cells(out, result, first, count);
   }
 
   void write_error(std::string& out, std::string_view kept, const std::string& message,
@@ -101,8 +108,9 @@ class ParquetWriter : public RowWriter {
   std::string_view encode(std::string_view rows) override {
     while (!rows.empty() && rows[0] != end_of_rows) {
       const std::size_t before = rows.size();
-      take_row(rows);
-      buffered_bytes_ += before - rows.size() + passed_bytes_;
+      const std::int64_t count = take_rows(rows);
+      rows_ += count;
+      buffered_bytes_ += before - rows.size() + count * passed_bytes_;
       if (buffered_bytes_ >= most_buffered_bytes && !results_.empty()) write_columns();
     }
     if (!rows.empty()) close();
@@ -112,12 +120,13 @@ class ParquetWriter : public RowWriter {
  private:
   static constexpr char absent = 0;
   static constexpr char present = 1;
-  static constexpr char end_of_rows = 2;
+  static constexpr char run_of_rows = 2;
+  static constexpr char end_of_rows = 3;
 
-  static bool take_flag(std::string_view& rest) {
-    const bool is_present = rest[0] == present;
+  static char take_mark(std::string_view& rest) {
+    const char mark = rest[0];
     rest.remove_prefix(1);
-    return is_present;
+    return mark;
   }
 
   /// The bad rows that came before the results had columns.
@@ -127,11 +136,11 @@ class ParquetWriter : public RowWriter {
     }
   }
 
-  void take_cell(std::string_view& rest, ColumnBuffer& column) {
+  void take_cells(std::string_view& rest, ColumnBuffer& column, std::int64_t rows) {
     shape_.resize(column.rank());
-    std::int64_t count = 1;
+    std::int64_t count = rows;
     for (std::int64_t& size : shape_) count *= size = take_number(rest);
-    column.add_cell(shape_);
+    column.add_cells(shape_, rows);
     if (column.dtype() == DType::String) {
       for (; count > 0; --count) column.add_text(take_text(rest));
       return;
@@ -140,15 +149,18 @@ class ParquetWriter : public RowWriter {
     rest.remove_prefix(count * size_of(column.dtype()));
   }
 
-  void take_row(std::string_view& rest) {
+  /// Takes one record, and returns how many rows it has.
+  std::int64_t take_rows(std::string_view& rest) {
+    const char mark = take_mark(rest);
+    const std::int64_t rows = mark == run_of_rows ? take_number(rest) : 1;
     const auto take_if = [&](bool is_present, ColumnBuffer& column) {
-      is_present ? take_cell(rest, column) : column.add_null();
+      if (is_present) return take_cells(rest, column, rows);
+      for (std::int64_t i = 0; i < rows; ++i) column.add_null();
     };
-    const bool is_good = take_flag(rest);
-    for (ColumnBuffer& column : kept_) take_if(take_flag(rest), column);
-    for (ColumnBuffer& column : results_) take_if(is_good, column);
-    for (ColumnBuffer& column : errors_) take_if(!is_good, column);
-    ++rows_;
+    for (ColumnBuffer& column : kept_) take_if(take_mark(rest) == present, column);
+    for (ColumnBuffer& column : results_) take_if(mark != absent, column);
+    for (ColumnBuffer& column : errors_) take_if(mark == absent, column);
+    return rows;
   }
 
   void write_columns() {

@@ -23,6 +23,13 @@ struct Row {
   std::vector<KeptValue> kept;  ///< One for each kept name; fewer if the row is bad.
 };
 
+/// Good rows of one form that follow one another, and keep no text.
+struct RowRun {
+  std::int64_t rows;
+  std::vector<Field> fields;     ///< With the types of one row.
+  std::vector<Tensor> elements;  ///< For each field, those of all rows.
+};
+
 class RowSource {
  public:
   virtual ~RowSource() = default;
@@ -33,6 +40,9 @@ class RowSource {
   virtual void read(Row& row) = 0;
   /// Stands in place of read() for a row that another rank takes. Later rows read the same.
   virtual void pass() {}
+
+  /// Stands in place of read() if this row starts a run, and moves on to the run's last row.
+  virtual std::optional<RowRun> read_run() { return std::nullopt; }
 
   /// The names of the values that a row keeps.
   virtual const std::vector<std::string>& kept_names() const = 0;

@@ -1,8 +1,7 @@
 #include "tools/batch/stream.h"
 
-#include <future>
-
 #include "core/stopwatch.h"
+#include "tools/batch/read_ahead.h"
 #include "tools/batch/relay.h"
 
 namespace tsrun::batch {
@@ -61,16 +60,11 @@ class Stream {
 
   void write_all() {
     WindowReader reader(source_, writer_, options_.window);
-    RowWindow window = reader.read();
-    while (!window.is_last) {
-      // A thread that waited for input would hold up the exit after an error.
-      const auto launch = options_.reads_ahead && !window.must_wait
-                              ? std::launch::async | std::launch::deferred
-                              : std::launch::deferred;
-      std::future<RowWindow> next = std::async(launch, [&] { return reader.read(); });
+    ReadAhead windows(reader, options_.reads_ahead);
+    RowWindow window = windows.next();
+    for (; !window.is_last; window = windows.next()) {
       write_window(window);
       if (window.must_wait || is_awaited()) flush();
-      window = next.get();
     }
     write_window(window);
     if (window.fault) throw Error(*window.fault);
@@ -89,19 +83,29 @@ class Stream {
       kept_begin = entry.kept_end;
       if (entry.rank > 0) {
         write_relayed(options_.relayed->next(entry.rank), entry.line);
-      } else if (entry.group) {
+        count_written(1);
+      } else if (!entry.group) {
+        skip(*error++, kept, entry.line);
+        count_written(1);
+      }
+      for (std::int64_t done = 0; entry.group && done < entry.rows;) {
         Queue& queue = queues[*entry.group];
         if (queue.outcomes.empty()) compute(queue, window, entry);
-        write_row(queue, kept, entry.line);
-      } else {
-        skip(*error++, kept, entry.line);
+        const std::int64_t count =
+            std::min(entry.rows - done, queue.outcomes.front().rows - queue.written);
+        done += write_rows(queue, kept, entry.line + done, count);
       }
-      ++totals_.rows;
-      if (text_.size() >= most_bytes_unwritten) flush();
     }
   }
 
-  void write_row(Queue& queue, std::string_view kept, std::int64_t line) {
+  void count_written(std::int64_t rows) {
+    totals_.rows += rows;
+    if (text_.size() >= most_bytes_unwritten) flush();
+  }
+
+  /// Of the first outcome. Returns how many: a row with an error goes alone.
+  std::int64_t write_rows(Queue& queue, std::string_view kept, std::int64_t line,
+                          std::int64_t count) {
     Outcome& outcome = queue.outcomes.front();
     if (outcome.error && options_.is_model_error(*outcome.error)) throw Error(*outcome.error);
     try {
@@ -111,14 +115,21 @@ class Stream {
     }
     accepted_ = &outcome;
     if (outcome.error) {
+      count = 1;
       skip(*outcome.error, kept, line);
+    } else if (count > 1) {
+      writer_.write_run(text_, outcome.results, queue.written, count);
     } else {
       writer_.write(text_, kept, outcome.results, queue.written);
     }
-    if (++queue.written < outcome.rows) return;
-    queue.outcomes.pop_front();
-    queue.written = 0;
-    accepted_ = nullptr;
+    queue.written += count;
+    if (queue.written == outcome.rows) {
+      queue.outcomes.pop_front();
+      queue.written = 0;
+      accepted_ = nullptr;
+    }
+    count_written(count);
+    return count;
   }
 
   void write_relayed(const RelayedRow& row, std::int64_t line) {

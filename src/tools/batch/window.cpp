@@ -53,8 +53,11 @@ RowWindow WindowReader::read() {
   return window;
 }
 
-/// These two return about how many bytes the row takes.
+/// These return about how many bytes the rows take.
 std::size_t WindowReader::deal_row(RowWindow& window) {
+  if (options_.shards == 1 && options_.ranks == 1) {
+    if (const std::optional<RowRun> run = source_.read_run()) return add_run(window, *run);
+  }
   const int owner = turn_;
   if (++turn_ == options_.ranks) turn_ = 0;
   if (owner == options_.rank) return add_row(window) + passed_bytes_ * options_.ranks;
@@ -78,9 +81,21 @@ std::size_t WindowReader::add_row(RowWindow& window) {
   return group ? window.groups[*group].add(row_.fields, number_) : error_bytes;
 }
 
+std::size_t WindowReader::add_run(RowWindow& window, const RowRun& run) {
+  window.entries.push_back(
+      {source_.line() - run.rows + 1, window.groups.size(), window.kept.size(), 0, run.rows});
+  window.groups.emplace_back(run, number_);
+  number_ += run.rows - 1;
+  own_rows_ += run.rows;
+  std::size_t bytes = run.rows * passed_bytes_;
+  for (const Tensor& elements : run.elements) bytes += elements.bytes();
+  return bytes;
+}
+
 /// It ends with a whole batch.
 bool WindowReader::is_full(const RowWindow& window, std::size_t bytes) const {
   if (own_rows_ < window_rows && bytes + window.kept.size() < window_bytes) return false;
+  if (own_rows_ > window.entries.size()) return true;  // A run makes its own batches.
   return options_.batch_size > 0 ? own_rows_ % options_.batch_size == 0
                                  : std::has_single_bit(own_rows_);
 }

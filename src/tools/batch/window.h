@@ -11,7 +11,8 @@ struct RowWindow {
     std::int64_t line;
     std::optional<std::size_t> group;  ///< None if the row has the next of the errors.
     std::size_t kept_end;
-    int rank = 0;  ///< Unless it is 0, that rank has the row and sends its line.
+    int rank = 0;           ///< Unless it is 0, that rank has the row and sends its line.
+    std::int64_t rows = 1;  ///< More for a run.
   };
 
   std::vector<Entry> entries;
@@ -50,6 +51,7 @@ class WindowReader {
  private:
   std::size_t deal_row(RowWindow& window);
   std::size_t add_row(RowWindow& window);
+  std::size_t add_run(RowWindow& window, const RowRun& run);
   bool is_full(const RowWindow& window, std::size_t bytes) const;
 
   RowSource& source_;

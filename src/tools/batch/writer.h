@@ -21,6 +21,11 @@ class RowWriter {
   virtual void accept(std::string& out, const Results& results) = 0;
   virtual void write(std::string& out, std::string_view kept, const Results& results,
                      std::int64_t row) const = 0;
+  /// Several rows that keep nothing.
+  virtual void write_run(std::string& out, const Results& results, std::int64_t first,
+                         std::int64_t count) const {
+    for (std::int64_t row = first; row < first + count; ++row) write(out, {}, results, row);
+  }
   virtual void write_error(std::string& out, std::string_view kept, const std::string& message,
                            std::int64_t line) = 0;
   virtual void finish(std::string& /*out*/) {}

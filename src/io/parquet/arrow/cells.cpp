@@ -11,6 +11,7 @@
 
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 namespace tsrun::parquet {
 namespace {
@@ -80,6 +81,10 @@ Result<Speller> scalar_speller(ArrayPointer array, arrow::MemoryPool* pool) {
   const bool has_uuids = is_uuid(*array->type());
   if (has_uuids) array = static_cast<const arrow::ExtensionArray&>(*array).storage();
   const Type::type id = array->type_id();
+  std::ostringstream written;
+  if (id == Type::DURATION)
+    written << ' ' << static_cast<const arrow::DurationType&>(*array->type()).unit();
+  const std::string unit = written.str();
   const bool is_bytes = arrow::is_binary(id) || id == Type::FIXED_SIZE_BINARY;
   ARROW_ASSIGN_OR_RAISE(
       array, cast_to(array, is_bytes ? arrow::large_binary() : arrow::large_utf8(), pool));
@@ -93,6 +98,7 @@ Result<Speller> scalar_speller(ArrayPointer array, arrow::MemoryPool* pool) {
     } else {
       out += text;
     }
+    out += unit;
     if (arrow::is_floating(id) && text.find_first_of(".en") == std::string_view::npos) out += ".0";
   });
 }
