@@ -28,8 +28,9 @@ struct TopSplit {
 };
 
 struct Top {
-  std::int32_t splits;
-  bool is_whole;  ///< All its exits are leaves.
+  std::int64_t first_split;
+  std::int32_t splits;  ///< It has one more exit.
+  bool is_whole;        ///< All its exits are leaves.
 };
 
 struct ByteColumn {
@@ -54,6 +55,7 @@ struct ForestTops {
   const Top* tops;
   const TopSplit* splits;
   const std::int32_t* exits;  ///< Links.
+  const double* exit_values;  ///< For each exit that is a leaf, its first value.
 };
 
 template <class T>

@@ -17,16 +17,17 @@ constexpr double search_cycles = 1;
 
 template <class T>
 PackedTops<T>::PackedTops(std::span<const Split<T>> splits, std::span<const Tree> trees,
-                          std::int64_t byte_lanes)
+                          const T* leaves, std::int64_t byte_lanes)
     : splits_(splits), sizes_(splits.size()) {
   for (std::size_t i = 0; i < splits.size(); ++i)
     sizes_[i] = 1 + size_below(splits[i].links[0]) + size_below(splits[i].links[1]);
   for (const Tree& tree : trees) {
     const std::vector<Place> top = choose_top(tree.root, byte_lanes);
-    add_in_preorder(top, 0, exits_.size(), 1);
     const auto count = static_cast<std::int32_t>(top.size() / 2);
-    tops_.push_back({count, count == size_below(tree.root)});
+    tops_.push_back({std::ssize(top_splits_), count, count == size_below(tree.root)});
+    add_in_preorder(top, 0, exits_.size(), 1);
   }
+  for (const std::int32_t link : exits_) exit_values_.push_back(link < 0 ? leaves[~link] : 0);
   saved_cycles_ -= static_cast<double>(top_splits_.size()) / static_cast<double>(byte_lanes);
 
   std::vector<std::size_t> order(sources_.size());

@@ -12,7 +12,7 @@ namespace tsrun::cpu {
 template <class T>
 class PackedTops {
  public:
-  PackedTops(std::span<const Split<T>> splits, std::span<const Tree> trees,
+  PackedTops(std::span<const Split<T>> splits, std::span<const Tree> trees, const T* leaves,
              std::int64_t byte_lanes);
 
   /// Not so if there are many features, and few splits test each.
@@ -20,7 +20,7 @@ class PackedTops {
   std::size_t byte_columns() const { return columns_.size(); }
   ForestTops<T> view() const {
     return {std::ssize(features_), features_.data(),   thresholds_.data(), columns_.data(),
-            tops_.data(),          top_splits_.data(), exits_.data()};
+            tops_.data(),          top_splits_.data(), exits_.data(),      exit_values_.data()};
   }
 
  private:
@@ -47,6 +47,7 @@ class PackedTops {
   std::vector<Top> tops_;
   std::vector<TopSplit> top_splits_;
   std::vector<std::int32_t> exits_;
+  std::vector<double> exit_values_;
 };
 
 }  // namespace tsrun::cpu

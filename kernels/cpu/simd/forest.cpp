@@ -7,6 +7,7 @@ namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
 constexpr int block = forest_block_rows;
+constexpr int team = 4;
 using Link = std::int32_t;
 
 /// How many of 2^steps - 1 sorted thresholds lie below each number.
@@ -95,31 +96,40 @@ class Walkers {
 
   /// Moves each link on to a leaf.
   void descend(Link* __restrict links, int count) {
-    std::uint8_t going[block];
-    int left = 0;
-    for (int i = 0; i < count; ++i) {
-      going[left] = i;
-      left += links[i] >= 0 ? 1 : 0;
+    std::uint64_t going[block / 64] = {};
+    for (int first = 0; first < count; first += 64) {
+      std::uint64_t mask = 0;
+      for (int i = 0; i < 64 && first + i < count; ++i)
+        mask |= std::uint64_t{links[first + i] >= 0} << i;
+      going[first / 64] = mask;
     }
-    while (left > 0) {
-      for (int i = 0; i < left; ++i) links[going[i]] = follow(links[going[i]], rows_[going[i]]);
-      count = left;
-      left = 0;
-      for (int i = 0; i < count; ++i) {
-        const std::uint8_t walker = going[i];
-        going[left] = walker;
-        left += links[walker] >= 0 ? 1 : 0;
+    for (std::uint64_t any = 1; any != 0;) {
+      any = 0;
+      for (std::int64_t word = 0; word < block / 64; ++word) {
+        going[word] = step(links + 64 * word, rows_ + 64 * word, going[word]);
+        any |= going[word];
       }
     }
   }
 
  private:
+  /// Moves the walkers in a mask, and returns those that are still at a split.
+  std::uint64_t step(Link* __restrict links, const T* const* rows, std::uint64_t going) const {
+    std::uint64_t arrived = 0;
+    for (std::uint64_t rest = going; rest != 0; rest &= rest - 1) {
+      const int i = __builtin_ctzll(rest);
+      links[i] = follow(links[i], rows[i]);
+      arrived |= std::uint64_t{links[i] < 0} << i;
+    }
+    return going & ~arrived;
+  }
+
   Link follow(Link link, const T* row) const {
     const Split<T>& split = splits_[link];
     const T x = row[split.feature >> 1];
-    const int is_above = x > split.threshold ? 1 : 0;
+    const int is_not_low = x <= split.threshold ? 0 : 1;
     const int is_missing = x != x ? 1 : 0;
-    return split.links[is_above | (is_missing & ~split.feature)];
+    return split.links[is_not_low - (is_missing & split.feature)];
   }
 
   const Split<T>* splits_;
@@ -157,21 +167,52 @@ class ForestRun {
 
   void run_from_tops() {
     bin_features(task_);
-    const TopSplit* splits = task_.tops->splits;
-    const Link* exit_links = task_.tops->exits;
-    alignas(64) std::uint8_t exits[block];
-    for (std::int64_t tree = 0; tree < task_.tree_count; ++tree) {
-      const Top top = task_.tops->tops[tree];
-      find_exits(exits, task_.bytes, splits, top.splits);
-      if (top.is_whole) {
-        add(task_.trees[tree], [&](std::int64_t row) { return exit_links[exits[row]]; });
+    for (std::int64_t tree = 0; tree < task_.tree_count;) {
+      if (starts_team(tree)) {
+        run_team(tree);
+        tree += team;
       } else {
-        for (std::int64_t row = 0; row < task_.rows; ++row) links_[row] = exit_links[exits[row]];
-        walkers_.descend(links_, static_cast<int>(task_.rows));
-        add(task_.trees[tree], [&](std::int64_t row) { return links_[row]; });
+        run_from_top(tree++);
       }
-      splits += top.splits;
-      exit_links += top.splits + 1;
+    }
+  }
+
+  /// Gives the place of the top's first exit among those of all.
+  std::int64_t leave_top(std::int64_t tree, std::uint8_t* exits) const {
+    const Top& top = task_.tops->tops[tree];
+    find_exits(exits, task_.bytes, task_.tops->splits + top.first_split, top.splits);
+    return top.first_split + tree;
+  }
+
+  void run_from_top(std::int64_t tree) {
+    const Link* exit_links = task_.tops->exits + leave_top(tree, exits_[0]);
+    for (std::int64_t row = 0; row < task_.rows; ++row) links_[row] = exit_links[exits_[0][row]];
+    if (!task_.tops->tops[tree].is_whole) walkers_.descend(links_, static_cast<int>(task_.rows));
+    add(task_.trees[tree], [&](std::int64_t row) { return links_[row]; });
+  }
+
+  /// A team is some trees in a row that are all top, and have one value for one target in each
+  /// leaf.
+  bool starts_team(std::int64_t first) const {
+    for (std::int64_t tree = first; tree < first + team; ++tree) {
+      if (tree == task_.tree_count || !task_.tops->tops[tree].is_whole ||
+          task_.trees[tree].width != 1 || task_.trees[tree].target != task_.trees[first].target)
+        return false;
+    }
+    return true;
+  }
+
+  void run_team(std::int64_t first) {
+    const double* values[team];
+    for (int i = 0; i < team; ++i)
+      values[i] = task_.tops->exit_values + leave_top(first + i, exits_[i]);
+    double* __restrict total = task_.totals + task_.trees[first].target;
+    for (std::int64_t row = 0, rows = task_.rows, stride = task_.targets; row < rows;
+         ++row, total += stride) {
+      double own = *total;
+#pragma GCC unroll 8
+      for (int i = 0; i < team; ++i) own = combine_(own, values[i][exits_[i][row]]);
+      *total = own;
     }
   }
 
@@ -196,6 +237,7 @@ class ForestRun {
   Walkers<T> walkers_;
   Combine combine_;
   alignas(64) Link links_[block];
+  alignas(64) std::uint8_t exits_[team][block];
 };
 
 template <class T>

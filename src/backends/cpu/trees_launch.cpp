@@ -43,7 +43,7 @@ class TreesLaunch : public Launch {
     if (!*kernel_.packed) {
       *kernel_.packed = std::make_shared<const PackedTops<T>>(
           std::span(task.splits, kernel_.splits), std::span(task.trees, task.tree_count),
-          current_kernels().forest_loops.byte_lanes);
+          task.leaves, current_kernels().forest_loops.byte_lanes);
     }
     const auto* tops = static_cast<const PackedTops<T>*>(kernel_.packed->get());
     return tops->saves_time() ? tops : nullptr;
