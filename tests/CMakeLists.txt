@@ -4,6 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/fuzz/(main|mutations|encode_graphdefs)\\.cpp$")
 add_executable(tsrun_tests ${sources})
 target_link_libraries(tsrun_tests PRIVATE tsrun_library doctest::doctest)
+add_dependencies(tsrun_tests tsrun_program)
 target_compile_definitions(tsrun_tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   TSRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TSRUN_BINARY_DIR="${PROJECT_BINARY_DIR}")
@@ -15,6 +16,7 @@ bundle_sources(tsrun_tests JOIN cli+safety ops+schedule+mpi kernels+core+batch+b
 if(TSRUN_SANITIZE MATCHES address)
   add_executable(tsrun_fuzz fuzz/main.cpp fuzz/mutations.cpp fuzz/targets.cpp)
   target_link_libraries(tsrun_fuzz PRIVATE tsrun_library)
+  add_dependencies(tsrun_fuzz tsrun_program)
   target_link_options(tsrun_fuzz PRIVATE -fsanitize=fuzzer)
   add_executable(tsrun_encode_graphdefs fuzz/encode_graphdefs.cpp)
   target_link_libraries(tsrun_encode_graphdefs PRIVATE tsrun_library)

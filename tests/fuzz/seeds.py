@@ -24,6 +24,7 @@ TARGET_OF_SUFFIX = {
     ".pb": "graphdef",
     ".onnx": "onnx",
     ".csv": "csv",
+    ".parquet": "parquet",
     **dict.fromkeys([".npy", ".npz", ".safetensors", ".ckpt", ".png", ".jpg"], "tensor_file"),
 }
 CPP_STRING = re.compile(
@@ -100,7 +101,8 @@ def from_tsrun(tsrun: str) -> Seeds:
 def main() -> None:
     tsrun, output, *folders = sys.argv[1:]
     sources = [from_expressions(), from_documents(), from_tsrun(tsrun)]
-    sources += [from_files(folder) for folder in [ROOT / "models", *map(Path, folders)]]
+    own = [ROOT / "models", ROOT / "tests/cli/parquet"]
+    sources += [from_files(folder) for folder in [*own, *map(Path, folders)]]
     for target, data in (seed for source in sources for seed in source):
         path = Path(output, target, hashlib.sha1(data).hexdigest())
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -227,7 +227,28 @@ nodes: {x_out: x, a_out: a, b_out: b, name_out: name}
   stream_through(many_inputs.graph, from, *batch::json_writer(from.kept), false);
 }
 
-constexpr std::array<Target, 8> targets = {{
+void use_parquet(std::string_view input, const std::string& folder) {
+  static const Model model = read_model(make_source("model", R"(
+inputs: {x: 'float32[N, M]'}
+nodes: {result: x}
+)"));
+  const std::string path = saved_as(folder + "/rows.parquet", input);
+  const DType dtype = all_dtypes[input.size() % all_dtypes.size()];
+  for (const char* selection : {"", "1", "2"})
+    attempt([&] { print(DataFile(path).tensor(selection, dtype).tensor); });
+  attempt([&] { print(settle(read_tensor(path, "1"))); });
+  const batch::RowInputs inputs(model.graph, {}, default_fetches(model.graph));
+  const batch::SourceOptions from{.path = path,
+                                  .picks = {{inputs.only(), "1"}},
+                                  .keeps_all_but = std::vector<std::string>(),
+                                  .warn = [](const std::string&, const std::string&) {}};
+  const auto source = batch::open_rows(inputs, from);
+  // A few bytes may rightly stand for billions of rows.
+  batch::Row row;
+  for (int left = 1000; left > 0 && source->next(); --left) attempt([&] { source->read(row); });
+}
+
+constexpr std::array<Target, 9> targets = {{
     {"expression", Syntax::Text, use_expression},
     {"model", Syntax::Text, use_text_model},
     {"protobuf_text", Syntax::Text, use_protobuf_text},
@@ -236,6 +257,7 @@ constexpr std::array<Target, 8> targets = {{
     {"tensor_file", Syntax::Binary, use_tensor_file},
     {"csv", Syntax::Text, use_csv},
     {"rows", Syntax::Text, use_rows},
+    {"parquet", Syntax::Binary, use_parquet},
 }};
 
 }  // namespace

@@ -107,6 +107,16 @@ std::string signalled_job(const std::string& arguments, const std::string& condi
 
 }  // namespace
 
+TEST_CASE("ranks write the Parquet file that one process does") {
+  const JobFolder folder;
+  const std::string job = cat("batch ", example_model("churn.onnx"), " ",
+                              example_model("customers.parquet"), " --keep '*' --shard 2/2");
+  check_contains(folder.check_same(3, job + " --format csv").out, "output_probability[leaves]");
+  const Outcome outcome = folder.run(cat("tsrun ", job, " -o one.parquet && ranks 3 ", job,
+                                         " -o all.parquet && cmp one.parquet all.parquet"));
+  CHECK_MESSAGE(outcome.code == 0, outcome.out, outcome.err);
+}
+
 TEST_CASE("mpi: batch on three ranks writes the bytes of one process") {
   const JobFolder folder;
   folder.write("net.yaml", job_network);

@@ -3,6 +3,7 @@
 #include "tests/ops/examples_for_imports.h"
 #include "tests/ops/examples_of_layers.h"
 #include "tests/ops/examples_of_positions.h"
+#include "tests/ops/examples_of_tables.h"
 #include "tests/ops/state_examples.h"
 #include "tests/support/evaluate.h"
 
@@ -181,6 +182,6 @@ inline const std::vector<Example> array_examples = {
 inline const std::vector<const std::vector<Example>*> all_examples = {
     &arithmetic_examples, &math_examples,        &logic_examples, &reduction_examples,
     &array_examples,      &convolution_examples, &layer_examples, &position_examples,
-    &state_examples,      &import_examples};
+    &table_examples,      &state_examples,       &import_examples};
 
 }  // namespace tsrun

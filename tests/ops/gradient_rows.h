@@ -41,6 +41,14 @@ nodes:
 
 /// Expressions whose first and second derivatives are checked. The first name in each is its op.
 inline const std::vector<std::string> gradient_rows = {
+    "svm_kernel(x, y, gamma=0.7)",
+    "svm_kernel(x, y, 'poly', coef0=1)",
+    "svm_decisions(x, y, [1, 1, 1])",
+    "lookup(['b', 'z'], ['a', 'b'], x, y[0])",
+    "impute(x, y)",
+    "normalize(x)",
+    "normalize(x, 'l1')",
+    "zip_map(x, [1, 2, 3])",
     "add(x, y[0])",
     "subtract(x[:, :1], y)",
     "multiply(x, s)",
@@ -288,6 +296,15 @@ inline const std::vector<std::string> gradient_rows = {
 
 /// Ops that give no float which varies smoothly with an input.
 inline const std::vector<std::string> ops_without_gradient = {"unavailable",
+                                                              "tree_ensemble",
+                                                              "svm_votes",
+                                                              "svm_probabilities",
+                                                              "ngram_counts",
+                                                              "dict_vectorizer",
+                                                              "map_keys",
+                                                              "string_split",
+                                                              "regex_full_match",
+                                                              "regex_tokens",
                                                               "bitcast",
                                                               "quantize",
                                                               "unpack_bits",

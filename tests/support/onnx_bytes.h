@@ -23,6 +23,7 @@ inline std::string field(int number, std::int64_t value) {
 
 inline constexpr int float_code = 1;
 inline constexpr int int64_code = 7;
+inline constexpr int string_code = 8;
 inline constexpr int bool_code = 9;
 
 /// A size is a number or a name.
@@ -84,6 +85,19 @@ inline std::string real(const std::string& name, float value) {
   std::string bytes;
   protozero::pbf_writer(bytes).add_float(AttributeProto::f, value);
   return attribute(name, bytes);
+}
+
+inline std::string reals(const std::string& name, const std::vector<float>& values) {
+  std::string list;
+  for (const float value : values)
+    protozero::pbf_writer(list).add_float(AttributeProto::floats, value);
+  return attribute(name, list);
+}
+
+inline std::string words(const std::string& name, const std::vector<std::string>& values) {
+  std::string list;
+  for (const std::string& value : values) list += field(AttributeProto::strings, value);
+  return attribute(name, list);
 }
 
 inline std::string word(const std::string& name, const std::string& value) {

@@ -90,10 +90,8 @@ StoredTensors list_by_format(TensorFile file) {
         .as(Error::Kind::Missing)
         .hint("fetch the real file with 'git lfs pull'");
   }
-  if (!is_safetensors(bytes)) {
-    refuse_other_images(bytes);
-    refuse_workbook(bytes);
-  }
+  if (!is_safetensors(bytes)) refuse_other_images(bytes);
+  if (!has_extension(file.name, {".npz", ".safetensors"})) refuse_workbook(bytes);
   for (const Format& format : formats) {
     if (format.read != nullptr && format.recognises(bytes)) return format.read(file);
   }
