@@ -181,9 +181,11 @@ std::unique_ptr<RowSource> open_source(const BatchArguments& options, const Grap
 }
 
 std::unique_ptr<RowWriter> make_writer(const BatchArguments& options, const RowSource& source,
-                                       const std::vector<Fetch>& fetches) {
+                                       const std::vector<Fetch>& fetches,
+                                       std::function<Results()> usual_results) {
   if (writes_parquet(options)) {
-    ParquetStyle style = {{}, options.keep_going, parquet_threads(options)};
+    ParquetStyle style = {
+        std::move(usual_results), {}, options.keep_going, parquet_threads(options)};
     for (const Fetch& fetch : fetches) style.fetched.push_back(fetch.name);
     return parquet_writer(source, std::move(style));
   }
@@ -314,7 +316,8 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   const std::unique_ptr<RowSource> source = open_source(options, graph, inputs, from);
   if (relay) relay->go_on();
   check_names_differ(options, source->kept_names(), fetches);
-  const std::unique_ptr<RowWriter> writer = make_writer(options, *source, fetches);
+  const std::unique_ptr<RowWriter> writer =
+      make_writer(options, *source, fetches, [&] { return runner.usual_results(inputs); });
 
   const StreamOptions stream =
       stream_options(options, console.ranks, model_errors, instruments.profiler());

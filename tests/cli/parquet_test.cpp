@@ -88,6 +88,21 @@ TEST_CASE("the index that pandas stores feeds only an input that names it") {
                  R"("int64", "shape": [3, 1], "data": [[30], [10], [25]])");
 }
 
+TEST_CASE("a named index that pandas stores as a range is a column too") {
+  const ParquetFolder folder;
+  check_contains(
+      folder.batch("string[N]", parquet_file("ranged"), {"--keep", "id", "--shard", "5/200"}).out,
+      "{\"id\": 92, \"y\": \"4\"}\n");
+}
+
+TEST_CASE("categories that differ between row groups do not outgrow their indices") {
+  const ParquetFolder folder;
+  const std::string out = folder.path("out.parquet");
+  REQUIRE(folder.batch("int32[N]", parquet_file("ranged"), {"--keep", "*", "-o", out}).code == 0);
+  CHECK(column_types(out)[0] == column_types(parquet_file("ranged"))[0]);
+  CHECK(split(folder.contents(out), '\n')[139] == R"({"kind": "139", "id": -178, "y": 139})");
+}
+
 TEST_CASE("lists in Parquet are tensors") {
   const ParquetFolder folder;
   const auto column = [&](std::string_view type, const std::string& name) {
@@ -104,6 +119,7 @@ TEST_CASE("lists in Parquet are tensors") {
                  "[[1, 2], [3, 4]]}\n{\"error\": \"column 'grid' has lists of 1 and of 2");
   check_contains(column("int8[N, 8]", "grid,flat"), "{\"y\": [1, 2, 3, 4, 1, 2, 3, 4]}");
   check_contains(column("string[N]", "counts"), R"({"y": "{\"j\": 1, \"k\": 3}"})");
+  check_contains(column("string[N]", "parts"), R"({"y": "{\"a\": \"nan\"}"})");
   check_contains(evaluated(parquet_file("nested") + ":flat"),
                  "nested.parquet:2: error: this row has the shape [2], but the first has [4]");
 }
@@ -205,9 +221,9 @@ TEST_CASE("without rows, the Parquet file still has its columns") {
   const ParquetFolder folder;
   const std::string out = folder.path("out.parquet");
   REQUIRE(
-      folder.batch("float32[N]", folder.write("rows.csv", "id,x\n"), {"--keep", "id", "-o", out})
+      folder.batch("float32[N, 1]", folder.write("rows.csv", "id,x\n"), {"--keep", "id", "-o", out})
           .code == 0);
-  CHECK(column_types(out) == std::vector<std::string>{"id: string", "y: null"});
+  CHECK(column_types(out) == std::vector<std::string>{"id: string", "y: list<element: float>"});
 }
 
 TEST_CASE("--keep '*' keeps all of any source, and it still feeds") {
@@ -245,7 +261,7 @@ TEST_CASE("a damaged Parquet file and a workbook are named as such") {
       "cannot read its footer");
   const std::string half("\0\0\0\0\0\0\xe0\x3f", 8);
   check_contains(refusal("a.parquet", std::string(whole).replace(whole.find(half), 1, "\x01")),
-                 "cannot read the rows from 1 on");
+                 "cannot read the rows from 1 on: column 'none'");
   const std::string workbook =
       cat("PK\x03\x04", std::string(26, '\x01'), "[Content_Types].xml and more");
   check_contains(refusal("a.xlsx", workbook), "Save As > CSV");

@@ -54,7 +54,7 @@ const std::string texts_input = input("x", {"N"}, string_code);
 
 /// Two stumps, whose nodes are neither in order nor numbered without gaps.
 std::string stumps(const std::string& prefix, const Ints& columns,
-                   const std::vector<float>& weights) {
+                   const std::vector<float>& weights, const Ints& leaves = {1, 2, 20, 30}) {
   return wholes("nodes_treeids", {0, 0, 0, 7, 7, 7}) +
          wholes("nodes_nodeids", {0, 2, 1, 10, 30, 20}) +
          words("nodes_modes", {"BRANCH_LEQ", "LEAF", "LEAF", "BRANCH_GT", "LEAF", "LEAF"}) +
@@ -63,7 +63,7 @@ std::string stumps(const std::string& prefix, const Ints& columns,
          wholes("nodes_truenodeids", {1, 0, 0, 20, 0, 0}) +
          wholes("nodes_falsenodeids", {2, 0, 0, 30, 0, 0}) +
          wholes("nodes_missing_value_tracks_true", {1, 0, 0, 0, 0, 0}) +
-         wholes(prefix + "treeids", {0, 0, 7, 7}) + wholes(prefix + "nodeids", {1, 2, 20, 30}) +
+         wholes(prefix + "treeids", {0, 0, 7, 7}) + wholes(prefix + "nodeids", leaves) +
          wholes(prefix + "ids", columns) + reals(prefix + "weights", weights);
 }
 
@@ -83,6 +83,9 @@ TEST_CASE("ai.onnx.ml: trees") {
         R"({"y": "yes", "z": [0.25, 0.75]}
 {"y": "no", "z": [0.5, 0.5]}
 {"y": "no", "z": [1.0, 0.0]})"},
+       {ml_node("TreeEnsembleRegressor",
+                stumps("target_", {0, 0, 0, 0}, {3, 3, 10, 20}, {1, 1, 20, 30})),
+        "[1, 6]", R"({"y": [13.0]})"},
        // Weights that are all positive are still a margin under a logistic.
        {ml_node("TreeEnsembleClassifier",
                 with_scores(stumps("class_", {0, 0, 0, 0}, {200, 0, 0, 0}) + two +

@@ -22,7 +22,7 @@ functions:
   nested(state, row): scan(product, init=state * s, over=row)[0]
   product(state, factor): sin(state * factor) + state
   grown(state, row): '[concat([state * row[0], row]), sum(state)]'
-  lookup(state, id): sin(state * taps[id] + x[id % 2, 1])
+  pick(state, id): sin(state * taps[id] + x[id % 2, 1])
   is_small(v): sum(v) < 40
   doubled(v): v * (1.5 + y[0])
   square_root(): sqrt(x - 0.01)
@@ -291,7 +291,7 @@ inline const std::vector<std::string> gradient_rows = {
     "scan(pair, init=[x[0], y[0]], over=x)[3]",
     "scan(clipped, init=x[0] / 2, over=line[0, :, :3])[1]",
     "scan(nested, init=s, over=x)[1]",
-    "scan(lookup, init=s, over=[3, 0, 3, 7])[1]",
+    "scan(pick, init=s, over=[3, 0, 3, 7])[1]",
     "scan(grown, init=x[0], over=y)[1]"};
 
 /// Ops that give no float which varies smoothly with an input.

@@ -115,7 +115,7 @@ TEST_CASE("a reproduction does not replace the one that is being compared") {
 TEST_CASE("an extension that promises another format is refused before any work") {
   const Project project;
   const std::vector<std::pair<std::string, std::string>> commands = {
-      {"batch m.json d.csv -o ", "out.parquet"},
+      {"batch m.json d.csv -o ", "out.feather"},
       {"batch m.json d.csv -o ", "out.json"},
       {"batch m.json d.csv -o ", "out.csv.gz"},
       {"batch m.json d.csv --format json -o ", "out.csv"},

@@ -225,7 +225,11 @@ class RandomGraph {
 
   void run_along(const Made& x, int axis) {
     const std::string op = one_of({"cumsum", "cummax", "cummin", "sort"});
-    const std::string call = cat(op, "(", x.name, ", axis=", axis, ")");
+    // No float graph reaches the threshold, so it makes no jump.
+    const std::string leaf =
+        cat("cast(tree_ensemble(", x.name, ", [0], [", x.shape.back() - 1, "], [",
+            is_float_ ? 1e9 : 0.5, "], [-1], [-2], [0, 1]), ", dtype(), ")");
+    const std::string call = cat(op, "(", x.name, " + ", leaf, ", axis=", axis, ")");
     add(is_float_ && op == "cumsum" ? cat(call, " / ", x.shape[axis]) : call, x.shape);
   }
 

@@ -129,7 +129,7 @@ Steps::Held Steps::add_primitive(std::span<const ValueId> later) {
       [&](const prim::Sort& p) { return whole(arrays_.sort(in(0).ref, p.count, p.descending)); },
       [&](const prim::Reduce& p) { return whole(arrays_.reduce(p.reduction, in(0), p.axes)); },
       [&](const prim::Host& p) -> Held {
-        throw Unsupported{cat("the format has no op for ", p.label),
+        throw Unsupported{cat("tsrun cannot write ", p.label, " in this format"),
                           follows_from_sizes(program_, id_)};
       },
       [&](const prim::Trees&) -> Held { throw Unsupported{"the format has no decision trees"}; },

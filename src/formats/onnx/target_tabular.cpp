@@ -1,9 +1,12 @@
 // The composites that become ops of ai.onnx.ml, and those on strings.
 
+#include <cmath>
+
 #include "core/memory.h"
 #include "formats/export/arrays.h"
 #include "formats/onnx/target.h"
 #include "formats/onnx/tree_attributes.h"
+#include "ir/composites/key_index.h"
 
 namespace tsrun::exporting {
 namespace {
@@ -24,8 +27,8 @@ Attributes::value_type list_attribute(const std::string& stem, const Tensor& lis
           Ints(wide.elements<std::int64_t>().begin(), wide.elements<std::int64_t>().end())};
 }
 
-/// The tokens at those places.
-Tensor picked_tokens(const Tensor& pool, const Ints& places) {
+/// Its strings last as long as those of the `pool`.
+Tensor picked_elements(const Tensor& pool, const Ints& places) {
   Tensor picked({pool.dtype(), {std::ssize(places)}});
   const std::size_t size = size_of(pool.dtype());
   for (std::byte* next = picked.data(); const std::int64_t place : places)
@@ -48,7 +51,7 @@ Attributes vectorizer_attributes(const composite::NGramCounts& grams) {
       columns.push_back(grams.columns[gram]);
     }
   }
-  return {list_attribute("pool", picked_tokens(grams.pool, places)),
+  return {list_attribute("pool", picked_elements(grams.pool, places)),
           {"mode", std::string("TF")},
           {"min_gram_length", shortest},
           {"max_gram_length", longest},
@@ -114,19 +117,29 @@ Ref OnnxTarget::tabular(const composite::Lookup& lookup, const Composite& /*note
   const Ref keys = is_half(own)                            ? widen(x.ref)
                    : own == DType::String || is_float(own) ? x.ref
                                                            : convert(x.ref, DType::Int64);
-  const std::int64_t count = lookup.keys.count();
+  // Of equal keys ONNX Runtime finds the first, and NaN only in a tensor.
+  const Tensor wide = tsrun::convert(lookup.keys, key_dtype(own));
+  const KeyIndex index(wide);
+  Ints places = axis_range(0, wide.count());
+  std::erase_if(places, [&](std::int64_t place) { return index.find(wide, place) != place; });
+  const bool has_nan = std::ranges::any_of(
+      places, [&](std::int64_t place) { return std::isnan(wide.number_at(place)); });
+  const Tensor distinct = picked_elements(lookup.keys, places);
   return op("ai.onnx.ml.LabelEncoder", {keys},
-            {list_attribute("keys", lookup.keys),
-             {"values_int64s", axis_range(0, count)},
-             {"default_int64", count}},
+            {has_nan ? Attributes::value_type("keys_tensor", tsrun::convert(distinct, dtype(keys)))
+                     : list_attribute("keys", distinct),
+             {"values_int64s", places},
+             {"default_int64", index.missing()}},
             DType::Int64);
 }
 
 Ref OnnxTarget::tabular(const composite::LetterCase& change, const Composite& /*note*/,
                         const Array& x, Arrays& arrays) {
   const Array words = arrays.reshape(x, {element_count(x.shape)});
-  const std::string action = change.is_upper ? "UPPER" : "LOWER";
-  const Ref changed = op("StringNormalizer", {words.ref}, {{"case_change_action", action}});
+  Attributes attributes = {
+      {"case_change_action", std::string(change.is_upper ? "UPPER" : "LOWER")}};
+  if (!change.locale.empty()) attributes["locale"] = change.locale;
+  const Ref changed = op("StringNormalizer", {words.ref}, attributes);
   return arrays.reshape({changed, words.shape}, x.shape).ref;
 }
 

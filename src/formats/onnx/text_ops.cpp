@@ -6,7 +6,7 @@ namespace {
 Expr normalize_strings(N n) {
   const std::string change = n.choice("case_change_action", {"none", "lower", "upper"});
   const auto changed = [&](const Expr& text) {
-    return change == "none" ? text : n.op(change, {text});
+    return change == "none" ? text : n.op(change, {text}, {{"locale", n.text("locale", "")}});
   };
   const Expr& x = n.input(0);
   const std::vector<std::string> stops = n.texts("stopwords");

@@ -45,7 +45,7 @@ struct ColumnInfo {
 
 enum class Form : std::uint8_t {
   Elements,  ///< In their own dtype.
-  Texts,     ///< Each element as text. One that has parts is JSON.
+  Texts,     ///< Each element as text. One that has parts is JSON, less a struct's null fields.
   Whole,     ///< Each cell as one text.
 };
 
@@ -66,6 +66,9 @@ class FileReader {
   virtual std::int64_t rows() const = 0;
   /// The JSON that pandas has stored, if any.
   virtual std::string_view pandas_metadata() const = 0;
+
+  /// Adds an int64 column that the file does not store: `start` in its first row, and so on.
+  virtual void add_range(std::string_view name, std::int64_t start, std::int64_t step) = 0;
 
   /// Goes to the first row, and will read only `columns` and those that are passed on.
   virtual Failure start(std::span<const std::size_t> columns, Passing passing,

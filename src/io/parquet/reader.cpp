@@ -1,7 +1,9 @@
 #include "io/parquet/reader.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -39,6 +41,20 @@ nlohmann::json pandas_metadata(const FileReader& file) {
   return metadata.is_object() ? metadata : nlohmann::json::object();
 }
 
+/// pandas stores no column for an index that goes in even steps, as identifiers often do.
+bool is_named_range(const nlohmann::json& level, std::int64_t rows) {
+  const auto has_integer = [&](const char* key) {
+    return level.contains(key) && level[key].is_number_integer();
+  };
+  if (!level.contains("name") || !level["name"].is_string() ||
+      !std::ranges::all_of(std::array{"start", "stop", "step"}, has_integer))
+    return false;
+  // The metadata may be left over from a larger table.
+  const auto number = [&](const char* key) { return level[key].get<long double>(); };
+  return number("step") != 0 && std::ceil((number("stop") - number("start")) / number("step")) ==
+                                    static_cast<long double>(rows);
+}
+
 }  // namespace
 
 bool is_parquet_path(const std::string& path) {
@@ -62,9 +78,15 @@ Reader::Reader(Bytes bytes, const std::string& path, int threads)
   }
   check(file_->open(bytes_.view()), "its footer");
   const nlohmann::json index = pandas_metadata(*file_).value("index_columns", nlohmann::json());
+  const std::size_t stored = file_->columns().size();
+  for (const nlohmann::json& level : index) {
+    if (is_named_range(level, file_->rows()))
+      file_->add_range(level["name"].get<std::string>(), level["start"], level["step"]);
+  }
   for (const ColumnInfo& column : file_->columns()) {
     const std::string& name = header_.names.emplace_back(column.name);
-    const bool is_index = std::find(index.begin(), index.end(), name) != index.end() ||
+    const bool is_index = header_.names.size() > stored ||
+                          std::find(index.begin(), index.end(), name) != index.end() ||
                           name.starts_with("__index_level_") || tables::names_unnamed_index(name);
     header_.columns.push_back(
         {.is_margin = is_index && file_->columns().size() > 1, .holds_lists = column.depth > 0});
@@ -113,6 +135,18 @@ void Reader::pass_to(FileWriter& writer, const std::vector<std::string>& names,
     if (!metadata.contains(key) || !metadata[key].is_array()) return;
     std::erase_if(metadata[key].get_ref<nlohmann::json::array_t&>(), is_unwanted);
   };
+  if (metadata.contains("index_columns") &&
+      metadata.value("columns", nlohmann::json()).is_array()) {
+    for (nlohmann::json& level : metadata["index_columns"]) {
+      if (!is_named_range(level, total_rows())) continue;
+      level = nlohmann::json(level["name"]);
+      metadata["columns"].push_back({{"name", level},
+                                     {"field_name", level},
+                                     {"pandas_type", "int64"},
+                                     {"numpy_type", "int64"},
+                                     {"metadata", nullptr}});
+    }
+  }
   erase("index_columns",
         [&](const auto& name) { return !keeps_index || (name.is_string() && is_gone(name)); });
   erase("columns", [&](const auto& column) {

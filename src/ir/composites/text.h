@@ -13,6 +13,7 @@ namespace composite {
 /// By the rules of Unicode. Bytes that are no UTF-8 stay as they are.
 struct LetterCase {
   bool is_upper;
+  std::string locale;  ///< Only for an export.
 
   std::vector<Value> decompose(const Inputs& inputs) const;
 };

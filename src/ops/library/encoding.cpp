@@ -115,8 +115,13 @@ void read_value(const Doc::Entry& entry, double& number) {
   if (value.is(Doc::Kind::String) && csv::read_plain(value.as_string(what), number)) return;
   if (value.is(Doc::Kind::Bool)) {
     number = value.as_bool(what) ? 1 : 0;
+  } else if (value.is(Doc::Kind::Integer) || value.is(Doc::Kind::Float)) {
+    number = value.as_number(what);
+  } else if (value.is(Doc::Kind::Null)) {
+    number = std::nan("");
   } else {
-    number = value.is(Doc::Kind::Null) ? std::nan("") : value.as_number(what);
+    throw Error(what, " is ", abridged(value.spelling()), ", and no number")
+        .as(Error::Kind::Runtime);
   }
 }
 

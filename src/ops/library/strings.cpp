@@ -37,8 +37,13 @@ Tensor parse_all(const std::vector<Tensor>& given) {
 }
 
 Op letter_case(std::string_view name, std::string_view doc, bool is_upper) {
-  return {name, {}, doc, {tensor("input", dtypes::strings)}, [=](Call& call) {
-            return emit_composite({composite::LetterCase{is_upper}}, {call.tensor("input")})[0];
+  return {name,
+          {},
+          doc,
+          {tensor("input", dtypes::strings), text("locale").keyword().otherwise("")},
+          [=](Call& call) {
+            return emit_composite({composite::LetterCase{is_upper, call.text("locale")}},
+                                  {call.tensor("input")})[0];
           }};
 }
 
@@ -103,8 +108,11 @@ Value cast_any(Value x, DType dtype) {
 }
 
 void add_string_ops(Registry& ops) {
-  ops.add(letter_case("lower", "The strings in lower case, by the rules of Unicode.", false));
-  ops.add(letter_case("upper", "The strings in upper case, by the rules of Unicode.", true));
+  ops.add(letter_case(
+      "lower",
+      "The strings in lower case, by the rules of Unicode. Only an export to ONNX uses `locale`.",
+      false));
+  ops.add(letter_case("upper", "The same for upper case.", true));
   ops.add(
       {.name = "string_join",
        .aliases = {"join"},

@@ -69,10 +69,7 @@ class ParquetWriter : public RowWriter {
   }
 
   void accept(std::string& /*out*/, const Results& results) override {
-    if (results_.empty()) {
-      for (const Result& result : results) results_.push_back(column_for(result));
-      add_waiting_rows();
-    }
+    if (results_.empty()) add_columns(results);
     const auto fits = [](const ColumnBuffer& column, const Result& result) {
       return column.name() == result.name && column.rank() == result.row_shape.size() &&
              column.dtype() == dtype_in_parquet(result.tensor.dtype());
@@ -129,9 +126,10 @@ class ParquetWriter : public RowWriter {
     return mark;
   }
 
-  /// The bad rows that came before the results had columns.
-  void add_waiting_rows() {
-    for (ColumnBuffer& column : results_) {
+  /// They start with a null for each bad row so far.
+  void add_columns(const Results& results) {
+    for (const Result& result : results) {
+      ColumnBuffer& column = results_.emplace_back(column_for(result));
       for (std::size_t i = 0; i < rows_; ++i) column.add_null();
     }
   }
@@ -176,6 +174,7 @@ class ParquetWriter : public RowWriter {
   }
 
   void close() {
+    if (results_.empty()) add_columns(style_.usual_results());
     if (results_.empty()) {
       for (const std::string& name : style_.fetched) results_.emplace_back(name);
     }

@@ -1,5 +1,7 @@
 #include "tools/batch/rows.h"
 
+#include <filesystem>
+
 #include "io/file.h"
 #include "io/parquet/reader.h"
 #include "io/tensors/data_file.h"
@@ -91,6 +93,12 @@ std::vector<std::string> kept_among(const std::vector<std::string>& names,
 
 std::unique_ptr<RowSource> open_rows(const RowInputs& inputs, const SourceOptions& options) {
   if (names_tensor_file(options)) return open_tensors(inputs, options);
+  if (std::error_code ignored;
+      names_parquet_file(options) && std::filesystem::is_directory(options.path, ignored)) {
+    throw Error("it is a folder, not a file")
+        .in_file(options.path)
+        .hint("run the command for each Parquet file in it");
+  }
   if (names_parquet_file(options)) return parquet_rows(inputs, options);
   auto stream = std::make_unique<csv::LineStream>(options.is_relayed ? "-" : options.path);
   const auto open = is_json(options, *stream) ? json_rows : table_rows;

@@ -77,6 +77,30 @@ std::int64_t Runner::run(const Group& group, std::int64_t first, std::deque<Outc
   return count;
 }
 
+Results Runner::usual_results(const RowInputs& inputs) {
+  std::vector<Field> fields;
+  for (const RowInput& input : inputs.all()) {
+    if (!input.is_open) continue;
+    Shape shape;
+    for (const Dimension& axis : input.type.shape.value_or(std::vector<Dimension>()))
+      shape.push_back(shape.empty() ? 1 : axis.size.value_or(1));
+    fields.push_back({&input, Tensor::zeros({input.type.dtype, shape}), !shape.empty()});
+  }
+  Group group(fields);
+  group.add(fields, 0);
+  try {
+    feed_one(group, 0);
+    const Program& program = session_.program_for(feeds_, fetches_);
+    std::vector<NamedTensor> tensors;
+    for (const ValueId output : program.outputs)
+      tensors.push_back(
+          {session_.current().names[tensors.size()], Tensor(program.usual_type(output), nullptr)});
+    return results_of(std::move(tensors), session_, group.form(), 0);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 /// A variance of one element is one over the batch if a second row takes it away.
 void Runner::refuse_lone_variance(const Group& group, std::int64_t row) {
   std::optional<Origin> origin;

@@ -25,6 +25,10 @@ class Runner {
   /// Computes at least one row from `first` on, and at most a batch. Returns how many.
   std::int64_t run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes);
 
+  /// The results of a row of the shapes that the inputs declare, without their elements. None if
+  /// they cannot be told.
+  Results usual_results(const RowInputs& inputs);
+
  private:
   void refuse_lone_variance(const Group& group, std::int64_t row);
   std::int64_t most_rows(const Group& group, std::int64_t row);

@@ -45,7 +45,9 @@ struct TableStyle {
 std::unique_ptr<RowWriter> table_writer(std::vector<std::string> kept, TableStyle style);
 
 struct ParquetStyle {
-  std::vector<std::string> fetched;  ///< The columns of a file in which no row has results.
+  /// The columns of a file in which no row has results; or failing those, their names.
+  std::function<Results()> usual_results;
+  std::vector<std::string> fetched;
   bool has_errors = false;
   int threads = 1;
 };

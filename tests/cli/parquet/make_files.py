@@ -36,6 +36,12 @@ def main() -> None:
     pd.DataFrame(kinds, index).to_parquet(HERE / "kinds.parquet", write_statistics=False)
     shuffled = pd.DataFrame({"a": [1.0, 2, 3], "b": [4, 5, 6]}, [2, 0, 5])
     shuffled.to_parquet(HERE / "shuffled.parquet", write_statistics=False)
+    ranged = pd.DataFrame({"kind": pd.Categorical(["0"] * 140)}, pd.RangeIndex(100, -180, -2, name="id"))
+    schema = pa.Schema.from_pandas(ranged)
+    with pq.ParquetWriter(HERE / "ranged.parquet", schema, write_statistics=False) as writer:
+        for first in 0, 70:
+            kind = pd.Categorical([str(first + i) for i in range(70)])
+            writer.write_table(pa.table([kind], schema=schema))
     duckdb.sql("""
         from (values
             ([1, 2, 3, 4], [[1, 2], [3, 4]], {'a': 1.5::double, 'b': 'x"'}, map {'k': 2}),

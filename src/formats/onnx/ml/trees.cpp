@@ -84,12 +84,17 @@ class NumberedTrees {
 
   bool has_one_column() const { return TreeTable::is_uniform(columns_); }
   bool has_negative_weights() const {
-    return std::ranges::min(convert(weights_, DType::Float64).elements<double>()) < 0;
+    const Tensor wide = convert(weights_, DType::Float64);
+    return std::ranges::min(wide.elements<double>()) < 0;
   }
+
+  /// For a single target ONNX Runtime takes only the first weight of a leaf, and skl2onnx counts on
+  /// that: it repeats the number of a leaf for each class.
+  void drop_repeated_weights() { takes_first_weight_ = true; }
 
   /// With a count of 1 for trees that have one column, it is that column.
   Expr scores(std::int64_t count, const std::string& aggregate) {
-    if (count == 1 && has_one_column()) std::ranges::fill(columns_, 0);
+    if (count == 1 && has_one_column() && columns_[0] == 1) std::ranges::fill(columns_, 0);
     read_leaves(count, aggregate);
     return table_.apply(n_, as_rows(n_, n_.input(0)),
                         {{"n_targets", count}, {"aggregate", aggregate}});
@@ -171,10 +176,11 @@ class NumberedTrees {
 
   /// A leaf has a whole row of values only if one of them has weights in two columns.
   void read_leaves(std::int64_t count, const std::string& aggregate) {
-    const Ints leaves = leaves_of_weights(count);
+    Ints leaves = leaves_of_weights(count);
     Ints& targets = table_.targets = Ints(leaf_count_, -1);
     bool has_rows = false;
     for (std::size_t i = 0; i < leaves.size(); ++i) {
+      if (leaves[i] >= 0 && takes_first_weight_ && targets[leaves[i]] >= 0) leaves[i] = -1;
       if (leaves[i] < 0) continue;
       has_rows = has_rows || (targets[leaves[i]] >= 0 && targets[leaves[i]] != columns_[i]);
       targets[leaves[i]] = columns_[i];
@@ -209,6 +215,7 @@ class NumberedTrees {
   Ints columns_;  ///< For each weight.
   Tensor weights_;
   std::int64_t leaf_count_ = 0;
+  bool takes_first_weight_ = false;
   TreeTable table_;
 };
 
@@ -223,8 +230,9 @@ Expr with_base(N n, const Expr& scores, const std::optional<Tensor>& base) {
 Expr regress_by_trees(N n) {
   const std::string aggregate = n.choice("aggregate_function", {"sum", "average", "min", "max"});
   const std::int64_t count = n.integer("n_targets", 1);
-  const Expr scores =
-      NumberedTrees(n, "target_").scores(count, aggregate == "average" ? "mean" : aggregate);
+  NumberedTrees trees(n, "target_");
+  if (count == 1) trees.drop_repeated_weights();
+  const Expr scores = trees.scores(count, aggregate == "average" ? "mean" : aggregate);
   return transformed(n, with_base(n, scores, base_values(n)), post_transform_of(n), count);
 }
 

@@ -103,17 +103,21 @@ Result<Speller> scalar_speller(ArrayPointer array, arrow::MemoryPool* pool) {
   });
 }
 
-Result<Speller> struct_speller(const ArrayPointer& array, arrow::MemoryPool* pool) {
-  std::vector<std::pair<std::string, Speller>> fields;
+Result<Speller> struct_speller(const ArrayPointer& array, bool omits_nulls,
+                               arrow::MemoryPool* pool) {
+  std::vector<std::tuple<std::string, ArrayPointer, Speller>> fields;
   for (int i = 0; i < array->num_fields(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(
-        Speller spell, json_speller(static_cast<const arrow::StructArray&>(*array).field(i), pool));
-    fields.emplace_back((i > 0 ? ", " : "") + json_quoted(array->type()->field(i)->name()) + ": ",
+    const ArrayPointer field = static_cast<const arrow::StructArray&>(*array).field(i);
+    ARROW_ASSIGN_OR_RAISE(Speller spell, json_speller(field, pool));
+    fields.emplace_back(json_quoted(array->type()->field(i)->name()) + ": ", field,
                         std::move(spell));
   }
-  return Speller([fields](std::string& out, std::int64_t index) {
-    out += '{';
-    for (const auto& [key, spell] : fields) spell(out += key, index);
+  return Speller([fields, omits_nulls](std::string& out, std::int64_t index) {
+    const std::size_t start = (out += '{').size();
+    for (const auto& [key, field, spell] : fields) {
+      if (!omits_nulls || field->IsValid(index))
+        spell((out += out.size() > start ? ", " : "") += key, index);
+    }
     out += '}';
   });
 }
@@ -143,8 +147,8 @@ Result<Speller> map_speller(const ArrayPointer& array, arrow::MemoryPool* pool) 
 }
 
 /// For cells that are not null. Only what has parts is JSON.
-Result<Speller> speller(const ArrayPointer& array, arrow::MemoryPool* pool) {
-  if (array->type_id() == Type::STRUCT) return struct_speller(array, pool);
+Result<Speller> speller(const ArrayPointer& array, Form form, arrow::MemoryPool* pool) {
+  if (array->type_id() == Type::STRUCT) return struct_speller(array, form == Form::Texts, pool);
   if (array->type_id() == Type::MAP) return map_speller(array, pool);
   if (!is_list(*array->type())) return scalar_speller(array, pool);
   const ArrayPointer items = with_lists(*array, [](const auto& lists) { return lists.values(); });
@@ -154,7 +158,7 @@ Result<Speller> speller(const ArrayPointer& array, arrow::MemoryPool* pool) {
 
 Result<Speller> json_speller(const ArrayPointer& given, arrow::MemoryPool* pool) {
   ARROW_ASSIGN_OR_RAISE(const ArrayPointer array, unwrapped(given, pool));
-  ARROW_ASSIGN_OR_RAISE(const Speller spell, speller(array, pool));
+  ARROW_ASSIGN_OR_RAISE(const Speller spell, speller(array, Form::Whole, pool));
   return Speller([array, spell, is_json = describe(*array->type()).is_json](std::string& out,
                                                                             std::int64_t index) {
     std::string text = "null";
@@ -171,7 +175,7 @@ Result<ArrayPointer> texts_of(const ArrayPointer& array, Form form, arrow::Memor
     return cast_to(array, arrow::large_binary(), pool);
   if (arrow::is_string(id) || arrow::is_integer(id))
     return cast_to(array, arrow::large_utf8(), pool);
-  ARROW_ASSIGN_OR_RAISE(const Speller spell, speller(array, pool));
+  ARROW_ASSIGN_OR_RAISE(const Speller spell, speller(array, form, pool));
   arrow::LargeBinaryBuilder texts(pool);
   std::string text;
   for (std::int64_t i = 0; i < array->length(); ++i) {

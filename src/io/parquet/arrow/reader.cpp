@@ -7,6 +7,8 @@
 #include <parquet/file_reader.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 
 #include "io/parquet/arrow/cells.h"
 
@@ -41,6 +43,11 @@ class ArrowReader : public PassingReader {
   std::int64_t rows() const override { return metadata_->num_rows(); }
   std::string_view pandas_metadata() const override { return pandas_; }
 
+  void add_range(std::string_view name, std::int64_t start, std::int64_t step) override {
+    ranges_[fields_.size()] = {start, step};
+    add_field(arrow::field(std::string(name), arrow::int64()));
+  }
+
   Failure start(std::span<const std::size_t> columns, Passing passing,
                 std::int64_t batch_rows) override {
     passed_columns_.assign(passing.columns.begin(), passing.columns.end());
@@ -53,14 +60,14 @@ class ArrowReader : public PassingReader {
     file_->set_batch_size(batch_rows);
     group_.reset();
     next_group_ = 0;
-    rows_left_ = 0;
+    rows_left_ = first_row_ = 0;
     return nullptr;
   }
 
   Failure next(std::int64_t& rows) override {
     return guard_([&] {
       held_.clear();
-      ARROW_RETURN_NOT_OK(read_batch());
+      if (const Status status = read_batch(); !status.ok()) return with_culprit(status);
       rows = batch_ ? batch_->num_rows() : 0;
       return rows > 0 && !passed_columns_.empty() ? pass_batch_on() : Status::OK();
     });
@@ -77,7 +84,7 @@ class ArrowReader : public PassingReader {
 
   arrow::FieldVector passed_fields() const override {
     arrow::FieldVector fields;
-    for (const std::size_t column : passed_columns_) fields.push_back(schema_->fields()[column]);
+    for (const std::size_t column : passed_columns_) fields.push_back(fields_[column]);
     return fields;
   }
 
@@ -86,16 +93,20 @@ class ArrowReader : public PassingReader {
     return static_cast<int>(std::ranges::lower_bound(read_, column) - read_.begin());
   }
 
+  void add_field(const std::shared_ptr<arrow::Field>& field) {
+    fields_.push_back(field);
+    ColumnInfo& info = infos_.emplace_back(describe(*field->type()));
+    info.name = field->name();
+    info.type = type_names_.emplace_back(field->type()->ToString());
+  }
+
   Status read_schema() {
-    ARROW_RETURN_NOT_OK(file_->GetSchema(&schema_));
+    std::shared_ptr<arrow::Schema> schema;
+    ARROW_RETURN_NOT_OK(file_->GetSchema(&schema));
     metadata_ = file_->parquet_reader()->metadata();
     if (const auto& keys = metadata_->key_value_metadata())
       pandas_ = keys->Get("pandas").ValueOr("");
-    for (const auto& field : schema_->fields()) {
-      ColumnInfo& info = infos_.emplace_back(describe(*field->type()));
-      info.name = field->name();
-      info.type = type_names_.emplace_back(field->type()->ToString());
-    }
+    for (const auto& field : schema->fields()) add_field(field);
     // Parquet stores a column for each leaf of a field that has parts.
     const ::parquet::SchemaDescriptor& stored = *metadata_->schema();
     for (int leaf = 0; leaf < stored.num_columns(); ++leaf)
@@ -114,6 +125,15 @@ class ArrowReader : public PassingReader {
                                          : Status::Invalid("its counts of rows disagree");
   }
 
+  Result<std::unique_ptr<arrow::RecordBatchReader>> open_group(
+      int group, std::span<const std::size_t> columns) {
+    std::vector<int> leaves;
+    for (int leaf = 0; leaf < std::ssize(owners_); ++leaf) {
+      if (std::ranges::binary_search(columns, owners_[leaf])) leaves.push_back(leaf);
+    }
+    return file_->GetRecordBatchReader({group}, leaves);
+  }
+
   /// One row group at a time, since each may have its own dictionaries.
   Status read_batch() {
     batch_.reset();
@@ -123,16 +143,42 @@ class ArrowReader : public PassingReader {
       if (rows_left_ != 0)
         return Status::Invalid("row group ", next_group_, " lacks ", rows_left_, " rows");
       if (next_group_ == metadata_->num_row_groups()) return Status::OK();
-      std::vector<int> leaves;
-      for (int leaf = 0; leaf < std::ssize(owners_); ++leaf) {
-        if (std::ranges::binary_search(read_, owners_[leaf])) leaves.push_back(leaf);
-      }
       rows_left_ = metadata_->RowGroup(next_group_)->num_rows();
-      ARROW_ASSIGN_OR_RAISE(group_, file_->GetRecordBatchReader({next_group_++}, leaves));
+      ARROW_ASSIGN_OR_RAISE(group_, open_group(next_group_++, read_));
     }
     rows_left_ -= batch_->num_rows();
+    ARROW_RETURN_NOT_OK(add_ranges());
     if (batch_->num_columns() != std::ssize(read_)) return Status::Invalid("a column has no data");
     return batch_->ValidateFull();
+  }
+
+  /// Reads each column of the row group alone, to say which one fails.
+  Status with_culprit(const Status& failure) {
+    for (const std::size_t& column : read_) {
+      auto reader = open_group(std::max(next_group_ - 1, 0), {&column, 1});
+      Status status = reader.status();
+      for (BatchPointer batch;
+           status.ok() && (status = (*reader)->ReadNext(&batch)).ok() && batch;) {
+      }
+      if (!status.ok())
+        return Status::Invalid("column '", fields_[column]->name(), "': ", status.message());
+    }
+    return failure;
+  }
+
+  Status add_ranges() {
+    for (const auto& [column, range] : ranges_) {
+      if (!std::ranges::binary_search(read_, column)) continue;
+      std::vector<std::uint64_t> numbers(batch_->num_rows());
+      for (std::uint64_t row = first_row_; std::uint64_t & number : numbers)
+        number = range[0] + row++ * range[1];
+      const auto array = std::make_shared<arrow::Int64Array>(
+          batch_->num_rows(), arrow::Buffer::FromVector(std::move(numbers)));
+      ARROW_ASSIGN_OR_RAISE(batch_,
+                            batch_->AddColumn(batch_->num_columns(), fields_[column], array));
+    }
+    first_row_ += batch_->num_rows();
+    return Status::OK();
   }
 
   Status pass_batch_on() {
@@ -158,7 +204,9 @@ class ArrowReader : public PassingReader {
   Guard guard_;
   std::unique_ptr<::parquet::arrow::FileReader> file_;
   std::shared_ptr<::parquet::FileMetaData> metadata_;
-  std::shared_ptr<arrow::Schema> schema_;
+  arrow::FieldVector fields_;
+  std::map<std::size_t, std::array<std::int64_t, 2>>
+      ranges_;  ///< By column: the start and the step.
   std::string pandas_;
   std::deque<std::string> type_names_;
   std::vector<ColumnInfo> infos_;
@@ -168,6 +216,7 @@ class ArrowReader : public PassingReader {
   std::vector<std::size_t> passed_columns_;
   std::int64_t next_passed_ = 0;  ///< Counted from the start of the next batch.
   std::int64_t step_ = 1;
+  std::int64_t first_row_ = 0;  ///< Of the next batch.
   int next_group_ = 0;
   std::int64_t rows_left_ = 0;  ///< In this row group.
   std::unique_ptr<arrow::RecordBatchReader> group_;

@@ -5,6 +5,7 @@
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -116,6 +117,13 @@ Result<ArrayPointer> array_of(const WrittenColumn& column, std::int64_t count,
                                             valid);
 }
 
+/// Those of an array and of its parts, if they have indices of fewer than 32 bits.
+void add_narrow_dictionaries(const arrow::ArrayData& data, arrow::ArrayVector& found) {
+  if (data.dictionary && data.type->bit_width() < 32)
+    found.push_back(arrow::MakeArray(data.dictionary));
+  for (const auto& part : data.child_data) add_narrow_dictionaries(*part, found);
+}
+
 class ArrowWriter : public FileWriter {
  public:
   ArrowWriter(HasRoom has_room, int threads)
@@ -178,6 +186,17 @@ class ArrowWriter : public FileWriter {
     return Status::OK();
   }
 
+  /// A row group has one dictionary for each column, which could outgrow its indices.
+  bool changes_dictionary(const arrow::ArrayVector& parts) {
+    arrow::ArrayVector now;
+    for (const ArrayPointer& part : parts) add_narrow_dictionaries(*part->data(), now);
+    const arrow::ArrayVector before = std::exchange(dictionaries_, now);
+    const auto are_equal = [](const ArrayPointer& a, const ArrayPointer& b) {
+      return a->Equals(b);
+    };
+    return !before.empty() && !std::ranges::equal(before, now, are_equal);
+  }
+
   /// As many rows as the source has in one batch. Returns how many.
   Result<std::int64_t> write_part(const arrow::ArrayVector& arrays, std::int64_t first,
                                   std::int64_t count) {
@@ -188,7 +207,7 @@ class ArrowWriter : public FileWriter {
       count = passed->num_rows();
     }
     for (const ArrayPointer& array : arrays) parts.push_back(array->Slice(first, count));
-    if (pool_.bytes_allocated() - bytes_at_group_ > most_group_bytes) {
+    if (changes_dictionary(parts) || pool_.bytes_allocated() - bytes_at_group_ > most_group_bytes) {
       ARROW_RETURN_NOT_OK(file_->NewBufferedRowGroup());
       bytes_at_group_ = pool_.bytes_allocated();
     }
@@ -201,6 +220,7 @@ class ArrowWriter : public FileWriter {
   Guard guard_;
   PassingReader* source_ = nullptr;
   arrow::FieldVector fields_;
+  arrow::ArrayVector dictionaries_;  ///< The narrow ones of the last rows.
   std::shared_ptr<arrow::KeyValueMetadata> keys_;
   std::shared_ptr<arrow::Schema> schema_;
   std::shared_ptr<PendingBytes> sink_ = std::make_shared<PendingBytes>();
