@@ -116,7 +116,7 @@ def check_scores(ours: Path, theirs: Path) -> None:
     got, wanted = pq.read_table(ours), pq.read_table(theirs)
     np.testing.assert_array_equal(got["id"], wanted["id"])
     flat = [table["probabilities"].combine_chunks().flatten() for table in (got, wanted)]
-    np.testing.assert_allclose(*flat, atol=1e-5)
+    np.testing.assert_allclose(flat[0], flat[1], atol=1e-5)
 
 
 def time_parquet(setup: Setup, name: str) -> None:

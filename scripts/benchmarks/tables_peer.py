@@ -1,4 +1,4 @@
-"""What `tsrun batch MODEL ROWS --keep id -o OUT` does for Parquet, with pyarrow and ONNX Runtime."""
+"""What `tsrun batch MODEL ROWS --keep id -o OUT` does, with pyarrow and ONNX Runtime."""
 
 import sys
 

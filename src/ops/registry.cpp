@@ -33,6 +33,7 @@ const Registry& registry() {
   // Never destroyed: taking it apart would only delay the exit.
   static const Registry* const instance = [] {
     auto* ops = new Registry;
+    ops->by_name_.reserve(512);
     const auto fill = [&](std::string_view group, void (*add_ops)(Registry&)) {
       ops->group_ = group;
       add_ops(*ops);

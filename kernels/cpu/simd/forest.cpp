@@ -35,7 +35,7 @@ void fill_bytes(std::int8_t* __restrict bytes, ByteColumn column,
     int bin = counts[row] - column.first_threshold;
     bin = bin < 0 ? 0 : bin;
     bin = bin > thresholds_in_byte ? thresholds_in_byte : bin;
-    bytes[row] = static_cast<std::int8_t>((numbers[row] == numbers[row] ? bin : missing) - 128);
+    bytes[row] = static_cast<std::int8_t>((__builtin_isnan(numbers[row]) ? missing : bin) - 128);
   }
 }
 
@@ -128,7 +128,7 @@ class Walkers {
     const Split<T>& split = splits_[link];
     const T x = row[split.feature >> 1];
     const int is_not_low = x <= split.threshold ? 0 : 1;
-    const int is_missing = x != x ? 1 : 0;
+    const int is_missing = __builtin_isnan(x) ? 1 : 0;
     return split.links[is_not_low - (is_missing & split.feature)];
   }
 
@@ -247,8 +247,9 @@ void run_forest(const ForestTask<T>& task) {
     return;
   }
   const double sign = task.reduction == Reduction::Max ? 1 : -1;
-  const ForestRun run(task, -sign * infinity,
-                      [sign](double a, double b) { return sign * b > sign * a || b != b ? b : a; });
+  const ForestRun run(task, -sign * infinity, [sign](double a, double b) {
+    return sign * b > sign * a || __builtin_isnan(b) ? b : a;
+  });
 }
 
 }  // namespace

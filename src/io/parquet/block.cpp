@@ -142,7 +142,7 @@ void Block::fill_floats(const Part& part, std::int64_t begin, std::int64_t end, 
 template <class From>
 void Block::fill_number(const Part& part, std::int64_t index, std::byte* out) {
   const From value = static_cast<const From*>(part.cells.values)[index];
-  if (is_null(part.cells.nulls, index) || value != value) {
+  if (is_null(part.cells.nulls, index) || std::isnan(value)) {
     if (!convert_cell(NAN, dtype_, out)) note_fault(part, index, why_missing(dtype_));
   } else if (!convert_cell(value, dtype_, out)) {
     note_fault(part, index, cat("has ", +value, ", which does not fit ", dtype_));

@@ -36,7 +36,9 @@ def main() -> None:
     pd.DataFrame(kinds, index).to_parquet(HERE / "kinds.parquet", write_statistics=False)
     shuffled = pd.DataFrame({"a": [1.0, 2, 3], "b": [4, 5, 6]}, [2, 0, 5])
     shuffled.to_parquet(HERE / "shuffled.parquet", write_statistics=False)
-    ranged = pd.DataFrame({"kind": pd.Categorical(["0"] * 140)}, pd.RangeIndex(100, -180, -2, name="id"))
+    ranged = pd.DataFrame(
+        {"kind": pd.Categorical(["0"] * 140)}, pd.RangeIndex(100, -180, -2, name="id")
+    )
     schema = pa.Schema.from_pandas(ranged)
     with pq.ParquetWriter(HERE / "ranged.parquet", schema, write_statistics=False) as writer:
         for first in 0, 70:

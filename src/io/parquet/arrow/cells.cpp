@@ -29,11 +29,11 @@ bool is_uuid(const arrow::DataType& type) {
 }
 
 /// Without the dictionary or the extension that wraps it.
-const arrow::DataType& plain_type(const arrow::DataType& type) {
-  if (type.id() == Type::DICTIONARY)
-    return *static_cast<const arrow::DictionaryType&>(type).value_type();
-  if (type.id() != Type::EXTENSION || is_uuid(type)) return type;
-  return *static_cast<const arrow::ExtensionType&>(type).storage_type();
+TypePointer plain_type(const TypePointer& type) {
+  if (type->id() == Type::DICTIONARY)
+    return static_cast<const arrow::DictionaryType&>(*type).value_type();
+  if (type->id() != Type::EXTENSION || is_uuid(*type)) return type;
+  return static_cast<const arrow::ExtensionType&>(*type).storage_type();
 }
 
 Result<ArrayPointer> cast_to(const ArrayPointer& array, const TypePointer& type,
@@ -47,7 +47,7 @@ Result<ArrayPointer> unwrapped(const ArrayPointer& array, arrow::MemoryPool* poo
   const arrow::DataType& type = *array->type();
   if (type.id() == Type::EXTENSION && !is_uuid(type))
     return static_cast<const arrow::ExtensionArray&>(*array).storage();
-  return cast_to(array, plain_type(type).GetSharedPtr(), pool);
+  return cast_to(array, plain_type(array->type()), pool);
 }
 
 /// Calls `use` with the list array as its own class.
@@ -159,8 +159,8 @@ Result<Speller> speller(const ArrayPointer& array, Form form, arrow::MemoryPool*
 Result<Speller> json_speller(const ArrayPointer& given, arrow::MemoryPool* pool) {
   ARROW_ASSIGN_OR_RAISE(const ArrayPointer array, unwrapped(given, pool));
   ARROW_ASSIGN_OR_RAISE(const Speller spell, speller(array, Form::Whole, pool));
-  return Speller([array, spell, is_json = describe(*array->type()).is_json](std::string& out,
-                                                                            std::int64_t index) {
+  return Speller([array, spell, is_json = describe(array->type()).is_json](std::string& out,
+                                                                           std::int64_t index) {
     std::string text = "null";
     if (array->IsValid(index)) spell(text = "", index);
     const bool is_non_finite = text.ends_with('n') || text.ends_with('f');
@@ -204,10 +204,10 @@ DType dtype_for(Type::type id) {
 
 }  // namespace
 
-ColumnInfo describe(const arrow::DataType& type) {
-  const arrow::DataType* element = &plain_type(type);
+ColumnInfo describe(const TypePointer& type) {
+  TypePointer element = plain_type(type);
   int depth = 0;
-  for (; is_list(*element); ++depth) element = &plain_type(*element->field(0)->type());
+  for (; is_list(*element); ++depth) element = plain_type(element->field(0)->type());
   const Type::type id = element->id();
   return {.dtype = dtype_for(id),
           .depth = depth,

@@ -7,7 +7,7 @@
 namespace tsrun::parquet {
 
 /// All but the name, the type and the size.
-ColumnInfo describe(const arrow::DataType& type);
+ColumnInfo describe(const TypePointer& type);
 
 /// Cells, with the memory that they point to.
 class HeldCells {

@@ -95,7 +95,7 @@ class ArrowReader : public PassingReader {
 
   void add_field(const std::shared_ptr<arrow::Field>& field) {
     fields_.push_back(field);
-    ColumnInfo& info = infos_.emplace_back(describe(*field->type()));
+    ColumnInfo& info = infos_.emplace_back(describe(field->type()));
     info.name = field->name();
     info.type = type_names_.emplace_back(field->type()->ToString());
   }
