@@ -29,6 +29,7 @@ struct BatchArguments : Options {
   std::vector<std::string> data;
   std::vector<std::string> columns;
   std::vector<std::string> kept_columns;
+  std::vector<std::string> carries;
   std::string input_format;
   std::int64_t batch_size = 0;  ///< 0 is the default.
   std::string shard;
@@ -150,6 +151,36 @@ std::vector<Pick> read_picks(const BatchArguments& options, const RowInputs& inp
   return picks;
 }
 
+std::vector<Carry> read_carries(const BatchArguments& options) {
+  std::vector<Carry> carries;
+  for (const std::string& argument : options.carries) {
+    const std::vector<std::string> names = split(argument, '=');
+    if (names.size() != 2 || names[0].empty() || names[1].empty())
+      throw Error("--carry takes RESULT=INPUT, as in next_state=state, not '", argument, "'");
+    if (std::ranges::count(carries, names[1], &Carry::input) > 0)
+      throw Error("--carry feeds '", names[1], "' twice");
+    carries.push_back({names[0], names[1]});
+  }
+  if (!carries.empty() && read_shard(options.shard).count > 1)
+    throw Error("--carry needs all rows in turn, so it cannot go with --shard");
+  return carries;
+}
+
+void require_first_values(const std::vector<Carry>& carries, const RowInputs& inputs) {
+  for (const Carry& carry : carries) {
+    if (const RowInput* input = inputs.named(carry.input); input != nullptr && input->is_open) {
+      throw Error("input '", input->name, "' has no value for the first row")
+          .hint("give it one with -i ", input->name, "=VALUE, or a default in the model");
+    }
+  }
+}
+
+/// Whatever looks at the model's nodes must see them all in one session.
+bool inspects_nodes(const BatchArguments& options) {
+  return !options.watched.empty() || !options.breaks.empty() || !options.dump.empty() ||
+         options.check_numerics;
+}
+
 SourceOptions source_options(const BatchArguments& options, const Graph& graph,
                              const RowInputs& inputs, const Console& console) {
   SourceOptions source = {
@@ -189,7 +220,7 @@ std::unique_ptr<RowWriter> make_writer(const BatchArguments& options, const RowS
     for (const Fetch& fetch : fetches) style.fetched.push_back(fetch.name);
     return parquet_writer(source, std::move(style));
   }
-  if (!writes_csv(options)) return json_writer(source.kept_names());
+  if (!writes_csv(options)) return json_writer(source.kept_names(), source.names_rows());
   return table_writer(source.kept_names(), {has_extension(options.output, {".tsv"}) ? '\t' : ',',
                                             !options.no_escape, options.keep_going});
 }
@@ -241,7 +272,8 @@ StreamOptions stream_options(const BatchArguments& options, const Ranks* ranks,
                              ModelErrors& model_errors, Profiler* profiler) {
   const Shard shard = read_shard(options.shard);
   return {.window = {options.batch_size, shard.index, shard.count, options.keep_going,
-                     ranks != nullptr ? ranks->rank() : 0, ranks != nullptr ? ranks->count() : 1},
+                     ranks != nullptr ? ranks->rank() : 0, ranks != nullptr ? ranks->count() : 1,
+                     nullptr, threads_of(options)},
           .reads_ahead = threads_of(options) > 1,
           .profiler = profiler,
           .is_model_error = std::bind_front(&ModelErrors::includes, &model_errors)};
@@ -287,12 +319,20 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   Graph graph = require_valid(read_model(options.arguments[0])).graph;
   const std::vector<Fetch> fetches = fetches_for_rows(options, graph);
   std::vector<Feed> feeds = read_feeds(options, &graph);
-  RowInputs inputs(graph, feeds, fetches);
+  const std::vector<Carry> carries = read_carries(options);
+  std::vector<Fetch> needed = fetches;
+  for (const Carry& carry : carries) needed.push_back({carry.result});
+  RowInputs inputs(graph, feeds, needed);
+  if (!options.random_feeds) require_first_values(carries, inputs);
   complete_feeds(options, graph, feeds);
   inputs.make_optional(feeds);
   open_batch_axes(inputs, graph);
   SourceOptions from = source_options(options, graph, inputs, console);
   check_names_differ(options, from.kept, fetches);
+
+  std::optional<Preparation> preparation;
+  if (!inspects_nodes(options))
+    preparation.emplace(graph, inputs, feeds, needed, threads_of(options));
 
   Context& context = instruments.context();
   SessionOptions settings = instruments.session_options(graph);
@@ -304,7 +344,7 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   Session session(graph, context, std::move(settings));
   for (const std::string& node : options.run_first) session.run(feeds, {{node}});
   if (follows(console)) print = console.err_of_rank;
-  Runner runner(session, feeds, fetches, options.batch_size);
+  Runner runner(session, feeds, fetches, options.batch_size, carries);
   ModelErrors model_errors(graph, session.types_of(feeds), context);
 
   from.trained_on = session.restored_columns();
@@ -319,8 +359,9 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   const std::unique_ptr<RowWriter> writer =
       make_writer(options, *source, fetches, [&] { return runner.usual_results(inputs); });
 
-  const StreamOptions stream =
+  StreamOptions stream =
       stream_options(options, console.ranks, model_errors, instruments.profiler());
+  if (preparation && !preparation->is_empty()) stream.window.preparation = &*preparation;
   if (follows(console)) {
     relay_rows(*console.ranks, *source, runner, *writer, stream);
     return exit_code::success;
@@ -335,8 +376,8 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
 
 int batch(const BatchArguments& options, const Console& console) {
   Console shared = with_lock(console);
-  // Values are numbered in the order of the rows, so one rank must see them all.
-  if (!options.watched.empty() || !options.dump.empty()) {
+  // Values are numbered or carried in the order of the rows, so one rank must see them all.
+  if (!options.watched.empty() || !options.dump.empty() || !options.carries.empty()) {
     if (follows(console)) return exit_code::success;
     shared.ranks = nullptr;
   }
@@ -362,7 +403,7 @@ void add_batch_options(CLI::App& app, BatchArguments& o) {
   };
   app.add_option("-o,--output", o.output, "Write to .jsonl, .csv, .tsv or .parquet")
       ->type_name("FILE");
-  add_choice("--input-format", o.input_format, {"json", "csv", "parquet"},
+  add_choice("--input-format", o.input_format, {"json", "csv", "parquet", "lines"},
              "What ROWS is (default: told by its name or content)");
   add_repeatable(app, "--columns", o.columns, "NAME=COLUMNS",
                  "The columns for an input: names, numbers and FIRST..LAST")
@@ -371,6 +412,9 @@ void add_batch_options(CLI::App& app, BatchArguments& o) {
       ->group(group);
   add_repeatable(app, "--keep", o.kept_columns, "COLUMN",
                  "Pass it through; '*' is all, and '!A,B' all but those")
+      ->group(group);
+  add_repeatable(app, "--carry", o.carries, "RESULT=INPUT",
+                 "Feed a result of each row to the next row")
       ->group(group);
   app.add_option("--batch-size", o.batch_size, "The most rows to compute at once")
       ->type_name("N")
@@ -387,7 +431,7 @@ void add_batch_options(CLI::App& app, BatchArguments& o) {
 
 void declare_batch(CLI::App& app, BatchArguments& o) {
   app.add_option("FILES", o.arguments,
-                 "A model, and JSON Lines, CSV, Parquet or tensors (default: standard input)")
+                 "A model, and a file of rows or a folder (default: standard input)")
       ->type_name("MODEL [ROWS]");
   add_format(app, o, {"json", "csv"});
   add_checkpoint_options(app, o, false);

@@ -95,8 +95,15 @@ Checkpoint::Columns restored_columns(const Options& options) {
 }
 
 /// Fills in the feeds that come from one file.
-void read_from(const DataFile& file, const std::vector<FileFeed>& wanted, const Options& options,
+void read_from(const DataFile& file, std::vector<FileFeed> wanted, const Options& options,
                const Graph* graph, ColumnsByInput& taken, std::vector<Feed>& feeds) {
+  std::erase_if(wanted, [&](const FileFeed& feed) {
+    const DeclaredType* type = feed.key ? nullptr : declared_type(graph, feed.name);
+    std::optional<Literal> whole = type != nullptr ? file.whole_for(*type) : std::nullopt;
+    if (whole) feeds[feed.place].literal = *whole;
+    return whole.has_value();
+  });
+  if (wanted.empty()) return;
   if (!file.is_table()) {
     for (const FileFeed& feed : wanted) feeds[feed.place].literal = read_member(file, feed, graph);
     return;

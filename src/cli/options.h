@@ -50,6 +50,7 @@ struct Options {
 
   std::string format = "text";
   std::string output;
+  std::optional<std::int64_t> sample_rate;
   FileRole output_role = FileRole::Plain;
 };
 

@@ -5,6 +5,7 @@
 #include "cli/setup.h"
 #include "cli/shared_options.h"
 #include "formats/native/reader.h"
+#include "io/sound/sound.h"
 #include "io/tensors/tensor_text.h"
 
 namespace tsrun::cli {
@@ -36,6 +37,9 @@ bool mentions(const std::string& expression, const std::string& name) {
 int evaluate(const Graph& graph, std::vector<Feed> feeds, const Options& options,
              const Console& console, Instruments& instruments, bool bare) {
   const bool to_file = !options.output.empty() && options.output != "-";
+  if (options.sample_rate && !has_extension(options.output, {".wav"}))
+    throw Error("--sample-rate is for -o FILE.wav")
+        .hint("to resample a sound that is read, use decode_audio");
   if (to_file) check_tensor_output(options.output, 1);
   Evaluation evaluation(graph, std::move(feeds), options, instruments.context(),
                         instruments.session_options(graph));
@@ -44,7 +48,7 @@ int evaluate(const Graph& graph, std::vector<Feed> feeds, const Options& options
   const std::vector<NamedTensor> results = evaluation.complete();
   const Profiler::Scope writing(instruments.profiler(), Stage::Write);
   if (to_file) {
-    write_tensors(options.output, results);
+    write_tensors(options.output, results, options.sample_rate);
   } else if (options.format == "text") {
     console.out(bare && results.size() == 1 ? to_text(results[0].tensor) + "\n"
                                             : listing(results, evaluation.labels()));
@@ -77,8 +81,12 @@ int eval(const Options& options, const Console& console) {
 
 void add_result_options(CLI::App& app, Options& o) {
   add_format(app, o, {"text", "json", "csv"});
-  app.add_option("-o,--output", o.output, "Write to .json, .csv, .npy, .npz, .safetensors or .png")
+  app.add_option("-o,--output", o.output,
+                 "Write to .json, .csv, .npy, .npz, .safetensors, .png or .wav")
       ->type_name("FILE");
+  app.add_option("--sample-rate", o.sample_rate, "That of the samples for a .wav file, in Hz")
+      ->type_name("N")
+      ->check(CLI::Range(std::int64_t{1}, highest_sample_rate).description(""));
   add_checkpoint_options(app, o, true);
   add_evaluation_options(app, o);
   add_debugging_options(app, o);

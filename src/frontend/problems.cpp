@@ -32,6 +32,23 @@ void add_hidden_ops(const Graph& graph, std::vector<NodeId> fetched, const std::
   }
 }
 
+void hint_at_long_text(const Graph& graph, Error& error) {
+  const std::string& message = error.message();
+  if (!message.ends_with(" differ") && message.find(" is out of range") == std::string::npos)
+    return;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* apply = graph[id].as<Node::Apply>();
+    if (apply == nullptr || apply->op->name != "tokenize") continue;
+    const auto limit = std::ranges::find(apply->op->params, "max_length", &Param::name);
+    const bool cuts =
+        apply->arguments[limit - apply->op->params.begin()].kind != Operand::Kind::None;
+    error.hint(
+        "if the text has more tokens than the model has positions, split it, or give tokenize a ",
+        cuts ? "smaller " : "", "max_length to cut it short");
+    return;
+  }
+}
+
 std::vector<Error> errors_for(const Graph& graph, const std::vector<NodeError>& found) {
   std::vector<Error> errors;
   std::map<std::string, std::set<NodeId>> lacking;

@@ -111,7 +111,9 @@ struct Op {
   std::string_view doc;
   std::vector<Param> params;
   std::function<Datum(Call&)> lower;
-  bool assigns = false;    ///< It changes variables or files, and so is never run by default.
+  bool assigns = false;  ///< It changes variables or files, and so is never run by default.
+  /// It turns a file or a text into what a model takes. `batch` runs it ahead, on other threads.
+  bool prepares = false;
   std::string_view group;  ///< Set by the registry.
 
   /// "matmul(a, b, transpose_a=false, transpose_b=false)"

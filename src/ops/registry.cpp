@@ -63,7 +63,10 @@ const Registry& registry() {
     fill("Images", add_image_ops);
     fill("Images", add_interpolation_ops);
     fill("Images", add_vision_ops);
+    fill("Sound and spectra", add_sound_ops);
+    fill("Sound and spectra", add_spectrum_ops);
     fill("Strings", add_string_ops);
+    fill("Strings", add_token_ops);
     fill("Features and labels", add_encoding_ops);
     fill("Trees and support vectors", add_tree_ops);
     fill("Trees and support vectors", add_svm_ops);

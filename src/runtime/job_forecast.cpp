@@ -90,15 +90,26 @@ std::vector<Bindings> sizes_of_job(const Program& program, std::int64_t runs) {
   return all;
 }
 
+/// For each origin: the first GPU, unless it works on strings.
+std::vector<int> likely_devices(const Program& program) {
+  std::vector<int> devices(program.origins.size(), host_device + 1);
+  const auto is_string = [&](ValueId id) { return program[id].type.dtype == DType::String; };
+  for (ValueId id = 0; id < program.size(); ++id) {
+    if (is_string(id) || std::ranges::any_of(program[id].inputs, is_string))
+      devices[program[id].origin] = host_device;
+  }
+  return devices;
+}
+
 /// Each of `samples` takes a build, if it calls for a new variant.
 void add_builds(Program unfused, const std::vector<Bindings>& samples, bool is_repeated,
                 opencl::BuildForecast& forecast) {
-  constexpr int gpu = host_device + 1;
   const Program program = run_passes(std::move(unfused), true, false);
-  const std::vector<Kernel> kernels =
-      fuse(program, std::vector(program.origins.size(), gpu), {true, is_repeated});
+  const std::vector<int> devices = likely_devices(program);
+  const std::vector<Kernel> kernels = fuse(program, devices, {true, is_repeated});
   for (const Bindings& sizes : samples) {
     for (const Kernel& kernel : kernels) {
+      if (devices[program[kernel.output].origin] == host_device) continue;
       if (kernel.work && (&sizes == samples.data() || !kernel.symbols.empty()))
         forecast.add(kernel, with_estimates(sizes, kernel.symbols, program.usual));
     }

@@ -150,6 +150,10 @@ std::vector<NamedTensor> Session::compute(const std::function<void()>& meanwhile
     if (meanwhile) meanwhile();
     for (Tensor& tensor : lowered.plan->fetch())
       results.push_back({lowered.names[results.size()], std::move(tensor)});
+  } catch (Error& error) {
+    lowered.plan->undo();
+    hint_at_long_text(graph_, error);
+    throw;
   } catch (...) {
     lowered.plan->undo();
     throw;

@@ -23,7 +23,10 @@ void throw_problems(const Graph& graph, const Lowering& lowering, std::vector<Er
   fed.reserve(feeds.size());
   for (const FeedType& feed : feeds) fed.push_back(feed.port.node);
   add_hidden_ops(graph, fetched, fed, found);
-  for (Error& error : errors_for(graph, found)) errors.push_back(std::move(error));
+  for (Error& error : errors_for(graph, found)) {
+    hint_at_long_text(graph, error);
+    errors.push_back(std::move(error));
+  }
   if (!errors.empty()) throw ErrorList(std::move(errors));
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "io/document/base64.h"
+#include "io/images/resampling.h"
 #include "io/tensors/compression.h"
 #include "io/tensors/tensor_files.h"
 #include "tests/support/files.h"
@@ -189,7 +190,44 @@ TEST_CASE("tensors are written as pictures, and images are read as tensors") {
   CHECK(read_tensors(dir.write("photo", *from_base64(cmyk_jpeg)))[0].literal.tensor.shape() ==
         Shape{1, 2, 3});
   check_says(error_of([&] { read_tensor(dir.write("b.png", "GIF89a")); }), "in the GIF format");
-  check_says(error_of([] { decode_image("RIFF1234WEBP"); }), "in the WebP format");
+  check_says(error_of([] { decode_image("RIFF1234WEBP"); }), "cannot decode the WebP image");
+}
+
+TEST_CASE("WebP is decoded, and turned as its EXIF orientation says") {
+  const std::string plain =
+      *from_base64("UklGRiAAAABXRUJQVlA4TBQAAAAvAQAAEA8wgPs//y/7Dy1UIKL/AQ==");
+  const std::string turned = *from_base64(
+      "UklGRlQAAABXRUJQVlA4WAoAAAAYAAAAAQAAAAAAVlA4TBQAAAAvAQAAEA8wgPs//y/7Dy1UIKL/"
+      "AUVYSUYaAAAATU0AKgAAAAgAAQESAAMAAAABAAYAAAAAAAA=");
+  const auto levels = [](const Tensor& image) {
+    const Tensor numbers = convert(image, DType::Int64);
+    return Ints(numbers.elements<std::int64_t>().begin(), numbers.elements<std::int64_t>().end());
+  };
+  CHECK(levels(decode_image(plain)) == Ints{255, 0, 0, 255, 0, 128, 255, 100});
+  CHECK(levels(decode_image(plain, 3)) == Ints{255, 0, 0, 0, 128, 255});
+  CHECK(levels(decode_image(plain, 2, DType::UInt16)) ==
+        Ints{76 * 257, 65535, 104 * 257, 100 * 257});
+  CHECK(decode_upright(turned).shape() == Shape{2, 1, 4});
+  for (std::size_t size = 12; size + 2 < plain.size(); ++size)
+    CHECK_THROWS_AS(decode_image(plain.substr(0, size)), Error);
+}
+
+TEST_CASE("resampling gives the pixels that Pillow gives") {
+  const Tensor image = Tensor::of<std::uint8_t>(
+      {3, 5, 1}, {0, 50, 250, 90, 10, 200, 30, 0, 255, 70, 9, 99, 199, 20, 0});
+  const auto pixels = [&](std::int64_t height, std::int64_t width, PixelFilter filter, int count) {
+    const Tensor resized = resample(image, height, width, filter);
+    return Ints(resized.elements<std::uint8_t>().begin(),
+                resized.elements<std::uint8_t>().begin() + count);
+  };
+  CHECK(pixels(2, 3, PixelFilter::Nearest, 6) == Ints{0, 250, 10, 9, 199, 0});
+  CHECK(pixels(3, 7, PixelFilter::Nearest, 7) == Ints{0, 50, 50, 250, 90, 90, 10});
+  CHECK(pixels(2, 3, PixelFilter::Bilinear, 6) == Ints{61, 130, 83, 78, 109, 62});
+  CHECK(pixels(3, 7, PixelFilter::Bilinear, 7) == Ints{0, 29, 107, 250, 136, 56, 10});
+  CHECK(pixels(2, 3, PixelFilter::Bicubic, 6) == Ints{59, 134, 88, 79, 110, 62});
+  CHECK(pixels(3, 7, PixelFilter::Bicubic, 7) == Ints{0, 15, 107, 250, 140, 44, 5});
+  CHECK(pixels(2, 3, PixelFilter::Lanczos, 6) == Ints{56, 135, 96, 80, 109, 65});
+  CHECK(pixels(3, 7, PixelFilter::Lanczos, 7) == Ints{1, 1, 119, 250, 157, 30, 8});
 }
 
 }  // namespace

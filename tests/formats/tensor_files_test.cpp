@@ -197,7 +197,7 @@ TEST_CASE("every truncation is refused, and no changed byte does worse") {
 }
 
 TEST_CASE("what a format cannot hold is refused before anything is written") {
-  check_says(error_of([] { check_tensor_output("out.txt", 1); }), ".npz, .png, .json, .csv");
+  check_says(error_of([] { check_tensor_output("out.txt", 1); }), ".npz, .png, .wav, .json, .csv");
   check_says(error_of([] { check_tensor_output("out.npy", 2); }), "holds exactly one");
   CHECK_NOTHROW(check_tensor_output("OUT.Csv", 2));
   const TempDir dir;

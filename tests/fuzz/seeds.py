@@ -25,7 +25,8 @@ TARGET_OF_SUFFIX = {
     ".onnx": "onnx",
     ".csv": "csv",
     ".parquet": "parquet",
-    **dict.fromkeys([".npy", ".npz", ".safetensors", ".ckpt", ".png", ".jpg"], "tensor_file"),
+    ".wav": "sound",
+    **dict.fromkeys([".npy", ".npz", ".safetensors", ".ckpt", ".png", ".jpg", ".webp"], "tensor_file"),
 }
 CPP_STRING = re.compile(
     rb'R"(\w*)\((?P<raw>.*?)\)\1"|(?P<quoted>(?:"(?:[^"\\\n]|\\.)*"\s*)+)|\'\\?.\'', re.DOTALL
@@ -75,6 +76,9 @@ def from_documents() -> Seeds:
     for text in strings_in("formats/tensor_*", "formats/gem_*", "core/image_test.cpp"):
         is_base64 = len(text) % 4 == 0 and re.fullmatch(rb"[A-Za-z0-9+/]{20,}=*", text)
         yield "tensor_file", base64.b64decode(text) if is_base64 else text
+    for text in strings_in("formats/tokenizer_test.cpp"):
+        if b'"model"' in text:
+            yield "tokenizer", text
     table = b"a;b\n1,5;2\n"
     yield from [("csv", gzip.compress(table, mtime=0)), ("csv", table.decode().encode("utf-16"))]
 
@@ -90,6 +94,7 @@ def from_tsrun(tsrun: str) -> Seeds:
         for model in (ROOT / "models").glob("*.yaml")
         for suffix in [".pbtxt", ".onnx"]
     ]
+    commands.append(["eval", "encode_wav(eye(20, 2), 8000)", "-o", "click.wav"])
     with tempfile.TemporaryDirectory() as folder:
         for command in commands:
             subprocess.run([tsrun, *command], cwd=folder, capture_output=True, check=False)

@@ -14,9 +14,11 @@
 #include "frontend/check.h"
 #include "io/checkpoints/saver.h"
 #include "io/confinement.h"
+#include "io/sound/sound.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/tensor_text.h"
 #include "io/text/encoding.h"
+#include "io/tokenizer/tokenizer.h"
 #include "runtime/session.h"
 #include "schedule/work.h"
 #include "tools/batch/stream.h"
@@ -248,7 +250,23 @@ nodes: {result: x}
   for (int left = 1000; left > 0 && source->next(); --left) attempt([&] { source->read(row); });
 }
 
-constexpr std::array<Target, 9> targets = {{
+/// The file is also the text, which so holds the tokens that it names.
+void use_tokenizer(std::string_view input, const std::string& /*folder*/) {
+  const Bytes bytes = exact_copy(input);
+  const Tokenizer tokenizer(bytes.view());
+  const Tokens tokens =
+      tokenizer.encode(" \u00c9a\u0301\u4e2d <mask>\n", bytes.view(), {.max_length = 500});
+  if (!is_utf8(tokenizer.decode(Ints(tokens.ids.begin(), tokens.ids.end()), false)))
+    throw std::logic_error("the decoded text is not UTF-8");
+}
+
+void use_sound(std::string_view input, const std::string& /*folder*/) {
+  const Bytes bytes = exact_copy(input);
+  attempt([&] { encode_wav(decode_sound(bytes.view()), 8000); });
+  print(decode_sound(bytes.view(), 16000, 1));
+}
+
+constexpr std::array<Target, 11> targets = {{
     {"expression", Syntax::Text, use_expression},
     {"model", Syntax::Text, use_text_model},
     {"protobuf_text", Syntax::Text, use_protobuf_text},
@@ -258,6 +276,8 @@ constexpr std::array<Target, 9> targets = {{
     {"csv", Syntax::Text, use_csv},
     {"rows", Syntax::Text, use_rows},
     {"parquet", Syntax::Binary, use_parquet},
+    {"tokenizer", Syntax::Text, use_tokenizer},
+    {"sound", Syntax::Binary, use_sound},
 }};
 
 }  // namespace

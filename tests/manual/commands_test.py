@@ -22,6 +22,7 @@ SHORTENED = {
     r"^scripts/benchmark training$": r"\g<0> --data small-fashion --peers",
     r"^scripts/benchmark batch$": r"\g<0> --millions 1",
     r"^scripts/benchmark tables$": r"\g<0> --trees 10 --rows 20000 --rounds 1",
+    r"^scripts/benchmark media$": r"\g<0> --sentences 40 --pictures 0 --rounds 1",
     r"^scripts/benchmark sizes$": r"\g<0> --sentences 40 --layers 1 --rounds 1",
     r"^scripts/benchmark scaling$": r"\g<0> --nodes 1000",
     r"^scripts/benchmark mpi$": r"\g<0> --rows 500 --rounds 1",

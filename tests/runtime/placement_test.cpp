@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "runtime/job_forecast.h"
 #include "runtime/placement_log.h"
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
@@ -140,4 +141,12 @@ TEST_CASE("device names") {
        {"gpu:1", "cpu:1", "/ts:opencl:apple:1", "opencl:nvidia:0", "/device:TPU:0"})
     CHECK(find(spec) == -1);
   check_says(error_of([] { parse_device_spec("opnecl"); }), "did you mean 'opencl'?");
+}
+
+TEST_CASE("the forecast of compiling leaves out what works on strings") {
+  const auto kernels = [](const std::string& more) {
+    Loaded model("inputs: {x: 'float32[4, 2]'}\nnodes:\n  best: argmax(x, axis=1)\n" + more);
+    return forecast_compiling(model.plan().program(), {}, 1).kernels;
+  };
+  CHECK(kernels("  label: gather(['no', 'yes'], best)") <= kernels(""));
 }

@@ -1,5 +1,4 @@
-// Window functions and Fourier transforms. A transform is a matrix product, which suits the short
-// frames that networks use.
+// Window functions and Fourier transforms.
 
 #include <numbers>
 
@@ -22,30 +21,21 @@ Expr cosine_window(N n, double a0, double a1, double a2) {
                 n.dtype("output_datatype", DType::Float32));
 }
 
-/// Transforms [..., samples, 1 or 2] to [..., frequencies, 2], as a signal of `length` samples.
-Expr fourier(N n, const Expr& signal, const Expr& length, bool is_one_sided, bool inverts) {
-  const Expr x = signal.at({Expr::ellipsis(), Expr::slice({}, length), Expr::slice()});
-  const Expr frequencies = n.op("range", {is_one_sided ? floor_divide(length, 2) + 1 : length});
-  const Expr angles = precise(n, column(frequencies) * n.op("range", {n.size(x, -2)}) % length) *
-                      (inverts ? full_turn : -full_turn) / precise(n, length);
-  const Expr both =
-      n.op("pad", {x, Expr::list({Expr::list({0, 2 - n.size(x, -1)})})}, {{"axis", -1}});
-  const Expr times_i = n.op("reverse", {both}, {{"axis", -1}}) * Ints{-1, 1};
-  const Expr y = n.op("matmul", {n.cast_like(n.op("cos", {angles}), x), both}) +
-                 n.op("matmul", {n.cast_like(n.op("sin", {angles}), x), times_i});
-  return inverts ? y / n.cast_like(length, x) : y;
+/// [..., samples, 1 or 2] with both a real and an imaginary part.
+Expr as_complex(N n, const Expr& x) {
+  return n.op("pad", {x, Expr::list({Expr::list({0, 2 - n.size(x, -1)})})}, {{"axis", -1}});
 }
 
-/// The real signal [..., length, 1] of the first half of a spectrum. Each frequency that has a
-/// mirror image in the other half counts twice.
+/// Transforms [..., samples, 1 or 2] to [..., frequencies, 2], as a signal of `length` samples.
+Expr fourier(N n, const Expr& signal, const Expr& length, bool is_one_sided, bool inverts) {
+  const Expr y = n.op(inverts ? "ifft" : "fft", {as_complex(n, signal), length});
+  return is_one_sided
+             ? y.at({Expr::ellipsis(), Expr::slice({}, floor_divide(length, 2) + 1), Expr::slice()})
+             : y;
+}
+
 Expr real_signal(N n, const Expr& spectrum, const Expr& length) {
-  const Expr all = Expr::slice();
-  const Expr half =
-      spectrum.at({Expr::ellipsis(), Expr::slice({}, floor_divide(length, 2) + 1), all});
-  const Expr frequencies = column(n.op("range", {n.size(half, -2)}));
-  const Expr is_alone = equal(frequencies, 0) | equal(frequencies * 2, length);
-  const Expr doubled = n.where(is_alone, half, half * 2);
-  return fourier(n, doubled, length, false, true).at({Expr::ellipsis(), Expr::slice({}, 1)});
+  return n.op("irfft", {as_complex(n, spectrum), length}).at({Expr::ellipsis(), {}});
 }
 
 Expr dft(N n) {

@@ -7,12 +7,12 @@
 
 #include "core/tensor.h"
 
-// PNG and JPEG. Channels are grey, grey and alpha, RGB or RGBA, and are converted as TensorFlow
-// does. Gamma and colour profiles are ignored.
+// PNG, JPEG and WebP. Channels are grey, grey and alpha, RGB or RGBA, and are converted as
+// TensorFlow does. Gamma and colour profiles are ignored.
 
 namespace tsrun {
 
-enum class ImageFormat : std::uint8_t { Png, Jpeg };
+enum class ImageFormat : std::uint8_t { Png, Jpeg, WebP };
 
 std::optional<ImageFormat> image_format(std::string_view bytes);
 
@@ -28,7 +28,7 @@ Shape image_shape(std::string_view bytes, int channels);
 Tensor decode_image(std::string_view bytes, int channels = 0, DType dtype = DType::UInt8);
 
 /// The image as a viewer shows it: turned as its EXIF orientation says, and with all its bits.
-Tensor decode_upright(std::string_view bytes);
+Tensor decode_upright(std::string_view bytes, int channels = 0);
 
 /// uint8 or uint16 [h, w] or [h, w, 1..4]; compression -1..9.
 std::string encode_png(const Tensor& image, int compression = -1);

@@ -7,16 +7,18 @@
 #include "core/error.h"
 #include "core/tensor.h"
 
-// What image.cpp needs from png.cpp and jpeg.cpp, and what those two share.
+// What image.cpp needs from png.cpp, jpeg.cpp and webp.cpp, and what those share.
 
 namespace tsrun {
 
 Shape png_shape(std::string_view bytes, int channels);
 Shape jpeg_shape(std::string_view bytes, int channels);
+Shape webp_shape(std::string_view bytes, int channels);
 
 /// `type` has the shape that the functions above give.
 Tensor decode_png(std::string_view bytes, const TensorType& type);
 Tensor decode_jpeg(std::string_view bytes, const TensorType& type);
+Tensor decode_webp(std::string_view bytes, const TensorType& type);
 
 /// What a file says of its pixels.
 struct ImageFacts {
@@ -28,6 +30,20 @@ inline constexpr std::string_view exif_signature{"Exif\0\0", 6};
 
 ImageFacts png_facts(std::string_view bytes);
 ImageFacts jpeg_facts(std::string_view bytes);
+ImageFacts webp_facts(std::string_view bytes);
+
+struct ImageCodec {
+  Shape (*shape)(std::string_view bytes, int channels);
+  Tensor (*decode)(std::string_view bytes, const TensorType& type);
+  ImageFacts (*facts)(std::string_view bytes);
+};
+
+/// Throws if none reads these bytes.
+ImageCodec codec_for(std::string_view bytes);
+
+inline unsigned grey_of(unsigned red, unsigned green, unsigned blue) {
+  return (299 * red + 587 * green + 114 * blue + 500) / 1000;
+}
 
 /// Turns the failures of libpng and libjpeg, whose handlers must not return, into Errors. An
 /// exception could not be relied on to pass through their C code.

@@ -49,10 +49,9 @@ Tensor turned(const Tensor& stored, int orientation) {
 
 }  // namespace
 
-Tensor decode_upright(std::string_view bytes) {
-  const ImageFacts facts =
-      image_format(bytes) == ImageFormat::Png ? png_facts(bytes) : jpeg_facts(bytes);
-  const Tensor stored = decode_image(bytes, 0, facts.dtype);
+Tensor decode_upright(std::string_view bytes, int channels) {
+  const ImageFacts facts = codec_for(bytes).facts(bytes);
+  const Tensor stored = decode_image(bytes, channels, facts.dtype);
   const int orientation = orientation_in(facts.exif);
   return orientation == 1 ? stored : turned(stored, orientation);
 }

@@ -21,7 +21,7 @@ Colour from_inks(const JSAMPLE* inks, bool inverted, int colours) {
   const auto light = [&](int i) -> unsigned { return inverted ? inks[i] : 255 - inks[i]; };
   Colour rgb;
   for (int i = 0; i < 3; ++i) rgb[i] = light(i) * light(3) / 255;
-  if (colours == 1) rgb[0] = (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
+  if (colours == 1) rgb[0] = grey_of(rgb[0], rgb[1], rgb[2]);
   return rgb;
 }
 

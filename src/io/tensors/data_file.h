@@ -24,6 +24,11 @@ class DataFile {
   /// See read_tensor(). Only a table is read as `dtype`, since its 007 may be a string.
   Literal tensor(const std::optional<std::string>& key, std::optional<DType> dtype = {}) const;
 
+  /// See read_for_input().
+  std::optional<Literal> whole_for(const DeclaredType& type) const {
+    return contents_ && !is_parquet() ? read_for_input(*contents_, path_, type) : std::nullopt;
+  }
+
  private:
   bool is_parquet() const;
 

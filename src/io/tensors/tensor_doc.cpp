@@ -83,14 +83,17 @@ struct FileReference {
   std::optional<std::string> key;
   std::optional<DType> dtype;
   csv::TableOptions table;
+  bool is_raw = false;
 };
 
 FileReference read_file_reference(const Doc& map, const Doc& file) {
-  check_keys(map, {"file", "key", "dtype", "shape", "header", "totals", "empty_rows"},
+  check_keys(map, {"file", "key", "dtype", "shape", "header", "totals", "empty_rows", "raw"},
              "a tensor from a file");
   FileReference reference{map, file, named_at(file.span(), file.as_string("'file'"))};
   if (const Doc* key = map.find("key")) reference.key = key->as_string("'key'");
   reference.dtype = stated_dtype(map);
+  if (const Doc* raw = map.find("raw")) reference.is_raw = raw->as_bool("'raw'");
+  if (reference.is_raw) check_keys(map, {"file", "raw", "dtype", "shape"}, "a raw file");
   if (const Doc* header = map.find("header"))
     reference.table.has_header = header->as_bool("'header'");
   if (const Doc* totals = map.find("totals"))
@@ -116,6 +119,7 @@ Literal as_stated(const FileReference& reference, const Literal& literal) {
 
 Literal read_referenced(const FileReference& reference) {
   try {
+    if (reference.is_raw) return as_stated(reference, {as_one_string(read_file(reference.path))});
     constexpr int deepest = 16;
     thread_local int depth = 0;
     if (depth == deepest) {
@@ -166,10 +170,11 @@ bool is_tensor_map(const Doc& doc) {
 
 bool is_plain_object(const Doc& doc) {
   return doc.is(Doc::Kind::Map) &&
-         (!is_tensor_map(doc) || !doc.unknown_keys({"dtype", "shape", "data", "file", "key",
-                                                    "base64", "header", "totals", "empty_rows"},
-                                                   "")
-                                      .empty());
+         (!is_tensor_map(doc) ||
+          !doc.unknown_keys({"dtype", "shape", "data", "file", "key", "base64", "header", "totals",
+                             "empty_rows", "raw"},
+                            "")
+               .empty());
 }
 
 Literal read_literal(const Doc& doc) {
@@ -186,7 +191,8 @@ std::vector<NamedLiteral> read_feed_map(const Doc& map, std::string_view what) {
   for (const Doc::Entry& entry : map.as_map(what)) {
     const Doc* file = entry.value.find("file");
     const std::string path = file != nullptr ? file->as_string("'file'") : "";
-    const bool is_table = is_csv_path(path) || parquet::is_parquet_path(path);
+    const bool is_table = (is_csv_path(path) || parquet::is_parquet_path(path)) &&
+                          !read_file_reference(entry.value, *file).is_raw;
     if (is_table) {
       const FileReference reference = read_file_reference(entry.value, *file);
       SharedTable& table = tables[real_path(reference.path)];

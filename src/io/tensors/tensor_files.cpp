@@ -4,6 +4,7 @@
 
 #include "io/file.h"
 #include "io/images/image.h"
+#include "io/sound/sound.h"
 #include "io/tables/workbook.h"
 #include "io/tensors/compression.h"
 #include "io/tensors/data_file.h"
@@ -48,14 +49,17 @@ bool is_image(std::string_view bytes) {
   return image_format(bytes) == format;
 }
 
-StoredTensors read_image(const TensorFile& file) {
+template <Tensor (*decode)(std::string_view)>
+StoredTensors read_media(const TensorFile& file) {
   const auto load = [bytes = file.bytes] {
-    return Literal{
-        decode_upright(bytes.view()), true,
-        std::make_shared<const Tensor>(Tensor::of_strings({}, {std::string(bytes.view())}))};
+    return Literal{decode(bytes.view()), true,
+                   std::make_shared<const Tensor>(as_one_string(bytes))};
   };
   return {{std::nullopt, load}};
 }
+
+Tensor whole_image(std::string_view bytes) { return decode_upright(bytes); }
+Tensor whole_sound(std::string_view bytes) { return decode_sound(bytes); }
 
 StoredTensors read_onnx_tensor(const TensorFile& file) {
   return {{std::nullopt, [file] {
@@ -65,15 +69,28 @@ StoredTensors read_onnx_tensor(const TensorFile& file) {
 
 std::string first_to_png(const Tensors& tensors) { return to_png(tensors.front().tensor); }
 
+std::string first_as_wav(const Tensors& tensors) {
+  const Tensor& tensor = tensors.front().tensor;
+  if (tensor.dtype() != DType::String)
+    throw Error("cannot write ", tensor.type(), " as sound without a sample rate")
+        .hint("add --sample-rate N, or fetch the result of encode_wav");
+  if (tensor.count() != 1 || !tensor.string_at(0).starts_with("RIFF"))
+    throw Error("cannot write ", tensor.type(), " as sound: it is not one result of encode_wav");
+  return std::string(tensor.string_at(0));
+}
+
 // The first that recognises a file reads it. safetensors starts with a length, which can look like
 // any other format's signature.
-constexpr std::array<Format, 9> formats = {{
+constexpr std::array<Format, 11> formats = {{
     {".safetensors", is_safetensors, read_safetensors, ".safetensors", write_safetensors},
     {".npy", is_npy, read_one<decode_npy>, ".npy", write_npy, true},
     {".npz", is_zip, read_npz, ".npz", write_npz},
     {"IDX", is_idx, read_one<decode_idx>},
-    {"PNG", is_image<ImageFormat::Png>, read_image, ".png", write_text<first_to_png>, true},
-    {"JPEG", is_image<ImageFormat::Jpeg>, read_image},
+    {"PNG", is_image<ImageFormat::Png>, read_media<whole_image>, ".png", write_text<first_to_png>,
+     true},
+    {"JPEG", is_image<ImageFormat::Jpeg>, read_media<whole_image>},
+    {"WebP", is_image<ImageFormat::WebP>, read_media<whole_image>},
+    {"sound", is_sound, read_media<whole_sound>, ".wav", write_text<first_as_wav>, true},
     {"ONNX .pb", onnx::is_tensor, read_onnx_tensor},
     {"JSON, YAML", looks_like_text, read_text_tensors, ".json", write_text<to_json>},
     {"CSV", nullptr, nullptr, ".csv", write_text<to_csv>},
@@ -198,6 +215,12 @@ std::string bare_name(const std::string& path) {
   return name.substr(0, name.find('.', 1));
 }
 
+Tensor as_one_string(const Bytes& bytes) {
+  std::vector<std::string> texts;
+  texts.emplace_back(bytes.view());
+  return Tensor::of_strings({}, std::move(texts));
+}
+
 std::vector<NamedLiteral> read_tensors(const std::string& path) {
   return load_all(DataFile(path).members(), path);
 }
@@ -210,11 +233,14 @@ Literal read_tensor(const std::string& path, const std::optional<std::string>& k
   return DataFile(path).tensor(key);
 }
 
-void write_tensors(const std::string& path, const std::vector<NamedTensor>& tensors) {
-  const Tensors distinct = without_repeats(tensors);
+void write_tensors(const std::string& path, const std::vector<NamedTensor>& tensors,
+                   std::optional<std::int64_t> sample_rate) {
+  Tensors distinct = without_repeats(tensors);
   const Format& format = output_format(path, distinct.size());
   Pieces file;
   try {
+    if (sample_rate)
+      distinct[0].tensor = Tensor::of_strings({}, {encode_wav(distinct[0].tensor, *sample_rate)});
     file = format.write(distinct);
   } catch (Error& error) {
     error.in_file(path);

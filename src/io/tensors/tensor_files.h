@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/convert.h"
+#include "core/declared_type.h"
 #include "io/file.h"
 
 // Files of tensors. Reading goes by content, gzipped or not, except that a name may make a file a
@@ -43,18 +44,27 @@ const StoredTensor& pick_tensor(const StoredTensors& tensors, const std::string&
 /// What a tensor without a key is called: its file's name, without the folder and the extensions.
 std::string bare_name(const std::string& path);
 
+/// A string scalar.
+Tensor as_one_string(const Bytes& bytes);
+
+/// For an input of that type, what a file that holds no tensors gives: its bytes for a string, and
+/// for numbers a picture or a sound with the declared number of channels. Nothing for another file.
+std::optional<Literal> read_for_input(const Bytes& bytes, const std::string& path,
+                                      const DeclaredType& type);
+
 /// Every tensor that list_tensors() finds.
 std::vector<NamedLiteral> read_tensors(const std::string& path);
 /// The same for the contents of that file.
 std::vector<NamedLiteral> decode_tensors(const Bytes& bytes, const std::string& path);
 
 /// The tensor in a file, or one from an archive: that under `key`, or the only one. An image gives
-/// [height, width, channels]. For a table, `key` selects columns.
+/// [height, width, channels], and a sound [samples, channels]. For a table, `key` selects columns.
 Literal read_tensor(const std::string& path, const std::optional<std::string>& key = {});
 
-/// Writes .json, .csv, .npy, .npz, .safetensors or .png. Of tensors with one name, the first is
-/// written.
-void write_tensors(const std::string& path, const std::vector<NamedTensor>& tensors);
+/// Writes .json, .csv, .npy, .npz, .safetensors, .png or .wav. Of tensors with one name, the first
+/// is written. Only samples for a .wav need a rate.
+void write_tensors(const std::string& path, const std::vector<NamedTensor>& tensors,
+                   std::optional<std::int64_t> sample_rate = {});
 
 /// Throws the errors of usage that write_tensors() would, so that they can come before a long run.
 void check_tensor_output(const std::string& path, std::size_t tensor_count);

@@ -157,6 +157,14 @@ SourcePtr decode_source(std::string name, std::string_view bytes) {
   return make_source(std::move(name), std::move(text));
 }
 
+void require_utf8(std::string_view text) {
+  if (is_utf8(text)) return;
+  std::size_t at = 0;
+  while (const std::size_t length = utf8_length(text.substr(at))) at += length;
+  throw Error("the text is not UTF-8: its byte ", at + 1, " is ", printable(text.substr(at, 1)))
+      .hint("save it as UTF-8, as with: iconv -f WINDOWS-1252 -t UTF-8");
+}
+
 std::string encode_like(std::string_view bytes, const std::string& text) {
   const Encoding encoding = encoding_of(bytes);
   std::string encoded(encoding.mark);

@@ -32,6 +32,9 @@ void decode_wide(std::string_view& bytes, const Encoding& encoding, bool is_last
 /// UTF-8 character is read as Windows-1252; a mix of the two is an error.
 SourcePtr decode_source(std::string name, std::string_view bytes);
 
+/// Throws unless `text` is well-formed UTF-8, and says where it is not.
+void require_utf8(std::string_view text);
+
 /// `text` in the encoding of a file that held `bytes`. If that cannot hold it, it stays UTF-8.
 std::string encode_like(std::string_view bytes, const std::string& text);
 

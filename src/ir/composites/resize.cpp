@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/convert.h"
+#include "core/cubic.h"
 #include "core/error.h"
 
 namespace tsrun::composite {
@@ -165,9 +166,7 @@ std::int64_t count_taps(const Resize::Filter& filter, const SizedAxis& axis) {
 
 double tap_weight(const Resize::Filter& filter, double distance) {
   if (filter.method != Method::Cubic) return std::max(1 - distance, 0.0);
-  return distance <= 1  ? near_cubic(distance, filter.cubic)
-         : distance < 2 ? far_cubic(distance, filter.cubic)
-                        : 0;
+  return cubic_weight(distance, filter.cubic);
 }
 
 Value tap_weight(const Resize::Filter& filter, Value distance) {

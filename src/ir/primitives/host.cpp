@@ -57,4 +57,41 @@ Value host_call_on_rows(std::string name, const std::vector<Value>& inputs, Valu
       inputs);
 }
 
+/// It runs once, and hands its sizes and elements on as one string.
+Value host_call_with_late_sizes(const std::string& name, const std::vector<Value>& inputs,
+                                DType dtype, const std::vector<std::optional<Dim>>& shape,
+                                prim::Host::Function run) {
+  using Tensors = std::vector<Tensor>;
+  const std::size_t header = shape.size() * sizeof(std::int64_t);
+  const Value packed =
+      host_call(name, inputs, {DType::String, {}}, [=, run = std::move(run)](const Tensors& given) {
+        const Tensor result = run(given);
+        std::vector<std::string> bytes(1);
+        bytes[0]
+            .append(reinterpret_cast<const char*>(result.shape().data()), header)
+            .append(reinterpret_cast<const char*>(result.data()), result.bytes());
+        return Tensor::of_strings({}, std::move(bytes));
+      });
+  const auto unpack = [](const Tensor& from, std::size_t offset, TensorType type) {
+    Tensor part(std::move(type));
+    from.string_at(0).copy(reinterpret_cast<char*>(part.data()), part.bytes(), offset);
+    return part;
+  };
+  Dims sizes;
+  for (const std::optional<Dim>& known : shape) {
+    const auto read = [=, offset = sizes.size() * sizeof(std::int64_t)](const Tensors& given) {
+      return unpack(given[0], offset, {DType::Int64, {}});
+    };
+    sizes.push_back(
+        known ? *known
+              : packed.builder().read_count(host_call(name, {packed}, {DType::Int64, {}}, read)));
+  }
+  return host_call(
+      name, {packed}, {dtype, sizes}, [=, rank = std::ssize(shape)](const Tensors& given) {
+        const Tensor stored = unpack(given[0], 0, {DType::Int64, {rank}});
+        const std::span numbers = stored.elements<std::int64_t>();
+        return unpack(given[0], header, {dtype, Shape(numbers.begin(), numbers.end())});
+      });
+}
+
 }  // namespace tsrun

@@ -41,5 +41,9 @@ Value host_call(std::string name, const std::vector<Value>& inputs, ValueType re
 /// The same for one that `takes_rows`.
 Value host_call_on_rows(std::string name, const std::vector<Value>& inputs, ValueType result,
                         prim::Host::Function run);
+/// The same for one whose result has sizes that only it can tell: those that `shape` leaves out.
+Value host_call_with_late_sizes(const std::string& name, const std::vector<Value>& inputs,
+                                DType dtype, const std::vector<std::optional<Dim>>& shape,
+                                prim::Host::Function run);
 
 }  // namespace tsrun

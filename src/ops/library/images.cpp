@@ -2,6 +2,8 @@
 
 #include "core/memory.h"
 #include "io/images/image.h"
+#include "io/images/resampling.h"
+#include "ir/composites.h"
 #include "ir/composites/resize.h"
 #include "ops/library/elementwise.h"
 #include "ops/library/host_calls.h"
@@ -15,9 +17,7 @@ constexpr DTypeSet pixels = {[](DType t) { return t == DType::UInt8 || t == DTyp
                              "uint8 or uint16"};
 
 Datum decode(Call& call) {
-  const Value contents = call.tensor("contents");
-  if (!call.builder().require(equals(contents.count(), 1)))
-    throw call.error("contents", "must be one string, not ", contents.shape());
+  const Value contents = file_contents(call);
   const std::int64_t wanted = call.integer("channels");
   if (wanted < 0 || wanted > 4) throw call.error("channels", "must be from 0 to 4, not ", wanted);
   const auto channels = static_cast<int>(wanted);
@@ -68,11 +68,16 @@ Value resize_axis(Value x, std::int64_t axis, Dim size, bool interpolates) {
   return first + (pick(lower + 1) - first) * reshape(weights, along);
 }
 
+Value read_images(Call& call) {
+  const Value images = call.tensor("images");
+  if (images.rank() < 3)
+    throw call.error("images", "must be [..., height, width, channels], not ", images.shape());
+  return images;
+}
+
 Datum resize(Call& call) {
-  Value x = call.tensor("images");
+  Value x = read_images(call);
   const Dims size = call.shape("size");
-  if (x.rank() < 3)
-    throw call.error("images", "must be [..., height, width, channels], not ", x.shape());
   if (size.size() != 2) throw call.error("size", "must be [height, width], not ", size);
   // Places are worked out in float32, which holds no larger whole numbers.
   constexpr std::int64_t longest = 1 << 24;
@@ -84,16 +89,92 @@ Datum resize(Call& call) {
                      interpolates);
 }
 
+Dims read_sides(Call& call) {
+  Dims sides = call.shape("size");
+  if (sides.empty() || sides.size() > 2)
+    throw call.error("size", "must be one number or [height, width], not ", sides);
+  return sides;
+}
+
+Value resize_pixels(Value images, const Dims& size, PixelFilter filter) {
+  Dims shape = images.shape();
+  std::ranges::copy(size, shape.end() - 3);
+  return host_call("resize_image", {images, images.builder().sizes(size, DType::Int64, {2})},
+                   {DType::UInt8, shape}, [filter](const std::vector<Tensor>& given) {
+                     const std::span sides = given[1].elements<std::int64_t>();
+                     return resample(given[0], sides[0], sides[1], filter);
+                   });
+}
+
+Value resize_levels(Value images, const Dims& size, PixelFilter filter) {
+  using composite::Resize;
+  const bool is_nearest = filter == PixelFilter::Nearest;
+  const std::int64_t axis = images.rank() - 3;
+  const Resize resize{
+      {.method = is_nearest                        ? Resize::Method::Nearest
+                 : filter == PixelFilter::Bilinear ? Resize::Method::Linear
+                                                   : Resize::Method::Cubic,
+       .coordinates =
+           is_nearest ? Resize::Coordinates::TfHalfPixel : Resize::Coordinates::HalfPixel,
+       .rounding = Resize::Rounding::Floor,
+       .cubic = -0.5,
+       .antialias = true,
+       .excludes_outside = true},
+      {{axis, images.size(axis), size[0]}, {axis + 1, images.size(axis + 1), size[1]}}};
+  return cast(emit_composite({resize}, {widen(images)})[0], images.dtype());
+}
+
+Datum resize_image(Call& call) {
+  const Value images = read_images(call);
+  const auto filter = static_cast<PixelFilter>(
+      call.choice("method", {"nearest", "bilinear", "bicubic", "lanczos"}));
+  const Dim height = images.size(images.rank() - 3);
+  const Dim width = images.size(images.rank() - 2);
+  if (!call.builder().require(height >= 1) || !call.builder().require(width >= 1))
+    throw call.error("images", "must not be empty, as ", images.shape(), " is");
+  Dims size = read_sides(call);
+  const Dim shorter = max(min(height, width), 1);
+  if (size.size() == 1) size = {size[0] * height / shorter, size[0] * width / shorter};
+  if (images.dtype() == DType::UInt8) return resize_pixels(images, size, filter);
+  if (filter == PixelFilter::Lanczos) throw call.error("method", "can be lanczos only for uint8");
+  return resize_levels(images, size, filter);
+}
+
+Value crop_centre(Value x, std::int64_t axis, Dim size) {
+  Builder& builder = x.builder();
+  const bool cannot_tell = builder.late_sizes() == LateSizes::Unknown && !x.size(axis).is_fixed();
+  if (cannot_tell || !builder.expect(x.size(axis) >= size)) {
+    Window window = Window::whole(x.shape());
+    Dims shape = x.shape();
+    shape[axis] = max(shape[axis], size);
+    window.start[axis] = (shape[axis] - x.size(axis)) / 2;
+    x = embed(x, window, shape, scalar_like(x, 0));
+  }
+  // Half of what is spare, with a half rounded to the even number.
+  const Dim spare = x.size(axis) - size;
+  return slice_axis(x, axis, spare / 4 * 2 + max(spare % 4 - 1, 0), size);
+}
+
+Datum center_crop(Call& call) {
+  const Value images = read_images(call);
+  const Dims size = read_sides(call);
+  return crop_centre(crop_centre(images, images.rank() - 3, size[0]), images.rank() - 2,
+                     size.back());
+}
+
 }  // namespace
 
 void add_image_ops(Registry& ops) {
-  ops.add({.name = "decode_image",
-           .aliases = {"decode_png", "decode_jpeg", "decode_jpg"},
-           .doc = "The pixels [height, width, channels] of a PNG or JPEG file. With 0 channels, as "
-                  "many as it has.",
-           .params = {tensor("contents", dtypes::strings), integer("channels").otherwise(0),
-                      dtype("dtype").otherwise("uint8")},
-           .lower = decode});
+  ops.add(
+      {.name = "decode_image",
+       .aliases = {"decode_png", "decode_jpeg", "decode_jpg"},
+       .doc =
+           "The pixels [height, width, channels] of a PNG, JPEG or WebP file. With 0 channels, as "
+           "many as it has.",
+       .params = {tensor("contents", dtypes::strings), integer("channels").otherwise(0),
+                  dtype("dtype").otherwise("uint8")},
+       .lower = decode,
+       .prepares = true});
   ops.add({.name = "encode_png",
            .doc = "The bytes of a PNG file of an image [height, width, channels].",
            .params = {tensor("image", pixels), integer("compression").otherwise(-1)},
@@ -104,6 +185,24 @@ void add_image_ops(Registry& ops) {
            .params = {tensor("images", dtypes::numbers), integers("size"),
                       text("method").otherwise("bilinear")},
            .lower = resize});
+  constexpr DTypeSet levels = {[](DType t) { return t == DType::UInt8 || is_float(t); },
+                               "uint8 or float"};
+  ops.add(
+      {.name = "resize_image",
+       .doc = "Images [..., height, width, channels] in another size, with antialiasing, as "
+              "torchvision's Resize. One number is the new length of the shorter side. The method "
+              "is nearest, bilinear or bicubic, or for uint8 also lanczos. uint8 gives the same "
+              "pixels as Pillow.",
+       .params = {tensor("images", levels), integers("size"), text("method").otherwise("bilinear")},
+       .lower = resize_image,
+       .prepares = true});
+  ops.add({.name = "center_crop",
+           .doc =
+               "The middle of images [..., height, width, channels], as torchvision's CenterCrop. "
+               "One number gives a square. Smaller images are padded with zeros.",
+           .params = {tensor("images", dtypes::numbers), integers("size")},
+           .lower = center_crop,
+           .prepares = true});
 }
 
 }  // namespace tsrun

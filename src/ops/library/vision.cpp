@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "core/cubic.h"
 #include "ir/composites/resize.h"
 #include "ir/loop.h"
 #include "ops/library/elementwise.h"

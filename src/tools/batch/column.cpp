@@ -2,13 +2,18 @@
 
 namespace tsrun::batch {
 
+std::size_t bytes_with_text(const Tensor& tensor) {
+  std::size_t bytes = tensor.bytes();
+  for (std::int64_t i = tensor.dtype() == DType::String ? tensor.count() : 0; i-- > 0;)
+    bytes += tensor.string_at(i).size();
+  return bytes;
+}
+
 std::size_t Column::add(const Tensor& tensor) {
   bytes_.insert(bytes_.end(), tensor.data(), tensor.data() + row_bytes_);
   if (type_.dtype != DType::String) return row_bytes_;
   if (texts_.empty() || texts_.back() != tensor.storage()) texts_.push_back(tensor.storage());
-  std::size_t bytes = row_bytes_;
-  for (std::int64_t i = tensor.count(); i-- > 0;) bytes += tensor.string_at(i).size();
-  return bytes;
+  return bytes_with_text(tensor);
 }
 
 Tensor Column::take(std::int64_t first, std::int64_t count, std::int64_t size) const {

@@ -4,6 +4,9 @@
 
 namespace tsrun::batch {
 
+/// Its bytes, and those of the text of its strings.
+std::size_t bytes_with_text(const Tensor& tensor);
+
 /// Tensors of one type, one after another.
 class Column {
  public:

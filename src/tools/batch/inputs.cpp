@@ -70,6 +70,11 @@ Field fit_value(const RowInput& input, const Literal& literal) {
   return {&input, field.value.reshaped(std::move(shape)), true};
 }
 
+Field fit_text(const RowInput& input, const Tensor& text) {
+  const std::size_t rank = input.type.shape ? input.type.shape->size() : 0;
+  return fit_value(input, {text.reshaped(Shape(rank > 0 ? rank - 1 : 0, 1))});
+}
+
 std::optional<Field> fit_cells(const RowInput& input, std::int64_t cells,
                                const DimensionSizes& sizes) {
   const auto field = [&](Shape shape, bool has_batch_axis) {
@@ -175,6 +180,15 @@ std::string RowInputs::misspelling(const std::vector<Field>& fields,
               "=VALUE");
   }
   return {};
+}
+
+void expect_open_axes(Session& session, const Feed& feed, const RowInput& input,
+                      bool has_batch_axis) {
+  const auto& declared = input.type.shape;
+  if (!declared || std::ssize(*declared) != feed.literal.tensor.rank()) return;
+  for (std::size_t axis = has_batch_axis ? 1 : 0; axis < declared->size(); ++axis) {
+    if (!(*declared)[axis].size) session.expect_change(feed, axis);
+  }
 }
 
 void open_batch_axes(const RowInputs& inputs, Graph& graph) {

@@ -24,6 +24,9 @@ struct Field {
 /// Gives a value its input's dtype, and a batch axis if it has one axis fewer than that declares.
 Field fit_value(const RowInput& input, const Literal& literal);
 
+/// One string, with as many axes as the input declares.
+Field fit_text(const RowInput& input, const Tensor& text);
+
 /// An uninitialised field for that many cells of a table, or nothing if they cannot fill the input.
 /// They fill the trailing axes if they can, and otherwise all.
 std::optional<Field> fit_cells(const RowInput& input, std::int64_t cells,
@@ -64,6 +67,10 @@ class RowInputs {
   const Graph& graph_;
   std::vector<RowInput> inputs_;
 };
+
+/// So that a row takes the same plan whether or not it comes first, and has the same bits.
+void expect_open_axes(Session& session, const Feed& feed, const RowInput& input,
+                      bool has_batch_axis);
 
 /// Lets open inputs take a single sample where they declare a fixed number.
 void open_batch_axes(const RowInputs& inputs, Graph& graph);

@@ -13,7 +13,8 @@ std::string key_for(std::string_view name, bool is_first) {
 
 class JsonWriter : public RowWriter {
  public:
-  explicit JsonWriter(const std::vector<std::string>& kept) {
+  JsonWriter(const std::vector<std::string>& kept, bool keeps_in_errors)
+      : keeps_in_errors_(keeps_in_errors) {
     for (const std::string& name : kept) kept_keys_.push_back(key_for(name, kept_keys_.empty()));
   }
 
@@ -49,12 +50,15 @@ class JsonWriter : public RowWriter {
     (out += '}') += '\n';
   }
 
-  void write_error(std::string& out, std::string_view /*kept*/, const std::string& message,
+  void write_error(std::string& out, std::string_view kept, const std::string& message,
                    std::int64_t line) override {
-    out.append(JsonObject().add("error", message).add("line", line).text()) += '\n';
+    std::string record = JsonObject().add("error", message).add("line", line).text();
+    if (keeps_in_errors_) record.insert(1, cat(kept, ", "));
+    out.append(record) += '\n';
   }
 
  private:
+  bool keeps_in_errors_;
   std::vector<std::string> kept_keys_;
   std::vector<std::string> names_;
   std::vector<std::string> keys_;  ///< For each of those.
@@ -62,8 +66,8 @@ class JsonWriter : public RowWriter {
 
 }  // namespace
 
-std::unique_ptr<RowWriter> json_writer(const std::vector<std::string>& kept) {
-  return std::make_unique<JsonWriter>(kept);
+std::unique_ptr<RowWriter> json_writer(const std::vector<std::string>& kept, bool keeps_in_errors) {
+  return std::make_unique<JsonWriter>(kept, keeps_in_errors);
 }
 
 }  // namespace tsrun::batch

@@ -72,11 +72,35 @@ bool names_parquet_file(const SourceOptions& options) {
                                 : options.format == "parquet";
 }
 
+bool names_folder(const SourceOptions& options) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(options.path, ignored);
+}
+
+/// To name columns is to say that it is a table.
+bool names_lines(const RowInputs& inputs, const SourceOptions& options) {
+  if (!options.format.empty()) return options.format == "lines";
+  const RowInput* input = inputs.only();
+  return input != nullptr && input->type.dtype == DType::String &&
+         has_unpacked_extension(options.path, {".txt"}) && options.picks.empty() &&
+         !options.table.has_header.has_value() &&
+         std::ranges::count(options.kept, input->name) == std::ssize(options.kept);
+}
+
 }  // namespace
 
 bool names_binary_file(const SourceOptions& options) {
-  return names_tensor_file(options) ||
+  return names_folder(options) || names_tensor_file(options) ||
          (names_parquet_file(options) && !is_standard_input(options.path));
+}
+
+const RowInput& only_input(const RowInputs& inputs, const SourceOptions& options,
+                           std::string_view what) {
+  if (!options.picks.empty()) throw Error(what, " has no columns for --columns to pick");
+  if (inputs.only() != nullptr) return *inputs.only();
+  throw Error(what, " feeds one input, but the model needs ",
+              inputs.all().empty() ? "none" : join_some(inputs.names()))
+      .hint(inputs.all().empty() ? "" : "give all but one of them a value with -i NAME=VALUE");
 }
 
 std::vector<std::string> kept_among(const std::vector<std::string>& names,
@@ -93,15 +117,17 @@ std::vector<std::string> kept_among(const std::vector<std::string>& names,
 
 std::unique_ptr<RowSource> open_rows(const RowInputs& inputs, const SourceOptions& options) {
   if (names_tensor_file(options)) return open_tensors(inputs, options);
-  if (std::error_code ignored;
-      names_parquet_file(options) && std::filesystem::is_directory(options.path, ignored)) {
+  if (names_parquet_file(options) && names_folder(options)) {
     throw Error("it is a folder, not a file")
         .in_file(options.path)
         .hint("run the command for each Parquet file in it");
   }
   if (names_parquet_file(options)) return parquet_rows(inputs, options);
+  if (names_folder(options)) return folder_rows(inputs, options);
   auto stream = std::make_unique<csv::LineStream>(options.is_relayed ? "-" : options.path);
-  const auto open = is_json(options, *stream) ? json_rows : table_rows;
+  const auto open = names_lines(inputs, options) ? text_rows
+                    : is_json(options, *stream)  ? json_rows
+                                                 : table_rows;
   return open(inputs, options, std::move(stream));
 }
 

@@ -21,6 +21,9 @@ struct KeptValue {
 struct Row {
   std::vector<Field> fields;
   std::vector<KeptValue> kept;  ///< One for each kept name; fewer if the row is bad.
+  /// For a row that is a file: its path, and what reads its one field, on any thread.
+  std::string file;
+  std::function<Field()> load;
 };
 
 /// Good rows of one form that follow one another, and keep no text.
@@ -51,6 +54,9 @@ class RowSource {
   virtual std::size_t passed_bytes() const { return 0; }
   virtual void pass_kept_to(parquet::FileWriter& /*writer*/) const {}
 
+  /// Whether only its kept values, and not its line, tell the user which row is meant.
+  virtual bool names_rows() const { return false; }
+
   /// The file, as messages name it.
   virtual const std::string& name() const = 0;
   /// Where the row starts, or in a tensor file its number, from 1.
@@ -70,7 +76,7 @@ struct Pick {
 struct SourceOptions {
   std::string path = "-";
   bool is_relayed = false;  ///< The bytes of `path` arrive on standard input.
-  std::string format;       ///< json, csv or parquet; or empty, if the name or content tells.
+  std::string format;  ///< json, csv, parquet or lines; or empty, if the name or content tells.
   csv::TableOptions table;
   std::vector<Pick> picks;
   Checkpoint::Columns trained_on;
@@ -93,13 +99,21 @@ std::unique_ptr<RowSource> table_rows(const RowInputs& inputs, const SourceOptio
                                       std::unique_ptr<csv::LineStream> stream);
 std::unique_ptr<RowSource> json_rows(const RowInputs& inputs, const SourceOptions& options,
                                      std::unique_ptr<csv::LineStream> stream);
+std::unique_ptr<RowSource> text_rows(const RowInputs& inputs, const SourceOptions& options,
+                                     std::unique_ptr<csv::LineStream> stream);
+std::unique_ptr<RowSource> folder_rows(const RowInputs& inputs, const SourceOptions& options);
 std::unique_ptr<RowSource> parquet_rows(const RowInputs& inputs, const SourceOptions& options);
 /// Cuts tensors along their first axis. It may spoil the rows that it has passed.
 std::unique_ptr<RowSource> tensor_rows(const RowInputs& inputs, const SourceOptions& options,
                                        const std::vector<NamedLiteral>& tensors);
 
-/// Whether open_rows() takes the rows from a file of tensors or of Parquet, and not from lines.
+/// Whether open_rows() takes the rows from a folder, or a file of tensors or of Parquet, and not
+/// from lines.
 bool names_binary_file(const SourceOptions& options);
+
+/// For rows that are one value each, such as `what`. Throws unless just one input could take it.
+const RowInput& only_input(const RowInputs& inputs, const SourceOptions& options,
+                           std::string_view what);
 
 /// For a source with these names: those that the options keep, in the source's order if all are.
 std::vector<std::string> kept_among(const std::vector<std::string>& names,

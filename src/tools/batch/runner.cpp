@@ -46,13 +46,22 @@ Results results_of(std::vector<NamedTensor> tensors, const Session& session, con
 }  // namespace
 
 Runner::Runner(Session& session, std::vector<Feed> feeds, std::vector<Fetch> fetches,
-               std::int64_t batch_size)
+               std::int64_t batch_size, const std::vector<Carry>& carries)
     : session_(session),
       feeds_(std::move(feeds)),
       first_row_feed_(feeds_.size()),
       fetches_(std::move(fetches)),
-      batch_size_(batch_size),
+      carries_(carries),
+      batch_size_(carries.empty() ? batch_size : 1),
       first_step_(session.step()) {
+  for (const Carry& carry : carries) {
+    const auto gives_it = [&](const Fetch& fetch) {
+      return fetch.name == carry.result ||
+             (fetch.all_results && carry.result.starts_with(fetch.name + ":"));
+    };
+    if (std::ranges::none_of(fetches_, gives_it)) unwritten_.push_back(carry.result);
+    fetches_.push_back({carry.result});
+  }
   // Otherwise each run would convert them anew.
   const std::vector<FeedType> types = session.types_of(feeds_);
   for (std::size_t i = 0; i < feeds_.size(); ++i) {
@@ -95,6 +104,7 @@ Results Runner::usual_results(const RowInputs& inputs) {
     for (const ValueId output : program.outputs)
       tensors.push_back(
           {session_.current().names[tensors.size()], Tensor(program.usual_type(output), nullptr)});
+    drop_unwritten(tensors);
     return results_of(std::move(tensors), session_, group.form(), 0);
   } catch (const Error&) {
     return {};
@@ -176,7 +186,9 @@ Outcome Runner::run_rows(const Group& group, std::int64_t first, std::int64_t co
 Outcome Runner::run_alone(const Group& group, std::int64_t row) {
   try {
     feed_one(group, row);
-    return {1, results_of(session_.evaluate(feeds_, fetches_), session_, group.form(), 0)};
+    std::vector<NamedTensor> results = session_.evaluate(feeds_, fetches_);
+    carry_over(results);
+    return {1, results_of(std::move(results), session_, group.form(), 0)};
   } catch (const Abort& abort) {
     if (abort.cause() == Abort::Cause::Memory) return {.error = abort.error()};
     if (!recovers_from(abort)) throw;
@@ -184,6 +196,23 @@ Outcome Runner::run_alone(const Group& group, std::int64_t row) {
     return {.error = current_error().all()[0]};
   }
   return run_alone(group, row);
+}
+
+void Runner::carry_over(std::vector<NamedTensor>& results) {
+  carried_.clear();
+  for (const auto& [result, input] : carries_) {
+    const auto found = std::ranges::find(results, result, &NamedTensor::name);
+    if (found == results.end())
+      throw Error("'", result, "' has no value to carry").as(Error::Kind::Unusable);
+    carried_.push_back({input, {found->tensor}});
+  }
+  drop_unwritten(results);
+}
+
+void Runner::drop_unwritten(std::vector<NamedTensor>& results) const {
+  std::erase_if(results, [&](const NamedTensor& one) {
+    return std::ranges::count(unwritten_, one.name) > 0;
+  });
 }
 
 bool Runner::recovers_from(const Abort& abort) {
@@ -196,14 +225,9 @@ void Runner::feed_one(const Group& group, std::int64_t row) {
   for (std::size_t i = 0; const Form::Part& part : group.form().parts) {
     feeds_.push_back(
         {part.input->name, {group.column(i++).take(row, 1, 1).reshaped(part.type.shape)}});
-    // A row takes the same plan whether or not it comes first, and so has the same bits.
-    const auto& declared = part.input->type.shape;
-    for (std::size_t axis = part.has_batch_axis ? 1 : 0;
-         declared && declared->size() == part.type.shape.size() && axis < declared->size();
-         ++axis) {
-      if (!(*declared)[axis].size) session_.expect_change(feeds_.back(), axis);
-    }
+    expect_open_axes(session_, feeds_.back(), *part.input, part.has_batch_axis);
   }
+  feeds_.insert(feeds_.end(), carried_.begin(), carried_.end());
   session_.set_step(first_step_ + group.number_of(row));
   session_.set_splits_batches(splits_batch(group.form()));
 }

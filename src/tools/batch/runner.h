@@ -14,16 +14,25 @@ struct Outcome {
   std::optional<Error> error;
 };
 
+/// A result of each row that feeds an input of the next.
+struct Carry {
+  std::string result;
+  std::string input;
+};
+
 /// Computes rows, each as the session would compute it alone. They all see the same variables, for
 /// nothing is assigned. Each counts as a step, so its random values depend on its number alone.
 class Runner {
  public:
   /// `feeds` are those for the whole run. A `batch_size` of 0 is chosen by the size of the rows.
   Runner(Session& session, std::vector<Feed> feeds, std::vector<Fetch> fetches,
-         std::int64_t batch_size);
+         std::int64_t batch_size, const std::vector<Carry>& carries = {});
 
   /// Computes at least one row from `first` on, and at most a batch. Returns how many.
   std::int64_t run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes);
+
+  /// Whether each row needs the one before it.
+  bool keeps_order() const { return !carries_.empty(); }
 
   /// The results of a row of the shapes that the inputs declare, without their elements. None if
   /// they cannot be told.
@@ -36,6 +45,8 @@ class Runner {
                     std::deque<Outcome>& outcomes);
   Outcome run_rows(const Group& group, std::int64_t first, std::int64_t count);
   Outcome run_alone(const Group& group, std::int64_t row);
+  void carry_over(std::vector<NamedTensor>& results);
+  void drop_unwritten(std::vector<NamedTensor>& results) const;
   bool recovers_from(const Abort& abort);
   void feed_one(const Group& group, std::int64_t row);
 
@@ -43,6 +54,9 @@ class Runner {
   std::vector<Feed> feeds_;
   std::size_t first_row_feed_;
   std::vector<Fetch> fetches_;
+  std::vector<Carry> carries_;
+  std::vector<Feed> carried_;
+  std::vector<std::string> unwritten_;  ///< Results that are fetched only to be carried.
   std::int64_t batch_size_;
   std::int64_t first_step_;
   bool has_checked_variances_ = false;

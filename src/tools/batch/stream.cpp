@@ -73,6 +73,7 @@ class Stream {
 
   void write_window(const RowWindow& window) {
     const Profiler::Scope writing(options_.profiler, Stage::Write);
+    files_ = &window.files;
     std::vector<Queue> queues;
     queues.reserve(window.groups.size());
     for (const Group& group : window.groups) queues.push_back({group});
@@ -148,7 +149,7 @@ class Stream {
     if (is_awaited() || since_flush_.milliseconds() > most_milliseconds_unwritten) flush();
     options_.on_progress(totals_, window.progress_at(entry));
     const Profiler::Scope running(options_.profiler, Stage::Run);
-    const bool is_mixed = window.groups.size() > 1;
+    const bool is_mixed = window.groups.size() > 1 && !runner_.keeps_order();
     std::size_t bytes = 0;
     do {
       queue.computed += runner_.run(queue.group, queue.computed, queue.outcomes);
@@ -158,7 +159,9 @@ class Stream {
   }
 
   void skip(const Error& error, std::string_view kept, std::int64_t line) {
-    const Error placed = at_row(error, cat(source_.name(), ":", line));
+    const auto file = files_->find(line);
+    const Error placed =
+        at_row(error, file != files_->end() ? file->second : cat(source_.name(), ":", line));
     if (!options_.window.keeps_going) throw Error(placed);
     mark_skipped(placed, kept, line);
   }
@@ -185,6 +188,7 @@ class Stream {
   RowWriter& writer_;
   const StreamOptions& options_;
 
+  const std::map<std::int64_t, std::string>* files_ = nullptr;  ///< Those of the window.
   const Outcome* accepted_ = nullptr;
   std::string text_;
   std::string flushed_;

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "core/current_error.h"
+
 namespace tsrun::batch {
 namespace {
 
@@ -17,6 +19,16 @@ std::size_t group_for(std::vector<Group>& groups, const std::vector<Field>& fiel
   }
   groups.emplace_back(fields);
   return groups.size() - 1;
+}
+
+std::size_t place_row(RowWindow& window, RowWindow::Entry& entry, const std::vector<Field>& fields,
+                      const std::optional<Error>& error, std::int64_t number) {
+  if (error) {
+    window.errors.push_back(*error);
+    return error_bytes;
+  }
+  entry.group = group_for(window.groups, fields);
+  return window.groups[*entry.group].add(fields, number);
 }
 
 }  // namespace
@@ -48,6 +60,8 @@ RowWindow WindowReader::read() {
     window.fault = error;
     window.is_last = true;
   }
+  finish_rows(window);
+  window.is_last = window.is_last || (!window.errors.empty() && !options_.keeps_going);
   window.progress_after = source_.progress();
   progress_ = window.progress_after.value_or(0);
   return window;
@@ -55,7 +69,7 @@ RowWindow WindowReader::read() {
 
 /// These return about how many bytes the rows take.
 std::size_t WindowReader::deal_row(RowWindow& window) {
-  if (options_.shards == 1 && options_.ranks == 1) {
+  if (options_.shards == 1 && options_.ranks == 1 && options_.preparation == nullptr) {
     if (const std::optional<RowRun> run = source_.read_run()) return add_run(window, *run);
   }
   const int owner = turn_;
@@ -69,16 +83,56 @@ std::size_t WindowReader::deal_row(RowWindow& window) {
 
 std::size_t WindowReader::add_row(RowWindow& window) {
   ++own_rows_;
-  std::optional<std::size_t> group;
+  std::optional<Error> error;
   try {
     source_.read(row_);
-    group = group_for(window.groups, row_.fields);
-  } catch (const Error& error) {
-    window.errors.push_back(error);
+  } catch (const Error& caught) {
+    error = caught;
   }
   writer_.spell_kept(window.kept, row_.kept);
-  window.entries.push_back({source_.line(), group, window.kept.size()});
-  return group ? window.groups[*group].add(row_.fields, number_) : error_bytes;
+  window.entries.push_back({source_.line(), std::nullopt, window.kept.size()});
+  if (row_.load || options_.preparation != nullptr) return postpone_row(window, std::move(error));
+  return place_row(window, window.entries.back(), row_.fields, error, number_);
+}
+
+/// Gathers enough to keep all threads busy, and little enough that it takes no great memory.
+std::size_t WindowReader::postpone_row(RowWindow& window, std::optional<Error> error) {
+  std::vector<Field> fields = error ? std::vector<Field>() : row_.fields;
+  for (Field& field : fields) {
+    // A source may fill its numbers in again for the next row.
+    if (field.value.dtype() != DType::String) field.value = field.value.clone();
+    unfinished_bytes_ += bytes_with_text(field.value);
+  }
+  unfinished_.push_back(
+      {window.entries.size() - 1, number_, row_.load, std::move(fields), std::move(error)});
+  if (row_.load) window.files.emplace(source_.line(), row_.file);
+  const std::size_t enough = std::bit_ceil<std::size_t>(options_.threads) * (row_.load ? 4 : 128);
+  return unfinished_.size() < enough && unfinished_bytes_ < window_bytes ? 0 : finish_rows(window);
+}
+
+void WindowReader::finish(Unfinished& row, int thread) const {
+  if (row.error) return;
+  try {
+    if (row.load) row.fields = {row.load()};
+    if (options_.preparation != nullptr) options_.preparation->apply(row.fields, thread);
+  } catch (const Abort& abort) {
+    if (abort.cause() != Abort::Cause::Memory) throw;
+    row.error = abort.error();
+  } catch (const std::exception&) {
+    row.error = current_error().all()[0];
+  }
+}
+
+std::size_t WindowReader::finish_rows(RowWindow& window) {
+  pool_.run(std::ssize(unfinished_),
+            [&](std::int64_t index, int thread) { finish(unfinished_[index], thread); });
+  std::size_t bytes = 0;
+  for (Unfinished& row : unfinished_)
+    bytes += place_row(window, window.entries[row.entry], std::exchange(row.fields, {}), row.error,
+                       row.number);
+  unfinished_.clear();
+  unfinished_bytes_ = 0;
+  return bytes;
 }
 
 std::size_t WindowReader::add_run(RowWindow& window, const RowRun& run) {

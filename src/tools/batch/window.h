@@ -1,6 +1,8 @@
 #pragma once
 
+#include "kernels/cpu/thread_pool.h"
 #include "tools/batch/group.h"
+#include "tools/batch/preparation.h"
 #include "tools/batch/writer.h"
 
 namespace tsrun::batch {
@@ -18,7 +20,8 @@ struct RowWindow {
   std::vector<Entry> entries;
   std::vector<Group> groups;
   std::vector<Error> errors;
-  std::string kept;  ///< The start of each row's line.
+  std::string kept;                           ///< The start of each row's line.
+  std::map<std::int64_t, std::string> files;  ///< For the lines of rows that are files.
 
   bool is_last = false;
   bool must_wait = false;      ///< For the next row.
@@ -38,6 +41,8 @@ struct WindowOptions {
   /// The rows of the shard are dealt out to the ranks in turn. Rank 0 has an entry for every one.
   int rank = 0;
   int ranks = 1;
+  Preparation* preparation = nullptr;
+  int threads = 1;  ///< For that, and for reading files.
 };
 
 class WindowReader {
@@ -49,8 +54,20 @@ class WindowReader {
   RowWindow read();
 
  private:
+  /// A row that has yet to be loaded or prepared.
+  struct Unfinished {
+    std::size_t entry;
+    std::int64_t number;
+    std::function<Field()> load;
+    std::vector<Field> fields;
+    std::optional<Error> error;
+  };
+
   std::size_t deal_row(RowWindow& window);
   std::size_t add_row(RowWindow& window);
+  std::size_t postpone_row(RowWindow& window, std::optional<Error> error);
+  void finish(Unfinished& row, int thread) const;
+  std::size_t finish_rows(RowWindow& window);
   std::size_t add_run(RowWindow& window, const RowRun& run);
   bool is_full(const RowWindow& window, std::size_t bytes) const;
 
@@ -59,6 +76,9 @@ class WindowReader {
   WindowOptions options_;
   std::size_t passed_bytes_ = source_.passed_bytes();
   Row row_;
+  std::vector<Unfinished> unfinished_;
+  std::size_t unfinished_bytes_ = 0;
+  cpu::ThreadPool pool_{options_.threads};
   double progress_ = 0;
   std::int64_t number_ = -1;  ///< Of the current row, among those of all shards.
   std::int64_t rows_to_pass_ = options_.shard;

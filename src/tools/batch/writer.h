@@ -34,7 +34,8 @@ class RowWriter {
   virtual std::string_view encode(std::string_view rows) { return rows; }
 };
 
-std::unique_ptr<RowWriter> json_writer(const std::vector<std::string>& kept);
+std::unique_ptr<RowWriter> json_writer(const std::vector<std::string>& kept,
+                                       bool keeps_in_errors = false);
 
 struct TableStyle {
   char separator = ',';

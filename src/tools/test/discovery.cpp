@@ -127,6 +127,7 @@ void add_candidates(const fs::path& folder, std::set<fs::path>& seen,
     const fs::file_status status = fs::status(path, ignored);
     const bool is_named_so = has_ending(path, "") || has_protobuf_ending(path);
     if (fs::is_directory(status)) {
+      if (fs::exists(path / ".notests", ignored)) continue;
       if (is_allowed(folder, path, found)) add_candidates(path, seen, files, found);
     } else if (fs::exists(status) ? fs::is_regular_file(status) && is_named_so
                                   : is_named_so || !path.has_extension()) {

@@ -1,0 +1,69 @@
+#include "io/sound/sound.h"
+
+#include "ops/library/elementwise.h"
+#include "ops/library/host_calls.h"
+
+namespace tsrun {
+namespace {
+
+using namespace params;
+
+std::optional<std::int64_t> read_up_to(Call& call, std::string_view name, std::int64_t most) {
+  if (!call.has(name)) return std::nullopt;
+  const std::int64_t number = call.integer(name);
+  if (number < 1 || number > most)
+    throw call.error(name, "must be from 1 to ", most, ", not ", number);
+  return number;
+}
+
+Datum decode_audio(Call& call) {
+  const auto rate = read_up_to(call, "sample_rate", highest_sample_rate);
+  const auto channels = read_up_to(call, "channels", most_sound_channels);
+  return host_call_with_late_sizes("decode_audio", {file_contents(call)}, DType::Float32,
+                                   {std::nullopt, channels}, [=](const std::vector<Tensor>& given) {
+                                     return decode_sound(given[0].string_at(0), rate, channels);
+                                   });
+}
+
+Datum audio_sample_rate(Call& call) {
+  return host_call("audio_sample_rate", {file_contents(call)}, {DType::Int64, {}},
+                   [](const std::vector<Tensor>& given) {
+                     return Tensor::scalar(sample_rate_of(given[0].string_at(0)));
+                   });
+}
+
+Datum write_wav(Call& call) {
+  const std::int64_t rate = read_up_to(call, "sample_rate", highest_sample_rate).value_or(0);
+  return host_call("encode_wav", {call.tensor_with_axis("samples")}, {DType::String, {}},
+                   [rate](const std::vector<Tensor>& given) {
+                     return Tensor::of_strings({}, {encode_wav(given[0], rate)});
+                   });
+}
+
+}  // namespace
+
+void add_sound_ops(Registry& ops) {
+  constexpr DTypeSet levels = {[](DType t) { return is_float(t) || t == DType::Int16; },
+                               "float or int16"};
+  ops.add(
+      {.name = "decode_audio",
+       .doc = "The float32 [samples, channels] of a sound file, on a scale from -1 to 1. It is "
+              "resampled if asked, and its channels are averaged to one, or its one is repeated.",
+       .params = {tensor("contents", dtypes::strings), integer("sample_rate").keyword().or_none(),
+                  integer("channels").keyword().or_none()},
+       .lower = decode_audio,
+       .prepares = true});
+  ops.add({.name = "audio_sample_rate",
+           .doc = "How many samples a sound file has in a second, as int64.",
+           .params = {tensor("contents", dtypes::strings)},
+           .lower = audio_sample_rate,
+           .prepares = true});
+  ops.add({.name = "encode_wav",
+           .doc =
+               "The bytes of a 16-bit WAV file of [samples] or [samples, channels]. Leading axes "
+               "of size 1 are dropped, and floats are clipped to the range from -1 to 1.",
+           .params = {tensor("samples", levels), integer("sample_rate")},
+           .lower = write_wav});
+}
+
+}  // namespace tsrun
