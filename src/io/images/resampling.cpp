@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <numbers>
 #include <numeric>
 #include <utility>
@@ -70,21 +71,64 @@ PixelTaps pixel_taps(std::int64_t from, std::int64_t to, PixelFilter filter) {
   return taps;
 }
 
-/// `lanes` neighbouring samples, each from old ones that lie `stride` apart. A fixed number stays
-/// in registers.
+/// `lanes` neighbouring samples, each from old ones that lie `stride` apart.
 template <int lanes>
-void blend(const std::uint8_t* from, std::int64_t stride, std::span<const std::int32_t> weights,
-           std::uint8_t* to) {
+[[gnu::always_inline]] inline void blend(const std::uint8_t* from, std::int64_t stride,
+                                         std::span<const std::int32_t> weights, std::uint8_t* to) {
   std::array<std::int32_t, lanes> sums;
   sums.fill(one_half);
   for (const std::int32_t weight : weights) {
-#pragma GCC unroll 4
     for (int lane = 0; lane < lanes; ++lane) sums[lane] += from[lane] * weight;
     from += stride;
   }
-#pragma GCC unroll 4
   for (int lane = 0; lane < lanes; ++lane)
     to[lane] = std::clamp(sums[lane] >> fraction_bits, 0, 255);
+}
+
+/// Each new line of `length` samples is a sum of old ones.
+#if defined(__x86_64__) && !defined(__clang__)
+[[gnu::target_clones("avx2", "default")]]  // SSE2 cannot multiply 32-bit integers.
+#endif
+void blend_lines(const PixelTaps& taps, const std::uint8_t* old, std::int64_t length, std::uint8_t* to) {
+  constexpr int lanes = 32;
+  const std::int32_t* next_weight = taps.weights.data();
+  for (const auto& [first, count] : taps.runs) {
+    const std::span weights(next_weight, count);
+    const std::uint8_t* from = old + first * length;
+    std::int64_t at = 0;
+    for (; at + lanes <= length; at += lanes) blend<lanes>(from + at, length, weights, to + at);
+    for (; at < length; ++at) blend<1>(from + at, length, weights, to + at);
+    next_weight += count;
+    to += length;
+  }
+}
+
+/// [rows, columns] of pixels to [columns, rows].
+template <class Size>
+void transpose_pixels(const std::uint8_t* from, std::int64_t rows, std::int64_t columns, Size size,
+                      std::uint8_t* to) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (std::int64_t column = 0; column < columns; ++column, from += size)
+      std::memcpy(to + (column * rows + row) * size, from, size);
+  }
+}
+
+/// The same as blend_lines() for many short lines. A strip of them is transposed to make long ones.
+template <class Size>
+void blend_strips(const PixelTaps& taps, std::span<const std::uint8_t> old, std::int64_t old_size,
+                  Size length, std::uint8_t* to) {
+  constexpr std::int64_t strip = 32;
+  const std::int64_t size = std::ssize(taps.runs);
+  std::vector<std::uint8_t> before(strip * old_size * length);
+  std::vector<std::uint8_t> after(strip * size * length);
+  while (!old.empty()) {
+    const std::int64_t rows = std::min(strip, std::ssize(old) / (old_size * length));
+    transpose_pixels(old.data(), rows, old_size, length, before.data());
+    blend_lines(taps, before.data(), rows * length, after.data());
+    transpose_pixels(after.data(), size, rows, length, to);
+    old = old.subspan(rows * old_size * length);
+    to += rows * size * length;
+  }
 }
 
 Tensor resample_axis(const Tensor& images, std::int64_t axis, std::int64_t size,
@@ -97,19 +141,14 @@ Tensor resample_axis(const Tensor& images, std::int64_t axis, std::int64_t size,
   const PixelTaps taps = pixel_taps(old_size, size, filter);
   const std::int64_t stride = element_count(Shape(shape.begin() + axis + 1, shape.end()));
   std::uint8_t* to = result.elements<std::uint8_t>().data();
-  for (std::span old = images.elements<std::uint8_t>(); !old.empty();
-       old = old.subspan(old_size * stride)) {
-    const std::int32_t* next_weight = taps.weights.data();
-    for (const auto& [first, count] : taps.runs) {
-      const std::span weights(next_weight, count);
-      const std::uint8_t* from = &old[first * stride];
-      std::int64_t at = 0;
-      for (; at + 16 <= stride; at += 16) blend<16>(from + at, stride, weights, to + at);
-      for (; at + 3 <= stride; at += 3) blend<3>(from + at, stride, weights, to + at);
-      for (; at < stride; ++at) blend<1>(from + at, stride, weights, to + at);
-      next_weight += count;
-      to += stride;
-    }
+  const std::span old = images.elements<std::uint8_t>();
+  if (stride == 3) {
+    blend_strips(taps, old, old_size, std::integral_constant<std::int64_t, 3>(), to);
+  } else if (stride <= 4) {
+    blend_strips(taps, old, old_size, stride, to);
+  } else {
+    for (std::size_t at = 0; at < old.size(); at += old_size * stride, to += size * stride)
+      blend_lines(taps, &old[at], stride, to);
   }
   return result;
 }
