@@ -137,7 +137,11 @@ def fetch(name: str, examples: Path) -> None:
     if name == "minilm":
         download(repository, "onnx/model.onnx", folder)
     else:
-        exports = {"reranker": export_reranker, "resnet18": export_resnet, "whisper": export_whisper}
+        exports = {
+            "reranker": export_reranker,
+            "resnet18": export_resnet,
+            "whisper": export_whisper,
+        }
         exports[name](repository, folder)
     folder.rename(examples / name)
 

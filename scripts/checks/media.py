@@ -75,9 +75,11 @@ class Checks:
                 Image.fromarray(pixels).convert(mode).save(folder / f"{i}.{suffix}")
         name = "microsoft/resnet-18"
         images = [Image.open(path).convert("RGB") for path in sorted(folder.iterdir())]
-        prepare = transformers.AutoImageProcessor.from_pretrained(name, use_fast=False)
+        square = v2.Compose([v2.Resize(256, v2.InterpolationMode.BICUBIC), v2.CenterCrop(224)])
+        prepare = transformers.AutoImageProcessor.from_pretrained(name, do_resize=False)
         model = transformers.AutoModelForImageClassification.from_pretrained(name)
-        wanted = model(**prepare(images, return_tensors="pt")).logits.softmax(1).numpy()
+        pixels = prepare([square(image) for image in images], return_tensors="pt")
+        wanted = model(**pixels).logits.softmax(1).numpy()
         got = self.column("probs", "classify.yaml", "photographs", "-f", "probs")
         yield "classifying", np.allclose(got, wanted, atol=1e-4)
 
@@ -118,17 +120,17 @@ class Checks:
     def voice(self) -> Verdicts:
         """Whisper must understand what Piper says."""
         settings = json.loads(Path(hf_hub_download(PIPER[0], PIPER[1] + ".json")).read_text())
-        phonemes = subprocess.check_output(["espeak-ng", "-qv", "en-us", "--ipa", SENTENCES[1]])
-        marked = "_".join(f"^{phonemes.decode().strip()}.$")
+        phonemes = subprocess.check_output(["espeak-ng", "-qv", "en-us", "--ipa", SENTENCES[2]])
+        marked = "_".join(f"^{phonemes.decode().strip()}?$")
         ids = [settings["phoneme_id_map"][phoneme][0] for phoneme in marked]
-        feeds = [f"input=[{ids}]", f"input_lengths=[{len(ids)}]", "scales=[0.667, 1, 0.8]"]
+        feeds = [f"input=[{ids}]", f"input_lengths=[{len(ids)}]", "scales=[0.3, 1.2, 0]"]
         rate = settings["audio"]["sample_rate"]
         options = [f"--feed={feed}" for feed in feeds] + ["--sample-rate", str(rate)]
         self.run(hf_hub_download(*PIPER), *options, "-o", "piper.wav")
         with wave.open(str(self.folder / "piper.wav")) as file:
             yield "Piper's WAV file", file.getparams()[:3] == (1, 2, rate)
         heard = self.run("transcribe.yaml", "-i", "sound=@piper.wav")
-        yield heard.strip(), "call the doctor before" in heard
+        yield heard.strip(), "many people live in" in heard
 
 
 def main() -> None:

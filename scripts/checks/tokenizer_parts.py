@@ -18,7 +18,21 @@ from tokenizers.processors import BertProcessing, RobertaProcessing, TemplatePro
 
 PIECES = [
     *"the then Other don't I'LL 12345 7 , ... - _ | <s> <unk> fun FUN café İ ΟΔΟΣ ﬁ ½ 中文 한국 😀".split(),
-    *["e\u0301\u0323", " ", " ", " ", " ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u200b", "\x01", "▁"],
+    *[
+        "e\u0301\u0323",
+        " ",
+        " ",
+        " ",
+        " ",
+        "  ",
+        "\n",
+        "\r\n",
+        "\t",
+        "\u00a0",
+        "\u200b",
+        "\x01",
+        "▁",
+    ],
 ]
 LLAMA_3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"

@@ -30,10 +30,10 @@ TEST_CASE("a WAV file gives back its samples, clipped to 16 bits") {
         Shape{0, 1});
 }
 
-TEST_CASE("resampling keeps a low tone, and drops one that the new rate cannot hold") {
-  const Tensor low = decode_sound(encode_wav(tone(440, 44100), 44100), 16000, 1);
+TEST_CASE("resampling keeps a tone near the top of the new range, and drops one above it") {
+  const Tensor low = decode_sound(encode_wav(tone(7000, 44100), 44100), 16000, 1);
   const Tensor high = decode_sound(encode_wav(tone(12000, 44100), 44100), 16000, 1);
-  const Tensor wanted = tone(440, 16000);
+  const Tensor wanted = tone(7000, 16000);
   REQUIRE(low.shape() == Shape{1600, 1});
   for (std::int64_t i = 400; i < 1200; i += 7) {
     CHECK(std::abs(low.number_at(i) - wanted.number_at(2 * i) / 2) < 1e-4);

@@ -26,7 +26,9 @@ TARGET_OF_SUFFIX = {
     ".csv": "csv",
     ".parquet": "parquet",
     ".wav": "sound",
-    **dict.fromkeys([".npy", ".npz", ".safetensors", ".ckpt", ".png", ".jpg", ".webp"], "tensor_file"),
+    **dict.fromkeys(
+        [".npy", ".npz", ".safetensors", ".ckpt", ".png", ".jpg", ".webp"], "tensor_file"
+    ),
 }
 CPP_STRING = re.compile(
     rb'R"(\w*)\((?P<raw>.*?)\)\1"|(?P<quoted>(?:"(?:[^"\\\n]|\\.)*"\s*)+)|\'\\?.\'', re.DOTALL

@@ -18,6 +18,12 @@ namespace {
 
 using namespace std::string_view_literals;
 
+struct Soxr {
+  SharedLibrary library{"libsoxr.so.0", "libsoxr0"};
+  TSRUN_IMPORT(soxr_quality_spec);
+  TSRUN_IMPORT(soxr_oneshot);
+};
+
 /// Frames of `channels` samples each.
 struct Frames {
   std::vector<float> samples;
@@ -98,14 +104,14 @@ Frames resampled(Frames frames, double from, double to) {
   std::size_t count = std::llround(static_cast<double>(frames.count()) * to / from) + 1;
   check_room_for(count * frames.channels * sizeof(float));
   Frames result{std::vector<float>(count * frames.channels), frames.channels};
-  static const auto resample_whole =
-      SharedLibrary("libsoxr.so.0", "libsoxr0").find<decltype(&soxr_oneshot)>("soxr_oneshot");
+  static const Soxr soxr;
+  const soxr_quality_spec_t quality = soxr.soxr_quality_spec(SOXR_HQ, 0);
   // Its tables for the Fourier transform are shared, and their lock is made on first use.
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   const soxr_error_t failure =
-      resample_whole(from, to, frames.channels, frames.samples.data(), frames.count(), nullptr,
-                     result.samples.data(), count, &count, nullptr, nullptr, nullptr);
+      soxr.soxr_oneshot(from, to, frames.channels, frames.samples.data(), frames.count(), nullptr,
+                        result.samples.data(), count, &count, nullptr, &quality, nullptr);
   if (failure != nullptr) throw Error("cannot resample the sound: ", failure);
   result.samples.resize(count * frames.channels);
   return result;
