@@ -16,24 +16,8 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalize
 from tokenizers import pre_tokenizers as pre
 from tokenizers.processors import BertProcessing, RobertaProcessing, TemplateProcessing
 
-PIECES = [
-    *"the then Other don't I'LL 12345 7 , ... - _ | <s> <unk> fun FUN café İ ΟΔΟΣ ﬁ ½ 中文 한국 😀".split(),
-    *[
-        "e\u0301\u0323",
-        " ",
-        " ",
-        " ",
-        " ",
-        "  ",
-        "\n",
-        "\r\n",
-        "\t",
-        "\u00a0",
-        "\u200b",
-        "\x01",
-        "▁",
-    ],
-]
+WORDS = "the then Other don't I'LL 12345 7 , ... - _ | <s> <unk> fun FUN café İ ΟΔΟΣ ﬁ ½ 中文 😀"
+PIECES = [*WORDS.split(), "e\u0301\u0323", "  ", "\r\n", *"한    \n\t\u00a0\u200b\x01▁"]
 LLAMA_3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"

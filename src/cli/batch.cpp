@@ -166,12 +166,23 @@ std::vector<Carry> read_carries(const BatchArguments& options) {
   return carries;
 }
 
-void require_first_values(const std::vector<Carry>& carries, const RowInputs& inputs) {
+/// No column feeds them, not even in the first row.
+void leave_out_carried(const std::vector<Carry>& carries, const BatchArguments& options,
+                       RowInputs& inputs) {
   for (const Carry& carry : carries) {
-    if (const RowInput* input = inputs.named(carry.input); input != nullptr && input->is_open) {
+    const RowInput* input = inputs.named(carry.input);
+    if (input == nullptr) continue;
+    if (input->is_open && !options.random_feeds) {
       throw Error("input '", input->name, "' has no value for the first row")
           .hint("give it one with -i ", input->name, "=VALUE, or a default in the model");
     }
+    const auto picks_it = [&](const std::string& pick) {
+      return pick.starts_with(carry.input + "=");
+    };
+    if (std::ranges::any_of(options.columns, picks_it) ||
+        std::ranges::any_of(options.data, picks_it))
+      throw Error("input '", input->name, "' cannot take both --carry and a value from each row");
+    inputs.leave_out(*input);
   }
 }
 
@@ -323,7 +334,7 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   std::vector<Fetch> needed = fetches;
   for (const Carry& carry : carries) needed.push_back({carry.result});
   RowInputs inputs(graph, feeds, needed);
-  if (!options.random_feeds) require_first_values(carries, inputs);
+  leave_out_carried(carries, options, inputs);
   complete_feeds(options, graph, feeds);
   inputs.make_optional(feeds);
   open_batch_axes(inputs, graph);
@@ -355,6 +366,9 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   if (from.is_relayed) relay.emplace(*console.ranks, from.path);
   const std::unique_ptr<RowSource> source = open_source(options, graph, inputs, from);
   if (relay) relay->go_on();
+  if (source->names_rows() && std::ranges::count(fetches, "path", &Fetch::name) > 0)
+    throw Error("the rows of a folder start with 'path', and a result has that name too")
+        .hint("rename it, or fetch others with -f");
   check_names_differ(options, source->kept_names(), fetches);
   const std::unique_ptr<RowWriter> writer =
       make_writer(options, *source, fetches, [&] { return runner.usual_results(inputs); });
@@ -370,7 +384,9 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
   if (relay) relay->check();
   // An export that failed often leaves such a file. An empty pipe is nothing unusual.
   if (totals.rows == 0 && from.path != "-" && read_shard(options.shard).index == 0)
-    from.warn(source->name(), "there are no rows");
+    from.warn(source->name(), source->names_rows()
+                                  ? "there are no rows: it holds no picture, sound or tensor file"
+                                  : "there are no rows");
   return totals.skipped > 0 ? exit_code::test_failed : exit_code::success;
 }
 

@@ -65,6 +65,9 @@ Literal read_member(const DataFile& file, const FileFeed& feed, const Graph* gra
     only = &pick_tensor(members, file.path(), std::nullopt);
   } catch (Error& error) {
     error.hint("pick one with ", feed.name, "=@", feed.path, ":KEY");
+    if (graph == nullptr && has_extension(feed.path, {".json"}))
+      error.hint("for the text of the file, write -i '", feed.name, "={file: ", feed.path,
+                 ", raw: true}'");
     throw;
   }
   if (only->key && declared_type(graph, *only->key) != nullptr &&

@@ -66,6 +66,36 @@ TEST_CASE("texts are tokenized ahead, and each row gets what it would get alone"
         "{\"ids\": [1, 2], \"text\": \"A b\"}\n");
 }
 
+TEST_CASE("each text of a table is prepared as its own") {
+  const MediaFolder folder;
+  folder.write("rows.csv", "text\na b\nb\nb a a\n");
+  folder.succeeds("batch echo.yaml rows.csv --keep text -o rows.parquet");
+  for (const char* rows : {"rows.csv", "rows.parquet"})
+    CHECK(folder.succeeds(cat("batch words.yaml ", rows)) ==
+          "{\"code\": 21}\n{\"code\": 2}\n{\"code\": 112}\n");
+}
+
+TEST_CASE("a bad tokenizer is the fault of the model, and a byte past 255 that of its row") {
+  const MediaFolder folder;
+  folder.write("rows.txt", "a\nb\n");
+  folder.write("bad.yaml",
+               "inputs: {text: string}\nnodes: {ids: 'tokenize(text, \"tokenizer.json\")'}");
+  folder.fails("batch bad.yaml rows.txt --keep-going", 2, "raw: true");
+  folder.fails("eval 'from_bytes([104, 300])'", 2, "300");
+}
+
+TEST_CASE("what is carried is not prepared ahead, and no column feeds it") {
+  const MediaFolder folder;
+  folder.write("rows.csv", "text,said\nab,x\nc,y\n");
+  folder.write("history.yaml", R"(
+inputs: {text: 'string[]', said: 'string[]'}
+nodes: {all: 'join([said, text])', size: 'to_bytes(all)[1]'}
+)");
+  const std::string command = "batch history.yaml rows.csv --carry all=said -i said=four";
+  CHECK(folder.succeeds(command) == "{\"size\": 6}\n{\"size\": 7}\n");
+  folder.fails(command + " --columns said=said", 2, "both --carry and");
+}
+
 TEST_CASE("a text that is too long for the model names its row, and what to do") {
   const MediaFolder folder;
   folder.write("rows.txt", "a\na a a a\nb\n");

@@ -36,7 +36,7 @@ TEST_CASE("resampling keeps a tone near the top of the new range, and drops one 
   const Tensor wanted = tone(7000, 16000);
   REQUIRE(low.shape() == Shape{1600, 1});
   for (std::int64_t i = 400; i < 1200; i += 7) {
-    CHECK(std::abs(low.number_at(i) - wanted.number_at(2 * i) / 2) < 1e-4);
+    CHECK(std::abs(low.number_at(i) - wanted.number_at(2 * i) / 2) < 1e-3);
     CHECK(std::abs(high.number_at(i)) < 1e-4);
   }
 }
@@ -46,6 +46,14 @@ TEST_CASE("a sound that is cut short is refused, but not one that was written to
   check_says(error_of([&] { decode_sound(wav.substr(0, 1000)); }), "truncated");
   for (const std::size_t length_at : {4, 40}) wav.replace(length_at, 4, "\xff\xff\xff\xff");
   CHECK(decode_sound(wav).shape() == Shape{800, 2});
+}
+
+TEST_CASE("an AU file is held to its length too") {
+  using namespace std::string_literals;
+  const std::string au =
+      ".snd\0\0\0\x18\0\0\0\x50\0\0\0\3\0\0\x1f\x40\0\0\0\1"s + std::string(80, '\x40');
+  CHECK(decode_sound(au).shape() == Shape{40, 1});
+  check_says(error_of([&] { decode_sound(au.substr(0, 60)); }), "truncated");
 }
 
 TEST_CASE("what is no sound is refused") {

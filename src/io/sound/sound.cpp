@@ -3,8 +3,8 @@
 #include <soxr.h>
 
 #include <array>
+#include <bit>
 #include <cmath>
-#include <cstring>
 #include <mutex>
 #include <numeric>
 
@@ -32,25 +32,62 @@ struct Frames {
   std::int64_t count() const { return std::ssize(samples) / channels; }
 };
 
-Error sound_cut_short() {
-  return Error("cannot decode the sound: the file is truncated")
-      .hint("was a download or a copy cut short?");
+template <class T>
+std::uint64_t number_at(std::string_view bytes, std::size_t at, std::endian order) {
+  std::array<char, sizeof(T)> digits{};
+  if (at < bytes.size()) bytes.copy(digits.data(), digits.size(), at);
+  if (order != std::endian::native) std::ranges::reverse(digits);
+  return std::bit_cast<T>(digits);
 }
 
-/// libsndfile would read what there is of a WAV or AIFF file. A program that writes to a pipe
-/// cannot know the length, and gives one of about 2 or 4 GiB.
-void check_stated_length(std::string_view bytes) {
-  if (!bytes.starts_with("RIFF") && !bytes.starts_with("FORM")) return;
-  std::uint32_t stated = 0;
-  std::memcpy(&stated, &bytes[4], sizeof stated);
-  if (bytes[0] == 'F') stated = __builtin_bswap32(stated);
-  constexpr std::uint32_t unknown_from = 0x7f000000;
-  // Writers differ on whether the length counts the eight bytes before it, and a last one to pad.
-  if (stated < unknown_from && stated > bytes.size() + 1) throw sound_cut_short();
+/// The least length that the header of an uncompressed file promises. Writers differ on whether it
+/// counts the eight bytes before it, and one that writes to a pipe gives about 2 or 4 GiB.
+std::uint64_t promised_length(std::string_view bytes) {
+  if (bytes.starts_with("RF64")) {
+    const std::uint64_t stated = number_at<std::uint64_t>(bytes, 20, std::endian::little);
+    return stated != UINT64_MAX ? stated : 0;
+  }
+  const std::uint64_t stated =
+      bytes.starts_with("RIFF")   ? number_at<std::uint32_t>(bytes, 4, std::endian::little)
+      : bytes.starts_with("FORM") ? number_at<std::uint32_t>(bytes, 4, std::endian::big)
+      : bytes.starts_with(".snd") ? number_at<std::uint32_t>(bytes, 8, std::endian::big)
+                                  : 0;
+  constexpr std::uint64_t unknown_from = 0x7f000000;
+  return stated < unknown_from ? stated : 0;
+}
+
+/// The first page of an Ogg stream, or the frame in which an MP3 encoder gives the length.
+std::size_t count_stream_starts(std::string_view bytes, int format) {
+  const auto count = [&](std::string_view mark) {
+    std::size_t found = 0;
+    for (std::size_t at = bytes.find(mark); at < bytes.size(); at = bytes.find(mark, at + 1))
+      ++found;
+    return found;
+  };
+  return format == SF_FORMAT_OGG    ? count("OggS\0\2"sv)
+         : format == SF_FORMAT_MPEG ? count("\0\0Xing\0\0\0"sv) + count("\0\0Info\0\0\0"sv)
+                                    : 0;
+}
+
+/// libsndfile reads what there is of a file, and only the first of several streams.
+void check_whole(std::string_view bytes, const SF_INFO& info, std::int64_t frames) {
+  const int format = info.format & SF_FORMAT_TYPEMASK;
+  const std::size_t streams = count_stream_starts(bytes, format);
+  if (streams > 1) {
+    throw Error("cannot decode the sound: the file joins ", streams, " streams")
+        .hint("make them one, as with: ffmpeg -i IN OUT.wav");
+  }
+  const bool knows_length =
+      streams == 1 || (format == SF_FORMAT_FLAC && info.frames != SF_COUNT_MAX);
+  // Some writers leave out a last byte that only pads.
+  if (promised_length(bytes) > bytes.size() + 1 || (knows_length && frames < info.frames)) {
+    throw Error("cannot decode the sound: the file is truncated or damaged")
+        .hint("was a download or a copy cut short?");
+  }
 }
 
 void check_sound(std::string_view bytes) {
-  if (is_sound(bytes)) return check_stated_length(bytes);
+  if (is_sound(bytes)) return;
   const bool is_mp4 = bytes.size() > 8 && bytes.substr(4).starts_with("ftyp");
   throw Error("this is not a WAV, FLAC, Ogg, MP3, AIFF, CAF or AU file: it has ",
               counted(std::ssize(bytes), "byte"),
@@ -70,12 +107,6 @@ Frames read_frames(const SoundFile& file) {
       throw Error("cannot decode the sound: ", sndfile().sf_strerror(file.handle()));
     frames.samples.resize(size + read * frames.channels);
   }
-  const int format = file.info().format & SF_FORMAT_TYPEMASK;
-  const bool knows_length = file.info().frames != SF_COUNT_MAX;
-  if (format == SF_FORMAT_OGG
-          ? !knows_length || frames.count() < file.info().frames
-          : format == SF_FORMAT_FLAC && knows_length && frames.count() < file.info().frames)
-    throw sound_cut_short();
   return frames;
 }
 
@@ -165,9 +196,10 @@ Tensor decode_sound(std::string_view bytes, std::optional<std::int64_t> sample_r
   check_sound(bytes);
   const SoundFile file(bytes);
   const SF_INFO& info = file.info();
-  const Frames frames =
-      resampled(mixed(read_frames(file), channels.value_or(info.channels)), info.samplerate,
-                static_cast<double>(sample_rate.value_or(info.samplerate)));
+  Frames frames = read_frames(file);
+  check_whole(bytes, info, frames.count());
+  frames = resampled(mixed(std::move(frames), channels.value_or(info.channels)), info.samplerate,
+                     static_cast<double>(sample_rate.value_or(info.samplerate)));
   return Tensor::of({frames.count(), frames.channels}, frames.samples);
 }
 

@@ -239,6 +239,8 @@ void write_tensors(const std::string& path, const std::vector<NamedTensor>& tens
   const Format& format = output_format(path, distinct.size());
   Pieces file;
   try {
+    if (sample_rate && distinct[0].tensor.dtype() == DType::String)
+      throw Error("a result of encode_wav has its rate already").hint("leave out --sample-rate");
     if (sample_rate)
       distinct[0].tensor = Tensor::of_strings({}, {encode_wav(distinct[0].tensor, *sample_rate)});
     file = format.write(distinct);

@@ -16,6 +16,8 @@ std::shared_ptr<const Tokenizer> read_tokenizer(Call& call) {
   try {
     return Tokenizer::of(json.string_at(0));
   } catch (Error& error) {
+    // One that a row gives is the fault of that row.
+    if (call.builder().is_constant(call.tensor("tokenizer"))) error.as(Error::Kind::Unusable);
     error.at(call.datum("tokenizer").span);
     throw;
   }
@@ -136,7 +138,10 @@ Datum string_to_bytes(Call& call) {
 }
 
 Datum bytes_to_string(Call& call) {
-  const Value bytes = cast(call.tensor_with_axis("bytes"), DType::UInt8);
+  const Value numbers = call.tensor_with_axis("bytes");
+  const Value bytes = host_call_on_rows(
+      "from_bytes", {numbers}, {DType::UInt8, numbers.shape()},
+      [](const std::vector<Tensor>& given) { return convert(given[0], DType::UInt8); });
   const Value lengths = call.has("lengths")
                             ? call.number_as("lengths", DType::Int64)
                             : call.builder().sizes({bytes.shape().back()}, DType::Int64);

@@ -147,6 +147,10 @@ const RowInput* RowInputs::only(const std::vector<const RowInput*>& taken) const
   return open.size() == 1 ? open[0] : nullptr;
 }
 
+void RowInputs::leave_out(const RowInput& input) {
+  inputs_.erase(inputs_.begin() + (&input - inputs_.data()));
+}
+
 void RowInputs::make_optional(const std::vector<Feed>& feeds) {
   for (RowInput& input : inputs_) {
     if (std::ranges::count(feeds, input.name, &Feed::name) > 0) input.is_required = false;

@@ -51,6 +51,9 @@ class RowInputs {
   /// The input that takes a value without a name, if only one could.
   const RowInput* only(const std::vector<const RowInput*>& taken = {}) const;
 
+  /// For one that takes its values from elsewhere. Comes before anything points at an input.
+  void leave_out(const RowInput& input);
+
   /// Notes that these have a value, in case the rows give none.
   void make_optional(const std::vector<Feed>& feeds);
 

@@ -47,6 +47,10 @@ std::vector<bool> find_preparing(const Graph& graph, const RowInputs& inputs,
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!can_run_ahead(graph[id])) bound.push_back(id);
   }
+  // What is carried from row to row is not known ahead.
+  for (const NodeId id : graph.inputs()) {
+    if (std::ranges::count(inputs.all(), id, &RowInput::node) == 0) bound.push_back(id);
+  }
   std::vector<NodeId> fed_by_rows;
   for (const RowInput& input : inputs.all()) {
     if (input.is_open || &input == inputs.only()) fed_by_rows.push_back(input.node);

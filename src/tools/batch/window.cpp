@@ -99,8 +99,7 @@ std::size_t WindowReader::add_row(RowWindow& window) {
 std::size_t WindowReader::postpone_row(RowWindow& window, std::optional<Error> error) {
   std::vector<Field> fields = error ? std::vector<Field>() : row_.fields;
   for (Field& field : fields) {
-    // A source may fill its numbers in again for the next row.
-    if (field.value.dtype() != DType::String) field.value = field.value.clone();
+    field.value = field.value.clone();  // A source may fill it in again for the next row.
     unfinished_bytes_ += bytes_with_text(field.value);
   }
   unfinished_.push_back(

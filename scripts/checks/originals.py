@@ -1,6 +1,6 @@
 """Compares the examples in models/published, and the ops under them, with their Python originals.
 
-Usage: media.py TSRUN FOLDER, where the models are kept.
+Usage: originals.py TSRUN FOLDER, where the models are kept.
 Needs: espeak-ng; onnx pillow scikit-learn soundfile soxr torch torchvision transformers
 """
 
