@@ -33,4 +33,5 @@ class SharedLibrary {
 }  // namespace tsrun
 
 /// A member for the function or the object of that name, in a class with a `library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name to declare
 #define TSRUN_IMPORT(name) decltype(&::name) name = library.find<decltype(&::name)>(#name)

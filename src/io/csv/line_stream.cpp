@@ -30,7 +30,7 @@ void check_is_text(std::string_view start) {
   if (parquet::has_signature(start))
     throw Error("this is Parquet, not CSV")
         .hint("end its name in .parquet, or say --input-format parquet");
-  if (!looks_like_text(start)) throw Error("this is a binary file, not CSV");
+  if (!looks_like_text(start)) throw Error("this is a binary file, not text");
 }
 
 }  // namespace

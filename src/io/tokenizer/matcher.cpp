@@ -31,7 +31,9 @@ const Oniguruma& engine() {
   return loaded;
 }
 
-const OnigUChar* onig_bytes(const char* text) { return reinterpret_cast<const OnigUChar*>(text); }
+const OnigUChar* onig_bytes(std::string_view text) {
+  return reinterpret_cast<const OnigUChar*>(text.data());
+}
 
 std::string regex_failure(int status, OnigErrorInfo* info) {
   std::array<OnigUChar, ONIG_MAX_ERROR_MESSAGE_LEN> message{};
@@ -45,8 +47,8 @@ std::shared_ptr<OnigRegexType> compile_regex(std::string_view pattern) {
   OnigRegex regex = nullptr;
   OnigErrorInfo info{};
   const int status = engine().onig_new(
-      &regex, onig_bytes(pattern.data()), onig_bytes(pattern.data()) + pattern.size(),
-      ONIG_OPTION_NONE, engine().OnigEncodingUTF8, *engine().OnigDefaultSyntax, &info);
+      &regex, onig_bytes(pattern), onig_bytes(pattern) + pattern.size(), ONIG_OPTION_NONE,
+      engine().OnigEncodingUTF8, *engine().OnigDefaultSyntax, &info);
   if (status != ONIG_NORMAL)
     throw Error("the pattern '", abridged(pattern), "' is wrong: ", regex_failure(status, &info));
   return {regex, engine().onig_free};
@@ -56,7 +58,7 @@ void find_matches(OnigRegex regex, std::string_view text, std::vector<std::strin
   if (text.size() > INT_MAX) throw Error("a text of ", byte_size(text.size()), " is too long");
   const std::unique_ptr<OnigRegion, void (*)(OnigRegion*)> region(
       engine().onig_region_new(), [](OnigRegion* old) { engine().onig_region_free(old, 1); });
-  const OnigUChar* first = onig_bytes(text.data());
+  const OnigUChar* first = onig_bytes(text);
   const OnigUChar* end = first + text.size();
   for (std::size_t at = 0; at < text.size();) {
     const int status = engine().onig_search(regex, first, end, first + at, end, region.get(), 0);
