@@ -1,7 +1,7 @@
 """Compares tsrun with `tokenizers` on random combinations of all the parts that it supports.
 
 Usage: tokenizer_parts.py TSRUN [COUNT]
-Needs: tokenizers
+Needs: tokenizers<1
 """
 
 import json
