@@ -9,7 +9,8 @@ cmake_options=()
 
 build_packages=(g++ make ninja-build cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev
   zlib1g-dev libpng-dev libjpeg-dev libexif-dev libprotozero-dev libutf8proc-dev opencl-c-headers
-  libwebp-dev libonig-dev libsndfile1-dev libsoxr-dev libre2-dev pkg-config python3-pip doctest-dev lowdown)
+  libwebp-dev libonig-dev libsndfile1-dev libsoxr-dev libeigen3-dev libre2-dev
+  pkg-config python3-pip doctest-dev lowdown)
 # The tests generate a German locale from the sources in `locales`, and open reports and drawings with
 # the programs that users would. The second line is for tests/manual and the commands that it runs.
 # ccache lets scripts/test-install reuse the build.

@@ -27,7 +27,8 @@ add_library(tsrun_library STATIC ${sources})
 target_compile_options(tsrun_library PRIVATE ${light_optimization})
 foreach(target tsrun_engine tsrun_library)
   target_include_directories(${target} SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR}
-    ${PROTOZERO_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${SOXR_INCLUDE_DIR} ${ONIGURUMA_INCLUDE_DIR})
+    ${PROTOZERO_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${SOXR_INCLUDE_DIR} ${ONIGURUMA_INCLUDE_DIR}
+    ${EIGEN_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::RE2)
   target_compile_definitions(${target} PRIVATE TSRUN_VERSION="${PROJECT_VERSION}")
   # The counters that guide the fuzzer. The kernels have none: it learns little from their loops.
@@ -37,7 +38,7 @@ bundle_sources(tsrun_engine
   JOIN ir+ir/primitives+ir/composites+transforms frontend+runtime backends+backends/cpu
        tools/batch+tools/ranks+tools/train io/csv+io/tables+io/document+io/protobuf+io/checkpoints
        system+core io+io/text+io/images+io/sound+io/parquet
-  APART ../grammar/protobuf_text.cpp)
+  APART ../grammar/protobuf_text.cpp core/factorizations.cpp)
 bundle_sources(tsrun_library
   JOIN formats/export+formats/precision formats/onnx+formats/onnx/microsoft+formats/onnx/ml
        ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate

@@ -36,7 +36,7 @@ install(FILES ${CMAKE_CURRENT_LIST_DIR}/lintian-overrides RENAME tsrun
   DESTINATION ${CMAKE_INSTALL_DATADIR}/lintian/overrides ${only_in_package})
 # These libraries are compiled into the program, so their notices go with it.
 foreach(package libcli11-dev libexif-dev libjpeg-dev libpng-dev libprotozero-dev libyaml-dev
-                libre2-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev zlib1g-dev)
+                libeigen3-dev libre2-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev zlib1g-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} RENAME ${package} OPTIONAL
     DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party ${only_in_package})

@@ -1,5 +1,7 @@
 #include "frontend/binding.h"
 
+#include "frontend/other_spellings.h"
+
 namespace tsrun {
 namespace {
 
@@ -34,7 +36,9 @@ Error unknown_keyword(const Op& op, std::string_view noun, const WrittenArgument
   std::vector<std::string> names;
   names.reserve(op.params.size());
   for (const Param& param : op.params) names.emplace_back(param.name);
-  const std::string near = suggestion(argument.keyword, names);
+  const std::string_view own = own_spelling_of_keyword(argument.keyword);
+  const std::string near = std::ranges::count(names, own) > 0 ? cat("tsrun calls it '", own, "'")
+                                                              : suggestion(argument.keyword, names);
   return Error(noun, " '", op.name, "' has no attribute '", argument.keyword, "'")
       .at(argument.keyword_span)
       .hint(near.empty() ? "it is called as " + op.signature() : near);
@@ -125,7 +129,8 @@ Node::Invoke bind_arguments(const Graph& graph, int function, std::vector<Writte
 
 Error unsupported_op(const std::string& op, const std::vector<std::string>& known,
                      const Span& span) {
-  const std::string near = suggestion(op, known);
+  const std::string_view own = own_spelling_of_op(op);
+  const std::string near = own.empty() ? suggestion(op, known) : cat("tsrun writes it as in ", own);
   return Error("unsupported op '", op, "'")
       .as(Error::Kind::UnsupportedOp)
       .at(span)

@@ -43,8 +43,10 @@ const Registry& registry() {
     fill("Comparison, logic and casts", add_logic_ops);
     fill("Activations", add_activation_ops);
     fill("Reductions", add_reduction_ops);
+    fill("Statistics", add_statistics_ops);
     fill("Linear algebra", add_linear_ops);
     fill("Linear algebra", add_einsum_ops);
+    fill("Linear algebra", add_factorizing_ops);
     fill("Quantisation", add_quantization_ops);
     fill("Making tensors", add_creation_ops);
     fill("Shapes", add_shape_ops);

@@ -40,6 +40,8 @@ void add_logic_ops(Registry& ops);
 void add_activation_ops(Registry& ops);
 void add_reduction_ops(Registry& ops);
 void add_linear_ops(Registry& ops);
+void add_factorizing_ops(Registry& ops);
+void add_statistics_ops(Registry& ops);
 void add_quantization_ops(Registry& ops);
 void add_einsum_ops(Registry& ops);
 void add_creation_ops(Registry& ops);

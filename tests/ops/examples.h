@@ -3,6 +3,7 @@
 #include "tests/ops/examples_for_imports.h"
 #include "tests/ops/examples_of_layers.h"
 #include "tests/ops/examples_of_media.h"
+#include "tests/ops/examples_of_numpy.h"
 #include "tests/ops/examples_of_positions.h"
 #include "tests/ops/examples_of_tables.h"
 #include "tests/ops/state_examples.h"
@@ -183,6 +184,7 @@ inline const std::vector<Example> array_examples = {
 inline const std::vector<const std::vector<Example>*> all_examples = {
     &arithmetic_examples, &math_examples,        &logic_examples,  &reduction_examples,
     &array_examples,      &convolution_examples, &layer_examples,  &position_examples,
-    &table_examples,      &state_examples,       &import_examples, &media_examples};
+    &table_examples,      &state_examples,       &import_examples, &media_examples,
+    &numpy_examples};
 
 }  // namespace tsrun

@@ -50,11 +50,11 @@ Value host_call(std::string name, const std::vector<Value>& inputs, ValueType re
 }
 
 Value host_call_on_rows(std::string name, const std::vector<Value>& inputs, ValueType result,
-                        prim::Host::Function run) {
+                        prim::Host::Function run, Gradient (*derive)(const Backward&)) {
   const auto shared = std::make_shared<prim::Host::Function>(std::move(run));
-  return inputs[0].builder().emit(
-      prim::Host{std::move(name), std::move(result), shared, prim::Host::Effect::None, true},
-      inputs);
+  return inputs[0].builder().emit(prim::Host{std::move(name), std::move(result), shared,
+                                             prim::Host::Effect::None, true, derive},
+                                  inputs);
 }
 
 /// It runs once, and hands its sizes and elements on as one string.

@@ -23,10 +23,14 @@ struct Host {
   Effect effect = Effect::None;
   /// Whether the function takes further leading axes on all its inputs, and keeps them apart.
   bool takes_rows = false;
+  /// Without one, the gradient is zero.
+  Gradient (*derive)(const Backward&) = nullptr;
 
   ValueType infer(InputTypes) const { return type; }
   Dims sizes() const { return {}; }
-  Gradient gradient(const Backward&) const { return {}; }
+  Gradient gradient(const Backward& at) const {
+    return derive != nullptr ? derive(at) : Gradient();
+  }
   Vmapped vmap(const Vmap& at) const;
   Cost cost(const Sized& at) const { return Cost::of_moving(at.count()); }
   std::string print() const { return label; }
@@ -40,7 +44,7 @@ Value host_call(std::string name, const std::vector<Value>& inputs, ValueType re
                 prim::Host::Function run);
 /// The same for one that `takes_rows`.
 Value host_call_on_rows(std::string name, const std::vector<Value>& inputs, ValueType result,
-                        prim::Host::Function run);
+                        prim::Host::Function run, Gradient (*derive)(const Backward&) = nullptr);
 /// The same for one whose result has sizes that only it can tell: those that `shape` leaves out.
 Value host_call_with_late_sizes(const std::string& name, const std::vector<Value>& inputs,
                                 DType dtype, const std::vector<std::optional<Dim>>& shape,

@@ -151,9 +151,12 @@ void add_creation_ops(Registry& ops) {
        .params = {integers("dims"), tensor("value")},
        .lower = [](Call& call) { return broadcast_to(call.tensor("value"), call.shape("dims")); }});
   ops.add({.name = "range",
+           .aliases = {"arange"},
            .doc = "start, start + delta, ... up to but without the limit. range(n) counts from 0.",
-           .params = {tensor("start", dtypes::numbers), tensor("limit", dtypes::numbers).or_none(),
-                      tensor("delta", dtypes::numbers).otherwise(1), dtype("dtype").or_none()},
+           .params = {tensor("start", dtypes::numbers),
+                      tensor("limit", dtypes::numbers).or_none().also("stop"),
+                      tensor("delta", dtypes::numbers).otherwise(1).also("step"),
+                      dtype("dtype").or_none()},
            .lower = range});
   ops.add(
       {.name = "linspace",

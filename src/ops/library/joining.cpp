@@ -179,10 +179,63 @@ Datum pad(Call& call) {
                                            : zeros(call.builder(), {x.dtype(), {}}));
 }
 
+Value rolled(Value x, std::int64_t axis, Dim shift) {
+  const Dim size = x.size(axis);
+  const Dim moved = shift % max(size, 1);
+  return concat({slice_axis(x, axis, size - moved, moved), slice_axis(x, axis, 0, size - moved)},
+                axis);
+}
+
+Datum roll(Call& call) {
+  const Value input = call.tensor("x");
+  const Dims shifts = call.dims("shift");
+  const Ints axes = call.has("axis") ? call.axes("axis", input.rank()) : Ints{0};
+  if (shifts.size() != 1 && shifts.size() != axes.size())
+    throw call.error("shift", "must be one number, or one for each axis, not ", shifts);
+  Value x = call.has("axis") ? input : reshape(input, {input.count()});
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    x = rolled(x, axes[i], shifts[shifts.size() == 1 ? 0 : i]);
+  return reshape(x, input.shape());
+}
+
+/// Each position, as often as its count says.
+Tensor repeated_positions(const std::vector<Tensor>& given) {
+  const std::span counts = given[0].elements<std::int64_t>();
+  std::int64_t total = 0;
+  for (const std::int64_t count : counts) {
+    if (count < 0 || __builtin_add_overflow(total, count, &total))
+      throw Error("cannot repeat an element ", count, " times").as(Error::Kind::Runtime);
+  }
+  Tensor positions({DType::Int64, {total}});
+  std::int64_t* next = positions.elements<std::int64_t>().data();
+  for (std::int64_t i = 0; i < std::ssize(counts); ++i) next = std::fill_n(next, counts[i], i);
+  return positions;
+}
+
+Datum repeat(Call& call) {
+  const Value input = call.tensor("x");
+  const Value x = call.has("axis") ? input : reshape(input, {input.count()});
+  const std::int64_t axis = call.has("axis") ? call.axis(x.rank()) : 0;
+  const Value counts = call.number_as("repeats", DType::Int64);
+  if (counts.rank() > 0) {
+    return gather(x,
+                  host_call_with_late_sizes("repeat", {broadcast_to(counts, {x.size(axis)})},
+                                            DType::Int64, {std::nullopt}, repeated_positions),
+                  axis);
+  }
+  const Dim times = call.size("repeats");
+  Dims spread = x.shape();
+  spread.insert(spread.begin() + axis + 1, times);
+  Dims shape = x.shape();
+  shape[axis] *= times;
+  return reshape(broadcast_to(expand_dims(x, axis + 1), spread), shape);
+}
+
 }  // namespace
 
 void add_joining_ops(Registry& ops) {
   ops.add({.name = "concat",
+           .aliases = {"concatenate"},
            .doc = "Joins tensors along an axis that they have.",
            .params = {tensors("values"), integer("axis").otherwise(0)},
            .lower = [](Call& call) {
@@ -204,6 +257,17 @@ void add_joining_ops(Registry& ops) {
            .doc = "Several results: one for each position along an axis, which is dropped.",
            .params = {tensor("value"), integer("num").or_none(), integer("axis").otherwise(0)},
            .lower = unstack});
+  ops.add({.name = "roll",
+           .doc = "Moves the elements along some axes, and brings those that fall off back in at "
+                  "the start. Without an axis, all are one row.",
+           .params = {tensor("x"), integers("shift"), integers("axis").or_none()},
+           .lower = roll});
+  ops.add({.name = "repeat",
+           .doc = "Repeats each element along an axis: all as often, or each by its own count. "
+                  "Without an axis, all are one row.",
+           .params = {tensor("x"), tensor("repeats", dtypes::integers).apart(),
+                      integer("axis").or_none()},
+           .lower = repeat});
   ops.add({.name = "tile",
            .doc = "Repeats the input multiples[i] times along axis i.",
            .params = {tensor("input"), integers("multiples")},

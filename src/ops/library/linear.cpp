@@ -62,6 +62,59 @@ Datum determinant(Call& call) {
   return cast(reshape(product, batch), input.dtype());
 }
 
+Datum dot(Call& call) {
+  const Value a = call.tensor("a");
+  const Value given = call.tensor("b");
+  if (a.rank() == 0 || given.rank() == 0) return a * given;
+  const Value b = move_axis(given, std::max<std::int64_t>(given.rank() - 2, 0), 0);
+  if (!call.builder().require(equals(a.size(-1), b.size(0))))
+    throw Error("cannot take the dot of ", a.shape(), " and ", given.shape(), ": ",
+                difference({a.size(-1)}, {b.size(0)}));
+  const Dims rows = part_of(a.shape(), 0, a.rank() - 1);
+  const Dims columns = part_of(b.shape(), 1, b.rank());
+  return reshape(matmul(reshape(a, {element_count(rows), a.size(-1)}),
+                        reshape(b, {b.size(0), element_count(columns)})),
+                 joined(rows, columns));
+}
+
+/// Of the last two axes. `offset` counts upwards.
+Value diagonal_of(Value x, std::int64_t offset) {
+  const Dim first_row = std::max<std::int64_t>(-offset, 0);
+  const Dim first_column = std::max<std::int64_t>(offset, 0);
+  const Dim length = max(min(x.size(-2) - first_row, x.size(-1) - first_column), 0);
+  const Value places =
+      iota(x.builder(), length) * (x.size(-1) + 1) + (first_row * x.size(-1) + first_column);
+  const Dims flat = joined(part_of(x.shape(), 0, x.rank() - 2), {x.size(-2) * x.size(-1)});
+  return gather(reshape(x, flat), places, x.rank() - 2);
+}
+
+std::int64_t read_diagonal(Call& call, std::string_view name) {
+  constexpr std::int64_t farthest = 1 << 28;
+  const std::int64_t offset = call.integer(name);
+  if (offset < -farthest || offset > farthest)
+    throw call.error(name, "must be within ", farthest, " of 0, not ", offset);
+  return offset;
+}
+
+Datum diag(Call& call) {
+  const Value v = call.tensor("v");
+  const std::int64_t offset = read_diagonal(call, "k");
+  if (v.rank() == 2) return diagonal_of(v, offset);
+  if (v.rank() != 1) throw call.error("v", "must be a vector or a matrix, not ", v.shape());
+  const Dim n = v.size(0);
+  const Value square =
+      masked(equal(iota_along(call.builder(), {n, n}, 0), iota(call.builder(), n)), v);
+  Window window = Window::whole({n, n});
+  window.start[offset > 0 ? 1 : 0] = std::abs(offset);
+  return embed(square, window, {n + std::abs(offset), n + std::abs(offset)}, scalar_like(v, 0));
+}
+
+Datum trace(Call& call) {
+  const Value x = call.tensor("x");
+  if (x.rank() < 2) throw call.error("x", "must hold matrices, not ", x.shape());
+  return sum(diagonal_of(x, read_diagonal(call, "offset")), {x.rank() - 2});
+}
+
 }  // namespace
 
 void add_linear_ops(Registry& ops) {
@@ -74,6 +127,28 @@ void add_linear_ops(Registry& ops) {
        .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers), flag("transpose_a"),
                   flag("transpose_b"), integer("accuracy_level").keyword().otherwise(0)},
        .lower = lower_matmul});
+  ops.add({.name = "dot",
+           .doc = "NumPy's dot: the sums of products over the last axis of a and the second to "
+                  "last, or only, axis of b.",
+           .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers)},
+           .lower = dot});
+  ops.add({.name = "outer",
+           .doc = "The matrix of the products of each element of a with each of b.",
+           .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers)},
+           .lower = [](Call& call) {
+             const Value a = call.tensor("a");
+             const Value b = call.tensor("b");
+             return reshape(a, {a.count(), 1}) * reshape(b, {1, b.count()});
+           }});
+  ops.add({.name = "diag",
+           .doc = "The diagonal of a matrix, or a matrix with a vector as its diagonal. k counts "
+                  "upwards from the main one.",
+           .params = {tensor("v", dtypes::ordered), integer("k").otherwise(0)},
+           .lower = diag});
+  ops.add({.name = "trace",
+           .doc = "The sum of the diagonal of each matrix in the last two axes.",
+           .params = {tensor("x", dtypes::numbers), integer("offset").otherwise(0)},
+           .lower = trace});
   ops.add({.name = "det",
            .doc = "The determinant of each matrix.",
            .params = {tensor("input", dtypes::floats)},
