@@ -86,9 +86,13 @@ Matcher match_text(std::string wanted) {
 }
 
 Matcher match_class(CharacterClass includes) {
-  return [includes](std::string_view text, auto& matches) {
+  std::array<bool, 0x80> in_ascii{};
+  for (int code = 0; code < std::ssize(in_ascii); ++code) in_ascii[code] = includes(code);
+  return [includes, in_ascii](std::string_view text, auto& matches) {
     for_each_character(text, [&](Character character) {
-      if (includes(character.code)) matches.push_back(character.bytes);
+      const int code = character.code;
+      if (code < std::ssize(in_ascii) ? in_ascii[code] : includes(code))
+        matches.push_back(character.bytes);
     });
   };
 }

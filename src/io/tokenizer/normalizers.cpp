@@ -9,14 +9,30 @@
 namespace tsrun::tokenizer {
 namespace {
 
-/// `change` appends what is to stand for a character.
+/// `change` appends what is to stand for a character. A run of ASCII whose characters each become
+/// one byte goes through a table.
 template <class Change>
 Normalizer for_characters(Change change) {
-  return [change](std::string_view text) {
+  std::array<char, 256> table{};
+  for (char byte = 1; byte < 0x7f; ++byte) {
+    std::string changed;
+    change(changed, {byte, {&byte, 1}});
+    if (changed.size() == 1) table[static_cast<unsigned char>(byte)] = changed[0];
+  }
+  return [change, table](std::string_view text) {
+    const auto in_table = [&](unsigned char byte) { return table[byte]; };
     std::string changed;
     changed.reserve(text.size());
-    for_each_character(text, [&](Character character) { change(changed, character); });
-    return changed;
+    while (true) {
+      const std::string_view run(text.begin(), std::ranges::find(text, 0, in_table));
+      changed.resize(changed.size() + run.size());
+      std::ranges::transform(run, changed.end() - std::ssize(run), in_table);
+      text.remove_prefix(run.size());
+      if (text.empty()) return changed;
+      const Character character = first_character(text);
+      change(changed, character);
+      text.remove_prefix(character.bytes.size());
+    }
   };
 }
 

@@ -37,6 +37,8 @@ bool stay_together(Behavior behavior, bool left, bool right) {
 PreTokenizer splitting_at(Matcher matcher, Behavior behavior, bool inverts = false) {
   return [=, matcher = std::move(matcher)](Word word, const WordSink& parts) {
     std::vector<std::string_view> matches;
+    constexpr std::size_t usual_word = 4;
+    if (word.text.size() > 8 * usual_word) matches.reserve(word.text.size() / usual_word);
     matcher(word.text, matches);
     const auto* start = word.text.begin();
     const auto* done = start;

@@ -9,6 +9,7 @@
 #include "io/tokenizer/decoders.h"
 #include "io/tokenizer/models.h"
 #include "io/tokenizer/templates.h"
+#include "io/tokenizer/word_cache.h"
 
 namespace tsrun {
 namespace tokenizer {
@@ -78,7 +79,8 @@ struct Tokenizer::Parts {
   void read_model(const tokenizer::Spec& model) {
     std::vector entries = tokenizer::read_entries(model);
     for (const auto& [text, id] : entries) spell(id, text, false);
-    encode_word = read_word_encoder(model, tokenizer::Vocabulary(std::move(entries)));
+    encode_word = tokenizer::with_word_cache(
+        read_word_encoder(model, tokenizer::Vocabulary(std::move(entries))));
   }
 
   void read_added_tokens(const tokenizer::Spec& list) {
