@@ -6,12 +6,10 @@ import json
 import random
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +17,7 @@ import pyarrow.parquet as pq
 from huggingface_hub import hf_hub_download
 from processes import HERE, Command
 from tokenizers import Tokenizer
-from usage import measure
+from usage import Setup, measure, race
 
 ROOT = HERE.parent.parent
 TOKENIZERS = {
@@ -32,20 +30,13 @@ constants: {vocabulary: {file: tokenizer.json, raw: true}}
 nodes: {ids: 'tokenize(text, vocabulary)[0]'}"""
 
 
-@dataclass
-class Setup:
-    tsrun: Path
-    folder: Path
-    threads: int
-    rounds: int
-
-    def example(self, name: str) -> Path:
-        """The folder of the examples, with that model. It is kept beside the program."""
-        examples = self.tsrun.parent / "published"
-        shutil.copytree(ROOT / "models/published", examples, dirs_exist_ok=True)
-        export: Command = [sys.executable, examples / "export.py", name]
-        subprocess.run(export, check=True, capture_output=True)
-        return examples
+def examples_with(setup: Setup, name: str) -> Path:
+    """The folder of the examples, with that model. It is kept beside the program."""
+    examples = setup.tsrun.parent / "published"
+    shutil.copytree(ROOT / "models/published", examples, dirs_exist_ok=True)
+    export: Command = [sys.executable, examples / "export.py", name]
+    subprocess.run(export, check=True, capture_output=True)
+    return examples
 
 
 def write_sentences(path: Path, count: int) -> None:
@@ -69,16 +60,13 @@ def write_photographs(folder: Path, count: int) -> None:
         original.resize(size, box=box).save(folder / f"{i:06}.jpg", quality=90)
 
 
-def race(setup: Setup, title: str, ours: Command, theirs: Command) -> None:
-    commands: list[Command] = [
+def time_job(setup: Setup, title: str, ours: Command, theirs: Command) -> None:
+    cells, ratio = race(
         [setup.tsrun, "batch", *ours, "--threads", str(setup.threads)],
         [sys.executable, HERE / "media_peer.py", *theirs, str(setup.threads)],
-    ]
-    turns = [[measure(command) for command in commands] for _ in range(setup.rounds)]
-    seconds = [statistics.median(turn[i].seconds for turn in turns) for i in (0, 1)]
-    megabytes = [max(turn[i].megabytes for turn in turns) for i in (0, 1)]
-    cells = "".join(f"{seconds[i]:9.2f} s {megabytes[i]:5.0f} MB" for i in (0, 1))
-    print(f"{title:28}{cells}{seconds[1] / seconds[0]:8.2f}", flush=True)
+        setup.rounds,
+    )
+    print(f"{title:28}{cells}{ratio:8.2f}", flush=True)
 
 
 def time_tokens(setup: Setup, count: int) -> None:
@@ -104,21 +92,21 @@ def time_tokens(setup: Setup, count: int) -> None:
 
 
 def time_sentences(setup: Setup, count: int) -> None:
-    examples, lines = setup.example("minilm"), setup.folder / "sentences.txt"
+    examples, lines = examples_with(setup, "minilm"), setup.folder / "sentences.txt"
     ours, theirs = setup.folder / "ours.parquet", setup.folder / "theirs.npy"
     write_sentences(lines, count)
     command: Command = [examples / "embed.yaml", lines, "-o", ours]
-    race(setup, f"{count:,} sentences", command, ["embed", examples, lines, theirs])
+    time_job(setup, f"{count:,} sentences", command, ["embed", examples, lines, theirs])
     got = np.stack(pq.read_table(ours)["embedding"].to_numpy())
     np.testing.assert_allclose(got, np.load(theirs), atol=1e-5)
 
 
 def time_pictures(setup: Setup, count: int) -> None:
-    examples, folder = setup.example("resnet18"), setup.folder / "photographs"
+    examples, folder = examples_with(setup, "resnet18"), setup.folder / "photographs"
     ours, theirs = setup.folder / "ours.jsonl", setup.folder / "theirs.json"
     write_photographs(folder, count)
     command: Command = [examples / "classify.yaml", folder, "-o", ours]
-    race(setup, f"{count:,} JPEG files", command, ["classify", examples, folder, theirs])
+    time_job(setup, f"{count:,} JPEG files", command, ["classify", examples, folder, theirs])
     got = [json.loads(line)["label"] for line in ours.read_text().splitlines()]
     np.testing.assert_array_equal(got, json.loads(theirs.read_text()))
 

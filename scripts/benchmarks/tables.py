@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +23,11 @@ import xgboost
 from onnxmltools.convert.common.data_types import FloatTensorType
 from processes import HERE, Command
 from sklearn import datasets, ensemble, linear_model
-from usage import measure
+from usage import Setup, race
 
 FEATURES = 50
 TRAINING_ROWS = 10_000
 TIMED_ROWS = 100_000
-
-
-@dataclass
-class Setup:
-    tsrun: Path
-    folder: Path
-    threads: int
-    rounds: int
 
 
 def untrained(trees: int, threads: int) -> dict[str, Any]:
@@ -127,12 +118,9 @@ def time_parquet(setup: Setup, name: str) -> None:
         [setup.tsrun, "batch", model, rows, "--keep", "id", "-o", ours, "--threads", threads],
         [sys.executable, HERE / "tables_peer.py", model, rows, theirs, threads],
     ]
-    turns = [[measure(command) for command in commands] for _ in range(setup.rounds)]
+    cells, ratio = race(commands[0], commands[1], setup.rounds)
     check_scores(ours, theirs)
-    seconds = [statistics.median(turn[i].seconds for turn in turns) for i in (0, 1)]
-    megabytes = [max(turn[i].megabytes for turn in turns) for i in (0, 1)]
-    cells = "".join(f"{seconds[i]:9.2f} s {megabytes[i]:5.0f} MB" for i in (0, 1))
-    print(f"  {name:10}{cells}{seconds[1] / seconds[0]:8.1f}", flush=True)
+    print(f"  {name:10}{cells}{ratio:8.1f}", flush=True)
 
 
 def main() -> None:
