@@ -14,7 +14,6 @@
 #define OWN_Q (TILE_Q / GRID_Q)
 #define OWN_K (TILE_K / LANES)
 #define OWN_V (PADDED_VALUES / LANES)
-#define EACH(i, count) _Pragma("unroll") for (uint i = 0; i < count; ++i)
 #define ROW(i) (i * GRID_Q + id / LANES)
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) {
@@ -97,5 +96,4 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) 
 #undef OWN_Q
 #undef OWN_K
 #undef OWN_V
-#undef EACH
 #undef ROW

@@ -8,10 +8,10 @@ kernel void NAME(PARAMETERS) {
   const uint column = i % VALUE_DEPTH;
   global const float* const first = (global const float*)scratch + row * SPLITS * (VALUE_DEPTH + 2);
   float largest = -INFINITY;
-  for (INDEX split = 0; split < SPLITS; ++split) largest = fmax(largest, first[split * (VALUE_DEPTH + 2) + VALUE_DEPTH + 1]);
+  _Pragma("unroll 8") for (INDEX split = 0; split < SPLITS; ++split) largest = fmax(largest, first[split * (VALUE_DEPTH + 2) + VALUE_DEPTH + 1]);
   const float shift = largest == -INFINITY ? 0 : largest;
   float sum = 0, total = 0;
-  for (INDEX split = 0; split < SPLITS; ++split) {
+  _Pragma("unroll 8") for (INDEX split = 0; split < SPLITS; ++split) {
     global const float* const chunk = first + split * (VALUE_DEPTH + 2);
     const float decay = exp(chunk[VALUE_DEPTH + 1] - shift);
     sum = fma(chunk[column], decay, sum);

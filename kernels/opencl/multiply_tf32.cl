@@ -7,14 +7,6 @@
 #define ADD_PRODUCTS(row, a, b)                                 \
   _Pragma("unroll") for (uint n = 0; n < CHAIN * BLOCKS_N; ++n) \
       MMA_tf32(row + n % BLOCKS_N * 4, a[n / BLOCKS_N], b[n / BLOCKS_N][n % BLOCKS_N][0], b[n / BLOCKS_N][n % BLOCKS_N][1]);
-// The cores ignore the last 13 bits. A NaN stays one, in the low part at least.
-#define SPLIT(high, low, element)                                            \
-  {                                                                          \
-    const float whole = element;                                             \
-    high = (as_uint(whole) + 0x1000) & 0xffffe000;                           \
-    low = as_uint(whole - as_float(high));                                   \
-    if (!SPLITS) ROUND_TO_TF32(high, whole);                                 \
-  }
 
 static inline __attribute__((always_inline)) void $_multiply(float* sums, local const float* left, local const float* right, uint id) {
   left += (id / 32 / GRID_N * 16 + id % 32 / 4) * LEFT_X_STEP + id % 4 * LEFT_K_STEP;
@@ -50,4 +42,3 @@ static inline __attribute__((always_inline)) void $_multiply(float* sums, local 
 
 #undef CHAIN
 #undef ADD_PRODUCTS
-#undef SPLIT

@@ -29,6 +29,8 @@
 #define LOAD_MATRICES(words, row, transposes) \
   if (transposes) PTX_LOAD(".trans", words, row); else PTX_LOAD("", words, row)
 
+// To 22 bits, and 0 in place of a subnormal number.
+#define POWER_OF_2(to, x) __asm__("ex2.approx.ftz.f32 %0, %1;" : "=f"(to) : "f"(x))
 #define ROUND_TO_TF32(word, x) __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(x))
 #define PACK_float16(word, low, high) __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low))
 #define PACK_bfloat16(word, low, high) __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low))

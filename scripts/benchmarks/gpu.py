@@ -2,14 +2,16 @@
 
 import argparse
 import json
+import multiprocessing
 import statistics
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import gpu_networks
 import workloads
 from inference import STREAMING, Times, output_of, print_row
 from processes import HERE, Command, compare
@@ -85,6 +87,30 @@ def print_table(bench: Bench, names: list[str], peers: list[str]) -> Times:
     return ours
 
 
+def print_networks(bench: Bench, names: list[str], options: argparse.Namespace) -> None:
+    peers = [peer for peer in options.peers if peer.startswith("torch")]
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        write = partial(gpu_networks.write, bench.folder, seed=options.seed, jitter=options.jitter)
+        list(pool.map(write, names))
+    print(
+        "\nWhole networks: a first run's seconds, milliseconds, and how many times as fast tsrun is"
+    )
+    print(f"{'first':>20}{'tsrun':>10}" + "".join(f"{peer:>18}" for peer in peers))
+    ratios: dict[str, list[float]] = {peer: [] for peer in peers}
+    for name in names:
+        run = bench.command("run", name, f"--device={bench.device}")
+        seconds = gpu_networks.check_first_run(run, bench.folder, name)
+        ours = bench.time(name)
+        theirs = gpu_networks.peer_times(name, options.seed, options.jitter, peers)
+        print_row(f"{name:15}{seconds:5.1f}", {"tsrun": ours} | theirs)
+        for peer in peers:
+            ratios[peer].append(theirs[peer] / ours)
+    for peer, each in ratios.items():
+        print(
+            f"{peer}: geometric mean {statistics.geometric_mean(each):.2f}, lowest {min(each):.2f}"
+        )
+
+
 def print_bandwidths(bench: Bench, ours: Times) -> None:
     limit = copy_bandwidth()
     print(f"\nBeside a copy, at {limit:.0f} GB/s")
@@ -109,8 +135,21 @@ def print_devices(bench: Bench, names: list[str]) -> None:
         compare(f"{name}, as whole processes", commands, runs=3)
 
 
+def print_workloads(bench: Bench, names: list[str], options: argparse.Namespace) -> None:
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(partial(bench.prepare, seed=options.seed, jitter=options.jitter), names))
+    ours = print_table(bench, names, options.peers)
+    has_torch = any(peer.startswith("torch") for peer in options.peers)
+    if has_torch:
+        print_bandwidths(bench, ours)
+    if options.processes and has_torch and "resnet18" in names:
+        print_first_result(bench)
+    if options.processes:
+        print_devices(bench, names)
+
+
 def main() -> None:
-    names = list(workloads.catalogue("gpu"))
+    names = [*workloads.catalogue("gpu"), *gpu_networks.NAMES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tsrun", type=Path)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
@@ -120,19 +159,13 @@ def main() -> None:
     parser.add_argument("--jitter", action="store_true", help="let the seed shift the sizes too")
     parser.add_argument("--processes", action="store_true", help="time whole processes too")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as other:
         bench = Bench(options.tsrun.resolve(), Path(folder), options.device)
-        with ProcessPoolExecutor() as pool:
-            prepare = partial(bench.prepare, seed=options.seed, jitter=options.jitter)
-            list(pool.map(prepare, options.only))
-        ours = print_table(bench, options.only, options.peers)
-        has_torch = any(peer.startswith("torch") for peer in options.peers)
-        if has_torch:
-            print_bandwidths(bench, ours)
-        if options.processes and has_torch and "resnet18" in options.only:
-            print_first_result(bench)
-        if options.processes:
-            print_devices(bench, options.only)
+        if small := [name for name in options.only if name not in gpu_networks.NAMES]:
+            print_workloads(bench, small, options)
+        networks = [name for name in options.only if name in gpu_networks.NAMES]
+        if networks and any(peer.startswith("torch") for peer in options.peers):
+            print_networks(replace(bench, folder=Path(other)), networks, options)
 
 
 if __name__ == "__main__":

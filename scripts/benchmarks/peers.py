@@ -270,6 +270,24 @@ def prepare_onnxruntime(path: Path, feeds: Mapping[str, Array], settings: Settin
     return Prepared(run, outputs)
 
 
+def as_cuda_graph(function: Callable[[], Any]) -> Callable[[], Any]:
+    """Records the kernels of a PyTorch function, so that Python's time does not count."""
+    import torch
+
+    for _ in range(WARM_UP_RUNS):
+        function()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = function()
+
+    def replay() -> Any:
+        graph.replay()
+        torch.cuda.synchronize()
+        return results, function  # The graph reads the tensors that the function keeps alive.
+
+    return replay
+
+
 def prepare_torch(
     path: Path, feeds: Mapping[str, Array], settings: Settings, *, compiled: bool
 ) -> Prepared:
@@ -297,13 +315,11 @@ def prepare_torch(
         torch.compiler.reset()
         function = torch.compile(function, fullgraph=True, dynamic=False)
 
-    def run() -> Any:
-        results = function(*arguments)
-        if settings.gpu:
-            torch.cuda.synchronize()
-        return results
-
-    return Prepared(run, lambda: [result.cpu().numpy() for result in run()])
+    run = partial(function, *arguments)
+    if not settings.gpu:
+        return Prepared(run, lambda: [result.numpy() for result in run()])
+    replay = as_cuda_graph(run)
+    return Prepared(replay, lambda: [result.cpu().numpy() for result in replay()[0]])
 
 
 def prepare_jax(path: Path, feeds: Mapping[str, Array], settings: Settings) -> Prepared:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "backends/device.h"
 #include "core/device_spec.h"
 
@@ -16,6 +18,15 @@ class DeviceCatalog {
 
   const DeviceOptions& options() const { return options_; }
   Device& operator[](int number) { return *devices_[number]; }
+  /// Notes the device that feeds go to.
+  void set_fed(Device& device) { fed_ = &device; }
+  /// Device::upload_early() on that, if there is one and the bytes are worth it.
+  std::shared_ptr<void> upload_early(std::span<const std::byte> bytes) const {
+    constexpr std::size_t fewest_bytes = 256 << 10;
+    Device* device = fed_;
+    return device != nullptr && bytes.size() >= fewest_bytes ? device->upload_early(bytes)
+                                                             : nullptr;
+  }
   /// How many there are, with OpenCL's.
   int size();
 
@@ -30,6 +41,7 @@ class DeviceCatalog {
   Finder find_others_;
   std::vector<std::unique_ptr<Device>> devices_;
   int turn_ = 0;
+  std::atomic<Device*> fed_ = nullptr;
 };
 
 }  // namespace tsrun

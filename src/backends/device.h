@@ -37,6 +37,8 @@ struct DeviceOptions {
   TensorCores tensor_cores = TensorCores::Split;
   /// Hears that a driver starts to compile so many kernels, and with 0 that it has ended.
   std::function<void(const std::string& device, std::size_t kernels)> on_compiling;
+  /// The program that helps with large builds: see opencl/build_helpers.h.
+  std::string executable;
 };
 
 /// A block of a device's memory. On the CPU it points at the bytes; elsewhere it is a handle.
@@ -53,6 +55,7 @@ struct BuildCounts {
   std::int64_t builds = 0;
   std::int64_t compiled_kernels = 0;
   std::int64_t loaded_kernels = 0;  ///< From the cache on disk.
+  std::int64_t helpers = 0;         ///< The processes that built a part.
 };
 
 /// A compiled kernel. It must not outlive its device.
@@ -94,9 +97,17 @@ class Device {
 
   virtual DeviceMemory allocate(std::size_t bytes) = 0;
   virtual void upload(std::span<const std::byte> from, std::byte* to) = 0;
+  /// Sends bytes while earlier work runs, so that to upload any of them is a copy within the
+  /// device. They must not change for as long as the handle lives. After one upload, any thread may
+  /// call it.
+  virtual std::shared_ptr<void> upload_early(std::span<const std::byte> /*bytes*/) {
+    return nullptr;
+  }
   virtual void download(std::byte* from, std::span<std::byte> to) = 0;
   /// Within the device.
   virtual void copy(Address from, Address to, std::size_t bytes) = 0;
+  /// Makes sure that the work so far has begun, before the host turns to something else.
+  virtual void flush() {}
   virtual void finish() = 0;
   /// After a failure: waits, and forgets the faults and timings of the work so far.
   virtual void abandon() = 0;

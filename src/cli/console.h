@@ -25,6 +25,9 @@ struct Console {
   /// Shows a prompt and gives a typed line, or nothing at the end. Set only on a terminal.
   std::function<std::optional<std::string>(std::string_view prompt)> ask;
 
+  /// If given, it starts this program again.
+  std::string executable;
+
   /// Set if several processes share the command. Only the first has `out` and `err` shown.
   Ranks* ranks = nullptr;
   /// With ranks: standard error for what only this one can say.

@@ -68,7 +68,7 @@ Shard read_shard(const std::string& text) {
 DeviceOptions device_options(const Options& options, const Console& console) {
   return {options.threads,
           options.profile || !options.profile_files.empty() || !options.profile_order.empty(),
-          options.tensor_cores, compiling_progress(console)};
+          options.tensor_cores, compiling_progress(console), console.executable};
 }
 
 SessionOptions session_options(const Options& options, const Console& console) {

@@ -1,6 +1,7 @@
 #include "runtime/job_forecast.h"
 
 #include "backends/opencl/build_forecast.h"
+#include "backends/opencl/bundle_source.h"
 #include "schedule/binding.h"
 #include "schedule/fusion.h"
 #include "schedule/schedule.h"
@@ -106,16 +107,24 @@ void add_builds(Program unfused, const std::vector<Bindings>& samples, bool is_r
                 opencl::BuildForecast& forecast) {
   const Program program = run_passes(std::move(unfused), true, false);
   const std::vector<int> devices = likely_devices(program);
-  const std::vector<Kernel> kernels = fuse(program, devices, {true, is_repeated});
+  const Schedule schedule =
+      make_schedule(program, fuse(program, devices, {true, is_repeated}), devices, !is_repeated);
+  std::vector<const Kernel*> launched;
+  for (const Schedule::Step& step : schedule.steps) {
+    if (step.kind == Schedule::Step::Kind::Launch &&
+        schedule.buffers[step.output].device != host_device)
+      launched.push_back(&schedule.kernels[step.kernel]);
+  }
+  const std::vector<std::vector<Kernel>> bundles = opencl::bundles_of(launched);
   for (const Bindings& sizes : samples) {
-    for (const Kernel& kernel : kernels) {
-      if (devices[program[kernel.output].origin] == host_device) continue;
-      if (kernel.work && (&sizes == samples.data() || !kernel.symbols.empty()))
-        forecast.add(kernel, with_estimates(sizes, kernel.symbols, program.usual));
+    for (const std::vector<Kernel>& bundle : bundles) {
+      const Symbols symbols = opencl::symbols_of(bundle);
+      if (&sizes == samples.data() || !symbols.empty())
+        forecast.add(bundle, with_estimates(sizes, symbols, program.usual));
     }
     forecast.end_build();
   }
-  for (const Kernel& kernel : kernels) {
+  for (const Kernel& kernel : schedule.kernels) {
     const auto* loop = program[kernel.output].as<prim::Loop>();
     if (loop == nullptr) continue;
     const Trips trips = trips_of(program, program[kernel.output], samples[0]);

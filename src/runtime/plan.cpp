@@ -315,6 +315,7 @@ void Plan::transfer(int index, std::size_t bytes) {
     device.download(input, {output, bytes});
   } else {
     device.upload({input, bytes}, output);
+    if (step.phase == Phase::Load) devices_.set_fed(device);
   }
   if (profiler_ != nullptr) record(index, {start, clock_milliseconds() - start});
 }

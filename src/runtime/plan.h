@@ -53,6 +53,10 @@ class Plan {
   void feed(const InputSource& source, const Bindings& sizes = {});
   /// Starts one evaluation.
   void compute();
+  /// Has the devices start, before the host turns to something else.
+  void flush() {
+    for (const int device : devices_in_use_) devices_[device].flush();
+  }
   /// Waits for the devices.
   void finish();
   /// The outputs of the last evaluation. Later ones leave them alone.

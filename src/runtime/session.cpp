@@ -147,7 +147,10 @@ std::vector<NamedTensor> Session::compute(const std::function<void()>& meanwhile
   results.reserve(lowered.names.size());
   try {
     lowered.plan->compute();
-    if (meanwhile) meanwhile();
+    if (meanwhile) {
+      lowered.plan->flush();
+      meanwhile();
+    }
     for (Tensor& tensor : lowered.plan->fetch())
       results.push_back({lowered.names[results.size()], std::move(tensor)});
   } catch (Error& error) {

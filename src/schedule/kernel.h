@@ -296,6 +296,8 @@ struct Kernel {
   std::vector<ValueId> covers;   ///< The instructions that it computes, in order.
   std::vector<ValueId> binders;  ///< Those that it must wait for.
   Symbols symbols;               ///< All that its work and the size of its output depend on.
+  /// It is in one bundle with the kernel of the step before it: see schedule/bundles.h.
+  bool joins_previous = false;
 };
 
 /// Thrown by a device whose kernel met a Fault.

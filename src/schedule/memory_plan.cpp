@@ -134,15 +134,21 @@ void share_buffers(Schedule& schedule) {
     if (shared[buffer] < 0) shared[buffer] = plan.take(schedule.buffers[buffer]);
     buffer = shared[buffer];
   };
+  std::vector<int> unread;
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
     Schedule::Step& step = schedule.steps[i];
-    renumber(step.output);  // Before the inputs are released, which a kernel still reads.
+    // The kernels of a bundle may run at once, so their inputs are free only after the last.
+    if (step.kernel < 0 || !schedule.kernels[step.kernel].joins_previous) {
+      for (const int buffer : unread) plan.release(buffer);
+      unread.clear();
+    }
+    renumber(step.output);
     const auto read = [&](int& input) {
       // A step may name one buffer twice, and must release it once.
       const bool is_last = last_read[input] == i;
       if (is_last) last_read[input] = schedule.steps.size();
       renumber(input);
-      if (is_last) plan.release(input);
+      if (is_last) unread.push_back(input);
     };
     std::ranges::for_each(step.inputs, read);
     if (step.flag >= 0) read(step.flag);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "schedule/bundles.h"
 #include "schedule/fusion.h"
 #include "schedule/memory_plan.h"
 
@@ -191,6 +192,7 @@ Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
   roots.insert(roots.end(), schedule.kept.begin(), schedule.kept.end());
   find_lazy_steps(schedule, roots);
   std::ranges::stable_sort(schedule.steps, {}, &Step::phase);
+  if (!runs_once) form_bundles(program, schedule);
   link_lazy_steps(schedule);
   share_buffers(schedule);
   find_overwritten_variables(program, schedule);

@@ -132,8 +132,8 @@ TEST_CASE("indices are wide only at the sizes that need it") {
   };
   const opencl::Variant narrow = opencl::write_variant(kernel, {}, rows(1 << 20));
   CHECK(narrow.source.text.starts_with("#define INDEX uint"));
-  CHECK(narrow.recipe.serves(rows((1 << 29) - 1)));
-  CHECK(!narrow.recipe.serves(rows(1 << 29)));
+  CHECK(opencl::all_hold(narrow.guards, rows((1 << 29) - 1)));
+  CHECK(!opencl::all_hold(narrow.guards, rows(1 << 29)));
   CHECK(opencl::write_variant(kernel, {}, rows(1 << 29))
             .source.text.starts_with("#define INDEX ulong"));
 }

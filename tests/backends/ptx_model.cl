@@ -64,3 +64,49 @@ static __attribute__((noinline)) uint4 matrices_for(global const uint* warp, uin
 #define PACK_float16(word, low, high) word = upsample(to_float16(high), to_float16(low))
 #define PACK_bfloat16(word, low, high) word = upsample(to_bfloat16(high), to_bfloat16(low))
 #define FROM_OTHER_LANE(to, value, bit) SHOWING(*OF_LANE(LANE) = as_uint(value), to = as_float(*OF_LANE(LANE ^ bit)))
+#define POWER_OF_2(to, x) to = exp2(x)
+
+// kernels/opencl/ptx_hopper.cl. Products are made at once.
+
+typedef struct {
+  local const uchar* slab;
+  uint start, lines;
+} Matrix;
+#define MATRIX(slab, offset, lines) ((Matrix){(local const uchar*)(slab), (offset) * sizeof *(slab), lines})
+#define LEAVE_ROOM_FOR(groups)
+#define SHOW_TO_WARPGROUPS()
+#define BEGIN_PRODUCTS()
+#define END_PRODUCTS()
+#define AWAIT_PRODUCTS_BUT(groups)
+#define PIN(sum)
+#define PIN_WORD(word)
+
+// Bits 7 to 9 of an address flip its bits 4 to 6.
+static float element_of(Matrix matrix, bool along_k, uint x, uint k, int kind) {
+  const uint plain = matrix.start + (along_k ? x * 128 + k * (kind == TF32 ? 4 : 2) : (x / 64 * matrix.lines + k) * 128 + x % 64 * 2);
+  local const uchar* const place = matrix.slab + (plain ^ plain / 128 % 8 * 16);
+  return number_in(kind == TF32 ? *(local const uint*)place : *(local const ushort*)place, 0, kind);
+}
+
+// The left operand is in the words of a `warp`, or else in `a`.
+static __attribute__((noinline)) void add_group_product(float* sums, uint n, bool adds, uint id, global const uint* warp, Matrix a,
+                                                        bool a_along_k, Matrix b, bool b_along_k, int kind) {
+  for (uint i = 0; i < n / 2; ++i) {
+    const uint row = id % 32 / 4 + i / 2 % 2 * 8;
+    float sum = 0;
+    for (uint k = 0; k < (kind == TF32 ? 8 : 16); ++k) {
+      const float left = warp ? number_in(warp[(row % 8 * 4 + k / 2 % 4) * 8 + row / 8 + k / 8 * 2], k % 2, kind)
+                              : element_of(a, a_along_k, id % 128 / 32 * 16 + row, k, kind);
+      sum += left * element_of(b, b_along_k, i / 4 * 8 + id % 4 * 2 + i % 2, k, kind);
+    }
+    sums[i] = adds ? sums[i] + sum : sum;
+  }
+}
+#define KIND_float16 FLOAT16
+#define KIND_bfloat16 BFLOAT16
+#define KIND_NAMED(name) KIND_##name
+#define GROUP_MMA(kind, N, sums, adds, a, a_along_k, b, b_along_k) \
+  add_group_product(sums, N, adds, id, 0, a, a_along_k, b, b_along_k, KIND_NAMED(kind))
+#define GROUP_MMA_tf32(N, sums, adds, a, b) add_group_product(sums, N, adds, id, 0, a, true, b, true, TF32)
+#define GROUP_MMA_OF_WORDS(kind, N, sums, adds, a, b, b_along_k) \
+  SHOWING(vstore4(vload4(0, a), 0, OF_LANE(LANE)), add_group_product(sums, N, adds, id, OF_LANE(0), b, true, b, b_along_k, KIND_NAMED(kind)))

@@ -17,12 +17,16 @@
 namespace tsrun {
 namespace {
 
+constexpr cl_uint ampere = 8;
+constexpr cl_uint hopper = 9;
+cl_uint pretended_generation = ampere;
+
 cl_int info_with_tensor_cores(cl_device_id device, cl_device_info what, std::size_t size,
                               void* value, std::size_t* used) {
   constexpr cl_device_info compute_capability_major = 0x4000;
   constexpr std::string_view extension = "cl_nv_device_attribute_query";
   if (what == compute_capability_major) {
-    *static_cast<cl_uint*>(value) = 9;
+    *static_cast<cl_uint*>(value) = pretended_generation;
   } else if (what == CL_DEVICE_EXTENSIONS) {
     if (used != nullptr) *used = extension.size();
     if (value != nullptr) std::memcpy(value, extension.data(), extension.size());
@@ -49,15 +53,47 @@ std::string last_program;
 cl_program program_with_model(cl_context context, cl_uint count, const char** text,
                               const std::size_t* sizes, cl_int* status) {
   std::string source = last_program = *text;
-  const std::string_view ptx = embedded_file("ptx.cl");
-  if (const std::size_t start = source.find(ptx); start != std::string::npos)
-    source.replace(start, ptx.size(), ptx_model());
+  for (const std::string_view name : {"ptx.cl", "ptx_hopper.cl"}) {
+    const std::string_view ptx = embedded_file(name);
+    if (const std::size_t start = source.find(ptx); start != std::string::npos)
+      source.replace(start, ptx.size(), name == "ptx.cl" ? ptx_model() : "");
+  }
   const char* modelled = source.c_str();
   return unchanged_driver().clCreateProgramWithSource(context, count, &modelled, sizes, status);
 }
 
+/// NVIDIA's binaries are text.
+cl_int binary_as_text(cl_program /*program*/, cl_program_info what, std::size_t /*size*/,
+                      void* value, std::size_t* /*used*/) {
+  constexpr std::string_view text = ".target sm_90, texmode_independent\n//sm_90a wgmma;";
+  if (what == CL_PROGRAM_BINARY_SIZES) *static_cast<std::size_t*>(value) = text.size();
+  if (what == CL_PROGRAM_BINARIES) std::ranges::copy(text, *static_cast<char**>(value));
+  return CL_SUCCESS;
+}
+
+cl_program program_from_text(cl_context context, cl_uint /*count*/, const cl_device_id* /*devices*/,
+                             const std::size_t* sizes, const unsigned char** binaries,
+                             cl_int* /*statuses*/, cl_int* status) {
+  CHECK(std::string_view(reinterpret_cast<const char*>(*binaries), *sizes) ==
+        ".target sm_90a, texmode_independent\n         wgmma;");
+  const std::string source = last_program;
+  const char* text = source.c_str();
+  return program_with_model(context, 1, &text, nullptr, status);
+}
+
+/// A GPU is tested as it is, and a Hopper as an Ampere too.
+opencl::Api driver_with_tensor_cores(bool has_gpu) {
+  opencl::Api driver = unchanged_driver();
+  if (!has_gpu || pretended_generation == ampere) driver.clGetDeviceInfo = info_with_tensor_cores;
+  if (has_gpu) return driver;
+  driver.clCreateProgramWithSource = program_with_model;
+  driver.clGetProgramInfo = binary_as_text;
+  driver.clCreateProgramWithBinary = program_from_text;
+  return driver;
+}
+
 const std::string tensor_inputs = R"yaml(
-inputs: {a: "float32[264, 264]", images: "float32[2, 30, 30, 24]", q: "float32[2, 70, 24]", k: "float32[2, 72, 24]"}
+inputs: {a: "float32[264, 264]", images: "float32[2, 30, 30, 24]", q: "float32[2, 70, 24]", k: "float32[2, 72, 24]", long: "float32[2, 400, 64]"}
 functions:
   half(x): cast(x, float16)
   brain(x): cast(x, bfloat16)
@@ -65,57 +101,74 @@ functions:
 )yaml";
 
 /// `macro` must be in the kernel's text, unless a GPU has run it.
-void check_on_tensor_cores(const std::string& expression, const std::string& macro,
-                           double tolerance) {
-  INFO(expression);
+void check_on(cl_uint generation, const std::string& expression, const std::string& macro,
+              double tolerance) {
+  INFO(expression, " on generation ", generation);
   const std::string text = cat(tensor_inputs, "nodes:\n  y: |\n    ", expression, "\n");
   Loaded cpu(text, "cpu");
   const std::vector<Feed> feeds = random_feeds(cpu.graph(), {}, {}, 1);
   const bool has_gpu = shared_context().devices.find(parse_device_spec("gpu")).has_value();
-  opencl::Api driver = unchanged_driver();
-  if (!has_gpu) {
-    driver.clGetDeviceInfo = info_with_tensor_cores;
-    driver.clCreateProgramWithSource = program_with_model;
-  }
-  const ScopedValue changed(opencl::cl(), driver);
+  const ScopedValue pretended(pretended_generation, generation);
+  const ScopedValue changed(opencl::cl(), driver_with_tensor_cores(has_gpu));
   Context context;
   SessionOptions options;
   options.placement.device = "opencl";
   const Tensor got = Loaded(text, context, options).run(feeds).at(0).tensor;
   CHECK(compare(got, {cpu.run(feeds).at(0).tensor}, {tolerance, tolerance}).value_or("") == "");
   if (has_gpu) return;
-  check_contains(last_program, "mma.sync");
+  check_contains(last_program, generation == hopper ? "wgmma" : "mma.sync");
   check_contains(last_program, macro);
 }
 
+void check_on_both(const std::string& expression, const std::string& macro, double tolerance) {
+  for (const cl_uint generation : {ampere, hopper})
+    check_on(generation, expression, macro, tolerance);
+}
+
 TEST_CASE("the tensor cores multiply 16-bit floats, whichever way those lie") {
-  check_on_tensor_cores("relu(kept(half(a)) @ kept(half(a))[:, :248] + 1)",
-                        "define MMA MMA_float16", 2e-3);
-  check_on_tensor_cores(
-      "matmul(kept(brain(a)), kept(brain(a)), transpose_a=true, transpose_b=true)",
-      "define MMA MMA_bfloat16", 2e-2);
+  check_on_both("relu(kept(half(a)) @ kept(half(a))[:, :248] + 1)", "define KIND float16", 2e-3);
+  check_on_both("matmul(kept(brain(a)), kept(brain(a)), transpose_a=true, transpose_b=true)",
+                "define KIND bfloat16", 2e-2);
+  check_on(
+      hopper,
+      "conv2d(kept(half(images)), kept(half(reshape(a[:216, :48], [3, 3, 24, 48]))), padding=SAME)",
+      "define SENDS 1", 2e-3);
 }
 
 TEST_CASE("the tensor cores take operands that are not aligned") {
-  check_on_tensor_cores(
-      "conv2d(kept(half(images[..., :5])), kept(half(reshape(a[:245, :50], [7, 7, 5, 50]))), "
-      "padding=SAME)",
-      "define SENDS 0", 2e-3);
+  check_on(ampere,
+           "conv2d(kept(half(images[..., :5])), kept(half(reshape(a[:245, :50], [7, 7, 5, 50]))), "
+           "padding=SAME)",
+           "define SENDS 0", 2e-3);
 }
 
 TEST_CASE("the split product is as accurate as float32") {
-  check_on_tensor_cores("a @ a[::-1]", "define SPLITS 1", 3e-5);
+  check_on_both("a @ a[::-1]", "define SPLITS 1", 3e-5);
+  check_on(hopper, "matmul(a[1:, 1:], a[2:, 1:], transpose_b=true)", "define SPLITS 1", 3e-5);
 }
 
 TEST_CASE("the tensor cores attend") {
-  check_on_tensor_cores(
+  check_on(
+      ampere,
       "attention(kept(half(q)), kept(half(k)), kept(half(k))[..., :16], is_causal=true, mask=k[:, "
       "None, :, 0] > -1)",
       "define PACK", 3e-3);
 }
 
-TEST_CASE("the portable product takes over if the driver refuses PTX") {
+TEST_CASE("the tensor cores pass over the blocks that a mask hides, and no others") {
+  // Query 5 sees no key, so its weights follow the products.
+  const std::string heads =
+      "kept(half(reshape(a[:40, :256], [2, 80, 64]))), kept(half(long)), kept(half(long * 2))";
+  const std::string sees = "(range(400) < 200 + range(80)[:, None]) & (range(80)[:, None] != 5)";
+  check_on_both(cat("attention(", heads, ", bias=half(where(", sees, ", 0.0, -1000.0)))"),
+                "attention_ranges", 3e-3);
+  check_on(hopper, cat("attention(", heads, ", mask=(range(400) >= 130) & (range(400) < 260))"),
+           "attention_ranges", 3e-3);
+}
+
+TEST_CASE("plainer products take over if the driver refuses PTX") {
   static int refusals = 0;
+  const ScopedValue pretended(pretended_generation, hopper);
   opencl::Api driver = unchanged_driver();
   driver.clGetDeviceInfo = info_with_tensor_cores;
   driver.clCreateProgramWithSource = [](auto context, auto count, const char** text, auto sizes,
@@ -127,10 +180,10 @@ TEST_CASE("the portable product takes over if the driver refuses PTX") {
                                                         sizes, status);
   };
   const ScopedValue limited(opencl::cl(), driver);
-  CHECK(tsrun_with({"eval", "max((ones([256, 256]) * one) @ (ones([256, 256]) + one))", "-ione=1.0",
-                    "-dopencl"})
-            .out == "512.0\n");
-  CHECK(refusals == 1);
+  CHECK(tsrun_with({"eval", "max((ones([1024, 1024]) * one) @ (ones([1024, 1024]) + one))",
+                    "-ione=1.0", "-dopencl"})
+            .out == "2048.0\n");
+  CHECK(refusals == 2);
 }
 
 }  // namespace

@@ -40,8 +40,8 @@ TEST_CASE("the page sorts its table, and selects a kernel in every view") {
     }
     seen.push($("#details dd:last-child").textContent, $$("#transfers tbody tr").length);
     return seen.join("|");
-  )") == "k0 k1 k2|k2 k1 k0|k0 k2 k1|true|Kernel k1|circle g TR|Kernel k0|circle g TR|Kernel k2|"
-         "circle g TR|layer|5");
+  )") == "k0 k1 k2|k2 k1 k0|k0 k1 k2|true|Kernel k1|circle g TR|Kernel k0|circle g TR|Kernel k2|"
+         "circle g TR|peaks|5");
 }
 
 TEST_CASE("a click on the timeline selects a kernel, and a drag zooms") {

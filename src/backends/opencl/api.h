@@ -23,6 +23,7 @@ namespace tsrun::opencl {
   X(clEnqueueReadBuffer) \
   X(clEnqueueWriteBuffer) \
   X(clFinish) \
+  X(clFlush) \
   X(clGetDeviceIDs) \
   X(clGetDeviceInfo) \
   X(clGetEventProfilingInfo) \

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <string>
@@ -14,9 +15,12 @@ struct Guard {
 
   Question question;
   bool answer;
-
-  bool holds(const Bindings& sizes) const { return question(sizes) == answer; }
 };
+
+inline bool all_hold(const std::vector<Guard>& guards, const Bindings& sizes) {
+  return std::ranges::all_of(
+      guards, [&](const Guard& guard) { return guard.question(sizes) == guard.answer; });
+}
 
 /// The numbers of a kernel that is being written. Those that it names become literals or arguments,
 /// and each question about an open size becomes a guard. So the text serves all the sizes that give

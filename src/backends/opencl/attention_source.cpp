@@ -30,24 +30,83 @@ class AttentionWriter {
     const AttentionTiling tiling =
         choose_tiling(kernel_, writer_.limits(), has_few_queries,
                       std::ranges::all_of(std::array{&query_, &key_, &values_}, is_sent));
-    writer_.set_tiled(is_half(tiling.dtype));
+    writer_.set_tiled(tiling.ptx);
     writer_.needs().dtypes.insert(DType::Float32);
     KernelWriter::Macros macros = common_macros(tiling);
     macros += operand_macros(tiling);
     const Dim tiles = element_count(kernel_.batch) * divide_up(kernel_.queries, tiling.queries);
-    if (is_half(tiling.dtype)) {
-      macros += {{"MMA", cat("MMA_", tiling.dtype)}, {"PACK", cat("PACK_", tiling.dtype)}};
-      return writer_.add_pass("attention_halves", macros, tiles, tiling.items());
-    }
+    if (tiling.ptx != Ptx::None) return write_halves(tiling, tiles, macros);
     write_plain(tiling, tiles, has_few_queries ? splits_for(tiling, tiles) : 1, macros);
   }
 
  private:
+  void write_halves(const AttentionTiling& tiling, Dim tiles, KernelWriter::Macros macros) {
+    const bool has_warpgroups = tiling.ptx == Ptx::Hopper;
+    macros += {{"KIND", cat(tiling.dtype)},
+               {"MMA", cat("MMA_", tiling.dtype)},
+               {"PACK", cat("PACK_", tiling.dtype)},
+               {"WARPGROUPS", has_warpgroups ? "1" : "0"},
+
+               {"BATCH", writer_.index(element_count(kernel_.batch))},
+               {"FINISH_PAIR(batch, query, column, first, second, total)",
+                add_pair_finish() + "batch, query, column, first, second, total)"}};
+    macros.emplace_back("RANGE(batch, tile, block)", add_ranges(tiling, macros));
+    writer_.add_functions(has_warpgroups ? "attention_warpgroups" : "attention_warps", macros);
+    writer_.add_pass("attention_halves", macros, tiles, tiling.items());
+  }
+
+  /// Whether a bias or a mask changes along an axis of [batch..., queries, keys].
+  bool varies_along(std::size_t axis) const {
+    return std::ranges::any_of(kernel_.adjustments, [&](const auto& adjustment) {
+      return adjustment && adjustment->operand.layout.strides[axis] != 0;
+    });
+  }
+
+  /// Most blocks of a mask are all 0 or all hidden. A pass that finds those pays if there are
+  /// many, and if heads or queries share them.
+  std::string add_ranges(const AttentionTiling& tiling, KernelWriter::Macros macros) {
+    constexpr std::int64_t fewest_keys = 384;
+    const std::size_t rank = kernel_.batch.size();
+    Dims matrices = kernel_.batch;
+    for (std::size_t axis = 0; axis < rank; ++axis)
+      matrices[axis] = varies_along(axis) ? matrices[axis] : 1;
+    const bool is_shared = matrices != kernel_.batch || !varies_along(rank);
+    if (kernel_.op.softcap == 0 && !is_adjusted()) return "(float2)0";
+    if (kernel_.op.softcap > 0 || !is_shared || !arguments_.holds(kernel_.keys >= fewest_keys))
+      return "(float2)NAN";
+
+    const Dim tiles = varies_along(rank) ? divide_up(kernel_.queries, tiling.queries) : 1;
+    const Dim blocks = divide_up(kernel_.keys, tiling.keys);
+    const Dim ranges = element_count(matrices) * tiles * blocks;
+    writer_.reaches(ranges);
+    writer_.set_scratch(ranges * 8);
+    macros +=
+        {{"BATCH_OF(matrix)", add_renumbering("batch_of", matrices, kernel_.batch) + "matrix)"},
+         {"BLOCKS", writer_.index(blocks)},
+         {"RANGE_TILES", writer_.index(tiles)},
+         {"RANGE_QUERIES", varies_along(rank) ? "TILE_Q" : "1"}};
+    writer_.add_pass("attention_ranges", macros, ranges, tiling.items());
+    return cat("((global const float2*)scratch)[(",
+               add_renumbering("matrix_of", kernel_.batch, matrices), "batch) * ",
+               writer_.index(tiles), varies_along(rank) ? " + tile" : "", ") * ",
+               writer_.index(blocks), " + block]");
+  }
+
+  /// A function from a position in one batch to that in another, where some axes are 1.
+  std::string add_renumbering(std::string_view name, const Dims& from, const Dims& to) {
+    Layout layout = Layout::row_major(to);
+    for (std::size_t axis = 0; axis < to.size(); ++axis)
+      layout.strides[axis] = from[axis] == to[axis] ? layout.strides[axis] : 0;
+    return writer_.add_function("INDEX", name, "INDEX i",
+                                cat(coordinates(from, first_axes(from.size()), "i", arguments_),
+                                    "  return ", offset(layout, arguments_), ";\n"));
+  }
+
   /// Enough to fill the device, if that is worth a second launch.
   Dim splits_for(const AttentionTiling& tiling, Dim tiles) {
     const Dim blocks = divide_up(kernel_.keys, tiling.keys);
     const Dim to_fill_device = Dim(4 * writer_.limits().compute_units) / tiles;
-    return arguments_.holds(blocks > 2) && arguments_.holds(to_fill_device > 1)
+    return arguments_.holds(blocks > 4) && arguments_.holds(to_fill_device > 1)
                ? min(blocks, to_fill_device)
                : 1;
   }
@@ -74,23 +133,25 @@ class AttentionWriter {
   }
 
   KernelWriter::Macros common_macros(const AttentionTiling& tiling) {
-    return {
-        {"T", run_type(tiling.dtype, 1)},
-        {"GROUP", cat(tiling.items())},
-        {"GRID_Q", cat(tiling.rows)},
-        {"LANES", cat(tiling.lanes)},
-        {"TILE_Q", cat(tiling.queries)},
-        {"TILE_K", cat(tiling.keys)},
-        {"PADDED", cat(tiling.depth)},
-        {"PADDED_VALUES", cat(tiling.value_depth)},
-        {"VALUE_DEPTH", cat(kernel_.value_depth)},
-        {"QUERIES", writer_.index(kernel_.queries)},
-        {"KEYS", writer_.index(kernel_.keys)},
-        {"IS_CAUSAL", kernel_.op.is_causal ? "1" : "0"},
-        {"FACTOR", factor()},
-        {"SCORE(batch, query, key, product)", add_score(tiling) + "batch, query, key, product)"},
-        {"FINISH(batch, query, column, sum, total)",
-         add_finish() + "batch, query, column, sum, total)"}};
+    const std::string bias = add_bias();
+    return {{"T", run_type(tiling.dtype, 1)},
+            {"GROUP", cat(tiling.items())},
+            {"GRID_Q", cat(tiling.rows)},
+            {"LANES", cat(tiling.lanes)},
+            {"TILE_Q", cat(tiling.queries)},
+            {"TILE_K", cat(tiling.keys)},
+            {"PADDED", cat(tiling.depth)},
+            {"PADDED_VALUES", cat(tiling.value_depth)},
+            {"VALUE_DEPTH", cat(kernel_.value_depth)},
+            {"QUERIES", writer_.index(kernel_.queries)},
+            {"KEYS", writer_.index(kernel_.keys)},
+            {"IS_CAUSAL", kernel_.op.is_causal ? "1" : "0"},
+            {"FACTOR", factor()},
+            {"BIAS(batch, query, key)", bias + "batch, query, key)"},
+            {"SCORE(batch, query, key, product)",
+             add_score(tiling, bias) + "batch, query, key, product)"},
+            {"FINISH(batch, query, column, sum, total)",
+             add_finish() + "batch, query, column, sum, total)"}};
   }
 
   KernelWriter::Macros operand_macros(const AttentionTiling& tiling) {
@@ -98,9 +159,10 @@ class AttentionWriter {
     const auto add = [&](std::string_view name, const MatMulOperand& operand, std::int64_t side,
                          std::int64_t depth) {
       if (is_half(tiling.dtype)) {
-        macros += operand.add_to(
-            writer_, name,
-            {tiling.dtype, 8, side, depth, slab_of_halves(side, depth, operand.is_along_k())});
+        const Slab slab = tiling.ptx == Ptx::Hopper
+                              ? swizzled_slab(side, depth)
+                              : slab_of_halves(side, depth, operand.is_along_k());
+        macros += operand.add_to(writer_, name, {tiling.dtype, 8, side, depth, slab});
         return;
       }
       // A query, a key or a value is a line of its slab.
@@ -173,47 +235,82 @@ class AttentionWriter {
     return batch;
   }
 
-  /// The biases and the mask are one bias. A key that this hides is so whatever its product.
-  std::string add_score(const AttentionTiling& tiling) {
-    const composite::Attention& op = kernel_.op;
+  bool is_adjusted() const {
+    return std::ranges::any_of(kernel_.adjustments,
+                               [](const auto& one) { return one.has_value(); });
+  }
+
+  /// The biases and the mask are one bias.
+  std::string add_bias() {
     const auto& [bias, mask, late_bias] = kernel_.adjustments;
+    std::string text =
+        cat(coordinates_with("query", "key"), "  float bias = ", bias ? adjustment(0) : "0", ";\n");
+    if (mask)
+      text += cat("  if (", adjustment(1), kernel_.op.mask_hides ? " != 0" : " == 0",
+                  ") bias = ", float_literal(kernel_.op.hidden_score), ";\n");
+    if (late_bias) text += cat("  bias += ", adjustment(2), ";\n");
+    return writer_.add_function("float", "bias", "INDEX batch, INDEX query, INDEX key",
+                                text + "  return bias;\n");
+  }
+
+  /// A key that the bias hides is so whatever its product.
+  std::string add_score(const AttentionTiling& tiling, const std::string& bias) {
+    const composite::Attention& op = kernel_.op;
     std::string text = "  if (false";
     if (!is_multiple(kernel_.queries, tiling.queries))
       text += cat(" || query >= ", writer_.index(kernel_.queries));
     if (!is_multiple(kernel_.keys, tiling.keys))
       text += cat(" || key >= ", writer_.index(kernel_.keys));
-    text += cat(op.is_causal ? " || key > query" : "", ") return -INFINITY;\n",
-                coordinates_with("query", "key"));
+    text += cat(op.is_causal ? " || key > query" : "", ") return -INFINITY;\n");
     if (op.softcap > 0)
       text += cat("  product = tanh_float32(product / ", float_literal(op.softcap), ") * ",
                   float_literal(op.softcap), ";\n");
-    const std::string hidden = float_literal(op.hidden_score);
-    text += cat("  float bias = ", bias ? adjustment(0) : "0", ";\n");
-    if (mask)
-      text += cat("  if (", adjustment(1), op.mask_hides ? " != 0" : " == 0", ") bias = ", hidden,
-                  ";\n");
-    if (late_bias) text += cat("  bias += ", adjustment(2), ";\n");
-    text += bias || mask || late_bias
-                ? cat("  return bias <= ", hidden, " ? bias : product + bias;\n")
+    text += is_adjusted()
+                ? cat("  const float bias = ", bias,
+                      "batch, query, key);\n  return bias <= ", float_literal(op.hidden_score),
+                      " ? bias : product + bias;\n")
                 : "  return product;\n";
     return writer_.add_function("float", "score",
                                 "INDEX batch, INDEX query, INDEX key, float product", text);
   }
 
-  std::string add_finish() {
+  /// Whether a query with that `total` of weights gives zeros.
+  std::string is_cleared() {
     const composite::Attention& op = kernel_.op;
+    return cat(writer_.index(kernel_.keys), " == 0",
+               op.zeroes_nan_weights     ? " || !(total > 0)"
+               : op.zeroes_blind_queries ? " || total == 0"
+                                         : "");
+  }
+
+  std::string add_finish() {
     writer_.set_output(kernel_.result_dtype);
     writer_.reaches(
         {joined(kernel_.batch, {kernel_.queries, kernel_.value_depth}), {kernel_.result}});
-    const std::string is_cleared = cat(writer_.index(kernel_.keys), " == 0",
-                                       op.zeroes_nan_weights     ? " || !(total > 0)"
-                                       : op.zeroes_blind_queries ? " || total == 0"
-                                                                 : "");
     return writer_.add_function(
         "void", "finish", "INDEX batch, INDEX query, uint column, float sum, float total",
-        cat(coordinates_with("query", "column"), "  const float value = ", is_cleared,
+        cat(coordinates_with("query", "column"), "  const float value = ", is_cleared(),
             " ? 0 : sum / total;\n  out[", offset(kernel_.result, arguments_),
             "] = ", converted("value", DType::Float32, kernel_.result_dtype), ";\n"));
+  }
+
+  /// For two neighbouring 16-bit results, which are one word if the layout allows.
+  std::string add_pair_finish() {
+    const Layout& result = kernel_.result;
+    const Dims steps = joined(part_of(result.strides, 0, std::ssize(result.strides) - 1),
+                              {result.offset, kernel_.value_depth});
+    const bool is_word = result.strides.back() == 1 &&
+                         std::ranges::all_of(steps, [](Dim step) { return is_multiple(step, 2); });
+    return writer_.add_function(
+        "void", "finish_pair",
+        "INDEX batch, INDEX query, uint column, float first, float second, float total",
+        cat(coordinates_with("query", "column"), "  uint pair;\n  PACK_", kernel_.result_dtype,
+            "(pair, first * (1 / total), second * (1 / total));\n  if (", is_cleared(),
+            ") pair = 0;\n", "  global ushort* const to = out + (", offset(result, arguments_),
+            ");\n",
+            is_word ? "  *(global uint*)to = pair;\n"
+                    : cat("  to[0] = pair;\n  if (column + 1 < ", kernel_.value_depth, ") to[",
+                          arguments_.number(result.strides.back()), "] = pair >> 16;\n")));
   }
 
   const AttentionKernel& kernel_;

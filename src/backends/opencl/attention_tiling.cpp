@@ -18,13 +18,16 @@ std::optional<AttentionTiling> tensor_tiling(const AttentionKernel& kernel, cons
   if (limits.tensor_cores == TensorCores::Off || !is_half(kernel.result_dtype) ||
       std::max(depth, value_depth) > deepest || limits.work_group_size < usual_items)
     return std::nullopt;
+  const bool has_warpgroups = limits.has_warpgroups && depth % 64 == 0 && value_depth % 64 == 0;
+  const std::int64_t keys = depth + value_depth <= deepest ? 64 : 32;
   return AttentionTiling{.dtype = kernel.result_dtype,
                          .queries = 64,
-                         .keys = depth + value_depth <= deepest ? 64 : 32,
+                         .keys = has_warpgroups ? 2 * keys : keys,
                          .rows = 32,
                          .lanes = 4,
                          .depth = depth,
-                         .value_depth = value_depth};
+                         .value_depth = value_depth,
+                         .ptx = has_warpgroups ? Ptx::Hopper : Ptx::Ampere};
 }
 
 /// Whether the local arrays of attention.cl leave room for other groups.

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "backends/opencl/limits.h"
-#include "schedule/kernel.h"
+#include "backends/opencl/kernel_source.h"
 
 namespace tsrun::opencl {
 
@@ -14,7 +13,7 @@ struct AttentionTiling {
   std::int64_t lanes;
   std::int64_t depth;  ///< Padded, as is the next.
   std::int64_t value_depth;
-
+  Ptx ptx = Ptx::None;
   std::int64_t items() const { return rows * lanes; }
 };
 

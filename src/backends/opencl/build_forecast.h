@@ -12,7 +12,7 @@ class BuildForecast {
   explicit BuildForecast(TensorCores use);
 
   /// Counts the variant for those sizes, unless it is cached or has been counted.
-  void add(const Kernel& kernel, const Bindings& sizes);
+  void add(std::span<const Kernel> bundle, const Bindings& sizes);
   /// What is added from now on is needed only later, and so takes another build.
   void end_build() { is_building_ = false; }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backends/opencl/bundle_launch.h"
 #include "backends/opencl/kernel_library.h"
-#include "backends/opencl/variant_launch.h"
 
 namespace tsrun::opencl {
 
@@ -14,21 +14,27 @@ class Compiler {
   Compiler(Queue& queue, const FoundDevice& device, const DeviceOptions& options,
            Allocate allocate_scratch);
 
-  std::unique_ptr<Launch> launch_for(const Kernel& kernel);
+  ~Compiler() { queue_.drop_held(); }
+  Compiler(const Compiler&) = delete;
+  Compiler& operator=(const Compiler&) = delete;
+
+  std::vector<std::unique_ptr<Launch>> launches_for(std::span<const Kernel* const> kernels);
   void build();
   const BuildCounts& counts() const { return library_.counts(); }
 
- private:
-  class KernelLaunch;
-
-  /// Gives those that must be written again.
-  std::vector<KernelLaunch*> try_to_build(const std::vector<KernelLaunch*>& launches);
+  // For its launches.
+  void wait_for(BundleLaunch& launch);
+  void stop_waiting(BundleLaunch& launch);
   DeviceMemory scratch_of(std::size_t bytes);
+
+ private:
+  /// Gives those that must be written again.
+  std::vector<BundleLaunch*> try_to_build(const std::vector<BundleLaunch*>& launches);
 
   Queue& queue_;
   Limits limits_;
   KernelLibrary library_;
-  std::vector<KernelLaunch*> waiting_;
+  std::vector<BundleLaunch*> waiting_;
   Allocate allocate_scratch_;
   /// Kernels run one after the other, so they share it.
   std::weak_ptr<std::byte> scratch_;

@@ -1,5 +1,7 @@
 #include "backends/opencl/discovery.h"
 
+#include <cstdlib>
+
 #include "core/text.h"
 
 namespace tsrun::opencl {
@@ -23,12 +25,24 @@ std::vector<Id> list(Query query, Arguments... arguments) {
   return ids;
 }
 
-/// NVIDIA's from Ampere on multiply TF32.
-bool has_tensor_cores(cl_device_id id) {
+/// Khronos's loader cuts this variable at its first colon, which would hide drivers from the
+/// processes that help with builds.
+std::vector<cl_platform_id> list_platforms() {
+  constexpr const char* variable = "OCL_ICD_FILENAMES";
+  const char* given = std::getenv(variable);
+  const std::string whole = given != nullptr ? given : "";
+  std::vector<cl_platform_id> platforms = list<cl_platform_id>(cl().clGetPlatformIDs);
+  if (given != nullptr) setenv(variable, whole.c_str(), 1);
+  return platforms;
+}
+
+/// The major number of an NVIDIA GPU's compute capability: 8 for Ampere, 9 for Hopper. Else 0.
+cl_uint nvidia_generation(cl_device_id id) {
   constexpr cl_device_info compute_capability_major = 0x4000;
-  return query_text(cl().clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS)
-                 .find("cl_nv_device_attribute_query") != std::string::npos &&
-         property<cl_uint>(id, compute_capability_major) >= 8;
+  const std::string extensions = query_text(cl().clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
+  return extensions.find("cl_nv_device_attribute_query") != std::string::npos
+             ? property<cl_uint>(id, compute_capability_major)
+             : 0;
 }
 
 FoundDevice describe(cl_platform_id platform, cl_device_id id) {
@@ -36,12 +50,14 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
   const auto compute_units = static_cast<int>(property<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS));
   const bool rounds_correctly = (property<cl_device_fp_config>(id, CL_DEVICE_SINGLE_FP_CONFIG) &
                                  CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  const std::string platform_name = query_text(cl().clGetPlatformInfo, platform, CL_PLATFORM_NAME);
+  const cl_uint generation = nvidia_generation(id);
   return {
       .platform = platform,
       .id = id,
       .info = {.name = text(CL_DEVICE_NAME),
                .is_gpu = (property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
-               .platform = query_text(cl().clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+               .platform = platform_name,
                .driver = text(CL_DRIVER_VERSION),
                .memory_bytes = property<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
                .compute_units = compute_units,
@@ -49,7 +65,8 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
       .limits = {static_cast<std::int64_t>(
                      property<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
                  static_cast<std::int64_t>(property<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE)),
-                 compute_units, has_tensor_cores(id) ? TensorCores::Split : TensorCores::Off},
+                 compute_units, generation >= 8 ? TensorCores::Split : TensorCores::Off,
+                 generation == 9, platform_name != "Portable Computing Language"},
       .largest_buffer = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       // Otherwise a quotient may be 2.5 ulp off, and floor(x / y) a whole unit.
       .build_options = cat("-cl-std=CL1.2 -w",
@@ -70,7 +87,7 @@ std::pair<int, std::uint64_t> merit(const FoundDevice& device) {
 std::vector<FoundDevice> discover_devices() {
   std::vector<FoundDevice> found;
   if (!load_api()) return found;
-  for (cl_platform_id platform : list<cl_platform_id>(cl().clGetPlatformIDs)) {
+  for (cl_platform_id platform : list_platforms()) {
     for (cl_device_id id : list<cl_device_id>(cl().clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL)) {
       if (property<cl_bool>(id, CL_DEVICE_AVAILABLE) == CL_TRUE &&
           property<cl_bool>(id, CL_DEVICE_COMPILER_AVAILABLE) == CL_TRUE) {

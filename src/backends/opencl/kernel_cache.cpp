@@ -7,14 +7,14 @@
 namespace tsrun::opencl {
 namespace {
 
-constexpr std::string_view first_gpu_key = "first GPU 1\n";
+constexpr std::string_view first_gpu_key = "first GPU 2\n";
 
 std::string identity_of(const FoundDevice& device) {
   const DeviceInfo& info = device.info;
   const KernelSource all_functions{
       .dtypes = {DType::Bool, DType::Int8, DType::Int16, DType::Int32, DType::Int64, DType::UInt8,
                  DType::UInt16, DType::UInt32, DType::UInt64, DType::Float32, DType::Float64},
-      .has_ptx = true};
+      .ptx = Ptx::Hopper};
   return cat(info.platform, "\n", info.name, "\n", info.driver, "\n", device.build_options, "\n",
              std::hash<std::string>()(program_text(std::array{&all_functions})), "\n");
 }
@@ -31,7 +31,8 @@ KernelCache KernelCache::of_first_gpu(ProgramCache files) {
   Limits limits;
   int tensor_cores = 0;
   std::string identity;
-  entry >> limits.work_group_size >> limits.local_bytes >> limits.compute_units >> tensor_cores;
+  entry >> limits.work_group_size >> limits.local_bytes >> limits.compute_units >> tensor_cores >>
+      limits.has_warpgroups;
   limits.tensor_cores = static_cast<TensorCores>(tensor_cores);
   if (entry.ignore() && std::getline(entry, identity, '\0'))
     return {std::move(files), identity, limits};
@@ -56,7 +57,8 @@ void KernelCache::store(std::span<const KernelSource* const> sources,
   if (!is_first_gpu_) return;
   files_.store(first_gpu_key,
                cat(limits_.work_group_size, " ", limits_.local_bytes, " ", limits_.compute_units,
-                   " ", static_cast<int>(limits_.tensor_cores), "\n", identity_));
+                   " ", static_cast<int>(limits_.tensor_cores), " ", limits_.has_warpgroups ? 1 : 0,
+                   "\n", identity_));
 }
 
 }  // namespace tsrun::opencl

@@ -36,17 +36,34 @@ std::vector<const KernelSource*> KernelLibrary::load(std::span<const KernelSourc
   return missing;
 }
 
-/// Threads would gain nothing, since drivers build one program at a time.
 void KernelLibrary::compile(const std::vector<const KernelSource*>& sources) {
   listener_(sources.size());
   const std::unique_ptr<Listener, void (*)(Listener*)> ending(&listener_,
                                                               [](Listener* tell) { (*tell)(0); });
-  Owned<cl_program> program = queue_.from_source(program_text(sources));
+  const std::vector<Sources> shares = helpers_.share(sources);
+  std::vector<std::unique_ptr<ChildProcess>> helping;
+  for (const Sources& share : std::span(shares).subspan(1))
+    helping.push_back(helpers_.start(share));
+  compile_here(shares[0]);
+  for (std::size_t i = 0; i < helping.size(); ++i) {
+    const std::string binary = helping[i]->succeeds() ? helping[i]->output() : "";
+    if (Owned<cl_program> program = binary.empty() ? nullptr : queue_.from_binary(binary)) {
+      cache_.store(shares[i + 1], binary);
+      keep(std::move(program), shares[i + 1]);
+      ++counts_.helpers;
+    } else {
+      compile_here(shares[i + 1]);
+    }
+  }
+  ++counts_.builds;
+  counts_.compiled_kernels += std::ssize(sources);
+}
+
+void KernelLibrary::compile_here(const Sources& sources) {
+  Owned<cl_program> program = queue_.from_source(program_text(sources), newest_ptx(sources));
   if (const std::string binary = cache_.is_on() ? binary_of(program.get()) : ""; !binary.empty())
     cache_.store(sources, binary);
   keep(std::move(program), sources);
-  ++counts_.builds;
-  counts_.compiled_kernels += std::ssize(sources);
 }
 
 void KernelLibrary::keep(Owned<cl_program> program, std::span<const KernelSource* const> sources) {

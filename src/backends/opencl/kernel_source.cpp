@@ -23,13 +23,14 @@ std::string with_macros(const KernelWriter::Macros& macros, std::string_view tex
   return cat(before, text, after);
 }
 
-std::string prelude(const std::set<DType>& dtypes, bool has_ptx) {
+std::string prelude(const std::set<DType>& dtypes, Ptx ptx) {
   std::string text =
       dtypes.contains(DType::Float64) ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
   text += embedded_file("scalar.cl");
   text += embedded_file("rows.cl");
   text += embedded_file("slabs.cl");
-  if (has_ptx) text += embedded_file("ptx.cl");
+  if (ptx >= Ptx::Ampere) text += embedded_file("ptx.cl");
+  if (ptx == Ptx::Hopper) text += embedded_file("ptx_hopper.cl");
   for (const DType dtype : dtypes) {
     const std::string names = cat(dtype, ", ", type_name(dtype));
     if (dtype == DType::Bool) text += cat("BOOL_FUNCTIONS(", names, ")\n");
@@ -60,10 +61,6 @@ KernelWriter::Macros& operator+=(KernelWriter::Macros& first, const KernelWriter
 
 std::string KernelSource::name() const { return cat("k", std::hash<std::string>()(text)); }
 
-bool Recipe::serves(const Bindings& sizes) const {
-  return std::ranges::all_of(guards, [&](const Guard& guard) { return guard.holds(sizes); });
-}
-
 Variant write_variant(const Kernel& kernel, const Limits& limits, const Bindings& sizes) {
   try {
     KernelWriter writer(kernel, limits, sizes);
@@ -77,6 +74,12 @@ Variant write_variant(const Kernel& kernel, const Limits& limits, const Bindings
   }
 }
 
+Ptx newest_ptx(std::span<const KernelSource* const> sources) {
+  Ptx newest = Ptx::None;
+  for (const KernelSource* source : sources) newest = std::max(newest, source->ptx);
+  return newest;
+}
+
 std::string program_text(std::span<const KernelSource* const> sources) {
   std::set<DType> dtypes;
   std::string text;
@@ -84,7 +87,7 @@ std::string program_text(std::span<const KernelSource* const> sources) {
     dtypes.insert(source->dtypes.begin(), source->dtypes.end());
     text += "\n" + with_name(source->text, source->name());
   }
-  return prelude(dtypes, std::ranges::any_of(sources, &KernelSource::has_ptx)) + text;
+  return prelude(dtypes, newest_ptx(sources)) + text;
 }
 
 KernelWriter::KernelWriter(const Kernel& kernel, const Limits& limits, const Bindings& sizes)
@@ -152,9 +155,14 @@ void KernelWriter::add_items(std::string_view source, Dim count, Macros macros) 
   add_pass(source, macros, divide_up(count, group_size()), group_size());
 }
 
-void KernelWriter::set_tiled(bool has_ptx) {
+void KernelWriter::set_entry(Dim groups, std::int64_t group_size, std::int64_t local_bytes) {
+  variant_.entry = {{}, local_bytes};
+  variant_.recipe.passes = {{"$_entry", groups, static_cast<std::size_t>(group_size)}};
+}
+
+void KernelWriter::set_tiled(Ptx ptx) {
   variant_.source.has_tiles = true;
-  variant_.source.has_ptx = has_ptx;
+  variant_.source.ptx = ptx;
 }
 
 bool KernelWriter::needs_wide_indices() {
@@ -170,6 +178,7 @@ KernelWriter::Macros KernelWriter::signature() {
   const auto add = [&](const std::string& type, const std::string& name) {
     parameters.push_back(cat(type, " ", name));
     names.push_back(name);
+    if (variant_.entry) variant_.entry->parameters.push_back(type);
   };
   for (std::size_t i = 0; i < needs_.inputs.size(); ++i) {
     add(cat("global const ", type_name(needs_.inputs[i]), "* restrict"), cat("in", i));
@@ -183,18 +192,19 @@ KernelWriter::Macros KernelWriter::signature() {
   for (std::size_t i = 0; i < arguments().values().size(); ++i) add("long", cat("a", i));
   return {{"INDEX", needs_wide_indices() ? "ulong" : "uint"},
           {"PARAMETERS", join(parameters)},
-          {"ARGUMENTS", join(names)}};
+          {"ARGUMENTS", join(names)},
+          {"ENTRY",
+           "static inline __attribute__((always_inline)) void $_entry(PARAMETERS, INDEX group, "
+           "uint id, local ulong* local_room)"}};
 }
 
 Variant KernelWriter::finish() {
-  auto& [source, recipe] = variant_;
+  auto& [source, recipe, guards, entry] = variant_;
   source.text = with_macros(signature(), source.text);
   source.dtypes = needs_.dtypes;
-  const std::string name = source.name();
-  for (Recipe::Pass& pass : recipe.passes) pass.name = with_name(pass.name, name);
   recipe.sites = needs_.sites;
   recipe.arguments = arguments().values();
-  recipe.guards = arguments().guards();
+  guards = arguments().guards();
   return std::move(variant_);
 }
 

@@ -7,23 +7,28 @@
 
 namespace tsrun::opencl {
 
+/// The newest of NVIDIA's instructions that a kernel has: see ptx.cl and ptx_hopper.cl.
+enum class Ptx : std::uint8_t { None, Ampere, Hopper };
+
 /// The text of a Kernel, which is its identity in the caches. No text from a model is in it.
 struct KernelSource {
   std::string text;        ///< With $ wherever its name goes.
   std::set<DType> dtypes;  ///< Whose scalar functions it calls.
   bool has_tiles = false;  ///< It is a tiled product, which is slow to compile.
-  bool has_ptx = false;
+  Ptx ptx = Ptx::None;
 
+  /// About how long a GPU's driver takes for it. Measured with NVIDIA's driver 580.
+  double seconds_to_compile() const { return has_tiles ? 0.4 : 0.06; }
   /// It follows from the text, so it is the same in any program.
   std::string name() const;
 };
 
-/// How to launch that text, at the sizes for which the guards hold. Each pass takes the kernel's
+/// How to launch that text. Each pass takes the kernel's
 /// inputs and its output; then a scratch buffer if `scratch_bytes` is not 0; then the fault buffer
 /// and a launch number if there are sites; and then the arguments, as longs.
 struct Recipe {
   struct Pass {
-    std::string name;
+    std::string name;  ///< With $, as in the text.
     Dim groups;
     std::size_t group_size;
   };
@@ -32,18 +37,30 @@ struct Recipe {
   Dim scratch_bytes;
   std::vector<Site> sites;
   Dims arguments;
-  std::vector<Guard> guards;
+  /// If several kernels share its one pass: how many buffers and groups each has. The ends of their
+  /// groups then follow the arguments, as uints.
+  std::vector<std::pair<std::size_t, Dim>> members;
+};
 
-  bool serves(const Bindings& sizes) const;
+/// A variant of one pass may be a function for one work-group, so that it can share a launch. Its
+/// text then has no kernel yet: see bundle_source.h.
+struct Entry {
+  std::vector<std::string>
+      parameters;  ///< Their types: of the inputs, the output and the arguments.
+  std::int64_t local_bytes;
 };
 
 struct Variant {
   KernelSource source;
   Recipe recipe;
+  std::vector<Guard> guards;
+  std::optional<Entry> entry;
 };
 
 /// The variant of a kernel for those sizes, at which it must have points and terms.
 Variant write_variant(const Kernel& kernel, const Limits& limits, const Bindings& sizes);
+
+Ptx newest_ptx(std::span<const KernelSource* const> sources);
 
 /// One OpenCL C program with all of these, which must differ.
 std::string program_text(std::span<const KernelSource* const> sources);
@@ -79,12 +96,15 @@ class KernelWriter {
   /// Adds a template that has no kernel of its own.
   void add_functions(std::string_view source, const Macros& macros);
   void add_pass(std::string_view source, const Macros& macros, Dim groups, std::int64_t group_size);
+  /// In place of passes: a template has defined the function ENTRY, which sees `group`, `id` and
+  /// `local_room`.
+  void set_entry(Dim groups, std::int64_t group_size, std::int64_t local_bytes);
   /// A pass with one work-item for each of COUNT things.
   void add_items(std::string_view source, Dim count, Macros macros);
 
   void set_output(DType dtype) { output_ = dtype; }
   void set_scratch(Dim bytes) { variant_.recipe.scratch_bytes = bytes; }
-  void set_tiled(bool has_ptx);
+  void set_tiled(Ptx ptx);
 
   Variant finish();
 

@@ -12,11 +12,17 @@ struct Limits {
   std::int64_t local_bytes = 32768;
   std::int64_t compute_units = 1;
   TensorCores tensor_cores = TensorCores::Off;
+  /// Hopper's: four warps multiply together, straight from 227 KB of local memory.
+  bool has_warpgroups = false;
+  /// PoCL gives wrong results if two branches of a kernel have barriers.
+  bool has_barriers_in_branches = true;
 
   /// With its tensor cores, if it has any, put to that use.
   Limits with(TensorCores use) const {
-    return {work_group_size, local_bytes, compute_units,
-            tensor_cores == TensorCores::Off ? TensorCores::Off : use};
+    Limits limits = *this;
+    if (tensor_cores != TensorCores::Off) limits.tensor_cores = use;
+    if (use == TensorCores::Off) limits.has_warpgroups = false;
+    return limits;
   }
 };
 

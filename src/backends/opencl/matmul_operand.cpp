@@ -1,5 +1,7 @@
 #include "backends/opencl/matmul_operand.h"
 
+#include <utility>
+
 #include "core/text.h"
 
 namespace tsrun::opencl {
@@ -164,22 +166,44 @@ std::string MatMulOperand::add_reader(KernelWriter& writer, std::string_view nam
                              "INDEX batch, long x, long k, bool is_whole", body);
 }
 
+std::string MatMulOperand::add_gatherer(KernelWriter& writer, std::string_view name,
+                                        Reading reading) const {
+  const std::string result = run_type(reading.dtype, reading.width);
+  std::vector<std::string> elements(std::exchange(reading.width, 1));
+  const std::string read = add_reader(writer, name, reading);
+  for (std::size_t i = 0; i < elements.size(); ++i)
+    elements[i] = cat(read, "batch, x, k + ", i, ", is_whole)");
+  return writer.add_function(result, cat("gather_", name),
+                             "INDEX batch, long x, long k, bool is_whole",
+                             cat("  return (", result, ")(", join(elements), ");\n"));
+}
+
+std::string MatMulOperand::place_in_slab(std::string_view name, const Reading& reading) const {
+  if (!reading.slab.is_swizzled) return cat("((x) * ", name, "_X_STEP + (k) * ", name, "_K_STEP)");
+  return has_runs_along_k(reading) ? cat("SWIZZLED(x, k, ", reading.side, ")")
+                                   : cat("SWIZZLED(k, x, ", reading.depth, ")");
+}
+
 KernelWriter::Macros MatMulOperand::add_to(KernelWriter& writer, std::string_view name,
                                            const Reading& reading) const {
   const std::string finder = writer.add_function(
       cat("global const ", type_name(dtype_), "*"), cat("find_", name),
       "INDEX batch, long x, long k, bool is_whole, bool* exists",
       cat(find(writer, reading), "  *exists = is_there;\n  return in", input_, " + place;\n"));
-  return {{cat(name, "_FIND(batch, x, k, is_whole, exists)"),
-           finder + "batch, x, k, is_whole, exists)"},
-          {cat(name, "_READ(batch, x, k, is_whole)"),
-           add_reader(writer, name, reading) + "batch, x, k, is_whole)"},
-          {cat(name, "_WIDTH"), cat(reading.width)},
-          {cat(name, "_TYPE"), run_type(reading.dtype, reading.width)},
-          {cat(name, "_ALONG_K"), is_along_k() ? "1" : "0"},
-          {cat(name, "_X_STEP"), cat(reading.slab.x_step)},
-          {cat(name, "_K_STEP"), cat(reading.slab.k_step)},
-          {cat(name, "_SIZE"), cat(reading.slab.size)}};
+  return {
+      {cat(name, "_FIND(batch, x, k, is_whole, exists)"),
+       finder + "batch, x, k, is_whole, exists)"},
+      {cat(name, "_READ(batch, x, k, is_whole)"),
+       (reading.gathers ? add_gatherer(writer, name, reading) : add_reader(writer, name, reading)) +
+           "batch, x, k, is_whole)"},
+      {cat(name, "_WIDTH"), cat(reading.width)},
+      {cat(name, "_TYPE"), run_type(reading.dtype, reading.width)},
+      {cat(name, "_ALONG_K"), has_runs_along_k(reading) ? "1" : "0"},
+      {cat(name, "_IS_TURNED"), reading.gathers && !is_along_k() ? "1" : "0"},
+      {cat(name, "_X_STEP"), cat(reading.slab.x_step)},
+      {cat(name, "_K_STEP"), cat(reading.slab.k_step)},
+      {cat(name, "_AT(x, k)"), place_in_slab(name, reading)},
+      {cat(name, "_SIZE"), cat(reading.slab.size)}};
 }
 
 }  // namespace tsrun::opencl

@@ -9,12 +9,17 @@ struct Slab {
   std::int64_t x_step;
   std::int64_t k_step;
   std::int64_t size;
+  bool is_swizzled = false;  ///< As warpgroups read it, and not by those steps.
 };
 
 /// For the tensor cores. The padding puts any 8 lines into different banks.
 inline Slab slab_of_halves(std::int64_t side, std::int64_t depth, bool is_along_k) {
   return is_along_k ? Slab{depth + 8, 1, side * (depth + 8)}
                     : Slab{1, side + 8, depth * (side + 8)};
+}
+
+inline Slab swizzled_slab(std::int64_t side, std::int64_t depth) {
+  return {1, 1, side * depth, true};
 }
 
 /// An operand of a product, seen as [batch, x, k]: x is the left one's row, or the right one's
@@ -31,6 +36,8 @@ class MatMulOperand {
     std::int64_t side = 1;
     std::int64_t depth = 1;
     Slab slab = {};
+    /// Its runs are along k, and put together from single elements.
+    bool gathers = false;
   };
 
   /// A right operand's layout is [batch..., k, x].
@@ -58,6 +65,9 @@ class MatMulOperand {
   std::string find(KernelWriter& writer, const Reading& reading) const;
   std::string find_in_windows(Arguments& arguments) const;
   std::string find_in_layout(Arguments& arguments) const;
+  std::string add_gatherer(KernelWriter& writer, std::string_view name, Reading reading) const;
+  bool has_runs_along_k(const Reading& reading) const { return reading.gathers || is_along_k(); }
+  std::string place_in_slab(std::string_view name, const Reading& reading) const;
   /// The element `index` of the `run`, in the dtype of the reading.
   std::string decoded(KernelWriter& writer, const Reading& reading, std::int64_t index) const;
   std::string parameter(KernelWriter& writer, const Operand& operand, std::int64_t index) const;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/opencl/compiler.h"
+#include "backends/opencl/early_uploads.h"
 #include "backends/opencl/opencl_speed.h"
 #include "core/abort.h"
 #include "core/text.h"
@@ -39,10 +40,7 @@ class OpenClDevice : public Device {
   }
 
   std::vector<std::unique_ptr<Launch>> compile(std::span<const Kernel* const> kernels) override {
-    std::vector<std::unique_ptr<Launch>> launches;
-    launches.reserve(kernels.size());
-    for (const Kernel* kernel : kernels) launches.push_back(compiler().launch_for(*kernel));
-    return launches;
+    return compiler().launches_for(kernels);
   }
   void build() override {
     if (compiler_) compiler_->build();
@@ -55,14 +53,21 @@ class OpenClDevice : public Device {
     Owned<cl_mem> buffer = queue().allocate(bytes);
     memory_->peak = std::max(memory_->peak, memory_->now += bytes);
     return {reinterpret_cast<std::byte*>(buffer.release()),
-            [bytes, use = memory_](std::byte* memory) {
-              release_buffer(memory);
+            [bytes, use = memory_, release = queue().releaser()](std::byte* memory) {
+              release(memory);
               use->now -= bytes;
             }};
   }
 
   void upload(std::span<const std::byte> from, std::byte* to) override {
-    queue().write(from, as_buffer(to));
+    if (!early_) early_ = std::make_shared<EarlyUploads>(queue());
+    const std::optional<Address> arrived = early_->find(from);
+    if (!arrived) return queue().write(from, as_buffer(to));
+    copy(*arrived, {to}, from.size());
+    queue().finish();  // Its handle may go at any time.
+  }
+  std::shared_ptr<void> upload_early(std::span<const std::byte> bytes) override {
+    return early_ ? early_->upload(bytes) : nullptr;
   }
   void download(std::byte* from, std::span<std::byte> to) override {
     queue().read(as_buffer(from), to);
@@ -70,6 +75,7 @@ class OpenClDevice : public Device {
   void copy(Address from, Address to, std::size_t bytes) override {
     queue().copy(as_buffer(from.memory), from.offset, as_buffer(to.memory), to.offset, bytes);
   }
+  void flush() override { queue().flush(); }
   void finish() override { queue().finish(); }
   void abandon() override { queue().abandon(); }
   std::vector<Interval> take_timings() override { return queue().take_timings(); }
@@ -79,11 +85,13 @@ class OpenClDevice : public Device {
     std::deque<KernelSource> all;
     std::set<std::string_view> seen;
     std::vector<const KernelSource*> distinct;
-    for (const Kernel* kernel : kernels) {
-      const Bindings sizes = with_estimates({}, kernel->symbols);
-      all.push_back(
-          write_variant(*kernel, found_.limits.with(options_.tensor_cores), sizes).source);
-      if (seen.insert(all.back().text).second) distinct.push_back(&all.back());
+    for (const std::vector<Kernel>& bundle : bundles_of(kernels)) {
+      const Bindings sizes = with_estimates({}, symbols_of(bundle));
+      for (auto& part :
+           write_bundle(bundle, found_.limits.with(options_.tensor_cores), sizes).parts) {
+        if (seen.insert(all.emplace_back(std::move(part.source)).text).second)
+          distinct.push_back(&all.back());
+      }
     }
     return program_text(distinct);
   }
@@ -122,6 +130,7 @@ class OpenClDevice : public Device {
   DeviceOptions options_;
   std::optional<Queue> queue_;
   std::optional<Compiler> compiler_;
+  std::shared_ptr<EarlyUploads> early_;
   std::shared_ptr<MemoryUse> memory_ = std::make_shared<MemoryUse>();
 };
 

@@ -37,7 +37,7 @@ Speed measure_speed(const FoundDevice& device) {
   const auto time = [&](const Owned<cl_kernel>& kernel, std::size_t items) {
     const std::size_t group = std::bit_floor(std::min<std::size_t>(
         device.limits.work_group_size, Speed::smallest_copy / 2 / item_bytes));
-    queue.enqueue(kernel.get(), items / group, group, false);
+    queue.enqueue(kernel.get(), items / group, group, std::array{queue.new_timer()});
     return queue.take_timings()[0].milliseconds;
   };
 

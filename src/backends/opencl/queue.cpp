@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/opencl/hopper_ptx.h"
 #include "core/abort.h"
 
 namespace tsrun::opencl {
@@ -55,7 +56,7 @@ Owned<cl_program> Queue::from_binary(const std::string& binary) const {
   return status == CL_SUCCESS ? std::move(program) : nullptr;
 }
 
-Owned<cl_program> Queue::from_source(const std::string& source) const {
+Owned<cl_program> Queue::from_source(const std::string& source, Ptx ptx) const {
   const char* text = source.c_str();
   cl_int status = CL_SUCCESS;
   Owned<cl_program> program(
@@ -73,6 +74,13 @@ Owned<cl_program> Queue::from_source(const std::string& source) const {
     for (std::string& line : log) abort.error().note(std::move(line), {});
     throw;
   }
+  return ptx == Ptx::Hopper ? for_hopper(program.get()) : std::move(program);
+}
+
+Owned<cl_program> Queue::for_hopper(cl_program built) const {
+  const std::optional<std::string> text = uncover_hopper_ptx(binary_of(built));
+  Owned<cl_program> program = text ? from_binary(*text) : nullptr;
+  check(program ? CL_SUCCESS : CL_INVALID_BINARY, "compile kernels for sm_90a");
   return program;
 }
 
@@ -93,8 +101,29 @@ Owned<cl_mem> Queue::allocate(std::size_t bytes) {
   return buffer;
 }
 
+std::function<void(std::byte*)> Queue::releaser() const {
+  return [held = held_](std::byte* memory) {
+    Owned<cl_mem> buffer(as_buffer(memory));
+    if (held->send) return held->freed.push_back(std::move(buffer));
+    ++held->releases;
+  };
+}
+
+void Queue::send_held() {
+  if (!held_->send) return;
+  std::exchange(held_->send, nullptr)();
+  drop_held();
+}
+
+void Queue::drop_held() {
+  held_->send = nullptr;
+  held_->releases += held_->freed.size();
+  held_->freed.clear();
+}
+
 void Queue::write(std::span<const std::byte> from, cl_mem to) {
   if (from.empty()) return;  // OpenCL copies no empty range.
+  send_held();
   check(cl().clEnqueueWriteBuffer(queue_.get(), to, CL_TRUE, 0, from.size(), from.data(), 0,
                                   nullptr, nullptr),
         "copy to the device");
@@ -102,6 +131,7 @@ void Queue::write(std::span<const std::byte> from, cl_mem to) {
 
 void Queue::read(cl_mem from, std::span<std::byte> to) {
   if (to.empty()) return finish();
+  send_held();
   check(cl().clEnqueueReadBuffer(queue_.get(), from, CL_TRUE, 0, to.size(), to.data(), 0, nullptr,
                                  nullptr),
         "copy from the device");
@@ -111,27 +141,43 @@ void Queue::read(cl_mem from, std::span<std::byte> to) {
 void Queue::copy(cl_mem from, std::size_t from_offset, cl_mem to, std::size_t to_offset,
                  std::size_t bytes) {
   if (bytes == 0) return;
+  send_held();
   check(cl().clEnqueueCopyBuffer(queue_.get(), from, to, from_offset, to_offset, bytes, 0, nullptr,
                                  nullptr),
         "copy within the device");
 }
 
-void Queue::enqueue(cl_kernel kernel, std::size_t groups, std::size_t group_size, bool continues) {
+void Queue::enqueue(cl_kernel kernel, std::size_t groups, std::size_t group_size,
+                    std::span<const std::size_t> timers) {
+  send_held();
   if (profile_ && timed_.empty()) first_queued_ = clock_milliseconds();
   const std::size_t items = groups * group_size;
   cl_event event = nullptr;
+
   check(cl().clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &items, &group_size, 0,
                                     nullptr, profile_ ? &event : nullptr),
         "launch a kernel");
-  if (profile_) timed_.push_back({Owned<cl_event>(event), continues});
+  if (profile_) timed_.push_back({Owned<cl_event>(event), {timers.begin(), timers.end()}});
+}
+
+void Queue::flush() {
+  send_held();
+  check(cl().clFlush(queue_.get()), "run a kernel");
+}
+
+Owned<cl_command_queue> Queue::second_queue() const {
+  return Owned<cl_command_queue>(cl().clCreateCommandQueue(context_.get(), device_.id, 0, nullptr));
 }
 
 void Queue::finish() {
+  send_held();
   check(cl().clFinish(queue_.get()), "run a kernel");
   throw_fault();
 }
 
 void Queue::abandon() {
+  drop_held();
+  timers_ = 0;
   cl().clFinish(queue_.get());
   timed_.clear();
   if (!std::exchange(watched_, {}).empty()) clear_faults();
@@ -172,16 +218,22 @@ void Queue::throw_fault() {
 }
 
 std::vector<Interval> Queue::take_timings() {
+  send_held();
   if (timed_.empty()) return {};
   check(cl().clFinish(queue_.get()), "run a kernel");
   const std::int64_t zero = nanoseconds_of(timed_[0].event.get(), CL_PROFILING_COMMAND_QUEUED);
-  std::vector<Interval> timings;
+  std::vector<Interval> timings(std::exchange(timers_, 0));
   for (const Timed& timed : std::exchange(timed_, {})) {
     const std::int64_t start = nanoseconds_of(timed.event.get(), CL_PROFILING_COMMAND_START);
     const std::int64_t end = nanoseconds_of(timed.event.get(), CL_PROFILING_COMMAND_END);
-    if (!timed.continues)
-      timings.push_back({first_queued_ + static_cast<double>(start - zero) / 1e6});
-    timings.back().milliseconds += static_cast<double>(end - start) / 1e6;
+    const double share =
+        static_cast<double>(end - start) / 1e6 / static_cast<double>(timed.timers.size());
+    double begun = first_queued_ + static_cast<double>(start - zero) / 1e6;
+    for (const std::size_t timer : timed.timers) {
+      Interval& time = timings.at(timer);
+      time = {time.milliseconds > 0 ? time.start : begun, time.milliseconds + share};
+      begun += share;
+    }
   }
   return timings;
 }

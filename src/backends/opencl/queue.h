@@ -13,20 +13,41 @@ class Queue {
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
 
-  Owned<cl_program> from_source(const std::string& source) const;
+  Owned<cl_program> from_source(const std::string& source, Ptx ptx = Ptx::None) const;
   /// Null if the driver does not take it.
   Owned<cl_program> from_binary(const std::string& binary) const;
   /// The most work-items that the driver can run in one group of this kernel.
   std::size_t largest_group(cl_kernel kernel) const;
   Owned<cl_mem> allocate(std::size_t bytes);
+  /// Frees a buffer that launches may have been given. It may outlive the queue.
+  std::function<void(std::byte*)> releaser() const;
+  /// How many that has freed.
+  std::uint64_t releases() const { return held_->releases; }
+
+  /// Keeps launches back, to be sent before whatever is queued or awaited next.
+  void hold(const void* holder, std::function<void()> send) {
+    held_->holder = holder;
+    held_->send = std::move(send);
+  }
+  bool is_held_by(const void* holder) const { return held_->send && held_->holder == holder; }
+  void send_held();
+  void drop_held();
 
   void write(std::span<const std::byte> from, cl_mem to);
   void read(cl_mem from, std::span<std::byte> to);
   void copy(cl_mem from, std::size_t from_offset, cl_mem to, std::size_t to_offset,
             std::size_t bytes);
-  /// `continues` says that it is timed together with the pass before it.
-  void enqueue(cl_kernel kernel, std::size_t groups, std::size_t group_size, bool continues);
+  /// When profiling: the place in take_timings() of the next kernel that a plan runs.
+  std::size_t new_timer() { return profile_ ? timers_++ : 0; }
+  /// Its time is shared evenly among the timers.
+  void enqueue(cl_kernel kernel, std::size_t groups, std::size_t group_size,
+               std::span<const std::size_t> timers);
+  /// Has the device start on what is queued.
+  void flush();
   void finish();
+  /// Another queue, whose work runs beside that of this one. Null if the driver has none.
+  Owned<cl_command_queue> second_queue() const;
+  cl_context context() const { return context_.get(); }
   void abandon();
 
   cl_mem fault_buffer();
@@ -44,9 +65,16 @@ class Queue {
   };
   struct Timed {
     Owned<cl_event> event;
-    bool continues;
+    std::vector<std::size_t> timers;
+  };
+  struct Held {
+    const void* holder = nullptr;
+    std::function<void()> send;
+    std::vector<Owned<cl_mem>> freed;  ///< Those launches may still need them.
+    std::uint64_t releases = 0;
   };
 
+  Owned<cl_program> for_hopper(cl_program built) const;
   void clear_faults();
   void throw_fault();
 
@@ -57,8 +85,12 @@ class Queue {
   Owned<cl_mem> faults_;
   std::vector<std::shared_ptr<const std::vector<KernelFault>>> watched_;
   std::vector<Timed> timed_;
+  std::size_t timers_ = 0;
+  std::shared_ptr<Held> held_ = std::make_shared<Held>();
   double first_queued_ = 0;  ///< When the host queued the first of those.
 };
+
+inline cl_mem as_buffer(std::byte* memory) { return reinterpret_cast<cl_mem>(memory); }
 
 /// Empty if the driver gives none.
 std::string binary_of(cl_program program);

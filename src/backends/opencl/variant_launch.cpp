@@ -1,20 +1,8 @@
 #include "backends/opencl/variant_launch.h"
 
-#include <atomic>
 #include <utility>
 
 namespace tsrun::opencl {
-namespace {
-
-/// A new buffer may get the handle of a released one, so equal handles prove nothing after that.
-std::atomic<std::uint64_t> released_buffers = 0;
-
-}  // namespace
-
-void release_buffer(std::byte* memory) {
-  Release()(as_buffer(memory));
-  ++released_buffers;
-}
 
 template <class T>
 void VariantLaunch::set_argument(std::size_t index, T value) {
@@ -25,13 +13,16 @@ void VariantLaunch::set_argument(std::size_t index, T value) {
   }
 }
 
-VariantLaunch::VariantLaunch(Queue& queue, cl_program program, Recipe recipe, std::size_t inputs)
+VariantLaunch::VariantLaunch(Queue& queue, cl_program program, const KernelSource& source,
+                             Recipe recipe, std::size_t buffers)
     : queue_(queue),
       recipe_(std::move(recipe)),
-      bound_(inputs + (recipe_.scratch_bytes != 0 ? 2 : 1)) {
+      bound_(buffers + (recipe_.scratch_bytes != 0 ? 1 : 0)),
+      numbers_(recipe_.arguments.size() + recipe_.members.size()) {
   for (const Recipe::Pass& pass : recipe_.passes) {
     cl_int status = CL_SUCCESS;
-    kernels_.emplace_back(cl().clCreateKernel(program, pass.name.c_str(), &status));
+    const std::string name = source.name() + pass.name.substr(1);
+    kernels_.emplace_back(cl().clCreateKernel(program, name.c_str(), &status));
     check(status, "make a kernel");
   }
   if (!recipe_.sites.empty()) set_argument(bound_.size(), queue.fault_buffer());
@@ -46,10 +37,15 @@ std::optional<std::int64_t> VariantLaunch::smaller_group() const {
 }
 
 void VariantLaunch::resize(const Bindings& sizes) {
-  std::size_t next = bound_.size() + (recipe_.sites.empty() ? 0 : 2);
-  for (const Dim argument : recipe_.arguments) set_argument<cl_long>(next++, sizes(argument));
+  const std::size_t first = bound_.size() + (recipe_.sites.empty() ? 0 : 2);
+  for (std::size_t i = 0; i < recipe_.arguments.size(); ++i) {
+    const std::int64_t number = sizes(recipe_.arguments[i]);
+    if (std::exchange(numbers_[i], number) != number) set_argument<cl_long>(first + i, number);
+  }
   groups_.clear();
-  for (const Recipe::Pass& pass : recipe_.passes) groups_.push_back(sizes(pass.groups));
+  for (const auto& [buffers, groups] : recipe_.members) groups_.push_back(sizes(groups));
+  for (std::size_t i = 0; recipe_.members.empty() && i < kernels_.size(); ++i)
+    groups_.push_back(sizes(recipe_.passes[i].groups));
   scratch_bytes_ = sizes(recipe_.scratch_bytes);
   if (recipe_.sites.empty()) return;
   // Launches that are still queued keep the old list.
@@ -60,16 +56,45 @@ void VariantLaunch::resize(const Bindings& sizes) {
   faults_ = std::make_shared<const std::vector<KernelFault>>(std::move(faults));
 }
 
-void VariantLaunch::run(std::span<std::byte* const> inputs, std::byte* output, std::byte* scratch) {
-  if (const std::uint64_t now = released_buffers; std::exchange(releases_seen_, now) != now)
+void VariantLaunch::run(std::span<const Call> calls, std::span<const std::size_t> members,
+                        std::byte* scratch) {
+  // A new buffer may get the handle of a released one, so equal handles prove nothing after that.
+  if (const std::uint64_t now = queue_.releases(); std::exchange(releases_seen_, now) != now)
     std::ranges::fill(bound_, std::nullopt);
-  for (std::size_t i = 0; i < bound_.size(); ++i) {
-    std::byte* buffer = i < inputs.size() ? inputs[i] : i == inputs.size() ? output : scratch;
-    if (std::exchange(bound_[i], buffer) != buffer) set_argument(i, as_buffer(buffer));
-  }
+  if (members.size() > 1) return run_together(calls, members);
+  if (!calls[members[0]].buffers.empty()) run_alone(calls[members[0]], scratch);
+}
+
+void VariantLaunch::bind(std::size_t index, std::byte* buffer) {
+  if (std::exchange(bound_[index], buffer) != buffer) set_argument(index, as_buffer(buffer));
+}
+
+void VariantLaunch::run_alone(const Call& call, std::byte* scratch) {
+  for (std::size_t i = 0; i < bound_.size(); ++i)
+    bind(i, i < call.buffers.size() ? call.buffers[i] : scratch);
   if (faults_) set_argument(bound_.size() + 1, queue_.watch(faults_));
   for (std::size_t i = 0; i < kernels_.size(); ++i)
-    queue_.enqueue(kernels_[i].get(), groups_[i], recipe_.passes[i].group_size, i > 0);
+    queue_.enqueue(kernels_[i].get(), groups_[i], recipe_.passes[i].group_size, {&call.timer, 1});
+}
+
+/// A member that is not to run gets no groups.
+void VariantLaunch::run_together(std::span<const Call> calls,
+                                 std::span<const std::size_t> members) {
+  std::size_t next = 0;
+  std::int64_t end = 0;
+  timers_.clear();
+  for (std::size_t m = 0; m < members.size(); ++m) {
+    const Call& call = calls[members[m]];
+    const bool runs = !call.buffers.empty();
+    for (std::size_t i = 0; i < recipe_.members[m].first; ++i)
+      bind(next++, runs ? call.buffers[i] : nullptr);
+    if (runs) timers_.push_back(call.timer);
+    end += runs ? static_cast<std::int64_t>(groups_[m]) : 0;
+    const std::size_t number = recipe_.arguments.size() + m;
+    if (m + 1 < members.size() && std::exchange(numbers_[number], end) != end)
+      set_argument(bound_.size() + number, static_cast<cl_uint>(end));
+  }
+  if (end > 0) queue_.enqueue(kernels_[0].get(), end, recipe_.passes[0].group_size, timers_);
 }
 
 }  // namespace tsrun::opencl

@@ -4,37 +4,45 @@
 
 namespace tsrun::opencl {
 
-/// One compiled variant of a kernel, with the arguments that it has been given.
+/// A kernel that a plan has asked to run.
+struct Call {
+  std::vector<std::byte*> buffers;  ///< Its inputs, and then its output. Empty if it is not to run.
+  std::size_t timer = 0;
+};
+
+/// One compiled variant of a kernel, or of several that share a launch, with the arguments that it
+/// has been given.
 class VariantLaunch {
  public:
-  VariantLaunch(Queue& queue, cl_program program, Recipe recipe, std::size_t inputs);
+  VariantLaunch(Queue& queue, cl_program program, const KernelSource& source, Recipe recipe,
+                std::size_t buffers);
 
   /// If a pass needs so many registers that its work-groups are too large: a size that would do.
   std::optional<std::int64_t> smaller_group() const;
-  bool serves(const Bindings& sizes) const { return recipe_.serves(sizes); }
 
   void resize(const Bindings& sizes);
   std::size_t scratch_bytes() const { return scratch_bytes_; }
-  void run(std::span<std::byte* const> inputs, std::byte* output, std::byte* scratch);
+  /// `members` says which of the calls are for it.
+  void run(std::span<const Call> calls, std::span<const std::size_t> members, std::byte* scratch);
 
  private:
   template <class T>
   void set_argument(std::size_t index, T value);
+  void bind(std::size_t index, std::byte* buffer);
+  void run_alone(const Call& call, std::byte* scratch);
+  void run_together(std::span<const Call> calls, std::span<const std::size_t> members);
 
   Queue& queue_;
   Recipe recipe_;
   std::vector<Owned<cl_kernel>> kernels_;  ///< One for each pass.
-  std::vector<std::size_t> groups_;        ///< The same.
+  std::vector<std::size_t> groups_;        ///< For each pass, or each member.
   /// The buffers that the kernels' arguments are set to. An empty tensor may have none.
   std::vector<std::optional<std::byte*>> bound_;
+  std::vector<std::optional<std::int64_t>> numbers_;  ///< The same for the later arguments.
   std::uint64_t releases_seen_ = 0;
   std::size_t scratch_bytes_ = 0;
   std::shared_ptr<const std::vector<KernelFault>> faults_;
+  std::vector<std::size_t> timers_;
 };
-
-inline cl_mem as_buffer(std::byte* memory) { return reinterpret_cast<cl_mem>(memory); }
-
-/// Frees a buffer that launches may have been given.
-void release_buffer(std::byte* memory);
 
 }  // namespace tsrun::opencl

@@ -19,14 +19,19 @@ class Column {
   std::size_t add(const Tensor& tensor);
 
   /// `count` of them along a new first axis, and the last again until there are `size`. Strings
-  /// last as long as the column.
+  /// last as long as the column. No more may be added after this.
   Tensor take(std::int64_t first, std::int64_t count, std::int64_t size) const;
+
+  /// The first `count` of them, where take() finds them.
+  std::span<const std::byte> raw(std::int64_t count) const {
+    return {shared_ ? shared_.get() : bytes_->data(), count * row_bytes_};
+  }
 
  private:
   TensorType type_;
   std::size_t row_bytes_;
   std::shared_ptr<std::byte> shared_;  ///< In place of `bytes_`.
-  std::vector<std::byte> bytes_;
+  std::shared_ptr<std::vector<std::byte>> bytes_ = std::make_shared<std::vector<std::byte>>();
   std::vector<std::shared_ptr<std::byte>> texts_;  ///< Keeps strings alive.
 };
 

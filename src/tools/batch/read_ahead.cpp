@@ -39,6 +39,7 @@ void ReadAhead::read_on(const std::stop_token& stop) {
     goes_on = false;
     std::packaged_task<RowWindow()> read([&] {
       RowWindow window = reader_.read();
+      reader_.upload_early(window);
       goes_on = is_followed_at_once(window);
       return window;
     });

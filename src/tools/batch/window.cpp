@@ -146,6 +146,15 @@ std::size_t WindowReader::add_run(RowWindow& window, const RowRun& run) {
 }
 
 /// It ends with a whole batch.
+void WindowReader::upload_early(RowWindow& window) const {
+  for (const Group& group : window.groups) {
+    for (std::size_t i = 0; i < group.form().parts.size(); ++i) {
+      if (options_.upload_early && group.form().parts[i].type.dtype != DType::String)
+        window.uploads.push_back(options_.upload_early(group.column(i).raw(group.rows())));
+    }
+  }
+}
+
 bool WindowReader::is_full(const RowWindow& window, std::size_t bytes) const {
   if (own_rows_ < window_rows && bytes + window.kept.size() < window_bytes) return false;
   if (own_rows_ > window.entries.size()) return true;  // A run makes its own batches.

@@ -19,6 +19,7 @@ struct RowWindow {
 
   std::vector<Entry> entries;
   std::vector<Group> groups;
+  std::vector<std::shared_ptr<void>> uploads;  ///< The early ones of their columns.
   std::vector<Error> errors;
   std::string kept;                           ///< The start of each row's line.
   std::map<std::int64_t, std::string> files;  ///< For the lines of rows that are files.
@@ -43,6 +44,7 @@ struct WindowOptions {
   int ranks = 1;
   Preparation* preparation = nullptr;
   int threads = 1;  ///< For that, and for reading files.
+  std::function<std::shared_ptr<void>(std::span<const std::byte>)> upload_early;
 };
 
 class WindowReader {
@@ -52,6 +54,8 @@ class WindowReader {
 
   /// Waits only for the first row.
   RowWindow read();
+  /// Sends its columns to the device that will compute them.
+  void upload_early(RowWindow& window) const;
 
  private:
   /// A row that has yet to be loaded or prepared.

@@ -174,12 +174,17 @@ bool Trainer::run_epoch(TrainingObserver& observer) {
     return std::span(order).subspan(row, std::min(options_.batch_size, rows - row));
   };
   data_.fill(batch_at(position_.row), feeds_);
+  std::vector<std::pair<Tensor, std::shared_ptr<void>>> early;
   bool goes_on = true;
   while (goes_on && position_.epoch == epoch && !is_done()) {
     const auto batch = batch_at(position_.row);
     const auto fill_next = [&] {
       const std::int64_t next = position_.row + std::ssize(batch);
-      if (next < rows) data_.fill(batch_at(next), feeds_);
+      early.clear();
+      if (next >= rows) return;
+      data_.fill(batch_at(next), feeds_);
+      for (const Feed& feed : std::span(feeds_).last(data_.columns().size()))
+        early.emplace_back(feed.literal.tensor, session_.upload_early(feed.literal.tensor.raw()));
     };
     session_.prepare(feeds_, fetches_);
     averages.add(session_.complete(std::ref(fill_next)), std::ssize(batch));
