@@ -20,12 +20,16 @@ class DeviceCatalog {
   Device& operator[](int number) { return *devices_[number]; }
   /// Notes the device that feeds go to.
   void set_fed(Device& device) { fed_ = &device; }
-  /// Device::upload_early() on that, if there is one and the bytes are worth it.
-  std::shared_ptr<void> upload_early(std::span<const std::byte> bytes) const {
+  /// Whether there is one, and the tensor is worth sending ahead. Any thread may ask.
+  bool would_upload_early(const Tensor& tensor) const {
     constexpr std::size_t fewest_bytes = 256 << 10;
-    Device* device = fed_;
-    return device != nullptr && bytes.size() >= fewest_bytes ? device->upload_early(bytes)
-                                                             : nullptr;
+    return fed_ != nullptr && tensor.dtype() != DType::String && tensor.bytes() >= fewest_bytes;
+  }
+  /// If so: Device::upload_early(), with a handle that also keeps the tensor.
+  std::shared_ptr<void> upload_early(const Tensor& tensor) const {
+    if (!would_upload_early(tensor)) return nullptr;
+    return std::make_shared<std::pair<Tensor, std::shared_ptr<void>>>(
+        tensor, fed_.load()->upload_early(tensor.raw()));
   }
   /// How many there are, with OpenCL's.
   int size();

@@ -375,7 +375,7 @@ int run_rows(const BatchArguments& options, const Console& console, Instruments&
 
   StreamOptions stream =
       stream_options(options, console.ranks, model_errors, instruments.profiler());
-  stream.window.upload_early = std::bind_front(&Session::upload_early, &session);
+  stream.window.devices = &session.devices();
   if (preparation && !preparation->is_empty()) stream.window.preparation = &*preparation;
   if (follows(console)) {
     relay_rows(*console.ranks, *source, runner, *writer, stream);

@@ -28,8 +28,10 @@ bool are_likely_equal(Builder& builder, Dim a, Dim b) {
 
 /// The expression to go on with, of two that are equal. Whatever has the later one waits for the
 /// check that they are.
-Dim preferred(const Builder& builder, Dim a, Dim b) {
-  const auto rank_of = [&](Dim size) { return std::pair(-builder.binder_of(size), size.weight()); };
+Dim preferred(const Builder& builder, Dim a, Dim b, bool favours_first = false) {
+  const auto rank_of = [&](Dim size) {
+    return std::pair(-builder.binder_of(size), favours_first ? 0 : size.weight());
+  };
   return !a.is_fixed() && (b.is_fixed() || rank_of(b) < rank_of(a)) ? b : a;
 }
 
@@ -74,14 +76,14 @@ bool require_equal(Builder& builder, const Dims& a, const Dims& b) {
                             [&](Dim x, Dim y) { return x == y || builder.require(equals(x, y)); });
 }
 
-std::optional<Dim> broadcast_sizes(Builder& builder, Dim a, Dim b) {
+std::optional<Dim> broadcast_sizes(Builder& builder, Dim a, Dim b, bool favours_first) {
   if (a == b || b == 1) return a;
   if (a == 1) return b;
   if (builder.late_sizes() == LateSizes::Unknown) {
     const bool must_clash = surely(!equals(a, b)) && surely(!equals(a, 1)) && surely(!equals(b, 1));
     return must_clash ? std::nullopt : std::optional(broadcast(a, b));
   }
-  if (are_likely_equal(builder, a, b)) return preferred(builder, a, b);
+  if (are_likely_equal(builder, a, b)) return preferred(builder, a, b, favours_first);
   if (surely(a <= 1)) std::swap(a, b);
   if (builder.require(equals(b, 1))) return a;
   return builder.require(equals(a, 1)) ? std::optional(b) : std::nullopt;
@@ -89,8 +91,16 @@ std::optional<Dim> broadcast_sizes(Builder& builder, Dim a, Dim b) {
 
 Dims broadcast_shapes(Builder& builder, const Dims& a, const Dims& b) {
   Dims result = a.size() >= b.size() ? a : b;
+  // Under other expressions for its sizes a tensor hides its form from fusion. So the one that is
+  // stretched gives way, as a mask does to the scores of an attention.
+  const auto full_axes = [](const Dims& shape) {
+    return std::ssize(shape) - std::ranges::count(shape, Dim(1));
+  };
+  const std::int64_t lead = full_axes(a) - full_axes(b);
   for (std::size_t i = 1; i <= std::min(a.size(), b.size()); ++i) {
-    const std::optional<Dim> both = broadcast_sizes(builder, *(a.end() - i), *(b.end() - i));
+    const std::optional<Dim> both =
+        lead < 0 ? broadcast_sizes(builder, *(b.end() - i), *(a.end() - i), true)
+                 : broadcast_sizes(builder, *(a.end() - i), *(b.end() - i), lead > 0);
     if (!both) {
       throw Error("cannot broadcast ", a, " with ", b, ": sizes ", *(a.end() - i), " and ",
                   *(b.end() - i), " differ")

@@ -33,7 +33,7 @@ List permuted(const List& list, const Ints& order) {
 bool require_equal(Builder& builder, const Dims& a, const Dims& b);
 
 /// The size that both stretch to, if there is one.
-std::optional<Dim> broadcast_sizes(Builder& builder, Dim a, Dim b);
+std::optional<Dim> broadcast_sizes(Builder& builder, Dim a, Dim b, bool favours_first = false);
 /// The shape that both stretch to.
 Dims broadcast_shapes(Builder& builder, const Dims& a, const Dims& b);
 

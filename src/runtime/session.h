@@ -106,12 +106,7 @@ class Session {
   bool recovers_from(const Abort& abort);
 
   /// The number of the next run, on which random values depend.
-  /// Starts later feeds on their way to a device: see Device::upload_early(). Any thread may call
-  /// it.
-  std::shared_ptr<void> upload_early(std::span<const std::byte> bytes) const {
-    return context_.devices.upload_early(bytes);
-  }
-
+  const DeviceCatalog& devices() const { return context_.devices; }
   std::int64_t step() const { return step_; }
   void set_step(std::int64_t step) { step_ = step; }
   /// See Services.

@@ -113,7 +113,7 @@ TEST_CASE("feeds that were uploaded early do not travel again, until their handl
     return opencl.run({{"x", {half}}}).at(0).tensor.number_at(99999);
   };
   CHECK(last_result() == 14);
-  std::shared_ptr<void> handle = context.devices.upload_early(all.raw());
+  std::shared_ptr<void> handle = context.devices.upload_early(all);
   CHECK(last_result() == 14);
   CHECK(bytes_written_so_far == 0);
   handle.reset();

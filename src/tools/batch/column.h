@@ -22,11 +22,6 @@ class Column {
   /// last as long as the column. No more may be added after this.
   Tensor take(std::int64_t first, std::int64_t count, std::int64_t size) const;
 
-  /// The first `count` of them, where take() finds them.
-  std::span<const std::byte> raw(std::int64_t count) const {
-    return {shared_ ? shared_.get() : bytes_->data(), count * row_bytes_};
-  }
-
  private:
   TensorType type_;
   std::size_t row_bytes_;

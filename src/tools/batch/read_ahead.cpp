@@ -30,6 +30,7 @@ RowWindow ReadAhead::next() {
   lock.unlock();
   changed_.notify_all();
   RowWindow window = first.get();
+  if (window.uploads.valid()) window.uploads.wait();
   is_reading_ = is_followed_at_once(window);
   return window;
 }

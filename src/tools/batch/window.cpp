@@ -147,12 +147,22 @@ std::size_t WindowReader::add_run(RowWindow& window, const RowRun& run) {
 
 /// It ends with a whole batch.
 void WindowReader::upload_early(RowWindow& window) const {
+  std::vector<Tensor> columns;
   for (const Group& group : window.groups) {
-    for (std::size_t i = 0; i < group.form().parts.size(); ++i) {
-      if (options_.upload_early && group.form().parts[i].type.dtype != DType::String)
-        window.uploads.push_back(options_.upload_early(group.column(i).raw(group.rows())));
+    for (std::size_t i = 0; options_.devices != nullptr && i < group.form().parts.size(); ++i) {
+      Tensor all = group.column(i).take(0, group.rows(), group.rows());
+      if (options_.devices->would_upload_early(all)) columns.push_back(std::move(all));
     }
   }
+  if (columns.empty()) return;
+  const auto upload = [columns, devices = options_.devices] {
+    std::vector<std::shared_ptr<void>> handles(columns.size());
+    std::ranges::transform(columns, handles.begin(),
+                           std::bind_front(&DeviceCatalog::upload_early, devices));
+    return handles;
+  };
+  // Without a thread to spare it is done on demand.
+  window.uploads = std::async(std::launch::async | std::launch::deferred, upload);
 }
 
 bool WindowReader::is_full(const RowWindow& window, std::size_t bytes) const {

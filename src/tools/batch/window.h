@@ -1,5 +1,8 @@
 #pragma once
 
+#include <future>
+
+#include "backends/catalog.h"
 #include "kernels/cpu/thread_pool.h"
 #include "tools/batch/group.h"
 #include "tools/batch/preparation.h"
@@ -19,7 +22,9 @@ struct RowWindow {
 
   std::vector<Entry> entries;
   std::vector<Group> groups;
-  std::vector<std::shared_ptr<void>> uploads;  ///< The early ones of their columns.
+
+  std::shared_future<std::vector<std::shared_ptr<void>>>
+      uploads;  ///< The early ones of their columns.
   std::vector<Error> errors;
   std::string kept;                           ///< The start of each row's line.
   std::map<std::int64_t, std::string> files;  ///< For the lines of rows that are files.
@@ -43,8 +48,8 @@ struct WindowOptions {
   int rank = 0;
   int ranks = 1;
   Preparation* preparation = nullptr;
-  int threads = 1;  ///< For that, and for reading files.
-  std::function<std::shared_ptr<void>(std::span<const std::byte>)> upload_early;
+  int threads = 1;                         ///< For that, and for reading files.
+  const DeviceCatalog* devices = nullptr;  ///< For early uploads.
 };
 
 class WindowReader {
@@ -54,7 +59,7 @@ class WindowReader {
 
   /// Waits only for the first row.
   RowWindow read();
-  /// Sends its columns to the device that will compute them.
+  /// Has another thread send its columns to the device that will compute them.
   void upload_early(RowWindow& window) const;
 
  private:

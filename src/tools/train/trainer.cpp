@@ -174,7 +174,7 @@ bool Trainer::run_epoch(TrainingObserver& observer) {
     return std::span(order).subspan(row, std::min(options_.batch_size, rows - row));
   };
   data_.fill(batch_at(position_.row), feeds_);
-  std::vector<std::pair<Tensor, std::shared_ptr<void>>> early;
+  std::vector<std::shared_ptr<void>> early;
   bool goes_on = true;
   while (goes_on && position_.epoch == epoch && !is_done()) {
     const auto batch = batch_at(position_.row);
@@ -184,7 +184,7 @@ bool Trainer::run_epoch(TrainingObserver& observer) {
       if (next >= rows) return;
       data_.fill(batch_at(next), feeds_);
       for (const Feed& feed : std::span(feeds_).last(data_.columns().size()))
-        early.emplace_back(feed.literal.tensor, session_.upload_early(feed.literal.tensor.raw()));
+        early.push_back(session_.devices().upload_early(feed.literal.tensor));
     };
     session_.prepare(feeds_, fetches_);
     averages.add(session_.complete(std::ref(fill_next)), std::ssize(batch));
