@@ -39,6 +39,16 @@ Error& Error::as(Kind kind) {
   return *this;
 }
 
+Error& Error::as_misfit() {
+  is_misfit_ = true;
+  return *this;
+}
+
+Error& Error::of_node(int node) {
+  if (!node_) node_ = node;
+  return *this;
+}
+
 Error& Error::note(std::string message, Span span) {
   notes_.push_back({std::move(message), std::move(span)});
   return *this;

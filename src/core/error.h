@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,10 @@ class Error : public std::exception {
   /// Names the file, for an error that has no line (in a binary file, say).
   Error& in_file(std::string_view path);
   Error& as(Kind kind);
+  /// Marks it as one of shapes that do not agree, or of a position that lies outside a shape.
+  Error& as_misfit();
+  /// Sets the number of the graph's node that failed, unless it is already set. It is not shown.
+  Error& of_node(int node);
   /// Says what to do about it. An empty hint is dropped.
   template <class... Parts>
   Error& hint(const Parts&... parts) {
@@ -53,6 +58,8 @@ class Error : public std::exception {
   const std::vector<Note>& notes() const { return notes_; }
   const Span& span() const { return span_; }
   Kind kind() const { return kind_; }
+  bool is_misfit() const { return is_misfit_; }
+  std::optional<int> node() const { return node_; }
   bool names_node() const { return names_node_; }
 
   /// The whole report: place, message, source line, caret, notes and hints.
@@ -65,7 +72,9 @@ class Error : public std::exception {
   std::string file_;
   Span span_;
   Kind kind_ = Kind::BadInput;
+  bool is_misfit_ = false;
   bool names_node_ = false;
+  std::optional<int> node_;
   std::vector<Note> notes_;
   std::vector<std::string> hints_;
 };

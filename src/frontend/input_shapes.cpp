@@ -21,6 +21,7 @@ void DimensionBindings::bind(Builder& builder, const Node& input, const Dims& sh
   };
   if (shape.size() != type.shape->size()) {
     throw misfit("their ranks differ")
+        .as_misfit()
         .hint(shape.size() + 1 == type.shape->size() && !shape.empty() && shape[0] != 0
                   ? "a single sample needs one more pair of brackets"
                   : "");
@@ -28,7 +29,7 @@ void DimensionBindings::bind(Builder& builder, const Node& input, const Dims& sh
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const Dimension& declared = (*type.shape)[axis];
     if (declared.size && !builder.require(equals(*declared.size, shape[axis]))) {
-      throw misfit(cat("sizes ", *declared.size, " and ", shape[axis], " differ"));
+      throw misfit(cat("sizes ", *declared.size, " and ", shape[axis], " differ")).as_misfit();
     }
     if (declared.name.empty()) continue;
     const Binding& binding =

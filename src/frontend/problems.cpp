@@ -33,9 +33,7 @@ void add_hidden_ops(const Graph& graph, std::vector<NodeId> fetched, const std::
 }
 
 void hint_at_long_text(const Graph& graph, Error& error) {
-  const std::string& message = error.message();
-  if (!message.ends_with(" differ") && message.find(" is out of range") == std::string::npos)
-    return;
+  if (!error.is_misfit()) return;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto* apply = graph[id].as<Node::Apply>();
     if (apply == nullptr || apply->op->name != "tokenize") continue;
@@ -55,7 +53,7 @@ std::vector<Error> errors_for(const Graph& graph, const std::vector<NodeError>& 
   for (const auto& [node, error] : found) {
     const auto* invalid = lacking_op(graph, node);
     if (invalid == nullptr) {
-      errors.push_back(Error(error).in_file(graph.binary_file));
+      errors.push_back(Error(error).of_node(node).in_file(graph.binary_file));
     } else {
       lacking[invalid->op].insert(node);
     }

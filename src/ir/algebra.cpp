@@ -94,6 +94,7 @@ Dims broadcast_shapes(Builder& builder, const Dims& a, const Dims& b) {
     if (!both) {
       throw Error("cannot broadcast ", a, " with ", b, ": sizes ", *(a.end() - i), " and ",
                   *(b.end() - i), " differ")
+          .as_misfit()
           .hint("axes are matched from the last one, and each pair must be equal or hold a 1");
     }
     *(result.end() - i) = *both;
@@ -314,6 +315,7 @@ Value concat(const std::vector<Value>& pieces, std::int64_t axis) {
     if (!fitted) {
       throw Error("cannot join ", first, " and ", piece.shape(), " along axis ", axis, ": ",
                   difference(wanted, piece.shape()))
+          .as_misfit()
           .hint("all other axes must be equal");
     }
     conformed.push_back(*fitted);
@@ -351,7 +353,8 @@ Value reduce(Reduction reduction, Value x, const Ints& axes, bool keep_axes) {
 Value matmul(Value a, Value b, bool may_round_left) {
   const auto misfit = [&](std::string_view which, Dim x, Dim y) {
     return Error("cannot multiply ", a.shape(), " by ", b.shape(), ": ", which, " sizes ", x,
-                 " and ", y, " differ");
+                 " and ", y, " differ")
+        .as_misfit();
   };
   const Dim m = a.size(-2);
   const Dim k = a.size(-1);

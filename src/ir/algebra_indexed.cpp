@@ -26,7 +26,8 @@ Picks flatten(Value table, Value indices, std::int64_t axis, std::int64_t batch_
   if (const Dims other = part_of(indices.shape(), 0, batch_axes);
       !require_equal(table.builder(), other, batch)) {
     throw Error("cannot index ", shape, " by ", indices.shape(), ": in the batch axes, ",
-                difference(batch, other));
+                difference(batch, other))
+        .as_misfit();
   }
   const Dims result = joined(joined(joined(batch, outer), picks), inner);
   if (shape[axis] == 0 && surely(element_count(result) > 0)) {
@@ -50,7 +51,8 @@ Value scatter(Value table, Value indices, Value updates, std::optional<Reduction
   const Picks picks = flatten(combine ? widen(table) : table, indices, axis, batch_axes);
   if (!require_equal(table.builder(), updates.shape(), picks.shape)) {
     throw Error("indices ", indices.shape(), " into ", table.shape(), " need updates ", picks.shape,
-                ", not ", updates.shape(), ": ", difference(picks.shape, updates.shape()));
+                ", not ", updates.shape(), ": ", difference(picks.shape, updates.shape()))
+        .as_misfit();
   }
   if (updates.count() == 0) return table;
   Dims flat = picks.table.shape();

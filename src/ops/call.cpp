@@ -240,6 +240,7 @@ Ints Call::axes(std::string_view name, std::int64_t rank) const {
   for (const std::int64_t given : integers(name)) {
     if (given < -rank || given >= rank) {
       throw error(name, "is out of range: there is no axis ", given, " at rank ", rank)
+          .as_misfit()
           .hint(rank == 0 ? "a scalar has no axes"
                           : cat("axes run from ", -rank, " to ", rank - 1));
     }

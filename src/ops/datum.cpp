@@ -17,6 +17,7 @@ void for_each_leaf(const Datum& datum, const Visit& visit) {
 Error ragged(const Datum& item, const Dims& shape, const Dims& first) {
   return Error("a list cannot hold items of the shapes ", first, " and ", shape, ": ",
                difference(first, shape))
+      .as_misfit()
       .at(item.span);
 }
 

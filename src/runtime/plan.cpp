@@ -20,7 +20,8 @@ Error explain(const KernelFault& fault, const Origin& origin) {
     error.reword("an integer cannot be raised to a negative power")
         .hint("cast the base to a float");
   } else if (fault.fault == Fault::IndexOutOfRange) {
-    error.reword(cat("index ", fault.index, " is out of range for an axis of size ", fault.size));
+    error.reword(cat("index ", fault.index, " is out of range for an axis of size ", fault.size))
+        .as_misfit();
   }
   return error.in_node(origin.node).at(origin.span).as(Error::Kind::Runtime);
 }

@@ -229,7 +229,8 @@ Value apply_transpose(const std::function<Value(Value)>& linear, const ValueType
   const std::optional<Value> seed = conform(gradient, result.shape());
   if (!seed) {
     throw Error("the shape ", input.shape, " would give ", result.shape(), ", not ",
-                gradient.shape(), ": ", difference(result.shape(), gradient.shape()));
+                gradient.shape(), ": ", difference(result.shape(), gradient.shape()))
+        .as_misfit();
   }
   return differentiate({{result, *seed}}, {source})[0].value_or(source);
 }

@@ -224,7 +224,7 @@ Exprs unique(N n) {
 }  // namespace
 
 Expr gather_along(const Expr& x, const Expr& indices, std::int64_t axis) {
-  if (std::abs(axis) > 64) throw Error("its axis ", axis, " is out of range");
+  if (std::abs(axis) > 64) throw Error("its axis ", axis, " is out of range").as_misfit();
   // As a subscript, a constant index is a view.
   Exprs keys(axis < 0 ? -axis : axis + 1, Expr::slice());
   (axis < 0 ? keys.front() : keys.back()) = indices;

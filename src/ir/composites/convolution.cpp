@@ -41,6 +41,7 @@ Value convolve(Value x, Value filter, const PaddedSliding& geometry) {
   if (depth == 0 || channels == 0 || channels % depth != 0) {
     throw Error("cannot convolve ", x.shape(), " with the filter ", filter.shape(),
                 ": channel sizes ", x.size(-1), " and ", depth, " differ")
+        .as_misfit()
         .hint(
             "the input is [batch, spatial..., channels], and the filter [spatial..., channels, "
             "filters]");

@@ -143,8 +143,10 @@ Datum depthwise(Call& call, std::int64_t rank) {
   const Value x = geometry.read("input");
   const Value filter = geometry.filter("filter");
   if (!call.builder().require(equals(filter.size(-2), x.size(-1))))
-    throw call.error("filter", "must have the input's channels, but sizes ", filter.size(-2),
-                     " and ", x.size(-1), " differ");
+    throw call
+        .error("filter", "must have the input's channels, but sizes ", filter.size(-2), " and ",
+               x.size(-1), " differ")
+        .as_misfit();
   const Dims grouped =
       joined(part_of(filter.shape(), 0, rank), {1, filter.size(-2) * filter.size(-1)});
   return geometry.result(convolve_by(geometry, x, reshape(filter, grouped)));

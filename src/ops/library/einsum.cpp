@@ -49,7 +49,8 @@ Labelled without_repeats(Labelled x) {
     if (builder.is_at_hand(equals(size, 0))) size = builder.fix(size);
     if (!builder.require(equals(size, x.value.size(twin))))
       throw Error("a diagonal of ", x.value.shape(), " needs equal axes, but sizes ", size, " and ",
-                  x.value.size(twin), " differ");
+                  x.value.size(twin), " differ")
+          .as_misfit();
     const Value adjacent = move_axis(x.value, twin, axis + 1);
     Dims merged = adjacent.shape();
     merged.erase(merged.begin() + axis);
@@ -93,7 +94,8 @@ class Contraction {
       const std::optional<Dim> both = broadcast_sizes(value.builder(), size, value.size(axis));
       if (!both) {
         throw Error("in the einsum term '", term, "' of ", value.shape(), ", sizes ", size, " and ",
-                    value.size(axis), " of one label differ");
+                    value.size(axis), " of one label differ")
+            .as_misfit();
       }
       size = *both;
       ++uses_[labels[axis]];

@@ -51,7 +51,9 @@ Datum index(Call& call) {
     const std::int64_t position = call.builder().fix(*items[0].start);
     const std::int64_t count = std::ssize(x.items);
     if (position < -count || position >= count) {
-      throw Error("index ", position, " is out of range for a list of ", count).at(items[0].span);
+      throw Error("index ", position, " is out of range for a list of ", count)
+          .as_misfit()
+          .at(items[0].span);
     }
     const Datum& item = x.items[position < 0 ? position + count : position];
     const bool is_empty_list = item.is(Datum::Kind::List) && item.items.empty();

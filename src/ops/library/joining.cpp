@@ -20,7 +20,8 @@ Datum stack(Call& call) {
   for (Value& value : values) {
     if (!require_equal(call.builder(), value.shape(), first)) {
       throw Error("cannot stack ", first, " and ", value.shape(), ": ",
-                  difference(first, value.shape()));
+                  difference(first, value.shape()))
+          .as_misfit();
     }
     value = expand_dims(value, axis);
   }

@@ -69,7 +69,8 @@ Datum dot(Call& call) {
   const Value b = move_axis(given, std::max<std::int64_t>(given.rank() - 2, 0), 0);
   if (!call.builder().require(equals(a.size(-1), b.size(0))))
     throw Error("cannot take the dot of ", a.shape(), " and ", given.shape(), ": ",
-                difference({a.size(-1)}, {b.size(0)}));
+                difference({a.size(-1)}, {b.size(0)}))
+        .as_misfit();
   const Dims rows = part_of(a.shape(), 0, a.rank() - 1);
   const Dims columns = part_of(b.shape(), 1, b.rank());
   return reshape(matmul(reshape(a, {element_count(rows), a.size(-1)}),

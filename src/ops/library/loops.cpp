@@ -251,8 +251,10 @@ Dim scan_length(Call& call, const Values& sequences) {
   for (const Value sequence : sequences) {
     if (sequence.rank() == 0) throw call.error("over", "must have an axis, but is a scalar");
     if (length && !call.builder().require(equals(*length, sequence.size(0)))) {
-      throw call.error("over", "must be equally long, but sizes ", *length, " and ",
-                       sequence.size(0), " differ");
+      throw call
+          .error("over", "must be equally long, but sizes ", *length, " and ", sequence.size(0),
+                 " differ")
+          .as_misfit();
     }
     length = length.value_or(sequence.size(0));
   }

@@ -20,8 +20,10 @@ Value labels_like(Call& call, std::string_view name, Value other) {
   if (labels.rank() > 0 &&
       !require_equal(builder, broadcast_shapes(builder, labels.shape(), other.shape()),
                      other.shape())) {
-    throw call.error(name, "must have the shape ", other.shape(), ", not ", labels.shape(), ": ",
-                     difference(other.shape(), labels.shape()));
+    throw call
+        .error(name, "must have the shape ", other.shape(), ", not ", labels.shape(), ": ",
+               difference(other.shape(), labels.shape()))
+        .as_misfit();
   }
   return labels;
 }
@@ -42,6 +44,7 @@ Datum sparse_softmax_cross_entropy(Call& call) {
     throw call
         .error("labels", "must have the shape ", wanted, " for the logits ", logits.shape(),
                ", not ", labels.shape(), ": ", difference(wanted, labels.shape()))
+        .as_misfit()
         .hint(labels.shape() == logits.shape() ? "for one-hot labels, use softmax_cross_entropy"
                                                : "");
   }

@@ -84,7 +84,8 @@ Value take_step(OpContext& context, Rule rule, int variable, const std::vector<i
                        broadcast_shapes(value.builder(), type.shape, value.shape()), type.shape)) {
       throw Error("a step would give the variable '", state.variables()[into].name, "' the shape ",
                   value.shape(), " in place of ", type.shape, ": ",
-                  difference(value.shape(), type.shape));
+                  difference(value.shape(), type.shape))
+          .as_misfit();
     }
     return state.write(into, broadcast_to(cast(value, type.dtype), type.shape), effects);
   };

@@ -99,8 +99,10 @@ Datum in_top_k(Call& call) {
     throw call.error("predictions", "must be [batch, classes], not ", predictions.shape());
   if (const Dims rows = {predictions.size(0)};
       !require_equal(call.builder(), targets.shape(), rows)) {
-    throw call.error("targets", "must have the shape ", rows, ", not ", targets.shape(), ": ",
-                     difference(rows, targets.shape()));
+    throw call
+        .error("targets", "must have the shape ", rows, ", not ", targets.shape(), ": ",
+               difference(rows, targets.shape()))
+        .as_misfit();
   }
   const Value is_target =
       equal(expand_dims(cast(targets, DType::Int64), 1), iota(call.builder(), predictions.size(1)));

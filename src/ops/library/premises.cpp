@@ -18,7 +18,8 @@ Datum ensure_shape(Call& call) {
     if (!call.builder().expect(wanted[axis] >= 0)) continue;
     if (!call.builder().require(equals(wanted[axis], x.size(axis)))) {
       throw Error("the shape ", wanted, " is needed, not ", x.shape(), ": sizes ", wanted[axis],
-                  " and ", x.size(axis), " differ");
+                  " and ", x.size(axis), " differ")
+          .as_misfit();
     }
     if (wanted[axis].is_fixed()) shape[axis] = wanted[axis];
   }

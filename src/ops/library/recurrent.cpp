@@ -46,8 +46,10 @@ composite::Inputs read_recurrent_inputs(Call& call, const Recurrence& op) {
     if (!call.has(name)) return std::nullopt;
     const Value given = widen(call.tensor(name));
     if (const std::optional<Value> fitted = conform(given, shape)) return fitted;
-    throw call.error(name, "must be ", shape, ", not ", given.shape(), ": ",
-                     difference(shape, given.shape()));
+    throw call
+        .error(name, "must be ", shape, ", not ", given.shape(), ": ",
+               difference(shape, given.shape()))
+        .as_misfit();
   };
   const auto per_sample = [&](std::string_view name, DType dtype, const Dims& shape) {
     return call.has(name) ? std::optional(broadcast_to(cast(call.tensor(name), dtype), shape))

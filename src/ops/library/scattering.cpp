@@ -34,9 +34,11 @@ Value scatter_points(Call& call, Value table, Value updates, const RowScatter& s
   const Dims element = part_of(table.shape(), depth, table.rank());
   if (const Dims wanted = joined(points, element);
       !require_equal(call.builder(), updates.shape(), wanted)) {
-    throw call.error("updates", "must have the shape ", wanted, " for indices ", indices.shape(),
-                     " into ", table.shape(), ", not ", updates.shape(), ": ",
-                     difference(wanted, updates.shape()));
+    throw call
+        .error("updates", "must have the shape ", wanted, " for indices ", indices.shape(),
+               " into ", table.shape(), ", not ", updates.shape(), ": ",
+               difference(wanted, updates.shape()))
+        .as_misfit();
   }
   std::vector<Value> coordinates;
   coordinates.reserve(depth);
@@ -93,8 +95,10 @@ Value reduce_segments(Call& call, Value data, Reduction reduction) {
   const Value ids = cast(call.tensor("segment_ids"), DType::Int64);
   if (const Dims leading = part_of(data.shape(), 0, std::min(ids.rank(), data.rank()));
       !require_equal(call.builder(), leading, ids.shape())) {
-    throw call.error("segment_ids", "must have the leading axes of the data ", data.shape(),
-                     ", not ", ids.shape(), ": ", difference(leading, ids.shape()));
+    throw call
+        .error("segment_ids", "must have the leading axes of the data ", data.shape(), ", not ",
+               ids.shape(), ": ", difference(leading, ids.shape()))
+        .as_misfit();
   }
   const Dim count = call.size("num_segments");
   const Dims row = part_of(data.shape(), ids.rank(), data.rank());

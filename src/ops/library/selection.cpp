@@ -21,7 +21,8 @@ Value masked_rows(Value x, Value mask, std::int64_t axis) {
   const std::int64_t end = std::min(axis + mask.rank(), x.rank());
   if (const Dims own = part_of(shape, axis, end); !require_equal(x.builder(), own, mask.shape())) {
     throw Error("cannot pick from ", shape, " by ", mask.shape(), ": ",
-                difference(own, mask.shape()));
+                difference(own, mask.shape()))
+        .as_misfit();
   }
   const Value rows = reshape(
       x, joined(joined(part_of(shape, 0, axis), {mask.count()}), part_of(shape, end, x.rank())));
@@ -57,7 +58,8 @@ Datum dynamic_stitch(Call& call) {
     const Dims leading = part_of(data[i].shape(), 0, std::min(indices[i].rank(), data[i].rank()));
     if (!require_equal(call.builder(), leading, indices[i].shape())) {
       throw Error("the data ", data[i].shape(), " must start with the shape of their indices, ",
-                  indices[i].shape(), ": ", difference(leading, indices[i].shape()));
+                  indices[i].shape(), ": ", difference(leading, indices[i].shape()))
+          .as_misfit();
     }
     data[i] = reshape(data[i], joined({indices[i].count()},
                                       part_of(data[i].shape(), indices[i].rank(), data[i].rank())));

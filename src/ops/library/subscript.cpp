@@ -35,6 +35,7 @@ void select_position(Builder& builder, const Subscript& item, const Dims& shape,
   if (!builder.require(*item.start >= -size) || !builder.require(*item.start < size)) {
     throw Error("index ", *item.start, " is out of range for axis ", axis, " of ", shape,
                 ", of size ", size)
+        .as_misfit()
         .at(item.span);
   }
   window.start[axis] = from_the_front(*item.start, size);

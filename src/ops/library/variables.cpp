@@ -23,6 +23,7 @@ Error misfit(Call& call, int variable, Value old, Value value) {
   return Error("cannot assign ", value.shape(), " to the variable '",
                call.context().state().variables()[variable].name, "', which is ", old.shape(), ": ",
                difference(value.shape(), old.shape()))
+      .as_misfit()
       .at(call.datum("value").span);
 }
 

@@ -3,6 +3,16 @@
 #include "frontend/check.h"
 
 namespace tsrun::batch {
+namespace {
+
+/// A node of a binary file has no span.
+bool is_at_same_place(const Error& a, const Error& b) {
+  if (!a.span()) return a.node() && a.node() == b.node();
+  return a.span().source == b.span().source && a.span().begin == b.span().begin &&
+         a.span().end == b.span().end;
+}
+
+}  // namespace
 
 bool ModelErrors::includes(const Error& error) {
   if (error.kind() == Error::Kind::Runtime) return false;
@@ -10,12 +20,7 @@ bool ModelErrors::includes(const Error& error) {
   if (!checked_) {
     checked_ = check_graph(graph_, {feeds_}, host_evaluator(context_));
   }
-  // Its sizes are stand-ins, so the words may differ.
-  return std::ranges::any_of(*checked_, [&](const Error& found) {
-    return found.message() == error.message() ||
-           (found.span() && found.span().source == error.span().source &&
-            found.span().begin == error.span().begin && found.span().end == error.span().end);
-  });
+  return std::ranges::any_of(*checked_, std::bind_front(is_at_same_place, std::cref(error)));
 }
 
 }  // namespace tsrun::batch
