@@ -68,6 +68,7 @@ std::int64_t Bindings::evaluate(const Dim::Factor& factor, bool estimates) const
     case Kind::Min: return std::min(a, b);
     case Kind::Max: return std::max(a, b);
     case Kind::Broadcast: return a == 1 ? b : a;
+    case Kind::Product: return (Dim(a) * b).constant();
     case Kind::Symbol:
     case Kind::BitCeil: break;
   }

@@ -18,6 +18,12 @@ struct Bounds {
   long double high;
 };
 
+Bounds operator*(Bounds a, Bounds b) {
+  const auto [least, most] =
+      std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+  return {least, most};
+}
+
 Bounds bounds_of(Dim size);
 
 Bounds bounds_of(const Dim::Factor& factor) {
@@ -31,6 +37,7 @@ Bounds bounds_of(const Dim::Factor& factor) {
   if (factor.kind == Kind::Max) return {std::max(a.low, b.low), std::max(a.high, b.high)};
   if (factor.kind == Kind::Broadcast) return {std::min(a.low, b.low), std::max(a.high, b.high)};
   if (factor.kind == Kind::BitCeil) return {1, std::max(2 * a.high, 1.0L)};
+  if (factor.kind == Kind::Product) return a * b;
   if (factor.b.is_fixed()) return {std::floor(a.low / b.low), std::floor(a.high / b.low)};
   const long double largest = std::max(-a.low, a.high);
   return {a.low >= 0 && b.low >= 0 ? 0 : -largest, largest};
@@ -39,12 +46,7 @@ Bounds bounds_of(const Dim::Factor& factor) {
 Bounds bounds_of(const Dim::Term& term) {
   const auto coefficient = static_cast<long double>(term.coefficient);
   Bounds product{coefficient, coefficient};
-  for (const Dim::Factor* factor : term.factors) {
-    const auto [low, high] = bounds_of(*factor);
-    const auto [least, most] = std::minmax(
-        {product.low * low, product.low * high, product.high * low, product.high * high});
-    product = {least, most};
-  }
+  for (const Dim::Factor* factor : term.factors) product = product * bounds_of(*factor);
   return product;
 }
 
@@ -66,7 +68,8 @@ bool is_never_negative(Dim size, int depth) {
   for (const Dim::Term& term : size.terms()) {
     // Functions sort after symbols.
     const Dim::Factor& factor = *term.factors.back();
-    if (factor.kind == Kind::Symbol || factor.kind == Kind::BitCeil) continue;
+    if (factor.kind == Kind::Symbol || factor.kind == Kind::BitCeil || factor.kind == Kind::Product)
+      continue;
     const Dim times =
         Dim::of({{term.coefficient, {term.factors.begin(), term.factors.end() - 1}}}, 0);
     const Dim rest = size - Dim::of({term}, 0);

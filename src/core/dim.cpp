@@ -93,11 +93,30 @@ Dim symmetric_factor(Factor::Kind kind, Dim a, Dim b) {
   return factor_of({kind, nullptr, a, b});
 }
 
+/// A product that was not multiplied out makes any size intricate.
+int weight_of(const Factor& factor) {
+  const int own = factor.kind == Factor::Kind::Product ? heaviest_dim : 1;
+  return own + factor.a.weight() + factor.b.weight();
+}
+
 /// With the constant as a last term without factors.
 Terms all_terms(Dim size) {
   Terms terms(size.terms().begin(), size.terms().end());
   if (size.constant() != 0) terms.push_back({size.constant(), {}});
   return terms;
+}
+
+Dim multiplied_out(Dim a, Dim b) {
+  Terms products;
+  const Terms others = all_terms(b);
+  for (const Dim::Term& x : all_terms(a)) {
+    for (const Dim::Term& y : others) {
+      products.push_back({saturated_product(x.coefficient, y.coefficient), {}});
+      std::ranges::merge(x.factors, y.factors, std::back_inserter(products.back().factors),
+                         precedes);
+    }
+  }
+  return Dim::of(std::move(products), 0);
 }
 
 const Factor* lone_factor(Dim size) {
@@ -161,6 +180,7 @@ std::string factor_text(const Factor& factor, bool stands_alone) {
     case Factor::Kind::Min: return cat("min(", factor.a, ", ", factor.b, ")");
     case Factor::Kind::Max: return cat("max(", factor.a, ", ", factor.b, ")");
     case Factor::Kind::Broadcast: return cat("broadcast(", factor.a, ", ", factor.b, ")");
+    case Factor::Kind::Product: return cat(operand_text(factor.a), "*", operand_text(factor.b));
     case Factor::Kind::BitCeil: break;
   }
   return cat("bit_ceil(", factor.a, ")");
@@ -195,8 +215,7 @@ Dim Dim::of(Terms terms, std::int64_t constant) {
 
   for (const Term& term : sum.terms) {
     for (const Factor* factor : term.factors) {
-      sum.weight += 1 + factor->a.weight() + factor->b.weight();
-      if (sum.weight > heaviest_dim) throw TooIntricate();
+      sum.weight = std::min(sum.weight + weight_of(*factor), INT32_MAX / 4);
       add_symbols(std::array{factor->a, factor->b}, sum.symbols);
       if (factor->symbol != nullptr && std::ranges::count(sum.symbols, factor->symbol) == 0)
         sum.symbols.push_back(factor->symbol);
@@ -228,6 +247,8 @@ std::span<const Symbol* const> Dim::symbols() const {
 
 int Dim::weight() const { return is_fixed() ? 0 : sum_->weight; }
 
+bool Dim::is_intricate() const { return weight() > heaviest_dim; }
+
 std::size_t Dim::hash() const { return std::hash<const Sum*>()(sum_) * 31 + constant_; }
 
 Dim& Dim::operator+=(Dim other) {
@@ -247,17 +268,12 @@ Dim& Dim::operator-=(Dim other) { return *this = *this == other ? 0 : *this + -o
 Dim& Dim::operator*=(Dim other) {
   if (is_fixed() && other.is_fixed()) return *this = saturated_product(constant_, other.constant_);
   if (*this == 1 || other == 1) return *this = other == 1 ? *this : other;
-  if (terms().size() * other.terms().size() > heaviest_dim) throw TooIntricate();
-  Terms products;
-  const Terms others = all_terms(other);
-  for (const Term& a : all_terms(*this)) {
-    for (const Term& b : others) {
-      products.push_back({saturated_product(a.coefficient, b.coefficient), {}});
-      std::ranges::merge(a.factors, b.factors, std::back_inserter(products.back().factors),
-                         precedes);
-    }
+  if (is_fixed() || other.is_fixed()) return *this = multiplied_out(*this, other);
+  if (!is_intricate() && !other.is_intricate() &&
+      terms().size() * other.terms().size() <= heaviest_dim) {
+    if (const Dim sum = multiplied_out(*this, other); !sum.is_intricate()) return *this = sum;
   }
-  return *this = of(std::move(products), 0);
+  return *this = symmetric_factor(Factor::Kind::Product, *this, other);
 }
 
 Division long_division(Dim a, Dim b) {
@@ -278,7 +294,10 @@ Division long_division(Dim a, Dim b) {
     std::ranges::set_difference(next->factors, lead.factors, std::back_inserter(part.factors),
                                 precedes);
     const Dim step = Dim::of({part}, 0);
-    result = {result.quotient + step, result.remainder - step * b};
+    const Dim taken = step * b;
+    // Unless it is multiplied out, it does not cancel the term.
+    if (taken.is_intricate() && !step.is_fixed() && !b.is_fixed()) return result;
+    result = {result.quotient + step, result.remainder - taken};
   }
 }
 

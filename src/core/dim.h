@@ -1,7 +1,6 @@
 #pragma once
 
 #include <concepts>
-#include <exception>
 #include <span>
 #include <string>
 #include <vector>
@@ -60,6 +59,9 @@ class Dim {
   std::span<const Symbol* const> symbols() const;
   /// How many factors it has, with those within them.
   int weight() const;
+  /// Whether it has thousands of them. It is still exact, but its products are not multiplied out,
+  /// so little can be shown of it, and what is built on it grows slow to evaluate.
+  bool is_intricate() const;
   std::size_t hash() const;
 
   bool operator==(const Dim&) const = default;
@@ -74,19 +76,14 @@ class Dim {
   const Sum* sum_ = nullptr;
 };
 
-/// A symbol, or a function that is no polynomial.
+/// A symbol, a function that is no polynomial, or a product that is too intricate to multiply out.
 struct Dim::Factor {
-  enum class Kind : std::uint8_t { Symbol, Quotient, Min, Max, Broadcast, BitCeil };
+  enum class Kind : std::uint8_t { Symbol, Quotient, Min, Max, Broadcast, BitCeil, Product };
 
   Kind kind;
   const Symbol* symbol = nullptr;
   Dim a;
   Dim b;
-};
-
-/// Thrown for an expression of thousands of parts, which would take too long to work with.
-struct TooIntricate : std::exception {
-  const char* what() const noexcept override { return "the formula for a size is too long"; }
 };
 
 inline Dim operator+(Dim a, Dim b) { return a += b; }
@@ -107,7 +104,7 @@ Dim broadcast(Dim a, Dim b);
 /// The smallest power of two that is not below it.
 Dim bit_ceil(Dim size);
 
-/// a = quotient * b + remainder, by long division of polynomials.
+/// a = quotient * b + remainder, by long division of polynomials, as far as none is intricate.
 struct Division {
   Dim quotient;
   Dim remainder;

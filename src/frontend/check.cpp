@@ -71,8 +71,8 @@ std::vector<FeedType> assumed_feeds(const Graph& graph, const Assumptions& known
 }
 
 Builder::Evaluator without_feeds(const HostEvaluator& evaluate) {
-  return [&evaluate](Program part, bool is_fed) {
-    if (is_fed) throw NotKnownYet();
+  return [&evaluate](Program part, bool is_fed) -> std::optional<Tensor> {
+    if (is_fed) return std::nullopt;
     return evaluate(std::move(part));
   };
 }

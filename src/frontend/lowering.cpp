@@ -19,6 +19,14 @@ void check_nesting(const Datum& datum, int depth = 0) {
   for (const Datum& item : datum.items) check_nesting(item, depth + 1);
 }
 
+/// Such sizes may double in length with each further node.
+bool has_intricate_sizes(const Datum& datum) {
+  if (!datum.is(Datum::Kind::Value)) return std::ranges::any_of(datum.items, has_intricate_sizes);
+  const Dims& shape = datum.value.builder().program()[datum.value.id()].type.shape;
+  return !shape.is_fixed() &&
+         (std::ranges::any_of(shape, &Dim::is_intricate) || element_count(shape).is_intricate());
+}
+
 }  // namespace
 
 Lowering::Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& builder,
@@ -33,20 +41,17 @@ Lowering::Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& bui
 
 std::optional<Datum> Lowering::lower(Port port) {
   if (!feed_for(port)) run({{0, port.node}});
-  try {
+  std::optional<Datum> result;
+  std::optional<Error> error = error_in([&] {
     Effects effects;
     Datum datum = datum_of(0, port, effects);
     read_variables(datum, effects);
     check_result(port, datum, effects);
     wanted_effects_.push_back(std::move(effects));
-    return datum;
-  } catch (Error& error) {
-    problems_.push_back({port.node, port.node, error.at(graph_[port.node].span)});
-  } catch (const Skipped&) {       // NOLINT(bugprone-empty-catch): its cause is among the problems
-  } catch (const NotKnownYet&) {   // NOLINT(bugprone-empty-catch)
-  } catch (const TooIntricate&) {  // NOLINT(bugprone-empty-catch)
-  }
-  return std::nullopt;
+    result = std::move(datum);
+  });
+  if (error) problems_.push_back({port.node, port.node, error->at(graph_[port.node].span)});
+  return result;
 }
 
 std::optional<Value> Lowering::lower_variable(int variable) {
@@ -56,15 +61,18 @@ std::optional<Value> Lowering::lower_variable(int variable) {
   return datum ? state_.variables()[datum->number].start : std::nullopt;
 }
 
-void Lowering::commit() {
+std::optional<Error> Lowering::commit() {
   Effects all = given_effects_;
-  for (const Effects& effects : wanted_effects_) state_.merge(all, effects);
+  for (const Effects& effects : wanted_effects_) {
+    if (std::optional<Error> error = error_in([&] { state_.merge(all, effects); })) return error;
+  }
   Program& program = builder_.program();
   if (all.token) program.effects.push_back(all.token->id());
   for (const auto& [number, write] : all.writes.since({})) {
     const State::Variable& variable = state_.variables()[number];
     program.kept.push_back({state_.write_at(write).value.id(), variable.origin, variable.key});
   }
+  return std::nullopt;
 }
 
 void Lowering::run(std::vector<Site> stack) {
@@ -154,20 +162,29 @@ Effects Lowering::effects_before(Site site) {
 void Lowering::finish(Site site, Slot& slot) {
   check_time();
   slot.is_finished = true;
-  try {
+  const auto fill_slot = [&] {
     slot.effects = effects_before(site);
     Datum datum = compute(site, slot);
     check_nesting(datum);
+    if (has_intricate_sizes(datum)) return;
     slot.datum = watched(site, settle(site, std::move(datum), slot.effects));
     watch_node(site, slot);
     if (graph_[site.node].role != Node::Role::Part) state_.publish(slot.effects, site.frame);
     if (graph_.runs_in_sequence) sequence_.writes = slot.effects.writes;
+  };
+  if (std::optional<Error> error = error_in(std::cref(fill_slot)))
+    report(site, failed_assertion(slot.effects).value_or(std::move(*error)));
+}
+
+/// Runs the lowering of a node, a branch or a trip. What abandons that goes no further.
+std::optional<Error> Lowering::error_in(const std::function<void()>& part) {
+  try {
+    part();
   } catch (Error& error) {
-    report(site, failed_assertion(slot.effects).value_or(std::move(error)));
-  } catch (const Skipped&) {       // NOLINT(bugprone-empty-catch): the slot stays empty
-  } catch (const NotKnownYet&) {   // NOLINT(bugprone-empty-catch)
-  } catch (const TooIntricate&) {  // NOLINT(bugprone-empty-catch)
+    return std::move(error);
+  } catch (const LeftOut&) {  // NOLINT(bugprone-empty-catch): it has no result, and no error
   }
+  return std::nullopt;
 }
 
 /// A node may fail to lower for the very reason that an assertion before it is there to explain.
@@ -175,12 +192,7 @@ std::optional<Error> Lowering::failed_assertion(const Effects& effects) {
   const bool is_final =
       environment_.purpose == Environment::Purpose::Run && depth_ == 0 && problems_.empty();
   if (!is_final || !effects.token) return std::nullopt;
-  try {
-    builder_.read(*effects.token);
-  } catch (const Error& error) {
-    return error;
-  }
-  return std::nullopt;
+  return error_in([&] { builder_.read(*effects.token); });
 }
 
 void Lowering::report(Site site, Error error) {

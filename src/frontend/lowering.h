@@ -36,14 +36,14 @@ class Lowering {
   Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& builder,
            Environment environment = {});
 
-  /// Empty if `port`, or something that it needs, has a problem.
+  /// Empty if `port`, or something that it needs, has a problem or is left out.
   std::optional<Datum> lower(Port port);
   /// The same for the value that one of the graph's variables has at the start.
   std::optional<Value> lower_variable(int variable);
 
   /// Makes the program run the effects of all that was lowered, and keep what that assigns.
-  /// Throws if two of those nodes assign to one variable in no definite order.
-  void commit();
+  /// Gives an error if two of those nodes assign to one variable in no definite order.
+  [[nodiscard]] std::optional<Error> commit();
 
   const std::vector<Problem>& problems() const { return problems_; }
   const State& state() const { return state_; }
@@ -87,8 +87,6 @@ class Lowering {
     int frame;
     const Operand* operand;
   };
-  /// Unwinds from a node that needs one which failed.
-  struct Skipped {};
 
   // lowering.cpp: the walk.
   void run(std::vector<Site> stack);
@@ -96,6 +94,7 @@ class Lowering {
   void push_needs(Site site, Slot& slot, std::vector<Site>& stack);
   int open_frame(Site call, int function);
   void finish(Site site, Slot& slot);
+  static std::optional<Error> error_in(const std::function<void()>& part);
   void report(Site site, Error error);
   std::optional<Error> failed_assertion(const Effects& effects);
   Effects effects_before(Site site);

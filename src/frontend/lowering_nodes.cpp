@@ -72,7 +72,7 @@ Datum Lowering::compute(Site site, Slot& slot) {
   };
   const auto invalid = [](const Node::Invalid& node) -> Datum {
     if (node.error) throw Error(*node.error);
-    throw Skipped();
+    throw LeftOut();
   };
   return std::visit(
       Overloaded{
@@ -129,7 +129,7 @@ Datum Lowering::default_input(Site site, const Node::Input& input, Effects& effe
   const Node& node = graph_[site.node];
   if (input.fallback.kind == Operand::Kind::None) {
     problems_.push_back({site.node, site.node, missing_feed(graph_, node), true});
-    throw Skipped();
+    throw LeftOut();
   }
   Datum fallback = evaluate(site.frame, input.fallback, effects);
   read_variables(fallback, effects);
@@ -154,7 +154,7 @@ Datum Lowering::variable(Site site, int index) {
     variable.key = held.key;
     if (held.type) type = *held.type;
   } else if (declared.initial.kind == Operand::Kind::None) {
-    throw NotKnownYet();
+    throw LeftOut();
   } else {
     Effects effects;
     Datum initial = evaluate(0, declared.initial, effects);
@@ -281,7 +281,7 @@ Datum Lowering::datum_of(int frame, Port port, Effects& effects) {
   if (const auto feed = feed_for(port)) return fed_value(*feed);
   const Slot& slot = slots_.at(site_of(frame, port.node));
   const std::optional<Datum>& datum = slot.datum;
-  if (!datum) throw Skipped();
+  if (!datum) throw LeftOut();
   state_.merge(effects, slot.effects);
   const bool is_list = datum->is(Datum::Kind::List);
   if (port.result == Port::whole || (port.result == 0 && !is_list)) return *datum;
@@ -312,7 +312,7 @@ Datum Lowering::fed_value(std::size_t feed) {
         return problem.node == node;
       };
       if (std::ranges::none_of(problems_, is_known)) report({0, port.node}, std::move(error));
-      throw Skipped();
+      throw LeftOut();
     }
   }
   return *entry->second;

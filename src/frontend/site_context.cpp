@@ -79,6 +79,21 @@ Datum Lowering::SiteContext::invoke(const Datum& callee, std::vector<Datum> argu
   return result;
 }
 
+bool Lowering::SiteContext::try_invoke(const Datum& callee, std::vector<Datum> arguments,
+                                       Effects& effects, std::optional<Value> iteration,
+                                       const std::function<void(const Datum&)>& take) {
+  const OriginId origin = lowering_.builder_.origin();
+  bool is_taken = false;
+  std::optional<Error> error = error_in([&] {
+    take(invoke(callee, std::move(arguments), effects, iteration));
+    is_taken = true;
+  });
+  if (error && !is_attempting_) error = lowering_.failed_assertion(effects_).value_or(*error);
+  if (error) lowering_.report(site_, std::move(*error));
+  lowering_.builder_.resume(origin);
+  return is_taken;
+}
+
 Datum Lowering::SiteContext::call_function(const Operand& function, std::vector<Datum> arguments,
                                            Effects& effects, std::optional<Value> iteration) {
   const Function& called = lowering_.graph_.functions[function.function];
@@ -105,22 +120,13 @@ Datum Lowering::SiteContext::lower_expression(const Callee& callee, Effects& eff
   return lowering_.evaluate(callee.frame, *callee.operand, effects);
 }
 
-bool Lowering::SiteContext::attempt(const std::function<void()>& action) {
+bool Lowering::SiteContext::attempt(const std::function<bool()>& action) {
   // A node that has run cannot be taken back out of a sequence.
   if (lowering_.graph_.runs_in_sequence) return false;
   const std::size_t problems = lowering_.problems_.size();
   const std::size_t started = lowering_.started_.size();
-  const OriginId origin = lowering_.builder_.origin();
-  try {
-    action();
-    return true;
-    // NOLINTBEGIN(bugprone-empty-catch): whoever asked goes another way, and meets any error there
-  } catch (const Error&) {
-  } catch (const Skipped&) {
-  } catch (const NotFixed&) {
-  }
-  // NOLINTEND(bugprone-empty-catch)
-  lowering_.builder_.resume(origin);
+  const ScopedValue attempting(is_attempting_, true);
+  if (action()) return true;
   lowering_.problems_.erase(lowering_.problems_.begin() + problems, lowering_.problems_.end());
   for (const Site site : std::span(lowering_.started_).subspan(started)) {
     const auto slot = lowering_.slots_.find(site);

@@ -24,8 +24,11 @@ class Lowering::SiteContext final : public OpContext {
   std::size_t arity(const Datum& callee) const override;
   Datum invoke(const Datum& callee, std::vector<Datum> arguments, Effects& effects,
                std::optional<Value> iteration) override;
+  bool try_invoke(const Datum& callee, std::vector<Datum> arguments, Effects& effects,
+                  std::optional<Value> iteration,
+                  const std::function<void(const Datum&)>& take) override;
   int next_frame() const override { return static_cast<int>(lowering_.frames_.size()); }
-  bool attempt(const std::function<void()>& action) override;
+  bool attempt(const std::function<bool()>& action) override;
 
  private:
   const Frame& frame() const { return lowering_.frames_[site_.frame]; }
@@ -37,6 +40,7 @@ class Lowering::SiteContext final : public OpContext {
   Lowering& lowering_;
   Site site_;
   Effects& effects_;
+  bool is_attempting_ = false;
 };
 
 }  // namespace tsrun

@@ -164,7 +164,7 @@ void Builder::note_binders_behind(std::vector<ValueId> values) {
   }
 }
 
-Tensor Builder::read(Value value) {
+std::optional<Tensor> Builder::try_read(Value value) {
   if (const Tensor* constant = value.constant()) return *constant;
   if (const auto known = read_.find(value.id()); known != read_.end()) return known->second;
 
@@ -178,7 +178,7 @@ Tensor Builder::read(Value value) {
       program_, wanted, [&](ValueId id) { return carried_input(id); },
       [&](ValueId id) { return !finished_binders_.contains(id); });
   const bool is_fed = !is_constant(value);
-  if (has_placeholder(part) || (is_fed && refuses_fed_reads)) throw NotFixed();
+  if (has_placeholder(part) || (is_fed && refuses_fed_reads)) return std::nullopt;
   for (std::size_t i = 1; i < wanted.size(); ++i) {
     const ValueId source = part.outputs[i];
     part.kept.push_back({source, part[source].origin, static_cast<std::size_t>(wanted[i])});
@@ -186,19 +186,20 @@ Tensor Builder::read(Value value) {
   part.outputs.resize(1);
   const std::vector<Kept> kept = part.kept;
 
-  Tensor result = evaluator_(std::move(part), is_fed);
+  std::optional<Tensor> result = evaluator_(std::move(part), is_fed);
+  if (!result) return std::nullopt;
   if (carries && has_late_sizes()) note_binders_behind(wanted);
   for (const Kept& one : kept) carried_.insert(static_cast<ValueId>(one.key));
   // A float keeps its instruction, since a gradient may yet pass through it. A loop has more
   // results.
-  if (is_fed || is_float(result.dtype()) || program_[value.id()].as<prim::Loop>() != nullptr) {
-    read_.emplace(value.id(), result);
+  if (is_fed || is_float(result->dtype()) || program_[value.id()].as<prim::Loop>() != nullptr) {
+    read_.emplace(value.id(), *result);
   } else {
     Instruction& folded = program_.instructions[value.id()];
     // Nothing will equal it again, and an unrolled loop would pile such entries up under one hash.
     for (auto [entry, end] = by_hash_.equal_range(hash_with_inputs(folded)); entry != end;)
       entry = entry->second == value.id() ? by_hash_.erase(entry) : std::next(entry);
-    folded.primitive = prim::Constant{result};
+    folded.primitive = prim::Constant{*result};
     folded.inputs.clear();
   }
   return result;

@@ -10,13 +10,16 @@
 
 namespace tsrun {
 
-/// Thrown by Builder::read() for a value that differs from one trip of a loop to the next, or that
-/// stands in a branch which may not be taken. The loop is then unrolled, or the branch decided.
-struct NotFixed {};
+/// Abandons a node that has no error of its own, but needs what cannot be had: a value that is not
+/// known while lowering, or another node that has no result. The node then has none either.
+struct LeftOut {};
 
-/// Thrown by a Builder's evaluator for a value that cannot be had yet. Whatever needs the value is
-/// left out, and that is no error.
-struct NotKnownYet {};
+/// For what a node cannot do without.
+template <class T>
+T or_leave_out(std::optional<T> wanted) {
+  if (!wanted) throw LeftOut();
+  return std::move(*wanted);
+}
 
 /// What becomes of the sizes that only a run can tell.
 enum class LateSizes : std::uint8_t {
@@ -36,8 +39,8 @@ class Builder {
  public:
   /// Runs a one-output program. The flag says that the result depends on a feed. What the program
   /// keeps, and the sizes that it binds, must be supplied to later ones: the former as the carried
-  /// input with the same key.
-  using Evaluator = std::function<Tensor(Program part, bool is_fed)>;
+  /// input with the same key. Empty if the result cannot be had.
+  using Evaluator = std::function<std::optional<Tensor>(Program part, bool is_fed)>;
 
   /// What the gradient of one op passes back to one of its inputs.
   struct PassedGradient {
@@ -90,8 +93,11 @@ class Builder {
   /// A constant that is credited to an earlier origin.
   Value constant(Tensor tensor, OriginId origin);
 
-  /// The elements of `value`, now: for an axis or a flag that the graph computes.
-  Tensor read(Value value);
+  /// The elements of `value`, now. Empty if they differ from one trip of a loop to the next, or
+  /// depend on a feed that may not be read.
+  std::optional<Tensor> try_read(Value value);
+  /// The same for an axis or a flag that the graph computes, without which a node is left out.
+  Tensor read(Value value) { return or_leave_out(try_read(value)); }
   /// Whether `value` is the same in every run and in every trip of a loop.
   bool is_constant(Value value) const { return constant_[value.id()]; }
   /// Whether it is that, or else follows from the sizes of the feeds at hand.
@@ -131,7 +137,7 @@ class Builder {
   /// The last instruction that binds a symbol of `size`, or -1.
   ValueId binder_of(Dim size) const;
 
-  /// While it is set, read() refuses what depends on a feed.
+  /// Set in a branch that may not be taken: nothing that depends on a feed can be read.
   bool refuses_fed_reads = false;
   /// Off, a read hands nothing on to later programs.
   bool carries = true;

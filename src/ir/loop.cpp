@@ -57,13 +57,18 @@ class CarriedShapes {
   const std::vector<ValueType>& types() const { return types_; }
   const Symbols& growing() const { return growing_; }
 
-  /// Whether a trip that gives `next` leaves them as they are. If not, they are made more general.
-  /// Axes that start alike and change alike share a symbol.
-  bool admit(std::vector<Value>& next) {
+  enum class Fit : std::uint8_t {
+    Kept,         ///< The trip leaves the shapes as they are.
+    Generalised,  ///< It does not, and they have been made more general.
+    Never,        ///< It changes what no symbol can stand for.
+  };
+
+  /// For a trip that gives `next`. Axes that start alike and change alike share a symbol.
+  Fit admit(std::vector<Value>& next) {
     std::vector<Change> changes;
     for (std::size_t i = 0; i < next.size(); ++i) {
       if (next[i].dtype() != types_[i].dtype || next[i].rank() != types_[i].rank())
-        throw NotFixed();
+        return Fit::Never;
       Dims shape = next[i].shape();
       for (std::size_t axis = 0; axis < shape.size(); ++axis) {
         Dim& size = types_[i].shape[axis];
@@ -77,10 +82,10 @@ class CarriedShapes {
     }
     if (std::ranges::all_of(changes,
                             [&](const Change& change) { return is_settled(change, changes); }))
-      return true;
-    if (builder_.late_sizes() == LateSizes::Read || !builder_.grows_loops) throw NotFixed();
+      return Fit::Kept;
+    if (builder_.late_sizes() == LateSizes::Read || !builder_.grows_loops) return Fit::Never;
     give_symbols(changes);
-    return false;
+    return Fit::Generalised;
   }
 
  private:
@@ -130,23 +135,26 @@ Trip make_placeholders(Builder& builder, const CarriedShapes& shapes,
 }
 
 /// Calls `body` until the shapes that it is given are general enough for what it makes of them.
-std::pair<Trip, TripResult> trace_body(Builder& builder, CarriedShapes& shapes,
-                                       const std::vector<Value>& sliced,
-                                       const std::function<TripResult(const Trip&)>& body) {
+std::optional<std::pair<Trip, TripResult>> trace_body(Builder& builder, CarriedShapes& shapes,
+                                                      const std::vector<Value>& sliced,
+                                                      const LoopBody& body) {
   constexpr int most_rounds = 8;
   const OriginId origin = builder.origin();
   const ScopedValue within(builder.is_in_loop, true);
   for (int round = 0; round < most_rounds; ++round) {
     const Builder::Aside aside(builder);
     const Trip trip = make_placeholders(builder, shapes, sliced);
-    TripResult made = body(trip);
+    std::optional<TripResult> made = body(trip);
     builder.resume(origin);
-    if (!shapes.admit(made.carried)) continue;
+    if (!made) break;
+    const CarriedShapes::Fit fit = shapes.admit(made->carried);
+    if (fit == CarriedShapes::Fit::Never) break;
+    if (fit == CarriedShapes::Fit::Generalised) continue;
     if (const std::optional<Value> checks = aside.checks())
-      made.token = made.token ? builder.emit(prim::Group{}, {*checks, *made.token}) : checks;
-    return {trip, std::move(made)};
+      made->token = made->token ? builder.emit(prim::Group{}, {*checks, *made->token}) : checks;
+    return std::pair(trip, std::move(*made));
   }
-  throw NotFixed();
+  return std::nullopt;
 }
 
 /// Each trip's carried values can be stacked too, for a gradient. A stack that nothing uses is
@@ -179,9 +187,10 @@ bool is_spelt_out(const Program& program, ValueId id, std::map<ValueId, bool>& k
              });
 }
 
-/// Cuts the body out of the builder's program, and adds what it captures to `inputs`.
-Program cut_body(Builder& builder, const Trip& trip, const TripResult& made,
-                 std::vector<Value>& inputs) {
+/// Cuts the body out of the builder's program, and adds what it captures to `inputs`. Empty if the
+/// body decides the shape of a row.
+std::optional<Program> cut_body(Builder& builder, const Trip& trip, const TripResult& made,
+                                std::vector<Value>& inputs) {
   const Program& program = builder.program();
   const ValueId first = trip.iteration.id();
   const auto placeholders = static_cast<ValueId>(inputs.size()) + 1;
@@ -191,7 +200,7 @@ Program cut_body(Builder& builder, const Trip& trip, const TripResult& made,
   for (const Value row : made.rows) {
     if (std::ranges::any_of(row.shape(),
                             [&](Dim size) { return is_inside(builder.binder_of(size)); }))
-      throw NotFixed();
+      return std::nullopt;
   }
   std::map<ValueId, bool> spelt_out;
   const auto cut = [&](ValueId id) -> std::optional<prim::Input> {
@@ -220,13 +229,17 @@ Program cut_body(Builder& builder, const Trip& trip, const TripResult& made,
 
 }  // namespace
 
-LoopResult emit_loop(Builder& builder, const LoopOptions& options,
-                     const std::function<TripResult(const Trip&)>& body) {
+std::optional<LoopResult> emit_loop(Builder& builder, const LoopOptions& options,
+                                    const LoopBody& body) {
   CarriedShapes shapes(builder, options.initial);
-  const auto [trip, made] = trace_body(builder, shapes, options.sliced, body);
+  const auto traced = trace_body(builder, shapes, options.sliced, body);
+  if (!traced) return std::nullopt;
+  const auto& [trip, made] = *traced;
   std::vector<Value> inputs = options.initial;
   inputs.insert(inputs.end(), options.sliced.begin(), options.sliced.end());
-  const auto program = std::make_shared<Program>(cut_body(builder, trip, made, inputs));
+  std::optional<Program> cut = cut_body(builder, trip, made, inputs);
+  if (!cut) return std::nullopt;
+  const auto program = std::make_shared<Program>(std::move(*cut));
   const Value loop = builder.emit(
       prim::Loop{program, options.initial.size(), options.sliced.size(), options.trips.value_or(0),
                  !options.trips, options.reverse, shapes.growing()},

@@ -33,10 +33,13 @@ struct LoopResult {
   std::optional<Value> token;
 };
 
+/// Emits one trip. Empty if it cannot.
+using LoopBody = std::function<std::optional<TripResult>(const Trip&)>;
+
 /// Calls `body` on placeholders, and makes a prim::Loop of what it emits. Whatever is the same in
 /// every trip stays outside. If a carried value changes a size, that becomes a symbol, and `body`
-/// is called again. Throws NotFixed if that cannot be, or if rows to stack may differ in shape.
-LoopResult emit_loop(Builder& builder, const LoopOptions& options,
-                     const std::function<TripResult(const Trip&)>& body);
+/// is called again. Empty if no one body serves all trips, or if rows to stack may differ in shape.
+std::optional<LoopResult> emit_loop(Builder& builder, const LoopOptions& options,
+                                    const LoopBody& body);
 
 }  // namespace tsrun

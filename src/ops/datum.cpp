@@ -68,6 +68,11 @@ Value literal_value(Builder& builder, const Datum& datum, const Literal& literal
   }
 }
 
+bool fits_as_size(Builder& builder, Value bare, DType dtype) {
+  const Dims* size = builder.sizes_in(bare);
+  return size != nullptr && is_integer(dtype) && require_to_fit(builder, size->front(), dtype);
+}
+
 }  // namespace
 
 Datum Datum::of_size(Builder& builder, Dim size) {
@@ -143,9 +148,7 @@ std::optional<Literal> as_literal(const Datum& datum) {
 Value to_value(Builder& builder, const Datum& datum, DType dtype) {
   if (datum.is_weak && is_float(dtype)) return cast(datum.value, dtype);
   if (datum.is_bare) {
-    const Dims* size = builder.sizes_in(datum.value);
-    if (size != nullptr && is_integer(dtype) && require_to_fit(builder, size->front(), dtype))
-      return cast(datum.value, dtype);
+    if (fits_as_size(builder, datum.value, dtype)) return cast(datum.value, dtype);
     return to_value(builder, as_written_out(builder, datum), dtype);
   }
   if (datum.is_weak && is_integer(dtype) && is_integer(datum.value.dtype())) {
@@ -183,6 +186,19 @@ Value to_value(Builder& builder, const Datum& datum, DType dtype) {
 Value to_value(Builder& builder, const Datum& datum) {
   const std::optional<DType> stated = stated_dtype(datum);
   return to_value(builder, datum, stated ? *stated : default_dtype({&datum}));
+}
+
+bool takes_dtype(Builder& builder, const Datum& datum, DType dtype) {
+  if (!datum.is(Datum::Kind::Value)) return datum.literal && takes_dtype(*datum.literal, dtype);
+  const auto numbers_fit = [&] {
+    const std::optional<Tensor> numbers = builder.try_read(datum.value);
+    return numbers && takes_dtype(Literal{*numbers, false}, dtype);
+  };
+  if (datum.is_weak && is_float(dtype)) return true;
+  if (datum.is_bare) return fits_as_size(builder, datum.value, dtype) || numbers_fit();
+  if (datum.value.dtype() == dtype) return true;
+  return datum.is_weak && is_integer(dtype) && is_integer(datum.value.dtype()) &&
+         (!builder.is_constant(datum.value) || numbers_fit());
 }
 
 SizeTensor read_sizes(Builder& builder, const Datum& datum) {

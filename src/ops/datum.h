@@ -83,6 +83,9 @@ Value to_value(Builder& builder, const Datum& datum, DType dtype);
 /// The same in the dtype that it has alone.
 Value to_value(Builder& builder, const Datum& datum);
 
+/// Whether to_value() takes a datum that is no list in that dtype.
+bool takes_dtype(Builder& builder, const Datum& datum, DType dtype);
+
 /// The elements of `datum`, which the graph may compute. Throws unless they are whole numbers.
 Tensor read_integers(Builder& builder, const Datum& datum);
 

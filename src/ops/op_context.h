@@ -56,10 +56,17 @@ class OpContext {
   /// own int64 `iteration`.
   virtual Datum invoke(const Datum& callee, std::vector<Datum> arguments, Effects& effects,
                        std::optional<Value> iteration) = 0;
+  /// The same for a branch or a body, which may never run. It is lowered as a node is: an error in
+  /// it, or in what `take` makes of its result, is noted and does not end the op. Gives whether the
+  /// result was taken.
+  virtual bool try_invoke(const Datum& callee, std::vector<Datum> arguments, Effects& effects,
+                          std::optional<Value> iteration,
+                          const std::function<void(const Datum&)>& take) = 0;
   /// The number that the next call's frame will get. See State::own_writes().
   virtual int next_frame() const = 0;
-  /// Whether `action` ran with no error and no NotFixed. If not, nothing is reported.
-  virtual bool attempt(const std::function<void()>& action) = 0;
+  /// Gives whether `action` succeeded, as it says itself. If not, the errors that it noted are
+  /// dropped, and the nodes that it left without a result may be lowered again.
+  virtual bool attempt(const std::function<bool()>& action) = 0;
 };
 
 }  // namespace tsrun

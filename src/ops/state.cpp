@@ -92,16 +92,16 @@ void State::publish(const Effects& effects, int frame) {
     writes_[write].seen_in = std::min(writes_[write].seen_in, frame);
 }
 
-std::vector<int> State::own_writes(const Effects& before, const Effects& after,
-                                   int first_frame) const {
+std::optional<std::vector<int>> State::own_writes(const Effects& before, const Effects& after,
+                                                  int first_frame) const {
   std::vector<int> written;
   for (const auto& [variable, last] : after.writes.since(before.writes)) {
     const int base = before.writes.of(variable);
     for (int write = last; write > base; write = writes_[write].previous) {
-      if (writes_[write].seen_in < first_frame) throw NotFixed();
+      if (writes_[write].seen_in < first_frame) return std::nullopt;
     }
     if (!is_set(variable, before) || read(variable, before).type() != writes_[last].value.type())
-      throw NotFixed();
+      return std::nullopt;
     written.push_back(variable);
   }
   return written;

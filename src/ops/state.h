@@ -54,9 +54,11 @@ class State {
   void merge(Effects& effects, const Effects& more) const;
   /// Notes that a named node of that frame has these effects.
   void publish(const Effects& effects, int frame);
-  /// The variables that `after` assigns to since `before`. Throws NotFixed if a node in a frame
-  /// below `first_frame` sees one of those writes, for then it is not the branch's or loop's own.
-  std::vector<int> own_writes(const Effects& before, const Effects& after, int first_frame) const;
+  /// The variables that `after` assigns to since `before`. Empty if one gets another type than it
+  /// had; or if a node in a frame below `first_frame` sees one of those writes, for then it is not
+  /// the branch's or loop's own.
+  std::optional<std::vector<int>> own_writes(const Effects& before, const Effects& after,
+                                             int first_frame) const;
 
  private:
   bool follows(int later, int earlier) const;

@@ -69,7 +69,8 @@ Program LoopRunner::needed_part(const Plan& outer, ValueId loop) {
   return part;
 }
 
-std::int64_t LoopRunner::run(const std::vector<DeviceMemory>& inputs, Bindings& sizes) {
+std::optional<std::int64_t> LoopRunner::run(const std::vector<DeviceMemory>& inputs,
+                                            Bindings& sizes) {
   inputs_.clear();
   for (const DeviceMemory& input : inputs) inputs_.push_back({input});
   sizes_ = sizes;
@@ -85,8 +86,8 @@ std::int64_t LoopRunner::run(const std::vector<DeviceMemory>& inputs, Bindings& 
           .as(Error::Kind::Runtime)
           .hint("give it real ones with -i");
     }
-    goes_on =
-        run_trip(loop_.reverse ? count - 1 - trips : trips) && (loop_.stops || trips + 1 < count);
+    if (!run_trip(loop_.reverse ? count - 1 - trips : trips)) return std::nullopt;
+    goes_on = loop_.stops ? body_->fetch()[0].elements<bool>()[0] : trips + 1 < count;
   }
   for (const Symbol* symbol : loop_.binds) sizes.bind(symbol, sizes_(symbol));
   // A value that was only passed along is still in the outer plan's memory, which that will reuse.
@@ -118,14 +119,14 @@ Block LoopRunner::input_for(const prim::Input& input, std::int64_t iteration) {
 bool LoopRunner::run_trip(std::int64_t iteration) {
   body_->feed([&](const prim::Input& input, int /*device*/) { return input_for(input, iteration); },
               sizes_);
-  body_->compute_trip();
+  if (!body_->compute_trip()) return false;
   for (std::size_t i = 0; i < stacks_.size(); ++i) {
     const std::size_t bytes = sizes_(stacks_[i].row_bytes);
     copy({body_->kept_block(loop_.carried + i).memory.get()},
          {stacks_[i].block.memory.get(), iteration * bytes}, bytes);
   }
   carry_on();
-  return !loop_.stops || body_->fetch()[0].elements<bool>()[0];
+  return true;
 }
 
 void LoopRunner::carry_on() {

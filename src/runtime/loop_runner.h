@@ -10,8 +10,8 @@ class LoopRunner {
   LoopRunner(const Plan& outer, const Schedule::Step& step, Context& context, bool fuse,
              Workspace& workspace);
 
-  /// Gives the number of trips, and binds the sizes that have grown.
-  std::int64_t run(const std::vector<DeviceMemory>& inputs, Bindings& sizes);
+  /// Gives the number of trips, and binds the sizes that have grown. Empty if a check fails.
+  std::optional<std::int64_t> run(const std::vector<DeviceMemory>& inputs, Bindings& sizes);
   /// Copies a prim::Result of the last run.
   void copy_result(const prim::Result& result, std::byte* to, const Bindings& sizes);
 
@@ -28,7 +28,7 @@ class LoopRunner {
 
   Program needed_part(const Plan& outer, ValueId loop);
   void find_growth(const Program& outer, ValueId loop);
-  /// Gives whether to go on.
+  /// Gives whether its checks hold.
   bool run_trip(std::int64_t iteration);
   Block input_for(const prim::Input& input, std::int64_t iteration);
   void carry_on();

@@ -91,16 +91,17 @@ void Plan::set_up() {
   guarded([&] {
     memory_.set_up(
         [&](int step) { schedule_.steps[step].flag < 0 ? run_step(step) : run_with_needs(step); });
+    return true;
   });
   finish();
   memory_.finish_setup();
   is_set_up_ = true;
 }
 
-void Plan::compute() {
+bool Plan::compute() {
   overwritten_.clear();
   forget_texts();
-  compute_trip();
+  return compute_trip();
 }
 
 void Plan::forget_texts() {
@@ -110,9 +111,9 @@ void Plan::forget_texts() {
   }
 }
 
-void Plan::compute_trip() {
+bool Plan::compute_trip() {
   ++evaluation_;
-  run_phase(Phase::Compute);
+  return run_phase(Phase::Compute);
 }
 
 void Plan::finish() {
@@ -162,9 +163,9 @@ std::vector<std::size_t> Plan::shared_variables() const {
   return keys;
 }
 
-std::vector<Tensor> Plan::run(const InputSource& source, const Bindings& sizes) {
+std::optional<std::vector<Tensor>> Plan::run(const InputSource& source, const Bindings& sizes) {
   feed(source, sizes);
-  compute();
+  if (!compute()) return std::nullopt;
   return fetch();
 }
 
@@ -175,30 +176,32 @@ std::vector<const Plan*> Plan::bodies() const {
   return plans;
 }
 
-void Plan::run_phase(Phase phase) {
+bool Plan::run_phase(Phase phase) {
   memory_.begin(phase);
   const std::span steps(std::ranges::lower_bound(schedule_.steps, phase, {}, &Step::phase),
                         std::ranges::upper_bound(schedule_.steps, phase, {}, &Step::phase));
   const auto run_all = [&] {
     for (const Step& step : steps) {
       const auto index = static_cast<int>(&step - schedule_.steps.data());
-      if (!step.is_lazy) step.flag < 0 ? run_step(index) : run_with_needs(index);
+      if (!step.is_lazy && !(step.flag < 0 ? run_step(index) : run_with_needs(index))) return false;
     }
+    return true;
   };
-  guarded(std::cref(run_all));
+  return guarded(std::cref(run_all));
 }
 
 /// A failure leaves nothing behind for the next plan: no queued work, no second fault and no
 /// timing.
-void Plan::guarded(const std::function<void()>& action) {
+bool Plan::guarded(const std::function<bool()>& action) {
   const Profiler::Scope running(profiler_, Stage::Run);
   const auto abandon = [&] {
     for (const int device : devices_in_use_) devices_[device].abandon();
     untimed_.clear();
   };
+  bool checks_hold = false;
   try {
     check_time();
-    action();
+    checks_hold = action();
   } catch (const KernelFault& fault) {
     abandon();
     throw explain(fault, program_.origins[fault.origin]);
@@ -206,11 +209,12 @@ void Plan::guarded(const std::function<void()>& action) {
     abandon();
     throw;
   }
-  collect_timings();
+  checks_hold ? collect_timings() : abandon();
+  return checks_hold;
 }
 
 /// Runs a step if its condition holds, after the lazy steps that it needs.
-void Plan::run_with_needs(int index) {
+bool Plan::run_with_needs(int index) {
   waiting_.assign({{index, 0}});
   while (!waiting_.empty()) {
     const auto [current, met] = waiting_.back();
@@ -223,26 +227,28 @@ void Plan::run_with_needs(int index) {
       if (last_run_[step.needs[met]] != evaluation_) waiting_.emplace_back(step.needs[met], 0);
       continue;
     }
-    if (!is_skipped) run_step(current);
+    if (!is_skipped && !run_step(current)) return false;
     last_run_[current] = evaluation_;
     waiting_.pop_back();
   }
+  return true;
 }
 
-void Plan::run_step(int index) {
+bool Plan::run_step(int index) {
   const Step& step = schedule_.steps[index];
   if (step.flag >= 0) bind_chosen_side(step);
   const PlanLaunches::Step& sized = launches_.at(index, sizes_);
   if (step.kind == Step::Kind::Transfer) {
     transfer(index, sized.bytes);
   } else if (step.kind == Step::Kind::Control) {
-    control(index, memory_.for_writing(step.output, sized.bytes));
+    if (!control(index, memory_.for_writing(step.output, sized.bytes))) return false;
   } else {
     launch(index, sized);
   }
   if (probe_.wants && step.kind != Step::Kind::Transfer && probe_.wants(step.value))
     show_to_probe(index);
   memory_.note_done(step);
+  return true;
 }
 
 void Plan::bind_chosen_side(const Step& step) {
@@ -320,7 +326,7 @@ void Plan::transfer(int index, std::size_t bytes) {
   if (profiler_ != nullptr) record(index, {start, clock_milliseconds() - start});
 }
 
-void Plan::control(int index, std::byte* output) {
+bool Plan::control(int index, std::byte* output) {
   const Step& step = schedule_.steps[index];
   const Instruction& instruction = program_[step.value];
   if (const auto* host = instruction.as<prim::Host>()) {
@@ -334,14 +340,16 @@ void Plan::control(int index, std::byte* output) {
         reinterpret_cast<const std::int64_t*>(memory_[step.inputs[0]].memory.get());
     for (const Symbol* symbol : bind->binds) sizes_.bind(symbol, *numbers++);
   } else if (const auto* check = instruction.as<prim::Check>()) {
-    if (!sizes_(check->condition)) throw FailedCheck();
+    return sizes_(check->condition);
   } else if (instruction.as<prim::Loop>() != nullptr) {
-    const std::int64_t trips = run_loop(step);
-    std::memcpy(output, &trips, sizeof trips);
+    const std::optional<std::int64_t> trips = run_loop(step);
+    if (!trips) return false;
+    std::memcpy(output, &*trips, sizeof *trips);
   }
+  return true;
 }
 
-std::int64_t Plan::run_loop(const Step& step) {
+std::optional<std::int64_t> Plan::run_loop(const Step& step) {
   // Faults and timings must reach the plan that caused them.
   for (const int device : devices_in_use_) devices_[device].finish();
   collect_timings();
@@ -408,7 +416,7 @@ void Plan::set_profiler(Profiler& profiler) {
 
 std::vector<Tensor> run_on_host(Program program, Context& context) {
   Placement placement = Placement::on_host(program);
-  return Plan(std::move(program), std::move(placement), context, {}).run({});
+  return Plan(std::move(program), std::move(placement), context, {}).run({}).value();
 }
 
 std::function<Tensor(Program)> host_evaluator(Context& context) {

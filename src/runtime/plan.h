@@ -21,12 +21,6 @@ struct Stored {
   DeviceMemory memory;
 };
 
-/// Thrown by a plan whose sizes are not as lowering assumed. It is no Error: lowering for the
-/// numbers at hand gives the result, or else tells what is wrong.
-struct FailedCheck : std::exception {
-  const char* what() const noexcept override { return "a size is not as it was assumed"; }
-};
-
 /// A program that is fused and compiled, for any values of its symbols. Running it is a walk over
 /// flat arrays.
 class Plan {
@@ -51,8 +45,10 @@ class Plan {
   /// Puts the inputs where they are needed, and binds the symbols that are given from outside. The
   /// first call also computes the constants.
   void feed(const InputSource& source, const Bindings& sizes = {});
-  /// Starts one evaluation.
-  void compute();
+  /// Starts one evaluation. False if a check finds that a size is not as lowering assumed: nothing
+  /// more runs, and there are no outputs. That is no error yet. Lowering for the numbers at hand
+  /// gives the result, or else tells what is wrong.
+  [[nodiscard]] bool compute();
   /// Waits for the devices.
   void finish();
   /// The outputs of the last evaluation. Later ones leave them alone.
@@ -69,18 +65,18 @@ class Plan {
   /// Takes back what the last evaluation wrote to variables in place.
   void undo();
 
-  /// Feeds, computes and fetches.
-  std::vector<Tensor> run(const InputSource& source, const Bindings& sizes = {});
+  /// Feeds, computes and fetches. Empty if a check fails.
+  std::optional<std::vector<Tensor>> run(const InputSource& source, const Bindings& sizes = {});
 
   /// Like compute(), but for one trip of a loop: strings that earlier trips made stay alive.
-  void compute_trip();
+  [[nodiscard]] bool compute_trip();
 
   const Program& program() const { return program_; }
   const Placement& placement() const { return placement_; }
   const Schedule& schedule() const { return schedule_; }
   /// Those that it was fed, and those that its last evaluation bound.
   const Bindings& sizes() const { return sizes_; }
-  /// Whether it may throw a FailedCheck.
+  /// Whether compute() can give false.
   bool has_checks() const { return has_checks_; }
   std::string device_name(int device) const { return devices_[device].spec(); }
   /// The plans of the bodies of its loops.
@@ -94,17 +90,20 @@ class Plan {
  private:
   void make_room();
   void set_up();
-  void run_phase(Phase phase);
-  void guarded(const std::function<void()>& action);
-  void run_with_needs(int index);
-  void run_step(int index);
+
+  // These give false once a check has failed. Only Phase::Compute has checks.
+  bool run_phase(Phase phase);
+  bool guarded(const std::function<bool()>& action);
+  bool run_with_needs(int index);
+  bool run_step(int index);
+  bool control(int index, std::byte* output);
+
   void show_to_probe(int index);
   void bind_chosen_side(const Schedule::Step& step);
   void launch(int index, const PlanLaunches::Step& sized);
   void save_for_undo(int index);
   void transfer(int index, std::size_t bytes);
-  void control(int index, std::byte* output);
-  std::int64_t run_loop(const Schedule::Step& step);
+  std::optional<std::int64_t> run_loop(const Schedule::Step& step);
   void call_host(const Schedule::Step& step, const prim::Host& call, std::byte* output);
   void forget_texts();
   void collect_timings();

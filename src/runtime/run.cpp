@@ -51,19 +51,23 @@ bool Session::Run::passes(const Lowered& lowered) {
   };
   for (std::size_t i = 0; const ValueGuard& wanted : lowered.value_guards) {
     if (!all_hold(wanted.size_guards)) return false;
-    if (i == guards.size()) add_guard(wanted.size_guards, wanted.plan);
+    if (i == guards.size() && !add_guard(wanted.size_guards, wanted.plan)) return false;
     if (!identical(guards[i++].value, wanted.value)) return false;
   }
   return all_hold(lowered.size_guards);
 }
 
-void Session::Run::add_guard(std::vector<Condition> size_guards,
+bool Session::Run::add_guard(std::vector<Condition> size_guards,
                              const std::shared_ptr<Plan>& plan) {
   if (guards.empty()) signature_ = *adopted_;
-  guards.push_back({std::move(size_guards), plan, plan->run(std::ref(*this), sizes)[0]});
+  const std::optional<std::vector<Tensor>> outputs = plan->run(std::ref(*this), sizes);
+  has_failed_check = !outputs;
+  if (has_failed_check) return false;
+  guards.push_back({std::move(size_guards), plan, outputs->front()});
   sizes = plan->sizes();
   for (std::size_t i = 0; const Kept& kept : plan->program().kept)
     carried_[kept.key] = plan->kept(i++);
+  return true;
 }
 
 }  // namespace tsrun

@@ -20,7 +20,8 @@ class Session::Run {
   /// Whether the guards of `lowered` hold. Those that it shares with others of its signature are
   /// computed once.
   bool passes(const Lowered& lowered);
-  void add_guard(std::vector<Condition> size_guards, const std::shared_ptr<Plan>& plan);
+  /// Computes the next guard. False if a check in its plan fails.
+  bool add_guard(std::vector<Condition> size_guards, const std::shared_ptr<Plan>& plan);
 
   std::vector<FeedType> types;
   std::vector<ValueGuard> guards;
@@ -29,6 +30,8 @@ class Session::Run {
   std::optional<Tensor> steps;
   /// Whether the plan that is fed may update variables in place.
   bool donates_variables = false;
+  /// Whether a check in a guard's plan has failed. Then no lowering with symbols will serve.
+  bool has_failed_check = false;
 
  private:
   const Tensor& feed(std::size_t index);

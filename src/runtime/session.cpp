@@ -1,6 +1,7 @@
 #include "runtime/session.h"
 
 #include <cstring>
+#include <stdexcept>
 #include <utility>
 
 #include "core/scoped_value.h"
@@ -81,9 +82,6 @@ void Session::prepare_again(const std::vector<Feed>& feeds, const std::vector<Fe
       return prepare_once(feeds, fetches, needs_numbers);
     } catch (const Abort& abort) {
       if (!recovers_from(abort)) throw;
-    } catch (const TooIntricate&) {
-      if (needs_numbers) throw;
-      needs_numbers = is_second_try_ = true;
     }
   }
 }
@@ -128,25 +126,30 @@ std::vector<NamedTensor> Session::complete(const std::function<void()>& meanwhil
     const bool is_trial = !current().has_run;
     bool needs_numbers = current().signature.late_sizes == LateSizes::Read;
     try {
-      std::vector<NamedTensor> results = compute({});
-      if (meanwhile) meanwhile();
-      return results;
-    } catch (const FailedCheck&) {
+      if (std::optional<std::vector<NamedTensor>> results = compute({})) {
+        if (meanwhile) meanwhile();
+        return std::move(*results);
+      }
+      if (needs_numbers) throw std::logic_error("a size is not as it was read");
       needs_numbers = is_second_try_ = true;
     } catch (const Abort& abort) {
       if (!is_trial || abort.cause() != Abort::Cause::Device || !recovers_from(abort)) throw;
     }
     prepare_again(*std::exchange(pending_feeds_, std::nullopt), fetches, needs_numbers);
   }
-  return compute(meanwhile);
+  return compute(meanwhile).value();  // It has no checks.
 }
 
-std::vector<NamedTensor> Session::compute(const std::function<void()>& meanwhile) {
+/// Empty if a check fails.
+std::optional<std::vector<NamedTensor>> Session::compute(const std::function<void()>& meanwhile) {
   Lowered& lowered = cache_.front();
   std::vector<NamedTensor> results;
   results.reserve(lowered.names.size());
   try {
-    lowered.plan->compute();
+    if (!lowered.plan->compute()) {
+      lowered.plan->undo();
+      return std::nullopt;
+    }
     if (meanwhile) meanwhile();
     for (Tensor& tensor : lowered.plan->fetch())
       results.push_back({lowered.names[results.size()], std::move(tensor)});
@@ -210,11 +213,14 @@ void Session::rehearse() {
 }
 
 void Session::repeat() {
+  const auto compute_again = [](Plan& plan) {
+    if (!plan.compute()) throw std::logic_error("a size is not as it was in the rehearsal");
+  };
   for (const ValueGuard& guard : current().value_guards) {
-    guard.plan->compute();
+    compute_again(*guard.plan);
     guard.plan->fetch();
   }
-  current().plan->compute();
+  compute_again(*current().plan);
   current().plan->finish();
   current().plan->undo();
 }

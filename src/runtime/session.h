@@ -94,10 +94,11 @@ class Session {
   std::optional<std::size_t> row_bytes(const std::vector<Feed>& feeds,
                                        const std::vector<Fetch>& fetches, std::size_t first_of_row);
   /// Where they can: computes as many as there are `steps`. The feeds from `first_of_row` on, and
-  /// the results, have a first axis for them. Nothing is assigned.
-  std::vector<NamedTensor> run_rows(const std::vector<Feed>& feeds,
-                                    const std::vector<Fetch>& fetches, std::size_t first_of_row,
-                                    const Tensor& steps);
+  /// the results, have a first axis for them. Nothing is assigned. Empty if a size in some row is
+  /// not as lowering assumed.
+  std::optional<std::vector<NamedTensor>> run_rows(const std::vector<Feed>& feeds,
+                                                   const std::vector<Fetch>& fetches,
+                                                   std::size_t first_of_row, const Tensor& steps);
   /// Says that an axis of a feed will change, so that no plan is made for its first size alone.
   void expect_change(const Feed& feed, std::size_t axis);
 
@@ -133,6 +134,11 @@ class Session {
 
  private:
   class Run;
+  /// What keeps a lowering from giving all that is fetched.
+  struct Shortcomings {
+    std::vector<Error> errors;
+    bool lacks_result = false;
+  };
 
   void restore(const std::string& path);
 
@@ -140,9 +146,9 @@ class Session {
   Lowered& find_or_lower(Run& run, const std::vector<Fetch>& fetches, bool needs_numbers);
   Lowered* find(Run& run, const std::vector<Fetch>& fetches, bool needs_numbers);
   Signature open_signature(const std::vector<FeedType>& feeds, const std::vector<Fetch>& fetches);
-  Lowered lower(Run& run, Signature signature);
-  bool lower_fetches(Run& run, Builder& builder, Lowered& lowered);
-  Tensor read(Run& run, Builder& builder, Program part, std::size_t& reads);
+  std::optional<Lowered> lower(Run& run, Signature signature);
+  Shortcomings lower_fetches(Run& run, Builder& builder, Lowered& lowered);
+  std::optional<Tensor> read(Run& run, Builder& builder, Program part, std::size_t& reads);
   std::unique_ptr<Plan> make_plan(Program program);
   Environment environment_for(Run& run);
   VariableStore::Initialiser initialiser_for(Run& run);
@@ -151,7 +157,7 @@ class Session {
                     bool needs_numbers);
   void prepare_again(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches,
                      bool needs_numbers);
-  std::vector<NamedTensor> compute(const std::function<void()>& meanwhile);
+  std::optional<std::vector<NamedTensor>> compute(const std::function<void()>& meanwhile);
   void assign_kept();
   Lowered::ForRows& for_rows(Run& run, const std::vector<Fetch>& fetches, std::size_t first_of_row);
   int& credit_of(const std::vector<Fetch>& fetches);

@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::size_t most_cached_plans = 16;
 
-void throw_problems(const Graph& graph, const Lowering& lowering, std::vector<Error> errors = {},
-                    const std::vector<NodeId>& fetched = {},
-                    const std::vector<FeedType>& feeds = {}) {
+std::vector<Error> errors_of(const Graph& graph, const Lowering& lowering,
+                             const std::vector<NodeId>& fetched = {},
+                             const std::vector<FeedType>& feeds = {}) {
   std::vector<NodeError> found;
   for (const Lowering::Problem& problem : lowering.problems())
     found.push_back({problem.node, problem.error});
@@ -23,11 +23,9 @@ void throw_problems(const Graph& graph, const Lowering& lowering, std::vector<Er
   fed.reserve(feeds.size());
   for (const FeedType& feed : feeds) fed.push_back(feed.port.node);
   add_hidden_ops(graph, fetched, fed, found);
-  for (Error& error : errors_for(graph, found)) {
-    hint_at_long_text(graph, error);
-    errors.push_back(std::move(error));
-  }
-  if (!errors.empty()) throw ErrorList(std::move(errors));
+  std::vector<Error> errors = errors_for(graph, found);
+  for (Error& error : errors) hint_at_long_text(graph, error);
+  return errors;
 }
 
 /// Shape arithmetic on a few feeds is not worth a device.
@@ -56,6 +54,7 @@ Lowered* Session::find(Run& run, const std::vector<Fetch>& fetches, bool needs_n
         cache_.splice(cache_.begin(), cache_, lowered);
         return &cache_.front();
       }
+      if (run.has_failed_check) return nullptr;
       opens_fed_values_ =
           opens_fed_values_ || std::ranges::any_of(run.guards, [](const ValueGuard& guard) {
             return is_integer(guard.value.dtype());
@@ -65,7 +64,7 @@ Lowered* Session::find(Run& run, const std::vector<Fetch>& fetches, bool needs_n
   return nullptr;
 }
 
-/// If lowering with symbols fails, for whatever reason, lowering with numbers has the last word.
+/// Where symbols do not serve, lowering with numbers has the last word.
 Lowered& Session::find_or_lower(Run& run, const std::vector<Fetch>& fetches, bool needs_numbers) {
   if (std::exchange(is_cache_stale_, false)) {
     cache_.clear();
@@ -73,16 +72,15 @@ Lowered& Session::find_or_lower(Run& run, const std::vector<Fetch>& fetches, boo
   }
   needs_numbers = needs_numbers || options_.open_sizes == OpenSizes::None ||
                   (!credits_.empty() && credit_of(fetches) == 0);
-  try {
-    if (Lowered* found = find(run, fetches, needs_numbers)) return *found;
+  if (Lowered* found = find(run, fetches, needs_numbers)) return *found;
+  if (!run.has_failed_check) {
     if (cache_.size() == most_cached_plans) cache_.pop_back();
-    return cache_.emplace_front(lower(
-        run, needs_numbers ? Signature{run.types, fetches} : open_signature(run.types, fetches)));
-  } catch (const FailedCheck&) {
-    if (needs_numbers) throw std::logic_error("a size is not as it was read");
-  } catch (const TooIntricate&) {
-    if (needs_numbers) throw;
+    std::optional<Lowered> lowered = lower(
+        run, needs_numbers ? Signature{run.types, fetches} : open_signature(run.types, fetches));
+    if (lowered) return cache_.emplace_front(std::move(*lowered));
   }
+  if (needs_numbers) throw std::logic_error("a size is not as it was read");
+  run.has_failed_check = false;
   is_second_try_ = true;
   return find_or_lower(run, fetches, true);
 }
@@ -99,43 +97,47 @@ Signature Session::open_signature(const std::vector<FeedType>& feeds,
           opens_values ? LateSizes::ComputedOrFed : LateSizes::Computed};
 }
 
-Tensor Session::read(Run& run, Builder& builder, Program part, std::size_t& reads) {
+/// Empty once a check has failed, since what follows may rest on it.
+std::optional<Tensor> Session::read(Run& run, Builder& builder, Program part, std::size_t& reads) {
+  if (run.has_failed_check) return std::nullopt;
   std::vector<Condition> size_guards = builder.take_guards();
   if (reads == run.guards.size()) {
     Placement on_host = Placement::on_host(part);
-    run.add_guard(std::move(size_guards),
-                  is_light(part)
-                      ? std::make_unique<Plan>(std::move(part), std::move(on_host), context_,
-                                               FusionOptions{options_.optimize}, &workspace_)
-                      : make_plan(std::move(part)));
+    const std::shared_ptr<Plan> plan =
+        is_light(part) ? std::make_unique<Plan>(std::move(part), std::move(on_host), context_,
+                                                FusionOptions{options_.optimize}, &workspace_)
+                       : make_plan(std::move(part));
+    if (!run.add_guard(std::move(size_guards), plan)) return std::nullopt;
   }
   return run.guards[reads++].value;
 }
 
-Lowered Session::lower(Run& run, Signature signature) {
+/// Empty if symbols do not serve: a check of theirs fails, or they may be the cause of an error or
+/// of a node that is left out.
+std::optional<Lowered> Session::lower(Run& run, Signature signature) {
   const Profiler::Scope compiling(profiler(), Stage::Compile);
   ++lowerings_;
   Lowered lowered{std::move(signature)};
   const Bindings sizes = *match_feeds(lowered.signature.feeds, run.types);
   run.adopt(lowered.signature, sizes);
   std::size_t reads = 0;
-  const auto evaluate = [&](Builder& builder, Program part, bool is_fed) {
+  const auto evaluate = [&](Builder& builder, Program part, bool is_fed) -> std::optional<Tensor> {
     if (is_fed) return read(run, builder, std::move(part), reads);
     Placement on_host = Placement::on_host(part);
-    return Plan(std::move(part), std::move(on_host), context_, {options_.optimize}).run({})[0];
+    return Plan(std::move(part), std::move(on_host), context_, {options_.optimize})
+        .run({})
+        .value()[0];
   };
   Builder builder(options_.optimize, std::bind_front(evaluate, std::ref(builder)),
                   lowered.signature.late_sizes, sizes);
-  const auto has_symbols = [&] {
-    return builder.has_late_sizes() || lowered.signature.has_open_feeds();
-  };
-  try {
-    const bool is_whole = lower_fetches(run, builder, lowered);
-    if (!is_whole && has_symbols()) throw FailedCheck();
-  } catch (const Error&) {
-    if (has_symbols() && lowered.signature.late_sizes != LateSizes::Read) throw FailedCheck();
-    throw;
+  auto [errors, lacks_result] = lower_fetches(run, builder, lowered);
+  if (run.has_failed_check) return std::nullopt;
+  const bool has_symbols = builder.has_late_sizes() || lowered.signature.has_open_feeds();
+  if (!errors.empty()) {
+    if (has_symbols && lowered.signature.late_sizes != LateSizes::Read) return std::nullopt;
+    throw ErrorList(std::move(errors));
   }
+  if (lacks_result && has_symbols) return std::nullopt;
   lowered.value_guards = run.guards;
   lowered.size_guards = builder.take_guards();
   lowered.unplanned = in_precision(builder.finish(), options_.precision);
@@ -143,29 +145,29 @@ Lowered Session::lower(Run& run, Signature signature) {
   return lowered;
 }
 
-/// Gives whether each has a value.
-bool Session::lower_fetches(Run& run, Builder& builder, Lowered& lowered) {
+Session::Shortcomings Session::lower_fetches(Run& run, Builder& builder, Lowered& lowered) {
   Lowering lowering(graph_, lowered.signature.feeds, builder, environment_for(run));
-  std::vector<Error> errors;
+  Shortcomings found;
   std::vector<NodeId> fetched;
   OutputList outputs(builder);
-  bool is_whole = true;
   for (const Fetch& fetch : lowered.signature.fetches) {
     try {
       const Port port = port_of_fetch(graph_, fetch);
       fetched.push_back(port.node);
       const std::optional<Datum> datum = lowering.lower(port);
       if (datum) outputs.add(fetch, *datum);
-      is_whole = is_whole && datum;
+      found.lacks_result = found.lacks_result || !datum;
     } catch (const Error& error) {
-      errors.push_back(error);
+      found.errors.push_back(error);
     }
   }
-  throw_problems(graph_, lowering, std::move(errors), fetched, run.types);
-  lowering.commit();
+  std::ranges::move(errors_of(graph_, lowering, fetched, run.types),
+                    std::back_inserter(found.errors));
+  if (!found.errors.empty()) return found;
+  if (std::optional<Error> error = lowering.commit()) found.errors.push_back(std::move(*error));
   lowered.names = outputs.names();
   lowered.labels = outputs.labels();
-  return is_whole;
+  return found;
 }
 
 std::unique_ptr<Plan> Session::make_plan(Program program) {
@@ -189,7 +191,8 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
     const auto compute = [this, &run](Program program, bool /*is_fed*/ = true) {
       Placement placement = Placement::on_host(program);
       return Plan(std::move(program), std::move(placement), context_, {options_.optimize})
-          .run(std::ref(run))[0];
+          .run(std::ref(run))
+          .value()[0];
     };
     const auto builder = std::make_shared<Builder>(options_.optimize, compute);
     builder->carries = false;
@@ -202,7 +205,7 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
         is_restored_ &&
         std::ranges::all_of(lowering.problems(), &Lowering::Problem::is_missing_feed);
     if (!value && (lacks_feeds || graph_.variables[variable].starts_unset)) return std::nullopt;
-    throw_problems(graph_, lowering);
+    if (!lowering.problems().empty()) throw ErrorList(errors_of(graph_, lowering));
     builder->program().outputs = {value->id()};
     return {{value->type().fixed(), [=] { return compute(builder->finish()); }}};
   };

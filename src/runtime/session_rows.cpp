@@ -35,15 +35,12 @@ Lowered::ForRows& Session::for_rows(Run& run, const std::vector<Fetch>& fetches,
   for (const ValueGuard& guard : lowered.value_guards) {
     if (!row_value_bytes(guard.plan->program(), first_of_row).empty()) return rows;
   }
-  try {
-    // The passes know the shapes of one row.
-    const Program program = run_passes(lowered.program(), options_.optimize, context_.verifies);
-    rows.row_bytes = row_value_bytes(program, first_of_row);
-    for (const ValueId output : program.outputs)
-      rows.row_bytes.push_back(program[output].type.bytes());
-    rows.program = vmap(program, first_of_row, Dim::of(rows_symbol()));
-  } catch (const TooIntricate&) {  // NOLINT(bugprone-empty-catch): each row then runs by itself
-  }
+  // The passes know the shapes of one row.
+  const Program program = run_passes(lowered.program(), options_.optimize, context_.verifies);
+  rows.row_bytes = row_value_bytes(program, first_of_row);
+  for (const ValueId output : program.outputs)
+    rows.row_bytes.push_back(program[output].type.bytes());
+  rows.program = vmap(program, first_of_row, Dim::of(rows_symbol()));
   return rows;
 }
 
@@ -58,9 +55,10 @@ std::optional<std::size_t> Session::row_bytes(const std::vector<Feed>& feeds,
   return largest;
 }
 
-std::vector<NamedTensor> Session::run_rows(const std::vector<Feed>& feeds,
-                                           const std::vector<Fetch>& fetches,
-                                           std::size_t first_of_row, const Tensor& steps) {
+std::optional<std::vector<NamedTensor>> Session::run_rows(const std::vector<Feed>& feeds,
+                                                          const std::vector<Fetch>& fetches,
+                                                          std::size_t first_of_row,
+                                                          const Tensor& steps) {
   Run run(*this, feeds);
   // The guards read no row, so they need only the types of one.
   for (FeedType& feed : std::span(run.types).subspan(first_of_row))
@@ -74,8 +72,10 @@ std::vector<NamedTensor> Session::run_rows(const std::vector<Feed>& feeds,
   }
   run.steps = steps;
   run.sizes.bind(rows_symbol(), steps.count());
+  std::optional<std::vector<Tensor>> outputs = rows.plan->run(std::ref(run), run.sizes);
+  if (!outputs) return std::nullopt;
   std::vector<NamedTensor> results;
-  for (Tensor& tensor : rows.plan->run(std::ref(run), run.sizes))
+  for (Tensor& tensor : *outputs)
     results.push_back({current().names[results.size()], std::move(tensor)});
   has_completed_ = true;
   return results;

@@ -75,8 +75,8 @@ class LoopGradient {
   }
 
   std::vector<std::optional<Value>> run() {
-    const LoopResult result =
-        emit_loop(builder_, backward_, [&](const Trip& trip) { return reverse_trip(trip); });
+    const LoopResult result = or_leave_out(
+        emit_loop(builder_, backward_, [&](const Trip& trip) { return reverse_trip(trip); }));
     std::vector<std::optional<Value>> gradients(inputs_.size());
     auto carried = result.carried.begin();
     auto stacked = result.stacked.begin();
@@ -164,7 +164,7 @@ std::vector<std::optional<Value>> prim::Loop::gradients(
     Value loop, const std::vector<std::optional<Value>>& given,
     const std::vector<bool>& wanted) const {
   // Values that grow cannot be stacked, so such a loop has a gradient only once it is unrolled.
-  if (!binds.empty()) throw NotKnownYet();
+  if (!binds.empty()) throw LeftOut();
   return LoopGradient(loop, given, wanted).run();
 }
 

@@ -111,7 +111,7 @@ TEST_CASE("a size whose formula is nearly too long to work with gives right resu
     text += cat("  x", i + 1, ": concat([x", i, "[::3], x", i, "[::2]], axis=0)\n");
   Context context;
   check_at_sizes(text + "  y: sum(x11)", {{{"N", 500}}, {{"N", 900}}}, context);
-  CHECK(opencl_device_of(context).build_counts().builds == 2);
+  CHECK(opencl_device_of(context).build_counts().builds == 1);
 }
 
 TEST_CASE("a bad index is reported with the size of this run") {

@@ -30,7 +30,7 @@ bool check_stacked(const std::string& model, std::int64_t rows = 3) {
   }
   for (std::size_t i = 0; i < feeds.size(); ++i)
     feeds[i].literal = {columns[i].take(0, rows, rows)};
-  const std::vector<NamedTensor> stacked = session.run_rows(feeds, fetches, 0, steps);
+  const std::vector<NamedTensor> stacked = session.run_rows(feeds, fetches, 0, steps).value();
   int differences = 0;
   for (std::int64_t row = 0; row < rows; ++row) {
     for (std::size_t i = 0; i < stacked.size(); ++i)

@@ -29,6 +29,6 @@ nodes:
                     ++seen;
                     return std::nullopt;
                   }});
-  plan.compute();
+  REQUIRE(plan.compute());
   CHECK(seen == 1);
 }

@@ -42,7 +42,7 @@ std::vector<NamedTensor> Loaded::run(const std::vector<Feed>& feeds) {
 
 const Plan& Loaded::plan() {
   Plan& plan = *session_.prepare(random_feeds(graph_, {}, {}, 1), default_fetches(graph_)).plan;
-  plan.compute();
+  REQUIRE(plan.compute());
   plan.fetch();
   return plan;
 }

@@ -4,7 +4,6 @@
 
 #include "core/embedded.h"
 #include "core/text.h"
-#include "schedule/binding.h"
 
 namespace tsrun::opencl {
 namespace {
@@ -46,11 +45,6 @@ bool is_small(const Kernel& kernel) {
          surely(count_points(*kernel.work) * count_terms(*kernel.work) <= most_points);
 }
 
-Variant written(const Kernel::Work& work, KernelWriter& writer) {
-  std::visit([&](const auto& own) { write(own, writer); }, work);
-  return writer.finish();
-}
-
 }  // namespace
 
 KernelWriter::Macros& operator+=(KernelWriter::Macros& first, const KernelWriter::Macros& more) {
@@ -65,16 +59,9 @@ bool Recipe::serves(const Bindings& sizes) const {
 }
 
 Variant write_variant(const Kernel& kernel, const Limits& limits, const Bindings& sizes) {
-  try {
-    KernelWriter writer(kernel, limits, sizes);
-    return written(*kernel.work, writer);
-  } catch (const TooIntricate&) {
-    // No Dim can hold what follows from its sizes, so this variant is for their values alone.
-    KernelWriter writer(kernel, limits, sizes);
-    for (const Symbol* symbol : kernel.symbols)
-      writer.arguments().holds(equals(Dim::of(symbol), sizes(symbol)));
-    return written(fix_sizes(*kernel.work, sizes), writer);
-  }
+  KernelWriter writer(kernel, limits, sizes);
+  std::visit([&](const auto& own) { write(own, writer); }, *kernel.work);
+  return writer.finish();
 }
 
 std::string program_text(std::span<const KernelSource* const> sources) {

@@ -11,12 +11,7 @@ Exported export_with(Flags flags, const Format& format, const Graph& graph,
   Net net{graph.name.empty() ? "model" : graph.name};
   const std::unique_ptr<Target> target = format.make_target(net);
   const Formula formula = lower_formula(graph, options, flags, target->has_loops());
-  try {
-    translate(formula, *target);
-  } catch (const TooIntricate&) {
-    throw Error("cannot export the model: its sizes are too intricate to stay open")
-        .hint(formula.advice);
-  }
+  translate(formula, *target);
   Exported exported{format.write(net)};
   for (const std::string& node : formula.assertions)
     exported.warnings.push_back(cat("the result drops the assertion in '", node, "'"));

@@ -64,7 +64,7 @@ class FormulaLowering {
     const OutputList outputs = lower_outputs(fetches);
     Formula formula{
         .outputs = outputs.names(), .labels = outputs.labels(), .advice = advice_for(open_)};
-    lowering_.commit();
+    if (const std::optional<Error> error = lowering_.commit()) throw Error(*error);
     const Program& program = builder_.program();
     if (!program.kept.empty()) {
       throw refusal(
@@ -88,10 +88,10 @@ class FormulaLowering {
   }
 
  private:
-  Tensor read(const Program& part, bool is_fed) {
+  std::optional<Tensor> read(const Program& part, bool is_fed) {
     if (!is_fed) return evaluate(part);
     if (!undecided_) undecided_ = why_undecided(part);
-    throw NotKnownYet();
+    return std::nullopt;
   }
 
   Error why_undecided(const Program& part) {

@@ -49,6 +49,7 @@ Ref Sizes::element(const Dim::Factor& factor) {
   switch (factor.kind) {
     case Kind::Min: return target_.map(Scalar::Minimum, {a, b});
     case Kind::Max: return target_.map(Scalar::Maximum, {a, b});
+    case Kind::Product: return target_.map(Scalar::Multiply, {a, b});
     case Kind::Broadcast: return target_.select(is(a, 1), b, a);
     case Kind::Quotient: {
       const bool is_natural = surely(factor.a >= 0) && surely(factor.b >= 0);

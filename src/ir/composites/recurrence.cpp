@@ -122,8 +122,9 @@ std::vector<Value> Recurrence::decompose(const Inputs& inputs) const {
   const LoopResult made =
       builder.is_at_hand(is_empty) && builder.decide(is_empty)
           ? LoopResult{options.initial, {zeros(builder, {x.dtype(), joined({0}, state.shape)})}}
-          : emit_loop(builder, options,
-                      [&](const Trip& trip) { return recurrent_trip(*this, inputs, trip); });
+          : or_leave_out(emit_loop(builder, options, [&](const Trip& trip) {
+              return recurrent_trip(*this, inputs, trip);
+            }));
   std::vector<Value> results = made.stacked;
   // As in ONNX Runtime, a sample of no length has last states of zero.
   for (const Value last : made.carried)

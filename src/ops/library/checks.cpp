@@ -123,7 +123,7 @@ Datum check_numerics(Call& call) {
 }
 
 Datum unavailable(Call& call) {
-  if (!call.context().services().load) throw NotKnownYet();  // The model is only checked.
+  if (!call.context().services().load) throw LeftOut();  // The model is only checked.
   throw Error(call.text("message")).hint(call.text("hint"));
 }
 

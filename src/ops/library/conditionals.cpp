@@ -15,7 +15,8 @@ namespace tsrun {
 namespace {
 
 using namespace params;
-using Branch = std::function<Datum(Effects&)>;
+/// Gives nothing if it cannot be lowered.
+using Branch = std::function<std::optional<Datum>(Effects&)>;
 
 /// Whether deciding now costs nothing: then the branch can fuse with its neighbours.
 bool is_known_early(Value predicate) {
@@ -40,59 +41,114 @@ bool can_share_plan(const Builder& builder, const Dims& yes, const Dims& no) {
   });
 }
 
-/// Throws NotFixed unless the two have the same form and types.
-Datum choose_between(Value predicate, const Datum& yes, const Datum& no) {
-  if (yes.is(Datum::Kind::None) && no.is(Datum::Kind::None)) return {};
-  if (yes.is(Datum::Kind::None) || no.is(Datum::Kind::None) ||
-      yes.is(Datum::Kind::List) != no.is(Datum::Kind::List) ||
-      yes.items.size() != no.items.size()) {
-    throw NotFixed();
-  }
+/// Whether the two are alike in their lists, and in where they have no value.
+bool have_same_form(const Datum& yes, const Datum& no) {
+  return yes.is(Datum::Kind::None) == no.is(Datum::Kind::None) &&
+         yes.is(Datum::Kind::List) == no.is(Datum::Kind::List) &&
+         std::ranges::equal(yes.items, no.items, have_same_form);
+}
+
+/// For two of the same form.
+bool can_share_dtypes(Builder& builder, const Datum& yes, const Datum& no) {
+  if (yes.is(Datum::Kind::None)) return true;
+  if (yes.is(Datum::Kind::List))
+    return std::ranges::equal(yes.items, no.items,
+                              std::bind_front(can_share_dtypes, std::ref(builder)));
+  const DType dtype = common_dtype(yes, no);
+  return takes_dtype(builder, yes, dtype) && takes_dtype(builder, no, dtype);
+}
+
+/// For two of the same form. Empty if their shapes need a plan each.
+std::optional<Datum> choose_between(Value predicate, const Datum& yes, const Datum& no) {
+  if (yes.is(Datum::Kind::None)) return Datum();
   if (yes.is(Datum::Kind::List)) {
     Datum list = yes;
-    for (std::size_t i = 0; i < list.items.size(); ++i)
-      list.items[i] = choose_between(predicate, yes.items[i], no.items[i]);
+    for (std::size_t i = 0; i < list.items.size(); ++i) {
+      std::optional<Datum> item = choose_between(predicate, yes.items[i], no.items[i]);
+      if (!item) return std::nullopt;
+      list.items[i] = std::move(*item);
+    }
     return list;
   }
   const DType dtype = common_dtype(yes, no);
   const Value first = to_value(predicate.builder(), yes, dtype);
   const Value second = to_value(predicate.builder(), no, dtype);
-  if (!can_share_plan(predicate.builder(), first.shape(), second.shape())) throw NotFixed();
+  if (!can_share_plan(predicate.builder(), first.shape(), second.shape())) return std::nullopt;
   return choose(predicate, first, second);
 }
 
-Datum lower_both(OpContext& context, Value predicate, const Branch& yes, const Branch& no,
-                 Effects& effects) {
-  State& state = context.state();
+/// A branch that has been lowered, and may not be taken.
+struct Side {
+  Datum result;
+  Effects effects;
+};
+
+struct Sides {
+  Side yes;
+  Side no;
+  int first_frame;  ///< Of the calls in either.
+};
+
+std::optional<Side> lower_side(Builder& builder, const Branch& branch, const Effects& before) {
+  const Builder::Aside aside(builder);
+  Effects own{before.writes};
+  std::optional<Datum> result = branch(own);
+  if (!result) return std::nullopt;
+  if (const std::optional<Value> checks = aside.checks()) own.require(*checks);
+  return Side{std::move(*result), std::move(own)};
+}
+
+std::optional<Sides> lower_both(OpContext& context, Builder& builder, const Branch& yes,
+                                const Branch& no, const Effects& before) {
   const int first_frame = context.next_frame();
-  const Effects before{effects.writes};
-  Effects if_yes = before;
-  Effects if_no = before;
-  const auto lower_aside = [&](const Branch& branch, Effects& own) {
-    const Builder::Aside aside(predicate.builder());
-    Datum made = branch(own);
-    if (const std::optional<Value> checks = aside.checks()) own.require(*checks);
-    return made;
-  };
-  const Datum first = lower_aside(yes, if_yes);
-  const Datum second = lower_aside(no, if_no);
+  std::optional<Side> first = lower_side(builder, yes, before);
+  if (!first) return std::nullopt;
+  std::optional<Side> second = lower_side(builder, no, before);
+  if (!second) return std::nullopt;
+  return Sides{std::move(*first), std::move(*second), first_frame};
+}
+
+/// The result of whichever side the run takes. Empty if one plan cannot hold both, and then
+/// `effects` stay as they are.
+std::optional<Datum> join_sides(State& state, Value predicate, const Sides& sides,
+                                Effects& effects) {
+  const auto& [yes, no, first_frame] = sides;
   // The effects come first, so that an assertion guards the values after it.
   Effects after = effects;
-  if (if_yes.token) after.require(only_if(predicate, *if_yes.token));
-  if (if_no.token) after.require(only_if(!predicate, *if_no.token));
-  Datum result = choose_between(predicate, first, second);
+  if (yes.effects.token) after.require(only_if(predicate, *yes.effects.token));
+  if (no.effects.token) after.require(only_if(!predicate, *no.effects.token));
+  std::optional<Datum> result = choose_between(predicate, yes.result, no.result);
+  if (!result) return std::nullopt;
 
   std::set<int> written;
-  for (const Effects* side : {&if_yes, &if_no}) {
-    for (const int variable : state.own_writes(before, *side, first_frame))
-      written.insert(variable);
+  for (const Side* side : {&yes, &no}) {
+    const auto own = state.own_writes(effects, side->effects, first_frame);
+    if (!own) return std::nullopt;
+    written.insert(own->begin(), own->end());
   }
   for (const int variable : written) {
-    state.write(variable,
-                choose(predicate, state.read(variable, if_yes), state.read(variable, if_no)),
-                after);
+    state.write(
+        variable,
+        choose(predicate, state.read(variable, yes.effects), state.read(variable, no.effects)),
+        after);
   }
   effects = std::move(after);
+  return result;
+}
+
+/// Both branches in one plan, if they suit each other. If not, nothing is reported.
+std::optional<Datum> speculate(OpContext& context, Value predicate, const Branch& yes,
+                               const Branch& no, Effects& effects) {
+  Builder& builder = predicate.builder();
+  const ScopedValue refusal(builder.refuses_fed_reads, true);
+  std::optional<Datum> result;
+  context.attempt([&] {
+    const std::optional<Sides> sides = lower_both(context, builder, yes, no, effects);
+    if (sides && have_same_form(sides->yes.result, sides->no.result) &&
+        can_share_dtypes(builder, sides->yes.result, sides->no.result))
+      result = join_sides(context.state(), predicate, *sides, effects);
+    return result.has_value();
+  });
   return result;
 }
 
@@ -116,62 +172,74 @@ Datum settled(Builder& builder, Datum datum, const Datum& other) {
   return fits ? to_value(builder, datum, dtype) : to_value(builder, datum);
 }
 
-Datum lower_one(OpContext& context, Builder& builder, const Branch& taken, const Branch& untaken,
-                Effects& effects) {
-  Effects dropped = effects;
-  const Datum result = taken(effects);
-  Datum other;
+std::optional<Datum> lower_one(OpContext& context, Builder& builder, const Branch& taken,
+                               const Branch& untaken, Effects& effects) {
+  const Effects before = effects;
+  const std::optional<Datum> result = taken(effects);
+  if (!result) return std::nullopt;
+  std::optional<Datum> other;
   const auto peek = [&] {
     const ScopedValue refusal(builder.refuses_fed_reads, true);
     const Builder::Aside aside(builder);
+    Effects dropped = before;
     other = untaken(dropped);
+    return other.has_value();
   };
-  if (has_bare_number(result)) context.attempt(peek);
-  return settled(builder, result, other);
+  if (has_bare_number(*result)) context.attempt(peek);
+  return settled(builder, *result, other.value_or(Datum()));
 }
 
-Datum conditional(OpContext& context, Value predicate, const Branch& yes, const Branch& no,
-                  Effects& effects) {
+/// Empty if a branch that it needs has no result, or if it needs a predicate that cannot be read.
+std::optional<Datum> conditional(OpContext& context, Value predicate, const Branch& yes,
+                                 const Branch& no, Effects& effects) {
   Builder& builder = predicate.builder();
-  Datum result;
-  const auto speculate = [&] {
-    const ScopedValue refusal(builder.refuses_fed_reads, true);
-    result = lower_both(context, predicate, yes, no, effects);
-  };
-  if (!is_known_early(predicate) && context.attempt(speculate)) return result;
-  if (builder.late_sizes() == LateSizes::Unknown && !builder.is_at_hand(predicate)) {
-    // Nothing will tell which branch is taken, so an error in either counts.
-    try {
-      return lower_both(context, predicate, yes, no, effects);
-    } catch (const NotFixed&) {  // NOLINT(bugprone-empty-catch): the read says what is missing
+  if (!is_known_early(predicate)) {
+    if (auto result = speculate(context, predicate, yes, no, effects)) return result;
+  }
+  // Nothing will tell which branch is taken, so an error in either counts, unless the whole
+  // conditional is in a branch on trial.
+  if (builder.late_sizes() == LateSizes::Unknown && !builder.is_at_hand(predicate) &&
+      !builder.refuses_fed_reads) {
+    const std::optional<Sides> sides = lower_both(context, builder, yes, no, effects);
+    if (!sides) return std::nullopt;
+    if (have_same_form(sides->yes.result, sides->no.result)) {
+      if (auto result = join_sides(context.state(), predicate, *sides, effects)) return result;
     }
   }
-  const bool is_true = builder.read(predicate).elements<bool>()[0];
+  const std::optional<Tensor> flag = builder.try_read(predicate);
+  if (!flag) return std::nullopt;
+  const bool is_true = flag->elements<bool>()[0];
   return lower_one(context, builder, is_true ? yes : no, is_true ? no : yes, effects);
 }
 
 Branch branch_of(Call& call, const Datum& callee) {
-  return [&call, &callee](Effects& effects) {
+  return [&call, &callee](Effects& effects) -> std::optional<Datum> {
     if (callee.is(Datum::Kind::None)) return Datum();
     const bool takes_arguments = call.has("args") && call.context().arity(callee) > 0;
     const std::span<const Datum> given =
         takes_arguments ? items_of(call.datum("args")) : std::span<const Datum>();
-    const Datum result = call.context().invoke(callee, {given.begin(), given.end()}, effects, {});
-    // A list of numbers is one tensor, not several results.
-    const std::optional<Literal> literal = as_literal(result);
-    return literal ? Datum(*literal) : result;
+    std::optional<Datum> result;
+    const auto take = [&](const Datum& made) {
+      // A list of numbers is one tensor, not several results.
+      const std::optional<Literal> literal = as_literal(made);
+      result = literal ? Datum(*literal) : made;
+    };
+    call.context().try_invoke(callee, {given.begin(), given.end()}, effects, {}, take);
+    return result;
   };
 }
 
 Datum cond(Call& call) {
   const Value predicate = as_predicate(call.builder(), call.datum("pred"));
-  return conditional(call.context(), predicate, branch_of(call, call.datum("true_fn")),
-                     branch_of(call, call.datum("false_fn")), call.context().effects());
+  return or_leave_out(conditional(call.context(), predicate, branch_of(call, call.datum("true_fn")),
+                                  branch_of(call, call.datum("false_fn")),
+                                  call.context().effects()));
 }
 
 /// The first of `branches` from `next` on whose predicate is true, or else the last.
-Datum first_true(OpContext& context, const std::vector<Value>& predicates,
-                 const std::vector<Branch>& branches, std::size_t next, Effects& effects) {
+std::optional<Datum> first_true(OpContext& context, const std::vector<Value>& predicates,
+                                const std::vector<Branch>& branches, std::size_t next,
+                                Effects& effects) {
   if (next == predicates.size()) return branches.back()(effects);
   constexpr int most_open_branches = 1000;
   static thread_local int open_branches = 0;
@@ -191,7 +259,7 @@ Datum choose_among(Call& call, const std::vector<Value>& predicates, std::vector
   if (call.has("default")) branches.push_back(branch_of(call, call.datum("default")));
   const std::vector<Value> tested(predicates.begin(),
                                   predicates.begin() + std::ssize(branches) - 1);
-  return first_true(call.context(), tested, branches, 0, call.context().effects());
+  return or_leave_out(first_true(call.context(), tested, branches, 0, call.context().effects()));
 }
 
 Datum first_case(Call& call) {

@@ -22,12 +22,11 @@ void refuse_split_batch(Call& call, Value x, const Ints& axes) {
 
 /// The result has one type in both modes, so a model that is only checked can do without a feed.
 bool is_in_training(Call& call) {
-  try {
-    return call.flag("training");
-  } catch (const NotKnownYet&) {
-    if (call.context().services().load) throw;
+  const Datum& flag = call.datum("training");
+  const bool is_only_checked = !call.context().services().load;
+  if (is_only_checked && flag.is(Datum::Kind::Value) && !call.builder().is_at_hand(flag.value))
     return false;
-  }
+  return call.flag("training");
 }
 
 Datum moments(Call& call) {

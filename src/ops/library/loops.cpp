@@ -13,57 +13,63 @@ using Values = std::vector<Value>;
 
 constexpr std::int64_t most_unrolled_trips = 100'000;
 
-/// One trip of a loop, after `effects`.
-using Body = std::function<TripResult(const Trip&, Effects&)>;
+/// One trip of a loop, after `effects`. Empty if it cannot be lowered.
+using Body = std::function<std::optional<TripResult>(const Trip&, Effects&)>;
 
 /// emit_loop(), with the variables that the body assigns to as further carried values. If `enters`
 /// is given, the loop runs only where that is true.
-LoopResult emit_with_effects(Call& call, LoopOptions options, const Body& body,
-                             std::optional<Value> enters) {
+std::optional<LoopResult> emit_with_effects(Call& call, LoopOptions options, const Body& body,
+                                            std::optional<Value> enters) {
   OpContext& context = call.context();
   State& state = context.state();
   Effects& effects = context.effects();
   const std::size_t own = options.initial.size();
   std::vector<int> carried;
   std::vector<int> written;
-  const auto trip_with_variables = [&](Trip trip) {
+  const auto trip_with_variables = [&](Trip trip) -> std::optional<TripResult> {
     const int first_frame = context.next_frame();
     Effects before{effects.writes};
     for (std::size_t i = 0; i < carried.size(); ++i)
       state.rebind(carried[i], trip.carried[own + i], before);
     trip.carried.resize(own);
     Effects after = before;
-    TripResult result = body(trip, after);
-    written = state.own_writes(before, after, first_frame);
-    for (const int variable : carried) result.carried.push_back(state.read(variable, after));
-    result.token = after.token;
+    std::optional<TripResult> result = body(trip, after);
+    const auto assigned = result ? state.own_writes(before, after, first_frame) : std::nullopt;
+    if (!assigned) return std::nullopt;
+    written = *assigned;
+    for (const int variable : carried) result->carried.push_back(state.read(variable, after));
+    result->token = after.token;
     return result;
   };
   // Only lowering the body shows which variables those are.
-  LoopResult result = emit_loop(call.builder(), options, trip_with_variables);
-  if (!written.empty()) {
+  std::optional<LoopResult> loop = emit_loop(call.builder(), options, trip_with_variables);
+  if (loop && !written.empty()) {
     carried = written;
     for (const int variable : carried) options.initial.push_back(state.read(variable, effects));
-    result = emit_loop(call.builder(), options, trip_with_variables);
-    if (written != carried) throw NotFixed();
+    loop = emit_loop(call.builder(), options, trip_with_variables);
   }
+  if (!loop || written != carried) return std::nullopt;
 
+  LoopResult& result = *loop;
   if (result.token) effects.require(enters ? only_if(*enters, *result.token) : *result.token);
   for (std::size_t i = 0; enters && i < result.carried.size(); ++i)
     result.carried[i] = choose(*enters, result.carried[i], options.initial[i]);
   for (std::size_t i = 0; i < carried.size(); ++i)
     state.write(carried[i], result.carried[own + i], effects);
   result.carried.resize(own);
-  return result;
+  return loop;
 }
 
-/// Lowers once more what could not become a loop, for the errors in it.
-void report_errors_of(const std::function<void()>& emit) {
-  try {
-    emit();
-  } catch (const NotFixed&) {
-    throw NotKnownYet();
-  }
+/// The same, but if there is no loop then nothing is reported: unrolling meets any error that
+/// counts.
+std::optional<LoopResult> attempt_loop(Call& call, const LoopOptions& options, const Body& body,
+                                       std::optional<Value> enters) {
+  std::optional<LoopResult> loop;
+  call.context().attempt([&] {
+    loop = emit_with_effects(call, options, body, enters);
+    return loop.has_value();
+  });
+  return loop;
 }
 
 /// One trip of an unrolled loop. Reads must not go back through all the trips before it.
@@ -75,8 +81,8 @@ TripResult unrolled_trip(Call& call, const Body& body, std::int64_t iteration,
       builder.read(value);
     builder.carry(value);
   }
-  return body({builder.constant(Tensor::scalar(iteration)), carried, std::move(rows)},
-              call.context().effects());
+  return or_leave_out(body({builder.constant(Tensor::scalar(iteration)), carried, std::move(rows)},
+                           call.context().effects()));
 }
 
 /// A list as several data, or else as one.
@@ -158,18 +164,19 @@ class WhileLoop {
 
   Datum lower() {
     Values carried = states_.initial();
-    Value goes_on =
-        test(carried, builder_.constant(Tensor::scalar<std::int64_t>(0)), context_.effects());
+    const Value first = builder_.constant(Tensor::scalar<std::int64_t>(0));
+    Value goes_on = wants_trip(
+        context_.invoke(call_.datum("cond"), states_.from(carried), context_.effects(), first),
+        first);
     const Body body = std::bind_front(&WhileLoop::run_trip, this);
 
     const bool is_known = builder_.is_at_hand(goes_on);
     if (is_known && !is_true(goes_on)) return one_or_several(states_.from(carried));
-    const auto emit = [&] {
-      carried = emit_with_effects(call_, {carried}, body,
-                                  is_known ? std::nullopt : std::optional(goes_on))
-                    .carried;
-    };
-    if (!states_.has_list() && context_.attempt(emit)) return one_or_several(states_.from(carried));
+    if (!states_.has_list()) {
+      const auto enters = is_known ? std::nullopt : std::optional(goes_on);
+      if (const std::optional<LoopResult> loop = attempt_loop(call_, {carried}, body, enters))
+        return one_or_several(states_.from(loop->carried));
+    }
     for (std::int64_t trip = 0; is_true(goes_on); ++trip) {
       if (trip == most_unrolled_trips) {
         throw Error("a loop that must be unrolled may make at most ", most_unrolled_trips, " trips")
@@ -186,26 +193,39 @@ class WhileLoop {
  private:
   bool is_true(Value predicate) const { return builder_.read(predicate).elements<bool>()[0]; }
 
-  /// Whether to make the trip of that number.
-  Value test(const Values& carried, Value iteration, Effects& effects) const {
-    const Value wanted = as_predicate(
-        builder_, context_.invoke(call_.datum("cond"), states_.from(carried), effects, iteration));
+  /// Whether to make the trip of that number, for which the condition gives `answer`.
+  Value wants_trip(const Datum& answer, Value iteration) const {
+    const Value wanted = as_predicate(builder_, answer);
     if (!call_.has("maximum_iterations")) return wanted;
     return wanted &
            (iteration < reshape(cast(call_.tensor("maximum_iterations"), DType::Int64), {}));
   }
 
-  TripResult run_trip(const Trip& trip, Effects& effects) {
-    const Datum made =
-        context_.invoke(call_.datum("body"), states_.from(trip.carried), effects, trip.iteration);
+  Values next_values(const Datum& made, const Values& carried) {
     const bool is_one = states_.size() == 1 && made.items.size() != 1;
     const std::span<const Datum> results = is_one ? std::span(&made, 1) : items_of(made);
     if (results.size() != states_.size()) {
       throw call_.error("body", "gives ", counted(std::ssize(results), "result"), " for ",
                         counted(std::ssize(states_), "loop variable"));
     }
-    TripResult result{states_.advance(results, trip.carried)};
-    result.goes_on = test(result.carried, trip.iteration + 1, effects);
+    return states_.advance(results, carried);
+  }
+
+  std::optional<TripResult> run_trip(const Trip& trip, Effects& effects) {
+    TripResult result;
+    const auto take_values = [&](const Datum& made) {
+      result.carried = next_values(made, trip.carried);
+    };
+    if (!context_.try_invoke(call_.datum("body"), states_.from(trip.carried), effects,
+                             trip.iteration, take_values))
+      return std::nullopt;
+    const Value next = trip.iteration + 1;
+    const auto take_answer = [&](const Datum& answer) {
+      result.goes_on = wants_trip(answer, next);
+    };
+    if (!context_.try_invoke(call_.datum("cond"), states_.from(result.carried), effects, next,
+                             take_answer))
+      return std::nullopt;
     return result;
   }
 
@@ -294,11 +314,14 @@ Values empty_stacks(Call& call, const LoopOptions& options, const Body& body) {
     for (const Value whole : options.sliced)
       trip.rows.push_back(zeros(builder, {whole.dtype(), part_of(whole.shape(), 1, whole.rank())}));
     Effects dropped = call.context().effects();
-    for (const Value row : body(trip, dropped).rows)
+    const std::optional<TripResult> made = body(trip, dropped);
+    if (!made) return false;
+    for (const Value row : made->rows)
       stacks.push_back(zeros(builder, {row.dtype(), joined({0}, row.shape())}));
+    return true;
   };
   if (!call.has("if_empty")) {
-    infer();
+    if (!infer()) throw LeftOut();
   } else if (!call.context().attempt(infer)) {
     for (const Datum& stack : items_of(call.datum("if_empty")))
       stacks.push_back(to_value(builder, stack));
@@ -306,23 +329,48 @@ Values empty_stacks(Call& call, const LoopOptions& options, const Body& body) {
   return stacks;
 }
 
+/// What the function of a scan has made: the next states, and then the rows.
+TripResult scan_result(Call& call, States& states, const Datum& made, const Values& carried) {
+  const std::span<const Datum> results = items_of(made);
+  if (results.size() < states.size()) {
+    throw call.error("fn", "gives ", counted(std::ssize(results), "result"), " for ",
+                     counted(std::ssize(states), "state"));
+  }
+  TripResult result{states.advance(results, carried)};
+  for (const Datum& row : results.subspan(states.size()))
+    result.rows.push_back(to_value(call.builder(), row));
+  if (result.rows.empty() && !states.has_list()) result.rows = result.carried;
+  return result;
+}
+
 Body scan_body(Call& call, States& states) {
   return [&call, &states](const Trip& trip, Effects& effects) {
     std::vector<Datum> arguments = states.from(trip.carried);
     arguments.insert(arguments.end(), trip.rows.begin(), trip.rows.end());
-    const Datum made =
-        call.context().invoke(call.datum("fn"), std::move(arguments), effects, trip.iteration);
-    const std::span<const Datum> results = items_of(made);
-    if (results.size() < states.size()) {
-      throw call.error("fn", "gives ", counted(std::ssize(results), "result"), " for ",
-                       counted(std::ssize(states), "state"));
-    }
-    TripResult result{states.advance(results, trip.carried)};
-    for (const Datum& row : results.subspan(states.size()))
-      result.rows.push_back(to_value(call.builder(), row));
-    if (result.rows.empty() && !states.has_list()) result.rows = result.carried;
+    std::optional<TripResult> result;
+    call.context().try_invoke(
+        call.datum("fn"), std::move(arguments), effects, trip.iteration,
+        [&](const Datum& made) { result = scan_result(call, states, made, trip.carried); });
     return result;
   };
+}
+
+/// As one loop if it can be, and otherwise unrolled.
+LoopResult lower_scan(Call& call, const LoopOptions& options, States& states) {
+  Builder& builder = call.builder();
+  const Body body = scan_body(call, states);
+  const Condition is_empty = equals(*options.trips, 0);
+  if (!states.has_list() && !(builder.is_at_hand(is_empty) && builder.decide(is_empty))) {
+    if (std::optional<LoopResult> loop = attempt_loop(call, options, body, {}))
+      return std::move(*loop);
+    // Without a run it cannot be unrolled, but what is wrong in its body can be told.
+    if (!builder.is_at_hand(is_empty) && builder.late_sizes() == LateSizes::Unknown)
+      or_leave_out(emit_with_effects(call, options, body, {}));
+  }
+  if (const std::int64_t trips = builder.fix(*options.trips); trips > 0)
+    return unroll_scan(call, options, trips, body);
+  States unused = states;
+  return {options.initial, empty_stacks(call, options, scan_body(call, unused))};
 }
 
 Datum scan(Call& call) {
@@ -333,24 +381,7 @@ Datum scan(Call& call) {
   for (const Datum& sequence : sequences)
     options.sliced.push_back(to_value(call.builder(), sequence));
   options.trips = scan_length(call, options.sliced);
-  const Body body = scan_body(call, states);
-
-  LoopResult result{options.initial};
-  const auto emit = [&] { result = emit_with_effects(call, options, body, {}); };
-  Builder& builder = call.builder();
-  const Condition is_empty = equals(*options.trips, 0);
-  const bool may_be_loop =
-      !states.has_list() && !(builder.is_at_hand(is_empty) && builder.decide(is_empty));
-  if (!may_be_loop || !call.context().attempt(emit)) {
-    // Without a run it cannot be unrolled, but what is wrong in its body can be told.
-    if (may_be_loop && !builder.is_at_hand(is_empty) && builder.late_sizes() == LateSizes::Unknown)
-      report_errors_of(emit);
-    States unused = states;
-    const std::int64_t trips = builder.fix(*options.trips);
-    result = trips > 0 ? unroll_scan(call, options, trips, body)
-                       : LoopResult{options.initial,
-                                    empty_stacks(call, options, scan_body(call, unused))};
-  }
+  const LoopResult result = lower_scan(call, options, states);
   std::vector<Datum> results = states.from(result.carried);
   results.insert(results.end(), result.stacked.begin(), result.stacked.end());
   return one_or_several(std::move(results));

@@ -43,7 +43,7 @@ Value running_log_sum_in_loop(Value x, std::int64_t axis) {
     const Value next = select(iota_along(builder, x.shape(), axis) < run, sums, longer);
     return {{next, run * 2}, {}, run * 2 < x.size(axis)};
   };
-  return emit_loop(builder, {{x, scalar_like(places, 1)}}, round).carried[0];
+  return or_leave_out(emit_loop(builder, {{x, scalar_like(places, 1)}}, round)).carried[0];
 }
 
 /// Each round doubles the run that an element covers. No one shift would suit all prefixes.

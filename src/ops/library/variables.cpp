@@ -84,7 +84,7 @@ Datum restore_variables(Call& call) {
   OpContext& context = call.context();
   State& state = context.state();
   const std::string path = call.text("path");
-  if (!context.services().load) throw NotKnownYet();
+  if (!context.services().load) throw LeftOut();
   const std::vector<int> variables = call.variables("variables");
   bool has_match = variables.empty();
   for (const int variable : variables) {

@@ -250,19 +250,20 @@ Datum non_max_suppression(Call& call) {
   }
   if (trips == 0 || scores.count() == 0) return zeros(builder, {DType::Int64, {0, scores.rank()}});
   const Value limit = setting("iou_threshold");
+  const auto pick_best = [&](const Trip& trip) {
+    const Value left = trip.carried[0];
+    // No trip is made without boxes.
+    const Value best = expand_dims(
+        builder.emit(prim::Reduce{Reduction::ArgMax, {last}}, {select(left, scores, lowest)}),
+        last);
+    const Value is_dropped = (limit < overlap(gather(boxes, best, last, last), boxes)) |
+                             equal(iota(builder, scores.size(last)), best);
+    return TripResult{
+        {left & !is_dropped},
+        {select(reduce(Reduction::Max, left, {last}, true), best, scalar_like(best, -1))}};
+  };
   const LoopResult picks =
-      emit_loop(builder, {.initial = {candidates}, .trips = trips}, [&](const Trip& trip) {
-        const Value left = trip.carried[0];
-        // No trip is made without boxes.
-        const Value best = expand_dims(
-            builder.emit(prim::Reduce{Reduction::ArgMax, {last}}, {select(left, scores, lowest)}),
-            last);
-        const Value is_dropped = (limit < overlap(gather(boxes, best, last, last), boxes)) |
-                                 equal(iota(builder, scores.size(last)), best);
-        return TripResult{
-            {left & !is_dropped},
-            {select(reduce(Reduction::Max, left, {last}, true), best, scalar_like(best, -1))}};
-      });
+      or_leave_out(emit_loop(builder, {.initial = {candidates}, .trips = trips}, pick_best));
   const Value taken = last_axis_item(move_axis(picks.stacked[0], 0, last), 0);
   const Value places = true_coordinates(taken > -1);
   Value flat = scalar_like(places, 0);

@@ -156,7 +156,8 @@ std::int64_t Runner::most_rows(const Group& group, std::int64_t row) {
 void Runner::run_together(const Group& group, std::int64_t first, std::int64_t count,
                           std::deque<Outcome>& outcomes) {
   try {
-    return outcomes.push_back(run_rows(group, first, count));
+    if (std::optional<Outcome> outcome = run_rows(group, first, count))
+      return outcomes.push_back(std::move(*outcome));
   } catch (const Abort& abort) {
     if (abort.cause() == Abort::Cause::Memory && count > 1) rows_that_fit_ = fewer_rows(count);
     recovers_from(abort);
@@ -172,15 +173,17 @@ void Runner::run_together(const Group& group, std::int64_t first, std::int64_t c
   }
 }
 
-Outcome Runner::run_rows(const Group& group, std::int64_t first, std::int64_t count) {
+std::optional<Outcome> Runner::run_rows(const Group& group, std::int64_t first,
+                                        std::int64_t count) {
   feeds_.resize(first_row_feed_);
   for (std::size_t i = 0; const Form::Part& part : group.form().parts)
     feeds_.push_back({part.input->name, {group.column(i++).take(first, count, count)}});
   Tensor steps({DType::Int64, {count}});
   for (std::int64_t row = first; std::int64_t & step : steps.elements<std::int64_t>())
     step = first_step_ + group.number_of(row++);
-  return {count, results_of(session_.run_rows(feeds_, fetches_, first_row_feed_, steps), session_,
-                            group.form(), 1)};
+  auto results = session_.run_rows(feeds_, fetches_, first_row_feed_, steps);
+  if (!results) return std::nullopt;
+  return Outcome{count, results_of(std::move(*results), session_, group.form(), 1)};
 }
 
 Outcome Runner::run_alone(const Group& group, std::int64_t row) {

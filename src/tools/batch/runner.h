@@ -43,7 +43,7 @@ class Runner {
   std::int64_t most_rows(const Group& group, std::int64_t row);
   void run_together(const Group& group, std::int64_t first, std::int64_t count,
                     std::deque<Outcome>& outcomes);
-  Outcome run_rows(const Group& group, std::int64_t first, std::int64_t count);
+  std::optional<Outcome> run_rows(const Group& group, std::int64_t first, std::int64_t count);
   Outcome run_alone(const Group& group, std::int64_t row);
   void carry_over(std::vector<NamedTensor>& results);
   void drop_unwritten(std::vector<NamedTensor>& results) const;
