@@ -4,6 +4,7 @@
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
+#include "tests/support/onnx_bytes.h"
 
 using namespace tsrun;
 
@@ -289,6 +290,18 @@ TEST_CASE("a tensor file that is given back to the system as it is read keeps it
     write_tensors(folder.path(name), {{"x", x}});
     check_gives(tsrun_with({"batch", model, folder.path(name)}), want);
   }
+}
+
+TEST_CASE("a mistake in a binary model is no fault of a row, though its sizes read differently") {
+  const TempDir folder;
+  const std::string model =
+      folder.write("m.onnx", onnx::model(18, onnx::input("x", {"N", "2"}) + onnx::output("y") +
+                                                 onnx::node("MatMul", {"x", "w"}, "y") +
+                                                 onnx::field(onnx::GraphProto::initializer,
+                                                             onnx::tensor("w", {1, 2, 3}))));
+  check_stops(
+      tsrun_with({"batch", model, folder.write("rows.csv", "1.5,2\n3,4\n"), "--keep-going"}), 2,
+      "cannot multiply");
 }
 
 TEST_CASE("-o spares its input, and an old file if the command or the model is wrong") {

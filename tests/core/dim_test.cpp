@@ -80,6 +80,24 @@ TEST_CASE("sizes that are equal by algebra are one expression") {
   CHECK(!surely(Dim::of(signed_symbol) >= 0));
 }
 
+TEST_CASE("a product that is too long to multiply out is still exact") {
+  Bindings sizes;
+  Dim product = 1;
+  Dim last;
+  for (int i = 0; i < 24; ++i) {
+    const Symbol* symbol = Symbol::of(cat("axis", i), Symbol::Kind::Named);
+    sizes.bind(symbol, i % 2);
+    product *= last = Dim::of(symbol) + 2;
+  }
+  const std::int64_t want = 2'176'782'336;  // (2 * 3) ^ 12
+  CHECK(product.is_intricate());
+  CHECK(sizes(product) == want);
+  CHECK(sizes(product / last) == want / 3);
+  CHECK(sizes((product + 1) % product) == 1);
+  CHECK(surely(product > 0));
+  CHECK(!surely(product >= want));
+}
+
 TEST_CASE("simplifying changes no value, and what surely holds does hold") {
   std::mt19937 random(1);
   const std::vector<Bindings> sizes = some_sizes();

@@ -300,6 +300,24 @@ nodes:
   }
 }
 
+TEST_CASE("branches may differ in dtype, and a loop that makes no trip may have a wrong body") {
+  Loaded model(R"(
+inputs: {k: 'int32[]'}
+functions:
+  more(i): i < k
+  halve(i): cast(i, float32) / 2
+nodes:
+  mixed: cond(k > 0, k, cast(k, float64))
+  fraction: cond(k > 0, k, 0.5)
+  loop: while(more, halve, [0])
+)");
+  CHECK(model.fetch("mixed", "k: 1") == "int32[] 1");
+  CHECK(model.fetch("mixed", "k: 0") == "float64[] 0.0");
+  CHECK(model.fetch("fraction", "k: 0") == "float32[] 0.5");
+  CHECK(model.fetch("loop", "k: 0") == "int32[] 0");
+  check_says(error_of([&] { model.fetch("loop", "k: 1"); }), "cannot mix the dtypes");
+}
+
 TEST_CASE("check finds a mistake in either branch and in a loop's body") {
   const Graph graph = graph_from(R"(
 inputs: {flag: 'bool[]', x: 'float32[N, 3]'}

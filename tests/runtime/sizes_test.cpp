@@ -124,6 +124,34 @@ nodes:
   check_says(error_of([&] { model.fetch("z", "{x: [1, 2], n: 1}"); }), "cannot broadcast [1, 2]");
 }
 
+TEST_CASE("a check that fails in a loop's body, or in what lowering reads, leads to numbers") {
+  Loaded model(R"(
+inputs: {x: 'int32[3]'}
+functions:
+  # Lowering expects that a size from data is not -1.
+  column(limit): reshape(x, [sum(cast(x > limit, int32)) - 4, 1])
+  step(total, limit): total + sum(column(limit))
+nodes:
+  looped: scan(step, init=0, over=[1, 1])[0]
+  read: sum(x, axis=sum(column(1)) - 9)
+)");
+  CHECK(model.fetch("read", "x: [2, 3, 4]") == "int32[] 9");
+  CHECK(model.session().lowerings() == 2);
+  CHECK(model.fetch("looped", "x: [2, 3, 4]") == "int32[] 18");
+  CHECK(model.session().lowerings() == 4);
+  check_says(error_of([&] { model.fetch("looped", "x: [2, 3, 0]"); }), "node 'looped'");
+}
+
+TEST_CASE("sizes that double in length with each node give way to numbers") {
+  std::string text = "inputs: {x0: 'int32[N]'}\nnodes:\n";
+  for (int i = 0; i < 60; ++i)
+    text += cat("  x", i + 1, ": concat([x", i, "[1::2], x", i, "[::2]], axis=0)\n");
+  Loaded model(text + "  y: sum(x60)", shared_context(),
+               {.placement = {"cpu"}, .open_sizes = OpenSizes::All});
+  CHECK(model.fetch("y", "x0: [1, 2, 3, 4, 5]") == "int32[] 15");
+  CHECK(model.session().lowerings() == 2);
+}
+
 TEST_CASE("a variable is updated in place, and a run that fails assigns nothing") {
   for (const std::string& device : back_ends) {
     Loaded model(table_of_rows, device);
