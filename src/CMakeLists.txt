@@ -28,7 +28,7 @@ target_compile_options(tsrun_library PRIVATE ${light_optimization})
 foreach(target tsrun_engine tsrun_library)
   target_include_directories(${target} SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR}
     ${PROTOZERO_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${SOXR_INCLUDE_DIR} ${ONIGURUMA_INCLUDE_DIR}
-    ${EIGEN_INCLUDE_DIR})
+    ${EIGEN_INCLUDE_DIR} ${EXIF_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::RE2)
   target_compile_definitions(${target} PRIVATE TSRUN_VERSION="${PROJECT_VERSION}")
   # The counters that guide the fuzzer. The kernels have none: it learns little from their loops.
@@ -47,7 +47,7 @@ target_sources(tsrun_library PRIVATE
   $<TARGET_OBJECTS:tsrun_engine> ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 target_link_libraries(tsrun_library
   PUBLIC tsrun_cpu_kernels Threads::Threads
-  PRIVATE ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY} ${EXIF_LIBRARY} ${ZLIB_LIBRARY}
+  PRIVATE ${YAML_LIBRARY} ${PNG_LIBRARY} ${JPEG_LIBRARY} ${ZLIB_LIBRARY}
           ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY}
           ${UTF8PROC_LIBRARY} PkgConfig::RE2 ${CMAKE_DL_LIBS})
 

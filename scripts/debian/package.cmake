@@ -23,8 +23,8 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/lib/tsrun)
-# These are opened when a tokenizer or a sound first needs them.
-set(CPACK_DEBIAN_TSRUN_PACKAGE_DEPENDS "libonig5, libsndfile1, libsoxr0")
+# These are opened when an image, a tokenizer or a sound first needs them.
+set(CPACK_DEBIAN_TSRUN_PACKAGE_DEPENDS "libexif12, libonig5, libsndfile1, libsoxr0")
 # dpkg-shlibdeps cannot see the OpenCL loader, which is opened at run time. The CPU needs neither.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ocl-icd-libopencl1 | libopencl1, pocl-opencl-icd | opencl-icd")
 set(CPACK_DEBIAN_TSRUN_PACKAGE_SUGGESTS "graphviz, tsrun-mpi")
@@ -35,7 +35,7 @@ set(only_in_package COMPONENT debian EXCLUDE_FROM_ALL)
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/lintian-overrides RENAME tsrun
   DESTINATION ${CMAKE_INSTALL_DATADIR}/lintian/overrides ${only_in_package})
 # These libraries are compiled into the program, so their notices go with it.
-foreach(package libcli11-dev libexif-dev libjpeg-dev libpng-dev libprotozero-dev libyaml-dev
+foreach(package libcli11-dev libjpeg-dev libpng-dev libprotozero-dev libyaml-dev
                 libeigen3-dev libre2-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev zlib1g-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} RENAME ${package} OPTIONAL

@@ -1,37 +1,42 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 #include <unordered_map>
 
 #include "ops/op.h"
 
 namespace tsrun {
 
+/// It is filled a file at a time, as far as a name needs, since making all ops would slow the
+/// start.
 class Registry {
  public:
   /// Adds `op` to the group that is being filled. Its names must be new.
   void add(Op op);
 
   /// By name or alias. Null if there is none.
-  const Op* find(std::string_view name) const;
+  const Op* find(std::string_view name);
   /// For a name that is known to exist.
-  const Op& at(std::string_view name) const { return *by_name_.at(name); }
+  const Op& at(std::string_view name);
 
   /// In the order of their groups.
-  const std::deque<Op>& all() const { return ops_; }
+  const std::deque<Op>& all();
   /// Names and aliases, sorted.
-  std::vector<std::string> names() const;
+  std::vector<std::string> names();
 
  private:
-  friend const Registry& registry();
+  /// False if none is left.
+  bool add_next_file();
 
-  std::string_view group_;
+  std::mutex mutex_;
+  std::size_t files_ = 0;  ///< How many have been added.
   std::deque<Op> ops_;
   std::unordered_map<std::string_view, const Op*> by_name_;
 };
 
 /// All of tsrun's ops.
-const Registry& registry();
+Registry& registry();
 
 // One function for each file of ops in ops/library.
 void add_arithmetic_ops(Registry& ops);

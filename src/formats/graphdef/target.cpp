@@ -11,55 +11,62 @@ using enum Scalar;
 
 constexpr DType int64 = DType::Int64;
 
-const std::map<Scalar, std::string> plain_ops = {{Negate, "Neg"},
-                                                 {Abs, "Abs"},
-                                                 {Sign, "Sign"},
-                                                 {Add, "AddV2"},
-                                                 {Subtract, "Sub"},
-                                                 {Multiply, "Mul"},
-                                                 {Divide, "RealDiv"},
-                                                 {Remainder, "TruncateMod"},
-                                                 {FloorMod, "FloorMod"},
-                                                 {Power, "Pow"},
-                                                 {Maximum, "Maximum"},
-                                                 {Minimum, "Minimum"},
-                                                 {Sqrt, "Sqrt"},
-                                                 {Exp, "Exp"},
-                                                 {Expm1, "Expm1"},
-                                                 {Log, "Log"},
-                                                 {Log1p, "Log1p"},
-                                                 {Sin, "Sin"},
-                                                 {Cos, "Cos"},
-                                                 {Tan, "Tan"},
-                                                 {Asin, "Asin"},
-                                                 {Acos, "Acos"},
-                                                 {Atan, "Atan"},
-                                                 {Atan2, "Atan2"},
-                                                 {Sinh, "Sinh"},
-                                                 {Cosh, "Cosh"},
-                                                 {Tanh, "Tanh"},
-                                                 {Asinh, "Asinh"},
-                                                 {Acosh, "Acosh"},
-                                                 {Atanh, "Atanh"},
-                                                 {Erf, "Erf"},
-                                                 {Erfc, "Erfc"},
-                                                 {Sigmoid, "Sigmoid"},
-                                                 {Floor, "Floor"},
-                                                 {Ceil, "Ceil"},
-                                                 {Round, "Rint"},
-                                                 {ShiftLeft, "LeftShift"},
-                                                 {ShiftRight, "RightShift"},
-                                                 {Not, "Invert"},
-                                                 {And, "BitwiseAnd"},
-                                                 {Or, "BitwiseOr"},
-                                                 {Xor, "BitwiseXor"},
-                                                 {Equal, "Equal"},
-                                                 {NotEqual, "NotEqual"},
-                                                 {Less, "Less"},
-                                                 {LessEqual, "LessEqual"},
-                                                 {Select, "SelectV2"}};
-const std::map<Scalar, std::string> logic_ops = {
-    {Not, "LogicalNot"}, {And, "LogicalAnd"}, {Or, "LogicalOr"}};
+const std::map<Scalar, std::string>& plain_ops() {
+  static const std::map<Scalar, std::string> names = {{Negate, "Neg"},
+                                                      {Abs, "Abs"},
+                                                      {Sign, "Sign"},
+                                                      {Add, "AddV2"},
+                                                      {Subtract, "Sub"},
+                                                      {Multiply, "Mul"},
+                                                      {Divide, "RealDiv"},
+                                                      {Remainder, "TruncateMod"},
+                                                      {FloorMod, "FloorMod"},
+                                                      {Power, "Pow"},
+                                                      {Maximum, "Maximum"},
+                                                      {Minimum, "Minimum"},
+                                                      {Sqrt, "Sqrt"},
+                                                      {Exp, "Exp"},
+                                                      {Expm1, "Expm1"},
+                                                      {Log, "Log"},
+                                                      {Log1p, "Log1p"},
+                                                      {Sin, "Sin"},
+                                                      {Cos, "Cos"},
+                                                      {Tan, "Tan"},
+                                                      {Asin, "Asin"},
+                                                      {Acos, "Acos"},
+                                                      {Atan, "Atan"},
+                                                      {Atan2, "Atan2"},
+                                                      {Sinh, "Sinh"},
+                                                      {Cosh, "Cosh"},
+                                                      {Tanh, "Tanh"},
+                                                      {Asinh, "Asinh"},
+                                                      {Acosh, "Acosh"},
+                                                      {Atanh, "Atanh"},
+                                                      {Erf, "Erf"},
+                                                      {Erfc, "Erfc"},
+                                                      {Sigmoid, "Sigmoid"},
+                                                      {Floor, "Floor"},
+                                                      {Ceil, "Ceil"},
+                                                      {Round, "Rint"},
+                                                      {ShiftLeft, "LeftShift"},
+                                                      {ShiftRight, "RightShift"},
+                                                      {Not, "Invert"},
+                                                      {And, "BitwiseAnd"},
+                                                      {Or, "BitwiseOr"},
+                                                      {Xor, "BitwiseXor"},
+                                                      {Equal, "Equal"},
+                                                      {NotEqual, "NotEqual"},
+                                                      {Less, "Less"},
+                                                      {LessEqual, "LessEqual"},
+                                                      {Select, "SelectV2"}};
+  return names;
+}
+
+const std::map<Scalar, std::string>& logic_ops() {
+  static const std::map<Scalar, std::string> names = {
+      {Not, "LogicalNot"}, {And, "LogicalAnd"}, {Or, "LogicalOr"}};
+  return names;
+}
 
 /// For the axes [batch, spatial..., channels].
 Ints framed(const Ints& spatial) { return joined(joined({1}, spatial), {1}); }
@@ -257,10 +264,10 @@ class GraphDefTarget : public Target {
   std::optional<Ref> map_op(Scalar function, const std::vector<Ref>& in) override {
     const DType type = dtype(in.back());
     if (type == DType::Bool)
-      return function == Xor ? typed("NotEqual", in) : op(logic_ops.at(function), in);
+      return function == Xor ? typed("NotEqual", in) : op(logic_ops().at(function), in);
     if (function == Divide && is_integer(type)) return typed("TruncateDiv", in);
-    const auto found = plain_ops.find(function);
-    if (found == plain_ops.end()) return std::nullopt;
+    const auto found = plain_ops().find(function);
+    if (found == plain_ops().end()) return std::nullopt;
     return op(found->second, in, {{"T", type}}, is_comparison(function) ? DType::Bool : type);
   }
 };

@@ -286,6 +286,8 @@ class OnnxReader {
 }  // namespace
 
 bool is_onnx_model(std::string_view bytes) {
+  // The tag of the version. On most other files protozero throws, which would slow their start.
+  if (!bytes.starts_with('\x08')) return false;
   // A small version number, and then text or the graph. A tensor would go on with a number.
   const auto fields = protobuf::leading_fields(bytes, 2);
   return fields.size() == 2 && fields[0] == std::pair(ModelProto::ir_version, protobuf::varint) &&

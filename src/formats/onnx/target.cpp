@@ -5,18 +5,29 @@ namespace {
 
 using enum Scalar;
 
-const std::map<Scalar, std::string> plain_onnx_ops = {
-    {Negate, "Neg"},   {Abs, "Abs"},      {Sign, "Sign"},    {Add, "Add"},
-    {Subtract, "Sub"}, {Multiply, "Mul"}, {Divide, "Div"},   {Power, "Pow"},
-    {Maximum, "Max"},  {Minimum, "Min"},  {Sqrt, "Sqrt"},    {Exp, "Exp"},
-    {Log, "Log"},      {Sin, "Sin"},      {Cos, "Cos"},      {Tanh, "Tanh"},
-    {Floor, "Floor"},  {Ceil, "Ceil"},    {Round, "Round"},  {Sigmoid, "Sigmoid"},
-    {Equal, "Equal"},  {Less, "Less"},    {Select, "Where"}, {LessEqual, "LessOrEqual"}};
-const std::map<Scalar, std::string> float32_ops = {
-    {Tan, "Tan"},   {Asin, "Asin"},   {Acos, "Acos"},   {Atan, "Atan"},   {Sinh, "Sinh"},
-    {Cosh, "Cosh"}, {Asinh, "Asinh"}, {Acosh, "Acosh"}, {Atanh, "Atanh"}, {Erf, "Erf"}};
-const std::map<Scalar, std::string> logic_onnx_ops = {
-    {Not, "Not"}, {And, "And"}, {Or, "Or"}, {Xor, "Xor"}};
+const std::map<Scalar, std::string>& plain_onnx_ops() {
+  static const std::map<Scalar, std::string> names = {
+      {Negate, "Neg"},   {Abs, "Abs"},      {Sign, "Sign"},    {Add, "Add"},
+      {Subtract, "Sub"}, {Multiply, "Mul"}, {Divide, "Div"},   {Power, "Pow"},
+      {Maximum, "Max"},  {Minimum, "Min"},  {Sqrt, "Sqrt"},    {Exp, "Exp"},
+      {Log, "Log"},      {Sin, "Sin"},      {Cos, "Cos"},      {Tanh, "Tanh"},
+      {Floor, "Floor"},  {Ceil, "Ceil"},    {Round, "Round"},  {Sigmoid, "Sigmoid"},
+      {Equal, "Equal"},  {Less, "Less"},    {Select, "Where"}, {LessEqual, "LessOrEqual"}};
+  return names;
+}
+
+const std::map<Scalar, std::string>& float32_ops() {
+  static const std::map<Scalar, std::string> names = {
+      {Tan, "Tan"},   {Asin, "Asin"},   {Acos, "Acos"},   {Atan, "Atan"},   {Sinh, "Sinh"},
+      {Cosh, "Cosh"}, {Asinh, "Asinh"}, {Acosh, "Acosh"}, {Atanh, "Atanh"}, {Erf, "Erf"}};
+  return names;
+}
+
+const std::map<Scalar, std::string>& logic_onnx_ops() {
+  static const std::map<Scalar, std::string> names = {
+      {Not, "Not"}, {And, "And"}, {Or, "Or"}, {Xor, "Xor"}};
+  return names;
+}
 
 }  // namespace
 
@@ -106,11 +117,11 @@ std::optional<Ref> OnnxTarget::map_op(Scalar function, const Refs& in) {
     throw Unsupported{"opset 18 of ONNX cannot compare strings"};
   if (const std::optional<Ref> biased = function == Add ? with_bias(in[0], in[1]) : std::nullopt)
     return biased;
-  if (const auto found = plain_onnx_ops.find(function); found != plain_onnx_ops.end())
+  if (const auto found = plain_onnx_ops().find(function); found != plain_onnx_ops().end())
     return op(found->second, in, {}, is_comparison(function) ? DType::Bool : type);
-  if (const auto found = float32_ops.find(function); found != float32_ops.end())
+  if (const auto found = float32_ops().find(function); found != float32_ops().end())
     return convert(op(found->second, {convert(in[0], DType::Float32)}), type);
-  if (const auto found = logic_onnx_ops.find(function); found != logic_onnx_ops.end())
+  if (const auto found = logic_onnx_ops().find(function); found != logic_onnx_ops().end())
     return op(cat(type == DType::Bool ? "" : "Bitwise", found->second), in);
   if (function == Remainder) return op("Mod", in, {{"fmod", true}});
   if (function == ShiftLeft) return shift("LEFT", in[0], in[1]);

@@ -4,22 +4,35 @@
 
 #include "io/images/image.h"
 #include "io/images/image_codecs.h"
+#include "io/shared_library.h"
 
 namespace tsrun {
 namespace {
 
+struct Libexif {
+  SharedLibrary library{"libexif.so.12", "libexif12"};
+  TSRUN_IMPORT(exif_data_new_from_data);
+  TSRUN_IMPORT(exif_data_unref);
+  TSRUN_IMPORT(exif_data_get_byte_order);
+  TSRUN_IMPORT(exif_content_get_entry);
+  TSRUN_IMPORT(exif_format_get_size);
+  TSRUN_IMPORT(exif_get_short);
+  TSRUN_IMPORT(exif_get_long);
+};
+
 /// From 1, which is upright, to 8. Like viewers, it takes damaged data for upright.
 int orientation_in(const std::string& exif) {
   if (exif.empty()) return 1;
+  static const Libexif api;
   const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(exif.data()), exif.size()),
-      exif_data_unref);
+      api.exif_data_new_from_data(reinterpret_cast<const unsigned char*>(exif.data()), exif.size()),
+      api.exif_data_unref);
   if (!data) throw std::bad_alloc();
-  const ExifEntry* entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->size < exif_format_get_size(entry->format)) return 1;
-  const ExifByteOrder order = exif_data_get_byte_order(data.get());
-  const ExifLong value = entry->format == EXIF_FORMAT_SHORT  ? exif_get_short(entry->data, order)
-                         : entry->format == EXIF_FORMAT_LONG ? exif_get_long(entry->data, order)
+  const ExifEntry* entry = api.exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  if (entry == nullptr || entry->size < api.exif_format_get_size(entry->format)) return 1;
+  const ExifByteOrder order = api.exif_data_get_byte_order(data.get());
+  const ExifLong value = entry->format == EXIF_FORMAT_SHORT ? api.exif_get_short(entry->data, order)
+                         : entry->format == EXIF_FORMAT_LONG ? api.exif_get_long(entry->data, order)
                                                              : 1;
   return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
 }
