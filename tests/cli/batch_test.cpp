@@ -91,6 +91,8 @@ TEST_CASE("a line of JSON means the same first in a file and after one like it")
                               "inf",
                               "1e999",
                               "1e-999",
+                              "0.1234567890123456789012345",
+                              "123456789012345678901234567890.5",
                               "1 2",
                               "\"a\\n\"",
                               "\"é\"",
