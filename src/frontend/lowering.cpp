@@ -162,18 +162,21 @@ Effects Lowering::effects_before(Site site) {
 void Lowering::finish(Site site, Slot& slot) {
   check_time();
   slot.is_finished = true;
-  const auto fill_slot = [&] {
+  const auto lower_node = [&] {
     slot.effects = effects_before(site);
-    Datum datum = compute(site, slot);
-    check_nesting(datum);
-    if (has_intricate_sizes(datum)) return;
-    slot.datum = watched(site, settle(site, std::move(datum), slot.effects));
-    watch_node(site, slot);
-    if (graph_[site.node].role != Node::Role::Part) state_.publish(slot.effects, site.frame);
-    if (graph_.runs_in_sequence) sequence_.writes = slot.effects.writes;
+    fill(site, slot, compute(site, slot));
   };
-  if (std::optional<Error> error = error_in(std::cref(fill_slot)))
-    report(site, failed_assertion(slot.effects).value_or(std::move(*error)));
+  if (std::optional<Error> error = error_in(std::cref(lower_node)))
+    report_after(slot.effects, site, *error);
+}
+
+void Lowering::fill(Site site, Slot& slot, Datum datum) {
+  check_nesting(datum);
+  if (has_intricate_sizes(datum)) return;
+  slot.datum = watched(site, settle(site, std::move(datum), slot.effects));
+  watch_node(site, slot);
+  if (graph_[site.node].role != Node::Role::Part) state_.publish(slot.effects, site.frame);
+  if (graph_.runs_in_sequence) sequence_.writes = slot.effects.writes;
 }
 
 /// Runs the lowering of a node, a branch or a trip. What abandons that goes no further.
@@ -188,11 +191,12 @@ std::optional<Error> Lowering::error_in(const std::function<void()>& part) {
 }
 
 /// A node may fail to lower for the very reason that an assertion before it is there to explain.
-std::optional<Error> Lowering::failed_assertion(const Effects& effects) {
+void Lowering::report_after(const Effects& effects, Site site, const Error& error) {
   const bool is_final =
       environment_.purpose == Environment::Purpose::Run && depth_ == 0 && problems_.empty();
-  if (!is_final || !effects.token) return std::nullopt;
-  return error_in([&] { builder_.read(*effects.token); });
+  const std::optional<Error> failed_assertion =
+      is_final && effects.token ? error_in([&] { builder_.read(*effects.token); }) : std::nullopt;
+  report(site, failed_assertion.value_or(error));
 }
 
 void Lowering::report(Site site, Error error) {

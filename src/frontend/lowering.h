@@ -94,9 +94,10 @@ class Lowering {
   void push_needs(Site site, Slot& slot, std::vector<Site>& stack);
   int open_frame(Site call, int function);
   void finish(Site site, Slot& slot);
+  void fill(Site site, Slot& slot, Datum datum);
   static std::optional<Error> error_in(const std::function<void()>& part);
   void report(Site site, Error error);
-  std::optional<Error> failed_assertion(const Effects& effects);
+  void report_after(const Effects& effects, Site site, const Error& error);
   Effects effects_before(Site site);
 
   // lowering_nodes.cpp: one node, and its operands.

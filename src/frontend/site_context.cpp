@@ -88,8 +88,8 @@ bool Lowering::SiteContext::try_invoke(const Datum& callee, std::vector<Datum> a
     take(invoke(callee, std::move(arguments), effects, iteration));
     is_taken = true;
   });
-  if (error && !is_attempting_) error = lowering_.failed_assertion(effects_).value_or(*error);
-  if (error) lowering_.report(site_, std::move(*error));
+  // No assertion runs for the sake of an error that may be dropped.
+  if (error) lowering_.report_after(is_attempting_ ? Effects() : effects_, site_, *error);
   lowering_.builder_.resume(origin);
   return is_taken;
 }

@@ -108,6 +108,22 @@ TEST_CASE("conditionals that nest too deeply are refused") {
   check_refuses("nodes:\n  c0: 1\n" + lines_to(5000, level), "nested more than 1000 deep");
 }
 
+TEST_CASE("branches and loops that nest almost to the limit fit on the stack") {
+  for (const auto& form : {std::pair("cond(x + k > 0, ", "(x), x)"),
+                           {"case([[x + k < 0, x]], default=", "(x))"},
+                           {"scan(", ", [x])[0]"},
+                           {"while(is_zero, ", ", [x])"}}) {
+    const auto level = [&](int i) {
+      return cat("  f", i, "(x): ", form.first, "f", i - 1, form.second);
+    };
+    const TempDir folder;
+    folder.write("model",
+                 cat("inputs: {k: 'int32[]'}\nfunctions:\n  is_zero(x): x == 0\n  f0(x): x + 1\n",
+                     lines_to(990, level), "nodes: {y: f990(0)}"));
+    check_ends(folder, "tsrun ./model -i k=1 -d cpu", 0, "y: int32[] = 1\n");
+  }
+}
+
 TEST_CASE("a case with too many branches is refused") {
   const auto model = [](int branches) {
     return cat("inputs: {i: {type: 'int32[]', default: 3}}\nnodes:\n  y: switch_case(i, [",

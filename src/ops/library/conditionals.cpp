@@ -4,6 +4,7 @@
 
 #include "ops/library/conditionals.h"
 
+#include <memory>
 #include <set>
 
 #include "core/abort.h"
@@ -48,8 +49,8 @@ bool have_same_form(const Datum& yes, const Datum& no) {
          std::ranges::equal(yes.items, no.items, have_same_form);
 }
 
-/// For two of the same form.
 bool can_share_dtypes(Builder& builder, const Datum& yes, const Datum& no) {
+  if (!have_same_form(yes, no)) return false;
   if (yes.is(Datum::Kind::None)) return true;
   if (yes.is(Datum::Kind::List))
     return std::ranges::equal(yes.items, no.items,
@@ -79,7 +80,7 @@ std::optional<Datum> choose_between(Value predicate, const Datum& yes, const Dat
 
 /// A branch that has been lowered, and may not be taken.
 struct Side {
-  Datum result;
+  std::optional<Datum> result;
   Effects effects;
 };
 
@@ -89,23 +90,19 @@ struct Sides {
   int first_frame;  ///< Of the calls in either.
 };
 
-std::optional<Side> lower_side(Builder& builder, const Branch& branch, const Effects& before) {
-  const Builder::Aside aside(builder);
-  Effects own{before.writes};
-  std::optional<Datum> result = branch(own);
-  if (!result) return std::nullopt;
-  if (const std::optional<Value> checks = aside.checks()) own.require(*checks);
-  return Side{std::move(*result), std::move(own)};
-}
-
-std::optional<Sides> lower_both(OpContext& context, Builder& builder, const Branch& yes,
-                                const Branch& no, const Effects& before) {
-  const int first_frame = context.next_frame();
-  std::optional<Side> first = lower_side(builder, yes, before);
-  if (!first) return std::nullopt;
-  std::optional<Side> second = lower_side(builder, no, before);
-  if (!second) return std::nullopt;
-  return Sides{std::move(*first), std::move(*second), first_frame};
+/// Null unless both have a result. They are on the heap, since branches nest a thousand deep.
+std::unique_ptr<Sides> lower_both(OpContext& context, Builder& builder, const Branch& yes,
+                                  const Branch& no, const Effects& before) {
+  auto sides = std::make_unique<Sides>();
+  sides->first_frame = context.next_frame();
+  for (const auto& [side, branch] : {std::pair(&sides->yes, &yes), {&sides->no, &no}}) {
+    const Builder::Aside aside(builder);
+    side->effects.writes = before.writes;
+    side->result = (*branch)(side->effects);
+    if (!side->result) return nullptr;
+    if (const std::optional<Value> checks = aside.checks()) side->effects.require(*checks);
+  }
+  return sides;
 }
 
 /// The result of whichever side the run takes. Empty if one plan cannot hold both, and then
@@ -113,11 +110,12 @@ std::optional<Sides> lower_both(OpContext& context, Builder& builder, const Bran
 std::optional<Datum> join_sides(State& state, Value predicate, const Sides& sides,
                                 Effects& effects) {
   const auto& [yes, no, first_frame] = sides;
+  if (!have_same_form(*yes.result, *no.result)) return std::nullopt;
   // The effects come first, so that an assertion guards the values after it.
   Effects after = effects;
   if (yes.effects.token) after.require(only_if(predicate, *yes.effects.token));
   if (no.effects.token) after.require(only_if(!predicate, *no.effects.token));
-  std::optional<Datum> result = choose_between(predicate, yes.result, no.result);
+  std::optional<Datum> result = choose_between(predicate, *yes.result, *no.result);
   if (!result) return std::nullopt;
 
   std::set<int> written;
@@ -143,9 +141,8 @@ std::optional<Datum> speculate(OpContext& context, Value predicate, const Branch
   const ScopedValue refusal(builder.refuses_fed_reads, true);
   std::optional<Datum> result;
   context.attempt([&] {
-    const std::optional<Sides> sides = lower_both(context, builder, yes, no, effects);
-    if (sides && have_same_form(sides->yes.result, sides->no.result) &&
-        can_share_dtypes(builder, sides->yes.result, sides->no.result))
+    const std::unique_ptr<Sides> sides = lower_both(context, builder, yes, no, effects);
+    if (sides && can_share_dtypes(builder, *sides->yes.result, *sides->no.result))
       result = join_sides(context.state(), predicate, *sides, effects);
     return result.has_value();
   });
@@ -172,8 +169,10 @@ Datum settled(Builder& builder, Datum datum, const Datum& other) {
   return fits ? to_value(builder, datum, dtype) : to_value(builder, datum);
 }
 
-std::optional<Datum> lower_one(OpContext& context, Builder& builder, const Branch& taken,
-                               const Branch& untaken, Effects& effects) {
+/// Not inlined, to keep the frames small that nested conditionals pile up.
+[[gnu::noinline]] std::optional<Datum> lower_one(OpContext& context, Builder& builder,
+                                                 const Branch& taken, const Branch& untaken,
+                                                 Effects& effects) {
   const Effects before = effects;
   const std::optional<Datum> result = taken(effects);
   if (!result) return std::nullopt;
@@ -200,11 +199,9 @@ std::optional<Datum> conditional(OpContext& context, Value predicate, const Bran
   // conditional is in a branch on trial.
   if (builder.late_sizes() == LateSizes::Unknown && !builder.is_at_hand(predicate) &&
       !builder.refuses_fed_reads) {
-    const std::optional<Sides> sides = lower_both(context, builder, yes, no, effects);
+    const std::unique_ptr<Sides> sides = lower_both(context, builder, yes, no, effects);
     if (!sides) return std::nullopt;
-    if (have_same_form(sides->yes.result, sides->no.result)) {
-      if (auto result = join_sides(context.state(), predicate, *sides, effects)) return result;
-    }
+    if (auto result = join_sides(context.state(), predicate, *sides, effects)) return result;
   }
   const std::optional<Tensor> flag = builder.try_read(predicate);
   if (!flag) return std::nullopt;
