@@ -17,6 +17,7 @@ void for_each_leaf(const Datum& datum, const Visit& visit) {
 Error ragged(const Datum& item, const Dims& shape, const Dims& first) {
   return Error("a list cannot hold items of the shapes ", first, " and ", shape, ": ",
                difference(first, shape))
+      .as_misfit()
       .at(item.span);
 }
 
@@ -65,6 +66,11 @@ Value literal_value(Builder& builder, const Datum& datum, const Literal& literal
     error.at(datum.span);
     throw;
   }
+}
+
+bool fits_as_size(Builder& builder, Value bare, DType dtype) {
+  const Dims* size = builder.sizes_in(bare);
+  return size != nullptr && is_integer(dtype) && require_to_fit(builder, size->front(), dtype);
 }
 
 }  // namespace
@@ -142,9 +148,7 @@ std::optional<Literal> as_literal(const Datum& datum) {
 Value to_value(Builder& builder, const Datum& datum, DType dtype) {
   if (datum.is_weak && is_float(dtype)) return cast(datum.value, dtype);
   if (datum.is_bare) {
-    const Dims* size = builder.sizes_in(datum.value);
-    if (size != nullptr && is_integer(dtype) && require_to_fit(builder, size->front(), dtype))
-      return cast(datum.value, dtype);
+    if (fits_as_size(builder, datum.value, dtype)) return cast(datum.value, dtype);
     return to_value(builder, as_written_out(builder, datum), dtype);
   }
   if (datum.is_weak && is_integer(dtype) && is_integer(datum.value.dtype())) {
@@ -182,6 +186,19 @@ Value to_value(Builder& builder, const Datum& datum, DType dtype) {
 Value to_value(Builder& builder, const Datum& datum) {
   const std::optional<DType> stated = stated_dtype(datum);
   return to_value(builder, datum, stated ? *stated : default_dtype({&datum}));
+}
+
+bool takes_dtype(Builder& builder, const Datum& datum, DType dtype) {
+  if (!datum.is(Datum::Kind::Value)) return datum.literal && takes_dtype(*datum.literal, dtype);
+  const auto numbers_fit = [&] {
+    const std::optional<Tensor> numbers = builder.try_read(datum.value);
+    return numbers && takes_dtype(Literal{*numbers, false}, dtype);
+  };
+  if (datum.is_weak && is_float(dtype)) return true;
+  if (datum.is_bare) return fits_as_size(builder, datum.value, dtype) || numbers_fit();
+  if (datum.value.dtype() == dtype) return true;
+  return datum.is_weak && is_integer(dtype) && is_integer(datum.value.dtype()) &&
+         (!builder.is_constant(datum.value) || numbers_fit());
 }
 
 SizeTensor read_sizes(Builder& builder, const Datum& datum) {

@@ -4,6 +4,7 @@
 #include "tests/support/command.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
+#include "tests/support/onnx_bytes.h"
 
 using namespace tsrun;
 
@@ -90,6 +91,8 @@ TEST_CASE("a line of JSON means the same first in a file and after one like it")
                               "inf",
                               "1e999",
                               "1e-999",
+                              "0.1234567890123456789012345",
+                              "123456789012345678901234567890.5",
                               "1 2",
                               "\"a\\n\"",
                               "\"é\"",
@@ -289,6 +292,18 @@ TEST_CASE("a tensor file that is given back to the system as it is read keeps it
     write_tensors(folder.path(name), {{"x", x}});
     check_gives(tsrun_with({"batch", model, folder.path(name)}), want);
   }
+}
+
+TEST_CASE("a mistake in a binary model is no fault of a row, though its sizes read differently") {
+  const TempDir folder;
+  const std::string model =
+      folder.write("m.onnx", onnx::model(18, onnx::input("x", {"N", "2"}) + onnx::output("y") +
+                                                 onnx::node("MatMul", {"x", "w"}, "y") +
+                                                 onnx::field(onnx::GraphProto::initializer,
+                                                             onnx::tensor("w", {1, 2, 3}))));
+  check_stops(
+      tsrun_with({"batch", model, folder.write("rows.csv", "1.5,2\n3,4\n"), "--keep-going"}), 2,
+      "cannot multiply");
 }
 
 TEST_CASE("-o spares its input, and an old file if the command or the model is wrong") {

@@ -23,6 +23,7 @@ Error misfit(Call& call, int variable, Value old, Value value) {
   return Error("cannot assign ", value.shape(), " to the variable '",
                call.context().state().variables()[variable].name, "', which is ", old.shape(), ": ",
                difference(value.shape(), old.shape()))
+      .as_misfit()
       .at(call.datum("value").span);
 }
 
@@ -83,7 +84,7 @@ Datum restore_variables(Call& call) {
   OpContext& context = call.context();
   State& state = context.state();
   const std::string path = call.text("path");
-  if (!context.services().load) throw NotKnownYet();
+  if (!context.services().load) throw LeftOut();
   const std::vector<int> variables = call.variables("variables");
   bool has_match = variables.empty();
   for (const int variable : variables) {
