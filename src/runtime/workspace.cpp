@@ -9,7 +9,10 @@ namespace tsrun {
 
 void Block::reserve(Device& device, std::size_t bytes) {
   if (memory && bytes <= capacity) return;
-  const std::size_t ahead = std::min(capacity, bytes / 2);
+  // A small block that grows takes long strides, since on a GPU to allocate costs many launches.
+  constexpr std::size_t longest_stride = 256 << 10;
+  const std::size_t ahead =
+      std::max(std::min(capacity, bytes / 2), std::min(8 * capacity, longest_stride));
   *this = {};
   const std::size_t wanted = std::max<std::size_t>(
       is_within_budget(allocated_bytes() + 4 * bytes) ? bytes + ahead : bytes, 1);

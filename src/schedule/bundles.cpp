@@ -62,7 +62,9 @@ class Bundler {
       const Step& step = steps_[next];
       if (step.kind == Step::Kind::Control) break;  // It may have effects.
       const std::span all(steps_);
-      const auto can_join = [&](const Step& member) { return can_run_with(step, member); };
+      const auto can_join = [&](const Step& member) {
+        return can_run_with(step, member) || (&member == &steps_[first] && can_lead(member, step));
+      };
       const auto can_pass = [&](const Step& other) { return can_run_before(step, other); };
       if (!suits(step) || device_of(step) != device_of(steps_[first]) ||
           !std::ranges::all_of(all.subspan(first, end - first), can_join) ||
@@ -83,6 +85,14 @@ class Bundler {
   bool can_run_with(const Step& step, const Step& member) const {
     return !reads(step, member.output) &&
            (step.output != member.output || has_separate_pieces(step.value));
+  }
+
+  /// A norm of one short row is no more than a launch, so a product with few rows may repeat it.
+  bool can_lead(const Step& first, const Step& step) const {
+    const auto* map = std::get_if<MapKernel>(&*schedule_.kernels[first.kernel].work);
+    return map != nullptr && map->body.keeps_last_axis &&
+           program_[first.value].as<prim::Assemble>() == nullptr &&
+           std::holds_alternative<MatMulKernel>(*schedule_.kernels[step.kernel].work);
   }
 
   /// A piece may be an append in place, which takes the last reader of its input.

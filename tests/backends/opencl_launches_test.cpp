@@ -37,7 +37,7 @@ int check_beside_cpu(Loaded& opencl, const std::string& text, const DimensionSiz
   Loaded cpu(text, "cpu");
   const std::vector<Feed> feeds = random_feeds(cpu.graph(), {}, sizes, 1);
   const std::vector<NamedTensor> want = cpu.run(feeds);
-  opencl.run(feeds);
+  opencl.run(random_feeds(cpu.graph(), {}, sizes, 2));
   const ScopedValue counting(opencl::cl(), counting_driver());
   launches_so_far = 0;
   const std::vector<NamedTensor> got = opencl.run(feeds);
@@ -73,6 +73,26 @@ nodes:
 )";
   Loaded opencl(text, shared_context(), often_on_opencl());
   CHECK(check_beside_cpu(opencl, text) < 8);
+}
+
+TEST_CASE("the products of one row make their own norm") {
+  const std::string text = R"(
+inputs: {x: "float32[T, 128]", q: "float32[128, 320]", k: "float32[128, 64]"}
+nodes:
+  normal: layer_norm(x)
+  query: normal @ q
+  key: normal @ k
+  other: x * 3
+outputs: [normal, query, key, other]
+)";
+  Loaded opencl(text, shared_context(), often_on_opencl(OpenSizes::Changing));
+  const Device& device =
+      shared_context().devices[*require_device("opencl", shared_context().devices)];
+  const bool is_pocl = device.info().platform == "Portable Computing Language";
+  for (const std::int64_t rows : {1, 40, 2, 0, 1}) {
+    const int launches = check_beside_cpu(opencl, text, {{"T", rows}});
+    if (rows == 1) CHECK(launches == (is_pocl ? 4 : 1));
+  }
 }
 
 TEST_CASE("pieces that overlap keep their order") {

@@ -149,6 +149,31 @@ TEST_CASE("attention is one kernel, with shared heads and however it is written"
                 "attention");
 }
 
+TEST_CASE("attention is one kernel if its mask has other names for its sizes") {
+  Loaded model(R"(
+inputs: {q: "float32[2, T, 8]", old: "float32[2, P, 8]", mask: "float32[A, B]"}
+nodes:
+  k: concat([old, q], axis=1)
+  y: softmax(q @ matrix_transpose(k) + mask) @ k
+)",
+               shared_context(), {.placement = {"cpu"}, .open_sizes = OpenSizes::Changing});
+  model.run(random_feeds(model.graph(), {}, {{"T", 2}, {"P", 3}, {"A", 2}, {"B", 5}}, 1));
+  model.run(random_feeds(model.graph(), {}, {{"T", 3}, {"P", 4}, {"A", 3}, {"B", 7}}, 1));
+  CHECK(kernels_of(model) == "copy copy attention");
+}
+
+TEST_CASE("the GELU of 16-bit floats multiplies in place of its division, with the same results") {
+  const std::string all_halves =
+      "cast(reshape(cast(range(-9000, 9000), float32), [-1, 1]) / 1024 + x[0, 0] * 0, float16)";
+  Loaded model = narrow_model(cat("erf(", all_halves, " / 1.4140625) - erf(", all_halves,
+                                  " / cast(x[0, 1] * 0 + 1.4140625, float16))"),
+                              true);
+  const Tensor differences = model.run(random_feeds(model.graph(), {}, {}, 1)).at(0).tensor;
+  CHECK(std::ranges::count(differences.raw(), std::byte{0}) == std::ssize(differences.raw()));
+  Loaded plain = narrow_model("erf(cast(x, float16) / 1.4140625)", true);
+  CHECK(describe(plain.plan().schedule().kernels.back()).find("divide") == std::string::npos);
+}
+
 TEST_CASE("attention takes one query past many keys, and any depths") {
   check_kernels("attention(long[:, :1], long, long, bias=long[0, :, 0])", "attention");
   check_kernels("attention(long[:, :1], long, long, is_causal=true)", "attention");

@@ -11,6 +11,7 @@ BundleLaunch::BundleLaunch(Compiler& compiler, Queue& queue, std::vector<Kernel>
     : compiler_(compiler),
       queue_(queue),
       kernels_(std::move(kernels)),
+      is_first_read_(is_first_read(kernels_)),
       symbols_(symbols_of(kernels_)),
       sizes_(with_estimates({}, symbols_)),
       calls_(kernels_.size()) {
@@ -55,8 +56,9 @@ bool BundleLaunch::conflicts_with_held(std::span<std::byte* const> inputs,
                                        std::byte* output) const {
   return std::ranges::any_of(calls_, [&](const Call& call) {
     const std::vector<std::byte*>& held = call.buffers;
+    const bool goes_first = is_first_read_ && &call == calls_.data();
     return !held.empty() && (std::count(held.begin(), held.end() - 1, output) > 0 ||
-                             std::ranges::count(inputs, held.back()) > 0);
+                             (!goes_first && std::ranges::count(inputs, held.back()) > 0));
   });
 }
 

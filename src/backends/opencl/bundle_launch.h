@@ -46,6 +46,7 @@ class BundleLaunch : public std::enable_shared_from_this<BundleLaunch> {
   Compiler& compiler_;
   Queue& queue_;
   std::vector<Kernel> kernels_;
+  bool is_first_read_;
   Symbols symbols_;
   Bindings sizes_;
   std::int64_t largest_group_ = INT32_MAX;

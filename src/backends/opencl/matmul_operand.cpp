@@ -178,6 +178,16 @@ std::string MatMulOperand::add_gatherer(KernelWriter& writer, std::string_view n
                              cat("  return (", result, ")(", join(elements), ");\n"));
 }
 
+/// Eight work-items that straddle two lines of the cache take twice as long.
+std::int64_t MatMulOperand::skew(const Reading& reading) const {
+  const Dim stride = *(space_.layouts[0].strides.end() - (is_along_k() ? 2 : 1));
+  const bool has_whole_runs =
+      !windows_ && !reading.gathers && reading.width * size_of(dtype_) == 16;
+  return has_whole_runs && stride.is_fixed() && stride.fixed() > 0
+             ? stride.fixed() / reading.width % 8
+             : 0;
+}
+
 std::string MatMulOperand::place_in_slab(std::string_view name, const Reading& reading) const {
   if (!reading.slab.is_swizzled) return cat("((x) * ", name, "_X_STEP + (k) * ", name, "_K_STEP)");
   return has_runs_along_k(reading) ? cat("SWIZZLED(x, k, ", reading.side, ")")
@@ -200,6 +210,7 @@ KernelWriter::Macros MatMulOperand::add_to(KernelWriter& writer, std::string_vie
       {cat(name, "_TYPE"), run_type(reading.dtype, reading.width)},
       {cat(name, "_ALONG_K"), has_runs_along_k(reading) ? "1" : "0"},
       {cat(name, "_IS_TURNED"), reading.gathers && !is_along_k() ? "1" : "0"},
+      {cat(name, "_SKEW"), cat(skew(reading))},
       {cat(name, "_X_STEP"), cat(reading.slab.x_step)},
       {cat(name, "_K_STEP"), cat(reading.slab.k_step)},
       {cat(name, "_AT(x, k)"), place_in_slab(name, reading)},

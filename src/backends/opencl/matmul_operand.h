@@ -67,6 +67,7 @@ class MatMulOperand {
   std::string find_in_layout(Arguments& arguments) const;
   std::string add_gatherer(KernelWriter& writer, std::string_view name, Reading reading) const;
   bool has_runs_along_k(const Reading& reading) const { return reading.gathers || is_along_k(); }
+  std::int64_t skew(const Reading& reading) const;
   std::string place_in_slab(std::string_view name, const Reading& reading) const;
   /// The element `index` of the `run`, in the dtype of the reading.
   std::string decoded(KernelWriter& writer, const Reading& reading, std::int64_t index) const;

@@ -61,7 +61,7 @@ void VariantLaunch::run(std::span<const Call> calls, std::span<const std::size_t
   // A new buffer may get the handle of a released one, so equal handles prove nothing after that.
   if (const std::uint64_t now = queue_.releases(); std::exchange(releases_seen_, now) != now)
     std::ranges::fill(bound_, std::nullopt);
-  if (members.size() > 1) return run_together(calls, members);
+  if (members.size() > 1) return run_together(calls, members, scratch);
   if (!calls[members[0]].buffers.empty()) run_alone(calls[members[0]], scratch);
 }
 
@@ -78,8 +78,8 @@ void VariantLaunch::run_alone(const Call& call, std::byte* scratch) {
 }
 
 /// A member that is not to run gets no groups.
-void VariantLaunch::run_together(std::span<const Call> calls,
-                                 std::span<const std::size_t> members) {
+void VariantLaunch::run_together(std::span<const Call> calls, std::span<const std::size_t> members,
+                                 std::byte* scratch) {
   std::size_t next = 0;
   std::int64_t end = 0;
   timers_.clear();
@@ -94,6 +94,7 @@ void VariantLaunch::run_together(std::span<const Call> calls,
     if (m + 1 < members.size() && std::exchange(numbers_[number], end) != end)
       set_argument(bound_.size() + number, static_cast<cl_uint>(end));
   }
+  if (next < bound_.size()) bind(next, scratch);
   if (end > 0) queue_.enqueue(kernels_[0].get(), end, recipe_.passes[0].group_size, timers_);
 }
 

@@ -30,7 +30,8 @@ class VariantLaunch {
   void set_argument(std::size_t index, T value);
   void bind(std::size_t index, std::byte* buffer);
   void run_alone(const Call& call, std::byte* scratch);
-  void run_together(std::span<const Call> calls, std::span<const std::size_t> members);
+  void run_together(std::span<const Call> calls, std::span<const std::size_t> members,
+                    std::byte* scratch);
 
   Queue& queue_;
   Recipe recipe_;
