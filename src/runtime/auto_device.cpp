@@ -54,7 +54,10 @@ AutomaticChoice choose_device(const Program& program, DeviceCatalog& devices, st
 
   const std::optional<int> gpu = devices.find({DeviceSpec::Kind::Gpu});
   if (!gpu) return {host_device, "there is no GPU"};
-  if (devices[*gpu].refusal({DType::UInt8, {static_cast<std::int64_t>(run.largest_bytes)}})) {
+  const auto is_too_large = [&](std::size_t bytes) {
+    return devices[*gpu].refusal({DType::UInt8, {static_cast<std::int64_t>(bytes)}}).has_value();
+  };
+  if (is_too_large(run.largest_bytes) && is_too_large(largest_stored_bytes(program, {}))) {
     return {host_device,
             cat("a tensor of ", byte_size(run.largest_bytes), " is too large for the GPU")};
   }

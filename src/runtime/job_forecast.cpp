@@ -152,6 +152,20 @@ RunForecast forecast_run(const Program& program) {
   return run;
 }
 
+std::size_t largest_stored_bytes(const Program& program, const FusionOptions& options,
+                                 std::vector<int> device_of) {
+  const Program passed = run_passes(program, options.fuse, false);
+  if (device_of.empty()) device_of = likely_devices(passed);
+  std::size_t largest = 0;
+  for (const Kernel& kernel : fuse(passed, device_of, options)) {
+    if (device_of[passed[kernel.output].origin] == host_device) continue;
+    largest = std::max(largest, passed.usual_type(kernel.output).bytes());
+    for (const ValueId input : kernel.inputs)
+      largest = std::max(largest, passed.usual_type(input).bytes());
+  }
+  return largest;
+}
+
 CompileForecast forecast_compiling(const Program& program, const DeviceOptions& options,
                                    std::int64_t runs) {
   opencl::BuildForecast forecast(options.tensor_cores);

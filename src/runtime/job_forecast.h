@@ -2,6 +2,7 @@
 
 #include "backends/device.h"
 #include "ir/program.h"
+#include "schedule/fusion.h"
 
 // What the runs of a program will take, as far as can be told before the first.
 
@@ -26,5 +27,10 @@ struct CompileForecast {
 /// It fuses the program, but loads no driver.
 CompileForecast forecast_compiling(const Program& program, const DeviceOptions& options,
                                    std::int64_t runs);
+
+/// The largest value that kernels off the host would store or read. Fusion stores few, and never
+/// the scores of an attention. Without `device_of`, all that can be is on a GPU.
+std::size_t largest_stored_bytes(const Program& program, const FusionOptions& options,
+                                 std::vector<int> device_of = {});
 
 }  // namespace tsrun

@@ -17,9 +17,11 @@ LoopRunner::LoopRunner(const Plan& outer, const Schedule::Step& step, Context& c
       iterations_(context.devices[host_device]) {
   find_growth(outer.program(), step.value);
   Program part = needed_part(outer, step.value);
-  Placement placement = place_body(part, outer.placement(), device_.spec(), context.devices);
-  body_ = std::make_unique<Plan>(std::move(part), std::move(placement), context,
-                                 FusionOptions{fuse, true}, &workspace);
+  const FusionOptions fusion{fuse, true};
+  Placement placement =
+      place_body(part, outer.placement(), device_.spec(), context.devices, fusion);
+  body_ =
+      std::make_unique<Plan>(std::move(part), std::move(placement), context, fusion, &workspace);
   // A value that a trip has made, and that is carried only once, may be written by the next trip.
   const Schedule& schedule = body_->schedule();
   const std::span carried = std::span(schedule.kept).first(loop_.carried);

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "runtime/auto_device.h"
+#include "runtime/job_forecast.h"
 #include "schedule/schedule.h"
 
 namespace tsrun {
@@ -36,7 +37,8 @@ class Placer {
       if (is_new) entry->second = resolve(request);
       std::tie(placement_.device_of[origin], placement_.reason[origin]) = entry->second;
     }
-    move_refused_nodes();
+    move_refused_nodes(false);
+    if (!fits_once_fused()) move_refused_nodes(true);
     return std::move(placement_);
   }
 
@@ -75,16 +77,35 @@ class Placer {
     return {default_device(), cat("asked for ", request.spec, ", which this machine lacks")};
   }
 
-  std::optional<std::string> refusal(ValueId value, int device) const {
-    auto reason = devices_[device].refusal(program_.usual_type(value));
+  std::optional<std::string> refusal(ValueId value, int device, bool counts_sizes) const {
+    const auto refusal_of = [&](ValueId id) {
+      return devices_[device].refusal(counts_sizes ? program_.usual_type(id)
+                                                   : TensorType{program_[id].type.dtype, {}});
+    };
+    auto reason = refusal_of(value);
     for (const ValueId input : program_[value].inputs) {
-      if (!reason) reason = devices_[device].refusal(program_.usual_type(input));
+      if (!reason) reason = refusal_of(input);
     }
     return reason ? reason : devices_[device].scratch_refusal(program_, value);
   }
 
+  /// A value that is too large for its device may never be stored.
+  bool fits_once_fused() const {
+    std::optional<TensorType> largest;
+    for (ValueId value = 0; value < program_.size(); ++value) {
+      const int device = placement_.device_of[program_[value].origin];
+      if (device == host_device || !refusal(value, device, true)) continue;
+      if (!largest)
+        largest = {DType::UInt8,
+                   {static_cast<std::int64_t>(
+                       largest_stored_bytes(program_, options_.fusion, placement_.device_of))}};
+      if (devices_[device].refusal(*largest)) return false;
+    }
+    return true;
+  }
+
   /// A node moves as a whole, so that its parts can still be fused.
-  void move_refused_nodes() {
+  void move_refused_nodes(bool counts_sizes) {
     const std::vector<int> uses = count_uses(program_);
     std::map<std::string, std::string> moved;
     for (ValueId value = 0; value < program_.size(); ++value) {
@@ -93,7 +114,7 @@ class Placer {
                                  program_[value].as<prim::Group>() != nullptr ||
                                  program_[value].as<prim::Bind>() != nullptr;
       if (uses[value] == 0 || device == host_device || runs_anywhere) continue;
-      const auto reason = refusal(value, device);
+      const auto reason = refusal(value, device, counts_sizes);
       if (!reason) continue;
       const Origin& origin = program_.origin_of(value);
       const bool was_asked_for = !origin.device.spec.empty() || device != automatic_;
@@ -141,9 +162,10 @@ Placement place(const Program& program, DeviceCatalog& devices, const PlacementO
 }
 
 Placement place_body(const Program& body, const Placement& outer, const std::string& device,
-                     DeviceCatalog& devices) {
+                     DeviceCatalog& devices, const FusionOptions& fusion) {
   if (outer.is_all_on_host) return Placement::on_host(body);
-  Placement placement = place(body, devices, {device, outer.is_strict});
+  Placement placement =
+      place(body, devices, {.device = device, .strict = outer.is_strict, .fusion = fusion});
   // The last origin is the loop's own. Its values stay where the outer plan put them.
   placement.device_of.back() = *require_device(device, devices);
   return placement;

@@ -2,6 +2,7 @@
 
 #include "backends/catalog.h"
 #include "ir/program.h"
+#include "schedule/fusion.h"
 
 namespace tsrun {
 
@@ -12,6 +13,7 @@ struct PlacementOptions {
   /// Where `auto` stays: on a GPU that earlier plans woke, and where variables may be; or on the
   /// CPU, once that GPU has failed.
   std::optional<int> settled;
+  FusionOptions fusion;  ///< That of the plan, which decides what must fit into a device.
 };
 
 /// Where each origin of a program runs.
@@ -35,6 +37,6 @@ Placement place(const Program& program, DeviceCatalog& devices, const PlacementO
 
 /// For the body of a loop that runs on `device`.
 Placement place_body(const Program& body, const Placement& outer, const std::string& device,
-                     DeviceCatalog& devices);
+                     DeviceCatalog& devices, const FusionOptions& fusion);
 
 }  // namespace tsrun

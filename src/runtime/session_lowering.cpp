@@ -172,13 +172,15 @@ Session::Shortcomings Session::lower_fetches(Run& run, Builder& builder, Lowered
 
 std::unique_ptr<Plan> Session::make_plan(Program program) {
   const Profiler::Scope compiling(profiler(), Stage::Compile);
+  const FusionOptions fusion{options_.optimize, options_.placement.expected_runs > 1};
+  options_.placement.fusion = fusion;
   Placement placement = place(program, context_.devices, options_.placement);
   if (placement.automatic_device != host_device)
     options_.placement.settled = placement.automatic_device;
   for (const DeviceRequest& request : placement.absent) {
     if (options_.on_absent_device) options_.on_absent_device(request);
   }
-  const FusionOptions fusion{options_.optimize, options_.placement.expected_runs > 1};
+
   auto plan = std::make_unique<Plan>(std::move(program), std::move(placement), context_, fusion,
                                      &workspace_);
   if (profiler() != nullptr) plan->set_profiler(*profiler());

@@ -52,6 +52,19 @@ TEST_CASE("no work-group is larger than its kernel allows") {
               ", axis=1, keepdims=true), axis=1)"));
 }
 
+TEST_CASE("an attention stays on a device whose buffers could not hold its scores") {
+  opencl::Api driver = unchanged_driver();
+  driver.clGetDeviceInfo = info_with_small_buffers;
+  const ScopedValue limited(cl(), driver);
+  const std::string rows = "(ones([1000, 2]) * one)";
+  std::vector<std::string> command = {"eval",
+                                      cat("sum(attention(", rows, ", ", rows, ", ", rows, "))"),
+                                      "-ione=1.0", "-dopencl", "--strict-placement"};
+  CHECK(tsrun_with(command).out == "2000.0\n");
+  command.emplace_back("--no-optimize");
+  check_contains(tsrun_with(command).err, "its largest buffer is");
+}
+
 TEST_CASE("a node moves to the CPU if its scratch memory exceeds the largest buffer") {
   opencl::Api driver = unchanged_driver();
   driver.clGetDeviceInfo = info_with_small_buffers;
