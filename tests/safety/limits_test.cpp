@@ -120,7 +120,8 @@ TEST_CASE("branches and loops that nest almost to the limit fit on the stack") {
     folder.write("model",
                  cat("inputs: {k: 'int32[]'}\nfunctions:\n  is_zero(x): x == 0\n  f0(x): x + 1\n",
                      lines_to(990, level), "nodes: {y: f990(0)}"));
-    check_ends(folder, "tsrun ./model -i k=1 -d cpu", 0, "y: int32[] = 1\n");
+    // The verifier would read each body again for every loop around it.
+    check_ends(folder, "env -u TSRUN_VERIFY tsrun ./model -i k=1 -d cpu", 0, "y: int32[] = 1\n");
   }
 }
 
