@@ -1,7 +1,7 @@
 // The arithmetic of matmul.cl on NVIDIA's tensor cores, for the 16-bit floats that MMA multiplies. The
 // warps share a tile as in warp_sums.cl.
 
-static inline __attribute__((always_inline)) void $_multiply(float* sums, local const ushort* left, local const ushort* right, uint id) {
+static inline __attribute__((always_inline)) void $_multiply_halves(float* sums, local const ushort* left, local const ushort* right, uint id) {
   _Pragma("unroll") for (uint k = 0; k < DEPTH; k += 16) {
     uint b[BLOCKS_N / 2][4];
     _Pragma("unroll") for (uint j = 0; j < BLOCKS_N / 2; ++j) {
@@ -14,4 +14,16 @@ static inline __attribute__((always_inline)) void $_multiply(float* sums, local 
         MMA(sums + (i * BLOCKS_N + j) * 4, a, b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
     }
   }
+}
+
+// The codes of bytes less their zero points are exact as float16, and so are a slab's sums as float.
+static inline __attribute__((always_inline)) void $_multiply(SUM* sums, local const ushort* left, local const ushort* right, uint id) {
+#if SUMS_INTEGERS
+  float parts[SUMS];
+  EACH(i, SUMS) parts[i] = 0;
+  $_multiply_halves(parts, left, right, id);
+  EACH(i, SUMS) sums[i] = add_int32(sums[i], (int)parts[i]);
+#else
+  $_multiply_halves(sums, left, right, id);
+#endif
 }

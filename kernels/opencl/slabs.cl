@@ -4,7 +4,6 @@
 //   S_READ(batch, x, k, is_whole)             gives them as an S_TYPE, or else zeros
 //   S_ALONG_K                                 whether they follow each other along k, and not along x
 //   S_IS_TURNED                               whether they do so although its memory runs along x
-//   S_SKEW                                    by how many runs each line starts later in a line of the cache
 //   S_AT(x, k)                                where they go in a slab, of S_SIZE elements
 //   S_X_STEP, S_K_STEP                        the strides there, unless it is SWIZZLED
 
@@ -17,15 +16,14 @@
 #define EACH(i, count) _Pragma("unroll") for (uint i = 0; i < count; ++i)
 #define RUNS(S, SIDE, DEPTH) (SIDE * DEPTH / S##_WIDTH)
 #define LOADS(S, SIDE, DEPTH) ((RUNS(S, SIDE, DEPTH) + GROUP - 1) / GROUP)
-// Visits the runs of a slab that an item fetches. Neighbours fetch neighbours, and start where a line of
-// the cache does. Positions are long, which cannot wrap round, so that the runs' addresses differ by constants.
+// Visits the runs of a slab that an item fetches. Neighbours fetch neighbours. Positions are long,
+// which cannot wrap round, so that the runs' addresses differ by constants.
 #define FOR_RUNS(S, SIDE, DEPTH, action)                                                                \
   _Pragma("unroll") for (uint n = 0; n < LOADS(S, SIDE, DEPTH); ++n) {                                  \
     const bool is_by_k = S##_ALONG_K && !S##_IS_TURNED;                                                 \
     const uint line = is_by_k ? DEPTH / S##_WIDTH : S##_IS_TURNED ? SIDE : SIDE / S##_WIDTH;            \
+    const uint along = GROUP % line == 0 ? id % line : (id + n * GROUP) % line;                         \
     const long across = GROUP % line == 0 ? id / line + (long)n * (GROUP / line) : (id + n * GROUP) / line; \
-    const uint turn = line < 16 ? 0 : (GROUP % (8 * line) == 0 ? id / line : (uint)across) * (8 - S##_SKEW) % 8; \
-    const uint along = ((GROUP % line == 0 ? id : id + n * GROUP) + turn) % line;                       \
     const long x = is_by_k ? across : S##_IS_TURNED ? along : along * S##_WIDTH;                        \
     const long k = is_by_k ? along * S##_WIDTH : S##_IS_TURNED ? across * S##_WIDTH : across;           \
     if (RUNS(S, SIDE, DEPTH) % GROUP == 0 || id + n * GROUP < RUNS(S, SIDE, DEPTH)) action;             \

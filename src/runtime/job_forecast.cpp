@@ -50,7 +50,8 @@ Trips trips_of(const Program& program, const Instruction& instruction, const Bin
   return trips;
 }
 
-void add_work(const Program& program, const Bindings& sizes, double times, RunForecast& run) {
+void add_work(const Program& program, const Bindings& sizes, double times, RunForecast& run,
+              int depth = 0) {
   constexpr double cache_bytes = 16 << 20;
   constexpr double launches_per_trip = 4;
   const std::vector<int> uses = count_uses(program);
@@ -61,8 +62,12 @@ void add_work(const Program& program, const Bindings& sizes, double times, RunFo
     if (const auto* loop = instruction.as<prim::Loop>()) {
       const Trips trips = trips_of(program, instruction, sizes);
       const auto count = static_cast<double>(trips.count);
-      add_work(*loop->body, trips.first, times * std::min(count, 1.0), run);
-      if (count > 1) add_work(*loop->body, trips.middle, times * (count - 1), run);
+      // Within other loops the first trip counts as a usual one, or a deep nest would take for
+      // ever.
+      const double firsts = depth < 2 ? std::min(count, 1.0) : 0;
+      if (firsts > 0) add_work(*loop->body, trips.first, times * firsts, run, depth + 1);
+      if (count > firsts)
+        add_work(*loop->body, trips.middle, times * (count - firsts), run, depth + 1);
       run.cost.launches += times * count * launches_per_trip;
       continue;
     }

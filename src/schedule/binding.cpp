@@ -17,10 +17,10 @@ std::uint64_t bits_of(std::int64_t size, DType dtype) {
   return bits;
 }
 
-/// A Number is an integer, or a Dim that is fixed.
-template <class Number>
 class Binder {
  public:
+  using Number = std::int64_t;
+
   explicit Binder(const Bindings& sizes) : at_(sizes) {}
 
   BasicMapKernel<Number> operator()(const MapKernel& map) const { return {bind(map.body)}; }
@@ -151,11 +151,7 @@ class Binder {
 }  // namespace
 
 BasicWork<std::int64_t> bind_sizes(const Kernel::Work& work, const Bindings& sizes) {
-  return Binder<std::int64_t>(sizes).bind(work);
-}
-
-Kernel::Work fix_sizes(const Kernel::Work& work, const Bindings& sizes) {
-  return Binder<Dim>(sizes).bind(work);
+  return Binder(sizes).bind(work);
 }
 
 Bindings with_estimates(Bindings sizes, const Symbols& symbols, const Bindings& usual) {

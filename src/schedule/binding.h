@@ -9,8 +9,6 @@ namespace tsrun {
 /// At those sizes, where it must have points and terms. Its spaces are as simple as if the sizes
 /// had been fixed, and each Size term is a literal.
 BasicWork<std::int64_t> bind_sizes(const Kernel::Work& work, const Bindings& sizes);
-/// The same with Dims, which are all fixed.
-Kernel::Work fix_sizes(const Kernel::Work& work, const Bindings& sizes);
 
 /// `sizes`, with an estimate for each of `symbols` that it lacks.
 Bindings with_estimates(Bindings sizes, const Symbols& symbols, const Bindings& usual = {});

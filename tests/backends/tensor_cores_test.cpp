@@ -94,6 +94,7 @@ opencl::Api driver_with_tensor_cores(bool has_gpu) {
 
 const std::string tensor_inputs = R"yaml(
 inputs: {a: "float32[264, 264]", images: "float32[2, 30, 30, 24]", q: "float32[2, 70, 24]", k: "float32[2, 72, 24]", long: "float32[2, 400, 64]"}
+constants: {zero: {dtype: uint8, data: [3]}, signed_zero: {dtype: int8, data: [-120]}}
 functions:
   half(x): cast(x, float16)
   brain(x): cast(x, bfloat16)
@@ -140,6 +141,25 @@ TEST_CASE("the tensor cores take operands that are not aligned") {
            "conv2d(kept(half(images[..., :5])), kept(half(reshape(a[:245, :50], [7, 7, 5, 50]))), "
            "padding=SAME)",
            "define SENDS 0", 2e-3);
+}
+
+TEST_CASE("warpgroups multiply aligned copies of operands that are not aligned") {
+  const std::string wide = "kept(half(tile(a[:259, :257], [1, 3])))";
+  const std::string tall = "kept(half(tile(a[:257, :261], [3, 6])))";
+  check_on(hopper, cat(wide, " @ ", tall, " / 8"), "aligned_copy1", 2e-3);
+  check_on(hopper, cat("matmul(", tall, ", ", wide, ", transpose_a=true, transpose_b=true) / 8"),
+           "aligned_copy1", 2e-3);
+}
+
+TEST_CASE("the tensor cores sum the products of bytes exactly") {
+  // The sums pass 2^24, and the results are what they lack of a float's bits.
+  const std::string rows =
+      "cast(kept(quantize(tile(a[:250], [1, 2]), 0.05, cast(230, uint8))), int32) - cast(zero[0], "
+      "int32)";
+  const std::string columns =
+      "cast(kept(quantize(tile(a[:, :136], [2, 1]), 0.05, cast(100, int8))), int32) - "
+      "cast(signed_zero[0], int32)";
+  check_on(ampere, cat("((", rows, ") @ (", columns, ")) % 64"), "define SUMS_INTEGERS 1", 0);
 }
 
 TEST_CASE("the split product is as accurate as float32") {

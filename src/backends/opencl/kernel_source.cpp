@@ -143,6 +143,10 @@ void KernelWriter::add_items(std::string_view source, Dim count, Macros macros) 
 }
 
 void KernelWriter::set_entry(Dim groups, std::int64_t group_size, std::int64_t local_bytes) {
+  if (!variant_.recipe.passes.empty())
+    return add_pass("entry",
+                    {{"GROUP", cat(group_size)}, {"WORDS", cat(divide_up(local_bytes, 8))}}, groups,
+                    group_size);
   variant_.entry = {{}, local_bytes};
   variant_.recipe.passes = {{"$_entry", groups, static_cast<std::size_t>(group_size)}};
 }

@@ -96,7 +96,7 @@ class KernelWriter {
   /// Adds a template that has no kernel of its own.
   void add_functions(std::string_view source, const Macros& macros);
   void add_pass(std::string_view source, const Macros& macros, Dim groups, std::int64_t group_size);
-  /// In place of passes: a template has defined the function ENTRY, which sees `group`, `id` and
+  /// The last pass: a template has defined the function ENTRY, which sees `group`, `id` and
   /// `local_room`.
   void set_entry(Dim groups, std::int64_t group_size, std::int64_t local_bytes);
   /// A pass with one work-item for each of COUNT things.

@@ -18,6 +18,9 @@ MatMulOperand::MatMulOperand(const Operand& operand, const Dims& batch, Dim side
       space_{joined(batch, {side, k}), {operand.layout}} {
   Dims& strides = space_.layouts[0].strides;
   if (!is_left) std::iter_swap(strides.end() - 1, strides.end() - 2);
+  // Each line of a copy has zeros up to the next.
+  if (input_ == scratch_input)
+    *(space_.extents.end() - (is_along_k() ? 1 : 2)) = *(strides.end() - (is_along_k() ? 2 : 1));
 }
 
 MatMulOperand::MatMulOperand(const MatMulKernel& kernel, bool is_left)
@@ -57,6 +60,11 @@ bool MatMulOperand::has_runs_of(std::int64_t width, Arguments& arguments,
   return arguments.are_multiples(steps_between_runs(), width, pays);
 }
 
+std::string MatMulOperand::elements() const {
+  return input_ == scratch_input ? cat("(global const ", type_name(dtype_), "*)scratch")
+                                 : cat("in", input_);
+}
+
 std::string MatMulOperand::find_in_layout(Arguments& arguments) const {
   const std::size_t rank = batch_.size();
   Layout matrices = space_.layouts[0];
@@ -93,7 +101,7 @@ std::string MatMulOperand::find_in_windows(Arguments& arguments) const {
 }
 
 std::string MatMulOperand::find(KernelWriter& writer, const Reading& reading) const {
-  writer.needs().inputs[input_] = dtype_;
+  if (input_ != scratch_input) writer.needs().inputs[input_] = dtype_;
   writer.reaches(space_);
   if (windows_) writer.reaches(windows_->geometry.elements());
   Arguments& arguments = writer.arguments();
@@ -152,7 +160,7 @@ std::string MatMulOperand::add_reader(KernelWriter& writer, std::string_view nam
                              : reading.width == 4 ? "ushort"
                                                   : "uchar";
   const std::string run =
-      cat("*(global const ", stored, "*)(in", input_, " + place", has_nibbles ? " / 2)" : ")");
+      cat("*(global const ", stored, "*)(", elements(), " + place", has_nibbles ? " / 2)" : ")");
   std::string body = find(writer, reading);
   if (dtype_ == reading.dtype) {
     body += cat("  return is_there ? ", run, " : (", result, ")0;\n");
@@ -178,16 +186,6 @@ std::string MatMulOperand::add_gatherer(KernelWriter& writer, std::string_view n
                              cat("  return (", result, ")(", join(elements), ");\n"));
 }
 
-/// Eight work-items that straddle two lines of the cache take twice as long.
-std::int64_t MatMulOperand::skew(const Reading& reading) const {
-  const Dim stride = *(space_.layouts[0].strides.end() - (is_along_k() ? 2 : 1));
-  const bool has_whole_runs =
-      !windows_ && !reading.gathers && reading.width * size_of(dtype_) == 16;
-  return has_whole_runs && stride.is_fixed() && stride.fixed() > 0
-             ? stride.fixed() / reading.width % 8
-             : 0;
-}
-
 std::string MatMulOperand::place_in_slab(std::string_view name, const Reading& reading) const {
   if (!reading.slab.is_swizzled) return cat("((x) * ", name, "_X_STEP + (k) * ", name, "_K_STEP)");
   return has_runs_along_k(reading) ? cat("SWIZZLED(x, k, ", reading.side, ")")
@@ -199,7 +197,7 @@ KernelWriter::Macros MatMulOperand::add_to(KernelWriter& writer, std::string_vie
   const std::string finder = writer.add_function(
       cat("global const ", type_name(dtype_), "*"), cat("find_", name),
       "INDEX batch, long x, long k, bool is_whole, bool* exists",
-      cat(find(writer, reading), "  *exists = is_there;\n  return in", input_, " + place;\n"));
+      cat(find(writer, reading), "  *exists = is_there;\n  return ", elements(), " + place;\n"));
   return {
       {cat(name, "_FIND(batch, x, k, is_whole, exists)"),
        finder + "batch, x, k, is_whole, exists)"},
@@ -210,7 +208,6 @@ KernelWriter::Macros MatMulOperand::add_to(KernelWriter& writer, std::string_vie
       {cat(name, "_TYPE"), run_type(reading.dtype, reading.width)},
       {cat(name, "_ALONG_K"), has_runs_along_k(reading) ? "1" : "0"},
       {cat(name, "_IS_TURNED"), reading.gathers && !is_along_k() ? "1" : "0"},
-      {cat(name, "_SKEW"), cat(skew(reading))},
       {cat(name, "_X_STEP"), cat(reading.slab.x_step)},
       {cat(name, "_K_STEP"), cat(reading.slab.k_step)},
       {cat(name, "_AT(x, k)"), place_in_slab(name, reading)},

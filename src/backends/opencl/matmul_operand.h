@@ -22,6 +22,9 @@ inline Slab swizzled_slab(std::int64_t side, std::int64_t depth) {
   return {1, 1, side * depth, true};
 }
 
+/// In place of an operand's input: see aligned_operands.h.
+inline constexpr int scratch_input = -1;
+
 /// An operand of a product, seen as [batch, x, k]: x is the left one's row, or the right one's
 /// column.
 class MatMulOperand {
@@ -59,6 +62,7 @@ class MatMulOperand {
   std::string add_reader(KernelWriter& writer, std::string_view name, const Reading& reading) const;
 
  private:
+  std::string elements() const;
   /// What must be multiples of the width of a run. It has a 1 if nothing would do.
   Dims steps_between_runs() const;
   /// Statements that give the element's `place`, and say whether it `is_there`.
@@ -67,7 +71,6 @@ class MatMulOperand {
   std::string find_in_layout(Arguments& arguments) const;
   std::string add_gatherer(KernelWriter& writer, std::string_view name, Reading reading) const;
   bool has_runs_along_k(const Reading& reading) const { return reading.gathers || is_along_k(); }
-  std::int64_t skew(const Reading& reading) const;
   std::string place_in_slab(std::string_view name, const Reading& reading) const;
   /// The element `index` of the `run`, in the dtype of the reading.
   std::string decoded(KernelWriter& writer, const Reading& reading, std::int64_t index) const;

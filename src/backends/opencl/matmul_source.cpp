@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "backends/opencl/aligned_operands.h"
 #include "backends/opencl/kernel_source.h"
 #include "backends/opencl/matmul_operand.h"
 #include "backends/opencl/matmul_tiling.h"
@@ -219,19 +220,14 @@ Macros arithmetic_macros(const Limits& limits, const MatMulKernel& kernel,
           {"BLOCKS_N", cat(tiling.n / 8 / tiling.grid_n)},
           {"KIND", cat(slab_dtype(kernel, tiling))},
           {"MMA", cat("MMA_", slab_dtype(kernel, tiling))},
+          {"SUM2", run_type(kernel.sum_dtype(), 2)},
+          {"SUMS_INTEGERS", is_integer(kernel.sum_dtype()) ? "1" : "0"},
           {"WARPGROUPS", tiling.ptx() == Ptx::Hopper ? "1" : "0"},
           {"GROUPS_PER_UNIT", cat(tiling.groups_per_unit())},
           {"SPLITS", splits(tiling, limits) ? "1" : "0"}};
 }
 
-}  // namespace
-
-void write(const MatMulKernel& kernel, KernelWriter& writer) {
-  if (is_narrow(kernel, writer.arguments()))
-    return kernel.encoding || has_few_rows(kernel, writer.arguments())
-               ? write_matvec(kernel, writer)
-               : write(as_reduction(kernel), writer);
-
+void write_tiles(const MatMulKernel& kernel, KernelWriter& writer) {
   const MatMulTiling tiling = choose_tiling(kernel, writer.limits(), writer.arguments());
   const DType dtype = slab_dtype(kernel, tiling);
   writer.set_tiled(tiling.ptx());
@@ -260,6 +256,16 @@ void write(const MatMulKernel& kernel, KernelWriter& writer) {
   writer.add_functions("matmul", macros);
   writer.set_entry(tiling.groups(kernel), tiling.items(),
                    tiling.room() * size_of(kernel.sum_dtype()));
+}
+
+}  // namespace
+
+void write(const MatMulKernel& kernel, KernelWriter& writer) {
+  if (!is_narrow(kernel, writer.arguments()))
+    return write_tiles(with_aligned_operands(kernel, writer), writer);
+  if (kernel.encoding || has_few_rows(kernel, writer.arguments()))
+    return write_matvec(kernel, writer);
+  write(as_reduction(kernel), writer);
 }
 
 }  // namespace tsrun::opencl

@@ -30,15 +30,6 @@ bool suits_tensor_cores(const ProductSizes& sizes) {
   return sizes.k >= shortest_split_sum && sizes.batch * sizes.m * sizes.n * sizes.k >= 0x1p24;
 }
 
-/// The cores round their sums towards zero, which only a result of 16 bits hides.
-bool multiplies_halves(const MatMulKernel& kernel) {
-  return is_half(kernel.left.dtype) &&
-         (kernel.right.dtype == kernel.left.dtype || !is_half(kernel.right.dtype)) &&
-         std::ranges::any_of(kernel.epilogue.terms, [](const Term& term) {
-           return term.kind == Term::Kind::Apply && is_half(term.dtype);
-         });
-}
-
 std::vector<Candidate> candidates_for_halves(const MatMulKernel& kernel, bool has_warpgroups) {
   const bool is_sent = is_half(kernel.right.dtype) && MatMulOperand(kernel, true).has_runs_of(8) &&
                        MatMulOperand(kernel, false).has_runs_of(8);
@@ -64,6 +55,8 @@ std::vector<Candidate> candidates_for(const MatMulKernel& kernel, const Limits& 
   std::vector<Candidate> all = {{{64, 64, 16, 16, 16}, 0.68},  {{128, 32, 16, 16, 16}, 0.55},
                                 {{128, 16, 16, 16, 16}, 0.35}, {{32, 32, 16, 16, 16}, 0.35},
                                 {{16, 16, 16, 16, 16}, 0.15},  {{32, 32, 16, 8, 8}, 0.1}};
+  if (has_tensor_cores && kernel.encoding && kernel.sum_dtype() == DType::Int32)
+    all.insert(all.end(), {{{64, 64, 64, 2, 2, Halves}, 2}, {{32, 32, 64, 2, 2, Halves}, 1}});
   if (kernel.sum_dtype() != DType::Float32) return all;
   if (has_tensor_cores && multiplies_halves(kernel)) {
     std::ranges::copy(candidates_for_halves(kernel, limits.has_warpgroups),
@@ -132,6 +125,14 @@ Candidate fastest(const MatMulKernel& kernel, const Limits& limits, const Produc
 
 }  // namespace
 
+bool multiplies_halves(const MatMulKernel& kernel) {
+  return is_half(kernel.left.dtype) &&
+         (kernel.right.dtype == kernel.left.dtype || !is_half(kernel.right.dtype)) &&
+         std::ranges::any_of(kernel.epilogue.terms, [](const Term& term) {
+           return term.kind == Term::Kind::Apply && is_half(term.dtype);
+         });
+}
+
 Slab MatMulTiling::slab(std::int64_t side, bool is_along_k) const {
   if (arithmetic == Tf32InGroups) return swizzled_slab(side, 2 * depth);  // For both parts.
   if (arithmetic == HalvesInGroups) return swizzled_slab(side, depth);
@@ -159,7 +160,8 @@ std::int64_t MatMulTiling::groups_per_unit() const {
 }
 
 DType slab_dtype(const MatMulKernel& kernel, const MatMulTiling& tiling) {
-  return tiling.keeps_halves() ? kernel.left.dtype : kernel.sum_dtype();
+  if (!tiling.keeps_halves()) return kernel.sum_dtype();
+  return is_half(kernel.left.dtype) ? kernel.left.dtype : DType::Float16;
 }
 
 MatMulTiling choose_tiling(const MatMulKernel& kernel, const Limits& limits, Arguments& arguments) {

@@ -48,6 +48,9 @@ struct MatMulTiling {
   bool operator==(const MatMulTiling&) const = default;
 };
 
+/// The cores round their sums towards zero, which only a result of 16 bits hides.
+bool multiplies_halves(const MatMulKernel& kernel);
+
 /// The dtype that the operands have in local memory.
 DType slab_dtype(const MatMulKernel& kernel, const MatMulTiling& tiling);
 
