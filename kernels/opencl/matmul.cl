@@ -95,10 +95,10 @@ ENTRY {
     float parts[SUMS];
     // One warpgroup prepares the next slab while the other has the cores.
     if (id >= 128) PREPARE(slab + 1)
-    $_multiply(SPLITS ? parts : sums, left, left + LEFT_SIZE, id);
+    $_multiply(parts, left, left + LEFT_SIZE, id);
     if (id < 128) PREPARE(slab + 1)
     AWAIT_PRODUCTS_BUT(0);
-    if (SPLITS) EACH(i, SUMS) {
+    EACH(i, SUMS) {
       PIN(parts[i]);
       sums[i] += parts[i];
     }

@@ -73,5 +73,5 @@
     EACH(e, 4) SPLIT(high[e], low[e], ((const float*)&next_##S[n])[e])               \
     local uint4* const to = (local uint4*)(slab + S##_AT((uint)x, (uint)k));         \
     *to = (uint4)(high[0], high[1], high[2], high[3]);                               \
-    if (SPLITS) to[S##_SIZE / 8] = (uint4)(low[0], low[1], low[2], low[3]);          \
+    to[S##_SIZE / 8] = (uint4)(low[0], low[1], low[2], low[3]);                      \
   }

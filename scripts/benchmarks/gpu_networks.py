@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from inference import Times, output_of
 from peers import as_cuda_graph, sample
+from processes import Command
 
 NAMES = (
     *("matmul_f16", "bert_f32", "bert_f16", "bert_long_f16"),
@@ -57,7 +58,7 @@ def write(folder: Path, name: str, seed: int, jitter: bool) -> None:
     np.savez(folder / f"{name}.want.npz", theirs=theirs, exact=exact)
 
 
-def check_first_run(command: list[str | Path], folder: Path, name: str) -> float:
+def check_first_run(command: Command, folder: Path, name: str) -> float:
     """Gives its seconds, with empty caches. It may be 1.5 times as far off as PyTorch."""
     with tempfile.TemporaryDirectory() as cache:
         empty = ["env", f"TSRUN_CACHE_DIR={cache}", f"CUDA_CACHE_PATH={cache}"]

@@ -70,7 +70,7 @@ std::vector<Candidate> candidates_for(const MatMulKernel& kernel, const Limits& 
                          MatMulOperand(kernel, false).has_runs_of(4);
   if (is_simple) all.push_back({{128, 128, 16, 8, 16}, 1});
   if (!has_tensor_cores) return all;
-  if (limits.has_warpgroups) {
+  if (limits.has_warpgroups && limits.tensor_cores == TensorCores::Split) {
     all.insert(all.end(), {{{128, 128, 32, 8, 1, Tf32InGroups}, 2.2, 64},
                            {{128, 64, 32, 8, 1, Tf32InGroups}, 1.7, 32},
                            {{64, 64, 32, 4, 1, Tf32InGroups}, 1.55, 32}});
