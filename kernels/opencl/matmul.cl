@@ -8,6 +8,7 @@
 //
 // If it SENDS, it does so AHEAD slabs ahead, and waits for one while the TRAVELLING later ones are on their way.
 //
+// ENTRY heads the function for one work-group, which sees `group`, `id` and `local_room`.
 // One of the files multiply_*.cl comes first, with two functions:
 //   $_multiply(sums, left, right, id)   adds the product of two slabs to an item's SUMS
 //   $_hand_over(sums, pass, to, id)     writes its part of rows pass * PASS_ROWS on, as to[row][HANDED_ROW]
@@ -24,6 +25,7 @@
     FOR_BOTH(slab, ACTION)                                                                            \
   }
 
+// For the split product on WARPGROUPS, whose operands pass through registers.
 #define PREPARE(slab)                   \
   if ((slab) < slabs) {                 \
     FOR_BOTH(slab, PUT_PARTS)           \
@@ -118,7 +120,7 @@ ENTRY {
   }
 #endif
 
-  #if WARPGROUPS
+#if WARPGROUPS
   AWAIT_PRODUCTS_BUT(0);
   _Pragma("unroll") for (uint i = 0; i < SUMS; ++i) PIN(sums[i]);
 #endif
