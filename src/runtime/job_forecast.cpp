@@ -162,12 +162,20 @@ std::size_t largest_stored_bytes(const Program& program, const FusionOptions& op
   const Program passed = run_passes(program, options.fuse, false);
   if (device_of.empty()) device_of = likely_devices(passed);
   std::size_t largest = 0;
+  const auto note = [&](ValueId value, OriginId place) {
+    if (device_of[place] != host_device)
+      largest = std::max(largest, passed.usual_type(value).bytes());
+  };
   for (const Kernel& kernel : fuse(passed, device_of, options)) {
-    if (device_of[passed[kernel.output].origin] == host_device) continue;
-    largest = std::max(largest, passed.usual_type(kernel.output).bytes());
-    for (const ValueId input : kernel.inputs)
-      largest = std::max(largest, passed.usual_type(input).bytes());
+    note(kernel.output, passed[kernel.output].origin);
+    for (const ValueId input : kernel.inputs) note(input, passed[kernel.output].origin);
   }
+  // A variable lives on its own device, whoever reads or writes it.
+  for (ValueId value = 0; value < passed.size(); ++value) {
+    const auto* input = passed[value].as<prim::Input>();
+    if (input != nullptr && input->is_resident()) note(value, passed[value].origin);
+  }
+  for (const Kept& kept : passed.kept) note(kept.value, kept.home);
   return largest;
 }
 

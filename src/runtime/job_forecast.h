@@ -28,7 +28,7 @@ struct CompileForecast {
 CompileForecast forecast_compiling(const Program& program, const DeviceOptions& options,
                                    std::int64_t runs);
 
-/// The largest value that kernels off the host would store or read. Fusion stores few, and never
+/// The largest value that a device other than the host would hold. Fusion stores few, and never
 /// the scores of an attention. Without `device_of`, all that can be is on a GPU.
 std::size_t largest_stored_bytes(const Program& program, const FusionOptions& options,
                                  std::vector<int> device_of = {});

@@ -65,6 +65,20 @@ TEST_CASE("an attention stays on a device whose buffers could not hold its score
   check_contains(tsrun_with(command).err, "its largest buffer is");
 }
 
+TEST_CASE("a variable that is too large for a device leaves it, even if no kernel there reads it") {
+  opencl::Api driver = unchanged_driver();
+  driver.clGetDeviceInfo = info_with_small_buffers;
+  const ScopedValue limited(cl(), driver);
+  const TempDir folder;
+  folder.write("m.yaml",
+               "inputs: {i: 'int32[]'}\nvariables: {v: 'zeros([20000])'}\nnodes: {r: {expr: "
+               "'gather(v, i)', device: cpu}}");
+  const Outcome outcome =
+      tsrun_with({folder.path("m.yaml"), "-ii=1", "-dopencl", "--log-device-placement"});
+  CHECK(outcome.out == "r: float32[] = 0.0\n");
+  check_contains(outcome.err, "v : cpu");
+}
+
 TEST_CASE("a node moves to the CPU if its scratch memory exceeds the largest buffer") {
   opencl::Api driver = unchanged_driver();
   driver.clGetDeviceInfo = info_with_small_buffers;
