@@ -51,6 +51,7 @@ constexpr auto op_files = std::to_array<OpFile>({
     {"Variables", add_variable_ops},
     {"Gradients", add_gradient_ops},
     {"Optimizers", add_optimizer_ops},
+    {"Optimizers", add_schedule_ops},
     {"Control flow", add_conditional_ops},
     {"Control flow", add_loop_ops},
     {"Printing and assertions", add_check_ops},

@@ -76,6 +76,7 @@ void add_svm_ops(Registry& ops);
 void add_variable_ops(Registry& ops);
 void add_gradient_ops(Registry& ops);
 void add_optimizer_ops(Registry& ops);
+void add_schedule_ops(Registry& ops);
 void add_conditional_ops(Registry& ops);
 void add_loop_ops(Registry& ops);
 void add_check_ops(Registry& ops);

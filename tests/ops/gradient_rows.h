@@ -296,6 +296,8 @@ inline const std::vector<std::string> gradient_rows = {
     "dropout(line, rate=0.5)",
     "shuffle(taps)",
     "exponential_decay(s, 3, x[0, 0], y[0, 0])",
+    "warm_up(s, 3, 8)",
+    "cosine_decay(s, 5, 8, warmup_steps=2, final_rate=y[0, 0])",
     "print(x, [])",
     "check_numerics(x)",
     "gradient(scaled(x * x, y), x)",

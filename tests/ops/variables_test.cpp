@@ -120,13 +120,16 @@ nodes:
             .value_or("") == "");
 }
 
-TEST_CASE("three steps of each optimizer end where TensorFlow's do") {
+TEST_CASE("three steps of each optimizer end where TensorFlow's do, or for AdamW PyTorch's") {
   const std::vector<std::pair<std::string, std::string>> rows = {
       {"optimizer=gradient_descent", "[0.51199996, -0.12799998]"},
       {"optimizer=momentum", "[0.062000006, 1.7079997]"},
       {"optimizer=momentum, momentum=0.5, use_nesterov=true", "[0.248, 0.20799999]"},
       {"optimizer=adam", "[0.7015873, -1.7006245]"},
       {"optimizer=adam, beta1=0.5, beta2=0.7, epsilon=0.3", "[0.75876456, -1.7124566]"},
+      {"optimizer=adamw", "[0.6989112, -1.6949446]"},
+      {"optimizer=adamw, beta1=0.5, beta2=0.7, epsilon=0.3, weight_decay=0.5",
+       "[0.6167390, -1.4402032]"},
       {"optimizer=adadelta, epsilon=0.1", "[0.6778181, -1.5913167]"},
       {"optimizer=adagrad", "[0.7822992, -1.7758745]"},
       {"optimizer=rmsprop", "[0.57452303, -1.3224202]"},

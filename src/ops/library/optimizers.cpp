@@ -49,11 +49,24 @@ Value adadelta(Step& step) {
   return step.setting("learning_rate") * change;
 }
 
-Value adam(Step& step) {
-  const Value m = step.slots[0] =
-      moved_towards(step.slots[0], step.gradient, step.setting("beta1"));
-  const Value v = step.slots[1] =
+/// Gives the new averages of the gradient and of its square.
+std::pair<Value, Value> advance_moments(Step& step) {
+  step.slots[0] = moved_towards(step.slots[0], step.gradient, step.setting("beta1"));
+  step.slots[1] =
       moved_towards(step.slots[1], step.gradient * step.gradient, step.setting("beta2"));
+  return {step.slots[0], step.slots[1]};
+}
+
+/// As in PyTorch, epsilon counts after the correction of the bias.
+Value adamw(Step& step) {
+  const auto [m, v] = advance_moments(step);
+  const Value spread = sqrt(v) / sqrt(1 - step.setting("beta2_power")) + step.setting("epsilon");
+  const Value change = m / (1 - step.setting("beta1_power")) / spread;
+  return step.setting("learning_rate") * (change + step.setting("weight_decay") * step.weights);
+}
+
+Value adam(Step& step) {
+  const auto [m, v] = advance_moments(step);
   const Value rate = step.setting("learning_rate") * sqrt(1 - step.setting("beta2_power")) /
                      (1 - step.setting("beta1_power"));
   return rate * m / (sqrt(v) + step.setting("epsilon"));
@@ -109,7 +122,7 @@ struct Optimizer {
 
 Optimizer chosen_optimizer(Call& call) {
   switch (call.choice("optimizer", {"gradient_descent", "sgd", "momentum", "nesterov", "adam",
-                                    "adadelta", "adagrad", "rmsprop"})) {
+                                    "adadelta", "adagrad", "adamw", "rmsprop"})) {
     case 0:
     case 1: return {gradient_descent, {}, {{"learning_rate", 0.01}}};
     case 2:
@@ -132,6 +145,14 @@ Optimizer chosen_optimizer(Call& call) {
               {{"accum", start}},
               {{"learning_rate", 0.01}, {"epsilon", 0}, {"initial_accumulator_value", start}}};
     }
+    case 7:
+      return {adamw,
+              {{"m"}, {"v"}},
+              {{"learning_rate", 0.001},
+               {"beta1", 0.9},
+               {"beta2", 0.999},
+               {"epsilon", 1e-8},
+               {"weight_decay", 0.01}}};
     default: break;
   }
   Optimizer chosen{rmsprop,
@@ -147,8 +168,9 @@ Optimizer chosen_optimizer(Call& call) {
 }
 
 constexpr std::array setting_names = {
-    "momentum", "use_nesterov", "beta1",    "beta2",
-    "rho",      "epsilon",      "centered", "initial_accumulator_value"};
+    "momentum",    "use_nesterov", "beta1",    "beta2",
+    "rho",         "epsilon",      "centered", "initial_accumulator_value",
+    "weight_decay"};
 
 void refuse_foreign_settings(Call& call, const Optimizer& optimizer) {
   for (const std::string_view name : setting_names) {
@@ -214,7 +236,8 @@ Datum minimize(Call& call) {
   if (call.has("clip_norm"))
     clip_together(gradients, call.number_as("clip_norm", widen(loss).dtype()));
   const Value steps =
-      optimizer.rule == adam
+      optimizer.settings.contains("beta1")
+
           ? count_up(context, context.own_variable("steps", {DType::Int64, {}}, 0, {}))
           : Value();
   const bool is_nesterov = lower_case(call.text("optimizer")) == "nesterov" ||
@@ -280,14 +303,6 @@ Op applier(std::string_view name, std::string_view doc, Rule rule,
   return op;
 }
 
-Datum exponential_decay(Call& call) {
-  const Value rate = call.tensor("learning_rate");
-  const Value periods =
-      call.number_as("global_step", rate.dtype()) / call.number_as("decay_steps", rate.dtype());
-  const Value exponent = call.flag("staircase") ? map(Scalar::Floor, {periods}) : periods;
-  return rate * map(Scalar::Power, {call.number_as("decay_rate", rate.dtype()), exponent});
-}
-
 }  // namespace
 
 void add_optimizer_ops(Registry& ops) {
@@ -305,18 +320,12 @@ void add_optimizer_ops(Registry& ops) {
                   variable("global_step").keyword().or_none(), setting("clip_norm"),
                   setting("momentum"), flag("use_nesterov").also("nesterov").keyword().or_none(),
                   setting("beta1").also("beta_1"), setting("beta2").also("beta_2"),
-                  setting("rho").also("decay"), setting("epsilon"),
+                  setting("rho").also("decay"), setting("epsilon"), setting("weight_decay"),
                   flag("centered").keyword().or_none(),
                   number("initial_accumulator_value").keyword().or_none()},
        .lower = minimize,
        .assigns = true});
-  const auto operand = [](std::string_view name) { return tensor(name, dtypes::numbers).apart(); };
-  ops.add({.name = "exponential_decay",
-           .doc = "learning_rate * decay_rate ** (global_step / decay_steps). With `staircase` the "
-                  "exponent is rounded down.",
-           .params = {tensor("learning_rate", dtypes::floats), operand("global_step"),
-                      operand("decay_steps"), operand("decay_rate"), flag("staircase")},
-           .lower = exponential_decay});
+
   ops.add(applier(
       "apply_gradient_descent",
       "One step of gradient descent with a given gradient. Each apply op gives the new var.",
