@@ -106,8 +106,8 @@ class Session {
   /// CPU.
   bool recovers_from(const Abort& abort);
 
-  /// The number of the next run, on which random values depend.
   const DeviceCatalog& devices() const { return context_.devices; }
+  /// The number of the next run, on which random values depend.
   std::int64_t step() const { return step_; }
   void set_step(std::int64_t step) { step_ = step; }
   /// See Services.

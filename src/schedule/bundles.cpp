@@ -1,7 +1,5 @@
 #include "schedule/bundles.h"
 
-#include <set>
-
 #include "schedule/binding.h"
 #include "schedule/work.h"
 
@@ -12,13 +10,8 @@ class Bundler {
  public:
   using Step = Schedule::Step;
 
-  Bundler(const Program& program, Schedule& schedule)
+  Bundler(const Program& program, const std::set<const Symbol*>& late, Schedule& schedule)
       : program_(program), schedule_(schedule), steps_(schedule.steps) {
-    std::set<const Symbol*> late;
-    for (const Kernel& kernel : schedule.kernels) {
-      const std::span bound = program[kernel.output].binds();
-      late.insert(bound.begin(), bound.end());
-    }
     suits_.resize(schedule.kernels.size());
     for (const Step& step : steps_) {
       if (step.kind != Step::Kind::Launch || step.phase != Phase::Compute || step.is_lazy ||
@@ -119,6 +112,9 @@ class Bundler {
 
 }  // namespace
 
-void form_bundles(const Program& program, Schedule& schedule) { Bundler(program, schedule).run(); }
+void form_bundles(const Program& program, const std::set<const Symbol*>& late_symbols,
+                  Schedule& schedule) {
+  Bundler(program, late_symbols, schedule).run();
+}
 
 }  // namespace tsrun

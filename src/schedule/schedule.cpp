@@ -22,6 +22,9 @@ class Scheduler {
     }
   }
 
+  /// Those that only the run binds.
+  const std::set<const Symbol*>& late_symbols() const { return late_symbols_; }
+
   /// Finds the large copies of constants, such as transposed filters, that only the host's kernels
   /// read in each run.
   void defer_copies() {
@@ -192,7 +195,7 @@ Schedule make_schedule(const Program& program, std::vector<Kernel> kernels,
   roots.insert(roots.end(), schedule.kept.begin(), schedule.kept.end());
   find_lazy_steps(schedule, roots);
   std::ranges::stable_sort(schedule.steps, {}, &Step::phase);
-  if (!runs_once) form_bundles(program, schedule);
+  if (!runs_once) form_bundles(program, scheduler.late_symbols(), schedule);
   link_lazy_steps(schedule);
   share_buffers(schedule);
   find_overwritten_variables(program, schedule);

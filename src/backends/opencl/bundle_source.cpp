@@ -107,7 +107,7 @@ KernelSource source_of(const Members& members) {
                           members[end].variant.source.text == own.source.text &&
                           !members[first].is_lead();)
       ++end;
-    source.text += join(split(own.source.text, '$'), cat("$_", first));
+    source.text += with_name(own.source.text, cat("$_", first));
     source.dtypes.insert(own.source.dtypes.begin(), own.source.dtypes.end());
     source.ptx = std::max(source.ptx, own.source.ptx);
     local_bytes = std::max(local_bytes, own.entry->local_bytes);

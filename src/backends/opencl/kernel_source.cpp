@@ -8,10 +8,6 @@
 namespace tsrun::opencl {
 namespace {
 
-std::string with_name(std::string_view text, std::string_view name) {
-  return join(split(text, '$'), name);
-}
-
 std::string with_macros(const KernelWriter::Macros& macros, std::string_view text) {
   std::string before;
   std::string after;
@@ -51,6 +47,10 @@ bool is_small(const Kernel& kernel) {
 KernelWriter::Macros& operator+=(KernelWriter::Macros& first, const KernelWriter::Macros& more) {
   first.insert(first.end(), more.begin(), more.end());
   return first;
+}
+
+std::string with_name(std::string_view text, std::string_view name) {
+  return join(split(text, '$'), name);
 }
 
 std::string KernelSource::name() const { return cat("k", std::hash<std::string>()(text)); }

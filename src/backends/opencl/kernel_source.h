@@ -23,6 +23,9 @@ struct KernelSource {
   std::string name() const;
 };
 
+/// Puts `name` in the place of each $.
+std::string with_name(std::string_view text, std::string_view name);
+
 /// How to launch that text. Each pass takes the kernel's
 /// inputs and its output; then a scratch buffer if `scratch_bytes` is not 0; then the fault buffer
 /// and a launch number if there are sites; and then the arguments, as longs.

@@ -19,9 +19,10 @@ VariantLaunch::VariantLaunch(Queue& queue, cl_program program, const KernelSourc
       recipe_(std::move(recipe)),
       bound_(buffers + (recipe_.scratch_bytes != 0 ? 1 : 0)),
       numbers_(recipe_.arguments.size() + recipe_.members.size()) {
+  const std::string kernel_name = source.name();
   for (const Recipe::Pass& pass : recipe_.passes) {
     cl_int status = CL_SUCCESS;
-    const std::string name = source.name() + pass.name.substr(1);
+    const std::string name = with_name(pass.name, kernel_name);
     kernels_.emplace_back(cl().clCreateKernel(program, name.c_str(), &status));
     check(status, "make a kernel");
   }
