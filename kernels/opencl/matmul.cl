@@ -7,6 +7,7 @@
 // row r and column c on. The group so takes STORED_ROWS x STORED_COLUMNS, in runs of STORED_WIDTH.
 //
 // If it SENDS, it does so AHEAD slabs ahead, and waits for one while the TRAVELLING later ones are on their way.
+// WARPGROUPS may still be reading the LAG slabs before it.
 //
 // ENTRY heads the function for one work-group, which sees `group`, `id` and `local_room`.
 // One of the files multiply_*.cl comes first, with two functions:
@@ -79,10 +80,16 @@ ENTRY {
     SHOW_TO_WARPGROUPS();
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
-    FOR_BOTH_CHECKED(slab + AHEAD, SEND)
-    END_SENDING();
+    // Finding the runs takes long enough to starve the cores, so one warpgroup feeds those meanwhile.
+    const bool sends_first = !WARPGROUPS || id >= GROUP - 128;
+    if (sends_first) { FOR_BOTH_CHECKED(slab + AHEAD, SEND) }
     local const T* const left = room + slab % STAGES * (LEFT_SIZE + RIGHT_SIZE);
     $_multiply(sums, left, left + LEFT_SIZE, id);
+    if (!sends_first) { FOR_BOTH_CHECKED(slab + AHEAD, SEND) }
+    END_SENDING();
+#if WARPGROUPS
+    AWAIT_PRODUCTS_BUT(LAG);
+#endif
   }
 #elif WARPGROUPS
   LEFT_TYPE next_LEFT[LOADS(LEFT, TILE_M, DEPTH)];

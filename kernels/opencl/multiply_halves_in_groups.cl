@@ -1,6 +1,6 @@
 // The arithmetic of matmul.cl on Hopper's tensor cores, for the 16-bit floats of a KIND. Each warpgroup has
-// BLOCKS_M times 64 whole rows of the tile, and its warps hold those as in warp_sums.cl. The products of the
-// last LAG slabs are still being made when it returns.
+// BLOCKS_M times 64 whole rows of the tile, and its warps hold those as in warp_sums.cl. The products
+// are still being made when it returns.
 
 static inline __attribute__((always_inline)) void $_multiply(float* sums, local const ushort* left, local const ushort* right, uint id) {
   BEGIN_PRODUCTS();
@@ -11,5 +11,4 @@ static inline __attribute__((always_inline)) void $_multiply(float* sums, local 
     }
   }
   END_PRODUCTS();
-  AWAIT_PRODUCTS_BUT(LAG);
 }
