@@ -12,9 +12,9 @@
 #define QUERIES_START ((WARPGROUPS ? 2 : 1) * STAGE_SIZE)
 #define SEND_BLOCK(block)                                                                                 \
   if ((block) < blocks) {                                                                                 \
-    local T* const stage = room + (block) % 2 * STAGE_SIZE;                                                   \
-    FOR_RUNS(KEY, TILE_K, PADDED, SEND(KEY, stage, (long)(block) * TILE_K + x, k))                        \
-    FOR_RUNS(VALUE, PADDED_VALUES, TILE_K, SEND(VALUE, stage + KEY_SIZE, x, (long)(block) * TILE_K + k))  \
+    local T* const stage = room + (block) % 2 * STAGE_SIZE;                                               \
+    SEND_SLAB(KEY, TILE_K, PADDED, stage, (long)(block) * TILE_K, 0)                                      \
+    SEND_SLAB(VALUE, PADDED_VALUES, TILE_K, stage + KEY_SIZE, 0, (long)(block) * TILE_K)                  \
   }                                                                                                       \
   END_SENDING()
 // The elements of a lane's query i in `count` columns.
@@ -46,6 +46,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) 
   const float factor = FACTOR;
 
   FOR_RUNS(QUERY, TILE_Q, PADDED, SEND(QUERY, room + QUERIES_START, (long)first_query + x, k))
+  FIND_FIRST_RUN(KEY, TILE_K, PADDED, 0)
+  FIND_FIRST_RUN(VALUE, PADDED_VALUES, TILE_K, 0)
   SEND_BLOCK(0);
   if (id == 0) last_needed = UINT_MAX;
   AWAIT_ALL_BUT(0);

@@ -26,6 +26,17 @@
     FOR_BOTH(slab, ACTION)                                                                            \
   }
 
+#if WARPGROUPS
+#define SEND_BOTH(slab)                                                         \
+  if ((slab) < slabs) {                                                         \
+    local T* const stage = room + (slab) % STAGES * (LEFT_SIZE + RIGHT_SIZE);   \
+    SEND_SLAB(LEFT, TILE_M, DEPTH, stage, 0, (long)(slab) * DEPTH)              \
+    SEND_SLAB(RIGHT, TILE_N, DEPTH, stage + LEFT_SIZE, 0, (long)(slab) * DEPTH) \
+  }
+#else
+#define SEND_BOTH(slab) FOR_BOTH_CHECKED(slab, SEND)
+#endif
+
 // For the split product on WARPGROUPS, whose operands pass through registers.
 #define PREPARE(slab)                   \
   if ((slab) < slabs) {                 \
@@ -70,8 +81,14 @@ ENTRY {
   const bool is_inside = first_row + TILE_M <= M && first_column + TILE_N <= N;
   const bool is_whole = false;
 #if SENDS
+  FIND_FIRST_RUN(LEFT, TILE_M, DEPTH, first_row)
+  FIND_FIRST_RUN(RIGHT, TILE_N, DEPTH, first_column)
   _Pragma("unroll") for (uint slab = 0; slab < AHEAD; ++slab) {
+#if WARPGROUPS
+    SEND_BOTH(slab)
+#else
     if (slab < slabs) { FOR_BOTH(slab, SEND) }
+#endif
     END_SENDING();
   }
   _Pragma("unroll 1") for (uint slab = 0; slab < slabs; ++slab) {
@@ -82,10 +99,10 @@ ENTRY {
     barrier(CLK_LOCAL_MEM_FENCE);
     // Finding the runs takes long enough to starve the cores, so one warpgroup feeds those meanwhile.
     const bool sends_first = !WARPGROUPS || id >= GROUP - 128;
-    if (sends_first) { FOR_BOTH_CHECKED(slab + AHEAD, SEND) }
+    if (sends_first) { SEND_BOTH(slab + AHEAD) }
     local const T* const left = room + slab % STAGES * (LEFT_SIZE + RIGHT_SIZE);
     $_multiply(sums, left, left + LEFT_SIZE, id);
-    if (!sends_first) { FOR_BOTH_CHECKED(slab + AHEAD, SEND) }
+    if (!sends_first) { SEND_BOTH(slab + AHEAD) }
     END_SENDING();
 #if WARPGROUPS
     AWAIT_PRODUCTS_BUT(LAG);
@@ -152,5 +169,6 @@ ENTRY {
 }
 
 #undef PREPARE
+#undef SEND_BOTH
 #undef FOR_BOTH
 #undef FOR_BOTH_CHECKED

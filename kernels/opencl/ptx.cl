@@ -4,6 +4,10 @@
 #define PTX_STRING(x) #x
 #define PTX_LOCAL(pointer) "r"((uint)(size_t)(pointer))
 
+// The compiler forgets how the value was made.
+#define PIN_WORD(word) __asm__ volatile("" : "+r"(word)::"memory")
+#define PIN_POINTER(pointer) __asm__ volatile("" : "+l"(pointer))
+
 // Copies 4 or 16 bytes to local memory, or else zeros. It needs no register and does not wait.
 #define SEND_BYTES(to, from, bytes, is_there)                                                                              \
   if (bytes == 16) __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::PTX_LOCAL(to), "l"(from), "r"(is_there ? 16 : 0)); \

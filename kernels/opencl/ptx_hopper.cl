@@ -16,9 +16,8 @@
 #define BEGIN_PRODUCTS() __asm__ volatile(HOPPER("wgmma.fence.sync.aligned;") ::: "memory")
 #define END_PRODUCTS() __asm__ volatile(HOPPER("wgmma.commit_group.sync.aligned;") ::: "memory")
 #define AWAIT_PRODUCTS_BUT(groups) __asm__ volatile(HOPPER("wgmma.wait_group.sync.aligned " PTX_STRING(groups) ";") ::: "memory")
-// These keep the compiler from moving what makes or uses a register past the last three.
+// This and PIN_WORD keep the compiler from moving what makes or uses a register past the last three.
 #define PIN(sum) __asm__ volatile("" : "+f"(sum)::"memory")
-#define PIN_WORD(word) __asm__ volatile("" : "+r"(word)::"memory")
 
 #define PTX_SUMS_8(s) "+f"((s)[0]), "+f"((s)[1]), "+f"((s)[2]), "+f"((s)[3]), "+f"((s)[4]), "+f"((s)[5]), "+f"((s)[6]), "+f"((s)[7])
 #define PTX_SUMS_64(s) PTX_SUMS_8(s), PTX_SUMS_8(s + 8), PTX_SUMS_8(s + 16), PTX_SUMS_8(s + 24)

@@ -6,6 +6,7 @@
 //   S_IS_TURNED                               whether they do so although its memory runs along x
 //   S_AT(x, k)                                where they go in a slab, of S_SIZE elements
 //   S_X_STEP, S_K_STEP                        the strides there, unless it is SWIZZLED
+//   S_DISTANCE(x, k)                          how far a step takes one in memory, if it IS_STRIDED
 
 // Warpgroups read panels of `lines` lines, each of 128 bytes. Within a line the runs of 16 bytes change
 // places, so that the same run of any 8 lines lies in different banks.
@@ -46,6 +47,35 @@
     bool is_there;                                                                             \
     global const T* const from = S##_FIND(batch, whole_x, whole_k, is_whole, &is_there);       \
     SEND_BYTES(slab + S##_AT((uint)x, (uint)k), from, sizeof(S##_TYPE), is_there);             \
+  }
+
+// Where an item's runs of a SWIZZLED slab lie at even distances, it need find only the first, and only once.
+// Left to itself the compiler finds each anew, with a dozen instructions. The pins keep it from that.
+#define ARE_EVEN(S, SIDE, DEPTH) \
+  (WARPGROUPS && S##_IS_STRIDED && RUNS(S, SIDE, DEPTH) % GROUP == 0 && GROUP % (8 * (S##_ALONG_K ? DEPTH : SIDE) / S##_WIDTH) == 0)
+#define FIND_FIRST_RUN(S, SIDE, DEPTH, origin)                                 \
+  const long S##_origin = origin;                                              \
+  uint S##_x, S##_k, S##_to;                                                   \
+  global const T* S##_from;                                                    \
+  FOR_RUNS(S, SIDE, DEPTH, if (n == 0 && ARE_EVEN(S, SIDE, DEPTH)) {           \
+    bool is_there;                                                             \
+    S##_from = S##_FIND(batch, S##_origin + x, k, true, &is_there);            \
+    S##_x = x; S##_k = k; S##_to = S##_AT((uint)x, (uint)k);                   \
+    PIN_POINTER(S##_from); PIN_WORD(S##_x); PIN_WORD(S##_k); PIN_WORD(S##_to); \
+  })
+// `first_x` counts from that origin.
+#define SEND_SLAB(S, SIDE, DEPTH, slab, first_x, first_k)                                               \
+  if (ARE_EVEN(S, SIDE, DEPTH)) {                                                                       \
+    const uint id = 0; /* The first item's places are the distances. */                                 \
+    global const T* const from = S##_from + S##_DISTANCE(first_x, first_k);                             \
+    local T* const to = slab + S##_to;                                                                  \
+    FOR_RUNS(S, SIDE, DEPTH, {                                                                          \
+      bool is_there;                                                                                    \
+      S##_FIND(batch, S##_origin + first_x + S##_x + x, first_k + S##_k + k, false, &is_there);         \
+      SEND_BYTES(to + S##_AT((uint)x, (uint)k), from + S##_DISTANCE(x, k), sizeof(S##_TYPE), is_there); \
+    })                                                                                                  \
+  } else {                                                                                              \
+    FOR_RUNS(S, SIDE, DEPTH, SEND(S, slab, S##_origin + first_x + x, first_k + k))                      \
   }
 
 // The part of a SWIZZLED slab that starts there.

@@ -80,6 +80,7 @@ typedef struct {
 #define AWAIT_PRODUCTS_BUT(groups)
 #define PIN(sum)
 #define PIN_WORD(word)
+#define PIN_POINTER(pointer)
 
 // Bits 7 to 9 of an address flip its bits 4 to 6.
 static float element_of(Matrix matrix, bool along_k, uint x, uint k, int kind) {

@@ -8,14 +8,15 @@ namespace {
 
 constexpr std::int64_t run = 8;
 constexpr std::int64_t line = 64;
+constexpr std::int64_t sector = 16;  // Of the cache. A line that starts within one is read slowly.
 
 bool pays_to_copy(const MatMulKernel& kernel, bool is_left, Arguments& arguments) {
   const MatMulOperand operand(kernel, is_left);
   const Dims& strides = (is_left ? kernel.left : kernel.right).layout.strides;
   const bool has_runs = operand.has_runs_of(run);
-  const auto starts_lines = [](Dim stride) { return stride == 1 || is_multiple(stride, line); };
+  const auto starts_sectors = [](Dim stride) { return stride == 1 || is_multiple(stride, sector); };
   if ((is_left && kernel.windows) ||
-      (has_runs && std::ranges::all_of(std::span(strides).last(2), starts_lines)))
+      (has_runs && std::ranges::all_of(std::span(strides).last(2), starts_sectors)))
     return false;
   const Dim readers = is_left ? kernel.n : kernel.m;
   return arguments.decide([=, k = kernel.k, results = kernel.m * kernel.n](const Bindings& sizes) {

@@ -65,16 +65,19 @@ std::string MatMulOperand::elements() const {
                                  : cat("in", input_);
 }
 
+std::string MatMulOperand::distance(Arguments& arguments) const {
+  const Dims& strides = space_.layouts[0].strides;
+  const std::string along_x = arguments.number(*(strides.end() - 2));
+  return cat("((x) * ", along_x, " + (k) * ", arguments.number(strides.back()), ")");
+}
+
 std::string MatMulOperand::find_in_layout(Arguments& arguments) const {
   const std::size_t rank = batch_.size();
   Layout matrices = space_.layouts[0];
   matrices.strides.resize(rank);
-  const Dims& strides = space_.layouts[0].strides;
-  std::string text = coordinates(batch_, first_axes(rank), "batch", arguments);
-  text += cat("  const long place = (long)(", offset(matrices, arguments), ")");
-  text += cat(" + x * ", arguments.number(strides[rank]));
-  text += cat(" + k * ", arguments.number(strides[rank + 1]));
-  return text + ";\n  const bool is_inside = true;\n";
+  return cat(coordinates(batch_, first_axes(rank), "batch", arguments),
+             "  const long place = (long)(", offset(matrices, arguments), ") + ",
+             distance(arguments), ";\n  const bool is_inside = true;\n");
 }
 
 std::string MatMulOperand::find_in_windows(Arguments& arguments) const {
@@ -211,6 +214,8 @@ KernelWriter::Macros MatMulOperand::add_to(KernelWriter& writer, std::string_vie
       {cat(name, "_X_STEP"), cat(reading.slab.x_step)},
       {cat(name, "_K_STEP"), cat(reading.slab.k_step)},
       {cat(name, "_AT(x, k)"), place_in_slab(name, reading)},
+      {cat(name, "_IS_STRIDED"), windows_ ? "0" : "1"},
+      {cat(name, "_DISTANCE(x, k)"), windows_ ? "0" : distance(writer.arguments())},
       {cat(name, "_SIZE"), cat(reading.slab.size)}};
 }
 

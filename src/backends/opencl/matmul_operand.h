@@ -68,6 +68,7 @@ class MatMulOperand {
   /// Statements that give the element's `place`, and say whether it `is_there`.
   std::string find(KernelWriter& writer, const Reading& reading) const;
   std::string find_in_windows(Arguments& arguments) const;
+  std::string distance(Arguments& arguments) const;
   std::string find_in_layout(Arguments& arguments) const;
   std::string add_gatherer(KernelWriter& writer, std::string_view name, Reading reading) const;
   bool has_runs_along_k(const Reading& reading) const { return reading.gathers || is_along_k(); }
