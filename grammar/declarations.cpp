@@ -22,16 +22,29 @@ TypeSyntax parse_type(std::string_view text) {
 }
 
 Heading parse_heading(std::string_view text) {
-  Heading heading;
-  const auto set_name = [&](auto& /*context*/, std::string_view token) { heading.name = token; };
-  const auto add_parameter = [&](auto& /*context*/, std::string_view token) {
-    heading.parameters.push_back(token);
+  const auto error_at = [&](std::string_view token, std::string message, std::string hint) {
+    const auto begin = static_cast<std::size_t>(token.data() - text.data());
+    return SyntaxError{std::move(message), begin, begin + token.size(), std::move(hint)};
   };
-
-  const auto parameters = -(on(identifier, add_parameter) % ',');
-  const auto whole = on(identifier, set_name) > '(' > parameters >
-                     named("a parameter's name or ')'", x3::lit(')'));
-  parse_whole(text, named("a heading such as dense(x, w, b)", whole), "nothing after the ')'");
+  Expression call = parse_expression(text);
+  if (call.kind != Expression::Kind::Call)
+    throw error_at(text, "expected a heading such as dense(x, w, b)", "");
+  Heading heading{call.token};
+  for (Expression& child : call.children) {
+    if (!child.label.empty()) {
+      heading.parameters.push_back({child.label, std::move(child)});
+    } else if (child.kind != Expression::Kind::Name) {
+      throw error_at(child.whole, cat("expected a parameter's name, but found '", child.whole, "'"),
+                     "");
+    } else if (!heading.parameters.empty() && heading.parameters.back().fallback) {
+      throw error_at(
+          child.whole,
+          cat("'", child.token, "' has no default, but follows a parameter that has one"),
+          "put those with defaults last");
+    } else {
+      heading.parameters.push_back({child.token});
+    }
+  }
   return heading;
 }
 

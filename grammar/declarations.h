@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "grammar/expression.h"
 #include "grammar/syntax_error.h"
 
 // The small declarations of a model file. The results point into the text that was parsed.
@@ -17,10 +18,15 @@ struct TypeSyntax {
 };
 TypeSyntax parse_type(std::string_view text);
 
-/// `dense(x, w, b)`
+/// `dense(x, width, bias=true)`
 struct Heading {
+  struct Parameter {
+    std::string_view name;
+    std::optional<Expression> fallback;
+  };
+
   std::string_view name;
-  std::vector<std::string_view> parameters;
+  std::vector<Parameter> parameters;
 };
 Heading parse_heading(std::string_view text);
 

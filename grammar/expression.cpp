@@ -29,6 +29,24 @@ class TreeBuilder {
     push<Kind::Call>({head.begin(), std::ranges::find_if(head, ends_name)});
   }
 
+  /// `token` has the f and the quotes.
+  void push_format(std::string_view token) {
+    Expression format{Kind::Format, token, token};
+    for (std::string_view rest = token.substr(2, token.size() - 3); !rest.empty();) {
+      const std::string_view text = rest.substr(0, first_lone_brace(rest));
+      if (!text.empty()) format.children.push_back({Kind::Text, text, text});
+      rest.remove_prefix(text.size());
+      if (rest.empty()) break;
+      const std::size_t end = rest.find('}');
+      if (rest[0] == '}' || end == std::string_view::npos)
+        throw error_at(rest.substr(0, 1), "this brace has no partner",
+                       "write {{ or }} for a brace");
+      format.children.push_back(parse_field(rest.substr(1, end - 1)));
+      rest.remove_prefix(end + 1);
+    }
+    stack_.push_back(std::move(format));
+  }
+
   void open_tuple() { wrap(Kind::List, {}); }
 
   void open_slice(std::string_view colon) {
@@ -99,6 +117,24 @@ class TreeBuilder {
   }
 
  private:
+  static std::size_t first_lone_brace(std::string_view text) {
+    std::size_t at = text.find_first_of("{}");
+    while (at < text.size() - 1 && text[at + 1] == text[at]) at = text.find_first_of("{}", at + 2);
+    return at;
+  }
+
+  Expression parse_field(std::string_view field) const {
+    try {
+      return parse_expression(field);
+    } catch (SyntaxError& error) {
+      const std::string_view token = field.substr(error.begin, error.end - error.begin);
+      throw error_at(token, error.message,
+                     token == ":" || token == "!"
+                         ? "an f-string takes only an expression between its braces"
+                         : error.hint);
+    }
+  }
+
   static bool is_bare_chain(const Expression& e) {
     return e.kind == Kind::Chain && e.token.empty();
   }
@@ -156,6 +192,7 @@ struct Action {
 
 template <Kind kind>
 constexpr Action<&TreeBuilder::push<kind>> push;
+constexpr Action<&TreeBuilder::push_format> push_format;
 constexpr Action<&TreeBuilder::open_call> open_call;
 constexpr Action<&TreeBuilder::open_index> open_index;
 constexpr Action<&TreeBuilder::open_slice> open_slice;
@@ -212,8 +249,10 @@ const auto tuple_rest = on(',', open_tuple) > items_until(')', "',' or ')'", exp
 const auto group_rest = on(')', push<Kind::List>) | (expression > named("')'", ')' | tuple_rest));
 const auto group = on(lit('(') > named("a value", group_rest), parenthesise);
 
-const auto atom_def = on(number, push<Kind::Number>) | call | on(identifier, push<Kind::Name>) |
-                      on(quoted('`'), push<Kind::QuotedName>) |
+const auto format = on(lexeme['f' >> (quoted('"') | quoted('\''))], push_format);
+
+const auto atom_def = on(number, push<Kind::Number>) | format | call |
+                      on(identifier, push<Kind::Name>) | on(quoted('`'), push<Kind::QuotedName>) |
                       on(quoted('"') | quoted('\''), push<Kind::String>) | list | group;
 const auto keyword = &(identifier >> '=' >> !lit('=')) >> on(identifier, push_label) >> '=';
 const auto argument_def = (keyword > expression > on(eps, take_label)) | expression;
@@ -271,12 +310,15 @@ Expression parse_expression(std::string_view text) {
   return builder.result();
 }
 
-std::string unquote(std::string_view token) {
+namespace {
+
+std::string unescape(std::string_view rest, bool doubles_braces) {
   constexpr std::string_view letters = "nrt0\\'\"`";
   constexpr std::string_view meanings("\n\r\t\0\\'\"`", letters.size());
   std::string text;
-  for (std::string_view rest = token.substr(1, token.size() - 2); !rest.empty();) {
-    const std::size_t escape = rest[0] == '\\' ? letters.find(rest[1]) : std::string_view::npos;
+  while (!rest.empty()) {
+    const std::size_t escape =
+        rest[0] == '\\' && rest.size() > 1 ? letters.find(rest[1]) : std::string_view::npos;
     unsigned char byte = 0;
     if (escape != std::string_view::npos) {
       text += meanings[escape];
@@ -287,10 +329,18 @@ std::string unquote(std::string_view token) {
       rest.remove_prefix(4);
     } else {
       text += rest[0];
-      rest.remove_prefix(1);
+      rest.remove_prefix(doubles_braces && (rest[0] == '{' || rest[0] == '}') ? 2 : 1);
     }
   }
   return text;
 }
+
+}  // namespace
+
+std::string unquote(std::string_view token) {
+  return unescape(token.substr(1, token.size() - 2), false);
+}
+
+std::string unescape_text(std::string_view token) { return unescape(token, true); }
 
 }  // namespace tsrun::grammar

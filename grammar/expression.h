@@ -13,6 +13,8 @@ struct Expression {
   enum class Kind : std::uint8_t {
     Number,
     String,  ///< `token` has its quotes and escapes.
+    Format,  ///< An f-string. Its children are Text, and the expressions between.
+    Text,    ///< `token` has its escapes and doubled braces.
     Name,
     QuotedName,  ///< `token` has its backquotes.
     Call,        ///< `token` is the name; a child's `label` is its keyword, if any.
@@ -37,5 +39,7 @@ Expression parse_expression(std::string_view text);
 
 /// The bytes that a String or QuotedName token stands for.
 std::string unquote(std::string_view token);
+/// The same for a Text token.
+std::string unescape_text(std::string_view token);
 
 }  // namespace tsrun::grammar

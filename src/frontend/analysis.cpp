@@ -1,6 +1,9 @@
 #include "frontend/analysis.h"
 
+#include <map>
+
 #include "frontend/input_shapes.h"
+#include "frontend/owned_variables.h"
 
 namespace tsrun {
 namespace {
@@ -48,9 +51,19 @@ std::vector<bool> find_dependents(const Graph& graph, const std::vector<NodeId>&
 std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>& outputs,
                                     Operands which) {
   std::vector<bool> needed(graph.size());
-  for (const Port port : outputs) needed[port.node] = true;
+  for (const Port port : outputs) {
+    needed[port.node] = true;
+    if (const NodeId owner = owner_of(graph, port.node); owner >= 0) needed[owner] = true;
+  }
+  std::map<NodeId, std::vector<NodeId>> parameters;  // By the result of their function.
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].as<Node::Parameter>() != nullptr)
+      parameters[graph.functions[graph[id].function].result].push_back(id);
+  }
   spread(needed, [&](NodeId id) {
     std::vector<NodeId> next = dependencies_of(graph, id, which);
+    if (const auto own = parameters.find(id); own != parameters.end())
+      next.insert(next.end(), own->second.begin(), own->second.end());
     for (const Operand* operand : operands_of(graph[id], which)) {
       for_each_part(*operand, [&](const Operand& part) {
         if (part.kind == Operand::Kind::Dimension)
@@ -59,10 +72,6 @@ std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>&
     }
     return next;
   });
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].as<Node::Parameter>() != nullptr)
-      needed[id] = needed[graph.functions[graph[id].function].result];
-  }
   return needed;
 }
 

@@ -110,21 +110,13 @@ Node::Apply bind_arguments(const Op& op, std::vector<WrittenArgument> written, c
 Node::Invoke bind_arguments(const Graph& graph, int function, std::vector<WrittenArgument> written,
                             const Span& call) {
   const Function& called = graph.functions[function];
-  const auto has_default = [&](std::size_t i) {
-    return i < called.defaults.size() && called.defaults[i].kind != Operand::Kind::None;
-  };
   Op signature{.name = called.name};
   for (std::size_t i = 0; i < called.parameters.size(); ++i) {
     const Param param{
         .name = called.parameters[i], .kind = Param::Kind::Tensor, .is_keyword_only = false};
-    signature.params.push_back(has_default(i) ? param.or_none() : param);
+    signature.params.push_back(i >= called.required() ? param.or_none() : param);
   }
-  Node::Invoke invoke{function, match(signature, "function", std::move(written), call)};
-  for (std::size_t i = 0; i < invoke.arguments.size(); ++i) {
-    if (has_default(i) && invoke.arguments[i].kind == Operand::Kind::None)
-      invoke.arguments[i] = called.defaults[i];
-  }
-  return invoke;
+  return {function, match(signature, "function", std::move(written), call)};
 }
 
 Error unsupported_op(const std::string& op, const std::vector<std::string>& known,

@@ -1,5 +1,7 @@
 #include "frontend/cycles.h"
 
+#include "frontend/owned_variables.h"
+
 namespace tsrun {
 namespace {
 
@@ -7,6 +9,16 @@ struct Visit {
   NodeId node;
   std::vector<NodeId> remaining;
 };
+
+/// A call makes the variables that it owns, so whatever else names one comes after the call.
+std::vector<NodeId> predecessors_of(const Graph& graph, NodeId id) {
+  std::vector<NodeId> found = dependencies_of(graph, id, Operands::Written);
+  for (const Operand& owned : graph[id].owned) {
+    if (!graph.is_implied(owned.port.node)) found.push_back(owned.port.node);
+  }
+  if (const NodeId owner = owner_of(graph, id); owner >= 0) found.push_back(owner);
+  return found;
+}
 
 /// `path` leads from a node round to the last one before it.
 Error describe_cycle(const Graph& graph, std::span<const Visit> path) {
@@ -51,7 +63,7 @@ void break_cycles(Graph& graph, std::vector<Error>& problems) {
   std::vector<Visit> path;
   const auto enter = [&](NodeId node) {
     place_on_path[node] = static_cast<int>(path.size());
-    path.push_back({node, dependencies_of(graph, node)});
+    path.push_back({node, predecessors_of(graph, node)});
   };
 
   for (NodeId start = 0; start < graph.size(); ++start) {
@@ -71,6 +83,7 @@ void break_cycles(Graph& graph, std::vector<Error>& problems) {
         problems.push_back(describe_cycle(graph, std::span(path).subspan(place_on_path[next])));
         graph[visit.node].body = Node::Invalid{};
         graph[visit.node].after.clear();
+        graph[visit.node].owned.clear();
         visit.remaining.clear();
       }
     }

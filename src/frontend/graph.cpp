@@ -34,9 +34,27 @@ Port Graph::use_training(const Span& span) {
   return {training_};
 }
 
+NodeId Graph::add_implied(const std::string& variable, const Span& span) {
+  const NodeId id =
+      add({Node::Variable{static_cast<int>(variables.size())}, variable, Node::Role::Named, span});
+  variables.push_back({.name = variable, .node = id, .is_owned = true});
+  return id;
+}
+
+bool Graph::is_implied(NodeId id) const {
+  const auto* reference = nodes_[id].as<Node::Variable>();
+  return reference != nullptr && variables[reference->index].is_owned &&
+         variables[reference->index].initial.kind == Operand::Kind::None;
+}
+
 Operand Graph::add_part(NodeId owner, Node::Body body, const Span& span) {
   const Node& whole = nodes_[owner];
-  const Node& last = nodes_[size() - (is_built_in(size() - 1) ? 2 : 1)];
+  // What a name brings into the graph in the middle of an expression does not count.
+  NodeId previous = size() - 1;
+  while (previous > owner && (is_built_in(previous) || is_implied(previous) ||
+                              is_from_library(nodes_[previous]) != is_from_library(whole)))
+    --previous;
+  const Node& last = nodes_[previous];
   const int part = (last.name == whole.name && last.function == whole.function ? last.part : 0) + 1;
   const NodeId id = add({std::move(body), whole.name, Node::Role::Part, span, whole.device,
                          whole.after, whole.function, part});
@@ -107,17 +125,23 @@ std::vector<const Operand*> operands_of(const Node& node, Operands which) {
   };
   const auto add_arguments = [&](const Node::Apply& call) {
     for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-      if (which == Operands::All || call.op->params[i].kind != Param::Kind::Callee)
+      if (which != Operands::Eager || call.op->params[i].kind != Param::Kind::Callee)
         operands.push_back(&call.arguments[i]);
     }
   };
   add_all(node.after);
-  std::visit(Overloaded{[&](const Node::Input& input) { operands.push_back(&input.fallback); },
-                        [&](const Node::Define& define) { operands.push_back(&define.value); },
-                        [&](const Node::Unpack& unpack) { operands.push_back(&unpack.list); },
-                        [](const Node::Parameter&) {}, [](const Node::Variable&) {}, add_arguments,
-                        [&](const auto& call) { add_all(call.arguments); }},
-             node.body);
+  if (which == Operands::All) add_all(node.owned);
+  std::visit(
+      Overloaded{[&](const Node::Input& input) { operands.push_back(&input.fallback); },
+                 [&](const Node::Define& define) { operands.push_back(&define.value); },
+                 [&](const Node::Unpack& unpack) { operands.push_back(&unpack.list); },
+                 [&](const Node::Parameter& parameter) { operands.push_back(&parameter.fallback); },
+                 [&](const Node::Own& own) {
+                   if (which != Operands::Eager) operands.push_back(&own.initial);
+                 },
+                 [](const Node::Archive&) {}, [](const Node::Variable&) {}, add_arguments,
+                 [&](const auto& call) { add_all(call.arguments); }},
+      node.body);
   return operands;
 }
 
@@ -130,9 +154,6 @@ void change_operands(Node& node, const std::function<void(Operand&)>& change) {
 void change_operands(Graph& graph, const std::function<void(Operand&)>& change) {
   for (NodeId id = 0; id < graph.size(); ++id) change_operands(graph[id], change);
   for (Variable& variable : graph.variables) change_all(variable.initial, change);
-  for (Function& function : graph.functions) {
-    for (Operand& fallback : function.defaults) change_all(fallback, change);
-  }
 }
 
 std::vector<NodeId> nodes_in(const Operand& operand) {

@@ -46,6 +46,7 @@ struct Operand {
   int function = -1;
   std::vector<Operand> items;  ///< Of a list; or start, stop and step.
   Span span;
+  std::string label;  ///< For a function: see Node::Invoke.
 
   static Operand of(Port port, Span span = {}) {
     return {.kind = Kind::Port, .port = port, .span = std::move(span)};
@@ -76,14 +77,18 @@ struct Node {
     const Op* op;
     std::vector<Operand> arguments;
   };
-  /// A call of one of the graph's functions.
+  /// A call of one of the graph's functions. An argument that is None takes its default.
   struct Invoke {
     int function;
     std::vector<Operand> arguments;
+    /// If the function has variables, their names begin with this. It follows the labels of the
+    /// calls around it, unless it starts with a slash.
+    std::string label;
   };
   /// In a function: the caller's argument.
   struct Parameter {
     int index;
+    Operand fallback;
   };
   struct Define {
     Operand value;
@@ -98,6 +103,14 @@ struct Node {
   struct Variable {
     int index;
   };
+  /// In a function: a variable that each call has for itself. It stands for the node that the
+  /// call's labels and its own name make up. See owned_variables.h.
+  struct Own {
+    Operand initial;  ///< A function without parameters.
+    bool is_trainable = true;
+  };
+  /// What is indexed by a key to give the node NAME/KEY. It owns all those.
+  struct Archive {};
   /// Cannot run. That is an error only once something needs it, unless the reader reported it.
   struct Invalid {
     std::optional<Error> error;
@@ -111,7 +124,8 @@ struct Node {
     Part,      ///< Part of the expression of the node whose name it bears.
   };
 
-  using Body = std::variant<Invalid, Input, Apply, Invoke, Parameter, Define, Unpack, Variable>;
+  using Body = std::variant<Invalid, Input, Apply, Invoke, Parameter, Define, Unpack, Variable, Own,
+                            Archive>;
 
   Body body;
   std::string name;
@@ -124,6 +138,8 @@ struct Node {
   bool is_watched = false;     ///< A gradient is taken with respect to it.
   bool is_imported = false;
   std::string foreign_op;  ///< In the file of another program: what that calls its op.
+  /// Outside any function: the variables of its calls, or the tensors of an archive.
+  std::vector<Operand> owned;
 
   template <class Kind>
   const Kind* as() const {
@@ -136,9 +152,12 @@ struct Function {
   std::vector<std::string> parameters;
   NodeId result = -1;
   Span span;
-  int parent = -1;  ///< The function that it stands in, whose nodes it may use.
-  std::vector<Operand>
-      defaults;  ///< For an import: what a parameter is if it is left out, or None.
+  int parent = -1;           ///< The function that it stands in, whose nodes it may use.
+  std::size_t optional = 0;  ///< So many of the last parameters have defaults.
+  bool is_from_library = false;
+  bool is_initial = false;  ///< It gives a Node::Own its first value.
+
+  std::size_t required() const { return parameters.size() - optional; }
 };
 
 struct Variable {
@@ -149,6 +168,9 @@ struct Variable {
   /// As in imported graphs, where a node must assign it. `initial` then only tells its usual type.
   bool starts_unset = false;
   std::optional<DType> dtype;
+  /// It is that of a Node::Own, which gives its first value unless it has an `initial`.
+  bool is_owned = false;
+  NodeId owner = -1;  ///< The first call that owns it.
 };
 
 inline constexpr const char* training_name = "training";
@@ -179,6 +201,14 @@ class Graph {
   Port use_training(const Span& span);
   bool is_built_in(NodeId id) const { return id == training_; }
   bool has_built_in_training() const { return training_ >= 0; }
+
+  /// Adds a variable that no file declares, for a call to own.
+  NodeId add_implied(const std::string& variable, const Span& span);
+  /// Whether it is such a variable, and has not been given an initial value since.
+  bool is_implied(NodeId id) const;
+  bool is_from_library(const Node& node) const {
+    return node.function >= 0 && functions[node.function].is_from_library;
+  }
 
   /// Adds a part of the expression of `owner`, whose name, device and order it shares.
   Operand add_part(NodeId owner, Node::Body body, const Span& span);
@@ -211,7 +241,8 @@ Error duplicate_name(const Node& second, const Node& first);
 
 enum class Operands : std::uint8_t {
   All,
-  Eager,  ///< Without the callees, which their op may never run.
+  Written,  ///< Without what the node owns.
+  Eager,    ///< Also without the callees, which their op may never run.
 };
 
 /// The operands of a node's body and of its `after`.
@@ -226,7 +257,7 @@ void for_each_part(const Operand& operand, const Visit& visit) {
 
 /// Calls `change` on each operand of a node, and on everything in those.
 void change_operands(Node& node, const std::function<void(Operand&)>& change);
-/// The same for all nodes, initial values and defaults.
+/// The same for all nodes and initial values.
 void change_operands(Graph& graph, const std::function<void(Operand&)>& change);
 
 std::vector<NodeId> nodes_in(const Operand& operand);

@@ -3,6 +3,7 @@
 #include "frontend/lowering.h"
 
 #include "core/time_limit.h"
+#include "frontend/owned_variables.h"
 #include "frontend/site_context.h"
 #include "frontend/size_limits.h"
 
@@ -107,33 +108,52 @@ void Lowering::push_needs(Site site, Slot& slot, std::vector<Site>& stack) {
   if (const auto* invoke = node.as<Node::Invoke>()) {
     // The arguments are lowered when the body asks for them, so unused ones never run.
     for (const Operand& first : node.after) push_ports(site.frame, first, stack);
-    slot.callee = open_frame(site, invoke->function);
+    slot.callee = open_frame(site, invoke->function, invoke->label);
     stack.push_back({slot.callee, graph_.functions[invoke->function].result});
   } else if (const auto* parameter = node.as<Node::Parameter>()) {
     if (!frame.arguments)
       push_ports(frame.caller, graph_[frame.call].as<Node::Invoke>()->arguments[parameter->index],
                  stack);
+  } else if (const auto* own = node.as<Node::Own>()) {
+    push_own(site, *own, stack);
   } else if (const auto* variable = node.as<Node::Variable>()) {
-    if (environment_.purpose != Environment::Purpose::Run)
-      push_ports(0, graph_.variables[variable->index].initial, stack);
+    if (environment_.purpose == Environment::Purpose::Run) return;
+    push_owner(site.node, stack);
+    push_ports(0, graph_.variables[variable->index].initial, stack);
   } else {
     for (const Operand* operand : operands_of(node, Operands::Eager))
       push_ports(site.frame, *operand, stack);
   }
 }
 
-int Lowering::open_frame(Site call, int function) {
+void Lowering::run_for(int frame, const Operand& operand) {
+  std::vector<Site> needs;
+  push_ports(frame, operand, needs);
+  run(std::move(needs));
+}
+
+/// `link` is the number of the trip, if a chain makes the call.
+int Lowering::open_frame(Site call, int function, const std::string& label,
+                         std::optional<std::int64_t> link) {
   const Node& node = graph_[call.node];
   const Frame& caller = frames_[call.frame];
+  const std::string& called = graph_.functions[function].name;
   frames_.push_back({.caller = call.frame,
                      .call = call.node,
                      .function = function,
                      .name = call.frame == 0 ? node.name : caller.name,
                      .inner = inner_name(call),
+                     .trips = caller.trips,
+                     .scope = label.empty() ? "" : scope_of(caller.scope, label, link),
+                     .is_initial = caller.is_initial,
                      .device = node.device.spec.empty() ? caller.device : node.device,
-                     .path = extend_path(caller.path, cat(node.name, "#", node.part, "/",
-                                                          graph_.functions[function].name)),
+                     .path = extend_path(caller.path, cat(node.name, "#", node.part, "/", called)),
                      .trip = caller.trip});
+  if (Frame& opened = frames_.back(); link) {
+    opened.inner = scope_of(opened.inner, called, link);
+    opened.trips += cat(opened.trips.empty() ? "" : ", ", "trip ", *link, " of ", called, "()");
+    opened.path = extend_path(opened.path, cat(*link));
+  }
   return static_cast<int>(frames_.size()) - 1;
 }
 
@@ -205,13 +225,15 @@ void Lowering::report(Site site, Error error) {
   // What failed while it ran, or while a variable got its value, names its own place.
   const bool is_named = node.as<Node::Input>() != nullptr || node.as<Node::Variable>() != nullptr ||
                         error.names_node();
-  if (!is_named) error.in_node(site.frame == 0 ? node.name : frames_[site.frame].name);
+  const Frame& own = frames_[site.frame];
+  if (!is_named)
+    Origin{.node = site.frame == 0 ? node.name : own.name, .trips = own.trips}.name_in(error);
   NodeId owner = site.node;
   for (int frame = site.frame; frame > 0; frame = frames_[frame].caller) {
     owner = frames_[frame].call;
-    error.note(
-        cat("in ", graph_.functions[frames_[frame].function].name, "(), which is called here"),
-        graph_[owner].span);
+    const Function& called = graph_.functions[frames_[frame].function];
+    if (!called.is_initial)
+      error.note(cat("in ", called.name, "(), which is called here"), graph_[owner].span);
   }
   problems_.push_back({site.node, owner, std::move(error)});
 }

@@ -12,7 +12,8 @@ namespace tsrun {
 struct FeedType {
   Port port;
   ValueType type;
-  /// For a constant that takes its dtype from each use: the value, which stands in its place.
+  /// For a constant that takes its dtype from each use, or a scalar input that is to count as
+  /// known: the value, which stands in its place.
   std::optional<Tensor> literal;
 
   bool operator==(const FeedType& other) const {
@@ -33,6 +34,13 @@ class Lowering {
     bool is_missing_feed = false;
   };
 
+  /// One call on the way to a node of a function.
+  struct Step {
+    NodeId node;
+    int function;
+    std::optional<std::int64_t> trip;  ///< Of a chain.
+  };
+
   Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& builder,
            Environment environment = {});
 
@@ -40,6 +48,9 @@ class Lowering {
   std::optional<Datum> lower(Port port);
   /// The same for the value that one of the graph's variables has at the start.
   std::optional<Value> lower_variable(int variable);
+
+  /// How many trips a chain makes where those calls lead, if that needs no feed.
+  std::optional<std::int64_t> trips_of(std::span<const Step> calls, NodeId chain);
 
   /// Makes the program run the effects of all that was lowered, and keep what that assigns.
   /// Gives an error if two of those nodes assign to one variable in no definite order.
@@ -56,8 +67,11 @@ class Lowering {
     int caller = -1;
     NodeId call = -1;
     int function = -1;
-    std::string name;   ///< Of the calling node.
-    std::string inner;  ///< See Origin.
+    std::string name;         ///< Of the calling node.
+    std::string inner;        ///< See Origin.
+    std::string trips;        ///< See Origin.
+    std::string scope;        ///< What the names of its variables begin with.
+    bool is_initial = false;  ///< It is part of a first value, and sees those of other variables.
     DeviceRequest device;
     std::uint64_t path = 0;     ///< A hash of the calls that lead here.
     std::optional<Value> trip;  ///< See OpContext::trip().
@@ -92,7 +106,9 @@ class Lowering {
   void run(std::vector<Site> stack);
   void push_ports(int frame, const Operand& operand, std::vector<Site>& stack) const;
   void push_needs(Site site, Slot& slot, std::vector<Site>& stack);
-  int open_frame(Site call, int function);
+  void run_for(int frame, const Operand& operand);
+  int open_frame(Site call, int function, const std::string& label,
+                 std::optional<std::int64_t> link = {});
   void finish(Site site, Slot& slot);
   void fill(Site site, Slot& slot, Datum datum);
   static std::optional<Error> error_in(const std::function<void()>& part);
@@ -105,6 +121,8 @@ class Lowering {
   Datum apply(Site site, const Node::Apply& apply, Effects& effects);
   Datum call(Site site, const Node::Apply& apply, std::vector<Datum> arguments, Effects& effects);
   Datum default_input(Site site, const Node::Input& input, Effects& effects);
+  Datum parameter(Site site, const Node::Parameter& wanted, Effects& effects);
+  Value initial_value(int index);
   Datum variable(Site site, int index);
   Datum settle(Site site, Datum datum, const Effects& effects);
   Datum watched(Site site, Datum datum);
@@ -112,9 +130,18 @@ class Lowering {
   std::string inner_name(Site site) const;
   Datum evaluate(int frame, const Operand& operand, Effects& effects);
   Datum postpone(int frame, const Operand& operand);
-  void read_variables(Datum& datum, const Effects& effects) const;
+  void read_variables(Datum& datum, const Effects& effects, int frame = 0) const;
   Datum datum_of(int frame, Port port, Effects& effects);
   Datum fed_value(std::size_t feed);
+
+  // lowering_owned.cpp: the variables of functions, and the tensors of archives.
+  void push_own(Site site, const Node::Own& own, std::vector<Site>& stack);
+  void push_owner(NodeId variable, std::vector<Site>& stack) const;
+  Datum own(Site site, Effects& effects);
+  Datum member(const Datum& archive, const Datum& key, Effects& effects);
+  Datum variables_of(const Datum& archive, Effects& effects);
+  int enter(int frame, const Step& call);
+  Datum try_evaluate(int frame, const Operand& operand);
 
   // lowering_inspection.cpp: what an Inspection asks for.
   void watch_node(Site site, Slot& slot);
@@ -142,6 +169,7 @@ class Lowering {
 
   State state_;
   std::map<std::string, int> variables_;  ///< Their numbers in `state_`.
+  std::map<NodeId, int> initial_frames_;  ///< For implied variables: where each got its value.
   std::vector<Effects> wanted_effects_;   ///< Those of each port that was asked for.
   Effects given_effects_;                 ///< Those that inspect feeds and variables.
   Effects sequence_;                      ///< If nodes run in sequence: all that has happened.

@@ -60,15 +60,9 @@ bool gives_weak_result(const Op& op, const std::vector<Datum>& arguments) {
 }  // namespace
 
 Datum Lowering::compute(Site site, Slot& slot) {
-  const Frame& frame = frames_[site.frame];
   Effects& effects = slot.effects;
   const auto invoke = [&](const Node::Invoke& called) {
     return datum_of(slot.callee, {graph_.functions[called.function].result}, effects);
-  };
-  const auto parameter = [&](const Node::Parameter& wanted) {
-    if (frame.arguments) return (*frame.arguments)[wanted.index];
-    return evaluate(frame.caller, graph_[frame.call].as<Node::Invoke>()->arguments[wanted.index],
-                    effects);
   };
   const auto invalid = [](const Node::Invalid& node) -> Datum {
     if (node.error) throw Error(*node.error);
@@ -82,9 +76,23 @@ Datum Lowering::compute(Site site, Slot& slot) {
           [&](const Node::Unpack& one) {
             return unpack(evaluate(site.frame, one.list, effects), one);
           },
-          [&](const Node::Variable& one) { return variable(site, one.index); }, invoke, parameter,
-          invalid},
+          [&](const Node::Variable& one) { return variable(site, one.index); },
+          [&](const Node::Parameter& wanted) { return parameter(site, wanted, effects); },
+          [&](const Node::Own&) { return own(site, effects); },
+          [&](const Node::Archive&) { return Datum::of_archive(site.node); }, invoke, invalid},
       graph_[site.node].body);
+}
+
+Datum Lowering::parameter(Site site, const Node::Parameter& wanted, Effects& effects) {
+  const Frame& frame = frames_[site.frame];
+  Datum given =
+      frame.arguments
+          ? (*frame.arguments)[wanted.index]
+          : evaluate(frame.caller, graph_[frame.call].as<Node::Invoke>()->arguments[wanted.index],
+                     effects);
+  if (!given.is(Datum::Kind::None) || wanted.fallback.kind == Operand::Kind::None) return given;
+  run_for(site.frame, wanted.fallback);
+  return evaluate(site.frame, wanted.fallback, effects);
 }
 
 Datum Lowering::apply(Site site, const Node::Apply& apply, Effects& effects) {
@@ -96,8 +104,14 @@ Datum Lowering::apply(Site site, const Node::Apply& apply, Effects& effects) {
     arguments.push_back(is_lazy ? postpone(site.frame, operand)
                                 : evaluate(site.frame, operand, effects));
   }
+  if (apply.op->name == "index" && arguments[0].is(Datum::Kind::Archive))
+    return member(arguments[0], arguments[1], effects);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (!params[i].takes_variables()) read_variables(arguments[i], effects);
+    if (!params[i].takes_variables()) {
+      read_variables(arguments[i], effects, site.frame);
+    } else if (arguments[i].is(Datum::Kind::Archive)) {
+      arguments[i] = variables_of(arguments[i], effects);
+    }
   }
   return environment_.inspection.on_non_finite
              ? call_checked(site, apply, std::move(arguments), effects)
@@ -139,6 +153,28 @@ Datum Lowering::default_input(Site site, const Node::Input& input, Effects& effe
   return value;
 }
 
+Value Lowering::initial_value(int index) {
+  const Variable& declared = graph_.variables[index];
+  Effects effects;
+  Datum initial;
+  if (const auto frame = initial_frames_.find(declared.node); frame != initial_frames_.end()) {
+    initial = datum_of(frame->second, {graph_.functions[frames_[frame->second].function].result},
+                       effects);
+    read_variables(initial, effects, frame->second);
+  } else if (declared.initial.kind == Operand::Kind::None) {
+    throw LeftOut();
+  } else {
+    initial = evaluate(0, declared.initial, effects);
+    read_variables(initial, effects);
+    if (!effects.writes.empty())
+      throw Error("the initial value of '", declared.name, "' cannot assign to a variable");
+  }
+  // A variable cannot take a dtype from each use, and weights that a table holds are float32.
+  const DType dtype = stated_dtype(initial).value_or(default_dtype({&initial}));
+  const bool narrows = !stated_dtype(initial) && is_float(dtype);
+  return stop_gradient(to_value(builder_, initial, narrows ? DType::Float32 : dtype));
+}
+
 /// A reference to a variable, which is read only once it is known what comes before the reader.
 Datum Lowering::variable(Site site, int index) {
   const Variable& declared = graph_.variables[index];
@@ -153,18 +189,8 @@ Datum Lowering::variable(Site site, int index) {
     const Environment::Held held = environment_.declared_variable(index);
     variable.key = held.key;
     if (held.type) type = *held.type;
-  } else if (declared.initial.kind == Operand::Kind::None) {
-    throw LeftOut();
   } else {
-    Effects effects;
-    Datum initial = evaluate(0, declared.initial, effects);
-    read_variables(initial, effects);
-    if (!effects.writes.empty())
-      throw Error("the initial value of '", declared.name, "' cannot assign to a variable");
-    // A variable cannot take a dtype from each use, and weights that a table holds are float32.
-    const DType dtype = stated_dtype(initial).value_or(default_dtype({&initial}));
-    const bool narrows = !stated_dtype(initial) && is_float(dtype);
-    variable.start = stop_gradient(to_value(builder_, initial, narrows ? DType::Float32 : dtype));
+    variable.start = variable.initial = initial_value(index);
     variable.key = state_.variables().size();
     if (environment_.purpose == Purpose::Check) type = variable.start->type();
   }
@@ -180,10 +206,10 @@ Datum Lowering::settle(Site site, Datum datum, const Effects& effects) {
   const Node& node = graph_[site.node];
   const bool has_origin = node.as<Node::Apply>() != nullptr && !datum.is_like_literal();
   if (node.role == Node::Role::Part || node.as<Node::Parameter>() != nullptr ||
-      node.as<Node::Variable>() != nullptr || has_origin) {
+      node.as<Node::Variable>() != nullptr || node.as<Node::Own>() != nullptr || has_origin) {
     return datum;
   }
-  read_variables(datum, effects);
+  read_variables(datum, effects, site.frame);
   const OriginId origin = begin(site);
   const auto* define = node.as<Node::Define>();
   const bool is_written_list = define != nullptr && define->value.kind == Operand::Kind::List;
@@ -234,7 +260,8 @@ OriginId Lowering::begin(Site site) {
                          .device = node.device.spec.empty() ? frame.device : node.device,
                          .is_repeated = frame.trip.has_value(),
                          .is_whole = site.frame == 0 && node.role != Node::Role::Part,
-                         .inner = is_moved ? "" : inner_name(site)});
+                         .inner = is_moved ? "" : inner_name(site),
+                         .trips = frame.trips});
 }
 
 /// Adds the effects of the nodes that `operand` names to `effects`.
@@ -270,10 +297,12 @@ Datum Lowering::postpone(int frame, const Operand& operand) {
   return datum;
 }
 
-void Lowering::read_variables(Datum& datum, const Effects& effects) const {
-  for (Datum& item : datum.items) read_variables(item, effects);
+void Lowering::read_variables(Datum& datum, const Effects& effects, int frame) const {
+  for (Datum& item : datum.items) read_variables(item, effects, frame);
   if (!datum.is(Datum::Kind::Variable)) return;
-  datum.value = state_.read(datum.number, effects);
+  const std::optional<Value>& initial = state_.variables()[datum.number].initial;
+  datum.value =
+      frames_[frame].is_initial && initial ? *initial : state_.read(datum.number, effects);
   datum.kind = Datum::Kind::Value;
 }
 
@@ -295,6 +324,7 @@ Datum Lowering::fed_value(std::size_t feed) {
   const auto& [port, type, literal] = feeds_[feed];
   if (literal) {
     const bool is_wide = is_number(type.dtype) && type.dtype == literal->dtype();
+    if (graph_[port.node].as<Node::Input>() != nullptr) return Datum(Literal{*literal});
     return Datum(Literal{.tensor = *literal, .has_dtype = false, .is_wide = is_wide});
   }
   const auto [entry, is_new] = fed_values_.try_emplace(feed);

@@ -51,17 +51,21 @@ Value Lowering::SiteContext::random_key(std::int64_t op_seed) {
   Value key = builder.constant(Tensor::scalar(path));
   const std::optional<Port> owner =
       lowering_.graph_.find(site_.frame == 0 ? node().name : frame().name);
-  const bool is_drawn_once = owner && lowering_.graph_[owner->node].role == Node::Role::Constant;
+  const Node* whole = owner ? &lowering_.graph_[owner->node] : nullptr;
+  const bool is_drawn_once =
+      frame().is_initial || (whole != nullptr && (whole->role == Node::Role::Constant ||
+                                                  whole->as<Node::Variable>() != nullptr));
   if (environment.purpose != Environment::Purpose::Initialise && !is_drawn_once) {
     key = mixed(key, builder.emit(prim::Input{prim::Input::Source::Step, 0, {DType::Int64, {}}}));
   }
   return frame().trip ? mixed(key, *frame().trip) : key;
 }
 
-std::size_t Lowering::SiteContext::arity(const Datum& callee) const {
+Arity Lowering::SiteContext::arity(const Datum& callee) const {
   const Operand& operand = *lowering_.callees_[callee.number].operand;
-  if (operand.kind != Operand::Kind::Function) return 0;
-  return lowering_.graph_.functions[operand.function].parameters.size();
+  if (operand.kind != Operand::Kind::Function) return {};
+  const Function& function = lowering_.graph_.functions[operand.function];
+  return {function.required(), function.parameters.size()};
 }
 
 Datum Lowering::SiteContext::invoke(const Datum& callee, std::vector<Datum> arguments,
@@ -77,6 +81,12 @@ Datum Lowering::SiteContext::invoke(const Datum& callee, std::vector<Datum> argu
   lowering_.read_variables(result, effects);
   lowering_.builder_.resume(origin);
   return result;
+}
+
+Datum Lowering::SiteContext::invoke_link(const Datum& callee, std::vector<Datum> arguments,
+                                         std::int64_t number) {
+  const ScopedValue link(link_, std::optional(number));
+  return invoke(callee, std::move(arguments), effects_, {});
 }
 
 bool Lowering::SiteContext::try_invoke(const Datum& callee, std::vector<Datum> arguments,
@@ -97,12 +107,13 @@ bool Lowering::SiteContext::try_invoke(const Datum& callee, std::vector<Datum> a
 Datum Lowering::SiteContext::call_function(const Operand& function, std::vector<Datum> arguments,
                                            Effects& effects, std::optional<Value> iteration) {
   const Function& called = lowering_.graph_.functions[function.function];
-  if (arguments.size() != called.parameters.size()) {
+  if (!Arity{called.required(), called.parameters.size()}.takes(arguments.size())) {
     throw Error(called.name, "() takes ", counted(std::ssize(called.parameters), "argument"),
                 ", but would be given ", arguments.size())
         .at(function.span);
   }
-  const int number = lowering_.open_frame(site_, function.function);
+  arguments.resize(called.parameters.size());
+  const int number = lowering_.open_frame(site_, function.function, function.label, link_);
   Frame& opened = lowering_.frames_[number];
   opened.arguments = std::move(arguments);
   opened.effects = effects;
@@ -114,9 +125,7 @@ Datum Lowering::SiteContext::call_function(const Operand& function, std::vector<
 
 Datum Lowering::SiteContext::lower_expression(const Callee& callee, Effects& effects) {
   const ScopedValue ambient(lowering_.ambient_, {{site_, effects}});
-  std::vector<Site> needs;
-  lowering_.push_ports(callee.frame, *callee.operand, needs);
-  lowering_.run(std::move(needs));
+  lowering_.run_for(callee.frame, *callee.operand);
   return lowering_.evaluate(callee.frame, *callee.operand, effects);
 }
 

@@ -21,9 +21,11 @@ class Lowering::SiteContext final : public OpContext {
   void offer(const std::string& name, Value value) override;
   Value random_key(std::int64_t op_seed) override;
   std::optional<Value> trip() const override { return frame().trip; }
-  std::size_t arity(const Datum& callee) const override;
+  Arity arity(const Datum& callee) const override;
   Datum invoke(const Datum& callee, std::vector<Datum> arguments, Effects& effects,
                std::optional<Value> iteration) override;
+  Datum invoke_link(const Datum& callee, std::vector<Datum> arguments,
+                    std::int64_t number) override;
   bool try_invoke(const Datum& callee, std::vector<Datum> arguments, Effects& effects,
                   std::optional<Value> iteration,
                   const std::function<void(const Datum&)>& take) override;
@@ -41,6 +43,7 @@ class Lowering::SiteContext final : public OpContext {
   Site site_;
   Effects& effects_;
   bool is_attempting_ = false;
+  std::optional<std::int64_t> link_;  ///< While a trip of a chain is lowered.
 };
 
 }  // namespace tsrun

@@ -32,6 +32,11 @@ bool Instruction::varies() const {
          !named_sizes().is_fixed();
 }
 
+Error& Origin::name_in(Error& error) const {
+  if (!trips.empty()) error.within("in " + trips);
+  return error.in_node(node);
+}
+
 std::string Origin::path() const {
   // A node with several results has a name for each.
   const std::string_view caller = std::string_view(node).substr(0, node.find(','));

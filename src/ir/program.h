@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/error.h"
 #include "core/source.h"
 #include "ir/primitives.h"
 
@@ -29,9 +30,13 @@ struct Origin {
   std::shared_ptr<const Origin> differentiates;
   /// In an imported model: the name that its node has there.
   std::string inner;
+  /// In chains: "trip 3 of block()".
+  std::string trips;
 
   /// For the name of a kernel: "encoder/layer.0/MatMul".
   std::string path() const;
+  /// Says in `error` that it happened here.
+  Error& name_in(Error& error) const;
 };
 
 struct Instruction {

@@ -169,6 +169,10 @@ Value to_value(Builder& builder, const Datum& datum, DType dtype) {
                                         : literal_value(builder, datum, *datum.literal, dtype);
   }
   if (const auto literal = as_literal(datum)) return literal_value(builder, datum, *literal, dtype);
+  if (datum.is(Datum::Kind::Archive))
+    throw Error("expected a tensor, but this is an archive")
+        .at(datum.span)
+        .hint(R"(take one by its key, as in W["bias"])");
   if (!datum.is(Datum::Kind::List))
     throw Error("expected a tensor, but this has no value").at(datum.span);
 

@@ -18,7 +18,7 @@ struct Datum {
     Ellipsis,
     Variable,  ///< The variable of that `number`, not yet read.
     Callee,    ///< A function, or an expression not yet lowered. If that is a list, it has `items`.
-
+    Archive,   ///< The node of that `number`, which only an index can use.
   };
 
   // Implicit, so that an op can return a Value or several.
@@ -32,6 +32,12 @@ struct Datum {
     Datum datum;
     datum.kind = Kind::Variable;
     datum.number = variable;
+    return datum;
+  }
+
+  static Datum of_archive(int node) {
+    Datum datum = of_variable(node);
+    datum.kind = Kind::Archive;
     return datum;
   }
 

@@ -26,6 +26,14 @@ struct Services {
   bool splits_batches = false;
 };
 
+/// How many arguments a function takes.
+struct Arity {
+  std::size_t least = 0;
+  std::size_t most = 0;
+
+  bool takes(std::size_t count) const { return count >= least && count <= most; }
+};
+
 /// The surroundings of one use of an op. Only ops with state, chance or control flow need them.
 class OpContext {
  public:
@@ -50,12 +58,15 @@ class OpContext {
   /// be moved out of them.
   virtual std::optional<Value> trip() const = 0;
 
-  /// How many arguments a callee takes. One that is a plain expression takes none.
-  virtual std::size_t arity(const Datum& callee) const = 0;
+  /// A callee that is a plain expression takes no arguments.
+  virtual Arity arity(const Datum& callee) const = 0;
   /// Lowers a callee, after `effects`, and adds its effects to those. Each use in a loop has its
   /// own int64 `iteration`.
   virtual Datum invoke(const Datum& callee, std::vector<Datum> arguments, Effects& effects,
                        std::optional<Value> iteration) = 0;
+  /// The same for the trip of a chain with that number, which has variables of its own.
+  virtual Datum invoke_link(const Datum& callee, std::vector<Datum> arguments,
+                            std::int64_t number) = 0;
   /// The same for a branch or a body, which may never run. It is lowered as a node is: an error in
   /// it, or in what `take` makes of its result, is noted and does not end the op. Gives whether the
   /// result was taken.

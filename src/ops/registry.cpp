@@ -54,6 +54,7 @@ constexpr auto op_files = std::to_array<OpFile>({
     {"Optimizers", add_schedule_ops},
     {"Control flow", add_conditional_ops},
     {"Control flow", add_loop_ops},
+    {"Control flow", add_chain_ops},
     {"Printing and assertions", add_check_ops},
     {"Printing and assertions", add_premise_ops},
 });

@@ -79,6 +79,7 @@ void add_optimizer_ops(Registry& ops);
 void add_schedule_ops(Registry& ops);
 void add_conditional_ops(Registry& ops);
 void add_loop_ops(Registry& ops);
+void add_chain_ops(Registry& ops);
 void add_check_ops(Registry& ops);
 void add_premise_ops(Registry& ops);
 

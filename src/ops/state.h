@@ -26,7 +26,8 @@ class State {
     std::optional<DType> dtype;
     std::optional<Value> start;  ///< Empty if it is unset.
     OriginId origin = 0;
-    std::size_t key = 0;  ///< What the session knows it by.
+    std::size_t key = 0;           ///< What the session knows it by.
+    std::optional<Value> initial;  ///< What the model starts it with. Not known in a run.
   };
 
   struct Write {

@@ -23,7 +23,7 @@ Error explain(const KernelFault& fault, const Origin& origin) {
     error.reword(cat("index ", fault.index, " is out of range for an axis of size ", fault.size))
         .as_misfit();
   }
-  return error.in_node(origin.node).at(origin.span).as(Error::Kind::Runtime);
+  return origin.name_in(error).at(origin.span).as(Error::Kind::Runtime);
 }
 
 }  // namespace
@@ -361,7 +361,7 @@ std::optional<std::int64_t> Plan::run_loop(const Step& step) {
     return loops_.at(step.value)->run(inputs, sizes_);
   } catch (Abort& abort) {
     const Origin& origin = program_.origin_of(step.value);
-    if (!abort.error().span()) abort.error().in_node(origin.node).at(origin.span);
+    if (!abort.error().span()) origin.name_in(abort.error()).at(origin.span);
     throw;
   }
 }
@@ -378,7 +378,7 @@ void Plan::call_host(const Step& step, const prim::Host& call, std::byte* output
     if (result.dtype() == DType::String) texts_.emplace_back(step.phase, result);
   } catch (Error& error) {
     const Origin& origin = program_.origin_of(step.value);
-    error.in_node(origin.node).at(origin.span);
+    origin.name_in(error).at(origin.span);
     throw;
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/owned_initials.h"
 #include "runtime/session.h"
 
 namespace tsrun {
@@ -23,6 +24,8 @@ class Session::Run {
   /// Computes the next guard. False if a check in its plan fails.
   bool add_guard(std::vector<Condition> size_guards, const std::shared_ptr<Plan>& plan);
 
+  const Tensor& feed(std::size_t index);
+
   std::vector<FeedType> types;
   std::vector<ValueGuard> guards;
   Bindings sizes;
@@ -32,10 +35,10 @@ class Session::Run {
   bool donates_variables = false;
   /// Whether a check in a guard's plan has failed. Then no lowering with symbols will serve.
   bool has_failed_check = false;
+  /// Null until such a variable is needed.
+  std::unique_ptr<OwnedInitials> owned_initials;
 
  private:
-  const Tensor& feed(std::size_t index);
-
   Session& session_;
   const std::vector<Feed>& feeds_;
   std::vector<std::optional<Tensor>> converted_;

@@ -187,9 +187,25 @@ std::unique_ptr<Plan> Session::make_plan(Program program) {
   return plan;
 }
 
+/// A scalar that is fed may be the width of a layer.
+OwnedInitials& Session::owned_initials(Run& run) {
+  if (run.owned_initials) return *run.owned_initials;
+  std::vector<FeedType> feeds = run.types;
+  for (std::size_t i = 0; i < feeds.size(); ++i) {
+    const bool is_setting = feeds[i].type.shape.empty() && feeds[i].type.dtype != DType::String &&
+                            graph_[feeds[i].port.node].as<Node::Input>() != nullptr;
+    if (is_setting) feeds[i].literal = run.feed(i);
+  }
+  run.owned_initials =
+      std::make_unique<OwnedInitials>(graph_, feeds, seed_, host_evaluator(context_), is_restored_);
+  return *run.owned_initials;
+}
+
 /// Initial values are computed on the CPU, so they are the same wherever the model runs.
 VariableStore::Initialiser Session::initialiser_for(Run& run) {
   return [this, &run](int variable) -> std::optional<VariableStore::Initial> {
+    if (graph_.is_implied(graph_.variables[variable].node))
+      return owned_initials(run).of(graph_.variables[variable]);
     const auto compute = [this, &run](Program program, bool /*is_fed*/ = true) {
       Placement placement = Placement::on_host(program);
       return Plan(std::move(program), std::move(placement), context_, {options_.optimize})

@@ -109,6 +109,8 @@ Environment::Held VariableStore::declared(int variable, const Initialiser& initi
     entries_[held.key].is_restored = value.has_value();
     return held;
   }
+  if (!checkpoint_ && !initial)
+    throw Error("the variable '", wanted.name, "' has no value, since its call never uses it");
   if (!checkpoint_ || (initial && fresh_.contains(wanted.name)))
     return add(wanted.name, initial->compute());
   std::vector<std::string> names;
@@ -154,11 +156,19 @@ Tensor VariableStore::on_host(const Entry& entry) const {
   return {*entry.type, carrier_.bring_to(host_device, copy, *entry.type, entry.name)};
 }
 
+/// As the bias of a layer is that is called without one.
+bool VariableStore::is_unused(int variable, const Initialiser& initialiser) const {
+  const Variable& wanted = graph_.variables[variable];
+  return graph_.is_implied(wanted.node) && !wanted.starts_unset && !find(wanted.name) &&
+         !(checkpoint_ && checkpoint_->entries.contains(wanted.name)) && !initialiser(variable);
+}
+
 std::vector<NamedTensor> VariableStore::values(const Initialiser& initialiser) {
   for (Entry& entry : entries_) entry.is_alone = false;
   std::vector<NamedTensor> all;
   std::map<std::string, std::size_t> others = keys_;
   for (int variable = 0; variable < std::ssize(graph_.variables); ++variable) {
+    if (is_unused(variable, initialiser)) continue;
     const auto [key, type] = declared(variable, initialiser);
     if (type) all.push_back({entries_[key].name, on_host(entries_[key])});
     others.erase(entries_[key].name);

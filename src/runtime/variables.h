@@ -73,6 +73,7 @@ class VariableStore {
   Environment::Held add(const std::string& name, const std::optional<Tensor>& value);
   std::optional<Tensor> restored(const std::string& name, const std::optional<Shape>& shape,
                                  std::optional<DType> dtype) const;
+  bool is_unused(int variable, const Initialiser& initialiser) const;
   Tensor on_host(const Entry& entry) const;
 
   const Graph& graph_;

@@ -14,6 +14,10 @@ std::vector<bool> find_foldable(const Program& program);
 /// The elements of values that depend on no input.
 std::vector<Tensor> compute(const Program& program, const std::vector<ValueId>& values);
 
+inline Tensor compute_output(const Program& program) {
+  return compute(program, program.outputs)[0];
+}
+
 Tensor computed_from(const Tensor& tensor, const std::function<Value(Value)>& function);
 
 }  // namespace tsrun::exporting

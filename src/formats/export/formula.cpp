@@ -9,11 +9,9 @@
 namespace tsrun::exporting {
 namespace {
 
-Tensor evaluate(const Program& part) { return compute(part, part.outputs)[0]; }
-
 /// The default of an input, if that is a constant of a shape that the input may have.
 std::optional<Tensor> default_of(const Graph& graph, const FeedType& feed) {
-  const HostEvaluator on_host = evaluate;
+  const HostEvaluator on_host = compute_output;
   Builder builder(false, without_feeds(on_host));
   const std::optional<Datum> datum = Lowering(graph, {}, builder).lower(feed.port);
   if (!datum) return std::nullopt;
@@ -89,7 +87,7 @@ class FormulaLowering {
 
  private:
   std::optional<Tensor> read(const Program& part, bool is_fed) {
-    if (!is_fed) return evaluate(part);
+    if (!is_fed) return compute_output(part);
     if (!undecided_) undecided_ = why_undecided(part);
     return std::nullopt;
   }

@@ -32,12 +32,22 @@ void answer_if_initialised(Graph& graph, const VariableValues& values) {
   }
 }
 
+/// A call owns all variables of its function, also those in a branch that it never takes.
+void drop_unused_variables(Graph& graph, const VariableValues& values) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    std::erase_if(graph[id].owned, [&](const Operand& owned) {
+      return graph.is_implied(owned.port.node) && !values.contains(graph[owned.port.node].name);
+    });
+  }
+}
+
 }  // namespace
 
 void freeze(Graph& graph, const VariableValues& values, const std::vector<Port>& outputs) {
   answer_if_initialised(graph, values);
   // A branch for training may stay, as long as it is not taken.
   const std::vector<bool> always = find_needed_nodes(graph, outputs, Operands::Eager);
+  drop_unused_variables(graph, values);
   for (NodeId id = 0; id < graph.size(); ++id) {
     Node& node = graph[id];
     if (always[id]) refuse_assignment(node);

@@ -87,6 +87,10 @@ Operand ExpressionReader::translate_bare(const WrittenText& text, const Expressi
   switch (expression.kind) {
     case Syntax::Number: return number(expression.token);
     case Syntax::String: return Operand::text(grammar::unquote(expression.token));
+    case Syntax::Text: return Operand::text(grammar::unescape_text(expression.token));
+    case Syntax::Format:
+      return apply("format_string", {Operand::list(translate_all(text, children))},
+                   text.span_of(expression.whole));
     case Syntax::Name:
       return name(std::string(expression.token), text.span_of(expression.token), param);
     case Syntax::QuotedName:
@@ -137,6 +141,7 @@ Operand ExpressionReader::name(const std::string& name, const Span& span, const 
     return Operand::text(name);
   }
   if (name == training_name) return Operand::of(graph_.use_training(span));
+  if (name.find('/') != std::string::npos) return names_.presume_owned(name, place_, span);
   throw names_.unknown(name, place_).at(span);
 }
 
@@ -170,9 +175,7 @@ Operand ExpressionReader::apply(std::string_view op, std::vector<Operand> argume
 Operand ExpressionReader::call(const std::string& name, const Span& span,
                                const ArgumentReader& read_arguments) {
   try {
-    // The model's own functions come first, so that a new op never changes what a model means.
-    if (const auto function = names_.function_named(name);
-        function && names_.is_visible(*function, place_)) {
+    if (const std::optional<int> function = names_.callable(name, place_)) {
       return graph_.add_part(
           place_.node, bind_arguments(graph_, *function, read_arguments(nullptr), span), span);
     }

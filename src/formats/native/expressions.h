@@ -11,11 +11,15 @@ namespace tsrun {
 /// becomes an invalid part, so that the rest is still read.
 class ExpressionReader {
  public:
-  ExpressionReader(Graph& graph, const Names& names, Place place, std::vector<Error>& problems)
+  ExpressionReader(Graph& graph, Names& names, Place place, std::vector<Error>& problems)
       : graph_(graph), names_(names), place_(std::move(place)), problems_(problems) {}
 
   /// `param` is the parameter that the expression is for, if any.
   Operand read(const WrittenText& text, const Param* param = nullptr);
+  /// The same for a part of the text that has been parsed.
+  Operand read(const WrittenText& text, const grammar::Expression& part) {
+    return translate(text, part);
+  }
 
   /// Gives the arguments of a call, knowing its op: null for a function or an unsupported op.
   using ArgumentReader = std::function<std::vector<WrittenArgument>(const Op*)>;
@@ -37,7 +41,7 @@ class ExpressionReader {
   Operand fail(const Error& error);
 
   Graph& graph_;
-  const Names& names_;
+  Names& names_;
   Place place_;
   std::vector<Error>& problems_;
 };

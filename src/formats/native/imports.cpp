@@ -5,6 +5,7 @@
 #include "formats/model.h"
 #include "formats/translation.h"
 #include "frontend/analysis.h"
+#include "frontend/owned_variables.h"
 #include "io/checkpoints/checkpoint.h"
 #include "io/file.h"
 
@@ -100,11 +101,12 @@ class Importer {
     first_node_ = host_.size();
     for (const NodeId id : inputs) {
       function.parameters.push_back(guest_[id].name);
-      function.defaults.push_back(moved(default_of(id)));
+      if (default_of(id).kind != Operand::Kind::None) ++function.optional;
     }
     host_.functions.push_back(function);
     copy_all(is_fed);
-    for (std::size_t i = 0; i < inputs.size(); ++i) bind_input(inputs[i], static_cast<int>(i));
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      bind_input(inputs[i], {static_cast<int>(i), moved(default_of(inputs[i]))});
 
     std::vector<Operand> results;
     results.reserve(outputs.size());
@@ -160,10 +162,12 @@ class Importer {
             .at(span_);
       variable.name = cat(name_, "/", variable.name);
       variable.node += first_node_;
+      variable.owner = -1;
       host_.variables.push_back(std::move(variable));
     }
     for (NodeId id = 0; id < copy.size(); ++id) {
       Node& node = copy[id];
+      share_owned_variables(node);
       if (auto* invoke = std::get_if<Node::Invoke>(&node.body)) invoke->function += function_ + 1;
       if (auto* variable = std::get_if<Node::Variable>(&node.body))
         variable->index += first_variable_;
@@ -178,6 +182,18 @@ class Importer {
     }
   }
 
+  /// All calls of an import share its variables, so its outermost calls get labels from the root.
+  /// The host finds anew what those own.
+  void share_owned_variables(Node& node) const {
+    const auto rename = [&](std::string& label) {
+      if (label.starts_with('/') || (!label.empty() && node.function < 0))
+        label = cat("/", name_, "/", scope_of("", label));
+    };
+    if (auto* invoke = std::get_if<Node::Invoke>(&node.body)) rename(invoke->label);
+    change_operands(node, [&](Operand& operand) { rename(operand.label); });
+    if (node.as<Node::Archive>() == nullptr) node.owned.clear();
+  }
+
   Node::Body unbound(const Node& node, const Node::Input& input) const {
     if (const auto& literal = input.fallback.literal)
       return Node::Define{Operand::of(Literal{convert(*literal, input.type.dtype)})};
@@ -188,12 +204,10 @@ class Importer {
   }
 
   /// A bare number takes the dtype that the input declares.
-  void bind_input(NodeId input, int index) {
+  void bind_input(NodeId input, const Node::Parameter& wanted) {
     const NodeId id = first_node_ + input;
-    const NodeId parameter = host_.add({.body = Node::Parameter{index},
-                                        .name = guest_[input].name,
-                                        .span = span_,
-                                        .function = function_});
+    const NodeId parameter = host_.add(
+        {.body = wanted, .name = guest_[input].name, .span = span_, .function = function_});
     host_[id].role = Node::Role::Part;
     host_[id].after.clear();
     const NodeWriter writer(host_, id);

@@ -1,6 +1,8 @@
 #include "formats/native/names.h"
 
+#include "formats/native/layer_library.h"
 #include "frontend/input_shapes.h"
+#include "frontend/owned_variables.h"
 #include "ops/registry.h"
 
 namespace tsrun {
@@ -24,7 +26,7 @@ NodeId Names::declare(Node node) {
 }
 
 std::optional<Port> Names::find_in(int function, const std::string& name) const {
-  if (function < 0) return graph_.find(name);
+  if (function < 0) return is_library_ ? std::nullopt : graph_.find(name);
   if (const auto found = locals_.find({function, name}); found != locals_.end())
     return Port{found->second};
   const auto numbered = split_result(name);
@@ -55,17 +57,34 @@ std::optional<Operand> Names::find(const std::string& name, const Place& place) 
   std::optional<Port> port = search(function, place.scope);
   while (!port && function >= 0) port = search(function = graph_.functions[function].parent, "");
   if (port || itself) return Operand::of(port ? *port : *itself);
-  if (inputs_with_dimension(graph_, name).empty() || name.empty()) return std::nullopt;
+  if (is_library_ || inputs_with_dimension(graph_, name).empty() || name.empty())
+    return std::nullopt;
   return Operand{.kind = Operand::Kind::Dimension, .dimension = name};
 }
 
 std::optional<Operand> Names::find(const std::string& name, const Place& place,
-                                   const Param* param) const {
+                                   const Param* param) {
   const bool is_callee = param != nullptr && param->kind == Param::Kind::Callee;
-  const std::optional<int> function = is_callee ? function_named(name) : std::nullopt;
-  if (function && is_visible(*function, place))
-    return Operand{.kind = Operand::Kind::Function, .function = *function};
-  return find(name, place);
+  std::optional<Operand> value = find(name, place);
+  // A layer of the library hides nothing of the model's.
+  const std::optional<int> function =
+      is_callee && (!value || function_named(name)) ? callable(name, place) : std::nullopt;
+  return function ? Operand{.kind = Operand::Kind::Function, .function = *function} : value;
+}
+
+Operand Names::presume_owned(const std::string& name, const Place& place, const Span& span) {
+  return Operand::of(Port{presumed_.emplace_back(graph_.add_implied(name, span), place).first});
+}
+
+std::vector<Error> Names::unknown_presumed() {
+  std::vector<Error> errors;
+  for (const auto& [id, place] : presumed_) {
+    if (owner_of(graph_, id) >= 0) continue;
+    graph_[id].body = Node::Invalid{};
+    graph_[id].role = Node::Role::Part;
+    errors.push_back(unknown(graph_[id].name, place).at(graph_[id].span));
+  }
+  return errors;
 }
 
 Error Names::unknown(const std::string& name, const Place& place) const {
@@ -99,15 +118,39 @@ Error Names::unknown(const std::string& name, const Place& place) const {
 }
 
 std::optional<int> Names::function_named(std::string_view name) const {
-  for (; indexed_ < std::ssize(graph_.functions); ++indexed_)
-    function_by_name_.emplace(graph_.functions[indexed_].name, indexed_);
+  for (; indexed_ < std::ssize(graph_.functions); ++indexed_) {
+    const Function& function = graph_.functions[indexed_];
+    if (!function.is_initial && function.is_from_library == is_library_)
+      function_by_name_.emplace(function.name, indexed_);
+  }
   const auto found = function_by_name_.find(name);
   return found == function_by_name_.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::optional<int> Names::callable(const std::string& name, const Place& place) {
+  if (const auto own = function_named(name); own && is_visible(*own, place)) return own;
+  if (is_library_ || registry().find(name) != nullptr ||
+      std::ranges::count(library_layer_names(), name) == 0)
+    return std::nullopt;
+  if (library_.empty()) {
+    int function = static_cast<int>(graph_.functions.size());
+    add_layer_library(graph_);
+    for (; function < std::ssize(graph_.functions); ++function)
+      library_.emplace(graph_.functions[function].name, function);
+  }
+  return library_.at(name);
+}
+
+std::vector<std::string> Names::function_names() const {
+  std::vector<std::string> names = library_layer_names();
+  for (const Function& function : graph_.functions) {
+    if (!function.is_initial && !function.is_from_library) names.push_back(function.name);
+  }
+  return names;
+}
+
 std::vector<std::string> Names::callable_names() const {
-  std::vector<std::string> names;
-  for (const Function& function : graph_.functions) names.push_back(function.name);
+  std::vector<std::string> names = function_names();
   std::ranges::copy(registry().names(), std::back_inserter(names));
   return names;
 }

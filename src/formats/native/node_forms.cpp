@@ -90,8 +90,8 @@ Operand NodeForms::list(const Doc& doc, const Param* param) {
 Operand NodeForms::long_form(const Doc& doc, bool is_constant) {
   const Doc* op = doc.find("op");
   const Doc* expr = doc.find("expr");
-  std::vector<Error> unknown =
-      doc.unknown_keys({"name", "op", "inputs", "attrs", "expr", "device", "after"}, "a node");
+  std::vector<Error> unknown = doc.unknown_keys(
+      {"name", "op", "inputs", "attrs", "expr", "device", "after", "saved_as"}, "a node");
   if (op != nullptr && !unknown.empty()) unknown.back().hint("an op's attributes go under 'attrs'");
   if (!unknown.empty()) throw ErrorList(unknown);
   if ((op == nullptr) == (expr == nullptr)) {

@@ -7,7 +7,7 @@ namespace tsrun {
 /// Reads the ways in which a node's value can be written: an expression, a tensor or the long form.
 class NodeForms {
  public:
-  NodeForms(Graph& graph, const Names& names, const Place& place, std::vector<Error>& problems)
+  NodeForms(Graph& graph, Names& names, const Place& place, std::vector<Error>& problems)
       : names_(names), place_(place), expressions_(graph, names, place, problems) {}
 
   /// The value of a node. In a constant, strings within a list are text, not expressions.
@@ -21,7 +21,7 @@ class NodeForms {
   Operand argument(const Doc& doc, const Param* param);
   Operand list(const Doc& doc, const Param* param);
 
-  const Names& names_;
+  Names& names_;
   Place place_;
   ExpressionReader expressions_;
 };

@@ -1,5 +1,6 @@
 #include "formats/native/spelling.h"
 
+#include "formats/native/call_labels.h"
 #include "formats/native/operators.h"
 #include "io/tensors/tensor_text.h"
 
@@ -187,12 +188,33 @@ std::string Spelling::call(std::string_view name, std::vector<Argument> argument
 
 Spelling::Phrase Spelling::of_invoke(const Node::Invoke& invoke) const {
   std::vector<Argument> written;
-  written.reserve(invoke.arguments.size());
-  for (const Operand& argument : invoke.arguments) {
-    written.push_back(
-        {parameter_names_[invoke.function][written.size()], expression(argument), &argument});
+  for (std::size_t i = 0; i < invoke.arguments.size(); ++i) {
+    const Operand& argument = invoke.arguments[i];
+    if (is_none(argument) && i >= graph_.functions[invoke.function].required()) continue;
+    written.push_back({parameter_names_[invoke.function][i], expression(argument), &argument,
+                       written.size() < i});
   }
   return {call(function_names_[invoke.function], written), atom};
+}
+
+std::string Spelling::parameters(int function) const {
+  std::vector<std::string> texts = parameter_names_[function];
+  for (std::size_t i = graph_.functions[function].required(); i < texts.size(); ++i)
+    texts[i] += "=" + expression(graph_[parameters_[function][i]].as<Node::Parameter>()->fallback);
+  return join(texts);
+}
+
+std::vector<std::string> Spelling::unusual_labels(NodeId id) const {
+  std::vector<std::string> labels;
+  std::vector<std::string> functions;
+  const auto is_inside = [&](NodeId part) { return !has_entry(representative(part)); };
+  for (const LabelledCall& call : owning_calls_in(graph_, id, owning_, is_inside)) {
+    labels.push_back(*call.label);
+    functions.push_back(function_names_[call.function]);
+  }
+  return labels == usual_labels(names_[id], functions) || std::ranges::count(labels, "") > 0
+             ? std::vector<std::string>()
+             : labels;
 }
 
 Spelling::Phrase Spelling::of_body(NodeId id) const {
@@ -202,6 +224,9 @@ Spelling::Phrase Spelling::of_body(NodeId id) const {
   if (const auto* unpack = node.as<Node::Unpack>())
     return {cat("tuple_item(", expression(unpack->list), ", ", unpack->index, ")"), atom};
   if (node.as<Node::Variable>() != nullptr) return of_port({id});
+  if (const auto* own = node.as<Node::Own>())
+    return of_body(graph_.functions[own->initial.function].result);
+  if (node.as<Node::Archive>() != nullptr) return {"an archive", atom};
   // As the whole of an entry, a list would be stacked into one tensor.
   const Operand& value = node.as<Node::Define>()->value;
   const bool stays_apart =

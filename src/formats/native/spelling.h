@@ -26,9 +26,10 @@ class Spelling {
   bool is_kept(NodeId id) const { return kept_[id]; }
   const std::string& name(NodeId id) const { return names_[id]; }
   const std::string& function_name(int function) const { return function_names_[function]; }
-  const std::vector<std::string>& parameter_names(int function) const {
-    return parameter_names_[function];
-  }
+  /// "x, width, bias=true"
+  std::string parameters(int function) const;
+  /// The labels of the calls in an entry or a result, unless reading it would give just those.
+  std::vector<std::string> unusual_labels(NodeId id) const;
 
   std::string expression(NodeId id) const { return of_body(id).text; }
   std::string expression(const Operand& operand) const { return of_operand(operand).text; }
@@ -47,7 +48,9 @@ class Spelling {
     NodeId place = -1;
   };
 
-  bool is_authors(const Node& node) const { return graph_.format.empty() && !node.is_imported; }
+  bool is_authors(const Node& node) const {
+    return graph_.format.empty() && !node.is_imported && !graph_.is_from_library(node);
+  }
   void drop_unreachable_nodes();
   void replace_invalid_nodes();
   void move_out_large_tensors();
@@ -80,11 +83,16 @@ class Spelling {
   std::vector<std::string> names_;
   std::vector<std::string> function_names_;
   std::vector<std::vector<std::string>> parameter_names_;
+  std::vector<std::vector<NodeId>> parameters_;
+  std::vector<bool> owning_;
   std::map<std::string, std::string> dimension_names_;
   std::set<std::string> callable_;
   std::set<std::string> value_names_;
   std::set<NodeId> with_named_results_;
 };
+
+/// The function among whose entries a node is written, or -1.
+int home_of(const Graph& graph, NodeId id);
 
 /// Whether it is a literal that states its dtype.
 bool holds_tensor(const Node& node);

@@ -3,6 +3,7 @@
 #include "formats/native/spelling.h"
 #include "frontend/analysis.h"
 #include "frontend/input_shapes.h"
+#include "frontend/owned_variables.h"
 #include "grammar/declarations.h"
 #include "ops/registry.h"
 
@@ -44,6 +45,12 @@ bool is_identifier(std::string_view name) {
          std::ranges::all_of(name, is_name_character);
 }
 
+int home_of(const Graph& graph, NodeId id) {
+  const int function = graph[id].function;
+  return function >= 0 && graph.functions[function].is_initial ? graph.functions[function].parent
+                                                               : function;
+}
+
 bool holds_tensor(const Node& node) {
   const auto* define = node.as<Node::Define>();
   return define != nullptr && define->value.literal && define->value.literal->has_dtype;
@@ -61,6 +68,7 @@ Spelling::Spelling(Graph& graph, std::vector<bool> kept) : graph_(graph), kept_(
   name_locals(entries);
   join_results();
   value_names_.insert(names_.begin(), names_.end());
+  owning_ = find_owning_functions(graph_, kept_);
 }
 
 /// Of the nodes that stand for one variable, the one that declares it.
@@ -133,7 +141,7 @@ std::vector<bool> Spelling::find_entries() const {
   std::vector<bool> entries(graph_.size());
   for (NodeId id = 0; id < graph_.size(); ++id) {
     if (!kept_[id]) continue;
-    for (const Operand* operand : operands_of(graph_[id])) {
+    for (const Operand* operand : operands_of(graph_[id], Operands::Written)) {
       for_each_part(*operand, [&](const Operand& part) {
         if (part.kind == Operand::Kind::Port && part.port.result != Port::whole)
           entries[part.port.node] = true;
@@ -171,7 +179,9 @@ void Spelling::name_functions() {
   }
   callable_.insert({"constant", "zeros", "tuple", "tuple_item"});
   for (const Function& function : graph_.functions)
-    function_names_.push_back(claim(callable_, as_identifier(function.name)));
+    function_names_.push_back(function.is_initial || !kept_[function.result]
+                                  ? ""
+                                  : claim(callable_, as_identifier(function.name)));
   callable_ = {function_names_.begin(), function_names_.end()};
 }
 
@@ -225,6 +235,7 @@ std::vector<std::set<NodeId>> Spelling::find_captures() const {
 std::string Spelling::local_name(NodeId id) const {
   const Node& node = graph_[id];
   if (node.role == Node::Role::Part) return label_of(id);
+  if (node.as<Node::Own>() != nullptr) return node.name;
   if (!is_authors(node)) return as_identifier(node.name.substr(node.name.rfind('/') + 1));
   return node.as<Node::Parameter>() != nullptr ? as_identifier(node.name) : node.name;
 }
@@ -233,7 +244,7 @@ std::string Spelling::local_name(NodeId id) const {
 void Spelling::name_locals(const std::vector<bool>& entries) {
   std::vector<std::vector<NodeId>> members(graph_.functions.size());
   for (NodeId id = 0; id < graph_.size(); ++id) {
-    if (entries[id] && graph_[id].function >= 0) members[graph_[id].function].push_back(id);
+    if (entries[id] && graph_[id].function >= 0) members[home_of(graph_, id)].push_back(id);
   }
   const std::vector<std::set<NodeId>> captures = find_captures();
   // A function comes after the one that it stands in.
@@ -242,11 +253,17 @@ void Spelling::name_locals(const std::vector<bool>& entries) {
     for (const NodeId used : captures[function]) taken.insert(names_[used]);
     std::stable_partition(members[function].begin(), members[function].end(),
                           [&](NodeId id) { return graph_[id].role != Node::Role::Part; });
+    // A variable's name is in checkpoints, so it has the first claim.
+    std::stable_partition(members[function].begin(), members[function].end(),
+                          [&](NodeId id) { return graph_[id].as<Node::Own>() != nullptr; });
     auto& parameters = parameter_names_.emplace_back(graph_.functions[function].parameters.size());
+    auto& nodes = parameters_.emplace_back(parameters.size());
     for (const NodeId id : members[function]) {
       names_[id] = claim(taken, local_name(id));
-      if (const auto* parameter = graph_[id].as<Node::Parameter>())
+      if (const auto* parameter = graph_[id].as<Node::Parameter>()) {
         parameters[parameter->index] = names_[id];
+        nodes[parameter->index] = id;
+      }
     }
   }
 }

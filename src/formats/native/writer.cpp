@@ -55,7 +55,8 @@ class NativeWriter {
         weights_name_(std::move(weights_name)),
         members_(graph.functions.size() + 1) {
     for (const NodeId id : spelling_.entries_in_order()) {
-      if (!graph.is_built_in(id)) members_[graph[id].function + 1].push_back(id);
+      if (!graph.is_built_in(id) && !graph.is_implied(id))
+        members_[home_of(graph, id) + 1].push_back(id);
     }
   }
 
@@ -74,6 +75,10 @@ class NativeWriter {
         inputs.entries.push_back(input_entry(id));
       } else if (variable != nullptr && graph_.variables[variable->index].node == id) {
         variables.entries.push_back(variable_entry(id, graph_.variables[variable->index]));
+      } else if (graph_[id].as<Node::Archive>() != nullptr) {
+        // It needs no file, since each of its tensors has an entry.
+        constants.entries.push_back(
+            one_line(spelling_.name(id), {.entries = {list_entry("archive", {})}}, ""));
       } else if (is_constant(id)) {
         constants.entries.push_back(one_line(spelling_.name(id), long_form(id), "expr"));
       } else {
@@ -169,6 +174,15 @@ class NativeWriter {
     return one_line(spelling_.name(id), map, "init");
   }
 
+  Outline own_entry(NodeId id, const Node::Own& own) {
+    const auto* define = graph_[graph_.functions[own.initial.function].result].as<Node::Define>();
+    Outline map{.entries = {define != nullptr ? value_entry("init", define->value, id)
+                                              : text_entry("init", spelling_.expression(id))}};
+    if (!own.is_trainable) map.entries.push_back(json_entry("trainable", "false"));
+    add_device(map, id);
+    return one_line(spelling_.name(id), map, "init");
+  }
+
   Outline operands_entry(std::string key, const std::vector<Operand>& operands) const {
     std::vector<std::string> texts;
     texts.reserve(operands.size());
@@ -189,6 +203,8 @@ class NativeWriter {
     }
     add_device(map, id);
     if (!node.after.empty()) map.entries.push_back(operands_entry("after", node.after));
+    if (const auto labels = spelling_.unusual_labels(id); !labels.empty())
+      map.entries.push_back(list_entry("saved_as", labels));
     return map;
   }
 
@@ -211,10 +227,17 @@ class NativeWriter {
   Outline function_entry(int number) {
     const Function& function = graph_.functions[number];
     std::vector<NodeId> nodes = members_[number + 1];
-    std::erase_if(nodes, [&](NodeId id) { return graph_[id].as<Node::Parameter>() != nullptr; });
+    Outline variables{"variables"};
+    for (const NodeId id : nodes) {
+      if (const auto* own = graph_[id].as<Node::Own>())
+        variables.entries.push_back(own_entry(id, *own));
+    }
+    std::erase_if(nodes, [&](NodeId id) {
+      return graph_[id].as<Node::Parameter>() != nullptr || graph_[id].as<Node::Own>() != nullptr;
+    });
     const std::string heading =
-        cat(spelling_.function_name(number), "(", join(spelling_.parameter_names(number)), ")");
-    Outline body{heading, Kind::Map, "", {functions_in(number), nodes_section(nodes)}};
+        cat(spelling_.function_name(number), "(", spelling_.parameters(number), ")");
+    Outline body{heading, Kind::Map, "", {functions_in(number), variables, nodes_section(nodes)}};
     std::erase_if(body.entries, [](const Outline& section) { return section.entries.empty(); });
     Outline result = one_line("returns", long_form(function.result), "expr");
     if (body.entries.empty() && result.kind == Kind::Text) return text_entry(heading, result.text);
@@ -226,7 +249,7 @@ class NativeWriter {
     Outline section{"functions"};
     for (int number = 0; number < std::ssize(graph_.functions); ++number) {
       const Function& function = graph_.functions[number];
-      if (function.parent == parent && spelling_.is_kept(function.result))
+      if (function.parent == parent && !function.is_initial && spelling_.is_kept(function.result))
         section.entries.push_back(function_entry(number));
     }
     return section;

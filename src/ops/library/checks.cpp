@@ -43,6 +43,37 @@ Datum print(Call& call) {
   return input;
 }
 
+/// A token may end inside a character, which then reads as U+FFFD until the next one completes it.
+std::string_view whole_characters(std::string_view text) {
+  constexpr std::string_view replacement = "\xef\xbf\xbd";
+  while (text.ends_with(replacement)) text.remove_suffix(replacement.size());
+  return text;
+}
+
+std::string printable_lines(std::string_view text) {
+  std::string shown;
+  for (std::size_t end = 0; (end = text.find_first_of("\n\t")) != std::string_view::npos;
+       text.remove_prefix(end + 1))
+    shown += printable(text.substr(0, end)) + text[end];
+  return shown + printable(text);
+}
+
+Datum echo(Call& call) {
+  const std::vector<Value> texts = {call.tensor("text"), call.tensor("since")};
+  for (const std::string_view name : {"text", "since"}) {
+    if (!call.builder().require(equals(call.tensor(name).count(), 1)))
+      throw call.error(name, "must be one string, not ", call.tensor(name).shape());
+  }
+  const auto write = [print = call.context().services().print](const std::vector<Tensor>& given) {
+    const std::string_view text = whole_characters(given[0].string_at(0));
+    const std::string_view shown = whole_characters(given[1].string_at(0));
+    if (text.size() > shown.size()) print(printable_lines(text.substr(shown.size())));
+  };
+  call.context().effects().require(
+      host_effect(call.context(), call.builder(), "echo", texts, write));
+  return texts[0];
+}
+
 /// Fails unless `holds` is true throughout. `explain` gets `data` and then `holds`.
 void require(Call& call, Value holds, std::vector<Value> data, const Explain& explain) {
   OpContext& context = call.context();
@@ -137,6 +168,13 @@ void add_check_ops(Registry& ops) {
                   "standard error.",
            .params = {tensor("input_"), data, message},
            .lower = print});
+  ops.add(
+      {.name = "echo",
+       .doc =
+           "Gives a string, and writes it to standard error at once, with no line end. Of a text "
+           "that grows, as in a loop, it writes only what has been added `since` the one before.",
+       .params = {tensor("text", dtypes::strings), tensor("since", dtypes::strings).otherwise("")},
+       .lower = echo});
   ops.add(
       {.name = "assert",
        .doc = "Fails, showing the data, unless the condition is true throughout. It has no value.",

@@ -212,7 +212,7 @@ std::optional<Datum> conditional(OpContext& context, Value predicate, const Bran
 Branch branch_of(Call& call, const Datum& callee) {
   return [&call, &callee](Effects& effects) -> std::optional<Datum> {
     if (callee.is(Datum::Kind::None)) return Datum();
-    const bool takes_arguments = call.has("args") && call.context().arity(callee) > 0;
+    const bool takes_arguments = call.has("args") && call.context().arity(callee).most > 0;
     const std::span<const Datum> given =
         takes_arguments ? items_of(call.datum("args")) : std::span<const Datum>();
     std::optional<Datum> result;

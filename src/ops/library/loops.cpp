@@ -112,7 +112,7 @@ class States {
 
   const Values& initial() const { return initial_; }
   std::size_t size() const { return lengths_.size(); }
-  /// A list may change its length, so the loop must be unrolled.
+  std::vector<std::optional<std::size_t>>& lengths() { return lengths_; }
   bool has_list() const {
     return std::ranges::any_of(lengths_, [](const auto& length) { return length.has_value(); });
   }
@@ -151,7 +151,8 @@ class States {
 
 std::span<const Datum> loop_variables(Call& call) {
   const Datum& given = call.datum("loop_vars");
-  return data_of(given, call.context().arity(call.datum("body")) != 1 || given.items.size() == 1);
+  const Arity arity = call.context().arity(call.datum("body"));
+  return data_of(given, !arity.takes(1) || arity.takes(given.items.size()));
 }
 
 class WhileLoop {
@@ -172,11 +173,10 @@ class WhileLoop {
 
     const bool is_known = builder_.is_at_hand(goes_on);
     if (is_known && !is_true(goes_on)) return one_or_several(states_.from(carried));
-    if (!states_.has_list()) {
-      const auto enters = is_known ? std::nullopt : std::optional(goes_on);
-      if (const std::optional<LoopResult> loop = attempt_loop(call_, {carried}, body, enters))
-        return one_or_several(states_.from(loop->carried));
-    }
+    const auto enters = is_known ? std::nullopt : std::optional(goes_on);
+    if (const std::optional<LoopResult> loop = attempt_loop(
+            call_, {carried}, std::bind_front(&WhileLoop::run_even_trip, this), enters))
+      return one_or_several(states_.from(loop->carried));
     for (std::int64_t trip = 0; is_true(goes_on); ++trip) {
       if (trip == most_unrolled_trips) {
         throw Error("a loop that must be unrolled may make at most ", most_unrolled_trips, " trips")
@@ -229,6 +229,13 @@ class WhileLoop {
     return result;
   }
 
+  /// Empty if the trip changes the length of a list, for which the loop must be unrolled.
+  std::optional<TripResult> run_even_trip(const Trip& trip, Effects& effects) {
+    const auto lengths = states_.lengths();
+    const std::optional<TripResult> result = run_trip(trip, effects);
+    return std::exchange(states_.lengths(), lengths) == lengths ? result : std::nullopt;
+  }
+
   Call& call_;
   Builder& builder_;
   OpContext& context_;
@@ -236,7 +243,7 @@ class WhileLoop {
 };
 
 void require_function(Call& call, std::string_view name) {
-  if (call.context().arity(call.datum(name)) > 0) return;
+  if (call.context().arity(call.datum(name)).most > 0) return;
   throw call.error(name, "must name a function that takes the loop's values")
       .hint("functions are declared under `functions`");
 }
@@ -252,16 +259,18 @@ Datum while_loop(Call& call) {
 std::pair<std::span<const Datum>, std::span<const Datum>> scan_operands(Call& call) {
   const Datum& init = call.datum("init");
   const Datum& over = call.datum("over");
-  const std::size_t arity = call.context().arity(call.datum("fn"));
+  const Arity arity = call.context().arity(call.datum("fn"));
   const auto given = [](const Datum& datum, bool is_several) {
     return datum.is(Datum::Kind::None) ? std::span<const Datum>() : data_of(datum, is_several);
   };
-  for (const auto& [several_states, several_sequences] :
-       {std::pair(false, false), {true, false}, {false, true}, {true, true}}) {
-    const std::pair operands(given(init, several_states), given(over, several_sequences));
-    if (operands.first.size() + operands.second.size() == arity) return operands;
+  for (std::size_t count = arity.most; count > 0 && count >= arity.least; --count) {
+    for (const auto& [several_states, several_sequences] :
+         {std::pair(false, false), {true, false}, {false, true}, {true, true}}) {
+      const std::pair operands(given(init, several_states), given(over, several_sequences));
+      if (operands.first.size() + operands.second.size() == count) return operands;
+    }
   }
-  throw call.error("fn", "takes ", counted(static_cast<std::int64_t>(arity), "argument"),
+  throw call.error("fn", "takes ", counted(static_cast<std::int64_t>(arity.least), "argument"),
                    ", but needs one for each state and then one for each sequence");
 }
 

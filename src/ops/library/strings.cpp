@@ -75,19 +75,48 @@ Datum regex_tokens(Call& call) {
                         {call.tensor("input")})[0];
 }
 
-Datum string_join(Call& call) {
-  std::vector<Value> inputs = call.tensors("inputs");
+Value joined_strings(Call& call, std::vector<Value> inputs, const std::string& separator) {
   Dims shape;
   for (const Value input : inputs) shape = broadcast_shapes(call.builder(), shape, input.shape());
   for (Value& input : inputs) input = broadcast_to(input, shape);
-  return make_strings(
-      "join", inputs,
-      [separator = call.text("separator")](const std::vector<Tensor>& given, std::int64_t index) {
-        std::vector<std::string> pieces;
-        pieces.reserve(given.size());
-        for (const Tensor& tensor : given) pieces.emplace_back(tensor.string_at(index));
-        return join(pieces, separator);
-      });
+  return make_strings("join", inputs,
+                      [separator](const std::vector<Tensor>& given, std::int64_t index) {
+                        std::vector<std::string> pieces;
+                        pieces.reserve(given.size());
+                        for (const Tensor& tensor : given)
+                          pieces.emplace_back(tensor.string_at(index));
+                        return join(pieces, separator);
+                      });
+}
+
+Datum string_join(Call& call) {
+  return joined_strings(call, call.tensors("inputs"), call.text("separator"));
+}
+
+/// What is known before the run is joined now, so that it can be the key of an archive.
+Datum format_string(Call& call) {
+  Builder& builder = call.builder();
+  std::vector<Value> pieces;
+  for (const Datum& item : items_of(call.datum("pieces"))) {
+    const Value piece = pieces.emplace_back(to_value(builder, item));
+    if (piece.dtype() == DType::String || is_integer(piece.dtype())) continue;
+    throw Error("an f-string takes strings and integers, not ", piece.dtype())
+        .at(item.span)
+        .hint(is_float(piece.dtype()) ? "// divides integers, and cast(x, string) writes any number"
+                                      : "");
+  }
+  if (!std::ranges::all_of(
+          pieces, [&](Value piece) { return piece.rank() == 0 && builder.is_constant(piece); })) {
+    for (Value& piece : pieces) piece = cast_any(piece, DType::String);
+    return joined_strings(call, pieces, "");
+  }
+  std::string text;
+  for (const Value piece : pieces) {
+    const Tensor known = builder.read(piece);
+    text +=
+        known.dtype() == DType::String ? std::string(known.string_at(0)) : number_text({known}, 0);
+  }
+  return Datum(Literal{Tensor::of_strings({}, {text}), false});
 }
 
 }  // namespace
@@ -119,6 +148,11 @@ void add_string_ops(Registry& ops) {
        .doc = "Joins strings element by element. They broadcast.",
        .params = {tensors("inputs", dtypes::strings), text("separator").keyword().otherwise("")},
        .lower = string_join});
+  ops.add(
+      {.name = "format_string",
+       .doc = "Joins strings and integers, element by element. It is what an f-string stands for.",
+       .params = {tensors("pieces").apart()},
+       .lower = format_string});
   ops.add({.name = "string_split",
            .doc = "Two results: the pieces of each string along a new axis, padded with \"\", and "
                   "how many each has. Without a delimiter it splits at runs of white space.",

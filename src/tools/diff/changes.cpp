@@ -25,12 +25,14 @@ Entry entry_for(const Graph& graph, const Spelling& spelling, NodeId id) {
   const Node& node = graph[id];
   Entry entry{node.function < 0
                   ? spelling.name(id)
-                  : cat(spelling.function_name(node.function), "()/", spelling.name(id))};
+                  : cat(spelling.function_name(home_of(graph, id)), "()/", spelling.name(id))};
   const Operand* value = value_of(graph, id);
   std::vector<std::string> parts;
   if (const auto* input = node.as<Node::Input>())
     parts.push_back("input " + spelling.type(input->type));
   if (node.as<Node::Variable>() != nullptr && value != nullptr) parts.emplace_back("variable");
+  if (const auto* own = node.as<Node::Own>())
+    parts.emplace_back(own->is_trainable ? "variable" : "untrained variable");
   if (value != nullptr && value->literal) {
     entry.weight = value->literal;
     parts.push_back(cat(TensorType{default_dtype(*entry.weight), entry.weight->tensor.shape()}));
@@ -56,9 +58,9 @@ std::vector<Entry> entries_of(Graph graph) {
   }
   for (int i = 0; i < std::ssize(graph.functions); ++i) {
     const NodeId result = graph.functions[i].result;
-    if (!spelling.is_kept(result)) continue;
+    if (!spelling.is_kept(result) || graph.functions[i].is_initial) continue;
     entries.push_back(
-        {spelling.function_name(i) + "()", cat("(", join(spelling.parameter_names(i)), ") -> ",
+        {spelling.function_name(i) + "()", cat("(", spelling.parameters(i), ") -> ",
                                                spelling.expression(Operand::of(Port{result})))});
   }
   return entries;

@@ -43,8 +43,8 @@ class Formula {
   bool is_given(NodeId id) const {
     const Node& node = graph_[id];
     return node.as<Node::Input>() != nullptr || node.as<Node::Parameter>() != nullptr ||
-           node.as<Node::Variable>() != nullptr || holds_tensor(node) ||
-           (node.role == Node::Role::Constant && id != root_);
+           node.as<Node::Variable>() != nullptr || node.as<Node::Own>() != nullptr ||
+           holds_tensor(node) || (node.role == Node::Role::Constant && id != root_);
   }
 
   bool can_inline(NodeId id) const {
@@ -60,7 +60,7 @@ class Formula {
       queue.pop_front();
       if (!seen.insert(id).second || is_given(id) || distances_[id] >= depth) continue;
       note_uses(id);
-      for (const NodeId used : dependencies_of(graph_, id)) {
+      for (const NodeId used : dependencies_of(graph_, id, Operands::Written)) {
         const bool is_step = graph_[used].role != Node::Role::Part && graph_[used].function < 0;
         const int distance = distances_[id] + (is_step ? 1 : 0);
         int& known = distances_.try_emplace(used, distance).first->second;
@@ -73,7 +73,7 @@ class Formula {
 
   void note_uses(NodeId id) {
     if (const auto* invoke = graph_[id].as<Node::Invoke>()) functions_.insert(invoke->function);
-    for (const Operand* operand : operands_of(graph_[id])) {
+    for (const Operand* operand : operands_of(graph_[id], Operands::Written)) {
       for_each_part(*operand, [&](const Operand& part) {
         if (part.kind == Operand::Kind::Function) functions_.insert(part.function);
         if (part.kind != Operand::Kind::Port) return;
@@ -117,7 +117,7 @@ class Formula {
 
   std::string definition_of(int function) const {
     return printable(
-        cat(spelling_.function_name(function), "(", join(spelling_.parameter_names(function)),
+        cat(spelling_.function_name(function), "(", spelling_.parameters(function),
             ") = ", spelling_.expression(Operand::of(Port{graph_.functions[function].result}))));
   }
 

@@ -22,7 +22,7 @@ class Surveyor {
         wanted.empty() ? std::vector(graph.size(), true) : find_needed_nodes(graph, wanted);
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (!is_needed[id] || graph[id].role == Node::Role::Part || graph[id].function >= 0) continue;
-      entry_of_[id] = static_cast<int>(nodes_.size());
+
       nodes_.push_back(id);
     }
     for (const Variable& variable : graph.variables) variables_.insert(variable.name);
@@ -34,6 +34,11 @@ class Surveyor {
 
   Overview run(const Assumptions& known, const HostEvaluator& evaluate) {
     facts_ = find_node_facts(graph_, nodes_, known, evaluate);
+    // A call may never reach some variables of its function.
+    std::erase_if(nodes_, [&](NodeId id) {
+      return graph_.is_implied(id) && facts_.nodes[graph_[id].name].type.empty();
+    });
+    for (int i = 0; const NodeId id : nodes_) entry_of_[id] = i++;
     Overview overview{.name = graph_.name,
                       .format = format_.empty() ? "tsrun" : format_,
                       .open_dimensions = facts_.open_dimensions};
