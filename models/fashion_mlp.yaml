@@ -6,19 +6,11 @@ inputs:
   labels: uint8[N]
 
 variables:
-  w1: glorot_uniform([784, 256])
-  b1: zeros([256])
-  w2: glorot_uniform([256, 256])
-  b2: zeros([256])
-  w3: glorot_uniform([256, 10])
-  b3: zeros([10])
   steps: 0
 
 nodes:
-  pixels: reshape(images, [N, 784]) / 255
-  hidden1: relu(pixels @ w1 + b1)
-  hidden2: relu(hidden1 @ w2 + b2)
-  logits: hidden2 @ w3 + b3
+  hidden: relu(Dense(relu(Dense(reshape(images, [N, 784]) / 255, 256)), 256))
+  logits: Dense(hidden, 10)
   prediction: argmax(logits, axis=1, output_type=uint8)
   accuracy: mean(prediction == labels)
   loss: mean(sparse_softmax_cross_entropy(labels=labels, logits=logits))

@@ -28,6 +28,27 @@ bool has_label(const Node& node) {
   return found;
 }
 
+/// The variables of functions and the nodes with labelled calls, in the order in which people read
+/// them: entry by entry with what a function returns last, and each from the inside out.
+std::vector<NodeId> owners_in_order(const Graph& graph) {
+  std::map<std::pair<int, std::string_view>, NodeId> entries;
+  std::vector<std::tuple<NodeId, int, NodeId>> places;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    const bool is_result = node.function >= 0 && graph.functions[node.function].result == id;
+    const NodeId entry =
+        entries.try_emplace({node.function, node.name}, is_result ? graph.size() : id)
+            .first->second;
+    if (node.as<Node::Own>() != nullptr || has_label(node))
+      places.emplace_back(entry, node.part, id);
+  }
+  std::ranges::sort(places);
+  std::vector<NodeId> owners(places.size());
+  std::ranges::transform(places, owners.begin(),
+                         [](const auto& place) { return std::get<2>(place); });
+  return owners;
+}
+
 /// Follows the labelled calls, whether or not a run would make them.
 class Census {
  public:
@@ -36,10 +57,8 @@ class Census {
         builder_(true, without_feeds(evaluate), LateSizes::Unknown),
         lowering_(graph, {}, builder_),
         members_(graph.functions.size()) {
-    for (NodeId id = 0; id < graph.size(); ++id) {
-      const Node& node = graph[id];
-      if (node.function >= 0 && (node.as<Node::Own>() != nullptr || has_label(node)))
-        members_[node.function].push_back(id);
+    for (const NodeId id : owners_in_order(graph)) {
+      if (graph[id].function >= 0) members_[graph[id].function].push_back(id);
     }
   }
 
@@ -156,8 +175,8 @@ void declare_owned_variables(Graph& graph, const HostEvaluator& evaluate,
                              std::vector<Error>& problems) {
   check_calls(graph);
   Census census(graph, evaluate);
-  for (NodeId id = 0, end = graph.size(); id < end; ++id) {
-    if (graph[id].function >= 0 || !graph[id].owned.empty() || !has_label(graph[id])) continue;
+  for (const NodeId id : owners_in_order(graph)) {
+    if (graph[id].function >= 0 || !graph[id].owned.empty()) continue;
     try {
       census.declare_for(id);
     } catch (const Error& error) {

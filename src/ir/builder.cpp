@@ -102,7 +102,9 @@ ValueId Builder::find_or_add(Instruction instruction) {
     const std::size_t hash = hash_with_inputs(instruction);
     const std::string& device = program_.origins[instruction.origin].device.spec;
     for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
-      const Instruction& earlier = program_[entry->second];
+      const auto unfolded = unfolded_.find(entry->second);
+      const Instruction& earlier =
+          unfolded != unfolded_.end() ? unfolded->second : program_[entry->second];
       if (earlier.inputs == instruction.inputs && earlier.binders == instruction.binders &&
           earlier.primitive == instruction.primitive &&
           program_.origins[earlier.origin].device.spec == device) {
@@ -196,9 +198,7 @@ std::optional<Tensor> Builder::try_read(Value value) {
     read_.emplace(value.id(), *result);
   } else {
     Instruction& folded = program_.instructions[value.id()];
-    // Nothing will equal it again, and an unrolled loop would pile such entries up under one hash.
-    for (auto [entry, end] = by_hash_.equal_range(hash_with_inputs(folded)); entry != end;)
-      entry = entry->second == value.id() ? by_hash_.erase(entry) : std::next(entry);
+    unfolded_.emplace(value.id(), folded);
     folded.primitive = prim::Constant{*result};
     folded.inputs.clear();
   }

@@ -54,8 +54,14 @@ class Builder {
   /// or a body, which may never run.
   class Aside {
    public:
-    explicit Aside(Builder& builder) : builder_(builder), checks_(builder.checks_.size()) {}
-    ~Aside() { builder_.forget_checks_from(checks_); }
+    explicit Aside(Builder& builder)
+        : builder_(builder),
+          checks_(builder.checks_.size()),
+          outer_(std::exchange(builder.aside_, ++builder.asides_)) {}
+    ~Aside() {
+      builder_.forget_checks_from(checks_);
+      builder_.aside_ = outer_;
+    }
     Aside(const Aside&) = delete;
     Aside& operator=(const Aside&) = delete;
 
@@ -65,6 +71,7 @@ class Builder {
    private:
     Builder& builder_;
     std::size_t checks_;
+    int outer_;
   };
 
   /// `hints` are the sizes of the feeds at hand.
@@ -80,6 +87,8 @@ class Builder {
   /// Whether rewrites are allowed, such as merging equal instructions.
   bool optimize() const { return optimize_; }
   LateSizes late_sizes() const { return late_sizes_; }
+  /// The number of the innermost Aside, which no other has had; or 0.
+  int aside() const { return aside_; }
   Program& program() { return program_; }
 
   /// What is emitted from now on comes from this new origin.
@@ -186,6 +195,8 @@ class Builder {
   OriginId origin_ = -1;
   std::unordered_multimap<std::size_t, ValueId> by_hash_;
   std::unordered_map<ValueId, Tensor> read_;
+  /// What the values were that reads have made constants, so that their equals are still found.
+  std::unordered_map<ValueId, Instruction> unfolded_;
   std::vector<bool> constant_;
   std::unordered_set<ValueId> worth_carrying_;
   std::unordered_set<ValueId> carried_;
@@ -200,6 +211,8 @@ class Builder {
   std::unordered_map<ValueId, Dims> known_sizes_;
   std::unordered_map<ValueId, Dims> traced_sizes_;  ///< Those that read_sizes() has found in data.
   std::size_t late_symbols_ = 0;
+  int asides_ = 0;
+  int aside_ = 0;
 };
 
 template <class P>

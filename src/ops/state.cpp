@@ -67,6 +67,13 @@ Value State::write(int variable, Value value, Effects& effects) {
   return writes_.back().value;
 }
 
+void State::update(int variable, const std::function<Value(Value)>& change, Effects& effects) {
+  Effects& last = updates_[{variable, read(variable, effects).builder().aside()}];
+  merge(effects, last);
+  write(variable, change(read(variable, effects)), effects);
+  last.writes = effects.writes;
+}
+
 void State::rebind(int variable, Value value, Effects& effects) {
   writes_.push_back({value, effects.writes.of(variable)});
   effects.writes.set(variable, static_cast<int>(writes_.size()) - 1);

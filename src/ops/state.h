@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <limits>
+#include <map>
 
 #include "ir/builder.h"
 #include "ops/last_writes.h"
@@ -48,6 +50,9 @@ class State {
   std::vector<Value> history(int variable, const Effects& effects) const;
   /// No gradient passes through an assignment.
   Value write(int variable, Value value, Effects& effects);
+  /// A write that comes after the last such one in the same branch or body, whether or not it
+  /// depends on that. So all calls of a shared layer can move its running statistics.
+  void update(int variable, const std::function<Value(Value)>& change, Effects& effects);
   /// Gives a variable a value that stands for the one it had, as in the body of a loop.
   void rebind(int variable, Value value, Effects& effects);
 
@@ -66,6 +71,7 @@ class State {
 
   std::vector<Variable> variables_;
   std::vector<Write> writes_;
+  std::map<std::pair<int, int>, Effects> updates_;  ///< By variable and Builder::aside().
 };
 
 }  // namespace tsrun

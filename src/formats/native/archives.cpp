@@ -72,20 +72,39 @@ class ArchiveReader {
   std::set<std::string> keys_;
 };
 
+/// Whether the expression of a node has that name in it.
+bool names(const Graph& graph, NodeId node, NodeId named) {
+  for (std::vector<NodeId> stack = {node}; !stack.empty();) {
+    const NodeId id = stack.back();
+    stack.pop_back();
+    for (const NodeId used : dependencies_of(graph, id)) {
+      if (used == named) return true;
+      if (graph[used].role == Node::Role::Part && graph[used].function < 0 &&
+          graph[used].name == graph[node].name)
+        stack.push_back(used);
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void add_archive(Graph& graph, NodeId id, const Doc& doc, bool holds_variables) {
   ArchiveReader reader(graph, id, doc, holds_variables);
   for (const Doc& file : one_or_many(*doc.find("archive"))) reader.add_file(file);
-  const std::string prefix = graph[id].name + "/";
+  graph[id].body = Node::Archive{};
+}
+
+void gather_members(Graph& graph, NodeId archive) {
+  const std::string prefix = graph[archive].name + "/";
   for (const std::string& name : graph.names()) {
     if (!name.starts_with(prefix)) continue;
     // What a converted tensor is made of stands under that tensor's name.
-    const std::size_t slash = name.rfind('/');
-    if (slash < prefix.size() || !graph.find(name.substr(0, slash)))
-      graph[id].owned.push_back(Operand::of(*graph.find(name)));
+    const Port member = *graph.find(name);
+    const std::optional<Port> whole = graph.find(name.substr(0, name.rfind('/')));
+    if (!whole || whole->node == archive || !names(graph, whole->node, member.node))
+      graph[archive].owned.push_back(Operand::of(member));
   }
-  graph[id].body = Node::Archive{};
 }
 
 }  // namespace tsrun

@@ -101,6 +101,7 @@ class NativeReader {
   std::vector<std::function<void()>> postponed_;  ///< Until all names are declared.
   std::vector<Pending> pending_;
   std::vector<Expression> expressions_;
+  std::vector<NodeId> archives_;
 };
 
 }  // namespace tsrun

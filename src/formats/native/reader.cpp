@@ -93,6 +93,7 @@ void NativeReader::read_expression(const std::string& name, const WrittenText& t
 void NativeReader::define_all() {
   for (const auto& action : postponed_) attempt(action);
   for (const Pending& pending : pending_) attempt([&] { define(pending); });
+  for (const NodeId archive : archives_) gather_members(graph_, archive);
 }
 
 void NativeReader::report(const std::vector<Error>& errors) {
@@ -143,6 +144,7 @@ void NativeReader::declare_input(const Doc::Entry& entry) {
 void NativeReader::declare_archive(const Doc::Entry& entry, bool holds_variables) {
   const NodeId id = declare(entry.name(), entry.key.span(),
                             extended({.role = Node::Role::Constant}, entry.value));
+  archives_.push_back(id);
   postponed_.emplace_back(
       [=, this, &entry] { add_archive(graph_, id, entry.value, holds_variables); });
 }

@@ -64,13 +64,15 @@ Datum batch_norm(Call& call) {
     if (!is_training && !call.datum(name).is(Datum::Kind::Variable))
       return reshape(call.number_as(name, x.dtype()), shape);
     const int variable = call.variable(name);
-    const Value stored = context.state().read(variable, context.effects());
-    const Value moving = reshape(cast(stored, x.dtype()), shape);
-    if (!is_training) return moving;
+    const auto spread = [&](Value stored) { return reshape(cast(stored, x.dtype()), shape); };
+    if (!is_training) return spread(context.state().read(variable, context.effects()));
     const Value current = of_batch(x, others);
-    const Value moved = moving + (current - moving) * (1 - call.number_as("momentum", x.dtype()));
-    context.state().write(variable, cast(reshape(moved, stored.shape()), stored.dtype()),
-                          context.effects());
+    const auto move = [&](Value stored) {
+      const Value moving = spread(stored);
+      const Value moved = moving + (current - moving) * (1 - call.number_as("momentum", x.dtype()));
+      return cast(reshape(moved, stored.shape()), stored.dtype());
+    };
+    context.state().update(variable, move, context.effects());
     return current;
   };
   const Value centred = x - statistic("moving_mean", mean);

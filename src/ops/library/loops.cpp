@@ -170,13 +170,16 @@ class WhileLoop {
         context_.invoke(call_.datum("cond"), states_.from(carried), context_.effects(), first),
         first);
     const Body body = std::bind_front(&WhileLoop::run_trip, this);
+    const Body even_body = std::bind_front(&WhileLoop::run_even_trip, this);
 
     const bool is_known = builder_.is_at_hand(goes_on);
     if (is_known && !is_true(goes_on)) return one_or_several(states_.from(carried));
     const auto enters = is_known ? std::nullopt : std::optional(goes_on);
-    if (const std::optional<LoopResult> loop = attempt_loop(
-            call_, {carried}, std::bind_front(&WhileLoop::run_even_trip, this), enters))
+    if (const std::optional<LoopResult> loop = attempt_loop(call_, {carried}, even_body, enters))
       return one_or_several(states_.from(loop->carried));
+    // Without a run it cannot be unrolled, but what is wrong in its body can be told.
+    if (!is_known && builder_.late_sizes() == LateSizes::Unknown)
+      or_leave_out(emit_with_effects(call_, {carried}, even_body, enters));
     for (std::int64_t trip = 0; is_true(goes_on); ++trip) {
       if (trip == most_unrolled_trips) {
         throw Error("a loop that must be unrolled may make at most ", most_unrolled_trips, " trips")

@@ -80,6 +80,10 @@ class Surveyor {
     if (!facts.type.empty()) entry.type = facts.type;
     if (const auto* input = node.as<Node::Input>(); input != nullptr && !facts.is_counted)
       entry.type = input->type.text();
+    if (node.as<Node::Archive>() != nullptr) {
+      entry.type = counted(std::ssize(node.owned), "tensor");
+      look_inside(id, entry);
+    }
     if (entry.kind == Kind::Op) {
       look_inside(id, entry);
       overview.flops += entry.flops;
