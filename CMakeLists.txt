@@ -94,7 +94,7 @@ endif()
 
 # Without the models that a user has fetched.
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/tsrun
-  REGEX "/models/published/([^./]+|[^/]+[.]partial)$" EXCLUDE)
+  REGEX "/models/(published/([^./]+|[^/]+[.]partial)|model[.]safetensors|tokenizer[.]json|[.]cache)$" EXCLUDE)
 install(FILES grammar/tsrun.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/tsrun)
 install(FILES LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
 include(scripts/debian/package.cmake)

@@ -15,3 +15,9 @@ nodes:
   loss: mean(sparse_softmax_cross_entropy(labels=labels, logits=logits))
   step: minimize(loss, optimizer="adamw")
 outputs: [logits]
+
+tests:
+  - name: it learns two colours
+    feeds: {images: [[[[0, 0, 1]]], [[[1, 0, 0]]]], labels: [3, 8], training: true}
+    run: [{node: step, times: 3}]
+    assert: [loss < 0.5]

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/shared_options.h"
+#include "formats/native/layer_library.h"
 #include "frontend/binding.h"
 #include "io/text/json_writer.h"
 #include "ops/registry.h"
@@ -59,13 +60,24 @@ std::string listing() {
     group = op.group;
     text += cat("  ", op.signature(), "\n", wrapped(summary(op), "      "));
   }
+  text += "\nLayers with variables of their own, which tsrun-layers(7) describes\n";
+  for (const std::string& heading : library_layer_headings()) text += cat("  ", heading, "\n");
   return text;
+}
+
+Error no_such_op(const std::string& name) {
+  for (const std::string& heading : library_layer_headings()) {
+    if (heading.starts_with(name + "("))
+      return Error("'", name, "' is no op, but a layer that tsrun-layers(7) describes")
+          .hint("it is called as ", heading);
+  }
+  return unsupported_op(name, registry().names(), {});
 }
 
 int ops(const Options& options, const Console& console) {
   if (!options.arguments.empty()) {
     const Op* op = registry().find(options.arguments[0]);
-    if (op == nullptr) throw unsupported_op(options.arguments[0], registry().names(), {});
+    if (op == nullptr) throw no_such_op(options.arguments[0]);
     console.out(options.format == "json" ? op_json(*op).text() + "\n" : details(*op));
   } else if (options.format == "json") {
     std::vector<JsonObject> all;

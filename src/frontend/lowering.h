@@ -12,8 +12,7 @@ namespace tsrun {
 struct FeedType {
   Port port;
   ValueType type;
-  /// For a constant that takes its dtype from each use, or a scalar input that is to count as
-  /// known: the value, which stands in its place.
+  /// For a constant that takes its dtype from each use: the value, which stands in its place.
   std::optional<Tensor> literal;
 
   bool operator==(const FeedType& other) const {

@@ -324,7 +324,7 @@ Datum Lowering::fed_value(std::size_t feed) {
   const auto& [port, type, literal] = feeds_[feed];
   if (literal) {
     const bool is_wide = is_number(type.dtype) && type.dtype == literal->dtype();
-    if (graph_[port.node].as<Node::Input>() != nullptr) return Datum(Literal{*literal});
+
     return Datum(Literal{.tensor = *literal, .has_dtype = false, .is_wide = is_wide});
   }
   const auto [entry, is_new] = fed_values_.try_emplace(feed);

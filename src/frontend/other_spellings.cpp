@@ -15,7 +15,15 @@ std::string_view own_among(std::span<const OtherSpelling> spellings, std::string
 
 std::span<const OtherSpelling> other_spellings_of_ops() {
   static constexpr auto all =
-      std::to_array<OtherSpelling>({{"absolute", "abs(x)"},
+      std::to_array<OtherSpelling>({{"BatchNorm1d", "BatchNorm(x)"},
+                                    {"BatchNorm2d", "BatchNorm(x)"},
+                                    {"BatchNormalization", "BatchNorm(x)"},
+                                    {"Conv1D", "Conv(x[None], 8, 3)"},
+                                    {"Conv1d", "Conv(x[None], 8, 3)"},
+                                    {"Conv2D", "Conv(x[None, ..., None], 8, 3)"},
+                                    {"Conv2d", "Conv(x[None, ..., None], 8, 3)"},
+                                    {"Linear", "Dense(x, 8)"},
+                                    {"absolute", "abs(x)"},
                                     {"allclose", "reduce_all(isclose(a, b))"},
                                     {"amax", "max(x, axis=0)"},
                                     {"amin", "min(x, axis=0)"},
@@ -31,6 +39,7 @@ std::span<const OtherSpelling> other_spellings_of_ops() {
                                     {"chunk", "split(x, 2, axis=0)"},
                                     {"clamp", "clip_by_value(x, 0, 1)"},
                                     {"count_nonzero", "sum(cast(x != 0, int64))"},
+                                    {"dense", "Dense(x, 8)"},
                                     {"diagonal", "diag(x)"},
                                     {"diff", "x[..., 1:] - x[..., :-1]"},
                                     {"flatten", "reshape(x, [-1])"},

@@ -1,7 +1,5 @@
 #include "runtime/owned_initials.h"
 
-#include "frontend/problems.h"
-
 namespace tsrun {
 namespace {
 
@@ -21,10 +19,9 @@ std::vector<FeedType> feeds_for_shapes(const Graph& graph, const std::vector<Fee
 }  // namespace
 
 OwnedInitials::OwnedInitials(const Graph& graph, const std::vector<FeedType>& feeds,
-                             std::int64_t seed, HostEvaluator evaluate, bool is_restored)
-    : graph_(graph),
-      evaluate_(std::move(evaluate)),
-      is_restored_(is_restored),
+                             std::int64_t seed, HostEvaluator evaluate)
+    : evaluate_(std::move(evaluate)),
+
       builder_(true, without_feeds(evaluate_), LateSizes::Unknown),
       lowering_(graph, feeds_for_shapes(graph, feeds), builder_, {.seed = seed}) {
   builder_.carries = false;
@@ -36,39 +33,17 @@ OwnedInitials::OwnedInitials(const Graph& graph, const std::vector<FeedType>& fe
   }
 }
 
-void OwnedInitials::throw_problems_of(NodeId owner) const {
-  const std::vector<Lowering::Problem>& problems = lowering_.problems();
-  if (!failed_owners_.contains(owner) || problems.empty() ||
-      (is_restored_ && std::ranges::all_of(problems, &Lowering::Problem::is_missing_feed)))
-    return;
-  std::vector<NodeError> found;
-  found.reserve(problems.size());
-  for (const Lowering::Problem& problem : problems) found.push_back({problem.node, problem.error});
-  throw ErrorList(errors_for(graph_, found));
+bool OwnedInitials::is_unused(const Variable& variable) const {
+  return !values_.contains(variable.name) && !failed_owners_.contains(variable.owner);
 }
 
 std::optional<VariableStore::Initial> OwnedInitials::of(const Variable& variable) {
   const auto found = values_.find(variable.name);
-  if (found == values_.end()) {
-    throw_problems_of(variable.owner);
+  if (found == values_.end() || !found->second.shape().is_fixed() ||
+      !builder_.is_constant(found->second))
     return std::nullopt;
-  }
-  const Value value = found->second;
-  const Span& span = graph_[variable.node].span;
-  if (!value.shape().is_fixed()) {
-    if (is_restored_) return std::nullopt;
-    throw Error("the variable '", variable.name, "' would be ", value.type(),
-                ", but needs a fixed shape")
-        .at(span)
-        .hint("feed the inputs that its shape comes from, or fix their sizes in the model");
-  }
-  const auto compute = [this, value, &variable, &span] {
-    if (builder_.is_constant(value)) return builder_.read(value);
-    throw Error("the initial value of '", variable.name, "' depends on the data of a run")
-        .at(span)
-        .hint("it may use constants, other variables, and the shapes of the arguments");
-  };
-  return {{value.type().fixed(), compute}};
+  return {{found->second.type().fixed(),
+           [this, value = found->second] { return builder_.read(value); }}};
 }
 
 }  // namespace tsrun

@@ -5,25 +5,22 @@
 
 namespace tsrun {
 
-/// The first values of the variables that functions own. They may depend on the shapes of a call's
-/// arguments, so all such calls are lowered, once, as a check lowers them: without running them,
-/// in both modes of `training`, and with symbols for the inputs that are not fed.
+/// The first values of the variables that functions own. Those depend on the shapes of a call's
+/// arguments, and to lower the model anew for each would take long. So all such calls are lowered
+/// once, as a check lowers them: in both modes of `training`, and with symbols for what is not fed.
 class OwnedInitials {
  public:
-  /// Of the `feeds`, those with a literal count as known. If the session `is_restored`, its
-  /// checkpoint may make up for inputs that are not fed.
   OwnedInitials(const Graph& graph, const std::vector<FeedType>& feeds, std::int64_t seed,
-                HostEvaluator evaluate, bool is_restored);
+                HostEvaluator evaluate);
 
-  /// Empty if no call reaches it, or if only the checkpoint can tell its shape.
+  /// Whether its call has been lowered in full, and has not come to it.
+  bool is_unused(const Variable& variable) const;
+  /// Empty if that needs the elements of a feed, or more feeds.
   std::optional<VariableStore::Initial> of(const Variable& variable);
 
  private:
-  void throw_problems_of(NodeId owner) const;
-
-  const Graph& graph_;
   HostEvaluator evaluate_;
-  bool is_restored_;
+
   Builder builder_;
   Lowering lowering_;
   std::map<std::string, Value> values_;

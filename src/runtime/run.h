@@ -24,8 +24,6 @@ class Session::Run {
   /// Computes the next guard. False if a check in its plan fails.
   bool add_guard(std::vector<Condition> size_guards, const std::shared_ptr<Plan>& plan);
 
-  const Tensor& feed(std::size_t index);
-
   std::vector<FeedType> types;
   std::vector<ValueGuard> guards;
   Bindings sizes;
@@ -39,6 +37,8 @@ class Session::Run {
   std::unique_ptr<OwnedInitials> owned_initials;
 
  private:
+  const Tensor& feed(std::size_t index);
+
   Session& session_;
   const std::vector<Feed>& feeds_;
   std::vector<std::optional<Tensor>> converted_;

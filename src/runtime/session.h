@@ -16,8 +16,6 @@
 
 namespace tsrun {
 
-class OwnedInitials;
-
 /// Which sizes a session lowers as symbols.
 enum class OpenSizes : std::uint8_t {
   None,      ///< For a tool that looks at the plans, and wants numbers in them.
@@ -154,7 +152,7 @@ class Session {
   std::optional<Tensor> read(Run& run, Builder& builder, Program part, std::size_t& reads);
   std::unique_ptr<Plan> make_plan(Program program);
   Environment environment_for(Run& run);
-  OwnedInitials& owned_initials(Run& run);
+
   VariableStore::Initialiser initialiser_for(Run& run);
 
   void prepare_once(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches,

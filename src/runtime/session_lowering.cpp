@@ -187,25 +187,18 @@ std::unique_ptr<Plan> Session::make_plan(Program program) {
   return plan;
 }
 
-/// A scalar that is fed may be the width of a layer.
-OwnedInitials& Session::owned_initials(Run& run) {
-  if (run.owned_initials) return *run.owned_initials;
-  std::vector<FeedType> feeds = run.types;
-  for (std::size_t i = 0; i < feeds.size(); ++i) {
-    const bool is_setting = feeds[i].type.shape.empty() && feeds[i].type.dtype != DType::String &&
-                            graph_[feeds[i].port.node].as<Node::Input>() != nullptr;
-    if (is_setting) feeds[i].literal = run.feed(i);
-  }
-  run.owned_initials =
-      std::make_unique<OwnedInitials>(graph_, feeds, seed_, host_evaluator(context_), is_restored_);
-  return *run.owned_initials;
-}
-
 /// Initial values are computed on the CPU, so they are the same wherever the model runs.
 VariableStore::Initialiser Session::initialiser_for(Run& run) {
   return [this, &run](int variable) -> std::optional<VariableStore::Initial> {
-    if (graph_.is_implied(graph_.variables[variable].node))
-      return owned_initials(run).of(graph_.variables[variable]);
+    const Variable& wanted = graph_.variables[variable];
+    if (graph_.is_implied(wanted.node)) {
+      if (!run.owned_initials)
+        run.owned_initials =
+            std::make_unique<OwnedInitials>(graph_, run.types, seed_, host_evaluator(context_));
+      if (auto initial = run.owned_initials->of(wanted);
+          initial || run.owned_initials->is_unused(wanted))
+        return initial;
+    }
     const auto compute = [this, &run](Program program, bool /*is_fed*/ = true) {
       Placement placement = Placement::on_host(program);
       return Plan(std::move(program), std::move(placement), context_, {options_.optimize})
@@ -222,8 +215,9 @@ VariableStore::Initialiser Session::initialiser_for(Run& run) {
     const bool lacks_feeds =
         is_restored_ &&
         std::ranges::all_of(lowering.problems(), &Lowering::Problem::is_missing_feed);
-    if (!value && (lacks_feeds || graph_.variables[variable].starts_unset)) return std::nullopt;
+    if (!value && (lacks_feeds || wanted.starts_unset)) return std::nullopt;
     if (!lowering.problems().empty()) throw ErrorList(errors_of(graph_, lowering));
+    if (!value) return std::nullopt;
     builder->program().outputs = {value->id()};
     return {{value->type().fixed(), [=] { return compute(builder->finish()); }}};
   };

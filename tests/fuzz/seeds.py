@@ -81,6 +81,7 @@ def from_documents() -> Seeds:
     for text in strings_in("formats/tokenizer_test.cpp"):
         if b'"model"' in text:
             yield "tokenizer", text
+    yield "shard_index", b'{"metadata": {}, "weight_map": {"a": "one.safetensors"}}'
     table = b"a;b\n1,5;2\n"
     yield from [("csv", gzip.compress(table, mtime=0)), ("csv", table.decode().encode("utf-16"))]
 

@@ -15,6 +15,7 @@
 #include "io/checkpoints/saver.h"
 #include "io/confinement.h"
 #include "io/sound/sound.h"
+#include "io/tensors/archive.h"
 #include "io/tensors/data_file.h"
 #include "io/tensors/tensor_text.h"
 #include "io/text/encoding.h"
@@ -168,6 +169,13 @@ void use_tensor_file(std::string_view input, const std::string& folder) {
   }
 }
 
+void use_shard_index(std::string_view input, const std::string& folder) {
+  write_tensors(folder + "/one.safetensors",
+                {{"a", Tensor::scalar(1.0F)}, {"b", Tensor::scalar(2)}});
+  for (const StoredTensor& stored : open_archive(saved_as(folder + "/model.index.json", input)))
+    print(settle(stored.load()));
+}
+
 /// A first line "@SELECTION" is not part of the file, but picks its columns.
 void use_csv(std::string_view input, const std::string& folder) {
   std::string selection;
@@ -266,13 +274,14 @@ void use_sound(std::string_view input, const std::string& /*folder*/) {
   print(decode_sound(bytes.view(), 16000, 1));
 }
 
-constexpr std::array<Target, 11> targets = {{
+constexpr std::array<Target, 12> targets = {{
     {"expression", Syntax::Text, use_expression},
     {"model", Syntax::Text, use_text_model},
     {"protobuf_text", Syntax::Text, use_protobuf_text},
     {"graphdef", Syntax::Protobuf, use_graphdef},
     {"onnx", Syntax::Protobuf, use_onnx},
     {"tensor_file", Syntax::Binary, use_tensor_file},
+    {"shard_index", Syntax::Text, use_shard_index},
     {"csv", Syntax::Text, use_csv},
     {"rows", Syntax::Text, use_rows},
     {"parquet", Syntax::Binary, use_parquet},

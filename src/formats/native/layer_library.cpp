@@ -14,11 +14,17 @@ const Doc& library() {
 
 }  // namespace
 
+std::vector<std::string> library_layer_headings() {
+  std::vector<std::string> headings;
+  for (const Doc::Entry& entry : library().find("functions")->as_map("the layers"))
+    headings.push_back(entry.name());
+  return headings;
+}
+
 const std::vector<std::string>& library_layer_names() {
   static const std::vector<std::string> names = [] {
-    std::vector<std::string> found;
-    for (const Doc::Entry& entry : library().find("functions")->as_map("the layers"))
-      found.push_back(entry.name().substr(0, entry.name().find('(')));
+    std::vector<std::string> found = library_layer_headings();
+    for (std::string& heading : found) heading.resize(heading.find('('));
     return found;
   }();
   return names;

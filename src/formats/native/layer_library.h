@@ -7,6 +7,8 @@
 namespace tsrun {
 
 const std::vector<std::string>& library_layer_names();
+/// In the same order, as "Dense(x, units, bias=true)".
+std::vector<std::string> library_layer_headings();
 
 /// Appends all of them to the graph's functions.
 void add_layer_library(Graph& graph);

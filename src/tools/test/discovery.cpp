@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/pattern.h"
 #include "formats/graphdef/reader.h"
 #include "formats/onnx/reader.h"
 #include "formats/other_files.h"
@@ -116,6 +117,22 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
   return entries;
 }
 
+/// Without those that a pattern in the folder's .notests matches.
+std::vector<fs::path> searched_entries(const fs::path& folder) {
+  std::vector<fs::path> entries = visible_entries(folder);
+  const fs::path list = folder / ".notests";
+  if (std::error_code ignored; !fs::is_regular_file(fs::symlink_status(list, ignored)))
+    return entries;
+  for (const std::string& line : split(read_source(list)->text, '\n')) {
+    const std::string_view pattern =
+        std::string_view(line).substr(0, line.find_last_not_of(" \t\r/") + 1);
+    std::erase_if(entries, [&](const fs::path& path) {
+      return matches_pattern(pattern, path.filename().string());
+    });
+  }
+  return entries;
+}
+
 /// Adds the JSON, YAML and protobuf files, the ONNX test folders, and the links to nothing that may
 /// have been any of those. A folder that links lead to again is `seen`.
 void add_candidates(const fs::path& folder, std::set<fs::path>& seen,
@@ -123,11 +140,10 @@ void add_candidates(const fs::path& folder, std::set<fs::path>& seen,
   std::error_code ignored;
   if (!seen.insert(real_path(folder)).second) return;
   if (is_onnx_test(folder)) return files.push_back(folder);
-  for (const fs::path& path : visible_entries(folder)) {
+  for (const fs::path& path : searched_entries(folder)) {
     const fs::file_status status = fs::status(path, ignored);
     const bool is_named_so = has_ending(path, "") || has_protobuf_ending(path);
     if (fs::is_directory(status)) {
-      if (fs::exists(path / ".notests", ignored)) continue;
       if (is_allowed(folder, path, found)) add_candidates(path, seen, files, found);
     } else if (fs::exists(status) ? fs::is_regular_file(status) && is_named_so
                                   : is_named_so || !path.has_extension()) {
