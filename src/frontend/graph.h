@@ -71,6 +71,7 @@ struct Node {
   struct Input {
     DeclaredType type;
     Operand fallback;
+    bool is_weak = false;  ///< It is a column of numbers, which takes its dtype from each use.
   };
   /// An op, with one argument for each of its parameters.
   struct Apply {

@@ -345,7 +345,9 @@ Datum Lowering::fed_value(std::size_t feed) {
       throw LeftOut();
     }
   }
-  return *entry->second;
+  Datum datum = *entry->second;
+if (const auto* input = graph_[port.node].as<Node::Input>(); input != nullptr && input->is_weak) weaken(datum);
+return datum;
 }
 
 }  // namespace tsrun

@@ -176,14 +176,23 @@ void DocEditor::add_map(const Doc& map, const std::string& key, const Entries& e
     return;
   }
   for (const auto& [name, json] : entries) parts.push_back(cat(json_string(name), ": ", json));
-  const std::size_t end = layout_of(map, text, end_of(map) - 1).end_of_items;
+  add_value(map, key, cat("{", join(parts), "}"));
+}
+
+void DocEditor::add_value(const Doc& map, const std::string& key, const std::string& json) {
+  const std::string_view text = source_->text;
+  if (text[begin_of(map)] != '{') {
+    const std::size_t end = end_of_last_line(map, text);
+    return edits_.push_back({end, end, cat(line_break(column_of(begin_of(map))), key, ": ", json)});
+  }
+const std::size_t end = layout_of(map, text, end_of(map) - 1).end_of_items;
   std::string separator;
   if (const auto old = map.as_map(""); !old.empty()) {
     const bool has_lines = map.spelling().find('\n') != npos;
     separator = cat(text[end - 1] == ':' ? " ," : ",",
                     has_lines ? line_break(column_of(old[0].key.span().begin)) : " ");
   }
-  edits_.push_back({end, end, cat(separator, json_string(key), ": {", join(parts), "}")});
+  edits_.push_back({end, end, cat(separator, json_string(key), ": ", json)});
 }
 
 std::string DocEditor::text() const {

@@ -72,11 +72,6 @@ bool names_parquet_file(const SourceOptions& options) {
                                 : options.format == "parquet";
 }
 
-bool names_folder(const SourceOptions& options) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(options.path, ignored);
-}
-
 /// To name columns is to say that it is a table.
 bool names_lines(const RowInputs& inputs, const SourceOptions& options) {
   if (!options.format.empty()) return options.format == "lines";
@@ -89,15 +84,33 @@ bool names_lines(const RowInputs& inputs, const SourceOptions& options) {
 
 }  // namespace
 
+bool names_folder(const SourceOptions& options) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(options.path, ignored);
+}
+
 bool names_binary_file(const SourceOptions& options) {
   return names_folder(options) || names_tensor_file(options) ||
          (names_parquet_file(options) && !is_standard_input(options.path));
 }
 
+std::vector<std::string> column_names(const Graph& graph, SourceOptions options) {
+  if (names_folder(options)) return {"path"};
+  if (names_tensor_file(options)) {
+    std::vector<std::string> keys;
+    for (const StoredTensor& stored : DataFile(options.path).members()) keys.push_back(stored.key.value_or(bare_name(options.path)));
+    return keys;
+  }
+  options.keeps_all_but.emplace();
+  options.warn = [](const std::string&, const std::string&) {};
+  const RowInputs none(graph, {}, {});
+  return open_rows(none, options)->kept_names();
+}
+
 const RowInput& only_input(const RowInputs& inputs, const SourceOptions& options,
                            std::string_view what) {
   if (!options.picks.empty()) throw Error(what, " has no columns for --columns to pick");
-  if (inputs.only() != nullptr) return *inputs.only();
+  if (const RowInput* only = options.path_input != nullptr ? inputs.only({options.path_input}) : inputs.only()) return *only;
   throw Error(what, " feeds one input, but the model needs ",
               inputs.all().empty() ? "none" : join_some(inputs.names()))
       .hint(inputs.all().empty() ? "" : "give all but one of them a value with -i NAME=VALUE");

@@ -79,6 +79,7 @@ struct SourceOptions {
   std::string format;  ///< json, csv, parquet or lines; or empty, if the name or content tells.
   csv::TableOptions table;
   std::vector<Pick> picks;
+const RowInput* path_input = nullptr;  ///< In a folder, it takes each file's relative path.
   Checkpoint::Columns trained_on;
   std::vector<std::string> kept;  ///< These feed only an input that needs them.
   /// If given, all columns but these are kept, and they feed as if they were not.
@@ -107,9 +108,13 @@ std::unique_ptr<RowSource> parquet_rows(const RowInputs& inputs, const SourceOpt
 std::unique_ptr<RowSource> tensor_rows(const RowInputs& inputs, const SourceOptions& options,
                                        const std::vector<NamedLiteral>& tensors);
 
+bool names_folder(const SourceOptions& options);
 /// Whether open_rows() takes the rows from a folder, or a file of tensors or of Parquet, and not
 /// from lines.
 bool names_binary_file(const SourceOptions& options);
+
+/// The names of the values in the rows, as far as the first tells. For a folder that is `path`.
+std::vector<std::string> column_names(const Graph& graph, SourceOptions options);
 
 /// For rows that are one value each, such as `what`. Throws unless just one input could take it.
 const RowInput& only_input(const RowInputs& inputs, const SourceOptions& options,

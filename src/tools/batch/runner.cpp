@@ -86,6 +86,11 @@ std::int64_t Runner::run(const Group& group, std::int64_t first, std::deque<Outc
   return count;
 }
 
+void Runner::check(const Group& group) {
+  feed_one(group, 0);
+  session_.program_for(feeds_, fetches_);
+}
+
 Results Runner::usual_results(const RowInputs& inputs) {
   std::vector<Field> fields;
   for (const RowInput& input : inputs.all()) {

@@ -31,7 +31,10 @@ class Runner {
   /// Computes at least one row from `first` on, and at most a batch. Returns how many.
   std::int64_t run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes);
 
-  /// Whether each row needs the one before it.
+  /// Throws if the model cannot take the group's first row. Nothing is computed.
+void check(const Group& group);
+
+/// Whether each row needs the one before it.
   bool keeps_order() const { return !carries_.empty(); }
 
   /// The results of a row of the shapes that the inputs declare, without their elements. None if

@@ -26,16 +26,6 @@ std::size_t bytes_of(const Outcome& outcome) {
   return bytes;
 }
 
-/// The error, with the row as its place and the model in a note.
-Error at_row(Error error, const std::string& place) {
-  if (!error.span()) return error.in_file(place);
-  Error moved = Error(error.message()).as(error.kind()).in_file(place);
-  moved.note("in the model", error.span());
-  for (const auto& [message, span] : error.notes()) moved.note(message, span);
-  for (const std::string& hint : error.hints()) moved.hint(hint);
-  return moved;
-}
-
 class Stream {
  public:
   Stream(RowSource& source, Runner& runner, RowWriter& writer, const StreamOptions& options)
@@ -197,6 +187,15 @@ class Stream {
 };
 
 }  // namespace
+
+Error at_row(Error error, const std::string& place) {
+  if (!error.span()) return error.in_file(place);
+  Error moved = Error(error.message()).as(error.kind()).in_file(place);
+  moved.note("in the model", error.span());
+  for (const auto& [message, span] : error.notes()) moved.note(message, span);
+  for (const std::string& hint : error.hints()) moved.hint(hint);
+  return moved;
+}
 
 Totals stream_rows(RowSource& source, Runner& runner, RowWriter& writer,
                    const StreamOptions& options) {

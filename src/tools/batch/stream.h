@@ -30,6 +30,9 @@ struct StreamOptions {
   std::function<void(const Totals&, std::optional<double> fraction)> on_progress;
 };
 
+/// The error, with the row as its place and the model in a note.
+Error at_row(Error error, const std::string& place);
+
 /// Writes a line for each row, in order, and all that it has before it waits for more rows.
 /// Whatever it throws, the rows before the fault are written.
 Totals stream_rows(RowSource& source, Runner& runner, RowWriter& writer,

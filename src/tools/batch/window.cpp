@@ -112,7 +112,7 @@ std::size_t WindowReader::postpone_row(RowWindow& window, std::optional<Error> e
 void WindowReader::finish(Unfinished& row, int thread) const {
   if (row.error) return;
   try {
-    if (row.load) row.fields = {row.load()};
+    if (row.load) row.fields.push_back(row.load());
     if (options_.preparation != nullptr) options_.preparation->apply(row.fields, thread);
   } catch (const Abort& abort) {
     if (abort.cause() != Abort::Cause::Memory) throw;

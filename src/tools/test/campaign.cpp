@@ -87,7 +87,10 @@ class Coordinator {
       result.is_rewritten = !message[4].empty();
       running.is_in_case = true;
       running.time = {};
-    } else if (message[0] == "later") {
+    } else if (message[0] == "measures") {
+result.measures.rows = std::stoll(message[1]);
+for (std::size_t i = 2; i < message.size(); i += 2) result.measures.metrics.emplace_back(message[i], std::strtod(message[i + 1].c_str(), nullptr));
+} else if (message[0] == "later") {
       result = whole_file(running.portion);
       running.is_in_case = false;
     } else {

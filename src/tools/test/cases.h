@@ -2,6 +2,7 @@
 
 #include "formats/model.h"
 #include "runtime/session.h"
+#include "tools/test/metrics.h"
 
 namespace tsrun {
 
@@ -23,6 +24,9 @@ struct TestCase {
   std::vector<NamedLiteral> expect;
   std::vector<Fetch> blanks;  ///< Names under `expect` that have no value yet.
   std::vector<Doc> assertions;
+std::string rows;  ///< If it has any, it is a gate, whose assertions are about its metrics.
+std::vector<std::pair<std::string, std::string>> columns;  ///< Each name with its selection.
+std::vector<Metric> metrics;
   std::optional<std::string> expect_error;  ///< A piece of the message; empty for any.
   std::optional<double> rtol;
   std::optional<double> atol;
@@ -41,6 +45,9 @@ struct TestCase {
 
 /// Reads a case and the tensor files that it names.
 TestCase read_case(const Doc& doc);
+
+/// Executes the nodes under its `run`.
+void run_steps(const TestCase& test, Session& session);
 
 /// Cases and their model.
 struct TestSuite {

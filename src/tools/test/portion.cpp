@@ -73,15 +73,15 @@ class Server {
         continue;
       send(start(suite, i, false));
       CaseOutcome outcome = runner.run(i);
-      if (outcome.news.empty() || !campaign_.updates ||
+      if ((outcome.news.empty() && outcome.bounds.empty()) || !campaign_.updates ||
           !campaign_.updates({suite.path, suite.name_of(i), options_.placement.device})) {
-        send(ending(outcome.failures));
+        finish(outcome, send);
         continue;
       }
       send({"later"});
       log_.clear();
       for (const NamedTensor& result : outcome.news) held_bytes += result.tensor.type().bytes();
-      updates[i] = std::move(outcome.news);
+      updates[i] = {std::move(outcome.news), std::move(outcome.bounds)};
       if (held_bytes < most_held_bytes) continue;
       update(suite, std::exchange(updates, {}), runner, send);
       held_bytes = 0;
@@ -100,13 +100,20 @@ class Server {
     }
     for (const auto& [index, results] : updates) {
       send(start(suite, index, !refusals.contains(index)));
-      std::vector<Error> failures = runner.run(index).failures;
-      if (refusals.contains(index)) failures.push_back(refusals.at(index));
-      send(ending(failures));
-    }
-  }
+      CaseOutcome outcome = runner.run(index);
+if (refusals.contains(index)) outcome.failures.push_back(refusals.at(index));
+finish(outcome, send);
+}
+}
 
-  static Message start(const TestSuite& suite, std::size_t index, bool is_rewritten) {
+void finish(const CaseOutcome& outcome, const Workers::Send& send) {
+  Message measures = {"measures", cat(outcome.measures.rows)};
+  for (const auto& [name, value] : outcome.measures.metrics) measures.insert(measures.end(), {name, cat(value)});
+  if (outcome.measures.rows > 0) send(measures);
+  send(ending(outcome.failures));
+}
+
+static Message start(const TestSuite& suite, std::size_t index, bool is_rewritten) {
     return {"start", cat(index), suite.name_of(index), suite.selector_of(index),
             is_rewritten ? "rewritten" : ""};
   }

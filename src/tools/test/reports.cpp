@@ -19,6 +19,21 @@ std::int64_t count_of(Results results, Status status) {
   return std::ranges::count(results, status, &CaseResult::status);
 }
 
+/// "accuracy 0.97, area 0.99 over 1000 rows"
+std::string text_of(const Measures& measures) {
+  std::vector<std::string> parts;
+  parts.reserve(measures.metrics.size());
+  for (const auto& [name, value] : measures.metrics) parts.push_back(cat(printable(name), " ", significant(value, 6)));
+  return cat(join(parts), " over ", counted(measures.rows, "row"));
+}
+
+/// As in tensors, what is not finite is text.
+JsonObject json_of(const Measures& measures) {
+  JsonObject metrics;
+  for (const auto& [name, value] : measures.metrics) std::isfinite(value) ? metrics.add(name, value) : metrics.add(name, cat(value));
+  return metrics;
+}
+
 std::string details_of(const CaseResult& result, bool colours) {
   std::string text =
       result.is_rewritten ? "its expected values were updated, but it still fails:\n" : "";
@@ -80,7 +95,7 @@ std::string summary_of(Results results) {
 std::string to_text(const CaseResult& result, bool names_device, bool colours) {
   constexpr std::array labels = {"ok   ", "FAIL ", "known ", "updated "};
   const std::string line = cat(labels[static_cast<int>(result.status)], printable(result.id.text()),
-                               names_device ? cat(" [", result.id.device, "]") : "", "\n");
+                               names_device ? cat(" [", result.id.device, "]") : "", result.measures.rows > 0 ? cat(" (", text_of(result.measures), ")") : "", "\n");
   return result.status == Status::Failed ? cat(line, details_of(result, colours), "\n") : line;
 }
 
@@ -102,6 +117,7 @@ std::string to_json(Results results) {
                         .add("time_ms", std::round(result.seconds * 1e6) / 1e3)
                         .add("failures", failures)
                         .add("command", result.command));
+if (result.measures.rows > 0) cases.back().add("rows", result.measures.rows).add("metrics", json_of(result.measures));
   }
   JsonObject report;
   for (std::size_t i = 0; i < names.size(); ++i)

@@ -16,6 +16,12 @@ struct CaseName {
   std::string text() const { return name.empty() ? path : path + ": " + name; }
 };
 
+/// What a case with `rows` has found.
+struct Measures {
+  std::int64_t rows = 0;
+  std::vector<std::pair<std::string, double>> metrics;
+};
+
 struct CaseResult {
   enum class Status : std::uint8_t { Passed, Failed, KnownToFail, Updated };
   struct Failure {
@@ -31,6 +37,7 @@ struct CaseResult {
   bool is_rewritten = false;  ///< By --update. It may fail all the same.
   double seconds = 0;
   std::vector<Failure> failures;
+Measures measures;
   std::string log;      ///< What the model printed, and warnings.
   std::string command;  ///< Runs it alone.
   std::string reason;   ///< From the list of known failures.

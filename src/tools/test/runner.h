@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tools/test/cases.h"
+#include "tools/test/gate.h"
 
 namespace tsrun {
 
@@ -8,6 +9,8 @@ struct CaseOutcome {
   std::vector<Error> failures;
   /// The results that are not as expected; or all, if the case checks nothing yet.
   std::vector<NamedTensor> news;
+Measures measures;
+Bounds bounds;
 };
 
 /// Runs the cases of one suite. Each starts from the model as it was loaded.

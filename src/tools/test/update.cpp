@@ -26,7 +26,7 @@ bool find_leaves(const Doc& doc, std::vector<const Doc*>& leaves) {
 /// Where a document is meant to change.
 struct Targets {
   std::set<const Doc*> values;
-  std::set<const Doc*> cases;  ///< Those that gain `expect`.
+  std::map<const Doc*, std::string> cases;  ///< Each with the key that it gains.
 };
 
 /// Whether two documents are equal, apart from the `targets` in the first.
@@ -42,7 +42,7 @@ bool is_otherwise_equal(const Doc& old, const Doc& now, const Targets& targets) 
   if (!old.is(Doc::Kind::Map)) return old.spelling() == now.spelling();
   std::vector<Doc::Entry> entries(now.as_map("").begin(), now.as_map("").end());
   if (targets.cases.contains(&old))
-    std::erase_if(entries, [](const Doc::Entry& entry) { return entry.name() == "expect"; });
+    std::erase_if(entries, [&](const Doc::Entry& entry) { return entry.name() == targets.cases.at(&old); });
   return std::ranges::equal(old.as_map(""), entries, [&](const auto& a, const auto& b) {
     return a.name() == b.name() && is_otherwise_equal(a.value, b.value, targets);
   });
@@ -59,9 +59,11 @@ class Recorder {
         folder_(suite.path) {}
 
   /// Throws if a value to be changed is used elsewhere too.
-  void record(std::size_t index, const std::vector<NamedTensor>& results) {
+  void record(std::size_t index, const Update& update) {
+const std::vector<NamedTensor>& results = update.results;
     case_ = &suite_.cases[index];
     label_ = suite_.name_of(index);
+if (!update.bounds.empty()) return record_bounds(update.bounds);
     const auto entries = case_->as_map("a case");
     const auto expect = std::ranges::find(entries, "expect", &Doc::Entry::name);
     if (expect == entries.end() || expect->value.is(Doc::Kind::Null) ||
@@ -98,7 +100,23 @@ class Recorder {
   }
 
  private:
-  void add_all(const Doc::Entry* empty, const std::vector<NamedTensor>& results) {
+  void record_bounds(const Bounds& bounds) {
+  const auto entries = case_->as_map("a case");
+  const auto old = std::ranges::find(entries, "assert", &Doc::Entry::name);
+  for (const auto& [number, text] : bounds.replaced) {
+    const Doc& assertion = one_or_many(old->value)[number];
+    require_unshared(assertion);
+    editor_.replace_scalar(assertion, json_string(text));
+    targets_.values.insert(&assertion);
+  }
+  if (bounds.added.empty()) return;
+  if (old != entries.end()) return replace(*old, json_text(bounds.added));
+  if (sharing_.find_repeated(*case_) == case_) throw shared_value(*case_);
+  editor_.add_value(*case_, "assert", json_text(bounds.added));
+  targets_.cases.emplace(case_, "assert");
+}
+
+void add_all(const Doc::Entry* empty, const std::vector<NamedTensor>& results) {
     DocEditor::Entries entries;
     std::vector<std::string> members;
     for (const auto& [name, tensor] : results) {
@@ -108,7 +126,7 @@ class Recorder {
     if (empty != nullptr) return replace(*empty, cat("{", join(members), "}"));
     if (sharing_.find_repeated(*case_) == case_) throw shared_value(*case_);
     editor_.add_map(*case_, "expect", entries);
-    targets_.cases.insert(case_);
+    targets_.cases.emplace(case_, "expect");
   }
 
   /// Any other file may be a feed too, or another test's expectation, and so must stay.
@@ -209,16 +227,16 @@ std::map<std::size_t, Error> record_results(TestSuite& suite, const Updates& upd
   std::map<std::size_t, Error> refusals;
   const Sharing sharing(*suite.document);
   Recorder recorder(suite, sharing);
-  for (const auto& [index, results] : updates) {
+  for (const auto& [index, update] : updates) {
     try {
-      require_recordable(results);
+      require_recordable(update.results);
       // A trial first, so that a refused case leaves none of its changes behind.
-      Recorder(suite, sharing).record(index, results);
+      Recorder(suite, sharing).record(index, update);
     } catch (const Error& error) {
       refusals.emplace(index, error);
       continue;
     }
-    recorder.record(index, results);
+    recorder.record(index, update);
   }
   if (recorder.write()) {
     suite = read_suite(suite.path);

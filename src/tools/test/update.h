@@ -3,11 +3,16 @@
 #include <map>
 
 #include "tools/test/cases.h"
+#include "tools/test/gate.h"
 
 namespace tsrun {
 
-/// For some cases, by index: the results that they are to expect.
-using Updates = std::map<std::size_t, std::vector<NamedTensor>>;
+/// The results that a case is to expect, or for a gate its bounds.
+struct Update {
+  std::vector<NamedTensor> results;
+  Bounds bounds;
+};
+using Updates = std::map<std::size_t, Update>;  ///< By the index of the case.
 
 /// Changes those expectations and nothing else in the file, and reads `suite` again. A case for
 /// which that cannot be done is left as it is, and the reason is given.

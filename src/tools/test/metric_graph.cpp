@@ -1,0 +1,173 @@
+#include "tools/test/metric_graph.h"
+
+#include "formats/native/reader.h"
+#include "formats/native/written_text.h"
+#include "frontend/analysis.h"
+#include "grammar/expression.h"
+#include "io/file.h"
+
+namespace tsrun {
+namespace {
+
+/// A column is first taken for one number in each row, which is how a batch has its labels.
+constexpr std::array guessed_dtypes = {DType::Float64, DType::Int64, DType::String, DType::Bool};
+constexpr std::size_t guesses = 2 * guessed_dtypes.size();
+constexpr int most_tries = 100;
+
+void add_names(const grammar::Expression& expression, std::vector<std::string>& names) {
+  using Syntax = grammar::Expression::Kind;
+  if (expression.kind == Syntax::Name) names.emplace_back(expression.token);
+  if (expression.kind == Syntax::QuotedName) names.push_back(grammar::unquote(expression.token));
+  for (const grammar::Expression& child : expression.children) add_names(child, names);
+}
+
+/// Lines of text have no header, and need not even be a table.
+std::vector<std::string> headings_of(const Graph& graph, const std::string& rows) {
+  if (has_unpacked_extension(rows, {".txt"})) return {};
+  return batch::column_names(graph, {.path = rows});
+}
+
+}  // namespace
+
+MetricGraph::MetricGraph(Graph model, const TestCase& test) : graph_(std::move(model)), test_(test), first_added_(graph_.size()) {
+  add_columns();
+  for (const Metric& metric : test.metrics) add_metric(metric);
+}
+
+void MetricGraph::add_columns() {
+  std::set<std::string> offered;
+  for (const std::string& heading : headings_of(graph_, test_.rows)) offered.insert(lower_case(heading));
+  for (const auto& [name, selection] : test_.columns) offered.erase(lower_case(selection));
+  for (const auto& [name, selection] : test_.columns) offered.insert(lower_case(name));
+  for (const Metric& metric : test_.metrics) {
+    for (const Doc& expression : metric.expressions) {
+      std::vector<std::string> names;
+      add_names(WrittenText(expression, "a metric").parse(grammar::parse_expression), names);
+      for (const std::string& name : names) {
+        if (offered.contains(lower_case(name))) add_column(name, expression.span());
+      }
+    }
+  }
+}
+
+/// A classifier often has a result named like the column of right answers. The column wins.
+void MetricGraph::add_column(const std::string& name, const Span& span) {
+  const std::optional<Port> node = graph_.find(name);
+  if (std::ranges::count(columns_, name, &Column::name) > 0 || (node && graph_[node->node].as<Node::Input>() != nullptr)) return;
+  std::string free = name;
+  while (graph_.find(free)) free += " (column)";
+  set_guess(columns_.emplace_back(Column{name, graph_.add({Node::Input{}, free, Node::Role::Named, span})}), 0);
+}
+
+void MetricGraph::add_metric(const Metric& metric) {
+  std::vector<Port> ports;
+  const Column* hiding = nullptr;
+  for (const Doc& expression : metric.expressions) {
+    const NodeId first = graph_.size();
+    ports.push_back(*graph_.find(fetches_.emplace_back(Fetch{add_expression(graph_, expression)}).name));
+    for (NodeId id = first; id < graph_.size(); ++id) {
+      change_operands(graph_[id], [&](Operand& operand) {
+        for (const Column& column : columns_) {
+          if (operand.port != graph_.find(column.name) || operand.port.node == column.input) continue;
+          operand.port = {column.input};
+          hiding = &column;
+        }
+      });
+    }
+  }
+  const std::vector<bool> needed = find_needed_nodes(graph_, ports);
+  if (hiding == nullptr || std::count(needed.begin(), needed.begin() + first_added_, true) > 0) return;
+  throw Error("the metric '", metric.name, "' does not use the model, since '", hiding->name, "' is the column of that name").at(metric.expressions[0].span()).hint("the model's node is `", hiding->name, ":0`, with the backquotes");
+}
+
+void MetricGraph::set_guess(Column& column, std::size_t guess) {
+  column.guess = guess;
+  const DType dtype = guessed_dtypes.at(guess % guessed_dtypes.size());
+  const auto shape = guess < guessed_dtypes.size() ? std::optional(std::vector<Dimension>(1)) : std::nullopt;
+  graph_[column.input].body = Node::Input{.type = {dtype, shape}, .is_weak = true};
+}
+
+batch::SourceOptions MetricGraph::source_options(const batch::RowInputs& inputs) const {
+  batch::SourceOptions source{.path = test_.rows, .warn = [](const std::string&, const std::string&) {}};
+  std::map<std::string, std::string> picks(test_.columns.begin(), test_.columns.end());
+  for (const Column& column : columns_) {
+    const std::string& name = graph_[column.input].name;
+    const auto picked = picks.extract(column.name);
+    const batch::RowInput* input = inputs.named(name);
+    if (input == nullptr) continue;
+if (column.name == "path" && batch::names_folder(source)) {
+      source.path_input = input;
+    } else if (picked || name != column.name) {
+      source.picks.push_back({input, picked ? picked.mapped() : column.name});
+    }
+  }
+  for (const auto& [name, selection] : picks) {
+    if (const batch::RowInput* input = inputs.named(name)) source.picks.push_back({input, selection});
+  }
+  return source;
+}
+
+/// Whether the column can be read from the first row. Its place in the source does not depend on
+/// its type, so the others are left out.
+bool MetricGraph::can_read(const Column& column) const {
+  if (batch::names_folder({.path = test_.rows})) return graph_[column.input].as<Node::Input>()->type.dtype == DType::String;
+const batch::RowInputs inputs(graph_, {}, {{graph_[column.input].name}});
+  try {
+    batch::first_row(*batch::open_rows(inputs, source_options(inputs)));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+bool MetricGraph::can_lower(const Fetch& fetch, Context& context, const SessionOptions& options) const {
+  Graph graph = graph_;
+  const batch::RowInputs inputs(graph, test_.feeds, fetches_);
+  batch::open_batch_axes(inputs, graph);
+  Session session(graph, context, options);
+  batch::SourceOptions source = source_options(inputs);
+  source.trained_on = session.restored_columns();
+  try {
+    if (const std::optional<batch::Group> row = batch::first_row(*batch::open_rows(inputs, source)))
+      batch::Runner(session, test_.feeds, {fetch}, 1).check(*row);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// Tries each combination of their guesses, until one is `right`. If none is, they stay as they were.
+bool MetricGraph::search(std::span<Column* const> columns, const std::function<bool()>& right) {
+  if (columns.empty()) return right();
+  Column& column = *columns.back();
+  const std::size_t before = column.guess;
+  for (const std::size_t guess : column.readable) {
+    if (guess < before) continue;
+    set_guess(column, guess);
+    if (search(columns.first(columns.size() - 1), right)) return true;
+  }
+  set_guess(column, before);
+  return false;
+}
+
+void MetricGraph::type_columns(Context& context, const SessionOptions& options) {
+  for (Column& column : columns_) {
+    for (std::size_t guess = 0; guess < guesses; ++guess) {
+      set_guess(column, guess);
+      if (can_read(column)) column.readable.push_back(guess);
+    }
+    set_guess(column, column.readable.empty() ? 0 : column.readable[0]);
+  }
+  for (const Fetch& fetch : fetches_) {
+    const std::vector<bool> needed = find_needed_nodes(graph_, {*graph_.find(fetch.name)});
+    std::vector<Column*> used;
+    for (Column& column : columns_) {
+      if (needed[column.input]) used.push_back(&column);
+    }
+    // A metric that is wrong in any case then fails with the first guess.
+    int tries = 0;
+    if (!used.empty()) search(used, [&] { return ++tries <= most_tries && can_lower(fetch, context, options); });
+  }
+}
+
+}  // namespace tsrun

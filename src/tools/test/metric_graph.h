@@ -1,0 +1,47 @@
+#pragma once
+
+#include "tools/test/cases.h"
+
+namespace tsrun {
+
+/// A model with a node for each expression of a gate's metrics, and an input for each column that
+/// only those name.
+class MetricGraph {
+ public:
+  /// The test must outlive it.
+  MetricGraph(Graph model, const TestCase& test);
+
+  Graph& graph() { return graph_; }
+  const std::vector<Fetch>& fetches() const { return fetches_; }
+
+  /// Nothing declares the types of the columns, so this finds ones under which the first row can be
+  /// read and the metrics lowered. 
+  void type_columns(Context& context, const SessionOptions& options);
+
+  /// For `inputs`, which must be this graph's.
+  batch::SourceOptions source_options(const batch::RowInputs& inputs) const;
+
+ private:
+  struct Column {
+    std::string name;
+    NodeId input;
+    std::size_t guess = 0;
+std::vector<std::size_t> readable;  ///< The guesses that the first row allows.
+  };
+
+  void add_columns();
+  void add_column(const std::string& name, const Span& span);
+  void add_metric(const Metric& metric);
+  void set_guess(Column& column, std::size_t guess);
+  bool can_read(const Column& column) const;
+bool can_lower(const Fetch& fetch, Context& context, const SessionOptions& options) const;
+bool search(std::span<Column* const> columns, const std::function<bool()>& right);
+
+Graph graph_;
+  const TestCase& test_;
+  NodeId first_added_;
+  std::vector<Column> columns_;
+  std::vector<Fetch> fetches_;
+};
+
+}  // namespace tsrun
