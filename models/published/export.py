@@ -12,9 +12,11 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 
 REPOSITORIES = {
+    "bert": "google-bert/bert-base-uncased",
     "minilm": "Xenova/all-MiniLM-L6-v2",
     "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2",
     "resnet18": "microsoft/resnet-18",
+    "resnet18_backbone": "microsoft/resnet-18",
     "whisper": "openai/whisper-tiny",
 }
 
@@ -39,19 +41,44 @@ def export(
     )
 
 
-def export_reranker(repository: str, folder: Path) -> None:
+def export_for_tokens(model: Any, result: str, folder: Path) -> None:
     import torch
+
+    names = ["input_ids", "attention_mask", "token_type_ids"]
+    export(
+        model,
+        lambda *values: model(**dict(zip(names, values, strict=True)))[result],
+        {name: torch.tensor([[1, 1, 1], [1, 1, 0]]) for name in names},
+        {name: {0: "texts", 1: "tokens"} for name in names},
+        folder / "model.onnx",
+    )
+
+
+def export_reranker(repository: str, folder: Path) -> None:
     import transformers
 
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
         repository, attn_implementation="eager"
     )
-    names = ["input_ids", "attention_mask", "token_type_ids"]
+    export_for_tokens(model, "logits", folder)
+
+
+def export_bert(repository: str, folder: Path) -> None:
+    import transformers
+
+    export_for_tokens(transformers.AutoModel.from_pretrained(repository), "pooler_output", folder)
+
+
+def export_backbone(repository: str, folder: Path) -> None:
+    import torch
+    import transformers
+
+    model = transformers.AutoModel.from_pretrained(repository)
     export(
         model,
-        lambda *values: model(**dict(zip(names, values, strict=True))).logits,
-        {name: torch.tensor([[1, 1, 1], [1, 1, 0]]) for name in names},
-        {name: {0: "texts", 1: "tokens"} for name in names},
+        lambda pixels: model(pixels).pooler_output.flatten(1),
+        {"pixels": torch.zeros(2, 3, 224, 224)},
+        {"pixels": {0: "images", 2: "height", 3: "width"}},
         folder / "model.onnx",
     )
 
@@ -132,14 +159,16 @@ def fetch(name: str, examples: Path) -> None:
     if (examples / name).exists():
         return
     folder.mkdir(parents=True, exist_ok=True)
-    if name != "resnet18":
+    if not name.startswith("resnet18"):
         download(repository, "tokenizer.json", folder)
     if name == "minilm":
         download(repository, "onnx/model.onnx", folder)
     else:
         exports = {
+            "bert": export_bert,
             "reranker": export_reranker,
             "resnet18": export_resnet,
+            "resnet18_backbone": export_backbone,
             "whisper": export_whisper,
         }
         exports[name](repository, folder)

@@ -6,6 +6,7 @@
 #include "cli/shared_options.h"
 #include "formats/export/freeze.h"
 #include "formats/graphdef/writer.h"
+#include "formats/native/node_forms.h"
 #include "formats/native/writer.h"
 #include "formats/onnx/writer.h"
 #include "formats/precision/precision.h"
@@ -20,6 +21,7 @@ namespace tsrun::cli {
 namespace {
 
 struct ConvertArguments : Options {
+  std::vector<std::string> inputs;
   bool freeze = false;
   std::string quantize;
   std::string dtype;
@@ -42,6 +44,22 @@ bool can_read(const std::string& path, const Read& read) {
     return true;
   } catch (const Error&) {
     return false;
+  }
+}
+
+/// For each NAME=TYPE, that node becomes an input.
+void cut_at_inputs(Graph& graph, const std::vector<std::string>& arguments) {
+  for (const std::string& argument : arguments) {
+    const std::size_t equals = argument.rfind('=');
+    if (equals == std::string::npos)
+      throw Error("--input takes NAME=TYPE, as in 'ids=int64[N, L]', not '", argument, "'");
+    const Port port = port_of_fetch(graph, {argument.substr(0, equals)});
+    if (port.result != Port::whole || graph[port.node].as<Node::Variable>() != nullptr) {
+      throw Error("'", argument.substr(0, equals), "' cannot become an input: it is ",
+                  port.result != Port::whole ? "one of a node's results" : "a variable");
+    }
+    graph.make_input(port.node,
+                     read_type(parse_document(make_source("<input>", argument.substr(equals + 1)))));
   }
 }
 
@@ -90,7 +108,7 @@ class Conversion {
   void convert_in_place(Model model) const {
     const Graph& graph = model.graph;
     if (!graph.format.empty() || graph.is_from_gem || has_extension(out_, {".onnx", ".pbtxt"}) ||
-        options_.freeze || options_.precision() || !options_.fetches.empty() ||
+        options_.freeze || options_.precision() || !options_.fetches.empty() || !options_.inputs.empty() ||
         sets_variables(graph) || options_.seed)
       throw would_lose_input();
     const Doc text = parse_document(read_source(in_));
@@ -254,7 +272,8 @@ class Conversion {
     Graph& graph = model.graph;
     const bool exports = has_extension(out_, {".onnx", ".pbtxt"});
     const bool freezes = options_.freeze || exports || options_.precision();
-    const bool prunes = freezes || !options_.fetches.empty();
+    const bool prunes = freezes || !options_.fetches.empty() || !options_.inputs.empty();
+    cut_at_inputs(graph, options_.inputs);
     // The cases may no longer hold.
     if (prunes || sets_variables(graph) || options_.seed) model.tests.reset();
     graph.seed = options_.seed.value_or(graph.seed);
@@ -297,6 +316,8 @@ void declare_convert(CLI::App& app, ConvertArguments& o) {
                  "What to read, and what to write; - is YAML on standard output")
       ->type_name("IN OUT");
   add_repeatable(app, "-f,--fetch", o.fetches, "NAME", "Keep only this, and what it needs");
+  add_repeatable(app, "--input", o.inputs, "NAME=TYPE",
+                 "Make this node an input, and drop what comes before it");
   app.add_flag("--freeze", o.freeze, "Turn variables into constants, and drop what is not needed");
   CLI::Option* quantize =
       app.add_option("--quantize", o.quantize, "Store the weights as integers with scales")

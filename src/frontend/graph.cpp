@@ -65,6 +65,13 @@ void Graph::fix_at_default(NodeId input) {
   std::erase(inputs_, input);
 }
 
+void Graph::make_input(NodeId id, DeclaredType type) {
+  if (nodes_[id].as<Node::Input>() == nullptr) inputs_.push_back(id);
+  nodes_[id].body = Node::Input{std::move(type)};
+  nodes_[id].role = Node::Role::Named;
+  nodes_[id].after.clear();
+}
+
 std::optional<Port> Graph::find(const std::string& wanted) const {
   if (const auto exact = by_name_.find(wanted); exact != by_name_.end()) return Port{exact->second};
   const auto numbered = split_result(wanted);

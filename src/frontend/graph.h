@@ -186,6 +186,8 @@ class Graph {
   void define(NodeId id, Operand value);
   /// Makes an input a constant with the value of its default.
   void fix_at_default(NodeId input);
+  /// Cuts the graph at a node, which becomes an input.
+  void make_input(NodeId id, DeclaredType type);
 
   Node& operator[](NodeId id) { return nodes_[id]; }
   const Node& operator[](NodeId id) const { return nodes_[id]; }

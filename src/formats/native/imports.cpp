@@ -3,6 +3,7 @@
 #include "core/abort.h"
 #include "core/scoped_value.h"
 #include "formats/model.h"
+#include "formats/native/trainable.h"
 #include "formats/translation.h"
 #include "frontend/analysis.h"
 #include "io/checkpoints/checkpoint.h"
@@ -219,7 +220,8 @@ void add_import(Graph& graph, const Doc::Entry& entry) {
   const Doc& doc = entry.value;
   const Doc* file = doc.is(Doc::Kind::Map) ? doc.find("file") : &doc;
   if (doc.is(Doc::Kind::Map)) {
-    if (auto errors = doc.unknown_keys({"file", "inputs", "outputs"}, "an import"); !errors.empty())
+    if (auto errors = doc.unknown_keys({"file", "inputs", "outputs", "trainable"}, "an import");
+        !errors.empty())
       throw ErrorList(std::move(errors));
   }
   if (file == nullptr) throw Error("an import needs a 'file'").at(doc.span());
@@ -245,6 +247,8 @@ void add_import(Graph& graph, const Doc::Entry& entry) {
     std::ranges::copy_if(guest.inputs(), std::back_inserter(inputs),
                          [&](NodeId id) { return needed[id] || guest.format == "ONNX"; });
   }
+  if (const Doc* choice = doc.find("trainable"))
+    make_trainable(guest, entry.name(), *choice, inputs, outputs);
   Importer(graph, std::move(guest), entry.name(), entry.key.span()).run(std::move(inputs), outputs);
 }
 
