@@ -7,10 +7,12 @@
 namespace tsrun::cli {
 namespace {
 
-/// For NAME=@FILE and NAME=@FILE:KEY.
+/// For FILE, NAME=@FILE and NAME=@FILE:KEY.
 bool feeds_from_standard_input(const std::string& argument) {
   const std::size_t equals = argument.find('=');
-  if (equals == std::string::npos || argument[equals + 1] != '@') return false;
+  if (equals == std::string::npos)
+    return is_standard_input(argument.substr(argument.starts_with('@') ? 1 : 0));
+  if (argument[equals + 1] != '@') return false;
   return is_standard_input(split(argument.substr(equals + 2), ':')[0]);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "tools/train/monitor.h"
 
 namespace tsrun::cli {
 
@@ -15,6 +16,7 @@ struct TrainArguments : Options {
   std::int64_t most_steps = 0;
   bool no_shuffle = false;
   std::string metrics;
+  MonitorOptions monitor;
 };
 
 }  // namespace tsrun::cli

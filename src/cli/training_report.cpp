@@ -116,9 +116,7 @@ void TrainingReport::after_epoch(std::int64_t epoch, std::int64_t steps, const M
   std::string text = cat("epoch ", epoch, "/", options_.epochs);
   for (const Metrics* metrics : {&training, &held_out}) {
     for (const auto& [name, value] : *metrics) {
-      const bool clashes =
-          name == "epoch" || name == "step" || name == "seconds" || name.starts_with("eval_");
-      const std::string key = cat(metrics == &held_out ? "eval_" : clashes ? "train_" : "", name);
+      const std::string key = metric_key(name, metrics == &held_out);
       add_metric(json, key, value);
       curve(metrics == &held_out ? "held out" : "training", name).add(steps, value);
       text += cat("  ", printable(key), " ", four_digits(value));

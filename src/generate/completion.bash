@@ -23,6 +23,10 @@ _tsrun_offer_folders() { _tsrun_offer_paths -d; }
 
 # Readline would take the @ of NAME=@FILE for a part of the file's name, so this marks folders and
 # escapes blanks by itself.
+_tsrun_offer_data_files() {
+  if [[ $current == *=@* ]]; then _tsrun_offer_feed_files; else _tsrun_offer_files; fi
+}
+
 _tsrun_offer_feed_files() {
   [[ $current == *=@* ]] || return 0
   local path

@@ -42,6 +42,14 @@ function _tsrun_offer_feed_files
     printf '%s\n' $parts[3](_tsrun_paths "$parts[2]$parts[4]")
 end
 
+function _tsrun_offer_data_files
+    if _tsrun_value | string match -q -- '*=@*'
+        _tsrun_offer_feed_files
+    else
+        _tsrun_offer_files
+    end
+end
+
 function _tsrun_offer_devices
     set -l program (commandline -opc)[1]
     _tsrun_offer_words auto cpu gpu opencl

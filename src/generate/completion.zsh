@@ -10,6 +10,8 @@ _tsrun_offer_files() { _files }
 _tsrun_offer_folders() { _files -/ }
 _tsrun_offer_feed_files() { compset -P 1 '*=@' && _files }
 
+_tsrun_offer_data_files() { _tsrun_offer_feed_files || _tsrun_offer_files }
+
 _tsrun_offer_words() {
   local expl
   _wanted values expl value compadd -- "$@"

@@ -20,6 +20,7 @@ std::string offer(const OptionHelp& option) {
   const auto call = [](const std::string& kind) { return "_tsrun_offer_" + kind; };
   if (value.find('|') != std::string::npos) return call("words " + join(split(value, '|'), " "));
   if (value == "NAME=VALUE" || value == "NAME=@FILE") return call("feed_files");
+  if (value == "[NAME=@]FILE") return call("data_files");
   if (value == "SPEC") return call("devices");
   if (value == "OP") return call("ops");
   if (value == "DIR") return call("folders");

@@ -19,15 +19,11 @@
 #include "io/confinement.h"
 #include "io/descriptor.h"
 #include "io/file_ledger.h"
+#include "io/mapping.h"
 #include "io/text/encoding.h"
 
 namespace tsrun {
 namespace {
-
-struct Unmap {
-  std::size_t size;
-  void operator()(std::byte* start) const { munmap(start, size); }
-};
 
 namespace fs = std::filesystem;
 
@@ -115,13 +111,6 @@ class HeldFiles {
   std::size_t next_sweep_ = 0;
 };
 
-/// Without data if the file cannot be mapped. It is read-only, since its readers share it.
-Bytes map_whole(int descriptor, std::size_t size) {
-  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (memory == MAP_FAILED) return {};
-  return {{static_cast<std::byte*>(memory), Unmap{size}}, size};
-}
-
 Bytes read_regular(int descriptor, const struct stat& status, const std::string& path) {
   static HeldFiles files;
   Bytes held = files.find(status);
@@ -134,6 +123,17 @@ Bytes read_regular(int descriptor, const struct stat& status, const std::string&
   return files.add(status, std::move(fresh));
 }
 
+}  // namespace
+
+void Unmap::operator()(std::byte* memory) const { munmap(memory, size); }
+
+Bytes map_whole(int descriptor, std::size_t size) {
+  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (memory == MAP_FAILED) return {};
+  auto* start = static_cast<std::byte*>(memory);
+  return {{start, Unmap{start, size}}, size};
+}
+
 Bytes read_descriptor(int descriptor, const std::string& path) {
   struct stat status = {};
   if (fstat(descriptor, &status) != 0) throw read_failure(path, errno);
@@ -142,8 +142,6 @@ Bytes read_descriptor(int descriptor, const std::string& path) {
   if (lseek(descriptor, 0, SEEK_CUR) != 0) return read_to_end(descriptor, status.st_size, path);
   return read_regular(descriptor, status, path);
 }
-
-}  // namespace
 
 bool Bytes::is_mapped() const { return std::get_deleter<Unmap>(data) != nullptr; }
 

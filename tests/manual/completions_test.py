@@ -43,6 +43,7 @@ COMPLETED = {
     "net.yaml -i 'x=@data/w": "net.yaml -i 'x=@data/with blank.npy'",
     "net.yaml --feed=x=@data/r": "net.yaml --feed=x=@data/rows.csv",
     "net.yaml -i 'x=[1, 2]' --feed y=1 --form": "net.yaml -i 'x=[1, 2]' --feed y=1 --format",
+    "train net.yaml --data data/r": "train net.yaml --data data/rows.csv",
     "train net.yaml --data x=@data/r": "train net.yaml --data x=@data/rows.csv",
     "net.yaml -d au": "net.yaml -d auto",
     "test -d cpu -d g": "test -d cpu -d gpu",

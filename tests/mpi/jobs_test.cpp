@@ -250,6 +250,28 @@ TEST_CASE("mpi: train matches one process, and resumes with another number of ra
     CHECK(Json(got[3])[metric].number() == doctest::Approx(Json(wanted[3])[metric].number()));
 }
 
+TEST_CASE("mpi: the ranks share a whole table, stop early together, and keep the best") {
+  const JobFolder folder;
+  folder.write("net.yaml", R"(
+inputs: {x: 'float32[N]', y: 'float32[N]'}
+variables: {w: 0.0}
+nodes:
+  loss: mean(square(w * x - y))
+  step: minimize(loss, learning_rate=0.125)
+)");
+  folder.write("rows.csv", "x,y\n1,8\n-1,-8\n1,8\n-1,-8\n");
+  folder.write("held.csv", "x,y\n1,4.5\n-1,-4.5\n");
+  const std::string train =
+      "train net.yaml --data - --eval-data held.csv --epochs 50 --patience 2 ";
+  const Outcome outcome = folder.run(
+      cat("set -e\ntsrun ", train, "--save one --save-best best_one < rows.csv > /dev/null 2>&1\n",
+          "ranks 2 ", train, "--save two --save-best best_two < rows.csv"));
+  check_contains(outcome.err, "stopped early after epoch 5");
+  CHECK(occurrences(outcome.err, "the best eval_loss is 0.01562, in epoch 3") == 1);
+  folder.check_same_checkpoints("two", "one");
+  folder.check_same_checkpoints("best_two", "best_one");
+}
+
 TEST_CASE("mpi: train takes a graph that brings its own gradients") {
   const JobFolder folder;
   GemFile file;

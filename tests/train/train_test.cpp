@@ -7,7 +7,6 @@
 #include "io/document/document.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
-#include "tools/train/dataset.h"
 
 using namespace tsrun;
 
@@ -96,6 +95,16 @@ TEST_CASE("a resumed run ends with the bits of an unbroken one, wherever it stop
                  "has had 4 epochs and 12 steps already");
 }
 
+TEST_CASE("an epoch that was cut and resumed reports the means of all its rows") {
+  const Workshop shop;
+  const std::string saved = shop.folder.path("saved.safetensors");
+  const Doc whole = lines_of(shop.train({"--format=json"}).out).at(0);
+  CHECK(shop.train({"--max-steps=1", "--save", saved}).code == 0);
+  const Doc resumed = lines_of(shop.train({"--format=json", "--restore", saved}).out).at(0);
+  CHECK(number_in(resumed, "loss") == number_in(whole, "loss"));
+  CHECK(number_in(resumed, "size") == doctest::Approx(3.6));
+}
+
 TEST_CASE("Ctrl-C saves, and the run goes on from there") {
   const Workshop shop;
   const std::string saved = shop.folder.path("saved.safetensors");
@@ -127,15 +136,6 @@ TEST_CASE("a loss that is no longer finite stops training, and leaves the checkp
                           .entries.at("w")
                           .load(DType::Float32)
                           .number_at(0)));
-}
-
-TEST_CASE("each epoch has an order of its own, which the seed fixes") {
-  Ints order = shuffled_rows(50, 1, 0);
-  CHECK(order == shuffled_rows(50, 1, 0));
-  CHECK(order != shuffled_rows(50, 1, 1));
-  CHECK(order != shuffled_rows(50, 2, 0));
-  std::ranges::sort(order);
-  for (std::int64_t i = 0; i < 50; ++i) CHECK(order[i] == i);
 }
 
 TEST_CASE("a model with a fixed batch size gets full batches only") {

@@ -158,16 +158,24 @@ ConstantUses::Marks ConstantUses::find_scales() const {
   });
 }
 
+/// The nodes by which one value reaches both a sine and a cosine.
 ConstantUses::Marks ConstantUses::find_angles() const {
   const auto leading_to = [&](std::string_view op) {
     return upstream(nodes_where([&](NodeId id) { return is_op(id, {op}); }), [&](NodeId id) {
       return only_moves(id) || is_op(id, {op, "multiply"});
     });
   };
-  Marks both = leading_to("sin");
+  const Marks sines = leading_to("sin");
   const Marks cosines = leading_to("cos");
-  for (NodeId id = 0; id < graph_.size(); ++id) both[id] = both[id] && cosines[id];
-  return both;
+  Marks angles(graph_.size());
+  for (const std::vector<Use>& uses : uses_) {
+    const auto reaches = [&](const Marks& marks) {
+      return std::ranges::any_of(uses, [&](const Use& use) { return marks[use.user]; });
+    };
+    if (!reaches(sines) || !reaches(cosines)) continue;
+    for (const Use& use : uses) angles[use.user] = sines[use.user] || cosines[use.user];
+  }
+  return angles;
 }
 
 void ConstantUses::find_purposes() {

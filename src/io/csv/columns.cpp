@@ -2,6 +2,7 @@
 
 #include "io/csv/header.h"
 #include "io/csv/tensor_builder.h"
+#include "io/large_data.h"
 #include "io/tables/selection.h"
 #include "io/tensors/compression.h"
 #include "io/text/encoding.h"
@@ -72,11 +73,16 @@ std::vector<TableTensor> read_table(csv::Reader& reader, const std::vector<Colum
           error.hint(csv::text_columns_hint(reader, builders[i].columns()));
         throw;
       }
+      if (requests[i].sink && builders[i].bytes() >= data_piece_bytes)
+        requests[i].sink(builders[i].finish().tensor);
     }
   }
   std::vector<TableTensor> tensors;
   for (csv::TensorBuilder& builder : builders) {
-    tensors.push_back({builder.finish()});
+    const ColumnRequest& request = requests[tensors.size()];
+    tensors.push_back({.literal = builder.finish(),
+                       .is_absent = request.is_optional && builder.columns().empty()});
+    if (request.sink) request.sink(tensors.back().literal.tensor);
     if (!reader.header().empty()) tensors.back().headings = column_names(header, builder.columns());
   }
   return tensors;

@@ -11,6 +11,7 @@
 #include "core/error.h"
 #include "io/descriptor.h"
 #include "io/file.h"
+#include "io/large_data.h"
 #include "io/parquet/reader.h"
 #include "io/tables/workbook.h"
 #include "io/tensors/compression.h"
@@ -43,9 +44,10 @@ class LineStream::File {
   /// What has arrived, until the next call. Empty only at the end.
   std::string_view read() {
     if (contents_) {
-      const std::string_view block = contents_->view().substr(taken_, block_size);
-      taken_ += block.size();
-      return block;
+      const std::size_t size = std::min(block_size, contents_->size - taken_);
+      copy_all(contents_->slice(taken_, size), reinterpret_cast<std::byte*>(block_.data()));
+      taken_ += size;
+      return {block_.data(), size};
     }
     while (true) {
       const ssize_t got = ::read(file_.get(), block_.data(), block_.size());

@@ -1,6 +1,7 @@
 #include "io/csv/tensor_builder.h"
 
 #include <cstring>
+#include <utility>
 
 namespace tsrun::csv {
 namespace {
@@ -28,7 +29,7 @@ void TensorBuilder::add_row(Values& values) {
   for (const std::size_t column : columns_) {
     if (dtype_ == DType::String) {
       reader_.require_cell(column);
-      strings_.emplace_back(reader_.cells()[column]);
+      text_bytes_ += sizeof(std::string) + strings_.emplace_back(reader_.cells()[column]).size();
     } else if (has_dtype_ || dtype_ == DType::Bool) {
       values.store({&column, 1}, dtype_, add_element());
     } else {
@@ -39,12 +40,15 @@ void TensorBuilder::add_row(Values& values) {
 }
 
 Literal TensorBuilder::finish() {
-  const Shape shape = {rows_, std::ssize(columns_)};
-  if (dtype_ == DType::String) return {Tensor::of_strings(shape, std::move(strings_)), has_dtype_};
-  if (used_ == 0 && !has_dtype_) dtype_ = DType::Float64;
-  const auto owner = std::make_shared<std::vector<std::byte>>(std::move(bytes_));
+  const Shape shape = {std::exchange(rows_, 0), std::ssize(columns_)};
+  const bool is_empty = std::exchange(used_, 0) == 0;
+  text_bytes_ = 0;
+  if (dtype_ == DType::String)
+    return {Tensor::of_strings(shape, std::exchange(strings_, {})), has_dtype_};
+  if (is_empty && !has_dtype_) dtype_ = DType::Float64;
+  const auto owner = std::make_shared<std::vector<std::byte>>(std::exchange(bytes_, {}));
   const TensorType type{dtype_, shape};
-  return {.tensor = used_ == 0 ? Tensor(type) : Tensor(type, {owner, owner->data()}),
+  return {.tensor = is_empty ? Tensor(type) : Tensor(type, {owner, owner->data()}),
           .has_dtype = has_dtype_,
           .is_wide = !has_dtype_ && is_number(dtype_)};
 }

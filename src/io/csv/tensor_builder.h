@@ -16,6 +16,9 @@ class TensorBuilder {
 
   /// Takes the cells of the reader's current row.
   void add_row(Values& values);
+  /// About how much memory the rows take.
+  std::size_t bytes() const { return used_ + text_bytes_; }
+  /// Gives the rows so far, and starts again.
   Literal finish();
 
  private:
@@ -34,6 +37,7 @@ class TensorBuilder {
   std::vector<std::byte> bytes_;
   std::size_t used_ = 0;
   std::vector<std::string> strings_;
+  std::size_t text_bytes_ = 0;
 };
 
 }  // namespace tsrun::csv

@@ -29,16 +29,18 @@ DType natural_dtype(Reader& reader, const tables::Columns& columns) {
   return DType::Float64;
 }
 
-/// Stacks rows, whose first decides the shape of all.
+using RowSink = std::function<void(const Tensor& rows)>;
+
+/// Stacks rows, whose first decides the shape of all; or hands them to a sink, if there is one.
 class RowStack {
  public:
-  RowStack(const Reader& reader, DType dtype, std::int64_t width)
-      : reader_(reader), all_({dtype, {0, width}}) {}
+  RowStack(const Reader& reader, DType dtype, std::int64_t width, const RowSink& sink)
+      : reader_(reader), sink_(sink), all_({dtype, {0, width}}) {}
 
   void add(const Tensor& row, std::int64_t number) {
     if (number == 0) {
       Shape shape = row.shape();
-      shape.insert(shape.begin(), reader_.total_rows());
+      shape.insert(shape.begin(), sink_ ? 1 : reader_.total_rows());
       all_ = Tensor({row.dtype(), shape});
       row_shape_ = row.shape();
     }
@@ -46,25 +48,32 @@ class RowStack {
       throw Error("this row has the shape ", row.shape(), ", but the first has ", row_shape_)
           .hint("`tsrun batch` takes rows of differing shapes");
     if (number >= reader_.total_rows()) throw Error("the file has more rows than its footer says");
+    if (sink_) return sink_(row.reshaped(all_.shape()));
     std::ranges::copy(row.raw(), all_.data() + number * row.bytes());
     if (row.dtype() == DType::String) texts_.push_back(row.storage());
   }
 
-  Tensor finish() const { return all_.dtype() == DType::String ? all_.clone() : all_; }
+  Tensor finish() const { return all_.dtype() == DType::String && !sink_ ? all_.clone() : all_; }
 
  private:
   const Reader& reader_;
+  const RowSink& sink_;
   Tensor all_;
   Shape row_shape_;
   std::vector<std::shared_ptr<std::byte>> texts_;  ///< Keeps strings alive.
 };
 
-Tensor read_columns(Reader& reader, const tables::Columns& columns, DType dtype) {
+Tensor read_columns(Reader& reader, const tables::Columns& columns, DType dtype,
+                    const RowSink& sink) {
   check_columns(reader, columns, dtype);
   const bool is_matrix = !has_lists(reader.header(), columns);
-  RowStack stack(reader, dtype, std::ssize(columns));
+  RowStack stack(reader, dtype, std::ssize(columns), sink);
   for (reader.start(columns); reader.next();) {
     const Block block(reader, columns, dtype);
+    if (sink && is_matrix && block.next_fault(0) >= reader.rows()) {
+      sink(block.matrix());
+      continue;
+    }
     for (std::int64_t row = 0; row < reader.rows(); ++row) {
       try {
         block.check(row);
@@ -87,9 +96,14 @@ std::vector<TableTensor> read_table(const Bytes& bytes, const std::string& path,
   Reader reader(bytes, path);
   std::vector<TableTensor> tensors;
   for (const tables::Columns& columns : choose_columns(reader.header(), requests, inputs)) {
-    const std::optional<DType> stated = requests[tensors.size()].dtype;
+    const ColumnRequest& request = requests[tensors.size()];
+    if (request.is_optional && columns.empty()) {
+      tensors.push_back({.is_absent = true});
+      continue;
+    }
+    const std::optional<DType> stated = request.dtype;
     const DType dtype = stated ? *stated : natural_dtype(reader, columns);
-    const Literal literal = {.tensor = read_columns(reader, columns, dtype),
+    const Literal literal = {.tensor = read_columns(reader, columns, dtype, request.sink),
                              .has_dtype = stated.has_value(),
                              .is_wide = !stated && is_number(dtype)};
     tensors.push_back({literal, column_names(reader.header(), columns)});

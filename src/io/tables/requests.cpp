@@ -68,6 +68,7 @@ std::vector<Columns> choose_columns(const Header& header,
                                      : matcher.take_all_but(request.name, request.selection);
   });
   for_each_open([&](const ColumnRequest& request) {
+    if (request.is_optional) return Columns();
     return matcher.take_rest(request.name, request.type, how_to_pick(request));
   });
   return chosen;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,9 @@ struct ColumnRequest {
   bool repeats_selection = false;  ///< The training data had the same, so it picks nothing else.
   /// Those that a checkpoint has for this input. They count unless the columns are listed or named.
   std::vector<std::string> restored;
+  bool is_optional = false;  ///< It takes columns only by their names, and may find none.
+  /// For a request with a dtype: takes the rows, some at a time, in place of the tensor.
+  std::function<void(const Tensor& rows)> sink;
 };
 
 struct TableTensor {
@@ -31,6 +35,7 @@ struct TableTensor {
   /// and else float64; or bool, or string.
   Literal literal;
   std::vector<std::string> headings;  ///< None if the table has no header.
+  bool is_absent = false;             ///< The request was optional.
 };
 
 namespace tables {

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "core/memory.h"
+#include "io/large_data.h"
 #include "io/tensors/binary.h"
 #include "io/tensors/inflater.h"
 
@@ -60,6 +61,30 @@ class WholeInflater {
   std::size_t capacity_ = 0;
 };
 
+Error wrong_size(std::uint64_t claimed, const std::string& found) {
+  return Error("the compressed data is corrupt: it should unpack to ", claimed,
+               " bytes, but gives ", found);
+}
+
+/// What follows the last stream is ignored.
+Bytes unpack_to_spool(Inflater::Header header, const Bytes& packed, std::uint64_t limit) {
+  Inflater inflater(header);
+  Spool spool;
+  std::string room(data_piece_bytes, '\0');
+  bool has_ended = false;
+  for_each_piece(packed, [&](std::string_view rest) {
+    for (bool is_full = false; !has_ended && (is_full || !rest.empty());) {
+      has_ended = inflater.is_at_end() && (header != Inflater::Header::Gzip || rest[0] != '\x1f');
+      const std::size_t size = has_ended ? 0 : inflater.unpack(rest, room);
+      if (spool.size() + size > limit) throw wrong_size(limit, "more");
+      spool.add({room.data(), size});
+      is_full = size == room.size() && !inflater.is_at_end();
+    }
+  });
+  if (!inflater.is_at_end()) throw inflater.truncation();
+  return spool.finish();
+}
+
 }  // namespace
 
 bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
@@ -79,11 +104,19 @@ Bytes inflate_raw(const Bytes& packed, std::uint64_t size) {
   if (size > most_unpacked) throw too_large();
   WholeInflater inflater(Inflater::Header::None, packed.view(), size);
   const bool fits = inflater.unpack(size);
-  if (!fits || inflater.output().size != size) {
-    throw Error("the compressed data is corrupt: it should unpack to ", size, " bytes, but gives ",
-                fits ? cat(inflater.output().size) : "more");
-  }
+  if (!fits || inflater.output().size != size)
+    throw wrong_size(size, fits ? cat(inflater.output().size) : "more");
   return inflater.output();
+}
+
+Bytes gunzip_to_spool(const Bytes& file) {
+  return unpack_to_spool(Inflater::Header::Gzip, file, UINT64_MAX);
+}
+
+Bytes inflate_to_spool(const Bytes& packed, std::uint64_t size) {
+  Bytes contents = unpack_to_spool(Inflater::Header::None, packed, size);
+  if (contents.size != size) throw wrong_size(size, cat(contents.size));
+  return contents;
 }
 
 std::optional<Bytes> inflate_zlib(std::string_view packed, std::size_t limit) {
@@ -108,6 +141,14 @@ std::uint32_t checksum(const std::vector<std::string_view>& parts) {
   for (const std::string_view part : parts) {
     crc = crc32_z(crc, reinterpret_cast<const Bytef*>(part.data()), part.size());
   }
+  return static_cast<std::uint32_t>(crc);
+}
+
+std::uint32_t checksum_in_pieces(const Bytes& bytes) {
+  uLong crc = 0;
+  for_each_piece(bytes, [&](std::string_view piece) {
+    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+  });
   return static_cast<std::uint32_t>(crc);
 }
 

@@ -2,13 +2,15 @@
 
 #include "io/csv/reader.h"
 #include "io/parquet/columns.h"
+#include "io/tensors/compression.h"
+#include "io/tensors/formats.h"
 
 namespace tsrun {
 
-DataFile::DataFile(std::string path, const csv::TableOptions& options)
-    : path_(std::move(path)), options_(options), is_table_(is_csv_path(path_)) {
+DataFile::DataFile(std::string path, const csv::TableOptions& options, Size size)
+    : path_(std::move(path)), options_(options), is_table_(is_csv_path(path_)), size_(size) {
   if (is_table_) return;
-  contents_ = read_file(path_);
+  contents_ = size == Size::Any ? read_large_file(path_) : read_file(path_);
   is_table_ = is_parquet() || (!has_unpacked_extension(path_, {".json", ".yaml", ".yml"}) &&
                                holds_table(*contents_));
 }
@@ -32,7 +34,15 @@ std::vector<TableTensor> DataFile::columns(const std::vector<ColumnRequest>& req
 
 StoredTensors DataFile::members(bool one_tensor_wanted) const {
   if (is_table_ || !contents_) return {{std::nullopt, [file = *this] { return file.tensor({}); }}};
-  return list_tensors(*contents_, path_, one_tensor_wanted);
+  const std::string_view bytes = contents_->view();
+  if (size_ == Size::FitsMemory || !is_gzip(bytes) || is_safetensors(bytes))
+    return list_tensors(*contents_, path_, one_tensor_wanted);
+  try {
+    return list_tensors(gunzip_to_spool(*contents_), path_, one_tensor_wanted);
+  } catch (Error& error) {
+    error.in_file(display_name(path_));
+    throw;
+  }
 }
 
 Literal DataFile::tensor(const std::optional<std::string>& key, std::optional<DType> dtype) const {

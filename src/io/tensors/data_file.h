@@ -9,7 +9,11 @@ namespace tsrun {
 /// A table or a file of tensors. It is opened once, so it may be a pipe.
 class DataFile {
  public:
-  explicit DataFile(std::string path, const csv::TableOptions& options = {});
+  /// With Any, a pipe or compressed data that is large goes to a temporary file.
+  enum class Size : bool { FitsMemory, Any };
+
+  explicit DataFile(std::string path, const csv::TableOptions& options = {},
+                    Size size = Size::FitsMemory);
 
   const std::string& path() const { return path_; }
   bool is_table() const { return is_table_; }
@@ -36,6 +40,7 @@ class DataFile {
   csv::TableOptions options_;
   std::optional<Bytes> contents_;  ///< A file with the name of CSV is streamed instead.
   bool is_table_;
+  Size size_;
 };
 
 }  // namespace tsrun

@@ -24,13 +24,15 @@ bool is_idx(std::string_view bytes) {
   return bytes.size() >= 3 && bytes[0] == 0 && bytes[1] == 0 && dtype_with_code(bytes[2]);
 }
 
-Tensor decode_idx(const Bytes& bytes) {
+StoredRows idx_rows(const Bytes& bytes) {
   ByteReader reader(bytes, 3, "the IDX header");
   TensorType type{*dtype_with_code(bytes.view()[2]), Shape(reader.little_endian<std::uint8_t>())};
   for (std::int64_t& size : type.shape) {
     size = __builtin_bswap32(reader.little_endian<std::uint32_t>());
   }
-  return tensor_over(type, reader.take(reader.left()), std::endian::big);
+  return StoredRows::over(type, reader.take(reader.left()), std::endian::big);
 }
+
+Tensor decode_idx(const Bytes& bytes) { return idx_rows(bytes).whole().tensor; }
 
 }  // namespace tsrun

@@ -2,9 +2,11 @@
 
 #include <charconv>
 
+#include "core/memory.h"
 #include "core/small_types.h"
 #include "core/unicode.h"
 #include "grammar/npy_header.h"
+#include "io/tensors/compression.h"
 #include "io/tensors/formats.h"
 #include "io/tensors/zip.h"
 
@@ -15,7 +17,7 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::string_view member_suffix = ".npy";
 
 /// A descriptor such as "<f4", taken apart.
-struct Descriptor {
+struct ElementFormat {
   DType dtype;
   std::size_t item_size;
   std::endian order;
@@ -42,7 +44,7 @@ Error unsupported(std::string_view descr, char kind) {
       .hint("convert the array with astype() before saving it");
 }
 
-Descriptor parse_descriptor(std::string_view descr) {
+ElementFormat parse_descriptor(std::string_view descr) {
   const std::string_view rest =
       descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
   if (rest.empty()) throw unsupported(descr, ' ');
@@ -92,7 +94,7 @@ std::string from_utf32(std::string_view item, std::endian order) {
   return text;
 }
 
-Tensor read_strings(const Shape& shape, const Descriptor& descriptor, std::string_view data) {
+Tensor read_strings(const Shape& shape, const ElementFormat& descriptor, std::string_view data) {
   check_data_size({DType::String, shape}, descriptor.item_size, data.size());
   std::vector<std::string> strings(element_count(shape));
   for (std::size_t i = 0; i < strings.size(); ++i) {
@@ -124,6 +126,51 @@ Tensor from_fortran_order(const Tensor& stored) {
   });
   // The text of strings still belongs to `stored`.
   return stored.dtype() == DType::String ? result.clone() : result;
+}
+
+struct NpyArray {
+  ElementFormat descriptor;
+  Shape shape;
+  bool is_transposed;  ///< The first axis varies fastest.
+  Bytes data;
+
+  /// All of it, or some of its rows.
+  Tensor decode(const Shape& part, const Bytes& bytes) const {
+    const Tensor stored = descriptor.dtype == DType::String
+                              ? read_strings(part, descriptor, bytes.view())
+                              : tensor_over({descriptor.dtype, part}, bytes, descriptor.order);
+    return is_transposed ? from_fortran_order(stored) : stored;
+  }
+};
+
+NpyArray read_array(const Bytes& bytes) {
+  ByteReader reader(bytes, 0, "the .npy header");
+  const NpyHeader header = read_header(reader);
+  return {parse_descriptor(*header.descr), *header.shape,
+          *header.fortran_order && header.shape->size() > 1, reader.take(reader.left())};
+}
+
+/// A row's elements lie far apart, so the array is written again, some rows at a time.
+StoredRows rows_of_transposed(const NpyArray& array) {
+  if (array.data.size <= small_data_bytes)
+    return StoredRows({array.decode(array.shape, array.data)});
+  const std::size_t item_size = array.descriptor.item_size;
+  check_data_size({array.descriptor.dtype, array.shape}, item_size, array.data.size);
+  const std::size_t rows = array.shape[0];
+  const std::size_t width = array.data.size / item_size / rows;
+  const std::size_t step = std::max<std::size_t>(4 * data_piece_bytes / (width * item_size), 1);
+  RowSpool spool;
+  for (std::size_t first = 0; first < rows; first += step) {
+    Shape part = array.shape;
+    part[0] = static_cast<std::int64_t>(std::min(step, rows - first));
+    const std::size_t strip = part[0] * item_size;
+    const Bytes strips{allocate_bytes(width * strip), width * strip};
+    for (std::size_t i = 0; i < width; ++i)
+      copy_all(array.data.slice((i * rows + first) * item_size, strip),
+               strips.data.get() + i * strip);
+    spool.add(array.decode(part, strips));
+  }
+  return spool.finish();
 }
 
 /// Always version 1: with the limit on rank, no header outgrows it.
@@ -173,15 +220,17 @@ bool is_clutter(std::string_view name) {
 bool is_npy(std::string_view bytes) { return bytes.starts_with(magic); }
 
 Tensor decode_npy(const Bytes& bytes) {
-  ByteReader reader(bytes, 0, "the .npy header");
-  const NpyHeader header = read_header(reader);
-  const Descriptor descriptor = parse_descriptor(*header.descr);
-  const Bytes data = reader.take(reader.left());
-  const Tensor stored =
-      descriptor.dtype == DType::String
-          ? read_strings(*header.shape, descriptor, data.view())
-          : tensor_over({descriptor.dtype, *header.shape}, data, descriptor.order);
-  return *header.fortran_order && stored.rank() > 1 ? from_fortran_order(stored) : stored;
+  const NpyArray array = read_array(bytes);
+  return array.decode(array.shape, array.data);
+}
+
+StoredRows npy_rows(const Bytes& bytes) {
+  const NpyArray array = read_array(bytes);
+  if (array.is_transposed) return rows_of_transposed(array);
+  return {{array.descriptor.dtype, array.shape},
+          array.data,
+          array.descriptor.item_size,
+          [array](const Shape& shape, const Bytes& rows) { return array.decode(shape, rows); }};
 }
 
 Pieces encode_npy(const Tensor& tensor) {
@@ -212,9 +261,15 @@ StoredTensors read_npz(const TensorFile& file) {
     }
     if (is_array(member)) key.resize(key.size() - member_suffix.size());
     const auto load = [archive = file.bytes, member] {
-      return Literal{decode_npy(unzip(archive, member))};
+      return Literal{decode_npy(unzip(archive, member, inflate_raw))};
     };
-    tensors.push_back({.key = key, .load = load, .is_tensor = is_array(member) || !has_arrays});
+    const auto open_rows = [archive = file.bytes, member] {
+      return npy_rows(unzip(archive, member, inflate_to_spool));
+    };
+    tensors.push_back({.key = key,
+                       .load = load,
+                       .is_tensor = is_array(member) || !has_arrays,
+                       .open_rows = open_rows});
   }
   return tensors;
 }

@@ -131,12 +131,13 @@ StoredTensors read_safetensors(const TensorFile& file) {
   check_layout(slots, data.size);
   StoredTensors tensors;
   for (const Slot& slot : slots) {
-    const auto load = [slot, data] {
-      return Literal{tensor_over({dtype_with_code(slot.dtype), slot.shape},
-                                 data.slice(slot.begin, slot.end - slot.begin),
-                                 std::endian::little)};
+    const auto open_rows = [slot, data] {
+      return StoredRows::over({dtype_with_code(slot.dtype), slot.shape},
+                              data.slice(slot.begin, slot.end - slot.begin), std::endian::little);
     };
-    tensors.push_back({slot.name, load});
+    tensors.push_back({.key = slot.name,
+                       .load = [open_rows] { return open_rows().whole(); },
+                       .open_rows = open_rows});
   }
   return tensors;
 }

@@ -30,9 +30,10 @@ struct Format {
   bool holds_one = false;
 };
 
-template <Tensor (*decode)(const Bytes&)>
+template <Tensor (*decode)(const Bytes&), StoredRows (*open_rows)(const Bytes&)>
 StoredTensors read_one(const TensorFile& file) {
-  return {{std::nullopt, [bytes = file.bytes] { return Literal{decode(bytes)}; }}};
+  return {{.load = [bytes = file.bytes] { return Literal{decode(bytes)}; },
+           .open_rows = [bytes = file.bytes] { return open_rows(bytes); }}};
 }
 
 template <std::string (*print)(const Tensors&)>
@@ -83,9 +84,9 @@ std::string first_as_wav(const Tensors& tensors) {
 // any other format's signature.
 constexpr std::array<Format, 11> formats = {{
     {".safetensors", is_safetensors, read_safetensors, ".safetensors", write_safetensors},
-    {".npy", is_npy, read_one<decode_npy>, ".npy", write_npy, true},
+    {".npy", is_npy, read_one<decode_npy, npy_rows>, ".npy", write_npy, true},
     {".npz", is_zip, read_npz, ".npz", write_npz},
-    {"IDX", is_idx, read_one<decode_idx>},
+    {"IDX", is_idx, read_one<decode_idx, idx_rows>},
     {"PNG", is_image<ImageFormat::Png>, read_media<whole_image>, ".png", write_text<first_to_png>,
      true},
     {"JPEG", is_image<ImageFormat::Jpeg>, read_media<whole_image>},
@@ -116,8 +117,11 @@ StoredTensors list_by_format(TensorFile file) {
 }
 
 /// Makes the errors of a tensor name it and its file.
-void name_in_errors(StoredTensor& stored, const std::string& file) {
-  stored.load = [load = std::move(stored.load), key = stored.key, file] {
+template <class Result>
+void name_in_errors(std::function<Result()>& read, const std::optional<std::string>& key,
+                    const std::string& file) {
+  if (!read) return;
+  read = [load = std::move(read), key, file] {
     try {
       return load();
     } catch (Error& error) {
@@ -192,7 +196,10 @@ Error unknown_format(const TensorFile& file) {
 StoredTensors list_tensors(const Bytes& bytes, const std::string& path, bool one_tensor_wanted) {
   try {
     StoredTensors tensors = list_by_format({display_name(path), bytes, one_tensor_wanted});
-    for (StoredTensor& stored : tensors) name_in_errors(stored, display_name(path));
+    for (StoredTensor& stored : tensors) {
+      name_in_errors(stored.load, stored.key, display_name(path));
+      name_in_errors(stored.open_rows, stored.key, display_name(path));
+    }
     return tensors;
   } catch (Error& error) {
     error.in_file(display_name(path));

@@ -14,6 +14,8 @@
 
 namespace tsrun {
 
+class StoredRows;
+
 struct NamedLiteral {
   std::string name;
   Literal literal;
@@ -27,6 +29,8 @@ struct StoredTensor {
   std::function<Literal()> load;
   Span span;
   bool is_tensor = true;  ///< Not so for a file of another kind in a zip archive.
+  /// In place of `load`, if the format can leave the elements in the file.
+  std::function<StoredRows()> open_rows;
 };
 
 using StoredTensors = std::vector<StoredTensor>;

@@ -135,7 +135,8 @@ std::vector<ZipMember> zip_members(const Bytes& archive) {
   return members;
 }
 
-Bytes unzip(const Bytes& archive, const ZipMember& member) {
+Bytes unzip(const Bytes& archive, const ZipMember& member,
+            Bytes (*inflate)(const Bytes& packed, std::uint64_t size)) {
   if ((member.flags & encrypted_flag) != 0) throw Error("it is encrypted");
   if (member.method != stored && member.method != deflated) {
     throw Error("zip compression method ", member.method, " is not supported")
@@ -151,8 +152,8 @@ Bytes unzip(const Bytes& archive, const ZipMember& member) {
   }
   reader.skip(extra_size);
   const Bytes packed = reader.take(member.packed_size);
-  Bytes contents = member.method == stored ? packed : inflate_raw(packed, member.size);
-  if (checksum({contents.view()}) != member.crc) {
+  Bytes contents = member.method == stored ? packed : inflate(packed, member.size);
+  if (checksum_in_pieces(contents) != member.crc) {
     throw Error("the data is corrupt: its checksum (CRC-32) does not match");
   }
   return contents;

@@ -19,7 +19,9 @@ bool is_zip(std::string_view bytes);
 std::vector<ZipMember> zip_members(const Bytes& archive);
 
 /// The contents, checked against their CRC. A stored member shares the archive's memory.
-Bytes unzip(const Bytes& archive, const ZipMember& member);
+/// `inflate` is one of the two in compression.h.
+Bytes unzip(const Bytes& archive, const ZipMember& member,
+            Bytes (*inflate)(const Bytes& packed, std::uint64_t size));
 
 /// Builds a Zip64 archive of stored members, each aligned so that it can be used where it lies.
 class ZipWriter {

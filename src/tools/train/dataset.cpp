@@ -2,76 +2,118 @@
 
 #include <zlib.h>
 
-#include <random>
-
-#include "ir/algebra.h"
-
 namespace tsrun {
+namespace {
 
-Dataset::Dataset(std::vector<Feed> columns, Session& session) : columns_(std::move(columns)) {
-  const std::vector<FeedType> types = session.types_of(columns_);
+class Fingerprint {
+ public:
+  Fingerprint(const std::string& name, const TensorType& type) { add(cat(name, type)); }
+
+  void add(const Tensor& tensor) {
+    if (tensor.dtype() != DType::String)
+      return add({reinterpret_cast<const char*>(tensor.data()), tensor.bytes()});
+    for (std::int64_t i = 0; i < tensor.count(); ++i) add(cat(tensor.string_at(i), "\n"));
+  }
+
+  /// These are added up, so that the order of the options does not matter.
+  std::int64_t value() const { return static_cast<std::int64_t>(checksum_); }
+
+ private:
+  void add(std::string_view bytes) {
+    if (!bytes.empty())
+      checksum_ = crc32_z(checksum_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  }
+
+  uLong checksum_ = 0;
+};
+
+void for_each_converted(const StoredRows& rows, DType dtype,
+                        const std::function<void(const Tensor&)>& use) {
+  const std::int64_t piece = rows.rows_in_piece();
+  for (std::int64_t first = 0; first < rows.count(); first += piece) {
+    const Literal stored = rows.take_run(first, piece);
+    try {
+      use(convert(stored, dtype));
+    } catch (Error& error) {
+      if (first > 0) error.hint("that index counts from row ", first);
+      throw;
+    }
+  }
+}
+
+bool surely_converts(DType from, DType to) {
+  return from == to || (is_float(to) && is_float(from)) ||
+         (is_float(to) && is_integer(from) && size_of(from) < size_of(to));
+}
+
+/// Small data is converted once. Large data is converted batch by batch, but a value that does not
+/// fit should not wait for its batch.
+void prepare_rows(StoredRows& rows, DType dtype) {
+  const auto most_elements = static_cast<std::int64_t>(small_data_bytes / size_of(dtype));
+  if (rows.is_in_memory() || (rows.type().count() <= most_elements && dtype != DType::String)) {
+    rows = StoredRows({convert(rows.whole(), dtype)});
+  } else if (!surely_converts(rows.type().dtype, dtype)) {
+    for_each_converted(rows, dtype, [](const Tensor&) {});
+  }
+}
+
+}  // namespace
+
+Dataset::Dataset(std::vector<DataColumn> columns, Session& session) : columns_(std::move(columns)) {
+  for (const auto& [name, rows] : columns_)
+    feeds_.push_back(
+        {name, rows.is_in_memory() || rows.count() == 0 ? rows.whole() : rows.take_run(0, 1)});
+  const std::vector<FeedType> types = session.types_of(feeds_);
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    auto& [name, literal, span] = columns_[i];
-    if (literal.tensor.rank() == 0 || literal.tensor.shape()[0] == 0) {
-      throw Error("the data for '", name, "' have no rows: their shape is ", literal.tensor.shape())
+    auto& [name, rows] = columns_[i];
+    if (rows.count() == 0) {
+      throw Error("the data for '", name, "' have no rows: their shape is ", rows.type().shape)
           .hint("a value that every step gets whole goes in --feed");
     }
-    if (i == 0) rows_ = literal.tensor.shape()[0];
-    if (literal.tensor.shape()[0] != rows_) {
-      throw Error("the data for '", name, "' have ", counted(literal.tensor.shape()[0], "row"),
+    if (i == 0) rows_ = rows.count();
+    if (rows.count() != rows_) {
+      throw Error("the data for '", name, "' have ", counted(rows.count(), "row"),
                   ", but those for '", columns_[0].name, "' have ", rows_);
     }
+    dtypes_.push_back(types[i].type.dtype);
+    feeds_[i].literal = {};
     try {
-      literal = {convert(literal, types[i].type.dtype)};
+      prepare_rows(rows, dtypes_[i]);
     } catch (Error& error) {
-      error.within(cat("the data for '", name, "' must be ", types[i].type.dtype));
+      error.within(cat("the data for '", name, "' must be ", dtypes_[i]));
       throw;
     }
   }
 }
 
 void Dataset::fill(std::span<const std::int64_t> rows, std::vector<Feed>& feeds) const {
-  auto feed = feeds.end() - std::ssize(columns_);
-  for (const Feed& column : columns_) {
-    const Tensor& whole = column.literal.tensor;
-    TensorType type = whole.type();
-    type.shape[0] = std::ssize(rows);
-    Tensor batch(std::move(type));
-    const std::size_t bytes = whole.bytes() / rows_;
-    std::byte* next = batch.data();
-    for (const std::int64_t row : rows) next = std::copy_n(whole.data() + row * bytes, bytes, next);
-    (feed++)->literal.tensor = std::move(batch);
+  const std::span<Feed> own = std::span(feeds).last(columns_.size());
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    own[i].literal = columns_[i].rows.take(rows);
+    if (own[i].literal.tensor.dtype() != dtypes_[i])
+      own[i].literal = {convert(own[i].literal, dtypes_[i])};
   }
 }
 
-std::int64_t fingerprint_of(const std::vector<Feed>& feeds) {
-  std::int64_t sum = 0;  // So that the order of the options does not matter.
-  for (const Feed& feed : feeds) {
-    uLong checksum = 0;
-    const auto add = [&](std::string_view bytes) {
-      if (!bytes.empty())
-        checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-    };
-    const Tensor& tensor = feed.literal.tensor;
-    add(cat(feed.name, tensor.type()));
-    if (tensor.dtype() == DType::String) {
-      for (std::int64_t i = 0; i < tensor.count(); ++i) add(cat(tensor.string_at(i), "\n"));
-    } else {
-      add({reinterpret_cast<const char*>(tensor.data()), tensor.bytes()});
-    }
-    sum += static_cast<std::int64_t>(checksum);
+std::int64_t Dataset::fingerprint() const {
+  std::int64_t sum = 0;
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    const auto& [name, rows] = columns_[i];
+    Fingerprint print(name, {dtypes_[i], rows.type().shape});
+    for_each_converted(rows, dtypes_[i], [&](const Tensor& piece) { print.add(piece); });
+    sum += print.value();
   }
   return sum;
 }
 
-Ints shuffled_rows(std::int64_t rows, std::int64_t seed, std::int64_t epoch) {
-  Ints order = axis_range(0, rows);
-  if (rows < 2) return order;
-  // The standard fixes the engine's stream, but not what std::shuffle makes of it.
-  std::seed_seq key{seed, seed >> 32, epoch, epoch >> 32};
-  std::mt19937_64 engine(key);
-  for (std::size_t i = order.size(); i > 1; --i) std::swap(order[i - 1], order[engine() % i]);
-  return order;
+std::int64_t fingerprint_of(const std::vector<Feed>& feeds) {
+  std::int64_t sum = 0;
+  for (const Feed& feed : feeds) {
+    Fingerprint print(feed.name, feed.literal.tensor.type());
+    print.add(feed.literal.tensor);
+    sum += print.value();
+  }
+  return sum;
 }
 
 }  // namespace tsrun

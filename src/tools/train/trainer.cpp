@@ -1,10 +1,12 @@
 #include "tools/train/trainer.h"
 
+#include <bit>
 #include <cmath>
 #include <unordered_set>
 
 #include "ir/algebra.h"
 #include "tools/ranks/ranks.h"
+#include "tools/train/row_order.h"
 
 namespace tsrun {
 namespace {
@@ -24,52 +26,14 @@ std::vector<Feed> mode_feeds(const Graph& graph, bool is_training) {
   return {{training_name, {Tensor::scalar(is_training), false}}};
 }
 
-double mean_of(const Tensor& tensor) {
-  const std::int64_t count = tensor.count();
-  double total = 0;
-  for (std::int64_t i = 0; i < count; ++i) total += tensor.number_at(i);
-  return total / static_cast<double>(count);
+/// Ranks on different devices may round differently, but must stop after the same epoch.
+double as_on_first_rank(double value, Ranks* ranks) {
+  if (ranks == nullptr) return value;
+  const std::string first = ranks->gather(cat(std::bit_cast<std::uint64_t>(value)))[0];
+  return std::bit_cast<double>(std::stoull(first));
 }
 
 }  // namespace
-
-/// Each metric's mean over batches, which count by their rows.
-class Trainer::Averages {
- public:
-  explicit Averages(const std::vector<Fetch>& metrics)
-      : metrics_(metrics), totals_(metrics.size()) {}
-
-  void add(const std::vector<NamedTensor>& results, std::int64_t rows) {
-    for (std::size_t i = 0; i < metrics_.size(); ++i) {
-      const auto found = std::ranges::find(results, metrics_[i].name, &NamedTensor::name);
-      if (found == results.end() || found->tensor.dtype() == DType::String) {
-        throw Error("'", metrics_[i].name, "' gives no number, so it cannot be a metric");
-      }
-      const double mean = mean_of(found->tensor);
-      if (i == 0) last_loss_ = mean;
-      totals_[i] += mean * static_cast<double>(rows);
-    }
-    rows_ += static_cast<double>(rows);
-  }
-
-  std::optional<TrainingObserver::Loss> loss() const {
-    if (totals_.empty()) return std::nullopt;
-    return {{metrics_[0].name, last_loss_, totals_[0] / rows_}};
-  }
-
-  Metrics means() const {
-    Metrics means;
-    for (std::size_t i = 0; i < metrics_.size() && rows_ > 0; ++i)
-      means.emplace_back(metrics_[i].name, totals_[i] / rows_);
-    return means;
-  }
-
- private:
-  const std::vector<Fetch>& metrics_;
-  std::vector<double> totals_;
-  double rows_ = 0;
-  double last_loss_ = 0;
-};
 
 Trainer::Trainer(const Graph& graph, Session& session, const Dataset& data, const Dataset& held_out,
                  TrainingOptions options)
@@ -79,15 +43,22 @@ Trainer::Trainer(const Graph& graph, Session& session, const Dataset& data, cons
       held_out_(held_out),
       options_(std::move(options)),
       fetches_(options_.metrics),
-      feeds_(joined_feeds({mode_feeds(graph, true), options_.feeds, data.columns()})),
+      feeds_(joined_feeds({mode_feeds(graph, true), options_.feeds, data.feeds()})),
       eval_feeds_(joined_feeds(
-          {options_.feeds, mode_feeds(graph, false), options_.eval_feeds, held_out.columns()})) {
+          {options_.feeds, mode_feeds(graph, false), options_.eval_feeds, held_out.feeds()})),
+      averages_(options_.metrics) {
   fetches_.push_back(options_.step);
   Checkpoint::Counters counters = session.restored_counters();
   position_ = {counters["epoch"], counters["row"], counters["steps"]};
   // Other data cannot be taken up in the middle.
   if (counters["rows"] != data.rows() || position_.row < 0 || position_.row >= rows_per_epoch())
     position_.row = 0;
+  if (position_.row > 0) averages_.restore(counters);
+  if (options_.monitor.is_wanted()) {
+    std::vector<std::string> names;
+    for (const Fetch& metric : options_.metrics) names.push_back(metric.name);
+    monitor_.emplace(options_.monitor, names, options_.has_loss, is_evaluated(), counters);
+  }
   if (options_.epochs == 0) options_.epochs = epochs_for_steps();
   if (is_done()) require_finished_run();
 }
@@ -102,7 +73,7 @@ std::int64_t Trainer::epochs_for_steps() const {
 
 std::int64_t Trainer::fingerprint() {
   if (!fingerprint_)
-    fingerprint_ = fingerprint_of(data_.empty() ? options_.feeds : data_.columns());
+    fingerprint_ = data_.empty() ? fingerprint_of(options_.feeds) : data_.fingerprint();
   return *fingerprint_;
 }
 
@@ -118,7 +89,10 @@ void Trainer::require_finished_run() {
   throw Error("nothing would be trained: the checkpoint has had ",
               counted(position_.epoch, "epoch"), " and ", counted(position_.steps, "step"),
               " already", counters.contains("data") && !has_same_data ? ", on other data" : "")
-      .hint("to go on with that training, raise --epochs and --max-steps, which are totals")
+      .hint("to go on with that training, raise ",
+            monitor_ && monitor_->is_out_of_patience()
+                ? "--patience"
+                : "--epochs and --max-steps, which are totals")
       .hint("to start a new one from its weights, write --warm-start in place of --restore");
 }
 
@@ -129,7 +103,7 @@ std::int64_t Trainer::rows_per_epoch() const {
 }
 
 bool Trainer::is_done() const {
-  return position_.epoch >= options_.epochs ||
+  return position_.epoch >= options_.epochs || (monitor_ && monitor_->is_out_of_patience()) ||
          (options_.most_steps > 0 && position_.steps >= options_.most_steps);
 }
 
@@ -167,38 +141,53 @@ bool Trainer::run(TrainingObserver& observer) {
 bool Trainer::run_epoch(TrainingObserver& observer) {
   const std::int64_t epoch = position_.epoch;
   const std::int64_t rows = rows_per_epoch();
-  const Ints order = options_.shuffles ? shuffled_rows(data_.rows(), session_.seed(), epoch)
-                                       : axis_range(0, data_.rows());
-  Averages averages(options_.metrics);
-  const auto batch_at = [&](std::int64_t row) {
-    return std::span(order).subspan(row, std::min(options_.batch_size, rows - row));
+  const RowOrder order =
+      options_.shuffles ? RowOrder(data_.rows(), session_.seed(), epoch) : RowOrder();
+  Ints batch;
+  const auto fill_from = [&](std::int64_t place) {
+    batch.resize(std::min(options_.batch_size, rows - place));
+    for (std::int64_t& row : batch) row = order[place++];
+    data_.fill(batch, feeds_);
   };
-  data_.fill(batch_at(position_.row), feeds_);
+  fill_from(position_.row);
   std::vector<std::shared_ptr<void>> early;
-  bool goes_on = true;
-  while (goes_on && position_.epoch == epoch && !is_done()) {
-    const auto batch = batch_at(position_.row);
+  while (true) {
+    const std::int64_t size = std::min(options_.batch_size, rows - position_.row);
     const auto fill_next = [&] {
-      const std::int64_t next = position_.row + std::ssize(batch);
       early.clear();
-      if (next >= rows) return;
-      data_.fill(batch_at(next), feeds_);
-      for (const Feed& feed : std::span(feeds_).last(data_.columns().size()))
+      if (position_.row + size >= rows) return;
+      fill_from(position_.row + size);
+      for (const Feed& feed : std::span(feeds_).last(data_.feeds().size()))
         early.push_back(session_.devices().upload_early(feed.literal.tensor));
     };
     session_.prepare(feeds_, fetches_);
-    averages.add(session_.complete(std::ref(fill_next)), std::ssize(batch));
-    check_loss(averages);
+    averages_.add(session_.complete(std::ref(fill_next)), size);
+    check_loss();
     ++position_.steps;
-    position_.row += std::ssize(batch);
+    position_.row += size;
     if (position_.row == rows) position_ = {epoch + 1, 0, position_.steps};
+    const bool goes_on = observer.after_step(position_, averages_.loss());
+    const bool ends_epoch = position_.epoch > epoch || (goes_on && is_done());
+    // First, since a checkpoint must know what the monitor has made of its last epoch.
+    if (ends_epoch) end_epoch(epoch + 1, observer);
     if (options_.save_every > 0 && position_.steps % options_.save_every == 0) save();
-    goes_on = observer.after_step(position_, averages.loss());
+    if (ends_epoch || !goes_on) return goes_on;
   }
-  if (!goes_on && position_.epoch == epoch) return false;
-  observer.after_epoch(epoch + 1, position_.steps, averages.means(), evaluate());
+}
+
+void Trainer::end_epoch(std::int64_t epoch, TrainingObserver& observer) {
+  const Metrics training = averages_.means();
+  const Metrics held_out = evaluate();
+  observer.after_epoch(epoch, position_.steps, training, held_out);
+  const bool is_whole = position_.row == 0;
+  if (is_whole) averages_.clear();
+  if (monitor_) {
+    const double value = as_on_first_rank(monitor_->value_in(training, held_out), options_.ranks);
+    const std::string& path = options_.monitor.save_best;
+    const bool writes = !path.empty() && (options_.ranks == nullptr || options_.ranks->leads());
+    if (monitor_->note({value, epoch}, is_whole) && writes) write(path);
+  }
   if (!saved_steps_ || since_saving_.milliseconds() > milliseconds_between_saves) save();
-  return goes_on;
 }
 
 /// If the model fixes the number of rows, the last row is repeated to fill the last batch.
@@ -210,7 +199,7 @@ Ints Trainer::held_out_batch(std::int64_t first) const {
 }
 
 Metrics Trainer::evaluate() {
-  if (held_out_.empty() && options_.eval_feeds.empty()) return {};
+  if (!is_evaluated()) return {};
   // Evaluating must not move the random streams of training on.
   const std::int64_t step = session_.step();
   Averages averages(options_.metrics);
@@ -237,8 +226,8 @@ Error Trainer::diverged(const std::string& what) const {
       .hint(saved_steps_ ? cat(options_.save, " holds the state after step ", *saved_steps_) : "");
 }
 
-void Trainer::check_loss(const Averages& averages) const {
-  const double loss = averages.loss() ? averages.loss()->so_far : 0;
+void Trainer::check_loss() const {
+  const double loss = averages_.loss() ? averages_.loss()->so_far : 0;
   if (std::isfinite(loss)) return;
   throw diverged(cat("the loss '", options_.metrics[0].name, "' is not finite (",
                      std::isnan(loss) ? "NaN" : cat(loss), ") at step ", position_.steps + 1,
@@ -263,6 +252,12 @@ void Trainer::check_variables(const std::vector<NamedTensor>& variables) const {
 
 void Trainer::save() {
   if (options_.save.empty() || saved_steps_ == position_.steps) return;
+  write(options_.save);
+  saved_steps_ = position_.steps;
+  since_saving_ = {};
+}
+
+void Trainer::write(const std::string& path) {
   const Profiler::Scope writing(session_.profiler(), Stage::Write);
   std::vector<NamedTensor> variables = session_.variables(feeds_);
   check_variables(variables);
@@ -272,9 +267,9 @@ void Trainer::save() {
                    {"rows", data_.rows()},
                    {"data", fingerprint()},
                    {"steps", position_.steps}});
-  write_checkpoint(options_.save, std::move(variables), counters, options_.columns);
-  saved_steps_ = position_.steps;
-  since_saving_ = {};
+  if (position_.row > 0) averages_.add_counters(counters);
+  if (monitor_) monitor_->add_counters(counters);
+  write_checkpoint(path, std::move(variables), counters, options_.columns);
 }
 
 }  // namespace tsrun

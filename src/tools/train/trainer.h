@@ -1,7 +1,9 @@
 #pragma once
 
 #include "core/stopwatch.h"
+#include "tools/train/averages.h"
 #include "tools/train/dataset.h"
+#include "tools/train/monitor.h"
 
 namespace tsrun {
 
@@ -20,12 +22,11 @@ struct TrainingOptions {
   std::string save;
   std::int64_t save_every = 0;
   Checkpoint::Columns columns;  ///< To save with the variables.
+  MonitorOptions monitor;
+  bool has_loss = false;  ///< Whether the first metric is what the step minimizes.
   /// Those that take the same steps as this one, if any.
   Ranks* ranks = nullptr;
 };
-
-/// Means over the rows of an epoch, by name.
-using Metrics = std::vector<std::pair<std::string, double>>;
 
 /// Where training stands. With the variables, the step and the seed, it is all that a run needs to
 /// go on as if it had never stopped.
@@ -38,11 +39,7 @@ struct TrainingPosition {
 class TrainingObserver {
  public:
   virtual ~TrainingObserver() = default;
-  struct Loss {
-    std::string_view name;
-    double of_batch;
-    double so_far;  ///< The mean in this epoch.
-  };
+  using Loss = Averages::Loss;
   /// Gives whether to go on.
   virtual bool after_step(const TrainingPosition& position, std::optional<Loss> loss) = 0;
   /// Also for an epoch that the limit on steps cuts short.
@@ -60,6 +57,7 @@ class Trainer {
   const TrainingPosition& position() const { return position_; }
   std::int64_t epochs() const { return options_.epochs; }
   bool is_done() const;
+  const std::optional<Monitor>& monitor() const { return monitor_; }
   std::int64_t rows_per_epoch() const;
   /// The plan of a full batch.
   const Plan& plan();
@@ -68,19 +66,20 @@ class Trainer {
   bool run(TrainingObserver& observer);
 
  private:
-  class Averages;
-
   std::int64_t epochs_for_steps() const;
   std::int64_t fingerprint();
   void require_finished_run();
   void check_ranks_agree() const;
   bool run_epoch(TrainingObserver& observer);
+  void end_epoch(std::int64_t epoch, TrainingObserver& observer);
+  bool is_evaluated() const { return !held_out_.empty() || !options_.eval_feeds.empty(); }
   Ints held_out_batch(std::int64_t first) const;
   Metrics evaluate();
-  void check_loss(const Averages& averages) const;
+  void check_loss() const;
   void check_variables(const std::vector<NamedTensor>& variables) const;
   Error diverged(const std::string& what) const;
   void save();
+  void write(const std::string& path);
 
   const Graph& graph_;
   Session& session_;
@@ -91,6 +90,8 @@ class Trainer {
   std::vector<Feed> feeds_;
   std::vector<Feed> eval_feeds_;
   TrainingPosition position_;
+  Averages averages_;  ///< Of the epoch that has begun.
+  std::optional<Monitor> monitor_;
   std::optional<std::int64_t> saved_steps_;
   std::optional<std::int64_t> fingerprint_;
   Stopwatch since_saving_;
