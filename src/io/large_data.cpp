@@ -36,9 +36,10 @@ Error spool_failure(const std::string& folder) {
 
 /// Null unless the bytes should be read through their file.
 const Unmap* file_behind(const Bytes& bytes) {
+  // A call of the system for each row is felt by a small model, and this much memory is not.
+  constexpr std::size_t largest_touched = std::size_t{64} << 20;
   const auto* mapping = std::get_deleter<Unmap>(bytes.data);
-  return mapping != nullptr && mapping->file && mapping->size > small_data_bytes ? mapping
-                                                                                 : nullptr;
+  return mapping != nullptr && mapping->file && mapping->size > largest_touched ? mapping : nullptr;
 }
 
 struct FileRead {

@@ -111,7 +111,7 @@ TEST_CASE("a whole table or archive feeds the inputs by name") {
 
 TEST_CASE("data that is larger than the memory limit trains alike from each format, and resumes") {
   const RowTally job;
-  constexpr std::int64_t rows = 24'000;
+  constexpr std::int64_t rows = 90'000;
   constexpr std::int64_t width = 100;
   Tensor x({DType::Int64, {rows, width}});
   Tensor y({DType::Int64, {rows}});
