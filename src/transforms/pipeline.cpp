@@ -2,6 +2,7 @@
 
 #include "transforms/appends.h"
 #include "transforms/channels_last.h"
+#include "transforms/cropped_convolutions.h"
 #include "transforms/deep_products.h"
 #include "transforms/means.h"
 #include "transforms/narrow_operands.h"
@@ -25,6 +26,7 @@ Program run_passes(Program program, bool fuses, bool verifies) {
   run("multiplying before erf", multiply_before_erf);
   if (!fuses) return program;
   run("appending in place", append_in_place);
+  run("cropping convolutions", crop_convolutions);
   run("keeping operands narrow", keep_operands_narrow);
   run("selecting swapped halves", select_swapped_halves);
   run("keeping channels last", keep_channels_last);

@@ -61,23 +61,27 @@ void copy_elements(T* to, const T* from, const Axis& rows, const Axis& columns) 
 
 /// Copies a plane whose rows are contiguous in `to` and whose columns are contiguous in `from`.
 /// It is at least one block large. Blocks at the far edges overlap their neighbours.
-template <class T>
+template <class T, int Bytes = vector_bytes>
 void copy_transposed(T* to, const T* from, const Axis& rows, const Axis& columns) {
+  constexpr std::int64_t width = Bytes / sizeof(T);
+  if constexpr (width > group_lanes<T>) {
+    if (columns.extent < width) return copy_transposed<T, Bytes / 2>(to, from, rows, columns);
+  }
   constexpr std::int64_t band = 64;  // Rows whose cache lines in `to` wait to be filled.
   const std::int64_t to_stride = rows.to_stride;
   const std::int64_t from_stride = columns.from_stride;
   const std::int64_t last_row = rows.extent - group_lanes<T>;
-  const std::int64_t last_column = columns.extent - lanes<T>;
+  const std::int64_t last_column = columns.extent - width;
   for (std::int64_t top = 0; top < rows.extent; top += band) {
     const std::int64_t bottom = minimum(top + band, rows.extent);
-    for (std::int64_t next_column = 0; next_column < columns.extent; next_column += lanes<T>) {
+    for (std::int64_t next_column = 0; next_column < columns.extent; next_column += width) {
       const std::int64_t c = minimum(next_column, last_column);
       for (std::int64_t next_row = top; next_row < bottom; next_row += group_lanes<T>) {
         const std::int64_t r = minimum(next_row, last_row);
         const T* source = from + c * from_stride + r;
         T* target = to + r * to_stride + c;
-        Vector<T> block[group_lanes<T>];
-        load_transposed<T>(block, [=](int i) { return source + i * from_stride; });
+        Vector<T, Bytes> block[group_lanes<T>];
+        load_transposed<T, Bytes>(block, [=](int i) { return source + i * from_stride; });
         for (int i = 0; i < group_lanes<T>; ++i) store(target + i * to_stride, block[i]);
       }
     }
@@ -89,7 +93,7 @@ CopyPlane<T> routine_for(const Axis& rows, const Axis& columns) {
   if (columns.to_stride != 1) return copy_elements<T>;
   if (columns.from_stride == 1) return copy_runs<T, false>;
   if (columns.from_stride == 0) return copy_runs<T, true>;
-  const bool holds_block = rows.extent >= group_lanes<T> && columns.extent >= lanes<T>;
+  const bool holds_block = rows.extent >= group_lanes<T> && columns.extent >= group_lanes<T>;
   return rows.from_stride == 1 && holds_block ? copy_transposed<T> : copy_elements<T>;
 }
 

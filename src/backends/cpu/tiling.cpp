@@ -28,12 +28,25 @@ Tiling Tiling::in_order(const Shape& extents, std::int64_t points) {
 }
 
 Tiling Tiling::for_loads(const Space& space) {
-  Shape tile(space.extents.size(), 1);
-  const auto axis = space.transposed_axis();
-  if (!axis) return in_order(space.extents, tile_points);
-  // Both sides must be several cache lines long, or memory is slow to deliver them.
+  const auto first_axis = space.transposed_axis();
+  if (!first_axis) return in_order(space.extents, tile_points);
+  const auto transposed = std::ranges::find_if(space.layouts, [&](const Layout& layout) {
+    return layout.strides[*first_axis] == 1 && std::abs(layout.strides.back()) > 1;
+  });
+  // Both sides must be several cache lines long, or memory is slow to deliver them. Each may take
+  // several axes, as the short ones of a filter do.
   constexpr std::int64_t side = 64;
-  tile[*axis] = std::min(space.extents[*axis], side * side / std::min(space.extents.back(), side));
+  Shape tile(space.extents.size(), 1);
+  grow(tile, space.extents, side);
+  const std::int64_t longest_run = side * side / element_count(tile);
+  for (std::int64_t run = 1; run < longest_run;) {
+    const auto next = std::ranges::find(transposed->strides, run);
+    if (next == transposed->strides.end()) break;
+    const std::size_t axis = next - transposed->strides.begin();
+    tile[axis] = std::clamp(longest_run / run, tile[axis], space.extents[axis]);
+    if (tile[axis] == 1 || tile[axis] < space.extents[axis]) break;
+    run *= tile[axis];
+  }
   grow(tile, space.extents, side * side);
   return {space.extents, std::move(tile)};
 }

@@ -49,6 +49,15 @@ Value power_gradient(Value x, Value y, bool of_base, Value z, Value g) {
   return g * y * map(Scalar::Power, {base, y - 1});
 }
 
+/// As in TensorFlow, a tie goes to x. Against a constant, as in relu, z tells as much as y. The
+/// next layer keeps z anyway, so y need not be stored.
+Value extreme_gradient(Scalar function, Value x, Value y, bool of_x, Value z, Value g) {
+  const Program& program = x.builder().program();
+  const Value other = program[program.source_of(x.id())].as<Constant>() != nullptr ? z : y;
+  const Value takes_x = function == Scalar::Maximum ? other <= x : x <= other;
+  return masked(of_x ? takes_x : !takes_x, g);
+}
+
 /// Of z = f(x, y), for x or else for y.
 Gradient binary_gradient(Scalar function, Value x, Value y, bool of_x, Value z, Value g) {
   using enum Scalar;
@@ -60,9 +69,8 @@ Gradient binary_gradient(Scalar function, Value x, Value y, bool of_x, Value z, 
     case Remainder:
     case FloorMod: return of_x ? g : -g * apply(Round, (x - z) / y);
     case Power: return power_gradient(x, y, of_x, z, g);
-    // As in TensorFlow, a tie goes to x.
-    case Maximum: return masked(of_x ? y <= x : !(y <= x), g);
-    case Minimum: return masked(of_x ? x <= y : !(x <= y), g);
+    case Maximum:
+    case Minimum: return extreme_gradient(function, x, y, of_x, z, g);
     case Atan2: return g * (of_x ? y : -x) / (x * x + y * y);
     default: return std::nullopt;
   }
