@@ -118,7 +118,9 @@ def bert_job(folder: Path) -> Job:
     moods = [["dull", "bad", "slow"], ["fine", "good", "lively"]]
     filler = ["the", "film", "was", "and", "its", "cast", "rather", "story"]
     # The first text of each batch fills all 128 tokens, and the others are padded.
-    lengths = np.where(np.arange(len(labels)) % size == 0, 130, random.integers(9, 130, len(labels)))
+    lengths = np.where(
+        np.arange(len(labels)) % size == 0, 130, random.integers(9, 130, len(labels))
+    )
     texts = [
         " ".join(random.choice(filler + moods[label], length))
         for label, length in zip(labels, lengths, strict=True)
@@ -163,8 +165,7 @@ def pair_weights(job: Job, stored: dict[str, Any]) -> dict[str, Any]:
             {name: view}
             for view in views
             for name, value in stored.items()
-            if value.shape == view.shape
-            and np.allclose(value[:2], view[:2], rtol=1e-4, atol=1e-6)
+            if value.shape == view.shape and np.allclose(value[:2], view[:2], rtol=1e-4, atol=1e-6)
         )
     return pairs
 
@@ -212,7 +213,10 @@ class Checks:
         for name, logits in ("tsrun", np.load(self.folder / "logits.npy")), ("PyTorch", theirs):
             error = np.abs(exported - logits).max() / np.abs(logits).max()
             limit = 1e-4 if name == "tsrun" else 1e-3
-            yield f"the export in ONNX Runtime is off by {error:.1e} of {name}'s logits", error < limit
+            yield (
+                f"the export in ONNX Runtime is off by {error:.1e} of {name}'s logits",
+                error < limit,
+            )
 
     def time_pytorch(self) -> float:
         start = time.perf_counter()

@@ -72,6 +72,8 @@ void check_training_options(const TrainArguments& options) {
     throw Error("--min-delta needs --patience N");
   if (!std::isfinite(monitor.min_delta) || monitor.min_delta < 0)
     throw Error("--min-delta must be a number from 0 on, not ", monitor.min_delta);
+  if (monitor.save_best == "-")
+    throw Error("--save-best needs a file, since it is written again and again");
   if (!monitor.mode.empty() && !monitor.is_wanted())
     throw Error("--monitor-mode needs --monitor, --patience or --save-best");
   for (const std::string& feed : options.feeds) {

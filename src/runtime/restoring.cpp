@@ -15,6 +15,33 @@ std::vector<std::string> entry_names(const Checkpoint& checkpoint) {
   return names;
 }
 
+/// The model would run with the weights of its import's file, and not with the trained ones.
+void refuse_frozen_weights(const Checkpoint& checkpoint, const Graph& graph) {
+  for (const auto& [name, entry] : checkpoint.entries) {
+    const std::optional<Port> port = graph.find(name);
+    if (!port || !graph[port->node].is_imported || graph[port->node].role != Node::Role::Constant)
+      continue;
+    throw Error("the checkpoint has a trained '", name, "', which is a constant in the model")
+        .in_file(checkpoint.path)
+        .hint("give the import the `trainable` that it was trained with");
+  }
+}
+
+std::set<std::string> step_counters(const Graph& graph) {
+  std::set<std::string> names;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* apply = graph[id].as<Node::Apply>();
+    for (std::size_t i = 0; apply != nullptr && i < apply->arguments.size(); ++i) {
+      if (apply->op->params[i].name != "global_step") continue;
+      for (const NodeId counter : nodes_in(apply->arguments[i])) {
+        if (const auto* variable = graph[counter].as<Node::Variable>())
+          names.insert(graph.variables[variable->index].name);
+      }
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 bool is_slot(const std::string& name, const Graph& graph) {
@@ -26,6 +53,7 @@ bool is_slot(const std::string& name, const Graph& graph) {
 }
 
 void require_match(const Checkpoint& checkpoint, const Graph& graph) {
+  refuse_frozen_weights(checkpoint, graph);
   const auto is_held = [&](const Variable& one) { return checkpoint.entries.contains(one.name); };
   // One without variables still has the step and the seed.
   if (graph.variables.empty() ? checkpoint.entries.empty()
@@ -54,17 +82,10 @@ void require_all_used(const Checkpoint& checkpoint, const Graph& graph) {
       .hint("give --save another name");
 }
 
-std::set<std::string> step_counters(const Graph& graph) {
-  std::set<std::string> names;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const auto* apply = graph[id].as<Node::Apply>();
-    for (std::size_t i = 0; apply != nullptr && i < apply->arguments.size(); ++i) {
-      if (apply->op->params[i].name != "global_step") continue;
-      for (const NodeId counter : nodes_in(apply->arguments[i])) {
-        if (const auto* variable = graph[counter].as<Node::Variable>())
-          names.insert(graph.variables[variable->index].name);
-      }
-    }
+std::set<std::string> fresh_at_warm_start(const Graph& graph) {
+  std::set<std::string> names = step_counters(graph);
+  for (const Variable& variable : graph.variables) {
+    if (graph[variable.node].is_imported && variable.initial.literal) names.insert(variable.name);
   }
   return names;
 }

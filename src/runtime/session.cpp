@@ -51,8 +51,8 @@ void Session::restore(const std::string& path) {
   restored_columns_ = checkpoint.columns;
   if (restored_counters_.contains("step")) step_ = restored_counters_["step"];
   if (restored_counters_.contains("seed")) seed_ = restored_counters_["seed"];
-  variables_.restore(std::move(checkpoint),
-                     options_.starts_afresh ? step_counters(graph_) : std::set<std::string>());
+  variables_.restore(std::move(checkpoint), options_.starts_afresh ? fresh_at_warm_start(graph_)
+                                                                   : std::set<std::string>());
   is_restored_ = true;
 }
 

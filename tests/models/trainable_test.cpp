@@ -92,6 +92,22 @@ TEST_CASE("a trainable import is trained, restored, converted and exported") {
   CHECK(result({job.folder.path("tuned.onnx")}) == tuned);
 }
 
+TEST_CASE("a warm start may train more of an import, but no trained weight is ignored") {
+  const TunedImport few("net.onnx", exported_layers(), "[bn.bias]");
+  const TunedImport all("net.onnx", exported_layers());
+  const std::string first = few.folder.path("first.safetensors");
+  const std::string second = few.folder.path("second.safetensors");
+  CHECK(tsrun_with({"train", few.host, "--data=x=[[1, 0]]", "--save", first}).err == "");
+  CHECK(
+      tsrun_with({"train", all.host, "--data=x=[[1, 0]]", "--warm-start", first, "--save", second})
+          .err == "");
+  CHECK(tsrun_with({all.host, "--restore", second, "-f", "net/bn.bias", "-f", "net/fc.bias",
+                    "--format=csv"})
+            .out == "net/bn.bias,net/fc.bias\n-0.75,0.0\n1.0,-1.5\n");
+  check_contains(tsrun_with({few.host, "--restore", second, "-i", "x=[[1, 0]]"}).err,
+                 "a trained 'net/bn.weight', which is a constant in the model");
+}
+
 TEST_CASE("patterns choose among the weights, also by the layer of one that was renamed") {
   const auto chosen = [](const std::string& choice) {
     return TunedImport("net.onnx", exported_layers(), choice).trained();

@@ -57,6 +57,46 @@ TEST_CASE("nothing costly is computed twice") {
   CHECK(kernels_of("y: erf(reshape(a, [-1, 1])) * row") == Formulas{"erf+multiply"});
 }
 
+TEST_CASE("a convolution computes no edge that is sliced off, and relu keeps only its result") {
+  const std::string images =
+      "x: reshape(a, [2, 8, 8, 48])\n  f: reshape(b[:36], [3, 3, 48, 8])\n  ";
+  const std::string whole = images + "whole: conv2d(x, f, 1, SAME)\n  ";
+  CHECK(kernels_of(whole + "y: whole[:, 1:, :-1]") == Formulas{"convolve"});
+  const Formulas step =
+      kernels_of(whole + "h: relu(whole)\n  g: gradient(sum(h @ w[:8]), x) + x\n  z: h @ w[:8]");
+  CHECK(std::ranges::count(step, "convolve+maximum") == 1);
+  CHECK(std::ranges::count(step, "convolve+add") == 1);
+
+  for (const char* cut : {"1:, :-1", "1:-1, 1:-1", "2:, :", "::2, 1:", "1:, :, 1:"}) {
+    for (const int stride : {1, 2}) {
+      const std::string text = cat(R"(
+constants: {x: 'reshape(range(98.0) % 5, [1, 7, 7, 2])', f: 'reshape(range(54.0) % 4, [3, 3, 2, 3])'}
+nodes:
+  y: conv2d(x, f, )",
+                                   stride, ", SAME)[:, ", cut, "]");
+      CHECK(Loaded(text).fetch("y") == Loaded(text, "cpu", false).fetch("y"));
+    }
+  }
+}
+
+TEST_CASE("a transpose with short axes on either side gives each element its place") {
+  for (const char* order : {"[2, 3, 1, 0]", "[3, 2, 0, 1]", "[1, 0, 3, 2]", "[3, 0, 1, 2]"}) {
+    for (const char* shape : {"[70, 37, 3, 3]", "[3, 3, 37, 70]", "[5, 1, 200, 6]"}) {
+      Loaded model(cat("constants: {s: ", shape, ", order: ", order, R"(}
+nodes:
+  x: reshape(range(prod(s)), s) + cast(uniform([]), int32)
+  strides: gather(cumprod(s, axis=0, exclusive=true, reverse=true), order)
+  y: transpose(x, order)
+  n: shape(y)
+  places: range(n[0])[:, None, None, None] * strides[0] + range(n[1])[:, None, None] * strides[1] + range(n[2])[:, None] * strides[2] + range(n[3]) * strides[3]
+outputs: [x, y, places]
+)"));
+      const std::vector<NamedTensor> results = model.run();
+      CHECK(identical(results.at(1).tensor, results.at(2).tensor));
+    }
+  }
+}
+
 TEST_CASE("without optimisation each primitive is a kernel") {
   CHECK(kernels_of("y: exp(a) + exp(a)", "cpu", false) == Formulas{"exp", "exp", "add"});
   CHECK(kernels_of("y: max(a + 2, axis=1)", "cpu", false) == Formulas{"copy", "add", "max"});

@@ -47,9 +47,9 @@ ConstantUses::ConstantUses(const Graph& graph, const std::vector<NodeId>& inputs
     return graph[id].as<Node::Parameter>() != nullptr && operands_[id].empty();
   });
   sources.insert(sources.end(), inputs.begin(), inputs.end());
-  is_data_ = downstream(std::move(sources), [](NodeId) { return true; });
-  follows_product_ = downstream(nodes_where([&](NodeId id) { return is_product(id); }),
-                                [&](NodeId id) { return only_moves(id); });
+  is_data_ = spread(std::move(sources), Way::ToUsers, [](NodeId) { return true; });
+  follows_product_ = spread(nodes_where([&](NodeId id) { return is_product(id); }), Way::ToUsers,
+                            [&](NodeId id) { return only_moves(id); });
   is_scale_ = find_scales();
   is_angle_ = find_angles();
   find_purposes();
@@ -107,31 +107,17 @@ std::vector<NodeId> ConstantUses::nodes_where(const Passes& holds) const {
   return found;
 }
 
-/// These nodes, and what is made of them by nodes that pass.
-ConstantUses::Marks ConstantUses::downstream(std::vector<NodeId> from, const Passes& passes) const {
+ConstantUses::Marks ConstantUses::spread(std::vector<NodeId> from, Way way,
+                                         const Passes& passes) const {
   Marks marks(graph_.size());
   while (!from.empty()) {
     const NodeId id = from.back();
     from.pop_back();
     if (marks[id]) continue;
     marks[id] = true;
-    for (const Use& use : uses_[id]) {
-      if (passes(use.user)) from.push_back(use.user);
+    for (const Use& use : way == Way::ToUsers ? uses_[id] : operands_[id]) {
+      if (passes(use.user)) from.push_back(way == Way::ToUsers ? use.user : use.value);
     }
-  }
-  return marks;
-}
-
-/// These nodes, and the operands of those among them that pass, and so on.
-ConstantUses::Marks ConstantUses::upstream(std::vector<NodeId> from, const Passes& passes) const {
-  Marks marks(graph_.size());
-  while (!from.empty()) {
-    const NodeId id = from.back();
-    from.pop_back();
-    if (marks[id]) continue;
-    marks[id] = true;
-    if (!passes(id)) continue;
-    for (const Use& use : operands_[id]) from.push_back(use.value);
   }
   return marks;
 }
@@ -144,7 +130,7 @@ ConstantUses::Marks ConstantUses::find_scales() const {
            (stored != nullptr && is_integer(stored->tensor.dtype()) &&
             size_of(stored->tensor.dtype()) == 1);
   };
-  const Marks is_code = downstream(nodes_where(makes_codes), [&](NodeId id) {
+  const Marks is_code = spread(nodes_where(makes_codes), Way::ToUsers, [&](NodeId id) {
     return only_moves(id) || is_product(id) || is_op(id, {"subtract", "add"});
   });
   std::vector<NodeId> factors;
@@ -153,7 +139,7 @@ ConstantUses::Marks ConstantUses::find_scales() const {
     if (sides.size() == 2 && is_code[sides[0].value] != is_code[sides[1].value])
       factors.push_back(sides[is_code[sides[0].value] ? 1 : 0].value);
   }
-  return upstream(std::move(factors), [&](NodeId id) {
+  return spread(std::move(factors), Way::ToOperands, [&](NodeId id) {
     return only_moves(id) || is_op(id, {"multiply", "divide"});
   });
 }
@@ -161,9 +147,10 @@ ConstantUses::Marks ConstantUses::find_scales() const {
 /// The nodes by which one value reaches both a sine and a cosine.
 ConstantUses::Marks ConstantUses::find_angles() const {
   const auto leading_to = [&](std::string_view op) {
-    return upstream(nodes_where([&](NodeId id) { return is_op(id, {op}); }), [&](NodeId id) {
-      return only_moves(id) || is_op(id, {op, "multiply"});
-    });
+    return spread(nodes_where([&](NodeId id) { return is_op(id, {op}); }), Way::ToOperands,
+                  [&](NodeId id) {
+                    return only_moves(id) || is_op(id, {op, "multiply"});
+                  });
   };
   const Marks sines = leading_to("sin");
   const Marks cosines = leading_to("cos");

@@ -39,14 +39,15 @@ class ConstantUses {
   std::optional<NodeId> bias_after(NodeId product) const;
 
  private:
+  enum class Way : bool { ToUsers, ToOperands };
   using Marks = std::vector<bool>;
   using Passes = std::function<bool(NodeId)>;
 
   void link(NodeId user, const Operand& operand, const Param* param);
   void link_all(const std::vector<NodeId>& inputs, const std::vector<Port>& outputs);
   std::vector<NodeId> nodes_where(const Passes& holds) const;
-  Marks downstream(std::vector<NodeId> from, const Passes& passes) const;
-  Marks upstream(std::vector<NodeId> from, const Passes& passes) const;
+  /// These nodes, and all that can be reached from them by the uses of nodes that pass.
+  Marks spread(std::vector<NodeId> from, Way way, const Passes& passes) const;
   Marks find_scales() const;
   Marks find_angles() const;
   void find_purposes();

@@ -26,8 +26,13 @@ std::vector<TableTensor> DataFile::columns(const std::vector<ColumnRequest>& req
   auto stream = contents_ ? std::make_unique<csv::LineStream>(*contents_)
                           : std::make_unique<csv::LineStream>(path_);
   csv::TableOptions options = options_;
-  options.is_text = std::ranges::all_of(
-      requests, [](const ColumnRequest& request) { return request.dtype == DType::String; });
+  const auto takes_text = [](const ColumnRequest& request) {
+    return request.dtype == DType::String;
+  };
+  options.is_text = std::ranges::any_of(requests, takes_text) &&
+                    std::ranges::all_of(requests, [&](const ColumnRequest& request) {
+                      return takes_text(request) || request.is_optional;
+                    });
   csv::Reader reader(path_, std::move(stream), options);
   return read_table(reader, requests, inputs);
 }

@@ -26,6 +26,12 @@ std::vector<Feed> mode_feeds(const Graph& graph, bool is_training) {
   return {{training_name, {Tensor::scalar(is_training), false}}};
 }
 
+bool has_nan(const Tensor& tensor) {
+  if (!is_float(tensor.dtype())) return false;
+  const Tensor floats = convert(tensor, DType::Float32);
+  return std::ranges::any_of(floats.elements<float>(), [](float x) { return std::isnan(x); });
+}
+
 /// Ranks on different devices may round differently, but must stop after the same epoch.
 double as_on_first_rank(double value, Ranks* ranks) {
   if (ranks == nullptr) return value;
@@ -241,12 +247,9 @@ void Trainer::check_variables(const std::vector<NamedTensor>& variables) const {
     if (variable.is_trainable) trained.insert(variable.name);
   }
   for (const auto& [name, tensor] : variables) {
-    if (!trained.contains(name) || !is_float(tensor.dtype())) continue;
-    for (std::int64_t i = 0, count = tensor.count(); i < count; ++i) {
-      if (!std::isnan(tensor.number_at(i))) continue;
-      throw diverged(
-          cat("the variable '", name, "' is not finite (NaN) after step ", position_.steps));
-    }
+    if (!trained.contains(name) || !has_nan(tensor)) continue;
+    throw diverged(
+        cat("the variable '", name, "' is not finite (NaN) after step ", position_.steps));
   }
 }
 
