@@ -62,7 +62,7 @@ class Job:
         loss = torch.nn.functional.cross_entropy(self.logits(batch), self.labels[self.rows(batch)])
         loss.backward()  # type: ignore[no-untyped-call, unused-ignore]
         self.optimizer.step()
-        return loss.item()
+        return float(loss.item())
 
 
 def zero_head(features: int, classes: int) -> torch.nn.Linear:
@@ -189,10 +189,8 @@ class Checks:
         (epoch,) = self.train(f"--data={self.job.data}", "--save=tuned.safetensors")
         losses = [self.job.step(batch) for batch in range(STEPS)]
         error = abs(epoch["loss"] - statistics.mean(losses))
-        yield (
-            f"the loss goes from {losses[0]:.4f} to {losses[-1]:.4f}; its mean is off by {error:.1e}",
-            error < 1e-4,
-        )
+        course = f"{losses[0]:.4f} to {losses[-1]:.4f}"
+        yield f"the loss goes from {course}; its mean is off by {error:.1e}", error < 1e-4
         ours = load_file(self.folder / "tuned.safetensors")
         trained = {name for name in ours if not name.startswith(("step/", "__tsrun__/"))}
         yield f"the same {len(theirs)} tensors are trained", trained == set(theirs)

@@ -24,6 +24,7 @@ RARE_MODELS = [
     "{variables: {v: {dtype: int8, data: 1}, w: {op: zeros, inputs: [[2]]}}, nodes: {y: v}}",
     "{functions: {f(x): {functions: {g(): x}, returns: [g(), x]}}, nodes: {'a, b': f(1)}}",
     "{imports: {net: {file: mlp.onnx, inputs: x, outputs: [probs]}}, nodes: {y: 1}}",
+    "{imports: {net: {file: mlp.onnx, trainable: ['*', '!b*']}}, nodes: {y: 1}}",
     "{nodes: [{name: 1, expr: 2}, {name: s, device: '/job:a/device:GPU:0', nodes: {y: 1}}]}",
     "{nodes: {a: [1, 2], y: {op: sum, inputs: [[a, a]], attrs: {axis: }, after: a}}}",
 ]
@@ -52,6 +53,7 @@ WRONG_MODELS = [
     "{nodes: {y: 1}, functions: {f: 1}}",
     "{nodes: {y: 1}, functions: {f(x): {nodes: {z: x}}}}",
     "{nodes: {y: 1}, imports: {net: {outputs: probs}}}",
+    "{nodes: {y: 1}, imports: {net: {file: mlp.onnx, trainable: {w: true}}}}",
     "{nodes: [{expr: 1}]}",
     "{nodes: {y: {name: y, expr: 1}}}",
     "{nodes: {y: {device: cpu}}}",
