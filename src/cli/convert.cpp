@@ -58,8 +58,8 @@ void cut_at_inputs(Graph& graph, const std::vector<std::string>& arguments) {
       throw Error("'", argument.substr(0, equals), "' cannot become an input: it is ",
                   port.result != Port::whole ? "one of a node's results" : "a variable");
     }
-    graph.make_input(port.node,
-                     read_type(parse_document(make_source("<input>", argument.substr(equals + 1)))));
+    graph.make_input(
+        port.node, read_type(parse_document(make_source("<input>", argument.substr(equals + 1)))));
   }
 }
 
@@ -108,8 +108,8 @@ class Conversion {
   void convert_in_place(Model model) const {
     const Graph& graph = model.graph;
     if (!graph.format.empty() || graph.is_from_gem || has_extension(out_, {".onnx", ".pbtxt"}) ||
-        options_.freeze || options_.precision() || !options_.fetches.empty() || !options_.inputs.empty() ||
-        sets_variables(graph) || options_.seed)
+        options_.freeze || options_.precision() || !options_.fetches.empty() ||
+        !options_.inputs.empty() || sets_variables(graph) || options_.seed)
       throw would_lose_input();
     const Doc text = parse_document(read_source(in_));
     if (count_files_read() > 1 || has_comments(text) || text.find("$schema") != nullptr) {
