@@ -1,7 +1,7 @@
-# SmolLM2-135M-Instruct answers a prompt, straight from its published files. In this folder:
-#   pip install huggingface_hub
-#   hf download HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors tokenizer.json --local-dir .
-#   tsrun llama.yaml -i 'prompt=What is the capital of France?'
+# SmolLM2-135M-Instruct answers a prompt, straight from its published files. The program hf comes
+# with the PyPI package huggingface_hub.
+#   hf download HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors tokenizer.json --local-dir models
+#   tsrun models/llama.yaml -i 'prompt=What is the capital of France?'
 # Another Llama needs only its own sizes and chat template.
 inputs:
   prompt: string[]

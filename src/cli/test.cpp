@@ -271,9 +271,9 @@ class TestRun {
                                             .hint("take it off the list"))};
       }
     }
-    const bool is_shown =
-        options_.format == "text" &&
-        (options_.verbose || result.status == Status::Failed || result.status == Status::Updated);
+    const bool is_shown = options_.format == "text" &&
+                          (options_.verbose || result.measures.rows > 0 ||
+                           result.status == Status::Failed || result.status == Status::Updated);
     if (is_shown || !result.log.empty()) progress_.clear();
     print_log(result.log);
     if (is_shown) console_.out(to_text(result, campaign_.devices.size() > 1, console_.colours_out));

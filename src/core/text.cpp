@@ -189,7 +189,7 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
                        std::string_view list_intro) {
   if (const auto near = closest(word, candidates)) return cat("did you mean '", *near, "'?");
   if (list_intro.empty() || candidates.empty()) return {};
-  return cat(list_intro, " ", join_some(candidates, 16));
+  return cat(list_intro, " ", join_some(candidates, 20));
 }
 
 }  // namespace tsrun

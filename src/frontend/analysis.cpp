@@ -25,6 +25,23 @@ void spread(std::vector<bool>& marked, const Neighbours& neighbours_of) {
   }
 }
 
+/// A variable that is only named exists through a call that owns it. Gives whether any was added.
+bool add_missing_owners(const Graph& graph, std::vector<bool>& needed) {
+  if (std::ranges::none_of(graph.variables, &Variable::is_owned)) return false;
+  std::vector<bool> has_owner(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!needed[id]) continue;
+    for (const Operand& owned : graph[id].owned) has_owner[owned.port.node] = true;
+  }
+  bool has_added = false;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const NodeId owner = needed[id] && !has_owner[id] ? owner_of(graph, id) : -1;
+    if (owner < 0 || needed[owner]) continue;
+    needed[owner] = needed[entry_of(graph, owner)] = has_added = true;
+  }
+  return has_added;
+}
+
 }  // namespace
 
 std::vector<bool> find_unused_nodes(const Graph& graph) {
@@ -51,16 +68,13 @@ std::vector<bool> find_dependents(const Graph& graph, const std::vector<NodeId>&
 std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>& outputs,
                                     Operands which) {
   std::vector<bool> needed(graph.size());
-  for (const Port port : outputs) {
-    needed[port.node] = true;
-    if (const NodeId owner = owner_of(graph, port.node); owner >= 0) needed[owner] = true;
-  }
+  for (const Port port : outputs) needed[port.node] = true;
   std::map<NodeId, std::vector<NodeId>> parameters;  // By the result of their function.
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].as<Node::Parameter>() != nullptr)
       parameters[graph.functions[graph[id].function].result].push_back(id);
   }
-  spread(needed, [&](NodeId id) {
+  const auto needs_of = [&](NodeId id) {
     std::vector<NodeId> next = dependencies_of(graph, id, which);
     if (const auto own = parameters.find(id); own != parameters.end())
       next.insert(next.end(), own->second.begin(), own->second.end());
@@ -71,7 +85,9 @@ std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>&
       });
     }
     return next;
-  });
+  };
+  spread(needed, needs_of);
+  while (which == Operands::All && add_missing_owners(graph, needed)) spread(needed, needs_of);
   return needed;
 }
 

@@ -32,7 +32,10 @@ std::vector<NodeError> find_errors(const Graph& graph, const Assumptions& known,
   std::set<NodeId> reported;
   const auto add = [&](const std::vector<Lowering::Problem>& problems) {
     for (const Lowering::Problem& problem : problems) {
-      if (reported.insert(problem.node).second) errors.push_back({problem.node, problem.error});
+      // What goes wrong in a layer of the library is the fault of its call.
+      const NodeId culprit =
+          graph.is_from_library(graph[problem.node]) ? problem.owner : problem.node;
+      if (reported.insert(culprit).second) errors.push_back({culprit, problem.error});
     }
   };
   add(lower_all(graph, assumed_feeds(graph, known), nodes, evaluate));

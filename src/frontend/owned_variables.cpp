@@ -74,13 +74,14 @@ class Census {
  private:
   struct Scope {
     std::string name;
-    std::string way;  ///< The same labels, but apart. Two ways to one name are a mistake.
+    std::string
+        way;  ///< The calls since the last label from the root. Only one may lead to a name.
   };
 
   void follow(NodeId id, const Scope& outer) {
     for_each_call(graph_[id], [&](int function, const std::string& label) {
       if (label.empty()) return;
-      const std::string way = label.starts_with('/') ? label : cat(outer.way, "\n", label);
+      const std::string way = label.starts_with('/') ? label : cat(outer.way, "\n", id, " ", label);
       const auto* apply = graph_[id].as<Node::Apply>();
       if (apply == nullptr || apply->op->name != "chain")
         return enter({id, function}, {scope_of(outer.name, label), way});
@@ -125,6 +126,14 @@ class Census {
 
   NodeId declare(const std::string& name, NodeId own, NodeId owner) {
     const std::optional<Port> known = graph_.find(name);
+    if (const Node* other = known ? &graph_[known->node] : nullptr;
+        other != nullptr && other->role != Node::Role::Constant &&
+        other->as<Node::Variable>() == nullptr) {
+      throw Error("this call has a variable '", name, "', but another node has that name")
+          .at(graph_[owner].span)
+          .note("it is defined here", other->span)
+          .hint("only a variable or a constant can take the place of a call's variable");
+    }
     const NodeId id = known ? known->node : graph_.add_implied(name, {});
     if (!graph_.is_implied(id) || owner_of(graph_, id) >= 0) return id;
     Variable& variable = graph_.variables[graph_[id].as<Node::Variable>()->index];
@@ -188,6 +197,13 @@ void declare_owned_variables(Graph& graph, const HostEvaluator& evaluate,
 
 NodeId owner_of(const Graph& graph, NodeId id) {
   return graph.is_implied(id) ? graph.variables[graph[id].as<Node::Variable>()->index].owner : -1;
+}
+
+NodeId entry_of(const Graph& graph, NodeId part) {
+  const std::string& name = graph[part].name;
+  return graph.find(name)
+      .value_or(graph.find(name.substr(0, name.find(','))).value_or(Port{part}))
+      .node;
 }
 
 std::string scope_of(const std::string& outer, const std::string& label,

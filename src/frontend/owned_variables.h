@@ -20,6 +20,9 @@ void declare_owned_variables(Graph& graph, const HostEvaluator& evaluate,
 /// The call that gives an implied variable its first value. Otherwise -1.
 NodeId owner_of(const Graph& graph, NodeId id);
 
+/// The named node that a part outside any function belongs to; of `a, b`, the first.
+NodeId entry_of(const Graph& graph, NodeId part);
+
 /// What the names of a call's variables begin with, if those of its caller begin with `outer`.
 std::string scope_of(const std::string& outer, const std::string& label,
                      std::optional<std::int64_t> trip = {});

@@ -26,6 +26,7 @@ SHORTENED = {
     r"^scripts/benchmark sizes$": r"\g<0> --sentences 40 --layers 1 --rounds 1",
     r"^scripts/benchmark scaling$": r"\g<0> --nodes 1000",
     r"^scripts/benchmark mpi$": r"\g<0> --rows 500 --rounds 1",
+    r"^hf download \S*/SmolLM2.*": "python3 tests/manual/tiny_llama.py models",
     r"^srun .*?(?=tsrun-mpi)": "mpirun -n 2 ",
     r"(-d|--device) gpu\b": r"\1 opencl",
 }

@@ -136,11 +136,11 @@ nodes: {y: follow(1.0), z: centred(x)}
 TEST_CASE("a declared variable or constant, or a feed, takes the place of a call's") {
   const Folder folder(R"(
 constants: {a/scale/k: 5}
-variables: {b/scale/k: 7.0}
+variables: {b/scale/k: 7.0, old/scale/k: 7.0}
 nodes:
   a: scale(1.0)
   b: scale(1.0)
-  renamed: {expr: scale(2.0), saved_as: b/scale}
+  renamed: {expr: scale(2.0), saved_as: old/scale}
   c: scale(1.0)
   step: minimize(a + b + c, learning_rate=1)
 )");
@@ -166,7 +166,7 @@ nodes:
 
 TEST_CASE("a chain carries one value, a list or several, and passes further arguments") {
   const Folder folder(R"(
-  double(x): 2 * x
+  double(x, by=2): by * x
   whole(pair, i): '[pair[1], pair[0] + pair[1]]'
   apart(a, b, i, by): '[b, a + by * i]'
   stage(x, i, factor=1): chain(block, x, times=depths[i] * factor)
@@ -184,6 +184,8 @@ nodes:
                 "gives 1 value, but the function takes 2");
   check_refused("inputs: {n: 'int32[]'}\nnodes: {y: 'chain(block, 1.0, n)'}",
                 "'times' must be one integer that the model itself fixes");
+  check_refused("nodes: {y: 'chain(dense, 1.0, 2, args=[1])'}",
+                "needs a parameter without a default");
   check_refused("nodes: {y: 'chain(block, 1.0, -1)'}", "must be from 0 to");
   check_refused("nodes: {y: 'chain(block, 1.0, 9999999999)'}", "which is the limit");
 }
@@ -215,6 +217,12 @@ TEST_CASE("mistakes around owned variables are named") {
   check_refused(
       "  g(x): scale(x)\n  f(x):\n    nodes: {g: scale(x)}\n    returns: g(g)\nnodes: {y: f(1.0)}",
       "would both be named 'y/f/g/scale/k'");
+  check_refused("nodes: {a: {expr: scale(1.0), saved_as: b/scale}, b: scale(a)}",
+                "would both be named 'b/scale/k'");
+  check_refused("layers: {e: scale}\nnodes: {y: e(1.0), e: {nodes: {k: 2.0}}}",
+                "but another node has that name");
+  check_refused("nodes: {a: 'Dense(eye(2, dtype=int32), 2)', b: 'Dense(eye(2, dtype=float64), 2)'}",
+                "2 errors");
   check_refused("layers: {e: dense(3)}\nnodes: {y: 1}", "the arguments of a layer go by name");
   check_refused("layers: {e: dense(widht=3)}\nnodes: {y: 1}", "did you mean 'width'?");
   check_refused("layers: {e: relu}\nnodes: {y: 1}", "a layer is one call of a function");
@@ -303,9 +311,43 @@ outputs: [y]
   folder.succeeds("diff frozen.yaml out.onnx " + feed);
 }
 
+TEST_CASE("a model may be cut where another call owns a shared variable first") {
+  const Folder folder(R"(
+inputs: {a: 'float32[]', b: 'float32[]'}
+layers: {gain: scale}
+nodes:
+  p: relu(gain(a))
+  h: scale(b)
+  q: gain(h)
+  tower: {nodes: {u: 'scale(1.0, 5)', named: '`u/scale/k` + 1'}}
+)");
+  CHECK(folder.succeeds("convert m.yaml - -f q").find("gain(a)") == std::string::npos);
+  folder.succeeds("convert m.yaml named.yaml -f tower/named");
+  CHECK(folder.values("", "named.yaml") == "6.0");
+  folder.write("host.yaml",
+               "imports: {net: {file: m.yaml, inputs: h, outputs: q}}\nnodes: {y: net(3)}");
+  folder.succeeds("check host.yaml");
+  CHECK(folder.values("--save c.json", "host.yaml") == "6.0");
+}
+
+TEST_CASE("var_list takes patterns") {
+  const Folder folder(R"(
+layers: {e: scale, d: scale}
+nodes:
+  y: d(e(1.0))
+  step: minimize(y, learning_rate=1, var_list="d/*")
+  wrong: minimize(y, var_list=["d/*", "f/*"])
+)");
+  CHECK(folder.values("--run step -f e/k -f d/k") == "2.0,0.0");
+  folder.fails("m.yaml --run wrong", 2, "the pattern 'f/*', which matches no trainable variable");
+}
+
 TEST_CASE("show and diff know the variables of calls") {
   const Folder folder("inputs: {x: 'float32[N, 3]'}\nnodes: {y: 'dense(dense(x, 4, false), 2)'}");
   check_contains(folder.succeeds("show m.yaml"), "parameters: 22 ");
+  check_contains(Folder("inputs: {x: 'float32[N, D]'}\nnodes: {y: 'dense(x, 2)'}")
+                     .succeeds("show m.yaml --nodes"),
+                 "\ny/dense/w");
   folder.succeeds("convert m.yaml other.yaml --seed 5");
   folder.fails("diff m.yaml other.yaml", 1, "it reads 'y/dense/w', which differs");
 }

@@ -41,17 +41,18 @@ tests:
 
 TEST_CASE("BatchNorm and Dropout follow training, and each call of a shared one counts") {
   check_model(R"(
-constants: {x: [[1.0], [3]]}
+constants: {x: [[1.0], [3]], frozen/BatchNorm/mean: [1.0]}
 layers: {norm: BatchNorm(momentum=0.5)}
 nodes:
   once: norm(x)
   twice: norm(x) + norm(x + 8)
   either: cond(sum(`norm/scale`) < 0, norm(x + 100), norm(x))
+  frozen: BatchNorm(x)
   kept: mean(Dropout(ones([1000]), 0.5) > 0)
 tests:
   - expect: {once: [[1], [3]], kept: 1, norm/mean: [0]}
   - feeds: {training: true}
-    expect: {once: [[-1], [1]]}
+    expect: {once: [[-1], [1]], frozen: [[0], [2]]}
     assert: [abs(kept - 0.5) < 0.1]
   - run: [{node: twice, feeds: {training: true}}]
     expect: {norm/mean: [5.5], norm/variance: [1]}

@@ -9,6 +9,7 @@
 #include "frontend/owned_variables.h"
 #include "io/checkpoints/checkpoint.h"
 #include "io/file.h"
+#include "ops/registry.h"
 
 namespace tsrun {
 namespace {
@@ -68,6 +69,12 @@ void start_from_checkpoint(Graph& graph) {
   }
 }
 
+/// For what the outputs do without, such as the labels of a loss. It owns no variable, and fails no
+/// check, but only a run that needs it.
+Node::Body cut_away(const std::string& message) {
+  return Node::Apply{&registry().at("unavailable"), {Operand::text(message), {}, {}}};
+}
+
 /// Copies one graph to the end of another.
 class Importer {
  public:
@@ -105,7 +112,7 @@ class Importer {
       if (default_of(id).kind != Operand::Kind::None) ++function.optional;
     }
     host_.functions.push_back(function);
-    copy_all(is_fed);
+    copy_all(is_fed, find_used(inputs, outputs));
     for (std::size_t i = 0; i < inputs.size(); ++i)
       bind_input(inputs[i], {static_cast<int>(i), moved(default_of(inputs[i]))});
 
@@ -134,6 +141,18 @@ class Importer {
     }
   }
 
+  /// What lies between the places where it is cut.
+  std::vector<bool> find_used(const std::vector<NodeId>& inputs,
+                              const std::vector<Port>& outputs) const {
+    Graph cut = guest_;
+    for (const NodeId id : inputs) {
+      if (cut[id].as<Node::Input>() != nullptr) continue;
+      cut[id].body = Node::Invalid{};
+      cut[id].owned.clear();
+    }
+    return find_needed_nodes(cut, outputs);
+  }
+
   void shift(Operand& operand) const {
     if (operand.kind == Operand::Kind::Port) operand.port.node += first_node_;
     if (operand.kind == Operand::Kind::Function) operand.function += function_ + 1;
@@ -145,7 +164,7 @@ class Importer {
     return operand;
   }
 
-  void copy_all(const std::vector<bool>& is_fed) {
+  void copy_all(const std::vector<bool>& is_fed, const std::vector<bool>& is_used) {
     Graph copy = guest_;
     change_operands(copy, [&](Operand& operand) { shift(operand); });
     for (Function& function : copy.functions) {
@@ -168,11 +187,14 @@ class Importer {
     }
     for (NodeId id = 0; id < copy.size(); ++id) {
       Node& node = copy[id];
+      if (!is_used[id] && !node.owned.empty() && node.as<Node::Archive>() == nullptr)
+        node.body = cut_away(cat("the import's 'outputs' leave '", node.name, "' out"));
       share_owned_variables(node);
       if (auto* invoke = std::get_if<Node::Invoke>(&node.body)) invoke->function += function_ + 1;
       if (auto* variable = std::get_if<Node::Variable>(&node.body))
         variable->index += first_variable_;
-      if (const auto* input = node.as<Node::Input>()) node.body = unbound(node, *input);
+      if (const auto* input = node.as<Node::Input>())
+        node.body = unbound(node, *input, is_used[id]);
       if (copy.is_built_in(id)) node.body = Node::Define{Operand::of(host_.use_training(span_))};
       node.function = node.function >= 0 ? node.function + function_ + 1
                       : is_fed[id]       ? function_
@@ -195,13 +217,13 @@ class Importer {
     if (node.as<Node::Archive>() == nullptr) node.owned.clear();
   }
 
-  Node::Body unbound(const Node& node, const Node::Input& input) const {
+  Node::Body unbound(const Node& node, const Node::Input& input, bool is_used) const {
     if (const auto& literal = input.fallback.literal)
       return Node::Define{Operand::of(Literal{convert(*literal, input.type.dtype)})};
     if (input.fallback.kind != Operand::Kind::None) return Node::Define{input.fallback};
-    return Node::Invalid{
-        Error("the input '", node.name, "' is needed, but is not among the import's 'inputs'")
-            .at(span_)};
+    const std::string lack =
+        cat("the input '", node.name, "' is needed, but is not among the import's 'inputs'");
+    return is_used ? Node::Invalid{Error(lack).at(span_)} : cut_away(lack);
   }
 
   /// A bare number takes the dtype that the input declares.

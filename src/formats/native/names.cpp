@@ -73,7 +73,12 @@ std::optional<Operand> Names::find(const std::string& name, const Place& place,
 }
 
 Operand Names::presume_owned(const std::string& name, const Place& place, const Span& span) {
-  return Operand::of(Port{presumed_.emplace_back(graph_.add_implied(name, span), place).first});
+  std::string_view scope = place.scope;
+  while (!scope.empty() && !graph_.find(cat(scope, name.substr(0, name.find('/')))))
+    scope = outer_scope(scope);
+  const std::string full = cat(scope, name);
+  if (const std::optional<Port> known = graph_.find(full)) return Operand::of(*known);
+  return Operand::of(Port{presumed_.emplace_back(graph_.add_implied(full, span), place).first});
 }
 
 std::vector<Error> Names::unknown_presumed() {

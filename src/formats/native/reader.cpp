@@ -304,7 +304,8 @@ Model read_expression_model(const SourcePtr& expression, const std::vector<Named
 
 std::string add_expression(Graph& graph, const Doc& expression) {
   const WrittenText text(expression, "an expression");
-  std::string name = unused_name(graph, std::string(text.text()));
+  // In parentheses, or a name that is unknown would mean the expression itself.
+  std::string name = unused_name(graph, cat("(", text.text(), ")"));
   std::vector<Error> problems;
   NativeReader(graph, problems).read_expression(name, text);
   if (!problems.empty()) throw ErrorList(std::move(problems));

@@ -85,7 +85,8 @@ void Spelling::drop_unreachable_nodes() {
     const bool is_named = node.role != Node::Role::Part;
     const bool stays =
         node.function < 0
-            ? is_named || node.as<Node::Variable>() != nullptr
+            ? (is_named || node.as<Node::Variable>() != nullptr) &&
+                  (!graph_.is_implied(id) || std::ranges::count(graph_.outputs, node.name) > 0)
             : is_authors(node) && (is_named || graph_.functions[node.function].result == id);
     if (kept_[id] && stays) roots.insert(roots.end(), {{id}, {representative(id)}});
   }

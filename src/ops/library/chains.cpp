@@ -22,6 +22,9 @@ Datum chain(Call& call) {
   if (times < 0 || times > most_trips)
     throw call.error("times", "must be from 0 to ", most_trips, ", not ", times);
   const ChainLayout layout(arity, call.datum("args"));
+  if (call.has("args") && arity.least < items_of(call.datum("args")).size() + 2)
+    throw call.error("args",
+                     "needs a parameter without a default for each, after those for x and i");
   const bool has_several = layout.states() > 1;
   Datum state = call.datum("x");
   const auto require_states = [&](std::string_view from, std::string_view verb) {
@@ -29,7 +32,7 @@ Datum chain(Call& call) {
     throw call
         .error(from, verb, counted(std::ssize(items_of(state)), "value"),
                ", but the function takes ", layout.states(), " before the number of the trip")
-        .hint("further arguments go under args=[...], or have defaults");
+        .hint("further parameters take args=[...], or have defaults");
   };
   require_states("x", "is ");
   for (std::int64_t trip = 0; trip < times; ++trip) {
@@ -45,7 +48,7 @@ Datum chain(Call& call) {
 ChainLayout::ChainLayout(Arity arity, const Datum& more)
     : more_(more.is(Datum::Kind::None) ? std::span<const Datum>() : items_of(more)),
       states_(std::max(arity.least, more_.size() + 2) - more_.size() - 1),
-      has_trip_(arity.most > states_ + more_.size()) {}
+      has_trip_(arity.least > 1) {}
 
 std::vector<Datum> ChainLayout::arguments(std::vector<Datum> states, std::int64_t trip) const {
   if (has_trip_) states.emplace_back(Literal{Tensor::scalar(trip), false});

@@ -10,8 +10,8 @@ inline constexpr std::size_t times = 2;
 inline constexpr std::size_t args = 3;
 }  // namespace chain_parameter
 
-/// What the function of a chain is given: the states, the number of the trip if it has a parameter
-/// for that, and then `more`, which is the op's `args`.
+/// What the function of a chain is given: the states, the number of the trip if a parameter without
+/// a default is left for that, and then `more`, which is the op's `args`.
 class ChainLayout {
  public:
   ChainLayout(Arity arity, const Datum& more);

@@ -57,12 +57,15 @@ Datum batch_norm(Call& call) {
   Dims shape(x.rank(), Dim(1));
   shape[channel] = x.size(channel);
 
-  const bool is_training = is_in_training(call);
+  // A frozen layer has constants in place of the variables, and uses them in training too.
+  const auto can_move = [&](std::string_view name) {
+    return call.datum(name).is(Datum::Kind::Variable);
+  };
+  const bool is_training =
+      can_move("moving_mean") && can_move("moving_variance") && is_in_training(call);
   if (is_training) refuse_split_batch(call, x, others);
   const auto statistic = [&](std::string_view name, Value (*of_batch)(Value, const Ints&)) {
-    // A frozen model has constants in place of the variables.
-    if (!is_training && !call.datum(name).is(Datum::Kind::Variable))
-      return reshape(call.number_as(name, x.dtype()), shape);
+    if (!can_move(name)) return reshape(call.number_as(name, x.dtype()), shape);
     const int variable = call.variable(name);
     const auto spread = [&](Value stored) { return reshape(cast(stored, x.dtype()), shape); };
     if (!is_training) return spread(context.state().read(variable, context.effects()));
@@ -199,15 +202,17 @@ void add_layer_ops(Registry& ops) {
            .params = {x, tensor("mean", floats), tensor("variance", floats), offset, scale,
                       tensor("variance_epsilon", floats).also("epsilon").otherwise(1e-3)},
            .lower = batch_normalization});
-  ops.add({.name = "batch_norm",
-           .doc = "Normalises each channel along `axis` by the two variables. In training it uses "
-                  "the batch's own mean and "
-                  "variance, and moves the variables towards them.",
-           .params = {x, variable("moving_mean"), variable("moving_variance"), scale.keyword(),
-                      offset.keyword(), flag("training").keyword(), integer("axis").otherwise(-1),
-                      tensor("momentum", floats).apart().keyword().otherwise(0.99),
-                      epsilon.otherwise(1e-3)},
-           .lower = batch_norm});
+  ops.add(
+      {.name = "batch_norm",
+       .doc =
+           "Normalises each channel along `axis` by the two variables. In training it uses "
+           "the batch's own mean and "
+           "variance, and moves the variables towards them; but not if one of those is a constant.",
+       .params = {x, variable("moving_mean"), variable("moving_variance"), scale.keyword(),
+                  offset.keyword(), flag("training").keyword(), integer("axis").otherwise(-1),
+                  tensor("momentum", floats).apart().keyword().otherwise(0.99),
+                  epsilon.otherwise(1e-3)},
+       .lower = batch_norm});
   ops.add(
       {.name = "layer_norm",
        .aliases = {"layer_normalization"},

@@ -1,6 +1,9 @@
 // Each optimizer is one rule. minimize() applies it to slots of its own, and the apply_* ops of
 // tensor_stream and TensorFlow to the variables that they are given.
 
+#include <set>
+
+#include "core/pattern.h"
 #include "ops/library/gradients.h"
 #include "ops/registry.h"
 
@@ -182,21 +185,44 @@ void refuse_foreign_settings(Call& call, const Optimizer& optimizer) {
   }
 }
 
+/// The trainable float variables whose names match one of the patterns.
+std::vector<Datum> trainable_variables(Call& call, const Tensor& patterns) {
+  const State& state = call.context().state();
+  const Effects& effects = call.context().effects();
+  std::set<int> numbers;
+  for (std::int64_t i = 0; i < patterns.count(); ++i) {
+    bool has_match = false;
+    for (int number = 0; number < std::ssize(state.variables()); ++number) {
+      const State::Variable& variable = state.variables()[number];
+      if (!variable.is_trainable || !matches_pattern(patterns.string_at(i), variable.name) ||
+          !state.is_set(number, effects) || !is_float(state.read(number, effects).dtype()))
+        continue;
+      numbers.insert(number);
+      has_match = true;
+    }
+    if (!has_match && call.has("var_list"))
+      throw call.error("var_list", "has the pattern '", patterns.string_at(i),
+                       "', which matches no trainable variable of the loss");
+  }
+  std::vector<Datum> variables(numbers.size());
+  std::ranges::transform(numbers, variables.begin(), Datum::of_variable);
+  return variables;
+}
+
+std::vector<Datum> variables_to_train(Call& call) {
+  if (!call.has("var_list")) return trainable_variables(call, Tensor::of_strings({}, {"*"}));
+  const std::optional<Literal> patterns = as_literal(call.datum("var_list"));
+  if (patterns && patterns->tensor.dtype() == DType::String)
+    return trainable_variables(call, patterns->tensor);
+  call.variables("var_list");  // Throws unless they are variables.
+  const std::span<const Datum> listed = items_of(call.datum("var_list"));
+  return {listed.begin(), listed.end()};
+}
+
 /// The variables to train, each with its gradient.
 std::vector<std::pair<int, Value>> find_gradients(Call& call, Value loss) {
   OpContext& context = call.context();
-  const State& state = context.state();
-  std::vector<Datum> sources;
-  if (call.has("var_list")) {
-    call.variables("var_list");  // Throws unless they are variables.
-    std::ranges::copy(items_of(call.datum("var_list")), std::back_inserter(sources));
-  }
-  for (int number = 0; !call.has("var_list") && number < std::ssize(state.variables()); ++number) {
-    const bool is_candidate =
-        state.variables()[number].is_trainable && state.is_set(number, context.effects());
-    if (is_candidate && is_float(state.read(number, context.effects()).dtype()))
-      sources.push_back(Datum::of_variable(number));
-  }
+  const std::vector<Datum> sources = variables_to_train(call);
   std::map<int, Value> found;
   for (std::size_t i = 0; const auto& gradient : gradients_for(
                               context, {seed_of(loss, call.datum("loss").span)}, sources)) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/analysis.h"
+#include "frontend/owned_variables.h"
 #include "tools/show/node_facts.h"
 
 namespace tsrun {
@@ -36,7 +37,9 @@ class Surveyor {
     facts_ = find_node_facts(graph_, nodes_, known, evaluate);
     // A call may never reach some variables of its function.
     std::erase_if(nodes_, [&](NodeId id) {
-      return graph_.is_implied(id) && facts_.nodes[graph_[id].name].type.empty();
+      const NodeId owner = owner_of(graph_, id);
+      return graph_.is_implied(id) && !has_type(id) &&
+             (owner < 0 || has_type(entry_of(graph_, owner)));
     });
     for (int i = 0; const NodeId id : nodes_) entry_of_[id] = i++;
     Overview overview{.name = graph_.name,
@@ -56,6 +59,8 @@ class Surveyor {
   }
 
  private:
+  bool has_type(NodeId id) { return !facts_.nodes[graph_[id].name].type.empty(); }
+
   Kind kind_of(const Node& node) const {
     if (variables_.contains(node.name)) return Kind::Variable;
     if (const auto* input = node.as<Node::Input>()) {

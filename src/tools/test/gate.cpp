@@ -14,15 +14,21 @@ namespace {
 /// The length of a stream is not known. This many runs make it worth preparing the weights.
 constexpr std::int64_t expected_runs = 100;
 
-std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& context, SessionOptions options, std::vector<Tally>& tallies) {
+std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& context,
+                        SessionOptions options, std::vector<Tally>& tallies) {
   MetricGraph extended(model, test);
-  extended.type_columns(context, {.placement = {"cpu"}, .restore = options.restore, .print = [](std::string_view) {}});
+  extended.type_columns(
+      context,
+      {.placement = {"cpu"}, .restore = options.restore, .print = [](std::string_view) {}});
   Graph& graph = extended.graph();
   const batch::RowInputs inputs(graph, test.feeds, extended.fetches());
   batch::open_batch_axes(inputs, graph);
   batch::SourceOptions from = extended.source_options(inputs);
-  from.warn = [print = options.print](const std::string& place, const std::string& message) { print(printable(cat(place, ": warning: ", message)) + "\n"); };
-  const int threads = context.devices.threads();
+  from.warn = [print = options.print](const std::string& place, const std::string& message) {
+    print(printable(cat(place, ": warning: ", message)) + "\n");
+  };
+  const int threads = context.devices.options().threads > 0 ? context.devices.options().threads
+                                                            : cpu::available_threads();
   batch::Preparation preparation(graph, inputs, test.feeds, extended.fetches(), threads);
 
   options.placement.expected_runs = expected_runs;
@@ -30,10 +36,14 @@ std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& conte
   run_steps(test, session);
   batch::Runner runner(session, test.feeds, extended.fetches(), 0);
   from.trained_on = session.restored_columns();
-  return batch::walk_rows(*batch::open_rows(inputs, from), std::array{&runner},
-      {.preparation = preparation.is_empty() ? nullptr : &preparation, .threads = threads, .devices = &session.devices()},
+  return batch::walk_rows(
+      *batch::open_rows(inputs, from), std::array{&runner},
+      {.preparation = preparation.is_empty() ? nullptr : &preparation,
+       .threads = threads,
+       .devices = &session.devices()},
       [&](const batch::RowPlace& place, std::span<const batch::RowResults> results) {
-        if (results[0].all->size() != extended.fetches().size()) throw Error("each metric must have a value").at(test.span);
+        if (results[0].all->size() != extended.fetches().size())
+          throw Error("each metric must have a value").at(test.span);
         for (Tally& tally : tallies) tally.add(place, results[0]);
       });
 }
@@ -41,8 +51,12 @@ std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& conte
 /// The metrics as constants, and `rows` unless one has that name.
 Graph graph_of(const Measures& measures) {
   Graph graph;
-  for (const auto& [name, value] : measures.metrics) graph.add({Node::Define{Operand::of(Literal{.tensor = Tensor::scalar(value), .has_dtype = false, .is_wide = true})}, name, Node::Role::Constant});
-  if (!graph.find("rows")) graph.add({Node::Define{Operand::integer(measures.rows)}, "rows", Node::Role::Constant});
+  for (const auto& [name, value] : measures.metrics)
+    graph.add({Node::Define{Operand::of(
+                   Literal{.tensor = Tensor::scalar(value), .has_dtype = false, .is_wide = true})},
+               name, Node::Role::Constant});
+  if (!graph.find("rows"))
+    graph.add({Node::Define{Operand::integer(measures.rows)}, "rows", Node::Role::Constant});
   return graph;
 }
 
@@ -54,9 +68,12 @@ struct Verdict {
 Verdict judge(const Doc& expression, const Measures& measures, Context& context) {
   Graph graph = graph_of(measures);
   Assertion assertion(graph, expression);
-  const auto evaluate = [&](const std::vector<Fetch>& fetches) { return Session(graph, context, {.placement = {"cpu"}}).run({}, fetches); };
+  const auto evaluate = [&](const std::vector<Fetch>& fetches) {
+    return Session(graph, context, {.placement = {"cpu"}}).run({}, fetches);
+  };
   const std::vector<NamedTensor> results = evaluate({assertion.fetch()});
-  return {assertion.check(results.empty() ? nullptr : &results[0].tensor, evaluate), assertion.subjects()};
+  return {assertion.check(results.empty() ? nullptr : &results[0].tensor, evaluate),
+          assertion.subjects()};
 }
 
 /// One part in a hundred beyond the value, and rounded outwards.
@@ -66,16 +83,21 @@ std::string bound_for(const std::string& metric, double value, bool is_lower) {
   if (value == 0) return cat(name, is_lower ? " >= 0" : " <= 0");
   const double beyond = value + (is_lower ? -margin : margin) * std::abs(value);
   const double unit = std::pow(10, std::floor(std::log10(std::abs(beyond))) - 2);
-  return cat(name, is_lower ? " >= " : " <= ", significant((is_lower ? std::floor(beyond / unit) : std::ceil(beyond / unit)) * unit, 4));
+  return cat(
+      name, is_lower ? " >= " : " <= ",
+      significant((is_lower ? std::floor(beyond / unit) : std::ceil(beyond / unit)) * unit, 4));
 }
 
 /// Whether it compares a name with a number, so that only the number is its own.
 bool is_plain_bound(const Doc& assertion) {
   using Syntax = grammar::Expression::Kind;
   const grammar::Expression whole = grammar::parse_expression(assertion.as_string("an assertion"));
-  if (whole.kind != Syntax::Chain || whole.children.size() != 2 || whole.children[1].label.find_first_of("<>") != 0) return false;
+  if (whole.kind != Syntax::Chain || whole.children.size() != 2 ||
+      whole.children[1].label.find_first_of("<>") != 0)
+    return false;
   const grammar::Expression& right = whole.children[1];
-  return whole.children[0].children.empty() && (right.kind == Syntax::Prefix ? right.children[0] : right).kind == Syntax::Number;
+  return whole.children[0].children.empty() &&
+         (right.kind == Syntax::Prefix ? right.children[0] : right).kind == Syntax::Number;
 }
 
 class Gate {
@@ -93,8 +115,10 @@ class Gate {
     // A slip in an assertion should not wait for all the rows.
     for (const Doc& assertion : test_.assertions) judge(assertion, measures, context_);
     measures.rows = tally_rows(test_, model, context_, std::move(options), tallies_);
-    if (measures.rows == 0) throw Error("there are no rows, so nothing is checked").in_file(display_name(test_.rows));
-    for (std::size_t i = 0; i < tallies_.size(); ++i) measures.metrics[i].second = tallies_[i].value();
+    if (measures.rows == 0)
+      throw Error("there are no rows, so nothing is checked").in_file(display_name(test_.rows));
+    for (std::size_t i = 0; i < tallies_.size(); ++i)
+      measures.metrics[i].second = tallies_[i].value();
     for (std::size_t i = 0; i < test_.assertions.size(); ++i) check(i);
     if (test_.assertions.empty()) propose_bounds();
     return outcome_;
@@ -112,18 +136,26 @@ class Gate {
       Measures lowered = outcome_.measures;
       lowered.metrics[i].second = -HUGE_VAL;
       const bool is_too_low = judge(assertion, lowered, context_).failure.has_value();
-      failure->hint("'", name, "' is ", significant(value, 6), " over ", counted(outcome_.measures.rows, "row")).hint(tallies_[i].worst_rows(is_too_low, display_name(test_.rows)));
-      if (std::isfinite(value) && is_plain_bound(assertion)) outcome_.bounds.replaced[number] = bound_for(name, value, is_too_low);
+      failure
+          ->hint("'", name, "' is ", significant(value, 6), " over ",
+                 counted(outcome_.measures.rows, "row"))
+          .hint(tallies_[i].worst_rows(is_too_low, display_name(test_.rows)));
+      if (std::isfinite(value) && is_plain_bound(assertion))
+        outcome_.bounds.replaced[number] = bound_for(name, value, is_too_low);
     }
     outcome_.failures.push_back(*failure);
   }
 
   void propose_bounds() {
-    outcome_.failures.push_back(Error("this case checks nothing").at(test_.span).hint("give it `assert`; --update records its metrics as bounds"));
+    outcome_.failures.push_back(
+        Error("this case checks nothing")
+            .at(test_.span)
+            .hint("give it `assert`; --update records its metrics as bounds"));
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
       const auto& [name, value] = outcome_.measures.metrics[i];
       for (const bool is_lower : {true, false}) {
-        if (std::isfinite(value) && tallies_[i].should_be_high() != !is_lower) outcome_.bounds.added.push_back(bound_for(name, value, is_lower));
+        if (std::isfinite(value) && tallies_[i].should_be_high() != !is_lower)
+          outcome_.bounds.added.push_back(bound_for(name, value, is_lower));
       }
     }
   }
@@ -136,7 +168,8 @@ class Gate {
 
 }  // namespace
 
-GateOutcome run_gate(const TestCase& test, const Graph& model, Context& context, SessionOptions options) {
+GateOutcome run_gate(const TestCase& test, const Graph& model, Context& context,
+                     SessionOptions options) {
   return Gate(test, context).run(model, std::move(options));
 }
 

@@ -8,7 +8,7 @@
 namespace tsrun {
 
 /// What --update would write for a gate.
-struct Bounds {
+struct GateBounds {
   std::vector<std::string> added;               ///< If it has no assertion yet.
   std::map<std::size_t, std::string> replaced;  ///< By the number of the assertion.
 
@@ -18,9 +18,10 @@ struct Bounds {
 struct GateOutcome {
   Measures measures;
   std::vector<Error> failures;
-  Bounds bounds;
+  GateBounds bounds;
 };
 
-GateOutcome run_gate(const TestCase& test, const Graph& model, Context& context, SessionOptions options);
+GateOutcome run_gate(const TestCase& test, const Graph& model, Context& context,
+                     SessionOptions options);
 
 }  // namespace tsrun

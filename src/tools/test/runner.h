@@ -9,8 +9,8 @@ struct CaseOutcome {
   std::vector<Error> failures;
   /// The results that are not as expected; or all, if the case checks nothing yet.
   std::vector<NamedTensor> news;
-Measures measures;
-Bounds bounds;
+  Measures measures;
+  GateBounds bounds;
 };
 
 /// Runs the cases of one suite. Each starts from the model as it was loaded.

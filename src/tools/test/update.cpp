@@ -42,7 +42,8 @@ bool is_otherwise_equal(const Doc& old, const Doc& now, const Targets& targets) 
   if (!old.is(Doc::Kind::Map)) return old.spelling() == now.spelling();
   std::vector<Doc::Entry> entries(now.as_map("").begin(), now.as_map("").end());
   if (targets.cases.contains(&old))
-    std::erase_if(entries, [&](const Doc::Entry& entry) { return entry.name() == targets.cases.at(&old); });
+    std::erase_if(entries,
+                  [&](const Doc::Entry& entry) { return entry.name() == targets.cases.at(&old); });
   return std::ranges::equal(old.as_map(""), entries, [&](const auto& a, const auto& b) {
     return a.name() == b.name() && is_otherwise_equal(a.value, b.value, targets);
   });
@@ -60,10 +61,10 @@ class Recorder {
 
   /// Throws if a value to be changed is used elsewhere too.
   void record(std::size_t index, const Update& update) {
-const std::vector<NamedTensor>& results = update.results;
+    const std::vector<NamedTensor>& results = update.results;
     case_ = &suite_.cases[index];
     label_ = suite_.name_of(index);
-if (!update.bounds.empty()) return record_bounds(update.bounds);
+    if (!update.bounds.empty()) return record_bounds(update.bounds);
     const auto entries = case_->as_map("a case");
     const auto expect = std::ranges::find(entries, "expect", &Doc::Entry::name);
     if (expect == entries.end() || expect->value.is(Doc::Kind::Null) ||
@@ -100,23 +101,23 @@ if (!update.bounds.empty()) return record_bounds(update.bounds);
   }
 
  private:
-  void record_bounds(const Bounds& bounds) {
-  const auto entries = case_->as_map("a case");
-  const auto old = std::ranges::find(entries, "assert", &Doc::Entry::name);
-  for (const auto& [number, text] : bounds.replaced) {
-    const Doc& assertion = one_or_many(old->value)[number];
-    require_unshared(assertion);
-    editor_.replace_scalar(assertion, json_string(text));
-    targets_.values.insert(&assertion);
+  void record_bounds(const GateBounds& bounds) {
+    const auto entries = case_->as_map("a case");
+    const auto old = std::ranges::find(entries, "assert", &Doc::Entry::name);
+    for (const auto& [number, text] : bounds.replaced) {
+      const Doc& assertion = one_or_many(old->value)[number];
+      require_unshared(assertion);
+      editor_.replace_scalar(assertion, json_string(text));
+      targets_.values.insert(&assertion);
+    }
+    if (bounds.added.empty()) return;
+    if (old != entries.end()) return replace(*old, json_text(bounds.added));
+    if (sharing_.find_repeated(*case_) == case_) throw shared_value(*case_);
+    editor_.add_value(*case_, "assert", json_text(bounds.added));
+    targets_.cases.emplace(case_, "assert");
   }
-  if (bounds.added.empty()) return;
-  if (old != entries.end()) return replace(*old, json_text(bounds.added));
-  if (sharing_.find_repeated(*case_) == case_) throw shared_value(*case_);
-  editor_.add_value(*case_, "assert", json_text(bounds.added));
-  targets_.cases.emplace(case_, "assert");
-}
 
-void add_all(const Doc::Entry* empty, const std::vector<NamedTensor>& results) {
+  void add_all(const Doc::Entry* empty, const std::vector<NamedTensor>& results) {
     DocEditor::Entries entries;
     std::vector<std::string> members;
     for (const auto& [name, tensor] : results) {

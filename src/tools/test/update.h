@@ -10,7 +10,7 @@ namespace tsrun {
 /// The results that a case is to expect, or for a gate its bounds.
 struct Update {
   std::vector<NamedTensor> results;
-  Bounds bounds;
+  GateBounds bounds;
 };
 using Updates = std::map<std::size_t, Update>;  ///< By the index of the case.
 
