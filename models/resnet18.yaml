@@ -1,5 +1,4 @@
-# ResNet-18 for pictures of any size, in ten classes. To train it on an archive with `images` and `labels`:
-#   tsrun train models/resnet18.yaml --data PICTURES.npz --epochs 10 --save resnet18.safetensors
+# ResNet-18 for pictures of any size, in ten classes. `tsrun train` takes an archive with `images` and `labels`.
 inputs: {images: 'float32[N, H, W, 3]', labels: 'int64[N]'}
 functions:
   unit(x, width, size, stride=1): BatchNorm(Conv(x, width, size, stride, size // 2, bias=false))

@@ -43,7 +43,7 @@ bundle_sources(tsrun_engine
 bundle_sources(tsrun_library
   JOIN formats/export+formats/precision formats/onnx+formats/onnx/microsoft+formats/onnx/ml
        ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate
-       tools/diff+tools/test)
+       tools/diff+tools/test+tools/report)
 target_sources(tsrun_library PRIVATE
   $<TARGET_OBJECTS:tsrun_engine> ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 target_link_libraries(tsrun_library

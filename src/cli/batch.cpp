@@ -39,9 +39,6 @@ struct BatchArguments : Options {
 
 using namespace tsrun::batch;
 
-/// The length of a stream is not known. This many runs make it worth preparing the weights.
-constexpr std::int64_t expected_runs = 100;
-
 std::string rows_path(const BatchArguments& options) {
   return options.arguments.size() > 1 ? options.arguments[1] : "-";
 }
@@ -136,21 +133,6 @@ void read_kept(const BatchArguments& options, SourceOptions& source) {
   }
 }
 
-/// NAME=COLUMNS, or only COLUMNS if there is one input.
-std::vector<Pick> read_picks(const BatchArguments& options, const RowInputs& inputs) {
-  std::vector<Pick> picks;
-  for (const std::string& argument : options.columns) {
-    const std::size_t equals = argument.find('=');
-    const bool has_name = equals != std::string::npos;
-    if (argument.empty() || argument.ends_with('=') || (!has_name && inputs.only() == nullptr))
-      throw Error("--columns takes NAME=COLUMNS, as in x=2..5, not '", argument, "'");
-    const RowInput* input = has_name ? inputs.named(argument.substr(0, equals)) : inputs.only();
-    std::erase_if(picks, [&](const Pick& earlier) { return earlier.input == input; });
-    if (input != nullptr) picks.push_back({input, argument.substr(has_name ? equals + 1 : 0)});
-  }
-  return picks;
-}
-
 std::vector<Carry> read_carries(const BatchArguments& options) {
   std::vector<Carry> carries;
   for (const std::string& argument : options.carries) {
@@ -198,7 +180,7 @@ SourceOptions source_options(const BatchArguments& options, const Graph& graph,
       .path = options.data.empty() ? rows_path(options) : file_in(options.data[0]),
       .format = options.input_format,
       .table = options.tables,
-      .picks = read_picks(options, inputs),
+      .picks = read_picks(options.columns, inputs),
       .writes_output = !follows(console),
       .threads = parquet_threads(options),
       .sizes = read_dimensions(options, graph),

@@ -26,10 +26,12 @@ struct ConvertArguments : Options {
   std::string quantize;
   std::string dtype;
   bool round_activations = false;
+  std::vector<std::string> excluded;
 
   std::optional<WeightStorage> precision() const {
     const std::optional<DType> stored = dtype_named(quantize + dtype);
-    return stored ? std::optional(WeightStorage{*stored, round_activations}) : std::nullopt;
+    return stored ? std::optional(WeightStorage{*stored, round_activations, excluded})
+                  : std::nullopt;
   }
 };
 
@@ -325,6 +327,9 @@ void declare_convert(CLI::App& app, ConvertArguments& o) {
           ->type_name("int8|int4");
   app.add_flag("--round-activations", o.round_activations,
                "Let the quantised products round their inputs to 8 bits, which is faster")
+      ->needs(quantize);
+  add_repeatable(app, "--exclude", o.excluded, "NODE",
+                 "Leave the weights of these nodes unquantised; * is any text")
       ->needs(quantize);
   app.add_option("--dtype", o.dtype, "Store the weights as these floats")
       ->check(CLI::IsMember({"float16", "bfloat16", "float32"}).description(""))

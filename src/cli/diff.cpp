@@ -1,14 +1,18 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "cli/setup.h"
 #include "cli/shared_options.h"
 #include "cli/shell_words.h"
 #include "formats/model.h"
+#include "io/confinement.h"
 #include "io/file.h"
+#include "tools/diff/over_rows.h"
 #include "tools/diff/pairing.h"
 #include "tools/diff/report.h"
 #include "tools/diff/search.h"
+#include "tools/report/page.h"
 
 namespace tsrun::cli {
 namespace {
@@ -19,6 +23,8 @@ struct DiffArguments : Options {
   std::optional<double> rtol;
   std::optional<double> atol;
   std::string repro;
+  std::string report;
+  RowsToCompare rows{.source = {.path = ""}};
   bool verbose = false;
 };
 
@@ -61,7 +67,8 @@ void note_random_feeds(std::span<const Feed> feeds, const Console& console) {
     console.err(cat("tsrun: note: random feeds for ", printable(join_some(drawn)), "\n"));
 }
 
-RandomRounds feed_both(Side& reference, Side& candidate, DiffArguments options) {
+/// Gives the feeds as the user named them.
+std::vector<Feed> feed_reference(Side& reference, const Side& candidate, DiffArguments options) {
   const std::vector<Feed> given =
       read_feeds(options, &reference.graph,
                  [&](const std::string& name) { return candidate.graph.find(name).has_value(); });
@@ -72,7 +79,7 @@ RandomRounds feed_both(Side& reference, Side& candidate, DiffArguments options) 
   reference.feeds = translate_feeds(given, candidate.graph, reference.graph);
   options.random_feeds = false;
   complete_feeds(options, reference.graph, reference.feeds);
-  return {reference, candidate, given, read_dimensions(options, reference.graph)};
+  return given;
 }
 
 /// A frozen model lacks the variables and the initialiser of the one that it came from.
@@ -87,13 +94,14 @@ void prepare_state(Side& reference, Side& candidate, const DiffArguments& option
 }
 
 /// What has changed is worth most when a side fails to run.
-Comparison compare(const Side& reference, const Side& candidate, RandomRounds& rounds,
-                   const DiffArguments& options, const Console& console) {
+Comparison with_changes(const Side& reference, const Side& candidate,
+                        const std::function<Comparison()>& compare, const DiffArguments& options,
+                        const Console& console) {
   std::optional<std::vector<Change>> changes;
   if (&reference.graph != &candidate.graph)
     changes = find_changes(reference.graph, candidate.graph);
   try {
-    Comparison comparison = rounds.compare({options.rtol, options.atol});
+    Comparison comparison = compare();
     comparison.changes = std::move(changes);
     return comparison;
   } catch (const Error&) {
@@ -102,6 +110,30 @@ Comparison compare(const Side& reference, const Side& candidate, RandomRounds& r
                                            : to_text(*changes, options.verbose));
     throw;
   }
+}
+
+Comparison compare(Side& reference, Side& candidate, std::span<Graph> graphs,
+                   const DiffArguments& options, const Console& console) {
+  const std::vector<Feed> given = feed_reference(reference, candidate, options);
+  const Limits limits{options.rtol, options.atol};
+  if (options.rows.source.path.empty()) {
+    RandomRounds rounds(reference, candidate, given, read_dimensions(options, reference.graph));
+    if (!options.random_feeds) note_random_feeds(rounds.drawn(), console);
+    return with_changes(
+        reference, candidate, [&] { return rounds.compare(limits); }, options, console);
+  }
+  candidate.feeds = translate_feeds(given, reference.graph, candidate.graph);
+  RowsToCompare rows = options.rows;
+  rows.source.table = options.tables;
+  rows.source.sizes = read_dimensions(options, reference.graph);
+  rows.source.warn = [&](const std::string& place, const std::string& message) {
+    console.err(printable(cat(place, ": warning: ", message)) + "\n");
+  };
+  trust_source(display_name(rows.source.path));
+  return with_changes(
+      reference, candidate,
+      [&] { return compare_over_rows(reference, candidate, graphs, rows, limits); }, options,
+      console);
 }
 
 std::string repro_text(const Comparison& comparison, const Console& console) {
@@ -114,6 +146,8 @@ std::string repro_text(const Comparison& comparison, const Console& console) {
 int diff(const DiffArguments& options, const Console& console) {
   const Modes modes = modes_for(options);
   if (!options.repro.empty()) check_repro_folder(options.repro);
+  reserve_file("--report", options.report);
+  Page::check_name(options.report);
   std::vector<Graph> graphs;
   graphs.reserve(options.arguments.size());
   for (const std::string& path : options.arguments)
@@ -133,15 +167,40 @@ int diff(const DiffArguments& options, const Console& console) {
   for (const std::string& name : options.fetches) reference.fetches.push_back({name});
   if (reference.fetches.empty()) reference.fetches = default_fetches(reference.graph);
 
-  RandomRounds rounds = feed_both(reference, candidate, options);
-  if (!options.random_feeds) note_random_feeds(rounds.drawn(), console);
-  Comparison comparison = compare(reference, candidate, rounds, options, console);
+  Comparison comparison = compare(reference, candidate, graphs, options, console);
   if (comparison.divergence && !options.repro.empty())
     comparison.repro = write_repro(candidate, *comparison.divergence, options.repro);
   console.out(options.format == "json" ? to_json(comparison)
                                        : to_text(comparison, candidate.graph, options.verbose) +
                                              repro_text(comparison, console));
+  if (!options.report.empty()) write_report(comparison, candidate.graph, options.report);
+  if (const std::string line = annotation_for(comparison, candidate.graph); !line.empty())
+    console.err(line);
   return comparison.differs() ? exit_code::test_failed : exit_code::success;
+}
+
+void add_row_options(CLI::App& app, DiffArguments& o) {
+  const std::string group = "Rows";
+  CLI::Option* rows =
+      app.add_option("--rows", o.rows.source.path,
+                     "Compare them on each row of a file or folder, as batch reads it")
+          ->type_name("FILE")
+          ->excludes("--repro")
+          ->group(group);
+  add_repeatable(app, "--columns", o.rows.columns, "NAME=COLUMNS", "The columns for an input")
+      ->needs(rows)
+      ->group(group);
+  const auto add_bound = [&](const std::string& name, std::optional<double>& bound, double lowest,
+                             const std::string& help) {
+    app.add_option(name, bound, help)
+        ->type_name("X")
+        ->check(CLI::Range(lowest, 1.0).description(""))
+        ->needs(rows)
+        ->group(group);
+  };
+  add_bound("--min-cosine", o.rows.min_cosine, -1, "Fail only if a row's cosine is below this");
+  add_bound("--min-agreement", o.rows.min_agreement, 0,
+            "Fail only if a smaller share of rows has the same class");
 }
 
 void add_diff_options(CLI::App& app, DiffArguments& o) {
@@ -151,7 +210,9 @@ void add_diff_options(CLI::App& app, DiffArguments& o) {
   app.add_option("--atol", o.atol, "The absolute tolerance")->type_name("X")->check(is_tolerance);
   app.add_option("--repro", o.repro, "Write a small model and test that show the difference")
       ->type_name("DIR");
-  app.add_flag("-v,--verbose", o.verbose, "List every changed node");
+  app.add_option("--report", o.report, "Also write a summary as .md or .html")->type_name("FILE");
+  app.add_flag("-v,--verbose", o.verbose, "List every changed or ranked node");
+  add_row_options(app, o);
   add_run_options(app, o, "Options");
   add_feed_options(app, o);
   add_implied_random_feeds(app, o, "Feeds");

@@ -16,6 +16,7 @@
 #include "io/file.h"
 #include "tools/ranks/packing.h"
 #include "tools/ranks/ranks.h"
+#include "tools/report/page.h"
 #include "tools/test/campaign.h"
 #include "tools/test/cases.h"
 #include "tools/test/discovery.h"
@@ -34,6 +35,7 @@ struct TestArguments : Options {
   double timeout = 600;  ///< For each case.
   bool update = false;
   std::string junit;
+  std::string report;
   bool require_tests = false;
   std::string known_failures;
   bool verbose = false;
@@ -277,6 +279,7 @@ class TestRun {
     if (is_shown || !result.log.empty()) progress_.clear();
     print_log(result.log);
     if (is_shown) console_.out(to_text(result, campaign_.devices.size() > 1, console_.colours_out));
+    if (const std::string lines = annotations_for(result); !lines.empty()) console_.err(lines);
     results_.push_back(std::move(result));
   }
 
@@ -294,6 +297,7 @@ class TestRun {
   int finish() const {
     console_.out(options_.format == "json" ? to_json(results_) : summary_of(results_) + "\n");
     if (!options_.junit.empty()) write_file(options_.junit, {to_junit(results_)});
+    if (!options_.report.empty()) write_report(results_, options_.report);
     const bool has_failed = std::ranges::count(results_, Status::Failed, &CaseResult::status) > 0;
     return has_failed ? exit_code::test_failed : exit_code::success;
   }
@@ -313,6 +317,8 @@ int test(const TestArguments& options, const Console& console) {
   if (!follows(console)) {
     reserve_file("--junit", options.junit);
     require_extension(options.junit, "--junit writes XML", {".xml"});
+    reserve_file("--report", options.report);
+    Page::check_name(options.report);
     for (const std::string& path : options.arguments) find_test_files(path, files);
     check_test_usage(options, files);
   }
@@ -323,6 +329,7 @@ int test(const TestArguments& options, const Console& console) {
 
 void add_test_options(CLI::App& app, TestArguments& o) {
   app.add_option("--junit", o.junit, "Also write a JUnit XML report")->type_name("FILE");
+  app.add_option("--report", o.report, "Also write a summary as .md or .html")->type_name("FILE");
   app.add_flag("-v,--verbose", o.verbose, "Also list the cases that pass");
   add_repeatable(app, "--filter", o.filters, "TEXT",
                  "Only cases with this in 'PATH: NAME'; * is any text");

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/pattern.h"
 #include "formats/export/formula.h"
 #include "formats/precision/quantizer.h"
 
@@ -152,6 +153,29 @@ Expr stored_as(const NodeWriter& n, const ModelWeight& weight, DType dtype) {
                          : quantized(n, weight, bit_width_of(dtype));
 }
 
+/// A weight stays as it is if any of its readers is excluded.
+std::vector<ModelWeight> without(const std::vector<std::string>& patterns,
+                                 const std::vector<ModelWeight>& weights) {
+  std::vector<ModelWeight> rest = weights;
+  for (const std::string& pattern : patterns) {
+    std::vector<std::string> readers;
+    bool has_match = false;
+    for (const ModelWeight& weight : weights) {
+      readers.push_back(weight.reader.path());
+      if (!matches_pattern(pattern, readers.back()) &&
+          !matches_pattern(pattern, weight.reader.node))
+        continue;
+      has_match = true;
+      std::erase_if(rest,
+                    [&](const ModelWeight& other) { return identical(other.value, weight.value); });
+    }
+    if (!has_match)
+      throw Error("no node that reads weights matches --exclude '", pattern, "'")
+          .hint(suggestion(pattern, readers, "those are"));
+  }
+  return rest;
+}
+
 void allow_rounded_activations(Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     auto* apply = std::get_if<Node::Apply>(&graph[id].body);
@@ -173,7 +197,8 @@ bool change_precision(Graph& graph, const WeightStorage& precision, const Export
   make_defaults_constant(graph);
   const exporting::Formula formula =
       exporting::lower_formula(graph, options, exporting::Flags::Fixed, true);
-  const std::vector<ModelWeight> weights = find_weights(formula.program);
+  const std::vector<ModelWeight> weights =
+      without(precision.excluded, find_weights(formula.program));
   const std::int64_t fewest = fewest_for_four_bits(weights);
   const bool has_changed =
       replace_literals(graph, [&](const NodeWriter& n, const Literal& literal) {

@@ -8,6 +8,7 @@ namespace tsrun {
 struct WeightStorage {
   DType dtype;  ///< Int8 or Int4 to quantise them, or a float of 16 or 32 bits.
   bool may_round_activations = false;
+  std::vector<std::string> excluded;  ///< Patterns of the nodes whose weights stay as they are.
 };
 
 /// Changes the weights of a graph without variables. Its inputs and outputs keep their types. False

@@ -76,11 +76,11 @@ std::set<ValueId> find_factors(const Program& program) {
 }
 
 /// `depth` counts the axes of the operand from its end.
-void add_weight(const Frame& frame, ValueId operand, std::size_t depth,
+void add_weight(const Frame& frame, ValueId reader, ValueId operand, std::size_t depth,
                 std::vector<ModelWeight>& weights) {
   const std::optional<Traced> traced = trace(frame, operand);
   if (!traced) return;
-  ModelWeight weight{traced->constant};
+  ModelWeight weight{traced->constant, {}, frame.program.origin_of(reader)};
   for (const std::vector<bool>& parts : traced->axes)
     weight.is_depth.push_back(*(parts.end() - depth));
   weights.push_back(std::move(weight));
@@ -95,10 +95,10 @@ void add_weights(const Frame& frame, std::vector<ModelWeight>& weights) {
     if (const auto* loop = step.as<prim::Loop>())
       add_weights({*loop->body, &frame, &step}, weights);
     if (step.as<prim::Gather>() != nullptr && !factors.contains(id) && step.type.shape.back() != 1)
-      add_weight(frame, step.inputs[0], 1, weights);
+      add_weight(frame, id, step.inputs[0], 1, weights);
     if (step.as<prim::MatMul>() == nullptr) continue;
-    add_weight(frame, step.inputs[0], 1, weights);
-    add_weight(frame, step.inputs[1], 2, weights);
+    add_weight(frame, id, step.inputs[0], 1, weights);
+    add_weight(frame, id, step.inputs[1], 2, weights);
   }
 }
 

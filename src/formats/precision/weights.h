@@ -9,6 +9,7 @@ struct ModelWeight {
   Tensor value;
   /// For each axis, whether it runs along the depth of the product or along a row of the table.
   std::vector<bool> is_depth;
+  Origin reader;
 };
 
 /// Other constants, such as biases, masks and the angles of rotary positions, are not among them.

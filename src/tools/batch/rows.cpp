@@ -94,11 +94,26 @@ bool names_binary_file(const SourceOptions& options) {
          (names_parquet_file(options) && !is_standard_input(options.path));
 }
 
+std::vector<Pick> read_picks(const std::vector<std::string>& arguments, const RowInputs& inputs) {
+  std::vector<Pick> picks;
+  for (const std::string& argument : arguments) {
+    const std::size_t equals = argument.find('=');
+    const bool has_name = equals != std::string::npos;
+    if (argument.empty() || argument.ends_with('=') || (!has_name && inputs.only() == nullptr))
+      throw Error("--columns takes NAME=COLUMNS, as in x=2..5, not '", argument, "'");
+    const RowInput* input = has_name ? inputs.named(argument.substr(0, equals)) : inputs.only();
+    std::erase_if(picks, [&](const Pick& earlier) { return earlier.input == input; });
+    if (input != nullptr) picks.push_back({input, argument.substr(has_name ? equals + 1 : 0)});
+  }
+  return picks;
+}
+
 std::vector<std::string> column_names(const Graph& graph, SourceOptions options) {
   if (names_folder(options)) return {"path"};
   if (names_tensor_file(options)) {
     std::vector<std::string> keys;
-    for (const StoredTensor& stored : DataFile(options.path).members()) keys.push_back(stored.key.value_or(bare_name(options.path)));
+    for (const StoredTensor& stored : DataFile(options.path).members())
+      keys.push_back(stored.key.value_or(bare_name(options.path)));
     return keys;
   }
   options.keeps_all_but.emplace();
@@ -110,7 +125,9 @@ std::vector<std::string> column_names(const Graph& graph, SourceOptions options)
 const RowInput& only_input(const RowInputs& inputs, const SourceOptions& options,
                            std::string_view what) {
   if (!options.picks.empty()) throw Error(what, " has no columns for --columns to pick");
-  if (const RowInput* only = options.path_input != nullptr ? inputs.only({options.path_input}) : inputs.only()) return *only;
+  if (const RowInput* only =
+          options.path_input != nullptr ? inputs.only({options.path_input}) : inputs.only())
+    return *only;
   throw Error(what, " feeds one input, but the model needs ",
               inputs.all().empty() ? "none" : join_some(inputs.names()))
       .hint(inputs.all().empty() ? "" : "give all but one of them a value with -i NAME=VALUE");

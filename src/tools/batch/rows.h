@@ -73,13 +73,16 @@ struct Pick {
   std::string selection;
 };
 
+/// Each is NAME=COLUMNS, or only COLUMNS if there is one input.
+std::vector<Pick> read_picks(const std::vector<std::string>& arguments, const RowInputs& inputs);
+
 struct SourceOptions {
   std::string path = "-";
   bool is_relayed = false;  ///< The bytes of `path` arrive on standard input.
   std::string format;  ///< json, csv, parquet or lines; or empty, if the name or content tells.
   csv::TableOptions table;
   std::vector<Pick> picks;
-const RowInput* path_input = nullptr;  ///< In a folder, it takes each file's relative path.
+  const RowInput* path_input = nullptr;  ///< In a folder, it takes each file's relative path.
   Checkpoint::Columns trained_on;
   std::vector<std::string> kept;  ///< These feed only an input that needs them.
   /// If given, all columns but these are kept, and they feed as if they were not.

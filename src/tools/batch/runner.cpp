@@ -182,7 +182,7 @@ std::optional<Outcome> Runner::run_rows(const Group& group, std::int64_t first,
                                         std::int64_t count) {
   feeds_.resize(first_row_feed_);
   for (std::size_t i = 0; const Form::Part& part : group.form().parts)
-    feeds_.push_back({part.input->name, {group.column(i++).take(first, count, count)}});
+    feeds_.push_back({name_of(*part.input), {group.column(i++).take(first, count, count)}});
   Tensor steps({DType::Int64, {count}});
   for (std::int64_t row = first; std::int64_t & step : steps.elements<std::int64_t>())
     step = first_step_ + group.number_of(row++);
@@ -228,11 +228,16 @@ bool Runner::recovers_from(const Abort& abort) {
   return session_.recovers_from(abort);
 }
 
+const std::string& Runner::name_of(const RowInput& input) const {
+  const auto own = names_.find(input.name);
+  return own != names_.end() ? own->second : input.name;
+}
+
 void Runner::feed_one(const Group& group, std::int64_t row) {
   feeds_.resize(first_row_feed_);
   for (std::size_t i = 0; const Form::Part& part : group.form().parts) {
     feeds_.push_back(
-        {part.input->name, {group.column(i++).take(row, 1, 1).reshaped(part.type.shape)}});
+        {name_of(*part.input), {group.column(i++).take(row, 1, 1).reshaped(part.type.shape)}});
     expect_open_axes(session_, feeds_.back(), *part.input, part.has_batch_axis);
   }
   feeds_.insert(feeds_.end(), carried_.begin(), carried_.end());

@@ -7,6 +7,9 @@
 
 namespace tsrun::batch {
 
+/// The length of a stream is not known. This many runs make it worth preparing the weights.
+inline constexpr std::int64_t expected_runs = 100;
+
 /// What came of some rows of a group. Only a single row has an error.
 struct Outcome {
   std::int64_t rows = 1;
@@ -31,10 +34,13 @@ class Runner {
   /// Computes at least one row from `first` on, and at most a batch. Returns how many.
   std::int64_t run(const Group& group, std::int64_t first, std::deque<Outcome>& outcomes);
 
-  /// Throws if the model cannot take the group's first row. Nothing is computed.
-void check(const Group& group);
+  /// For rows that were read for another model: its name for one of their inputs.
+  void rename(const std::string& input, std::string own) { names_[input] = std::move(own); }
 
-/// Whether each row needs the one before it.
+  /// Throws if the model cannot take the group's first row. Nothing is computed.
+  void check(const Group& group);
+
+  /// Whether each row needs the one before it.
   bool keeps_order() const { return !carries_.empty(); }
 
   /// The results of a row of the shapes that the inputs declare, without their elements. None if
@@ -51,6 +57,7 @@ void check(const Group& group);
   void carry_over(std::vector<NamedTensor>& results);
   void drop_unwritten(std::vector<NamedTensor>& results) const;
   bool recovers_from(const Abort& abort);
+  const std::string& name_of(const RowInput& input) const;
   void feed_one(const Group& group, std::int64_t row);
 
   Session& session_;
@@ -59,6 +66,7 @@ void check(const Group& group);
   std::vector<Fetch> fetches_;
   std::vector<Carry> carries_;
   std::vector<Feed> carried_;
+  std::map<std::string, std::string> names_;
   std::vector<std::string> unwritten_;  ///< Results that are fetched only to be carried.
   std::int64_t batch_size_;
   std::int64_t first_step_;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "tools/diff/added_errors.h"
 #include "tools/diff/changes.h"
+#include "tools/diff/likeness.h"
 #include "tools/diff/repro.h"
 
 namespace tsrun {
@@ -24,7 +26,15 @@ struct OutputDrift {
   /// What it is on both sides, if that shows nothing: "all NaN", say.
   std::string blank;
 
-  bool has_changed() const { return drift.differs() || former_dtype || is_dropped; }
+  std::optional<Likeness> likeness;  ///< If it was compared over rows.
+  /// With a least cosine or agreement, those it misses, in words. They then decide for the drift.
+  std::optional<std::vector<std::string>> missed_bounds;
+
+  bool has_other_values() const {
+    return missed_bounds ? !missed_bounds->empty() || !drift.mismatch.empty()
+                         : drift.differs() || former_dtype;
+  }
+  bool has_changed() const { return has_other_values() || is_dropped; }
   bool differs() const { return has_changed() || !blank.empty(); }
 };
 
@@ -36,6 +46,8 @@ struct Comparison {
   std::optional<Divergence> divergence;
   std::string trace_failure;  ///< Why there is no divergence, though values differ.
   std::optional<Repro> repro;
+  std::string rows;  ///< Their file, if it was made over rows.
+  std::vector<AddedError> added_errors;
 
   bool differs() const;
 };

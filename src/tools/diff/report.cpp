@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "io/text/json_writer.h"
+#include "tools/diff/rows_report.h"
+#include "tools/report/annotation.h"
 
 namespace tsrun {
 namespace {
@@ -77,6 +79,14 @@ std::string remarks_on(const OutputDrift& output) {
                  : cat(", but ", output.blank, " on both sides, which shows nothing"));
 }
 
+std::string result_of(const OutputDrift& output) {
+  const bool is_bounded = output.missed_bounds && output.drift.mismatch.empty();
+  return (!is_bounded                     ? output.drift.text()
+          : output.missed_bounds->empty() ? "within the bounds"
+                                          : join(*output.missed_bounds, "; ")) +
+         remarks_on(output);
+}
+
 std::string_view verdict_of(const Comparison& comparison) {
   if (std::ranges::any_of(comparison.outputs, &OutputDrift::has_changed))
     return "The outputs differ";
@@ -117,9 +127,9 @@ void add_number(JsonObject& object, std::string_view key, double number) {
   std::isfinite(number) ? object.add(key, number) : object.add(key, "inf");
 }
 
-/// With `remarks`, it differs whatever its values are.
-JsonObject with_drift(JsonObject object, const Drift& drift, const std::string& remarks = "") {
-  object.add("differs", drift.differs() || !remarks.empty()).add("message", drift.text() + remarks);
+JsonObject with_drift(JsonObject object, const Drift& drift, bool differs,
+                      const std::string& remarks = "") {
+  object.add("differs", differs).add("message", drift.text() + remarks);
   if (!drift.mismatch.empty()) return object;
   object.add("values", drift.count).add("values_off", drift.wrong);
   add_number(object, "max_abs", drift.largest);
@@ -131,12 +141,13 @@ JsonObject with_drift(JsonObject object, const Drift& drift, const std::string& 
   return object;
 }
 
-JsonObject output_json(const OutputDrift& output) {
+JsonObject output_json(const OutputDrift& output, const std::string& rows) {
   JsonObject object = with_drift(JsonObject()
                                      .add("name", output.name)
                                      .add("dtype", cat(output.type.dtype))
                                      .add("shape", output.type.shape),
-                                 output.drift, remarks_on(output));
+                                 output.drift, output.differs(), remarks_on(output));
+  if (output.likeness) add_likeness(object, *output.likeness, rows);
   if (!output.rounding) return object;
   object.add("within_rounding", output.rounding->explains)
       .add("overflows", output.rounding->overflows);
@@ -150,7 +161,7 @@ JsonObject divergence_json(const Divergence& found) {
   std::vector<std::string> causes;
   causes.reserve(found.causes.size());
   for (const auto& [name, drift] : found.causes) causes.push_back(name);
-  return with_drift(JsonObject().add("node", found.node), found.drift)
+  return with_drift(JsonObject().add("node", found.node), found.drift, found.drift.differs())
       .add("gradual", found.is_gradual)
       .add("during", found.during)
       .add("variable", found.variable)
@@ -185,10 +196,12 @@ std::string to_text(const Comparison& comparison, const Graph& graph, bool all_c
     text +=
         cat("  ",
             printable(is_renamed ? cat(output.name, " (as ", output.other_name, ")") : output.name),
-            ": ", output.type, ", ", output.drift.text(), remarks_on(output), "\n",
-            rounding_text(output));
+            ": ", output.type, ", ",
+            output.likeness ? likeness_text(output, comparison.rows) : output.drift.text(),
+            remarks_on(output), "\n", rounding_text(output));
   }
   if (comparison.divergence) text += divergence_text(*comparison.divergence, graph);
+  text += added_errors_text(comparison.added_errors, all_changes);
   if (!comparison.trace_failure.empty())
     text +=
         cat("\nThe inner nodes could not be compared: ", printable(comparison.trace_failure), "\n");
@@ -200,13 +213,36 @@ std::string to_text(const std::vector<Change>& changes, bool all_changes) {
   return changes_text(changes, all_changes).substr(1);
 }
 
+void write_report(const Comparison& comparison, const Graph& graph, const std::string& path) {
+  Page page(path, cat("tsrun diff: ", lower_case(verdict_of(comparison))));
+  page.paragraph(cat("The reference is ", comparison.reference, ", and the candidate is ",
+                     comparison.candidate, "."));
+  std::vector<Page::Row> rows = {{"output", "type", "result"}};
+  for (const OutputDrift& output : comparison.outputs)
+    rows.push_back({output.name, cat(output.type), result_of(output)});
+  page.table(rows);
+  add_rows_to(page, comparison);
+  if (comparison.divergence) page.code(divergence_text(*comparison.divergence, graph).substr(1));
+  if (comparison.changes) page.code(to_text(*comparison.changes, false));
+  page.write();
+}
+
+std::string annotation_for(const Comparison& comparison, const Graph& graph) {
+  if (!comparison.differs()) return {};
+  const Span span =
+      comparison.divergence ? graph[graph.find(comparison.divergence->node)->node].span : Span();
+  return github_annotation(span ? place_of(span) : graph.file, std::string(verdict_of(comparison)),
+                           to_text(comparison, graph, false));
+}
+
 std::string to_json(const std::vector<Change>& changes) {
   return JsonObject().add("changes", changes_json(changes)).text() + "\n";
 }
 
 std::string to_json(const Comparison& comparison) {
-  std::vector<JsonObject> outputs(comparison.outputs.size());
-  std::ranges::transform(comparison.outputs, outputs.begin(), output_json);
+  const std::vector<JsonObject> outputs =
+      json_list(comparison.outputs,
+                [&](const OutputDrift& output) { return output_json(output, comparison.rows); });
   JsonObject report;
   report.add("reference", comparison.reference)
       .add("candidate", comparison.candidate)
@@ -214,6 +250,8 @@ std::string to_json(const Comparison& comparison) {
       .add("outputs", outputs);
   if (comparison.divergence)
     report.add("first_divergence", divergence_json(*comparison.divergence));
+  if (!comparison.rows.empty())
+    report.add("added_errors", added_errors_json(comparison.added_errors));
   if (comparison.changes) report.add("changes", changes_json(*comparison.changes));
   if (comparison.repro)
     report.add("repro", JsonObject()

@@ -9,6 +9,12 @@ std::string to_text(const Comparison& comparison, const Graph& graph, bool all_c
 
 std::string to_json(const Comparison& comparison);
 
+/// As Markdown or HTML.
+void write_report(const Comparison& comparison, const Graph& graph, const std::string& path);
+
+/// See github_annotation().
+std::string annotation_for(const Comparison& comparison, const Graph& graph);
+
 /// All that can be said if a side fails to run.
 std::string to_text(const std::vector<Change>& changes, bool all_changes);
 std::string to_json(const std::vector<Change>& changes);

@@ -88,17 +88,16 @@ class Coordinator {
       running.is_in_case = true;
       running.time = {};
     } else if (message[0] == "measures") {
-result.measures.rows = std::stoll(message[1]);
-for (std::size_t i = 2; i < message.size(); i += 2) result.measures.metrics.emplace_back(message[i], std::strtod(message[i + 1].c_str(), nullptr));
-} else if (message[0] == "later") {
+      result.measures = Measures::unpack(std::span(message).subspan(1));
+    } else if (message[0] == "later") {
       result = whole_file(running.portion);
       running.is_in_case = false;
     } else {
       const Status success = result.is_rewritten ? Status::Updated : Status::Passed;
       result.status = message.size() > 2 ? Status::Failed : success;
       result.log = message[1];
-      for (std::size_t i = 2; i < message.size(); i += 3)
-        result.failures.push_back({message[i], message[i + 1], message[i + 2]});
+      for (std::size_t i = 2; i < message.size(); i += 4)
+        result.failures.push_back({message[i], message[i + 1], message[i + 2], message[i + 3]});
       keep(running);
     }
   }
@@ -159,7 +158,8 @@ CampaignOutcome run_on_ranks(const Campaign& campaign, Workers& own, int jobs,
 }  // namespace
 
 CaseResult::Failure failure_from(const Error& error) {
-  return {error.message(), error.render(false), error.render(true)};
+  return {error.message(), error.render(false), error.render(true),
+          error.span() ? place_of(error.span()) : ""};
 }
 
 CampaignOutcome run_campaign(const Campaign& campaign,

@@ -11,12 +11,10 @@
 namespace tsrun {
 namespace {
 
-/// The length of a stream is not known. This many runs make it worth preparing the weights.
-constexpr std::int64_t expected_runs = 100;
-
 std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& context,
                         SessionOptions options, std::vector<Tally>& tallies) {
   MetricGraph extended(model, test);
+  std::ranges::copy(extended.tallies(), std::back_inserter(tallies));
   extended.type_columns(
       context,
       {.placement = {"cpu"}, .restore = options.restore, .print = [](std::string_view) {}});
@@ -31,7 +29,7 @@ std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& conte
                                                             : cpu::available_threads();
   batch::Preparation preparation(graph, inputs, test.feeds, extended.fetches(), threads);
 
-  options.placement.expected_runs = expected_runs;
+  options.placement.expected_runs = batch::expected_runs;
   Session session(graph, context, std::move(options));
   run_steps(test, session);
   batch::Runner runner(session, test.feeds, extended.fetches(), 0);
@@ -51,10 +49,10 @@ std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& conte
 /// The metrics as constants, and `rows` unless one has that name.
 Graph graph_of(const Measures& measures) {
   Graph graph;
-  for (const auto& [name, value] : measures.metrics)
-    graph.add({Node::Define{Operand::of(
-                   Literal{.tensor = Tensor::scalar(value), .has_dtype = false, .is_wide = true})},
-               name, Node::Role::Constant});
+  for (const Measure& metric : measures.metrics)
+    graph.add({Node::Define{Operand::of(Literal{
+                   .tensor = Tensor::scalar(metric.value), .has_dtype = false, .is_wide = true})},
+               metric.name, Node::Role::Constant});
   if (!graph.find("rows"))
     graph.add({Node::Define{Operand::integer(measures.rows)}, "rows", Node::Role::Constant});
   return graph;
@@ -103,11 +101,7 @@ bool is_plain_bound(const Doc& assertion) {
 class Gate {
  public:
   Gate(const TestCase& test, Context& context) : test_(test), context_(context) {
-    for (std::size_t first = 0; const Metric& metric : test.metrics) {
-      tallies_.emplace_back(metric, first);
-      first += metric.expressions.size();
-      outcome_.measures.metrics.emplace_back(metric.name, 1);
-    }
+    for (const Metric& metric : test.metrics) outcome_.measures.metrics.push_back({metric.name, 1});
   }
 
   GateOutcome run(const Graph& model, SessionOptions options) {
@@ -117,8 +111,7 @@ class Gate {
     measures.rows = tally_rows(test_, model, context_, std::move(options), tallies_);
     if (measures.rows == 0)
       throw Error("there are no rows, so nothing is checked").in_file(display_name(test_.rows));
-    for (std::size_t i = 0; i < tallies_.size(); ++i)
-      measures.metrics[i].second = tallies_[i].value();
+    for (std::size_t i = 0; i < tallies_.size(); ++i) measures.metrics[i] = tallies_[i].measure();
     for (std::size_t i = 0; i < test_.assertions.size(); ++i) check(i);
     if (test_.assertions.empty()) propose_bounds();
     return outcome_;
@@ -130,11 +123,12 @@ class Gate {
     auto [failure, subjects] = judge(assertion, outcome_.measures, context_);
     if (!failure) return;
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
-      const auto& [name, value] = outcome_.measures.metrics[i];
+      const std::string& name = outcome_.measures.metrics[i].name;
+      const double value = outcome_.measures.metrics[i].value;
       if (std::ranges::count(subjects, name, &Fetch::name) == 0) continue;
       // Which way it would have to go tells which rows are the worst.
       Measures lowered = outcome_.measures;
-      lowered.metrics[i].second = -HUGE_VAL;
+      lowered.metrics[i].value = -HUGE_VAL;
       const bool is_too_low = judge(assertion, lowered, context_).failure.has_value();
       failure
           ->hint("'", name, "' is ", significant(value, 6), " over ",
@@ -152,7 +146,8 @@ class Gate {
             .at(test_.span)
             .hint("give it `assert`; --update records its metrics as bounds"));
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
-      const auto& [name, value] = outcome_.measures.metrics[i];
+      const std::string& name = outcome_.measures.metrics[i].name;
+      const double value = outcome_.measures.metrics[i].value;
       for (const bool is_lower : {true, false}) {
         if (std::isfinite(value) && tallies_[i].should_be_high() != !is_lower)
           outcome_.bounds.added.push_back(bound_for(name, value, is_lower));

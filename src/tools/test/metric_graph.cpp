@@ -29,14 +29,16 @@ std::vector<std::string> headings_of(const Graph& graph, const std::string& rows
 
 }  // namespace
 
-MetricGraph::MetricGraph(Graph model, const TestCase& test) : graph_(std::move(model)), test_(test), first_added_(graph_.size()) {
+MetricGraph::MetricGraph(Graph model, const TestCase& test)
+    : graph_(std::move(model)), test_(test), first_added_(graph_.size()) {
   add_columns();
   for (const Metric& metric : test.metrics) add_metric(metric);
 }
 
 void MetricGraph::add_columns() {
   std::set<std::string> offered;
-  for (const std::string& heading : headings_of(graph_, test_.rows)) offered.insert(lower_case(heading));
+  for (const std::string& heading : headings_of(graph_, test_.rows))
+    offered.insert(lower_case(heading));
   for (const auto& [name, selection] : test_.columns) offered.erase(lower_case(selection));
   for (const auto& [name, selection] : test_.columns) offered.insert(lower_case(name));
   for (const Metric& metric : test_.metrics) {
@@ -53,10 +55,14 @@ void MetricGraph::add_columns() {
 /// A classifier often has a result named like the column of right answers. The column wins.
 void MetricGraph::add_column(const std::string& name, const Span& span) {
   const std::optional<Port> node = graph_.find(name);
-  if (std::ranges::count(columns_, name, &Column::name) > 0 || (node && graph_[node->node].as<Node::Input>() != nullptr)) return;
+  if (std::ranges::count(columns_, name, &Column::name) > 0 ||
+      (node && graph_[node->node].as<Node::Input>() != nullptr))
+    return;
   std::string free = name;
   while (graph_.find(free)) free += " (column)";
-  set_guess(columns_.emplace_back(Column{name, graph_.add({Node::Input{}, free, Node::Role::Named, span})}), 0);
+  set_guess(columns_.emplace_back(
+                Column{name, graph_.add({Node::Input{}, free, Node::Role::Named, span})}),
+            0);
 }
 
 void MetricGraph::add_metric(const Metric& metric) {
@@ -64,45 +70,70 @@ void MetricGraph::add_metric(const Metric& metric) {
   const Column* hiding = nullptr;
   for (const Doc& expression : metric.expressions) {
     const NodeId first = graph_.size();
-    ports.push_back(*graph_.find(fetches_.emplace_back(Fetch{add_expression(graph_, expression)}).name));
+    ports.push_back(
+        *graph_.find(fetches_.emplace_back(Fetch{add_expression(graph_, expression)}).name));
     for (NodeId id = first; id < graph_.size(); ++id) {
       change_operands(graph_[id], [&](Operand& operand) {
         for (const Column& column : columns_) {
-          if (operand.port != graph_.find(column.name) || operand.port.node == column.input) continue;
+          if (operand.port != graph_.find(column.name) || operand.port.node == column.input)
+            continue;
           operand.port = {column.input};
           hiding = &column;
         }
       });
     }
   }
+  const std::size_t first_result = fetches_.size() - ports.size();
+  tallies_.emplace_back(metric, first_result,
+                        metric.kind == Metric::Kind::Mean && fetch_sides(ports[0].node));
   const std::vector<bool> needed = find_needed_nodes(graph_, ports);
-  if (hiding == nullptr || std::count(needed.begin(), needed.begin() + first_added_, true) > 0) return;
-  throw Error("the metric '", metric.name, "' does not use the model, since '", hiding->name, "' is the column of that name").at(metric.expressions[0].span()).hint("the model's node is `", hiding->name, ":0`, with the backquotes");
+  if (hiding == nullptr || std::count(needed.begin(), needed.begin() + first_added_, true) > 0)
+    return;
+  throw Error("the metric '", metric.name, "' does not use the model, since '", hiding->name,
+              "' is the column of that name")
+      .at(metric.expressions[0].span())
+      .hint("the model's node is `", hiding->name, ":0`, with the backquotes");
+}
+
+/// Those of `A == B` make a confusion matrix. Gives whether it is such a node.
+bool MetricGraph::fetch_sides(NodeId comparison) {
+  const auto* apply = graph_[comparison].as<Node::Apply>();
+  if (apply == nullptr || apply->op->name != "equal") return false;
+  const std::vector<Operand> sides = apply->arguments;
+  for (const Operand& side : sides) {
+    const std::string name = cat(graph_[comparison].name, " ", graph_.size());
+    graph_.add({Node::Define{side}, name});
+    fetches_.push_back({name});
+  }
+  return true;
 }
 
 void MetricGraph::set_guess(Column& column, std::size_t guess) {
   column.guess = guess;
   const DType dtype = guessed_dtypes.at(guess % guessed_dtypes.size());
-  const auto shape = guess < guessed_dtypes.size() ? std::optional(std::vector<Dimension>(1)) : std::nullopt;
+  const auto shape =
+      guess < guessed_dtypes.size() ? std::optional(std::vector<Dimension>(1)) : std::nullopt;
   graph_[column.input].body = Node::Input{.type = {dtype, shape}, .is_weak = true};
 }
 
 batch::SourceOptions MetricGraph::source_options(const batch::RowInputs& inputs) const {
-  batch::SourceOptions source{.path = test_.rows, .warn = [](const std::string&, const std::string&) {}};
+  batch::SourceOptions source{.path = test_.rows,
+                              .warn = [](const std::string&, const std::string&) {}};
   std::map<std::string, std::string> picks(test_.columns.begin(), test_.columns.end());
   for (const Column& column : columns_) {
     const std::string& name = graph_[column.input].name;
     const auto picked = picks.extract(column.name);
     const batch::RowInput* input = inputs.named(name);
     if (input == nullptr) continue;
-if (column.name == "path" && batch::names_folder(source)) {
+    if (column.name == "path" && batch::names_folder(source)) {
       source.path_input = input;
     } else if (picked || name != column.name) {
       source.picks.push_back({input, picked ? picked.mapped() : column.name});
     }
   }
   for (const auto& [name, selection] : picks) {
-    if (const batch::RowInput* input = inputs.named(name)) source.picks.push_back({input, selection});
+    if (const batch::RowInput* input = inputs.named(name))
+      source.picks.push_back({input, selection});
   }
   return source;
 }
@@ -110,8 +141,9 @@ if (column.name == "path" && batch::names_folder(source)) {
 /// Whether the column can be read from the first row. Its place in the source does not depend on
 /// its type, so the others are left out.
 bool MetricGraph::can_read(const Column& column) const {
-  if (batch::names_folder({.path = test_.rows})) return graph_[column.input].as<Node::Input>()->type.dtype == DType::String;
-const batch::RowInputs inputs(graph_, {}, {{graph_[column.input].name}});
+  if (batch::names_folder({.path = test_.rows}))
+    return graph_[column.input].as<Node::Input>()->type.dtype == DType::String;
+  const batch::RowInputs inputs(graph_, {}, {{graph_[column.input].name}});
   try {
     batch::first_row(*batch::open_rows(inputs, source_options(inputs)));
     return true;
@@ -120,7 +152,8 @@ const batch::RowInputs inputs(graph_, {}, {{graph_[column.input].name}});
   }
 }
 
-bool MetricGraph::can_lower(const Fetch& fetch, Context& context, const SessionOptions& options) const {
+bool MetricGraph::can_lower(const Fetch& fetch, Context& context,
+                            const SessionOptions& options) const {
   Graph graph = graph_;
   const batch::RowInputs inputs(graph, test_.feeds, fetches_);
   batch::open_batch_axes(inputs, graph);
@@ -136,7 +169,8 @@ bool MetricGraph::can_lower(const Fetch& fetch, Context& context, const SessionO
   }
 }
 
-/// Tries each combination of their guesses, until one is `right`. If none is, they stay as they were.
+/// Tries each combination of their guesses, until one is `right`. If none is, they stay as they
+/// were.
 bool MetricGraph::search(std::span<Column* const> columns, const std::function<bool()>& right) {
   if (columns.empty()) return right();
   Column& column = *columns.back();
@@ -166,7 +200,8 @@ void MetricGraph::type_columns(Context& context, const SessionOptions& options) 
     }
     // A metric that is wrong in any case then fails with the first guess.
     int tries = 0;
-    if (!used.empty()) search(used, [&] { return ++tries <= most_tries && can_lower(fetch, context, options); });
+    if (!used.empty())
+      search(used, [&] { return ++tries <= most_tries && can_lower(fetch, context, options); });
   }
 }
 

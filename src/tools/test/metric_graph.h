@@ -13,9 +13,11 @@ class MetricGraph {
 
   Graph& graph() { return graph_; }
   const std::vector<Fetch>& fetches() const { return fetches_; }
+  /// Empty ones, for the results of those.
+  const std::vector<Tally>& tallies() const { return tallies_; }
 
   /// Nothing declares the types of the columns, so this finds ones under which the first row can be
-  /// read and the metrics lowered. 
+  /// read and the metrics lowered.
   void type_columns(Context& context, const SessionOptions& options);
 
   /// For `inputs`, which must be this graph's.
@@ -26,22 +28,24 @@ class MetricGraph {
     std::string name;
     NodeId input;
     std::size_t guess = 0;
-std::vector<std::size_t> readable;  ///< The guesses that the first row allows.
+    std::vector<std::size_t> readable;  ///< The guesses that the first row allows.
   };
 
   void add_columns();
   void add_column(const std::string& name, const Span& span);
   void add_metric(const Metric& metric);
+  bool fetch_sides(NodeId comparison);
   void set_guess(Column& column, std::size_t guess);
   bool can_read(const Column& column) const;
-bool can_lower(const Fetch& fetch, Context& context, const SessionOptions& options) const;
-bool search(std::span<Column* const> columns, const std::function<bool()>& right);
+  bool can_lower(const Fetch& fetch, Context& context, const SessionOptions& options) const;
+  bool search(std::span<Column* const> columns, const std::function<bool()>& right);
 
-Graph graph_;
+  Graph graph_;
   const TestCase& test_;
   NodeId first_added_;
   std::vector<Column> columns_;
   std::vector<Fetch> fetches_;
+  std::vector<Tally> tallies_;
 };
 
 }  // namespace tsrun

@@ -2,6 +2,7 @@
 
 #include "io/document/document.h"
 #include "tools/batch/row_walk.h"
+#include "tools/test/result.h"
 
 namespace tsrun {
 
@@ -16,45 +17,40 @@ struct Metric {
 
 Metric read_metric(const Doc::Entry& entry);
 
-/// The few rows with the lowest values. Of equal ones, the first.
-class LowestRows {
- public:
-  using Entry = std::pair<double, batch::RowPlace>;
-
-  /// NaN is the lowest of all.
-  void add(double value, const batch::RowPlace& place);
-  const std::vector<Entry>& rows() const { return rows_; }
-
- private:
-  std::vector<Entry> rows_;
-};
-
 /// A metric over the rows so far. Only that of an AUC grows with them.
 class Tally {
  public:
-  /// The results of its expressions are those from `first_result` on.
-  Tally(const Metric& metric, std::size_t first_result) : metric_(metric), first_(first_result) {}
+  /// The results of its expressions are those from `first_result` on. If it `compares`, the two
+  /// sides
+  /// of its `==` follow.
+  Tally(const Metric& metric, std::size_t first_result, bool compares)
+      : metric_(metric), first_(first_result), compares_(compares) {}
 
   void add(const batch::RowPlace& place, const batch::RowResults& results);
   /// Throws for an AUC that has seen only one class.
-  double value();
+  Measure measure();
   /// Whether more of it is better, as far as its kind tells.
   std::optional<bool> should_be_high() const;
   /// A sentence on the rows that pull it down, or else up.
   std::string worst_rows(bool is_too_low, const std::string& source) const;
 
  private:
+  double value();
+  void add_classes(const batch::RowResults& results);
   double add_values(const batch::RowResults& results);
   void add_scores(const batch::RowPlace& place, const batch::RowResults& results);
   double area_under_curve();
 
   const Metric& metric_;
   std::size_t first_;
+  bool compares_;
+  RowSeries by_row_;
+  Confusion confusion_;
   std::int64_t rows_ = 0;
   long double total_ = 0;
-  
-  LowestRows lowest_;   ///< For an AUC, of the positives.
-  LowestRows highest_;  ///< Negated. For an AUC, of the negatives.
+
+  batch::LowestRows lowest_;                   ///< For an AUC, of the positives.
+  batch::LowestRows highest_;                  ///< Negated. For an AUC, of the negatives.
   std::array<std::vector<double>, 2> scores_;  ///< By label.
 };
 

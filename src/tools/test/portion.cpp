@@ -101,19 +101,19 @@ class Server {
     for (const auto& [index, results] : updates) {
       send(start(suite, index, !refusals.contains(index)));
       CaseOutcome outcome = runner.run(index);
-if (refusals.contains(index)) outcome.failures.push_back(refusals.at(index));
-finish(outcome, send);
-}
-}
+      if (refusals.contains(index)) outcome.failures.push_back(refusals.at(index));
+      finish(outcome, send);
+    }
+  }
 
-void finish(const CaseOutcome& outcome, const Workers::Send& send) {
-  Message measures = {"measures", cat(outcome.measures.rows)};
-  for (const auto& [name, value] : outcome.measures.metrics) measures.insert(measures.end(), {name, cat(value)});
-  if (outcome.measures.rows > 0) send(measures);
-  send(ending(outcome.failures));
-}
+  void finish(const CaseOutcome& outcome, const Workers::Send& send) {
+    Message measures = outcome.measures.pack();
+    measures.insert(measures.begin(), "measures");
+    if (outcome.measures.rows > 0) send(measures);
+    send(ending(outcome.failures));
+  }
 
-static Message start(const TestSuite& suite, std::size_t index, bool is_rewritten) {
+  static Message start(const TestSuite& suite, std::size_t index, bool is_rewritten) {
     return {"start", cat(index), suite.name_of(index), suite.selector_of(index),
             is_rewritten ? "rewritten" : ""};
   }
@@ -122,7 +122,8 @@ static Message start(const TestSuite& suite, std::size_t index, bool is_rewritte
     Message message = {"end", std::exchange(log_, {})};
     for (const Error& error : errors) {
       const CaseResult::Failure failure = failure_from(error);
-      message.insert(message.end(), {failure.message, failure.report, failure.coloured_report});
+      message.insert(message.end(),
+                     {failure.message, failure.report, failure.coloured_report, failure.place});
     }
     return message;
   }

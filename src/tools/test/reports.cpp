@@ -6,6 +6,9 @@
 
 #include "io/text/json_writer.h"
 #include "io/text/markup.h"
+#include "tools/report/annotation.h"
+#include "tools/report/page.h"
+#include "tools/report/plots.h"
 
 namespace tsrun {
 namespace {
@@ -15,6 +18,8 @@ using Results = std::span<const CaseResult>;
 
 constexpr std::size_t longest_message = 500;
 
+constexpr std::array status_names = {"passed", "failed", "known_to_fail", "updated"};
+
 std::int64_t count_of(Results results, Status status) {
   return std::ranges::count(results, status, &CaseResult::status);
 }
@@ -23,14 +28,17 @@ std::int64_t count_of(Results results, Status status) {
 std::string text_of(const Measures& measures) {
   std::vector<std::string> parts;
   parts.reserve(measures.metrics.size());
-  for (const auto& [name, value] : measures.metrics) parts.push_back(cat(printable(name), " ", significant(value, 6)));
+  for (const Measure& metric : measures.metrics)
+    parts.push_back(cat(printable(metric.name), " ", significant(metric.value, 6)));
   return cat(join(parts), " over ", counted(measures.rows, "row"));
 }
 
 /// As in tensors, what is not finite is text.
 JsonObject json_of(const Measures& measures) {
   JsonObject metrics;
-  for (const auto& [name, value] : measures.metrics) std::isfinite(value) ? metrics.add(name, value) : metrics.add(name, cat(value));
+  for (const Measure& one : measures.metrics)
+    std::isfinite(one.value) ? metrics.add(one.name, one.value)
+                             : metrics.add(one.name, cat(one.value));
   return metrics;
 }
 
@@ -77,6 +85,35 @@ std::string test_case(const CaseResult& result, const std::string& name) {
              inside.empty() ? "/>\n" : cat(">\n", inside, "    </testcase>\n"));
 }
 
+void add_gates(Page& page, Results results) {
+  std::vector<Page::Row> rows = {{"case", "device", "status", "rows", "metric", "value"}};
+  for (const CaseResult& result : results) {
+    Page::Row start = {result.id.text(), result.id.device,
+                       status_names[static_cast<int>(result.status)], cat(result.measures.rows)};
+    for (const Measure& metric : result.measures.metrics) {
+      rows.push_back(std::exchange(start, Page::Row(start.size())));
+      rows.back().insert(rows.back().end(), {metric.name, significant(metric.value, 6)});
+    }
+  }
+  if (rows.size() > 1) page.table(rows);
+}
+
+/// A comment on GitHub has room for 65,536 characters.
+void add_failures(Page& page, Results results) {
+  constexpr std::int64_t most = 20;
+  constexpr std::size_t longest = 2500;
+  std::int64_t count = 0;
+  for (const CaseResult& result : results) {
+    if (result.status != Status::Failed || ++count > most) continue;
+    std::string details = details_of(result, false);
+    if (details.size() > longest)
+      details = details.substr(0, details.rfind('\n', longest)).substr(0, longest) + "\n...";
+    page.heading(cat("Failed: ", result.id.text(), " [", result.id.device, "]"));
+    page.code(details);
+  }
+  if (count > most) page.paragraph(cat("Another ", count - most, " failed, which the log lists."));
+}
+
 }  // namespace
 
 std::string summary_of(Results results) {
@@ -94,13 +131,14 @@ std::string summary_of(Results results) {
 
 std::string to_text(const CaseResult& result, bool names_device, bool colours) {
   constexpr std::array labels = {"ok   ", "FAIL ", "known ", "updated "};
-  const std::string line = cat(labels[static_cast<int>(result.status)], printable(result.id.text()),
-                               names_device ? cat(" [", result.id.device, "]") : "", result.measures.rows > 0 ? cat(" (", text_of(result.measures), ")") : "", "\n");
+  const std::string line =
+      cat(labels[static_cast<int>(result.status)], printable(result.id.text()),
+          names_device ? cat(" [", result.id.device, "]") : "",
+          result.measures.rows > 0 ? cat(" (", text_of(result.measures), ")") : "", "\n");
   return result.status == Status::Failed ? cat(line, details_of(result, colours), "\n") : line;
 }
 
 std::string to_json(Results results) {
-  constexpr std::array names = {"passed", "failed", "known_to_fail", "updated"};
   std::vector<JsonObject> cases;
   for (const CaseResult& result : results) {
     std::vector<JsonObject> failures;
@@ -112,17 +150,43 @@ std::string to_json(Results results) {
                         .add("file", result.id.path)
                         .add("name", result.id.name)
                         .add("device", result.id.device)
-                        .add("status", names[static_cast<int>(result.status)])
+                        .add("status", status_names[static_cast<int>(result.status)])
                         .add("rewritten", result.is_rewritten)
                         .add("time_ms", std::round(result.seconds * 1e6) / 1e3)
                         .add("failures", failures)
                         .add("command", result.command));
-if (result.measures.rows > 0) cases.back().add("rows", result.measures.rows).add("metrics", json_of(result.measures));
+    if (result.measures.rows > 0)
+      cases.back().add("rows", result.measures.rows).add("metrics", json_of(result.measures));
   }
   JsonObject report;
-  for (std::size_t i = 0; i < names.size(); ++i)
-    report.add(names[i], count_of(results, static_cast<Status>(i)));
+  for (std::size_t i = 0; i < status_names.size(); ++i)
+    report.add(status_names[i], count_of(results, static_cast<Status>(i)));
   return report.add("cases", cases).text() + "\n";
+}
+
+void write_report(Results results, const std::string& path) {
+  Page page(path, "tsrun test: " + summary_of(results));
+  add_gates(page, results);
+  add_failures(page, results);
+  for (const CaseResult& result : results) {
+    for (const Measure& metric : result.measures.metrics) {
+      const std::string subject = cat(result.id.text(), ": ", metric.name);
+      page.plot(subject + ", by row", plot_by_row(metric.by_row));
+      page.plot(subject + ", with the right side of its == down, and the left side across",
+                plot_confusion(metric.confusion));
+    }
+  }
+  page.write();
+}
+
+std::string annotations_for(const CaseResult& result) {
+  std::string lines;
+  for (const CaseResult::Failure& failure : result.failures) {
+    if (result.status == Status::Failed)
+      lines += github_annotation(failure.place.empty() ? result.id.path : failure.place,
+                                 result.id.text(), failure.report);
+  }
+  return lines;
 }
 
 std::string to_junit(Results results) {

@@ -14,6 +14,12 @@ std::string to_text(const CaseResult& result, bool names_device, bool colours);
 
 std::string to_json(std::span<const CaseResult> results);
 
+/// As Markdown or HTML, for a pull request.
+void write_report(std::span<const CaseResult> results, const std::string& path);
+
+/// See github_annotation().
+std::string annotations_for(const CaseResult& result);
+
 /// With a suite for each run of results from one file.
 std::string to_junit(std::span<const CaseResult> results);
 

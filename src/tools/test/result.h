@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
+
+#include "tools/report/series.h"
 
 namespace tsrun {
 
@@ -16,10 +19,22 @@ struct CaseName {
   std::string text() const { return name.empty() ? path : path + ": " + name; }
 };
 
+/// One metric.
+struct Measure {
+  std::string name;
+  double value = 0;
+  RowSeries by_row;
+  Confusion confusion;  ///< For `A == B`: the rows are B, and the columns A.
+};
+
 /// What a case with `rows` has found.
 struct Measures {
   std::int64_t rows = 0;
-  std::vector<std::pair<std::string, double>> metrics;
+  std::vector<Measure> metrics;
+
+  /// As words for a message between processes, and back.
+  std::vector<std::string> pack() const;
+  static Measures unpack(std::span<const std::string> words);
 };
 
 struct CaseResult {
@@ -28,6 +43,7 @@ struct CaseResult {
     std::string message;
     std::string report;  ///< With its place, the source line and hints.
     std::string coloured_report;
+    std::string place;  ///< FILE:LINE:COLUMN, if it has a line.
   };
 
   CaseName id;
@@ -37,7 +53,7 @@ struct CaseResult {
   bool is_rewritten = false;  ///< By --update. It may fail all the same.
   double seconds = 0;
   std::vector<Failure> failures;
-Measures measures;
+  Measures measures;
   std::string log;      ///< What the model printed, and warnings.
   std::string command;  ///< Runs it alone.
   std::string reason;   ///< From the list of known failures.
