@@ -15,8 +15,8 @@ build_packages=(g++ make ninja-build cmake libcli11-dev nlohmann-json3-dev libbo
 # the programs that users would. The second line is for tests/manual and the commands that it runs.
 # ccache lets scripts/test-install reuse the build.
 # shellcheck disable=SC2034 # The scripts that source this use it.
-test_packages=(ccache locales libonnx-testdata chromium graphviz libxml2-utils
-  python3-jsonschema python3-ruamel.yaml python3-venv zsh fish man-db oclgrind time dataset-fashion-mnist
+test_packages=(ccache locales libonnx-testdata python3-pyqt6.qtwebengine qt6-qpa-plugins graphviz libxml2-utils
+  python3-jsonschema python3-ruamel.yaml python3-venv zsh fish man-db time dataset-fashion-mnist
   libopenmpi-dev openmpi-bin)
 
 say() { printf '%s\n' "$*" >&2; }

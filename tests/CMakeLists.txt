@@ -1,4 +1,6 @@
 find_package(doctest REQUIRED)
+# Only the system's Python sees the modules that apt installs.
+set(TSRUN_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with jsonschema, ruamel.yaml and PyQt6")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/fuzz/(main|mutations|encode_graphdefs)\\.cpp$")
@@ -6,7 +8,7 @@ add_executable(tsrun_tests ${sources})
 target_link_libraries(tsrun_tests PRIVATE tsrun_library doctest::doctest)
 add_dependencies(tsrun_tests tsrun_program)
 target_compile_definitions(tsrun_tests PRIVATE
-  DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS TSRUN_PYTHON="${TSRUN_PYTHON}"
   TSRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TSRUN_BINARY_DIR="${PROJECT_BINARY_DIR}")
 # Optimising test code costs more time than it saves.
 target_compile_options(tsrun_tests PRIVATE -O0)
@@ -41,8 +43,7 @@ set(TSRUN_ONNX_TESTS /usr/share/libonnx-testdata/data CACHE PATH "ONNX's test fo
 add_test(NAME onnx/conformance COMMAND tsrun test ${TSRUN_ONNX_TESTS} --device cpu
   --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/onnx/known_failures.txt)
 
-# Only the system's Python sees the modules that apt installs.
-set(TSRUN_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with jsonschema and ruamel.yaml")
+
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} manual/*_test.py)
 foreach(name ${scripts})
   add_test(NAME ${name} COMMAND ${TSRUN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name})

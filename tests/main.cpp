@@ -8,5 +8,6 @@ int main(int argc, char** argv) {
   setenv("TSRUN_CACHE_DIR", "", 1);
   setenv("POCL_CACHE_DIR", TSRUN_BINARY_DIR "/pocl-cache", 0);
   unsetenv("TSRUN_DEVICE");
+  unsetenv("GITHUB_ACTIONS");
   return doctest::Context(argc, argv).run();
 }

@@ -1,5 +1,6 @@
 # Sentence embeddings with all-MiniLM-L6-v2. In this folder:
-#   hf download Xenova/all-MiniLM-L6-v2 tokenizer.json onnx/model.onnx --local-dir minilm
+#   curl -fL --create-dirs -o 'minilm/#1' \
+#     'https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/{tokenizer.json,onnx/model.onnx}'
 #   tsrun embed.yaml -i 'text=["A cat sits.", "A kitten rests."]'
 #   tsrun batch embed.yaml sentences.txt --keep text -o embeddings.parquet
 inputs:

@@ -204,6 +204,24 @@ TEST_CASE("mpi: test writes one report, as one process does") {
   CHECK(occurrences(folder.read("report.xml"), "<testcase ") == 14);
 }
 
+TEST_CASE("mpi: a gate gives the same metrics and the same report") {
+  const JobFolder folder;
+  folder.write("rows.csv", "x,label\n1,1\n-1,0\n2,0\n-3,0\n");
+  folder.write("m.yaml", R"(
+inputs: {x: 'float32[N]'}
+nodes: {y: 'cast(x > 0, "int32")'}
+tests:
+  - {name: holds, rows: rows.csv, metrics: {hits: y == label}, assert: hits == 0.75}
+  - {name: fails, rows: rows.csv, metrics: {hits: y == label}, assert: hits > 0.9}
+)");
+  const Outcome outcome = folder.check_same(2, "test m.yaml -v -j 1 --report shared.html");
+  check_contains(outcome.out, "1 passed, 1 failed");
+  check_contains(outcome.out, "'hits' is lowest at rows.csv:4 (0)");
+  folder.run("tsrun test m.yaml --report alone.html");
+  check_contains(folder.read("shared.html"), "0 as 1: 1");
+  CHECK(folder.read("shared.html") == folder.read("alone.html"));
+}
+
 TEST_CASE("mpi: other ranks run cases, and stop those that hang") {
   const JobFolder folder;
   folder.write("m.yaml", R"(

@@ -15,23 +15,13 @@ inline std::string in_browser(const std::string& page, const std::string& script
       const $$ = (selector) => [...document.querySelectorAll(selector)];
       const answer = await (async () => {)",
                                                          script, R"(})();
-      console.log(`ANSWER ${answer} END`);
+      console.log(`ANSWER ${answer}`);
     });</script>)"));
-  // No name resolves, so neither the page nor the browser can reach a network.
-  const Outcome outcome = shell(cat(
-      "chromium --headless --no-sandbox --disable-gpu --disable-dev-shm-usage "
-      "--window-size=1300,1000 "
-      "--host-resolver-rules='MAP * ~NOTFOUND' --enable-logging=stderr --virtual-time-budget=5000 "
-      "--user-data-dir=",
-      folder.path("profile"), " --dump-dom file://", path));
-  REQUIRE_MESSAGE(outcome.code == 0, outcome.err);
-  std::vector<std::string> messages = split(outcome.err, '\n');
-  std::erase_if(messages,
-                [](const std::string& line) { return line.find(":CONSOLE") == std::string::npos; });
-  REQUIRE_MESSAGE(messages.size() == 1, join(messages, "\n"));
-  const std::size_t start = messages[0].find("ANSWER ");
-  REQUIRE_MESSAGE(start != std::string::npos, messages[0]);
-  return messages[0].substr(start + 7, messages[0].rfind(" END") - start - 7);
+  const Outcome outcome =
+      shell(cat("HOME=", folder.path(), " " TSRUN_PYTHON " -B tests/support/browser.py ", path));
+  REQUIRE_MESSAGE(outcome.code == 0, cat(outcome.out, outcome.err));
+  REQUIRE_MESSAGE(outcome.out.starts_with("ANSWER "), outcome.out);
+  return outcome.out.substr(7, outcome.out.size() - 8);
 }
 
 }  // namespace tsrun

@@ -133,6 +133,11 @@ std::vector<bool> Net::find_needed() const {
   return is_needed;
 }
 
+void Net::call(Ref ref, const std::string& node_name) {
+  Node& node = nodes_[ref];
+  if (node.result == 0 && node.results == 1 && node.own_name.empty()) node.own_name = node_name;
+}
+
 Net::Names Net::names(std::string (*spell)(const std::string&)) const {
   std::map<std::string, int> taken;
   // The later results of a node take its name, a colon and their number.
@@ -160,6 +165,11 @@ Net::Names Net::names(std::string (*spell)(const std::string&)) const {
     if (own.empty() && !node.op.empty() && node.results == 1) own = all.outputs.back();
   }
   const std::vector<bool> is_needed = find_needed();
+  for (Ref ref = 0; ref < size(); ++ref) {
+    const std::string& own = nodes_[ref].own_name;
+    if (is_needed[ref] && all.nodes[ref].empty() && !own.empty() && !taken.contains(spell(own)))
+      all.nodes[ref] = fresh(own);
+  }
   for (Ref ref = 0; ref < size(); ++ref) {
     const Node& node = nodes_[ref];
     if (!is_needed[ref] || !all.nodes[ref].empty()) continue;

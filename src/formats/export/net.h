@@ -32,6 +32,7 @@ class Net {
     std::optional<Tensor> value;           ///< Of a constant, or the default of an input.
     std::optional<DeclaredType> declared;  ///< Of an input.
     std::string origin;
+    std::string own_name;  ///< That of the model's node whose whole value it is, if any.
     Scope scope{};
     Ref after = absent;  ///< It runs only if that does.
   };
@@ -57,6 +58,8 @@ class Net {
   Ref constant(Tensor value);
   Ref input(std::string input_name, DeclaredType type, std::optional<Tensor> fallback);
   Ref result(Ref node, int index, DType dtype);
+  /// Gives it the name of the model's node whose value it is, unless it has one.
+  void call(Ref ref, const std::string& node_name);
 
   /// What is added until close() is seen only within a new scope. In a format without subgraphs,
   /// all of it runs only if the op `pivot` does.

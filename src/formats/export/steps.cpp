@@ -31,6 +31,16 @@ Refs Steps::write(const std::vector<ValueId>& values) {
   return refs;
 }
 
+void Steps::keep_names() {
+  for (const Origin& origin : program_.origins) {
+    if (!origin.is_whole || origin.result < 0 || !is_done(origin.result)) continue;
+    const Held& held = *held_[origin.result];
+    const auto& [dtype, sizes] = program_[origin.result].type;
+    const Ref ref = held.array.shape == sizes ? held.array.ref : held.exact;
+    if (ref != absent && target_.net()[ref].dtype == dtype) target_.net().call(ref, origin.node);
+  }
+}
+
 std::vector<ValueId> Steps::missing_for(const std::vector<ValueId>& values) const {
   return needs_.always(values, [&](ValueId id) { return is_done(id); });
 }
@@ -64,10 +74,12 @@ void Steps::hold(ValueId id, Held held) {
 }
 
 Array Steps::exact(ValueId id) {
-  const auto& [array, lacks] = *held_[id];
+  Held& held = *held_[id];
   const Dims& wanted = program_[id].type.shape;
-  return lacks == Held::Lacks::Reshape ? arrays_.reshape(array, wanted)
-                                       : arrays_.broadcast(array, wanted);
+  Array array = held.lacks == Held::Lacks::Reshape ? arrays_.reshape(held.array, wanted)
+                                                   : arrays_.broadcast(held.array, wanted);
+  held.exact = array.ref;
+  return array;
 }
 
 Array Steps::unstretched(ValueId id) {

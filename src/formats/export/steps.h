@@ -26,6 +26,8 @@ class Steps {
 
   /// Writes them and what they need, in the scope that is open.
   Refs write(const std::vector<ValueId>& values);
+  /// Keeps the names of the model's nodes that have been written, so that `diff` can pair them.
+  void keep_names();
 
  private:
   /// A value as it is held. Broadcasts and reshapes are put off, since many are never needed.
@@ -34,6 +36,7 @@ class Steps {
 
     Array array;
     Lacks lacks = Lacks::Reshape;
+    Ref exact = absent;  ///< Once it has been given its shape.
   };
 
   // steps.cpp

@@ -50,7 +50,9 @@ void translate(const Formula& formula, Target& target) {
   };
   const Needs needs(formula.program, target);
   const Program& program = needs.program();
-  const Refs results = Steps(writing, needs, supply).write(program.outputs);
+  Steps steps(writing, needs, supply);
+  const Refs results = steps.write(program.outputs);
+  steps.keep_names();
   for (std::size_t i = 0; i < results.size(); ++i) {
     const ValueType& type = program[program.outputs[i]].type;
     Net::Output output = {formula.outputs[i], target.convert(results[i], type.dtype),

@@ -232,12 +232,14 @@ std::vector<std::set<NodeId>> Spelling::find_captures() const {
   return captures;
 }
 
-/// Nothing can fetch a local, so it does without the path that a reader gave it.
+/// Nothing can fetch a local, so it does without the path that a reader gave it. That of an import
+/// keeps it, for `diff` to pair it by.
 std::string Spelling::local_name(NodeId id) const {
   const Node& node = graph_[id];
   if (node.role == Node::Role::Part) return label_of(id);
   if (node.as<Node::Own>() != nullptr) return node.name;
-  if (!is_authors(node)) return as_identifier(node.name.substr(node.name.rfind('/') + 1));
+  if (!is_authors(node) && !node.is_imported)
+    return as_identifier(node.name.substr(node.name.rfind('/') + 1));
   return node.as<Node::Parameter>() != nullptr ? as_identifier(node.name) : node.name;
 }
 

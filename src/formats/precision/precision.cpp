@@ -197,9 +197,10 @@ bool change_precision(Graph& graph, const WeightStorage& precision, const Export
   make_defaults_constant(graph);
   const exporting::Formula formula =
       exporting::lower_formula(graph, options, exporting::Flags::Fixed, true);
-  const std::vector<ModelWeight> weights =
-      without(precision.excluded, find_weights(formula.program));
-  const std::int64_t fewest = fewest_for_four_bits(weights);
+  const std::vector<ModelWeight> all = find_weights(formula.program);
+  const std::vector<ModelWeight> weights = without(precision.excluded, all);
+  // Of all, so that to exclude one weight takes no bits from another.
+  const std::int64_t fewest = fewest_for_four_bits(all);
   const bool has_changed =
       replace_literals(graph, [&](const NodeWriter& n, const Literal& literal) {
         const auto weight = std::ranges::find_if(weights, [&](const ModelWeight& own) {

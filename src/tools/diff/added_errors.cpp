@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "frontend/analysis.h"
+#include "tools/diff/inlining.h"
 #include "tools/diff/order.h"
 #include "tools/diff/pairing.h"
 
@@ -62,10 +63,14 @@ std::vector<std::pair<std::string, std::string>> pair_values(const Side& referen
   return pairs;
 }
 
+Side with_graph(const Side& side, const Graph& graph) {
+  return {side.label, graph, side.context, side.options, side.feeds, side.run_first, side.fetches};
+}
+
 /// Each of the nodes, with all that use one of them reading its `truths` instead.
 TensorsByName values_apart(const Side& side, const TensorsByName& truths) {
   Graph graph = side.graph;
-  Side cut{side.label, graph, side.context, side.options, side.feeds, side.run_first};
+  Side cut = with_graph(side, graph);
   std::map<Port, Port> stand_ins;
   Names names;
   for (const auto& [name, tensor] : truths) {
@@ -114,13 +119,15 @@ void add_row(const Side& reference, const Side& candidate, std::vector<AddedErro
 
 }  // namespace
 
-std::vector<AddedError> find_added_errors(Side reference, Side candidate,
+std::vector<AddedError> find_added_errors(const Side& first, const Side& second,
                                           const std::vector<std::vector<Feed>>& rows) {
-  const std::array shared = {reference.feeds, candidate.feeds};
+  const std::array graphs = {with_calls_inlined(first.graph), with_calls_inlined(second.graph)};
+  Side reference = with_graph(first, graphs[0]);
+  Side candidate = with_graph(second, graphs[1]);
   std::vector<AddedError> errors;
   for (const std::vector<Feed>& row : rows) {
-    reference.feeds = shared[0];
-    candidate.feeds = shared[1];
+    reference.feeds = first.feeds;
+    candidate.feeds = second.feeds;
     std::ranges::copy(row, std::back_inserter(reference.feeds));
     std::ranges::copy(translate_feeds(row, reference.graph, candidate.graph),
                       std::back_inserter(candidate.feeds));

@@ -14,7 +14,7 @@ struct AddedError {
 
 /// For each node with floats that both have, in the order of running. It is the mean over `rows`,
 /// which are feeds for the reference.
-std::vector<AddedError> find_added_errors(Side reference, Side candidate,
+std::vector<AddedError> find_added_errors(const Side& reference, const Side& candidate,
                                           const std::vector<std::vector<Feed>>& rows);
 
 }  // namespace tsrun

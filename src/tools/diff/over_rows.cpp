@@ -115,14 +115,15 @@ void hold_to_bounds(std::vector<OutputDrift>& outputs, const RowsToCompare& rows
       const std::optional<double> value =
           bound && output.likeness ? (*output.likeness.*measure)() : std::nullopt;
       if (!value) continue;
-      applies = true;
+      applies = applies || !output.likeness->is_one_number();
       if (!(*value >= *bound)) output.missed_bounds->push_back(cat(what, " is below ", *bound));
     }
     if (bound && !applies && std::ranges::all_of(outputs, [](const OutputDrift& output) {
           return output.likeness.has_value();
         }))
       throw Error(option, " would check nothing, since no output has ",
-                  option == "--min-cosine" ? "floats" : "classes");
+                  option == "--min-cosine" ? "several floats in a row" : "classes")
+          .hint("without it, the values are held to --rtol and --atol");
   };
   if (!rows.min_cosine && !rows.min_agreement) return;
   for (OutputDrift& output : outputs) output.missed_bounds.emplace();

@@ -33,8 +33,12 @@ std::string before_and_after(std::string_view before, std::string_view after) {
   return join(parts, "  ->  ");
 }
 
-std::string changes_text(const std::vector<Change>& changes, bool lists_all) {
-  constexpr std::int64_t most_of_a_kind = 8;
+/// A quantised model has hundreds, so a comparison over rows only counts them.
+std::int64_t changes_to_list(bool lists_all, bool has_rows = false) {
+  return lists_all ? INT64_MAX : has_rows ? 0 : 8;
+}
+
+std::string changes_text(const std::vector<Change>& changes, std::int64_t most_of_a_kind) {
   if (changes.empty()) return "\nThe models have the same nodes and weights.\n";
   std::vector<std::string> counts;
   std::string lines;
@@ -43,16 +47,17 @@ std::string changes_text(const std::vector<Change>& changes, bool lists_all) {
     const char sign = "+-~"[static_cast<int>(kind)];
     std::int64_t count = 0;
     for (const Change& change : changes) {
-      if (change.kind != kind || (++count > most_of_a_kind && !lists_all)) continue;
+      if (change.kind != kind || ++count > most_of_a_kind) continue;
       const std::string what = change.detail.empty() ? before_and_after(change.before, change.after)
                                                      : cat(change.after, ", ", change.detail);
       lines += cat("  ", sign, " ", printable(cat(change.name, ": ", what)), "\n");
     }
-    if (count > most_of_a_kind && !lists_all)
+    if (count > most_of_a_kind && most_of_a_kind > 0)
       lines += cat("  ", sign, " and ", count - most_of_a_kind, " more, which --verbose lists\n");
     counts.push_back(cat(count, " ", kind_names[static_cast<int>(kind)]));
   }
-  return cat("\nNodes and weights: ", join(counts), "\n", lines);
+  return cat("\nNodes and weights: ", join(counts),
+             most_of_a_kind > 0 ? "\n" : ", which --verbose lists\n", lines);
 }
 
 std::string rounding_text(const OutputDrift& output) {
@@ -205,12 +210,14 @@ std::string to_text(const Comparison& comparison, const Graph& graph, bool all_c
   if (!comparison.trace_failure.empty())
     text +=
         cat("\nThe inner nodes could not be compared: ", printable(comparison.trace_failure), "\n");
-  if (comparison.changes) text += changes_text(*comparison.changes, all_changes);
+  if (comparison.changes)
+    text +=
+        changes_text(*comparison.changes, changes_to_list(all_changes, !comparison.rows.empty()));
   return text;
 }
 
 std::string to_text(const std::vector<Change>& changes, bool all_changes) {
-  return changes_text(changes, all_changes).substr(1);
+  return changes_text(changes, changes_to_list(all_changes)).substr(1);
 }
 
 void write_report(const Comparison& comparison, const Graph& graph, const std::string& path) {
@@ -223,7 +230,9 @@ void write_report(const Comparison& comparison, const Graph& graph, const std::s
   page.table(rows);
   add_rows_to(page, comparison);
   if (comparison.divergence) page.code(divergence_text(*comparison.divergence, graph).substr(1));
-  if (comparison.changes) page.code(to_text(*comparison.changes, false));
+  if (comparison.changes)
+    page.code(changes_text(*comparison.changes, changes_to_list(false, !comparison.rows.empty()))
+                  .substr(1));
   page.write();
 }
 

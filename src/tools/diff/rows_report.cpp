@@ -35,7 +35,8 @@ std::string worst_rows_text(const Likeness& likeness, const std::string& rows) {
 std::string likeness_text(const OutputDrift& output, const std::string& rows) {
   const Likeness& likeness = *output.likeness;
   std::string text = counted(likeness.rows(), "row");
-  if (likeness.cosine_mean())
+  if (likeness.cosine_mean() && !likeness.is_one_number())
+
     text += cat(", cosine ", or_dash(likeness.cosine_mean()), " on average and ",
                 or_dash(likeness.cosine_min()), " at least");
   if (likeness.agreement()) text += cat(", agreement ", or_dash(likeness.agreement()));

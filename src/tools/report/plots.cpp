@@ -40,6 +40,7 @@ struct Box {
 /// A plot whose values go from `lowest` at the bottom to `highest`.
 struct Chart {
   static constexpr Box area = {80, 10, 800, 180};
+  static constexpr double foot = area.y + area.height + 14;
 
   double lowest;
   double highest;
@@ -54,7 +55,7 @@ struct Chart {
     for (const double value : {lowest, (lowest + highest) / 2, highest})
       inside += Box{area.x, y_of(value), area.width, 1}.filled("#888", 0.3) +
                 label(area.x - 6, y_of(value), "end", significant(value, 4));
-    const double foot = area.y + area.height + 14;
+
     return svg(area.x + area.width + 10, foot + 12,
                inside + marks + label(area.x, foot, "start", first) +
                    label(area.x + area.width, foot, "end", last));
@@ -117,6 +118,9 @@ std::string plot_by_row(const RowSeries& series) {
         blue, 0.2, tip);
     marks += Box{x, chart.y_of(mean) - 1.5, width, 3}.filled(blue, 1, tip);
   }
+  if (rows > std::ssize(series.stretches()))
+    marks += label(Chart::area.x + Chart::area.width / 2, Chart::foot, "middle",
+                   "dark: the mean of neighbouring rows; light: their range");
   return chart.around(marks, "row 1", cat("row ", rows));
 }
 
@@ -149,12 +153,13 @@ std::string plot_confusion(const Confusion& confusion) {
     const auto found = confusion.counts().find({row, column});
     return found != confusion.counts().end() ? static_cast<double>(found->second) : 0;
   };
+  const bool is_upright = classes.back().size() > 4;
   std::string inside;
   double y = margin;
   for (const std::string& row : classes) {
     inside += label(margin - 6, y + cell / 2, "end", shortened(row, longest_name)) +
-              label(y + cell / 2, margin - 6, "start", shortened(row, longest_name),
-                    classes.back().size() > 4 ? -90 : 0);
+              label(y + cell / 2, margin - 8, is_upright ? "start" : "middle",
+                    shortened(row, longest_name), is_upright ? -90 : 0);
     double all = 0;
     for (const std::string& column : classes) all += count_of(row, column);
     for (double x = margin; const std::string& column : classes) {

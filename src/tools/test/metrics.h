@@ -21,8 +21,7 @@ Metric read_metric(const Doc::Entry& entry);
 class Tally {
  public:
   /// The results of its expressions are those from `first_result` on. If it `compares`, the two
-  /// sides
-  /// of its `==` follow.
+  /// sides of its `==` follow.
   Tally(const Metric& metric, std::size_t first_result, bool compares)
       : metric_(metric), first_(first_result), compares_(compares) {}
 
