@@ -26,7 +26,11 @@ JsonObject op_json(const Op& op) {
       .add("group", op.group)
       .add("signature", op.signature())
       .add("doc", op.doc)
-      .add("parameters", params);
+      .add("parameters", params)
+      .add("example", JsonObject()
+                          .add("expression", op.example.expression)
+                          .add("result", op.example.result)
+                          .add("model", op.example.model));
 }
 
 /// Indented, and broken at spaces to fit a terminal.
@@ -46,10 +50,18 @@ std::string summary(const Op& op) {
   return cat(op.doc, op.aliases.empty() ? "" : cat(" Also spelt ", join(aliases_of(op)), "."));
 }
 
+std::string example_text(const OpExample& example) {
+  std::string text = "Example:\n";
+  if (!example.model.empty())
+    text = cat("Example, with this model:\n  ", join(split(example.model, '\n'), "\n  "), "\n\n");
+  return cat(text, "  ", example.expression, "\n  gives ",
+             example.result.empty() ? "no value" : example.result, "\n");
+}
+
 std::string details(const Op& op) {
   std::string text = cat(op.signature(), "\n\n", wrapped(summary(op), ""), "\n");
   for (const Param& param : op.params) text += cat("  ", param.name, ": ", describe(param), "\n");
-  return text;
+  return cat(text, "\n", example_text(op.example));
 }
 
 std::string listing() {

@@ -20,12 +20,21 @@ tsrun-ops - the ops that a model can call
 An op is called in an expression, or named by the `op` of a long form; see **tsrun-model**(5). A
 parameter with `=` may be left out, and those after `*` are given by name. `tsrun ops OP` prints one
 entry.
+
+Each entry ends with an example. To try one that needs no model, pass it to `tsrun eval`:
+
+```sh
+tsrun eval 'roll([1, 2, 3], 1)'
+```
+
+In the results, floats are rounded to four significant digits, and commas separate the results of an
+op that has several.
 )";
 
 constexpr std::string_view closing = R"(
 # SEE ALSO
 
-**tsrun**(1), **tsrun-model**(5), **tsrun-training**(7)
+**tsrun**(1), **tsrun-model**(5), **tsrun-numpy**(7), **tsrun-training**(7)
 )";
 
 std::string upper_case(std::string_view text) {
@@ -66,6 +75,16 @@ std::string parameters(const Op& op) {
   return text.empty() ? "" : cat(" ", text, "\n");
 }
 
+/// Indented, so that it continues the op's entry.
+std::string example_paragraph(const OpExample& example) {
+  const std::string outcome =
+      cat(code(example.expression), " gives ",
+          example.result.empty() ? "no value" : code(example.result), ".\n");
+  if (example.model.empty()) return cat("\n    ", outcome);
+  return cat("\n    With this model, ", outcome, "\n    ```yaml\n    ",
+             join(split(example.model, '\n'), "\n    "), "\n    ```\n");
+}
+
 }  // namespace
 
 std::string op_reference() {
@@ -75,7 +94,7 @@ std::string op_reference() {
     if (op.group != group) page += cat("\n# ", upper_case(op.group), "\n");
     group = op.group;
     page += cat("\n", code(op.signature()), "\n: ", as_markdown(op.doc), aliases(op), "\n",
-                parameters(op));
+                parameters(op), example_paragraph(op.example));
   }
   return cat(page, closing);
 }

@@ -103,6 +103,16 @@ inline Param variable(std::string_view name) { return {name, Param::Kind::Variab
 inline Param callee(std::string_view name) { return {name, Param::Kind::Callee}; }
 }  // namespace params
 
+/// A use of an op, which `tsrun ops OP` and the manual show and the tests run.
+struct OpExample {
+  std::string_view expression;
+  /// Floats have a point and at most four significant digits. Commas separate several results.
+  /// An op without a value has none, and a failure is "error: " and its message.
+  std::string_view result;
+  /// The YAML of a model that defines the names in the expression, if it has any.
+  std::string_view model;
+};
+
 /// Everything about an op. Checking, `tsrun ops` and the manual all derive from this, and since it
 /// is lowered to primitives it needs no kernel.
 struct Op {
@@ -115,6 +125,7 @@ struct Op {
   /// It turns a file or a text into what a model takes. `batch` runs it ahead, on other threads.
   bool prepares = false;
   std::string_view group;  ///< Set by the registry.
+  OpExample example;       ///< Set by the registry.
 
   /// "matmul(a, b, transpose_a=false, transpose_b=false)"
   std::string signature() const;

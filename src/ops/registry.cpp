@@ -61,8 +61,9 @@ constexpr auto op_files = std::to_array<OpFile>({
 
 }  // namespace
 
-void Registry::add(Op op) {
+void Registry::add(Op op, const OpExample& example) {
   op.group = op_files[files_].group;
+  op.example = example;
   const Op& added = ops_.emplace_back(std::move(op));
   const auto add_name = [&](std::string_view name) {
     if (!by_name_.emplace(name, &added).second) throw std::logic_error(cat("two ops named ", name));

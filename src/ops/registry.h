@@ -13,7 +13,7 @@ namespace tsrun {
 class Registry {
  public:
   /// Adds `op` to the group that is being filled. Its names must be new.
-  void add(Op op);
+  void add(Op op, const OpExample& example);
 
   /// By name or alias. Null if there is none.
   const Op* find(std::string_view name);

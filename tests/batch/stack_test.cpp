@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "tests/ops/declared_examples.h"
 #include "tests/ops/examples.h"
 #include "tools/batch/column.h"
 
@@ -101,7 +102,12 @@ TEST_CASE("the examples of the ops give the same bits stacked and alone") {
       stacked += check_stacked(model) ? 1 : 0;
     }
   }
-  CHECK(stacked > 200);
+  for (const Op* op : ops_with_plain_examples()) {
+    // The last bit of a constant's softmax depends on whether it runs as one fused loop.
+    if (op->name == "softmax") continue;
+    stacked += check_stacked(model_of(inputs, cat(op->example.expression))) ? 1 : 0;
+  }
+  CHECK(stacked > 450);
 }
 
 TEST_CASE("sums and products have the same bits in a batch of any size") {

@@ -109,3 +109,14 @@ TEST_CASE("reports in JSON have the promised keys") {
   check_contains(tsrun_with({"ops", "mat_mul"}).out,
                  "matmul(a, b, transpose_a=false, transpose_b=false, *, accuracy_level=0)");
 }
+
+TEST_CASE("an op's entry ends with its example") {
+  CHECK(tsrun_with({"ops", "roll"})
+            .out.ends_with("\n\nExample:\n  roll([1, 2, 3], 1)\n  gives [3, 1, 2]\n"));
+  check_contains(tsrun_with({"ops", "chain"}).out,
+                 "with this model:\n  functions:\n    append(x, i): 10 * x + i\n\n  chain(");
+  check_contains(tsrun_with({"ops", "save_variables"}).out, "gives no value\n");
+  check_contains(
+      tsrun_with({"ops", "roll", "--format", "json"}).out,
+      R"json("example": {"expression": "roll([1, 2, 3], 1)", "result": "[3, 1, 2]", "model": ""})json");
+}

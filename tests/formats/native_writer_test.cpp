@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "tests/ops/declared_examples.h"
 #include "tests/ops/examples.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
@@ -72,6 +73,12 @@ tests:
 }
 
 TEST_CASE("the example of each op survives conversion") {
+  round_trip(model_of_examples(ops_with_plain_examples()));
+  for (const Op& op : registry().all()) {
+    // A path must be fed.
+    if (!op.example.model.empty() && !op.example.model.starts_with("inputs:"))
+      round_trip(model_of_examples({&op}));
+  }
   for (const auto* examples : all_examples) {
     std::string model = cat(example_constants, "\nnodes:\n");
     for (int i = 0; const Example& example : *examples)

@@ -9,7 +9,9 @@
 #include "tests/ops/state_examples.h"
 #include "tests/support/evaluate.h"
 
-// What each op gives, worked out by hand or with NumPy. Every op must stand in one of these lists.
+// Cases beyond the example in each op's declaration: edge values, other arguments, dtypes and full
+// precision. The results are worked out by hand or with NumPy. Those that use m, cube, line or
+// image are also run at other sizes, and differentiated.
 
 namespace tsrun {
 
@@ -27,7 +29,6 @@ variables:
 
 inline const std::vector<Example> arithmetic_examples = {
     {"add(m, [10, 20, 30])", "float32", "[[11, 22, 33], [14, 25, 36]]"},
-    {"subtract([[1], [2]], [1, 2])", "int32", "[[0, -1], [1, 0]]"},
     {"multiply(m, 0.5)[0]", "float32", "[0.5, 1, 1.5]"},
     {"divide([7, -7, 1], [2, 2, 0])", "float32", R"([3.5, -3.5, "inf"])"},
     {"floordiv([7, -7, 7, -7], [2, 2, -2, -2])", "int32", "[3, -4, -4, 3]"},
@@ -36,24 +37,16 @@ inline const std::vector<Example> arithmetic_examples = {
     {"[5.5, -5.5, 5.5] % [2, 2, -2]", "float32", "[1.5, 0.5, -0.5]"},
     {"div([-7], 2)", "int32", "[-4]"},
     {"div([-7.0], 2)", "float32", "[-3.5]"},
-    {"truncatediv([7, -7], 2)", "int32", "[3, -3]"},
     {"truncatediv([7.0, -7], 2)", "float32", "[3, -3]"},
-    {"truncatemod([7, -7], 3)", "int32", "[1, -1]"},
     {"concat([lowest // [-1], lowest % [-1], -lowest, abs(lowest), lowest - 1])", "int32",
      "[-2147483648, 0, -2147483648, -2147483648, 2147483647]"},
     {"pow([2, -3, 0], [10, 3, 0])", "int32", "[1024, -27, 1]"},
     {"[2.0, -2, 4, -1] ** [-1, 3, 0.5, 0.5]", "float32", R"([0.5, -8, 2, "nan"])"},
     {"maximum([1.0, nan, 3], [2, 0, nan])", "float32", R"([2, "nan", "nan"])"},
     {"minimum([1.0, nan, 3], [2, 0, nan])", "float32", R"([1, "nan", "nan"])"},
-    {"squared_difference([1, 5], [4, 3])", "int32", "[9, 4]"},
-    {"divide_no_nan([1.0, 1], [0, 4])", "float32", "[0, 0.25]"},
-    {"multiply_no_nan([inf, 2], [0, 4])", "float32", "[0, 8]"},
-    {"xdivy([0.0, 1], [0, 4])", "float32", "[0, 0.25]"},
     {"xlogy([0.0, 2], [0, 2])", "float32", "[0, 1.3862944]"},
     {"xlog1py([0.0, 2], [-1, 1])", "float32", "[0, 1.3862944]"},
-    {"negative([1, -2])", "int32", "[-1, 2]"},
     {"sign([-2.0, 0, 3, nan])", "float32", "[-1, 0, 1, 0]"},
-    {"square([-3, 4])", "int32", "[9, 16]"},
     {"reciprocal([4, -0.0])", "float32", R"([0.25, "-inf"])"},
     {"add_n([m, m, m])[1]", "float32", "[12, 15, 18]"},
     {"clip_by_value(m, 2, 5)", "float32", "[[2, 2, 3], [4, 5, 5]]"},
@@ -63,7 +56,6 @@ inline const std::vector<Example> arithmetic_examples = {
 };
 
 inline const std::vector<Example> math_examples = {
-    {"stack([floor([-1.5, 2.5]), ceil([-1.5, 2.5])])", "float32", "[[-2, 2], [-1, 3]]"},
     {"round([0.5, 1.5, 2.5, -2.5, 2.6])", "float32", "[0, 2, 2, -2, 3]"},
     {"[sqrt(2), rsqrt(4), sqrt(-1)]", "float32", R"([1.4142135, 0.5, "nan"])"},
     {"[exp(1), expm1(1e-10), log(2), log1p(1e-10)]", "float32",
@@ -90,8 +82,6 @@ inline const std::vector<Example> math_examples = {
 inline const std::vector<Example> logic_examples = {
     {"[equal([1.0, nan], [1, nan]), not_equal([1.0, nan], [1, nan])]", "bool",
      "[[true, false], [false, true]]"},
-    {"[less([1, 2], 2), less_equal([1, 2], 2)]", "bool", "[[true, false], [true, true]]"},
-    {"[greater([2, 3], 2), greater_equal([2, 3], 2)]", "bool", "[[false, true], [true, true]]"},
     {"[is_nan([nan, inf]), is_inf([nan, -inf]), is_finite([1, inf])]", "bool",
      "[[true, false], [false, true], [true, false]]"},
     {"[logical_and(true, false), logical_or(true, false), logical_xor(true, true)]", "bool",
@@ -123,7 +113,6 @@ inline const std::vector<Example> reduction_examples = {
     {"sum(m > 2)", "int32", "4"},
     {"[reduce_all(m > 2, axis=1), reduce_any(m > 2, axis=1)]", "bool",
      "[[false, true], [true, true]]"},
-    {"[reduce_variance([1.0, 5]), reduce_std([1.0, 5])]", "float32", "[4, 2]"},
     {"reduce_logsumexp([[1000.0, 1000], [-inf, -inf]], axis=1)", "float32",
      R"([1000.6932, "-inf"])"},
     {"[sum([]), prod([]), max([]), min([]), mean([])]", "float32",
@@ -148,7 +137,6 @@ inline const std::vector<Example> array_examples = {
     {"range(5, -2, -3)", "int32", "[5, 2, -1]"},
     {"range(0, 0.3, 0.1)", "float32", "[0, 0.1, 0.2]"},
     {"range(3, 1)", "int32", "[]"},
-    {"linspace(0, 1, 5)", "float32", "[0, 0.25, 0.5, 0.75, 1]"},
     {"eye(2, 3, dtype=int32)", "int32", "[[1, 0, 0], [0, 1, 0]]"},
     {"concat([shape(cube), [size(cube), rank(cube)]])", "int32", "[2, 2, 3, 12, 3]"},
     {"tuple([m, cube])[1][0, 0]", "int32", "[0, 1, 2]"},
@@ -156,7 +144,6 @@ inline const std::vector<Example> array_examples = {
     {"transpose(cube, [1, 2, 0])[1]", "int32", "[[3, 9], [4, 10], [5, 11]]"},
     {"matrix_transpose(cube)[1]", "int32", "[[6, 9], [7, 10], [8, 11]]"},
     {"squeeze(expand_dims([[1, 2]], axis=-1), axis=0)", "int32", "[[1], [2]]"},
-    {"broadcast_to([[1], [2]], [2, 2])", "int32", "[[1, 1], [2, 2]]"},
     {"reverse(m, axis=[0, 1])", "float32", "[[6, 5, 4], [3, 2, 1]]"},
     {"concat([m, zeros([2, 0]), -m[:, :1]], axis=1)", "float32", "[[1, 2, 3, -1], [4, 5, 6, -4]]"},
     {"stack([[1, 2], [3, 4]], axis=1)", "int32", "[[1, 3], [2, 4]]"},

@@ -46,8 +46,6 @@ inline const std::vector<Example> convolution_examples = {
 };
 
 inline const std::vector<Example> layer_examples = {
-    {"[hard_sigmoid([-4.0, 1.5, 4]), hard_silu([-4.0, 1.5, 4])]", "float32",
-     "[[0, 0.75, 1], [0, 1.125, 4]]"},
     {"mish([1.0, 100])", "float32", "[0.8650984, 100]"},
     {"stack(moments(m, [0]))", "float32", "[[2.5, 3.5, 4.5], [2.25, 2.25, 2.25]]"},
     {"batch_normalization(m[0], 1, 3, 10, 4, 1)", "float32", "[10, 12, 14]"},
@@ -83,8 +81,6 @@ inline const std::vector<Example> layer_examples = {
      "[0.40760596, 2.407606]"},
     {"sigmoid_cross_entropy_with_logits(labels=[1, 0], logits=[0.0, 200], pos_weight=2)", "float32",
      "[1.3862944, 200]"},
-    {"[mean_squared_error([0, 0], [1.0, -3]), mean_absolute_error([0, 0], [1.0, -3])]", "float32",
-     "[5, 2]"},
     {"huber([0, 0], [1.0, -5], 2)", "float32", "4.25"},
     {"hinge([[-1, 1], [0, 1]], [[0.5, 2], [0.5, 2]])", "float32", "[0.75, 0.75]"},
     {"binary_crossentropy([[1], [1]], [[0.5], [0]])", "float32", "[0.6931472, 16.118095]"},

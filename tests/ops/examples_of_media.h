@@ -12,7 +12,6 @@ inline const std::string word_tokenizer =
 inline const std::vector<Example> media_examples = {
     {"tokenize(['b a z', 'a'], " + word_tokenizer + ")[0]", "int64", "[[2, 1, 0], [1, 0, 0]]"},
     {"detokenize([[2, 1], [1, 1]], " + word_tokenizer + ")", "string", R"(["b a", "a a"])"},
-    {"to_bytes(['ab', 'c'])[0]", "uint8", "[[97, 98], [99, 0]]"},
     {"from_bytes([[97, 98], [99, 0]], [2, 1])", "string", R"(["ab", "c"])"},
     {"resize_image(cast(cube, uint8), [1, 1])[0, 0]", "uint8", "[5, 6, 7]"},
     {"resize_image(image[0], 1)[0, 0]", "float32", "[5]"},
@@ -24,7 +23,6 @@ inline const std::vector<Example> media_examples = {
     {"fft(m[:, :2])", "float32", "[[5, 7], [-3, -3]]"},
     {"ifft(m[:, :2])", "float32", "[[2.5, 3.5], [-1.5, -1.5]]"},
     {"stft(line[0, :, 0], 4, 4)[..., 0]", "float32", "[[3, -1, -1], [9, -5, 1]]"},
-    {"mel_filters(1000, 8, 1, normalize=false)[:, 0]", "float32", "[0, 0.5, 1, 0.5, 0]"},
 };
 
 }  // namespace tsrun

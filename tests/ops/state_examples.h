@@ -14,10 +14,6 @@ inline const std::string state_definitions = R"(
   v4: 1.0
   v5: 1.0
   v6: 1.0
-  v7: 1.0
-  v8: 1.0
-  v9: 1.0
-  v10: 1.0
   s1: 2.0
   s2: 5.0
   s3: 2.0
@@ -36,17 +32,12 @@ functions:
 )";
 
 inline const std::vector<Example> state_examples = {
-    {"assign(v1, 5)", "float32", "5"},
-    {"is_variable_initialized(v1)", "bool", "true"},
-    {"assign_add(v2, 5)", "float32", "6"},
-    {"assign_sub(v3, 5)", "float32", "-4"},
-    {"apply_gradient_descent(v4, 0.5, 4)", "float32", "-1"},
-    {"apply_momentum(v5, s1, 0.5, 4, 0.5)", "float32", "-1.5"},
-    {"apply_adagrad(v6, s2, 1.5, 2)", "float32", "0"},
-    {"apply_adadelta(v7, s3, s4, 0.5, 0.5, 0, 4)", "float32", "-1"},
-    {"apply_adam(v8, s5, s6, 0.5, 0.75, 1, 0.5, 0.5, 1, 4)", "float32", "0.25"},
-    {"apply_rms_prop(v9, s7, s8, 1.5, 0.5, 0.5, 0, 4)", "float32", "-1.5"},
-    {"apply_centered_rms_prop(v10, s9, s10, s11, 0.5, 0.5, 0.5, 4.5, 3)", "float32", "0"},
+    {"apply_momentum(v1, s1, 0.5, 4, 0.5)", "float32", "-1.5"},
+    {"apply_adagrad(v2, s2, 1.5, 2)", "float32", "0"},
+    {"apply_adadelta(v3, s3, s4, 0.5, 0.5, 0, 4)", "float32", "-1"},
+    {"apply_adam(v4, s5, s6, 0.5, 0.75, 1, 0.5, 0.5, 1, 4)", "float32", "0.25"},
+    {"apply_rms_prop(v5, s7, s8, 1.5, 0.5, 0.5, 0, 4)", "float32", "-1.5"},
+    {"apply_centered_rms_prop(v6, s9, s10, s11, 0.5, 0.5, 0.5, 4.5, 3)", "float32", "0"},
     {"exponential_decay(8, 25, 10, 0.5, staircase=true)", "float32", "2"},
     {"exponential_decay(8, 5, 10, 0.25)", "float32", "4"},
     {"warm_up(8, [0, 1, 4, 9], 4)", "float32", "[0, 2, 8, 8]"},
@@ -71,19 +62,8 @@ inline const std::vector<Example> state_examples = {
     {"check_numerics(m)[1]", "float32", "[4, 5, 6]"},
     {"uniform([3], 7, 8, int64)", "int64", "[7, 7, 7]"},
     {"normal([2], 5, 0)", "float32", "[5, 5]"},
-    {"max(abs(truncated_normal([999]))) <= 2", "bool", "true"},
-    {"max(abs(glorot_uniform([60, 90]))) <= 0.2", "bool", "true"},
-    {"abs(reduce_std(glorot_normal([100, 100])) - 0.1) < 0.005", "bool", "true"},
     {"max(abs(he_uniform([5, 5, 6, 9]))) <= 0.2", "bool", "true"},
-    {"abs(reduce_std(he_normal([200, 50])) - 0.1) < 0.005", "bool", "true"},
-    {"sort(unique(dropout(ones([99]), rate=0.75))[0])", "float32", "[0, 4]"},
-    {"sort(shuffle([3, 1, 2]))", "int32", "[1, 2, 3]"},
     {"categorical([[-inf, 0, -inf], [99, 0, 0]], 2)", "int64", "[[1, 1], [0, 0]]"},
 };
-
-/// These have no value, and are tested by what they do.
-inline const std::vector<std::string> ops_without_value = {
-    "group",        "minimize",    "save_variables", "restore_variables", "assert",
-    "assert_equal", "assert_less", "assert_greater", "unavailable"};
 
 }  // namespace tsrun

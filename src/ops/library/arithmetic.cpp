@@ -83,76 +83,105 @@ Datum add_all(Call& call) {
 }  // namespace
 
 void add_arithmetic_ops(Registry& ops) {
-  ops.add(binary({"add"}, "x + y. Integers wrap around.", numbers, Scalar::Add));
-  ops.add(binary({"subtract", "sub"}, "x - y.", numbers, Scalar::Subtract));
-  ops.add(binary({"multiply", "mul"}, "x * y.", numbers, Scalar::Multiply));
+  ops.add(binary({"add"}, "x + y. Integers wrap around.", numbers, Scalar::Add),
+          {"add([[1], [2]], [10, 20])", "[[11, 21], [12, 22]]"});
+  ops.add(binary({"subtract", "sub"}, "x - y.", numbers, Scalar::Subtract),
+          {"subtract([5, 7], 2)", "[3, 5]"});
+  ops.add(binary({"multiply", "mul"}, "x * y.", numbers, Scalar::Multiply),
+          {"multiply([1, 2, 3], 2)", "[2, 4, 6]"});
   ops.add({.name = "divide",
            .aliases = {"truediv", "realdiv", "real_div"},
            .doc = "x / y. Integers give float32.",
            .params = {tensor("x", numbers), tensor("y", numbers)},
-           .lower = true_divide});
+           .lower = true_divide},
+          {"divide([7, -7], 2)", "[3.5, -3.5]"});
   ops.add(binary({"floordiv", "floor_div"}, "x // y: the quotient, rounded down.", numbers,
-                 floor_divide));
+                 floor_divide),
+          {"floordiv([7, -7], 2)", "[3, -4]"});
   ops.add(binary({"floormod", "mod", "floor_mod"}, "x % y, with the sign of y.", numbers,
-                 Scalar::FloorMod));
+                 Scalar::FloorMod),
+          {"floormod([7, -7], 3)", "[1, 2]"});
   ops.add({.name = "div",
-           .doc = "x / y for floats. For integers it rounds down, as in tensor_stream; or with "
-                  "`truncate` towards zero, as in TensorFlow's and ONNX's Div.",
+           .doc = "x / y for floats. For integers it rounds down, as tensor_stream does. With "
+                  "`truncate` it rounds them towards zero, as Div does in TensorFlow and ONNX.",
            .params = {tensor("x", numbers), tensor("y", numbers), flag("truncate").keyword()},
-           .lower = [](Call& call) {
-             const Value x = call.tensor("x");
-             return is_integer(x.dtype()) && !call.flag("truncate")
-                        ? floor_divide(x, call.tensor("y"))
-                        : x / call.tensor("y");
-           }});
-  ops.add(binary({"truncatediv"}, "The quotient, rounded towards zero.", numbers, truncate_divide));
-  ops.add(
-      binary({"truncatemod"}, "The remainder, with the sign of x.", numbers, Scalar::Remainder));
-  ops.add(binary({"pow"}, "x ** y. A negative integer exponent is an error.", numbers, power));
+           .lower =
+               [](Call& call) {
+                 const Value x = call.tensor("x");
+                 return is_integer(x.dtype()) && !call.flag("truncate")
+                            ? floor_divide(x, call.tensor("y"))
+                            : x / call.tensor("y");
+               }},
+          {"div([7, -7], 2)", "[3, -4]"});
+  ops.add(binary({"truncatediv"}, "The quotient, rounded towards zero.", numbers, truncate_divide),
+          {"truncatediv([7, -7], 2)", "[3, -3]"});
+  ops.add(binary({"truncatemod"}, "The remainder, with the sign of x.", numbers, Scalar::Remainder),
+          {"truncatemod([7, -7], 3)", "[1, -1]"});
+  ops.add(binary({"pow"}, "x ** y. A negative integer exponent is an error.", numbers, power),
+          {"pow([2, 3], 3)", "[8, 27]"});
   ops.add({.name = "mixed_pow",
-           .doc = "x ** y in the dtype of x, whatever that of y. An integer result is truncated.",
+           .doc = "x ** y, where y may have another dtype than x. The result has the dtype of x, "
+                  "and is truncated if that is an integer.",
            .params = {tensor("x", numbers), tensor("y", numbers).apart()},
-           .lower = mixed_power});
+           .lower = mixed_power},
+          {"mixed_pow([25, 10], 0.5)", "[5, 3]"});
   ops.add(
-      binary({"maximum"}, "The larger of x and y, or NaN if either is.", numbers, Scalar::Maximum));
-  ops.add(binary({"minimum"}, "The smaller of x and y, or NaN if either is.", numbers,
-                 Scalar::Minimum));
-  ops.add(binary({"squared_difference"}, "(x - y) ** 2.", numbers, [](Value x, Value y) {
-    const Value difference = x - y;
-    return difference * difference;
-  }));
-  ops.add(binary({"divide_no_nan"}, "x / y, but 0 where y is 0.", floats, [](Value x, Value y) {
-    return zero_where_zero(y, x / select(equal(y, 0), scalar_like(y, 1), y));
-  }));
+      binary({"maximum"}, "The larger of x and y, or NaN if either is.", numbers, Scalar::Maximum),
+      {"maximum([1, 5], 3)", "[3, 5]"});
+  ops.add(
+      binary({"minimum"}, "The smaller of x and y, or NaN if either is.", numbers, Scalar::Minimum),
+      {"minimum([1, 5], 3)", "[1, 3]"});
+  ops.add(binary({"squared_difference"}, "(x - y) ** 2.", numbers,
+                 [](Value x, Value y) {
+                   const Value difference = x - y;
+                   return difference * difference;
+                 }),
+          {"squared_difference([1, 5], [4, 3])", "[9, 4]"});
+  ops.add(binary({"divide_no_nan"}, "x / y, but 0 where y is 0.", floats,
+                 [](Value x, Value y) {
+                   return zero_where_zero(y, x / select(equal(y, 0), scalar_like(y, 1), y));
+                 }),
+          {"divide_no_nan([1.0, 1], [0, 4])", "[0.0, 0.25]"});
   ops.add(binary({"multiply_no_nan"}, "x * y, but 0 where y is 0.", floats,
-                 [](Value x, Value y) { return zero_where_zero(y, x * y); }));
+                 [](Value x, Value y) { return zero_where_zero(y, x * y); }),
+          {"multiply_no_nan([inf, 2], [0, 4])", "[0.0, 8.0]"});
   ops.add(binary({"xdivy"}, "x / y, but 0 where x is 0.", floats,
-                 [](Value x, Value y) { return zero_where_zero(x, x / y); }));
+                 [](Value x, Value y) { return zero_where_zero(x, x / y); }),
+          {"xdivy([0.0, 1], [0, 4])", "[0.0, 0.25]"});
   ops.add(binary({"xlogy"}, "x * log(y), but 0 where x is 0.", floats,
-                 [](Value x, Value y) { return zero_where_zero(x, x * log(y)); }));
+                 [](Value x, Value y) { return zero_where_zero(x, x * log(y)); }),
+          {"xlogy([0.0, 2], [0, 2])", "[0.0, 1.386]"});
   ops.add(binary({"xlog1py"}, "x * log1p(y), but 0 where x is 0.", floats,
-                 [](Value x, Value y) { return zero_where_zero(x, x * map(Scalar::Log1p, {y})); }));
+                 [](Value x, Value y) { return zero_where_zero(x, x * map(Scalar::Log1p, {y})); }),
+          {"xlog1py([0.0, 2], [-1, 1])", "[0.0, 1.386]"});
 
-  ops.add(unary({"negative", "negate", "neg"}, "-x.", numbers, Scalar::Negate));
-  ops.add(unary({"abs"}, "The magnitude of x.", numbers, Scalar::Abs));
-  ops.add(unary({"sign"}, "-1, 0 or 1. NaN gives 0.", numbers, Scalar::Sign));
-  ops.add(unary({"square"}, "x * x.", numbers, [](Value x) { return x * x; }));
-  ops.add(unary({"reciprocal"}, "1 / x.", floats, [](Value x) { return 1 / x; }));
+  ops.add(unary({"negative", "negate", "neg"}, "-x.", numbers, Scalar::Negate),
+          {"negative([1, -2])", "[-1, 2]"});
+  ops.add(unary({"abs"}, "The magnitude of x.", numbers, Scalar::Abs), {"abs([-3, 4])", "[3, 4]"});
+  ops.add(unary({"sign"}, "-1, 0 or 1. NaN gives 0.", numbers, Scalar::Sign),
+          {"sign([-5, 0, 7])", "[-1, 0, 1]"});
+  ops.add(unary({"square"}, "x * x.", numbers, [](Value x) { return x * x; }),
+          {"square([-3, 4])", "[9, 16]"});
+  ops.add(unary({"reciprocal"}, "1 / x.", floats, [](Value x) { return 1 / x; }),
+          {"reciprocal([4.0, -0.5])", "[0.25, -2.0]"});
 
   ops.add({.name = "add_n",
            .doc = "The sum of a list of tensors.",
            .params = {tensors("inputs", numbers)},
-           .lower = add_all});
+           .lower = add_all},
+          {"add_n([[1, 2], [10, 20], [100, 200]])", "[111, 222]"});
   ops.add({.name = "clip_by_value",
            .aliases = {"clip"},
            .doc = "t, limited to the range from clip_value_min to clip_value_max.",
            .params = {tensor("t", numbers), tensor("clip_value_min", numbers),
                       tensor("clip_value_max", numbers)},
-           .lower = [](Call& call) {
-             const Value t = call.tensor("t");
-             const Value capped = minimum(t, call.tensor("clip_value_max"));
-             return maximum(capped, call.tensor("clip_value_min"));
-           }});
+           .lower =
+               [](Call& call) {
+                 const Value t = call.tensor("t");
+                 const Value capped = minimum(t, call.tensor("clip_value_max"));
+                 return maximum(capped, call.tensor("clip_value_min"));
+               }},
+          {"clip_by_value([-5, 3, 12], 0, 10)", "[0, 3, 10]"});
 }
 
 }  // namespace tsrun

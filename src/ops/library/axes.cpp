@@ -112,44 +112,55 @@ void add_axis_ops(Registry& ops) {
   ops.add({.name = "moveaxis",
            .doc = "Moves some axes to other places. The rest keep their order.",
            .params = {tensor("a"), integers("source"), integers("destination")},
-           .lower = moveaxis});
+           .lower = moveaxis},
+          {"shape(moveaxis(zeros([2, 3, 4]), 0, -1))", "[3, 4, 2]"});
   ops.add({.name = "align",
-           .doc = "x with trailing axes of size 1, so that it broadcasts against the axes of "
-                  "`like` from `axis` on.",
+           .doc = "Adds trailing axes of size 1 to x, so that its first axis lines up with that "
+                  "`axis` of `like` when the two broadcast.",
            .params = {tensor("x"), tensor("like").apart(), integer("axis")},
-           .lower = align});
+           .lower = align},
+          {"shape(align(zeros([3]), zeros([2, 3, 4, 5]), axis=1))", "[3, 1, 1]"});
   ops.add({.name = "slice_axes",
            .doc = "starts[i]:ends[i]:steps[i] along each of some axes: by default the first ones.",
            .params = {tensor("x"), integers("starts"), integers("ends"),
                       integers("steps").or_none(), integers("axis").or_none()},
-           .lower = slice_axes});
+           .lower = slice_axes},
+          {"slice_axes([[1, 2, 3], [4, 5, 6]], [1], [3], axis=1)", "[[2, 3], [5, 6]]"});
   ops.add({.name = "take_along_axis",
-           .doc = "For each of the indices, the element of x at the same place, but at that index "
-                  "along the axis. Negative ones count from the end.",
+           .doc = "Picks one element of x for each index. The index gives the position along "
+                  "`axis`, and its own place in `indices` gives the position along the other axes. "
+                  "Negative indices count from the end.",
            .params = {tensor("x"), indices, integer("axis")},
-           .lower = take_along_axis});
+           .lower = take_along_axis},
+          {"take_along_axis([[1, 2], [3, 4]], [[1], [0]], axis=1)", "[[2], [3]]"});
   ops.add({.name = "put_along_axis",
-           .doc = "x with the values put where take_along_axis would read, or combined there by "
-                  "add, mul, max, min or mean.",
+           .doc = "A copy of x with the values written where take_along_axis would read. With the "
+                  "reduction add, mul, max, min or mean, they are combined with the elements that "
+                  "are there.",
            .params = {tensor("x"), indices, tensor("values"), integer("axis"),
                       text("reduction").keyword().otherwise("none")},
-           .lower = put_along_axis});
+           .lower = put_along_axis},
+          {"put_along_axis([[1, 2], [3, 4]], [[1], [0]], 9, axis=1)", "[[1, 9], [9, 4]]"});
   ops.add({.name = "tril",
            .doc = "Each matrix with zeros above its kth diagonal.",
            .params = {tensor("x"), diagonal},
-           .lower = triangle<false>});
+           .lower = triangle<false>},
+          {"tril([[1, 2], [3, 4]])", "[[1, 0], [3, 4]]"});
   ops.add({.name = "triu",
            .doc = "Each matrix with zeros below its kth diagonal.",
            .params = {tensor("x"), diagonal},
-           .lower = triangle<true>});
+           .lower = triangle<true>},
+          {"triu([[1, 2], [3, 4]])", "[[1, 2], [0, 4]]"});
   ops.add({.name = "broadcast_dynamic_shape",
            .doc = "The int64 shape that two shapes broadcast to.",
            .params = {integers("shape_x"), integers("shape_y")},
-           .lower = [](Call& call) {
-             const Dims both =
-                 broadcast_shapes(call.builder(), call.shape("shape_x"), call.shape("shape_y"));
-             return call.builder().sizes(both, DType::Int64, {std::ssize(both)});
-           }});
+           .lower =
+               [](Call& call) {
+                 const Dims both =
+                     broadcast_shapes(call.builder(), call.shape("shape_x"), call.shape("shape_y"));
+                 return call.builder().sizes(both, DType::Int64, {std::ssize(both)});
+               }},
+          {"broadcast_dynamic_shape([3, 1], [2, 1, 4])", "[2, 3, 4]"});
 }
 
 }  // namespace tsrun

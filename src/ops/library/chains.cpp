@@ -63,13 +63,19 @@ void add_chain_ops(Registry& ops) {
                   "fn has a parameter for each.",
            .params = {callee("fn"), tensors("x").apart(), integer("times"),
                       tensors("args").apart().keyword().or_none()},
-           .lower = chain});
+           .lower = chain},
+          {"chain(append, 9, times=3)", "9012",
+           "functions:\n"
+           "  append(x, i): 10 * x + i"});
   ops.add({.name = "is_none",
-           .doc = "Whether x is None, as a parameter with that default is when it is left out.",
+           .doc = "Whether x is None. A function can use it to tell whether a parameter with the "
+                  "default None was left out.",
            .params = {tensors("x").or_none()},
-           .lower = [](Call& call) {
-             return Datum(Literal{Tensor::scalar(!call.has("x")), false});
-           }});
+           .lower =
+               [](Call& call) {
+                 return Datum(Literal{Tensor::scalar(!call.has("x")), false});
+               }},
+          {"[is_none(None), is_none(0)]", "[true, false]"});
 }
 
 }  // namespace tsrun

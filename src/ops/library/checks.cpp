@@ -167,34 +167,44 @@ void add_check_ops(Registry& ops) {
            .doc = "Gives its input, and prints the message and the data (by default the input) on "
                   "standard error.",
            .params = {tensor("input_"), data, message},
-           .lower = print});
+           .lower = print},
+          {R"(print([1, 2], message="x is") * 10)", "[10, 20]"});
   ops.add(
       {.name = "echo",
-       .doc =
-           "Gives a string, and writes it to standard error at once, with no line end. Of a text "
-           "that grows, as in a loop, it writes only what has been added `since` the one before.",
+       .doc = "Gives a string, and writes it to standard error at once, with no line end. For a "
+              "text that grows in a loop, pass the previous text as `since`, and only the new part "
+              "is written.",
        .params = {tensor("text", dtypes::strings), tensor("since", dtypes::strings).otherwise("")},
-       .lower = echo});
+       .lower = echo},
+      {R"(echo("Hello, world", since="Hello"))", R"("Hello, world")"});
+  ops.add({.name = "assert",
+           .doc = "Fails and shows the data unless every element of the condition is true. It has "
+                  "no value.",
+           .params = {tensor("condition", dtypes::bools), data, message},
+           .lower = lower_assert},
+          {R"(assert(1 > 2, message="too small"))", "error: too small: the assertion is false"});
+  ops.add(comparison("assert_equal", "Fails unless x == y for every element. It has no value.",
+                     "==", equal),
+          {"assert_equal([1, 2], [1, 3])",
+           "error: the assertion 2 == 3 is false at [1] (1 of 2 elements fail)"});
+  ops.add(comparison("assert_less", "Fails unless x < y for every element. It has no value.", "<",
+                     [](Value x, Value y) { return x < y; }),
+          {"assert_less(3, 2)", "error: the assertion 3 < 2 is false"});
+  ops.add(comparison("assert_greater", "Fails unless x > y for every element. It has no value.",
+                     ">", [](Value x, Value y) { return y < x; }),
+          {"assert_greater(2, 3)", "error: the assertion 2 > 3 is false"});
   ops.add(
-      {.name = "assert",
-       .doc = "Fails, showing the data, unless the condition is true throughout. It has no value.",
-       .params = {tensor("condition", dtypes::bools), data, message},
-       .lower = lower_assert});
-  ops.add(
-      comparison("assert_equal", "Fails unless x == y throughout. It has no value.", "==", equal));
-  ops.add(comparison("assert_less", "Fails unless x < y throughout.", "<",
-                     [](Value x, Value y) { return x < y; }));
-  ops.add(comparison("assert_greater", "Fails unless x > y throughout.", ">",
-                     [](Value x, Value y) { return y < x; }));
-  ops.add({.name = "check_numerics",
-           .doc = "Gives the tensor, and fails if it holds a NaN or an infinity.",
-           .params = {tensor("tensor", dtypes::numbers), message},
-           .lower = check_numerics});
+      {.name = "check_numerics",
+       .doc = "Gives the tensor, and fails if it holds a NaN or an infinity.",
+       .params = {tensor("tensor", dtypes::numbers), message},
+       .lower = check_numerics},
+      {"check_numerics([1, inf])", "error: the tensor holds Inf at [1] (1 of 2 elements fail)"});
   ops.add({.name = "unavailable",
            .doc = "Stands for a node of a converted model that cannot run. A run that needs it "
                   "fails with the message.",
            .params = {text("message"), text("hint").otherwise(""), callee("inputs").or_none()},
-           .lower = unavailable});
+           .lower = unavailable},
+          {R"(unavailable("this node was not converted"))", "error: this node was not converted"});
 }
 
 }  // namespace tsrun

@@ -328,19 +328,23 @@ void add_conditional_ops(Registry& ops) {
                   "called on `args`.",
            .params = {tensor("pred", dtypes::bools), callee("true_fn"),
                       callee("false_fn").or_none(), args},
-           .lower = cond});
+           .lower = cond},
+          {"cond(2 > 1, 10, 1 // 0)", "10"});
   ops.add(
       {.name = "case",
-       .doc = "Runs the branch of the first true condition in [[condition, branch], ...], or else "
-              "the default, or "
-              "else the last. With `exclusive`, two true conditions are an error.",
+       .doc = "Takes pairs [[condition, branch], ...], and runs the branch of the first true "
+              "condition. If none is true it runs the default, or without a default the last "
+              "branch. With `exclusive`, two true conditions are an error.",
        .params = {callee("pred_fn_pairs"), callee("default").or_none(), flag("exclusive"), args},
-       .lower = first_case});
+       .lower = first_case},
+      {R"(case([[1 > 2, "first"], [3 > 2, "second"]], default="neither"))", R"("second")"});
   ops.add({.name = "switch_case",
-           .doc = "Runs the branch with that number, or else the default, or else the last.",
+           .doc = "Runs the branch with that number, counted from 0. If there is no such branch it "
+                  "runs the default, or without a default the last branch.",
            .params = {tensor("branch_index", dtypes::integers), callee("branch_fns"),
                       callee("default").or_none(), args},
-           .lower = switch_case});
+           .lower = switch_case},
+          {"switch_case(1, [10, 20, 30])", "20"});
 }
 
 }  // namespace tsrun

@@ -210,17 +210,24 @@ std::vector<Param> with_geometry(std::vector<Param> params, const char* padding 
   return params;
 }
 
-/// An op for any number of spatial axes, and then its forms for one, two and three.
-void add_family(Registry& ops, const std::array<std::string_view, 4>& names, std::string_view doc,
+struct FamilyMember {
+  std::string_view name;
+  OpExample example;
+};
+
+/// An op for any number of spatial axes, and its forms for one, two and three.
+void add_family(Registry& ops, const std::array<FamilyMember, 4>& members, std::string_view doc,
                 const std::vector<Param>& params, Datum (*lower)(Call&, std::int64_t)) {
   constexpr std::array forms = {
-      "", "The op without a number in its name, for exactly one spatial axis.",
-      "The op without a number in its name, for exactly two spatial axes.",
-      "The op without a number in its name, for exactly three spatial axes."};
+      "",
+      "The form for inputs with exactly one spatial axis. See the op with no number in its name.",
+      "The form for inputs with exactly two spatial axes. See the op with no number in its name.",
+      "The form for inputs with exactly three spatial axes. See the op with no number in its "
+      "name."};
   for (std::int64_t rank = 0; rank < 4; ++rank) {
-    ops.add({names[rank], {}, rank == 0 ? doc : forms[rank], params, [=](Call& call) {
-               return lower(call, rank);
-             }});
+    const auto lower_form = [=](Call& call) { return lower(call, rank); };
+    ops.add({members[rank].name, {}, rank == 0 ? doc : forms[rank], params, lower_form},
+            members[rank].example);
   }
 }
 
@@ -228,35 +235,69 @@ void add_family(Registry& ops, const std::array<std::string_view, 4>& names, std
 
 void add_convolution_ops(Registry& ops) {
   using dtypes::floats;
-  add_family(ops, {"convolution", "conv1d", "conv2d", "conv3d"},
-             "Slides filters [size..., inputs, outputs] over an input [batch, spatial..., "
-             "channels]. Fewer filter inputs than "
-             "channels make groups. Padding is VALID, SAME, a size or [before, after] pairs.",
-             with_geometry({tensor("input", numbers), tensor("filters", numbers).also("filter")}),
-             convolution);
-  add_family(ops, {"conv_transpose", "conv1d_transpose", "conv2d_transpose", "conv3d_transpose"},
-             "The transpose of the convolution that takes output_shape to this input, with filters "
-             "[size..., outputs, inputs].",
-             with_geometry({tensor("input", floats), tensor("filters", floats),
-                            integers("output_shape").or_none()},
-                           "SAME"),
-             transposed);
+  add_family(
+      ops,
+      {{{"convolution", {"convolution([[[1], [2], [3]]], [[[1]], [[10]]])", "[[[21], [32]]]"}},
+        {"conv1d",
+         {R"(conv1d([[[1], [2], [3]]], [[[1]], [[10]]], padding="SAME"))", "[[[21], [32], [3]]]"}},
+        {"conv2d", {"shape(conv2d(ones([1, 28, 28, 3]), ones([5, 5, 3, 16])))", "[1, 24, 24, 16]"}},
+        {"conv3d",
+         {"shape(conv3d(ones([1, 8, 8, 8, 1]), ones([2, 2, 2, 1, 4]), 2))", "[1, 4, 4, 4, 4]"}}}},
+      "Slides filters [size..., inputs, outputs] over an input [batch, spatial..., channels]. If "
+      "the filters have fewer inputs than there are channels, it is a grouped convolution. The "
+      "padding is VALID, SAME, a size, or [before, after] pairs.",
+      with_geometry({tensor("input", numbers), tensor("filters", numbers).also("filter")}),
+      convolution);
+  add_family(
+      ops,
+      {{{"conv_transpose",
+         {"conv_transpose([[[1.0], [2]]], [[[1]], [[10]]], strides=2)",
+          "[[[1.0], [10.0], [2.0], [20.0]]]"}},
+        {"conv1d_transpose",
+         {R"(conv1d_transpose([[[1.0], [2]]], [[[1]], [[10]]], padding="VALID"))",
+          "[[[1.0], [12.0], [20.0]]]"}},
+        {"conv2d_transpose",
+         {"shape(conv2d_transpose(ones([1, 7, 7, 8]), ones([3, 3, 4, 8]), strides=2))",
+          "[1, 14, 14, 4]"}},
+        {"conv3d_transpose",
+         {"shape(conv3d_transpose(ones([1, 4, 4, 4, 2]), ones([2, 2, 2, 1, 2]), strides=2))",
+          "[1, 8, 8, 8, 1]"}}}},
+      "The transposed convolution, with filters [size..., outputs, inputs]. It is the gradient of "
+      "a convolution whose input has output_shape and whose result has the shape of this input.",
+      with_geometry(
+          {tensor("input", floats), tensor("filters", floats), integers("output_shape").or_none()},
+          "SAME"),
+      transposed);
   ops.add(
       {.name = "depthwise_conv2d",
        .doc =
            "Convolves each channel by itself, with a filter [height, width, channels, multiplier].",
        .params =
            with_geometry({tensor("input", numbers), tensor("filter", numbers).also("filters")}),
-       .lower = [](Call& call) { return depthwise(call, 2); }});
+       .lower = [](Call& call) { return depthwise(call, 2); }},
+      {"depthwise_conv2d([[[[1, 2]]]], [[[[10], [100]]]])", "[[[[10, 200]]]]"});
   ops.add({.name = "conv2d_backprop_filter",
            .doc = "The gradient of the filters of conv2d, given that of its result.",
            .params = with_geometry(
                {tensor("input", floats), integers("filter_sizes"), tensor("out_backprop", floats)}),
-           .lower = backprop_filter});
-  add_family(ops, {"max_pool", "max_pool1d", "max_pool2d", "max_pool3d"},
-             "The largest element of each window of ksize. The strides are ksize by default.",
-             with_geometry({tensor("input", numbers), integers("ksize")}), pool<max_pool>);
-  add_family(ops, {"avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d"},
+           .lower = backprop_filter},
+          {"conv2d_backprop_filter([[[[1.0], [2]]]], [1, 1, 1, 1], [[[[10], [100]]]])",
+           "[[[[210.0]]]]"});
+  add_family(
+      ops,
+      {{{"max_pool", {"max_pool([[[1], [5], [3], [2]]], 2)", "[[[5], [3]]]"}},
+        {"max_pool1d", {"max_pool1d([[[1], [5], [3], [2]]], 2, strides=1)", "[[[5], [5], [3]]]"}},
+        {"max_pool2d", {"max_pool2d([[[[1], [2]], [[4], [3]]]], 2)", "[[[[4]]]]"}},
+        {"max_pool3d", {"shape(max_pool3d(ones([1, 8, 8, 8, 3]), 2))", "[1, 4, 4, 4, 3]"}}}},
+      "The largest element of each window of ksize. The strides are ksize by default.",
+      with_geometry({tensor("input", numbers), integers("ksize")}), pool<max_pool>);
+  add_family(ops,
+             {{{"avg_pool", {"avg_pool([[[1.0], [5], [3], [2]]], 2)", "[[[3.0], [2.5]]]"}},
+               {"avg_pool1d",
+                {R"(avg_pool1d([[[1.0], [5], [4]]], 2, padding="SAME"))", "[[[3.0], [4.0]]]"}},
+               {"avg_pool2d", {"avg_pool2d([[[[1.0], [2]], [[4], [3]]]], 2)", "[[[[2.5]]]]"}},
+               {"avg_pool3d",
+                {"shape(avg_pool3d(ones([1, 8, 8, 8, 3]), [1, 2, 2]))", "[1, 8, 4, 4, 3]"}}}},
              "The mean of each window of ksize, in which padding does not count.",
              with_geometry({tensor("input", floats), integers("ksize")}), pool<average_pool>);
 }

@@ -140,16 +140,20 @@ void add_creation_ops(Registry& ops) {
            .aliases = {"const"},
            .doc = "A literal with a dtype or a shape. A single value fills the shape.",
            .params = {tensor("value"), dtype("dtype").or_none(), integers("shape").or_none()},
-           .lower = constant});
-  ops.add(filled("zeros", "A tensor of zeros.", zeros));
-  ops.add(filled("ones", "A tensor of ones.", ones));
-  ops.add(filled_like("zeros_like", "Zeros in the shape of the input.", zeros));
-  ops.add(filled_like("ones_like", "Ones in the shape of the input.", ones));
+           .lower = constant},
+          {"constant([1, 2, 3, 4], float32, [2, 2])", "[[1.0, 2.0], [3.0, 4.0]]"});
+  ops.add(filled("zeros", "A tensor of zeros.", zeros), {"zeros([3])", "[0.0, 0.0, 0.0]"});
+  ops.add(filled("ones", "A tensor of ones.", ones), {"ones([2, 1], int32)", "[[1], [1]]"});
+  ops.add(filled_like("zeros_like", "Zeros in the shape of the input.", zeros),
+          {"zeros_like([5, 6])", "[0, 0]"});
+  ops.add(filled_like("ones_like", "Ones in the shape of the input.", ones),
+          {"ones_like([5, 6], float32)", "[1.0, 1.0]"});
   ops.add(
       {.name = "fill",
        .doc = "A tensor that holds one value everywhere.",
        .params = {integers("dims"), tensor("value")},
-       .lower = [](Call& call) { return broadcast_to(call.tensor("value"), call.shape("dims")); }});
+       .lower = [](Call& call) { return broadcast_to(call.tensor("value"), call.shape("dims")); }},
+      {"fill([2, 2], 7)", "[[7, 7], [7, 7]]"});
   ops.add({.name = "range",
            .aliases = {"arange"},
            .doc = "start, start + delta, ... up to but without the limit. range(n) counts from 0.",
@@ -157,17 +161,20 @@ void add_creation_ops(Registry& ops) {
                       tensor("limit", dtypes::numbers).or_none().also("stop"),
                       tensor("delta", dtypes::numbers).otherwise(1).also("step"),
                       dtype("dtype").or_none()},
-           .lower = range});
+           .lower = range},
+          {"range(2, 11, 3)", "[2, 5, 8]"});
   ops.add(
       {.name = "linspace",
        .doc = "num evenly spaced numbers from start to stop, both included.",
        .params = {tensor("start", dtypes::floats), tensor("stop", dtypes::floats), integer("num")},
-       .lower = linspace});
+       .lower = linspace},
+      {"linspace(0, 1, 5)", "[0.0, 0.25, 0.5, 0.75, 1.0]"});
   ops.add({.name = "eye",
            .doc = "An identity matrix, or a batch of them.",
            .params = {integer("num_rows"), integer("num_columns").or_none(),
                       integers("batch_shape").or_none(), dtype("dtype").otherwise("float32")},
-           .lower = eye});
+           .lower = eye},
+          {"eye(2)", "[[1.0, 0.0], [0.0, 1.0]]"});
 }
 
 }  // namespace tsrun

@@ -191,10 +191,11 @@ Datum einsum(Call& call) {
 void add_einsum_ops(Registry& ops) {
   ops.add(
       {.name = "einsum",
-       .doc =
-           R"(Sums products as an equation such as "bij,bjk->bik" says, from left to right, by NumPy's rules.)",
+       .doc = "Multiplies the inputs and sums over axes as an equation such as \"bij,bjk->bik\" "
+              "says, by NumPy's rules. The inputs are combined from left to right.",
        .params = {text("equation"), tensors("inputs", dtypes::numbers)},
-       .lower = einsum});
+       .lower = einsum},
+      {R"(einsum("ij,j->i", [[[1, 2], [3, 4]], [1, 10]]))", "[21, 43]"});
 }
 
 }  // namespace tsrun

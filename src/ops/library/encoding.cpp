@@ -189,46 +189,58 @@ Datum zip_map(Call& call) {
 
 void add_encoding_ops(Registry& ops) {
   ops.add({.name = "lookup",
-           .doc = "For each element of x, the value of the key that equals it; without `values`, "
-                  "that key's int64 position. Any other element gets `default`, or else is an "
-                  "error. NaN equals NaN, and the last of equal keys counts.",
+           .doc = "Looks each element of x up in `keys`, and gives the matching entry of `values`. "
+                  "Without `values` it gives the key's int64 position. An element that is not "
+                  "found gives `default`, and is an error if there is none. NaN equals NaN, and "
+                  "the last of equal keys wins.",
            .params = {tensor("x"), table("keys"), tensor("values").apart().or_none(),
                       tensor("default").apart().or_none()},
-           .lower = lookup});
+           .lower = lookup},
+          {R"(lookup(["dog", "eel"], ["cat", "dog"], [10, 20], default=-1))", "[20, -1]"});
+  ops.add({.name = "impute",
+           .doc = "Replaces the missing elements of x by `fill`. An element is missing if it "
+                  "equals `missing`, which is NaN by default. The arguments broadcast.",
+           .params = {tensor("x"), tensor("fill"), tensor("missing").or_none()},
+           .lower = impute},
+          {"impute([1, nan, 3], 0)", "[1.0, 0.0, 3.0]"});
+  ops.add({.name = "normalize",
+           .doc = "Divides x by its l1 norm, its l2 norm or its max along the last axis. A row for "
+                  "which that is 0 is unchanged.",
+           .params = {tensor("x", dtypes::floats), text("norm").otherwise("l2")},
+           .lower = normalize},
+          {R"(normalize([1.0, 3], "l1"))", "[0.25, 0.75]"});
   ops.add(
-      {.name = "impute",
-       .doc = "x, with `fill` where it is NaN, or else where it equals `missing`. They broadcast.",
-       .params = {tensor("x"), tensor("fill"), tensor("missing").or_none()},
-       .lower = impute});
-  ops.add(
-      {.name = "normalize",
-       .doc = "x over its l1 norm, its l2 norm or its max along the last axis, unless that is 0.",
-       .params = {tensor("x", dtypes::floats), text("norm").otherwise("l2")},
-       .lower = normalize});
-  ops.add({.name = "ngram_counts",
-           .doc =
-               "How often each n-gram stands along the last axis, as float32. The pool has their "
-               "tokens one after another; by default each is one token long, and they take the "
-               "columns in turn. One also counts with up to `max_skip` tokens in each of its gaps.",
-           .params = {tensor("tokens"), table("pool"), integers("lengths").keyword().or_none(),
-                      integers("columns").keyword().or_none(),
-                      integer("max_skip").keyword().otherwise(0)},
-           .lower = ngram_counts});
+      {.name = "ngram_counts",
+       .doc =
+           "Counts how often each n-gram occurs along the last axis, as float32. `pool` lists the "
+           "tokens of all n-grams one after another, and `lengths` says how many each has: 1 by "
+           "default. `columns` says where each count goes; by default they are in the order of the "
+           "pool. An n-gram also counts with up to `max_skip` other tokens in each of its gaps.",
+       .params = {tensor("tokens"), table("pool"), integers("lengths").keyword().or_none(),
+                  integers("columns").keyword().or_none(),
+                  integer("max_skip").keyword().otherwise(0)},
+       .lower = ngram_counts},
+      {R"(ngram_counts(["a", "b", "a"], ["a", "a", "b"], lengths=[1, 2]))", "[2.0, 1.0]"});
   ops.add({.name = "dict_vectorizer",
-           .doc = "From strings that hold JSON objects to their values under the keys, along a new "
-                  "axis. A key that an object lacks gives 0 or \"\".",
+           .doc = "Reads each string as a JSON object, and gives its values under `keys` along a "
+                  "new axis. A key that an object lacks gives 0 or \"\".",
            .params = {tensor("maps", dtypes::strings), table("keys"),
                       dtype("dtype").otherwise("float32")},
-           .lower = dict_vectorizer});
+           .lower = dict_vectorizer},
+          {R"(dict_vectorizer('{"b": 2}', ["a", "b"]))", "[0.0, 2.0]"});
   ops.add({.name = "map_keys",
            .doc = "The keys of one JSON object, which must be integers, in rising order.",
            .params = {tensor("map", dtypes::strings)},
-           .lower = map_keys});
-  ops.add({.name = "zip_map",
-           .doc = "The values, with a label for each place along their last axis. If they are a "
-                  "result, `batch` writes each under its label.",
-           .params = {tensor("values"), table("labels")},
-           .lower = zip_map});
+           .lower = map_keys},
+          {R"(map_keys('{"10": 0.5, "2": 0.1}'))", "[2, 10]"});
+  ops.add(
+      {.name = "zip_map",
+       .doc =
+           "Gives the values unchanged, and attaches a label to each position along their last "
+           "axis. If they are an output of the model, `batch` writes each value under its label.",
+       .params = {tensor("values"), table("labels")},
+       .lower = zip_map},
+      {R"(zip_map([0.25, 0.75], ["cat", "dog"]))", "[0.25, 0.75]"});
 }
 
 }  // namespace tsrun

@@ -159,42 +159,47 @@ Datum factorize(const Factorization& way, Call& call) {
 
 void add_factorizing_ops(Registry& ops) {
   const Param a = tensor("a", dtypes::numbers);
-  const auto add = [&](const Factorization& way, std::string_view doc) {
-    ops.add({way.name, {}, doc, {a}, std::bind_front(factorize, way)});
+  const auto add = [&](const Factorization& way, std::string_view doc, const OpExample& example) {
+    ops.add({way.name, {}, doc, {a}, std::bind_front(factorize, way)}, example);
   };
   ops.add({"solve",
            {},
-           "The x with a @ x = b, where b is a vector or matrices. Leading axes broadcast. A "
-           "singular matrix is an error. "
-           "This op and the next five run on the host, in float64.",
+           "Solves a @ x = b for x. b is a vector, a matrix or a batch of matrices, and leading "
+           "axes broadcast. A singular matrix is an error. solve, inv, cholesky, qr, svd and eigh "
+           "run on the host, in float64.",
            {a, tensor("b", dtypes::numbers)},
-           solve});
-  ops.add({"inv", {}, "The inverse of each matrix.", {a}, inverse});
+           solve},
+          {"solve([[1, 1], [1, -1]], [5, 1])", "[3.0, 2.0]"});
+  ops.add({"inv", {}, "The inverse of each matrix.", {a}, inverse},
+          {"inv([[1, 2], [3, 4]])", "[[-2.0, 1.0], [1.5, -0.5]]"});
   ops.add({"cholesky",
            {},
            "The lower triangular L whose product with its transpose is the positive definite a. "
            "Only the lower triangle of a is read.",
            {a},
-           cholesky});
+           cholesky},
+          {"cholesky([[4, 2], [2, 10]])", "[[2.0, 0.0], [1.0, 3.0]]"});
   add({"qr", false, factor_qr,
        [](Dim m, Dim n, Dim k) {
          return std::vector<Dims>{{m, k}, {k, n}};
        }},
-      "Two results whose product is a: one with orthonormal columns, and an upper triangular one. "
-      "They are NumPy's reduced forms, and have no gradient.");
+      "Two results q and r with a = q @ r. q has orthonormal columns, and r is upper triangular. "
+      "They are NumPy's reduced forms, and have no gradient.",
+      {"qr([[3], [4]])", "[[-0.6], [-0.8]], [[-5.0]]"});
   add({"svd", false, factor_svd,
        [](Dim m, Dim n, Dim k) {
          return std::vector<Dims>{{m, k}, {k}, {k, n}};
        }},
       "Three results u, s and vh with a = u * s @ vh, where s descends. They are NumPy's reduced "
-      "forms, and have no gradient.");
+      "forms, and have no gradient.",
+      {"svd([[3, 0], [4, 5]])[1]", "[6.708, 2.236]"});
   add({"eigh", true, factor_symmetric,
        [](Dim, Dim n, Dim) {
          return std::vector<Dims>{{n}, {n, n}};
        }},
       "Two results: the eigenvalues of a symmetric matrix in ascending order, and the eigenvectors "
-      "as columns. "
-      "Only the lower triangle is read. They have no gradient.");
+      "as columns. Only the lower triangle is read. They have no gradient.",
+      {"eigh([[2, 1], [1, 2]])[0]", "[1.0, 3.0]"});
 }
 
 }  // namespace tsrun

@@ -101,24 +101,27 @@ void add_gradient_ops(Registry& ops) {
   ops.add({.name = "gradient",
            .aliases = {"gradients"},
            .doc = "The gradient of the sum of y (times grad_ys) with respect to x, or to each of a "
-                  "list. It is zero where y "
-                  "does not depend on x.",
+                  "list. It is zero where y does not depend on x.",
            .params = {tensor("y").also("ys"), Param{"x", Param::Kind::Sources}.also("xs"),
                       tensor("grad_ys").or_none()},
-           .lower = gradient});
+           .lower = gradient},
+          {"gradient(x * x, x)", "[2.0, 6.0]", "variables: {x: [1.0, 3]}"});
   ops.add({.name = "stop_gradient",
            .doc = "The input, as a constant to any gradient.",
            .params = {tensor("input")},
-           .lower = [](Call& call) {
-             const Value x = call.tensor("input");
-             return is_float(x.dtype()) ? stop_gradient(x) : x;
-           }});
+           .lower =
+               [](Call& call) {
+                 const Value x = call.tensor("input");
+                 return is_float(x.dtype()) ? stop_gradient(x) : x;
+               }},
+          {"gradient(x * stop_gradient(x), x)", "[1.0, 3.0]", "variables: {x: [1.0, 3]}"});
   ops.add(
       {.name = "clip_by_norm",
        .doc = "t, scaled down where its Euclidean norm over some axes, or all, exceeds clip_norm.",
        .params = {tensor("t", dtypes::floats), tensor("clip_norm", dtypes::floats),
                   integers("axes").or_none()},
-       .lower = clip_by_norm});
+       .lower = clip_by_norm},
+      {"clip_by_norm([6.0, 8], 5)", "[3.0, 4.0]"});
 }
 
 }  // namespace tsrun

@@ -165,26 +165,27 @@ Datum center_crop(Call& call) {
 }  // namespace
 
 void add_image_ops(Registry& ops) {
-  ops.add(
-      {.name = "decode_image",
-       .aliases = {"decode_png", "decode_jpeg", "decode_jpg"},
-       .doc =
-           "The pixels [height, width, channels] of a PNG, JPEG or WebP file. With 0 channels, as "
-           "many as it has.",
-       .params = {tensor("contents", dtypes::strings), integer("channels").otherwise(0),
-                  dtype("dtype").otherwise("uint8")},
-       .lower = decode,
-       .prepares = true});
+  ops.add({.name = "decode_image",
+           .aliases = {"decode_png", "decode_jpeg", "decode_jpg"},
+           .doc = "The pixels [height, width, channels] of a PNG, JPEG or WebP file. With 0 "
+                  "channels, as many as it has.",
+           .params = {tensor("contents", dtypes::strings), integer("channels").otherwise(0),
+                      dtype("dtype").otherwise("uint8")},
+           .lower = decode,
+           .prepares = true},
+          {"decode_image(encode_png(cast([[[7]]], uint8)), channels=3)", "[[[7, 7, 7]]]"});
   ops.add({.name = "encode_png",
            .doc = "The bytes of a PNG file of an image [height, width, channels].",
            .params = {tensor("image", pixels), integer("compression").otherwise(-1)},
-           .lower = encode});
+           .lower = encode},
+          {"from_bytes(to_bytes(encode_png(zeros([1, 1, 3], uint8)))[0][1:4])", R"("PNG")"});
   ops.add({.name = "resize",
-           .doc = "Images [..., height, width, channels] in another size, by the method bilinear, "
-                  "which gives floats, or nearest.",
+           .doc = "Resizes images [..., height, width, channels] to a size [height, width]. The "
+                  "method is bilinear, which gives floats, or nearest.",
            .params = {tensor("images", dtypes::numbers), integers("size"),
                       text("method").otherwise("bilinear")},
-           .lower = resize});
+           .lower = resize},
+          {"resize([[[0], [4]]], [1, 4])", "[[[0.0], [1.0], [3.0], [4.0]]]"});
   constexpr DTypeSet levels = {[](DType t) { return t == DType::UInt8 || is_float(t); },
                                "uint8 or float"};
   ops.add(
@@ -195,14 +196,15 @@ void add_image_ops(Registry& ops) {
               "pixels as Pillow.",
        .params = {tensor("images", levels), integers("size"), text("method").otherwise("bilinear")},
        .lower = resize_image,
-       .prepares = true});
+       .prepares = true},
+      {"shape(resize_image(zeros([40, 60, 3]), 20))", "[20, 30, 3]"});
   ops.add({.name = "center_crop",
-           .doc =
-               "The middle of images [..., height, width, channels], as torchvision's CenterCrop. "
-               "One number gives a square. Smaller images are padded with zeros.",
+           .doc = "The middle of images [..., height, width, channels], as torchvision's "
+                  "CenterCrop. One number gives a square. Smaller images are padded with zeros.",
            .params = {tensor("images", dtypes::numbers), integers("size")},
            .lower = center_crop,
-           .prepares = true});
+           .prepares = true},
+          {"center_crop([[[1], [2], [3], [4]]], [1, 2])", "[[[2], [3]]]"});
 }
 
 }  // namespace tsrun

@@ -167,33 +167,39 @@ void add_indexing_ops(Registry& ops) {
   ops.add({.name = "index",
            .doc = "x[key], as in NumPy: integers, slices, None, ... and integer tensors.",
            .params = {tensor("x"), {"key", Param::Kind::Index}},
-           .lower = index});
+           .lower = index},
+          {"index([[1, 2], [3, 4]], [1, -1])", "4"});
   ops.add(
       {.name = "slice",
        .doc =
            "A block of size[i] elements from begin[i] on each axis. A size of -1 goes to the end.",
        .params = {tensor("input_"), integers("begin"), integers("size")},
-       .lower = lower_slice});
+       .lower = lower_slice},
+      {"slice([10, 20, 30, 40], [1], [2])", "[20, 30]"});
   ops.add({.name = "strided_slice",
-           .doc =
-               "begin[i]:end[i]:strides[i] on each axis. Bit i of a mask leaves out that bound, or "
-               "makes item i an ellipsis, a new axis or a single position.",
+           .doc = "Takes begin[i]:end[i]:strides[i] on each axis. Bit i of each mask changes item "
+                  "i: begin_mask and end_mask leave out that bound, and the other masks make the "
+                  "item an ellipsis, a new axis or a single position.",
            .params = {tensor("input_"), integers("begin"), integers("end"),
                       integers("strides").or_none(), mask("begin_mask"), mask("end_mask"),
                       mask("ellipsis_mask"), mask("new_axis_mask"), mask("shrink_axis_mask")},
-           .lower = strided_slice});
+           .lower = strided_slice},
+          {"strided_slice([10, 20, 30, 40], [0], [4], [2])", "[10, 30]"});
   ops.add({.name = "gather",
-           .doc = "Picks the positions `indices` along an axis: by default the first after the "
-                  "batch_dims that both share. A negative index is out of range.",
+           .doc = "Picks the positions `indices` along an axis. The first batch_dims axes are "
+                  "batch axes that params and indices share, and the default axis is the one after "
+                  "them. A negative index is out of range.",
            .params = {tensor("params"), indices, integer("axis").or_none(),
                       integer("batch_dims").otherwise(0)},
-           .lower = lower_gather});
+           .lower = lower_gather},
+          {"gather([10, 20, 30], [2, 0, 2])", "[30, 10, 30]"});
   ops.add(
       {.name = "gather_nd",
        .doc =
            "Picks the elements or slices whose coordinates lie along the last axis of `indices`.",
        .params = {tensor("params"), indices, integer("batch_dims").otherwise(0)},
-       .lower = gather_nd});
+       .lower = gather_nd},
+      {"gather_nd([[1, 2], [3, 4]], [[0, 1], [1, 0]])", "[2, 3]"});
 }
 
 }  // namespace tsrun

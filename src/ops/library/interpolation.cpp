@@ -122,11 +122,10 @@ void add_interpolation_ops(Registry& ops) {
     return tensor(name, dtypes::numbers).apart().keyword().or_none();
   };
   ops.add({.name = "interpolate",
-           .doc = "x with some axes, or all, in other sizes or scaled, by the method nearest, "
-                  "linear or cubic. The other "
-                  "arguments are those of ONNX's Resize; the rounding ceil_to_shrink is that of "
-                  "its opset 10. If `tabulated`, places are rounded as in TensorFlow's "
-                  "ResizeBicubic. The dtype stays.",
+           .doc = "Resizes some axes of x, or all, to new `sizes` or by `scales`. The method is "
+                  "nearest, linear or cubic, and the dtype stays the same. The other arguments are "
+                  "those of ONNX's Resize, and the rounding ceil_to_shrink is that of its opset "
+                  "10. With `tabulated`, positions are rounded as in TensorFlow's ResizeBicubic.",
            .params = {tensor("x"), numbers("sizes"), numbers("scales"), integers("axis").or_none(),
                       text("method").keyword().otherwise("nearest"),
                       text("coordinates").keyword().otherwise("half_pixel"),
@@ -135,7 +134,8 @@ void add_interpolation_ops(Registry& ops) {
                       flag("antialias").keyword(), flag("exclude_outside").keyword(),
                       text("aspect_ratio").keyword().otherwise("stretch"), numbers("roi"),
                       numbers("fill").otherwise(0), flag("tabulated").keyword()},
-           .lower = interpolate});
+           .lower = interpolate},
+          {R"(interpolate([0.0, 4], sizes=[4], method="linear"))", "[0.0, 1.0, 3.0, 4.0]"});
 }
 
 }  // namespace tsrun

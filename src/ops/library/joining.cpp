@@ -239,49 +239,62 @@ void add_joining_ops(Registry& ops) {
            .aliases = {"concatenate"},
            .doc = "Joins tensors along an axis that they have.",
            .params = {tensors("values"), integer("axis").otherwise(0)},
-           .lower = [](Call& call) {
-             const std::vector<Value> values = call.tensors("values");
-             return concat(values, call.axis(values[0].rank()));
-           }});
+           .lower =
+               [](Call& call) {
+                 const std::vector<Value> values = call.tensors("values");
+                 return concat(values, call.axis(values[0].rank()));
+               }},
+          {"concat([[1, 2], [3]])", "[1, 2, 3]"});
   ops.add({.name = "stack",
            .aliases = {"pack"},
            .doc = "Joins tensors of one shape along a new axis.",
            .params = {tensors("values"), integer("axis").otherwise(0)},
-           .lower = stack});
+           .lower = stack},
+          {"stack([[1, 2], [3, 4]], axis=1)", "[[1, 3], [2, 4]]"});
   ops.add(
       {.name = "split",
-       .doc = "Several results: that many equal parts, or parts of those sizes (one may be -1).",
+       .doc =
+           "Cuts a tensor along an axis into several results. One number says how many equal parts "
+           "to make. A list gives the size of each part, and one size may be -1 for the rest.",
        .params = {tensor("value"), integers("num_or_size_splits"), integer("axis").otherwise(0)},
-       .lower = lower_split});
+       .lower = lower_split},
+      {"split([1, 2, 3, 4], [1, -1])", "[1], [2, 3, 4]"});
   ops.add({.name = "unstack",
            .aliases = {"unpack"},
            .doc = "Several results: one for each position along an axis, which is dropped.",
            .params = {tensor("value"), integer("num").or_none(), integer("axis").otherwise(0)},
-           .lower = unstack});
-  ops.add({.name = "roll",
-           .doc = "Moves the elements along some axes, and brings those that fall off back in at "
-                  "the start. Without an axis, all are one row.",
-           .params = {tensor("x"), integers("shift"), integers("axis").or_none()},
-           .lower = roll});
+           .lower = unstack},
+          {"unstack([[1, 2], [3, 4]], axis=1)", "[1, 3], [2, 4]"});
+  ops.add(
+      {.name = "roll",
+       .doc = "Shifts the elements along some axes. Those that pass the end come back in at the "
+              "start. Without an axis, it rolls the flattened tensor and then restores the shape.",
+       .params = {tensor("x"), integers("shift"), integers("axis").or_none()},
+       .lower = roll},
+      {"roll([1, 2, 3], 1)", "[3, 1, 2]"});
   ops.add({.name = "repeat",
-           .doc = "Repeats each element along an axis: all as often, or each by its own count. "
-                  "Without an axis, all are one row.",
+           .doc = "Repeats each element along an axis. `repeats` is one count for all elements, or "
+                  "a count for each. Without an axis, x is flattened first.",
            .params = {tensor("x"), tensor("repeats", dtypes::integers).apart(),
                       integer("axis").or_none()},
-           .lower = repeat});
+           .lower = repeat},
+          {"repeat([1, 2], 2)", "[1, 1, 2, 2]"});
   ops.add({.name = "tile",
            .doc = "Repeats the input multiples[i] times along axis i.",
            .params = {tensor("input"), integers("multiples")},
-           .lower = tile});
+           .lower = tile},
+          {"tile([1, 2], [2])", "[1, 2, 1, 2]"});
   ops.add({.name = "pad",
-           .doc =
-               "Adds [before, after] elements along some axes, or all: constant_values (zeros by "
-               "default), a mirror image without the edge (mode REFLECT) or with it (SYMMETRIC), "
-               "the EDGE, or the other end (WRAP). With `crop`, negative sizes take elements away.",
+           .doc = "Adds elements at both ends of some axes, or all. `paddings` has a pair [before, "
+                  "after] for each axis. The mode CONSTANT adds constant_values, or zeros. REFLECT "
+                  "mirrors the tensor without repeating its edge, and SYMMETRIC mirrors it with "
+                  "the edge. EDGE repeats the edge, and WRAP continues from the other end. With "
+                  "`crop`, negative sizes take elements away.",
            .params = {tensor("tensor"), integers("paddings"), text("mode").otherwise("CONSTANT"),
                       tensor("constant_values").or_none(), integers("axis").or_none(),
                       flag("crop").keyword()},
-           .lower = pad});
+           .lower = pad},
+          {"pad([1, 2, 3], [[2, 1]])", "[0, 0, 1, 2, 3, 0]"});
 }
 
 }  // namespace tsrun

@@ -196,65 +196,74 @@ void add_layer_ops(Registry& ops) {
   ops.add({.name = "moments",
            .doc = "Two results: the mean and the variance over some axes.",
            .params = {x, integers("axes").also("axis"), flag("keepdims").keyword()},
-           .lower = moments});
+           .lower = moments},
+          {"moments([1.0, 5], [0])", "3.0, 4.0"});
   ops.add({.name = "batch_normalization",
            .doc = "(x - mean) / sqrt(variance + variance_epsilon) * scale + offset.",
            .params = {x, tensor("mean", floats), tensor("variance", floats), offset, scale,
                       tensor("variance_epsilon", floats).also("epsilon").otherwise(1e-3)},
-           .lower = batch_normalization});
-  ops.add(
-      {.name = "batch_norm",
-       .doc =
-           "Normalises each channel along `axis` by the two variables. In training it uses "
-           "the batch's own mean and "
-           "variance, and moves the variables towards them; but not if one of those is a constant.",
-       .params = {x, variable("moving_mean"), variable("moving_variance"), scale.keyword(),
-                  offset.keyword(), flag("training").keyword(), integer("axis").otherwise(-1),
-                  tensor("momentum", floats).apart().keyword().otherwise(0.99),
-                  epsilon.otherwise(1e-3)},
-       .lower = batch_norm});
+           .lower = batch_normalization},
+          {"batch_normalization([1.0, 5], mean=3, variance=4, variance_epsilon=0)", "[-1.0, 1.0]"});
+  ops.add({.name = "batch_norm",
+           .doc = "Normalises each channel along `axis` with the variables moving_mean and "
+                  "moving_variance. In training it uses the mean and variance of the batch "
+                  "instead, and moves the variables towards them. If either is a constant, the "
+                  "layer is frozen: it works in training as it does otherwise.",
+           .params = {x, variable("moving_mean"), variable("moving_variance"), scale.keyword(),
+                      offset.keyword(), flag("training").keyword(), integer("axis").otherwise(-1),
+                      tensor("momentum", floats).apart().keyword().otherwise(0.99),
+                      epsilon.otherwise(1e-3)},
+           .lower = batch_norm},
+          {"batch_norm([[1.0], [5]], m, v, epsilon=0)", "[[-1.0], [1.0]]",
+           "variables: {m: [3.0], v: [4.0]}"});
   ops.add(
       {.name = "layer_norm",
        .aliases = {"layer_normalization"},
        .doc = "Gives x a mean of 0 and a variance of 1 over some axes, then scales and shifts it.",
        .params = {x, scale, offset, integers("axis").otherwise(-1), epsilon},
-       .lower = layer_norm<true>});
+       .lower = layer_norm<true>},
+      {"layer_norm([1.0, 2, 3])", "[-1.225, 0.0, 1.225]"});
   ops.add({.name = "rms_norm",
            .aliases = {"rms_normalization"},
            .doc = "Gives x a mean square of 1 over some axes, then scales and shifts it.",
            .params = {x, scale, offset, integers("axis").otherwise(-1), epsilon},
-           .lower = layer_norm<false>});
+           .lower = layer_norm<false>},
+          {"rms_norm([1.0, 7])", "[0.2, 1.4]"});
   ops.add({.name = "l2_normalize",
            .doc = "x / sqrt(maximum(sum(x ** 2), epsilon)), over some axes or all.",
            .params = {x, integers("axis").or_none(), epsilon.otherwise(1e-12)},
-           .lower = l2_normalize});
-  ops.add(
-      {.name = "attention",
-       .aliases = {"scaled_dot_product_attention"},
-       .doc = "softmax(query @ key' * scale + bias) @ value, for tensors [..., length, depth]. The "
-              "scale is 1 / sqrt(depth) "
-              "by default. A query sees the keys where the mask is true and the bias is not -inf; "
-              "with none, it gives zeros. A positive softcap makes the scaled scores "
-              "tanh(scores / softcap) * softcap. With `stages` there are four more results: the "
-              "scores once scaled, capped and masked, and their softmax.",
-       .params = {tensor("query", floats), tensor("key", floats), tensor("value", floats),
-                  tensor("mask", dtypes::bools).apart().keyword().or_none(),
-                  tensor("bias", floats).keyword().or_none(),
-                  tensor("scale", floats).keyword().or_none(),
-                  flag("is_causal").also("causal").keyword(),
-                  number("softcap").keyword().otherwise(0), flag("stages").keyword()},
-       .lower = attention});
+           .lower = l2_normalize},
+          {"l2_normalize([3.0, 4])", "[0.6, 0.8]"});
+  ops.add({.name = "attention",
+           .aliases = {"scaled_dot_product_attention"},
+           .doc = "softmax(query @ matrix_transpose(key) * scale + bias) @ value, for tensors "
+                  "[..., length, depth]. The scale is 1 / sqrt(depth) by default. A query sees the "
+                  "keys where the mask is true and the bias is not -inf. A query that sees no key "
+                  "gives zeros. A positive softcap turns the scaled scores into tanh(scores / "
+                  "softcap) * softcap. With `stages` there are four more results: the scores after "
+                  "scaling, after capping and after masking, and their softmax.",
+           .params = {tensor("query", floats), tensor("key", floats), tensor("value", floats),
+                      tensor("mask", dtypes::bools).apart().keyword().or_none(),
+                      tensor("bias", floats).keyword().or_none(),
+                      tensor("scale", floats).keyword().or_none(),
+                      flag("is_causal").also("causal").keyword(),
+                      number("softcap").keyword().otherwise(0), flag("stages").keyword()},
+           .lower = attention},
+          {"attention([[1.0]], [[1], [0]], [[10], [20]])", "[[12.69]]"});
   ops.add({.name = "embedding_lookup",
            .doc = "The rows of params that the ids name.",
            .params = {tensor("params"), tensor("ids", dtypes::integers).apart()},
-           .lower = embedding_lookup});
-  ops.add({.name = "one_hot",
-           .doc = "A new axis of size depth, with on_value (1) at each index and off_value (0) "
-                  "elsewhere. An index out of range is all off.",
-           .params = {tensor("indices", dtypes::integers).apart(), integer("depth"),
-                      tensor("on_value").or_none(), tensor("off_value").or_none(),
-                      integer("axis").or_none(), dtype("dtype").keyword().or_none()},
-           .lower = one_hot});
+           .lower = embedding_lookup},
+          {"embedding_lookup([[1, 2], [3, 4], [5, 6]], [2, 0])", "[[5, 6], [1, 2]]"});
+  ops.add(
+      {.name = "one_hot",
+       .doc = "Adds an axis of size depth, which holds on_value (1 by default) at each index and "
+              "off_value (0 by default) elsewhere. An index out of range gives only off_value.",
+       .params = {tensor("indices", dtypes::integers).apart(), integer("depth"),
+                  tensor("on_value").or_none(), tensor("off_value").or_none(),
+                  integer("axis").or_none(), dtype("dtype").keyword().or_none()},
+       .lower = one_hot},
+      {"one_hot([2, 0], 3)", "[[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]"});
 }
 
 }  // namespace tsrun

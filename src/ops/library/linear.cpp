@@ -127,42 +127,52 @@ void add_linear_ops(Registry& ops) {
               "dequantize, an accuracy_level of 4 lets the CPU round a to 8 bits, in groups of 32.",
        .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers), flag("transpose_a"),
                   flag("transpose_b"), integer("accuracy_level").keyword().otherwise(0)},
-       .lower = lower_matmul});
+       .lower = lower_matmul},
+      {"matmul([[1, 2], [3, 4]], [[1], [10]])", "[[21], [43]]"});
   ops.add({.name = "dot",
-           .doc = "NumPy's dot: the sums of products over the last axis of a and the second to "
-                  "last, or only, axis of b.",
+           .doc = "NumPy's dot. It sums products over the last axis of a and the second to last "
+                  "axis of b, or the only axis if b is a vector.",
            .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers)},
-           .lower = dot});
+           .lower = dot},
+          {"dot([1, 2, 3], [4, 5, 6])", "32"});
   ops.add({.name = "outer",
            .doc = "The matrix of the products of each element of a with each of b.",
            .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers)},
-           .lower = [](Call& call) {
-             const Value a = call.tensor("a");
-             const Value b = call.tensor("b");
-             return reshape(a, {a.count(), 1}) * reshape(b, {1, b.count()});
-           }});
+           .lower =
+               [](Call& call) {
+                 const Value a = call.tensor("a");
+                 const Value b = call.tensor("b");
+                 return reshape(a, {a.count(), 1}) * reshape(b, {1, b.count()});
+               }},
+          {"outer([1, 2], [10, 20])", "[[10, 20], [20, 40]]"});
   ops.add({.name = "diag",
-           .doc = "The diagonal of a matrix, or a matrix with a vector as its diagonal. k counts "
-                  "upwards from the main one.",
+           .doc = "Makes a matrix with the vector v on its diagonal, or takes the diagonal of the "
+                  "matrix v. A positive k picks a diagonal above the main one.",
            .params = {tensor("v", dtypes::ordered), integer("k").otherwise(0)},
-           .lower = diag});
+           .lower = diag},
+          {"diag([1, 2])", "[[1, 0], [0, 2]]"});
   ops.add({.name = "trace",
            .doc = "The sum of the diagonal of each matrix in the last two axes.",
            .params = {tensor("x", dtypes::numbers), integer("offset").otherwise(0)},
-           .lower = trace});
+           .lower = trace},
+          {"trace([[1, 2], [3, 4]])", "5"});
   ops.add({.name = "det",
            .doc = "The determinant of each matrix.",
            .params = {tensor("input", dtypes::floats)},
-           .lower = determinant});
+           .lower = determinant},
+          {"det([[1.0, 2], [3, 4]])", "-2.0"});
   ops.add({.name = "bias_add",
            .doc = "Adds a vector along the last axis.",
            .params = {tensor("value", dtypes::numbers), tensor("bias", dtypes::numbers)},
-           .lower = [](Call& call) {
-             const Value value = call.tensor("value");
-             const Value bias = call.tensor("bias");
-             if (bias.rank() != 1) throw call.error("bias", "must be a vector, not ", bias.shape());
-             return value + broadcast_to(bias, value.shape());
-           }});
+           .lower =
+               [](Call& call) {
+                 const Value value = call.tensor("value");
+                 const Value bias = call.tensor("bias");
+                 if (bias.rank() != 1)
+                   throw call.error("bias", "must be a vector, not ", bias.shape());
+                 return value + broadcast_to(bias, value.shape());
+               }},
+          {"bias_add([[1, 2], [3, 4]], [10, 20])", "[[11, 22], [13, 24]]"});
 }
 
 }  // namespace tsrun

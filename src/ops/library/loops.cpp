@@ -402,27 +402,36 @@ Datum scan(Call& call) {
 }  // namespace
 
 void add_loop_ops(Registry& ops) {
-  ops.add({.name = "while_loop",
-           .aliases = {"while"},
-           .doc = "While cond(values...) is true, replaces the values by body(values...). Gives "
-                  "the last ones. With `keep_lists`, a value that is a list stays one, and may "
-                  "change its length.",
-           .params = {callee("cond"), callee("body"), tensors("loop_vars").also("init"),
-                      tensor("maximum_iterations", dtypes::integers).apart().keyword().or_none(),
-                      flag("keep_lists").keyword()},
-           .lower = while_loop});
-  ops.add({.name = "scan",
-           .aliases = {"map_fn"},
-           .doc = "Calls fn(states..., rows...) for each row of `over`. It returns the next states "
-                  "and then any outputs; "
-                  "without outputs, the states serve. Gives the last states, and then each output "
-                  "stacked. `if_empty` lists those stacks for when there are no rows and fn does "
-                  "not suit the shapes. `keep_lists` is as for while_loop.",
-           .params = {callee("fn"), tensors("over").also("elems").or_none(),
-                      tensors("init").also("initializer").or_none(), flag("reverse").keyword(),
-                      integer("length").keyword().or_none(),
-                      tensors("if_empty").keyword().or_none(), flag("keep_lists").keyword()},
-           .lower = scan});
+  ops.add(
+      {.name = "while_loop",
+       .aliases = {"while"},
+       .doc =
+           "While cond(values...) is true, replaces the values by body(values...). Gives the last "
+           "ones. With `keep_lists`, a value that is a list stays one, and may change its length.",
+       .params = {callee("cond"), callee("body"), tensors("loop_vars").also("init"),
+                  tensor("maximum_iterations", dtypes::integers).apart().keyword().or_none(),
+                  flag("keep_lists").keyword()},
+       .lower = while_loop},
+      {"while_loop(is_small, twice, [3])", "192",
+       "functions:\n"
+       "  is_small(n): n < 100\n"
+       "  twice(n): 2 * n"});
+  ops.add(
+      {.name = "scan",
+       .aliases = {"map_fn"},
+       .doc = "Calls fn(states..., rows...) for each row of `over`, starting with the states "
+              "`init`. fn returns the next states, followed by any outputs. If it returns no "
+              "outputs, the states are its outputs too. The results are the last states, followed "
+              "by each output stacked over all rows. `if_empty` gives those stacks for when there "
+              "are no rows and fn does not accept the shapes. `keep_lists` is as for while_loop.",
+       .params = {callee("fn"), tensors("over").also("elems").or_none(),
+                  tensors("init").also("initializer").or_none(), flag("reverse").keyword(),
+                  integer("length").keyword().or_none(), tensors("if_empty").keyword().or_none(),
+                  flag("keep_lists").keyword()},
+       .lower = scan},
+      {"scan(step, over=range(1, 4), init=0)", "6, [1, 3, 6]",
+       "functions:\n"
+       "  step(total, row): total + row"});
 }
 
 }  // namespace tsrun

@@ -101,39 +101,51 @@ void add_loss_ops(Registry& ops) {
            .aliases = {"softmax_cross_entropy", "softmax_cross_entropy_with_logits_v2"},
            .doc = "-sum(labels * log_softmax(logits)) along an axis.",
            .params = {labels, logits, integer("axis").otherwise(-1)},
-           .lower = softmax_cross_entropy});
+           .lower = softmax_cross_entropy},
+          {"softmax_cross_entropy(labels=[0, 1], logits=[0.0, 2])", "0.1269"});
   ops.add({.name = "sparse_softmax_cross_entropy_with_logits",
            .aliases = {"sparse_softmax_cross_entropy"},
            .doc = "-log_softmax(logits) of the class that each label names. A label out of range "
                   "is an error.",
            .params = {tensor("labels", dtypes::integers).apart().keyword(), logits},
-           .lower = sparse_softmax_cross_entropy});
+           .lower = sparse_softmax_cross_entropy},
+          {"sparse_softmax_cross_entropy(labels=[1, 0], logits=[[0.0, 2], [0, 2]])",
+           "[0.1269, 2.127]"});
   ops.add({.name = "sigmoid_cross_entropy_with_logits",
            .aliases = {"sigmoid_cross_entropy", "weighted_cross_entropy_with_logits"},
            .doc = "-(pos_weight * labels * log(p) + (1 - labels) * log(1 - p)) for p = "
                   "sigmoid(logits), element by element.",
            .params = {labels, logits,
                       tensor("pos_weight", dtypes::numbers).apart().keyword().or_none()},
-           .lower = sigmoid_cross_entropy});
-  ops.add(averaged(
-      {"mean_squared_error", "mse"}, "The mean of (y_pred - y_true) ** 2 over the last axis.",
-      [](Call& /*call*/, Value truth, Value guess) { return (guess - truth) * (guess - truth); }));
+           .lower = sigmoid_cross_entropy},
+          {"sigmoid_cross_entropy(labels=[1, 0], logits=[2.0, 2])", "[0.1269, 2.127]"});
+  ops.add(averaged({"mean_squared_error", "mse"},
+                   "The mean of (y_pred - y_true) ** 2 over the last axis.",
+                   [](Call& /*call*/, Value truth, Value guess) {
+                     return (guess - truth) * (guess - truth);
+                   }),
+          {"mean_squared_error([0, 0], [1.0, -3])", "5.0"});
   ops.add(averaged({"mean_absolute_error", "mae"},
                    "The mean of abs(y_pred - y_true) over the last axis.",
-                   [](Call& /*call*/, Value truth, Value guess) { return abs(guess - truth); }));
+                   [](Call& /*call*/, Value truth, Value guess) { return abs(guess - truth); }),
+          {"mean_absolute_error([0, 0], [1.0, -3])", "2.0"});
   ops.add(averaged({"huber"}, "Like half the mean squared error, but linear beyond delta.", huber,
-                   {number("delta").otherwise(1.0)}));
-  ops.add(averaged(
-      {"hinge"},
-      "The mean of maximum(1 - y_true * y_pred, 0) over the last axis. A label of 0 counts as -1.",
-      hinge));
-  ops.add(averaged(
-      {"binary_crossentropy"},
-      "The mean cross entropy over the last axis, of probabilities kept 1e-7 from 0 and 1.",
-      binary_crossentropy));
+                   {number("delta").otherwise(1.0)}),
+          {"huber([[0], [0]], [[0.5], [10]])", "[0.125, 9.5]"});
+  ops.add(averaged({"hinge"},
+                   "The mean of maximum(1 - y_true * y_pred, 0) over the last axis. A label of 0 "
+                   "counts as -1.",
+                   hinge),
+          {"hinge([[1], [-1]], [[0.75], [0.75]])", "[0.25, 1.75]"});
+  ops.add(averaged({"binary_crossentropy"},
+                   "The mean cross entropy over the last axis. y_pred holds probabilities, which "
+                   "are first limited to the range from 1e-7 to 1 - 1e-7.",
+                   binary_crossentropy),
+          {"binary_crossentropy([1, 0], [0.9, 0.2])", "0.1643"});
   ops.add(unary(
-      {"l2_loss"}, "sum(t ** 2) / 2.", floats,
-      [](Value t) { return sum(t * t, axis_range(0, t.rank())) * 0.5; }, "t"));
+              {"l2_loss"}, "sum(t ** 2) / 2.", floats,
+              [](Value t) { return sum(t * t, axis_range(0, t.rank())) * 0.5; }, "t"),
+          {"l2_loss([3.0, 4])", "12.5"});
 }
 
 }  // namespace tsrun

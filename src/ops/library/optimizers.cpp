@@ -338,9 +338,8 @@ void add_optimizer_ops(Registry& ops) {
   ops.add(
       {.name = "minimize",
        .doc = "Takes one step that lowers the sum of the loss, on the trainable variables or those "
-              "of var_list, and counts "
-              "it in global_step. It has no value. tsrun-training(7) has the optimizers and their "
-              "settings.",
+              "of var_list, and counts it in global_step. It has no value. tsrun-training(7) has "
+              "the optimizers and their settings.",
        .params = {tensor("loss"), text("optimizer").otherwise("gradient_descent"),
                   setting("learning_rate"), variable("var_list").keyword().or_none(),
                   variable("global_step").keyword().or_none(), setting("clip_norm"),
@@ -350,26 +349,48 @@ void add_optimizer_ops(Registry& ops) {
                   flag("centered").keyword().or_none(),
                   number("initial_accumulator_value").keyword().or_none()},
        .lower = minimize,
-       .assigns = true});
+       .assigns = true},
+      {"new_w", "2.4",
+       "variables: {w: 3.0}\n"
+       "nodes:\n"
+       "  step: minimize(w * w, learning_rate=0.1)\n"
+       "  new_w: {expr: w, after: [step]}"});
 
-  ops.add(applier(
-      "apply_gradient_descent",
-      "One step of gradient descent with a given gradient. Each apply op gives the new var.",
-      gradient_descent, {}, {"learning_rate", "grad"}));
+  ops.add(
+      applier(
+          "apply_gradient_descent",
+          "One step of gradient descent with a given gradient. Each apply op gives the new var.",
+          gradient_descent, {}, {"learning_rate", "grad"}),
+      {"apply_gradient_descent(w, lr=0.1, grad=2)", "0.8", "variables: {w: 1.0}"});
   ops.add(applier("apply_momentum", "One step with momentum.", momentum, {"accum"},
-                  {"learning_rate", "grad", "momentum"}));
+                  {"learning_rate", "grad", "momentum"}),
+          {"apply_momentum(w, accum, lr=0.1, grad=2, momentum=0.9)", "0.71",
+           "variables: {w: 1.0, accum: 1.0}"});
   ops.add(applier("apply_adagrad", "One step of Adagrad.", adagrad, {"accum"},
-                  {"learning_rate", "grad"}));
+                  {"learning_rate", "grad"}),
+          {"apply_adagrad(w, accum, lr=0.1, grad=2)", "0.9", "variables: {w: 1.0, accum: 0.0}"});
   ops.add(applier("apply_adadelta", "One step of Adadelta.", adadelta, {"accum", "accum_update"},
-                  {"learning_rate", "rho", "epsilon", "grad"}));
-  ops.add(applier(
-      "apply_adam", "One step of Adam. The caller advances the two powers.", adam, {"m", "v"},
-      {"beta1_power", "beta2_power", "learning_rate", "beta1", "beta2", "epsilon", "grad"}));
+                  {"learning_rate", "rho", "epsilon", "grad"}),
+          {"apply_adadelta(w, accum, update, lr=1, rho=0.9, epsilon=0.01, grad=2)", "0.6877",
+           "variables: {w: 1.0, accum: 0.0, update: 0.0}"});
+  ops.add(
+      applier("apply_adam",
+              "One step of Adam. beta1_power and beta2_power are the betas to the power of the "
+              "step's number, and the caller must keep them up to date.",
+              adam, {"m", "v"},
+              {"beta1_power", "beta2_power", "learning_rate", "beta1", "beta2", "epsilon", "grad"}),
+      {"apply_adam(w, m, v, 0.9, 0.99, lr=0.1, beta1=0.9, beta2=0.99, epsilon=0, grad=2)", "0.9",
+       "variables: {w: 1.0, m: 0.0, v: 0.0}"});
   const std::vector<std::string_view> rms_operands = {"learning_rate", "rho", "momentum", "epsilon",
                                                       "grad"};
-  ops.add(applier("apply_rms_prop", "One step of RMSProp.", rmsprop, {"ms", "mom"}, rms_operands));
-  ops.add(applier("apply_centered_rms_prop", "One step of centred RMSProp.", rmsprop,
-                  {"mg", "ms", "mom"}, rms_operands));
+  ops.add(applier("apply_rms_prop", "One step of RMSProp.", rmsprop, {"ms", "mom"}, rms_operands),
+          {"apply_rms_prop(w, ms, mom, lr=0.1, rho=0.9, momentum=0, epsilon=0, grad=2)", "0.6838",
+           "variables: {w: 1.0, ms: 0.0, mom: 0.0}"});
+  ops.add(
+      applier("apply_centered_rms_prop", "One step of centred RMSProp.", rmsprop,
+              {"mg", "ms", "mom"}, rms_operands),
+      {"apply_centered_rms_prop(w, mg, ms, mom, lr=0.1, rho=0.9, momentum=0, epsilon=0, grad=2)",
+       "0.6667", "variables: {w: 1.0, mg: 0.0, ms: 0.0, mom: 0.0}"});
 }
 
 }  // namespace tsrun

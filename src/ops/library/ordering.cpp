@@ -116,40 +116,51 @@ Datum in_top_k(Call& call) {
 }  // namespace
 
 void add_ordering_ops(Registry& ops) {
-  ops.add(cumulative(
-      "cumsum", "The running sum along an axis. If `exclusive`, an element is not part of its own.",
-      Reduction::Sum));
-  ops.add(cumulative("cumprod", "The running product along an axis.", Reduction::Product));
-  ops.add(cumulative("cummax", "The running maximum along an axis.", Reduction::Max));
-  ops.add(cumulative("cummin", "The running minimum along an axis.", Reduction::Min));
+  ops.add(cumulative("cumsum",
+                     "The running sum along an axis. With `exclusive`, each sum leaves out the "
+                     "element at its own position. With `reverse`, the sums start at the end.",
+                     Reduction::Sum),
+          {"cumsum([1, 2, 3])", "[1, 3, 6]"});
+  ops.add(cumulative("cumprod", "The running product along an axis.", Reduction::Product),
+          {"cumprod([2, 3, 4])", "[2, 6, 24]"});
+  ops.add(cumulative("cummax", "The running maximum along an axis.", Reduction::Max),
+          {"cummax([1, 3, 2, 4])", "[1, 3, 3, 4]"});
+  ops.add(cumulative("cummin", "The running minimum along an axis.", Reduction::Min),
+          {"cummin([2, 3, 1])", "[2, 2, 1]"});
   ops.add({.name = "cumulative_logsumexp",
            .doc = "log(cumsum(exp(x))) along an axis, without overflow.",
            .params = {tensor("x", dtypes::floats), integer("axis").otherwise(0)},
-           .lower = cumulative_logsumexp});
+           .lower = cumulative_logsumexp},
+          {"cumulative_logsumexp([100.0, 100])", "[100.0, 100.7]"});
   ops.add({.name = "top_k",
-           .doc = "Two results: the k largest elements along the last axis, always in order, and "
-                  "their positions. The first of "
-                  "equals comes first, and NaN is the largest.",
+           .doc = "Two results: the k largest elements along the last axis, and their positions. "
+                  "They are in descending order even if `sorted` is false. Equal elements keep "
+                  "their order, and NaN is the largest.",
            .params = {tensor("input", ordered), integer("k").otherwise(1),
                       flag("sorted").otherwise(true), dtype("index_type").otherwise("int32")},
-           .lower = top_k});
+           .lower = top_k},
+          {"top_k([10, 40, 20, 30], 2)", "[40, 30], [1, 3]"});
   std::vector<Param> sorting = {tensor("values", ordered), integer("axis").otherwise(-1),
                                 text("direction").keyword().otherwise("ASCENDING")};
   ops.add({.name = "sort",
            .doc = "The values in ASCENDING or DESCENDING order along an axis. NaN is the largest.",
            .params = sorting,
-           .lower = sort<false>});
+           .lower = sort<false>},
+          {"sort([30, 10, 20])", "[10, 20, 30]"});
   sorting.push_back(flag("stable").keyword());
   ops.add({.name = "argsort",
            .doc = "The int32 positions that would sort the values. It is always stable.",
            .params = sorting,
-           .lower = sort<true>});
+           .lower = sort<true>},
+          {"argsort([30, 10, 20])", "[1, 2, 0]"});
   ops.add({.name = "in_top_k",
-           .doc = "For each row, whether fewer than k predictions beat that of its target. It "
-                  "is false for a target out of range, and in a row with a NaN or an infinity.",
+           .doc = "For each row, whether its target class is among the k highest predictions, ties "
+                  "included. It is false for a target out of range, and in a row with a NaN or an "
+                  "infinity.",
            .params = {tensor("targets", dtypes::integers).apart(),
                       tensor("predictions", dtypes::numbers), integer("k")},
-           .lower = in_top_k});
+           .lower = in_top_k},
+          {"in_top_k([0, 0], [[5, 9, 1], [1, 9, 5]], 2)", "[true, false]"});
 }
 
 }  // namespace tsrun

@@ -36,13 +36,19 @@ Datum is_variable_initialized(Call& call) {
 
 void add_premise_ops(Registry& ops) {
   ops.add({.name = "ensure_shape",
-           .doc = "x, which must have that shape. A size of -1 stands for any.",
+           .doc = "Gives x, and fails unless it has that shape. A size of -1 matches any size.",
            .params = {tensor("x"), integers("shape")},
-           .lower = ensure_shape});
+           .lower = ensure_shape},
+          {"ensure_shape([[1, 2], [3, 4]], [-1, 2])", "[[1, 2], [3, 4]]"});
   ops.add({.name = "is_variable_initialized",
-           .doc = "Whether a variable has a value. Only those of imported graphs start without.",
+           .doc = "Whether a variable has a value. One that is declared with `unset`, as those of "
+                  "imported graphs may be, has none until it is assigned or restored.",
            .params = {variable("variable")},
-           .lower = is_variable_initialized});
+           .lower = is_variable_initialized},
+          {"[is_variable_initialized(a), is_variable_initialized(b)]", "[true, false]",
+           "variables:\n"
+           "  a: 1.0\n"
+           "  b: {init: 1.0, unset: true}"});
 }
 
 }  // namespace tsrun

@@ -93,29 +93,31 @@ void add_quantization_ops(Registry& ops) {
                                    integer("axis").or_none(),
                                    integer("block_size").keyword().otherwise(0),
                                    dtype("dtype").keyword().or_none()};
-  ops.add(
-      {.name = "dequantize",
-       .doc =
-           "(x - zero_point) * scale, as dtype or as the scale's. The two broadcast against x, or "
-           "are vectors along `axis`. With a block_size they have the shape of x, but one element "
-           "for "
-           "each block along `axis`, which is the last by default. Products, convolutions and "
-           "gathers read such weights as they are stored.",
-       .params = parameters,
-       .lower = dequantize});
-  parameters.push_back(flag("saturate").keyword().otherwise(true));
-  ops.add({.name = "quantize",
-           .doc =
-               "round(x / scale) + zero_point, limited to the range of dtype: by default that of "
-               "zero_point, or uint8. For a small float it is cast(x / scale + zero_point). The "
-               "other arguments are as for dequantize and cast.",
+  ops.add({.name = "dequantize",
+           .doc = "(x - zero_point) * scale. The result has the dtype of the scale, unless `dtype` "
+                  "is given. The scale and the zero point broadcast against x, or are vectors "
+                  "along `axis`. With a block_size they have the shape of x, except that along "
+                  "`axis` (the last by default) they have one element for each block. Products, "
+                  "convolutions and gathers read such weights in their quantised form.",
            .params = parameters,
-           .lower = quantize});
+           .lower = dequantize},
+          {"dequantize([0, 10, 14], 0.5, 10)", "[-5.0, 0.0, 2.0]"});
+  parameters.push_back(flag("saturate").keyword().otherwise(true));
+  ops.add(
+      {.name = "quantize",
+       .doc = "round(x / scale) + zero_point, limited to the range of dtype. The default dtype is "
+              "that of zero_point, or uint8 without one. For a small float dtype it is cast(x / "
+              "scale + zero_point). The other arguments are as for dequantize and cast.",
+       .params = parameters,
+       .lower = quantize},
+      {"quantize([-1.0, 1.2, 200], 0.5)", "[0, 2, 255]"});
   constexpr DTypeSet bytes = {[](DType t) { return t == DType::UInt8; }, "uint8"};
   ops.add({.name = "unpack_bits",
-           .doc = "The elements of 2 or 4 bits in each byte along the last axis, the lowest first.",
+           .doc = "Splits each byte along the last axis into elements of 2 or 4 bits. The lowest "
+                  "bits come first.",
            .params = {tensor("x", bytes), dtype("dtype").otherwise("uint4")},
-           .lower = unpack_bits});
+           .lower = unpack_bits},
+          {"unpack_bits(cast([33], uint8))", "[1, 2]"});
 }
 
 }  // namespace tsrun

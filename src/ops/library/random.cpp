@@ -175,37 +175,47 @@ void add_random_ops(Registry& ops) {
            .doc = "Uniform values from minval up to maxval, which for floats is 1 by default.",
            .params = {integers("shape"), tensor("minval", numbers).otherwise(0),
                       tensor("maxval", numbers).or_none(), dtype("dtype").or_none(), seed},
-           .lower = uniform});
+           .lower = uniform},
+          {"sort(unique(uniform([100], 1, 4, int32))[0])", "[1, 2, 3]"});
   ops.add(scaled({"normal", "random_normal", "random_standard_normal"},
-                 "Normally distributed values.", standard_normal));
+                 "Normally distributed values.", standard_normal),
+          {"round(mean(normal([1000], mean=5)))", "5.0"});
   ops.add(scaled({"truncated_normal"},
                  "Normally distributed values within two standard deviations of the mean.",
-                 truncated_standard_normal));
-  ops.add(initialiser(
-      "glorot_uniform",
-      "Uniform weights within sqrt(6 / (fan_in + fan_out)), for a shape [..., inputs, outputs].",
-      true, false));
+                 truncated_standard_normal),
+          {"max(abs(truncated_normal([1000]))) <= 2", "true"});
+  ops.add(initialiser("glorot_uniform",
+                      "Uniform weights within sqrt(6 / (fan_in + fan_out)), for a shape [..., "
+                      "inputs, outputs].",
+                      true, false),
+          {"round(100 * max(glorot_uniform([200, 400])))", "10.0"});
   ops.add(initialiser("glorot_normal",
-                      "Truncated normal weights of variance 2 / (fan_in + fan_out).", true, true));
-  ops.add(initialiser("he_uniform", "Uniform weights within sqrt(6 / fan_in).", false, false));
-  ops.add(
-      initialiser("he_normal", "Truncated normal weights of variance 2 / fan_in.", false, true));
+                      "Truncated normal weights of variance 2 / (fan_in + fan_out).", true, true),
+          {"round(1000 * reduce_std(glorot_normal([200, 600])))", "50.0"});
+  ops.add(initialiser("he_uniform", "Uniform weights within sqrt(6 / fan_in).", false, false),
+          {"round(100 * max(he_uniform([600, 200])))", "10.0"});
+  ops.add(initialiser("he_normal", "Truncated normal weights of variance 2 / fan_in.", false, true),
+          {"round(1000 * reduce_std(he_normal([800, 200])))", "50.0"});
   ops.add({.name = "dropout",
            .doc = "Sets each element to 0 with the probability `rate`, and scales the others to "
                   "keep the mean.",
            .params = {tensor("x", floats), tensor("rate", numbers).apart().keyword(),
                       integers("noise_shape").keyword().or_none(), seed.keyword()},
-           .lower = dropout});
+           .lower = dropout},
+          {"sort(unique(dropout(ones([100]), rate=0.75))[0])", "[0.0, 4.0]"});
   ops.add({.name = "shuffle",
            .aliases = {"random_shuffle"},
            .doc = "The rows in a random order.",
            .params = {tensor("value"), seed},
-           .lower = shuffle});
+           .lower = shuffle},
+          {"sort(shuffle([3, 1, 2]))", "[1, 2, 3]"});
   ops.add({.name = "categorical",
-           .doc = "For each row of logits, num_samples class numbers drawn by their softmax.",
+           .doc = "Draws num_samples class numbers for each row of logits, with the probabilities "
+                  "that the row's softmax gives.",
            .params = {tensor("logits", floats), integer("num_samples"),
                       dtype("dtype").otherwise("int64"), seed},
-           .lower = categorical});
+           .lower = categorical},
+          {"categorical([[-inf, 0, -inf]], 4)", "[[1, 1, 1, 1]]"});
 }
 
 }  // namespace tsrun

@@ -100,39 +100,48 @@ void add_recurrent_ops(Registry& ops) {
   const Param gate_activation = text("gate_activation").keyword().otherwise("sigmoid");
   ops.add(
       {.name = "simple_rnn",
-       .doc = "Runs hidden = activation(x @ input_weights' + hidden @ state_weights' + biases) "
-              "over x [time, batch, features]. Two results: all hidden states, and the last. "
-              "`bias` holds that of each product in turn. Past its length a sample keeps its "
-              "state and gives zeros. `clip` bounds what is activated. An activation is "
-              "sigmoid, tanh, relu, softsign or softplus; or leaky_relu, thresholded_relu, elu, "
-              "affine, scaled_tanh or hard_sigmoid, which take ONNX's coefficients from "
-              "`alphas` and `betas`: one number for each activation, 0 by default.",
+       .doc = "Runs hidden = activation(x @ transpose(input_weights) + hidden @ "
+              "transpose(state_weights) + biases) for each time step of x [time, batch, features]. "
+              "It has two results: the hidden states at all steps, and the last one. `bias` holds "
+              "the bias of the first product, followed by that of the second. Past its entry in "
+              "`lengths`, a sample keeps its state and gives zeros. `clip` limits the input of "
+              "each activation. An activation is sigmoid, tanh, relu, softsign, softplus, "
+              "leaky_relu, thresholded_relu, elu, affine, scaled_tanh or hard_sigmoid. The last "
+              "six take ONNX's coefficients from `alphas` and `betas`, which hold one number for "
+              "each activation and are 0 by default.",
        .params = recurrent_params({activation}),
-       .lower = [](Call& call) { return recur(call, {Recurrence::Kind::Plain}, {"activation"}); }});
-  ops.add({.name = "gru",
-           .doc = "Like simple_rnn, with gated recurrent units. The weights have the rows of the "
-                  "update gate, the reset gate and the candidate in turn. With `reset_after`, the "
-                  "reset gate applies after the state's product, as in PyTorch.",
-           .params = recurrent_params({flag("reset_after").keyword(), gate_activation, activation}),
-           .lower = [](Call& call) {
+       .lower = [](Call& call) { return recur(call, {Recurrence::Kind::Plain}, {"activation"}); }},
+      {R"(simple_rnn([[[1.0]], [[3]]], [[1]], [[2]], activation="relu"))",
+       "[[[1.0]], [[5.0]]], [[5.0]]"});
+  ops.add(
+      {.name = "gru",
+       .doc = "Like simple_rnn, with gated recurrent units. The rows of the weights belong to the "
+              "update gate, the reset gate and the candidate, in that order. With `reset_after`, "
+              "the reset gate applies after the product with state_weights, as in PyTorch.",
+       .params = recurrent_params({flag("reset_after").keyword(), gate_activation, activation}),
+       .lower =
+           [](Call& call) {
              return recur(
                  call,
                  {.kind = Recurrence::Kind::Gru, .resets_after_product = call.flag("reset_after")},
                  {"gate_activation", "activation"});
-           }});
+           }},
+      {"gru([[[1.0]]], ones([3, 1]), ones([3, 1]))", "[[[0.2048]]], [[0.2048]]"});
   ops.add({.name = "lstm",
-           .doc = "Like simple_rnn, with long short-term memory, and the last cell state as a "
-                  "third result. The weights have the rows of the input, output and forget gates "
-                  "and the candidate in turn, and `peepholes` has those of the three gates. If "
-                  "`coupled`, the forget gate is 1 less the input gate.",
+           .doc = "Like simple_rnn, with long short-term memory. The last cell state is a third "
+                  "result. The rows of the weights belong to the input gate, the output gate, the "
+                  "forget gate and the candidate, in that order. `peepholes` holds weights for the "
+                  "three gates. With `coupled`, the forget gate is 1 minus the input gate.",
            .params = recurrent_params({optional_floats("cell"), optional_floats("peepholes"),
                                        flag("coupled").keyword(), gate_activation, activation,
                                        text("cell_activation").keyword().otherwise("tanh")}),
-           .lower = [](Call& call) {
-             return recur(call,
-                          {.kind = Recurrence::Kind::Lstm, .couples_gates = call.flag("coupled")},
-                          {"gate_activation", "activation", "cell_activation"});
-           }});
+           .lower =
+               [](Call& call) {
+                 return recur(
+                     call, {.kind = Recurrence::Kind::Lstm, .couples_gates = call.flag("coupled")},
+                     {"gate_activation", "activation", "cell_activation"});
+               }},
+          {"lstm([[[1.0]]], ones([4, 1]), ones([4, 1]))", "[[[0.3696]]], [[0.3696]], [[0.5568]]"});
 }
 
 }  // namespace tsrun

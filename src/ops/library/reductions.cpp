@@ -78,34 +78,50 @@ void add_reduction_ops(Registry& ops) {
   ops.add(
       reduction("reduce_sum", {"sum"},
                 "The sum over some axes, or all. Bools are counted as int32; other dtypes stay.",
-                ordered, counting<Reduction::Sum>));
+                ordered, counting<Reduction::Sum>),
+      {"sum([[1, 2], [3, 4]], axis=0)", "[4, 6]"});
   ops.add(reduction("reduce_prod", {"prod"}, "The product over some axes, or all.", ordered,
-                    counting<Reduction::Product>));
-  ops.add(reduction("reduce_mean", {"mean"},
-                    "The mean over some axes, or all. Integers and bools give float32.", ordered,
-                    mean));
-  ops.add(reduction("reduce_max", {"max"}, "The largest element, or NaN if there is one.", ordered,
-                    plain<Reduction::Max>));
-  ops.add(reduction("reduce_min", {"min"}, "The smallest element, or NaN if there is one.", ordered,
-                    plain<Reduction::Min>));
-  ops.add(reduction("reduce_all", {"all"}, "Whether all elements are true.", bools,
-                    plain<Reduction::Min>));
-  ops.add(reduction("reduce_any", {"any"}, "Whether any element is true.", bools,
-                    plain<Reduction::Max>));
-  ops.add(reduction("reduce_variance", {}, "The mean squared deviation from the mean.", floats,
-                    variance));
-  ops.add(reduction("reduce_std", {}, "The square root of the variance.", floats,
-                    [](Value x, const Ints& axes) { return sqrt(variance(x, axes)); }));
-  ops.add(reduction("reduce_euclidean_norm", {"norm"}, "sqrt(sum(x ** 2)).", floats,
-                    [](Value x, const Ints& axes) { return sqrt(sum(x * x, axes, true)); }));
-  ops.add(reduction("reduce_logsumexp", {"logsumexp"}, "log(sum(exp(x))), without overflow.",
-                    floats, log_sum_exp));
-  ops.add(position("argmax", "arg_max",
-                   "The position of the first largest element (or first NaN) along an axis: the "
-                   "first by default. Over several axes it counts in row-major order.",
-                   Reduction::ArgMax));
+                    counting<Reduction::Product>),
+          {"prod([2, 3, 4])", "24"});
   ops.add(
-      position("argmin", "arg_min", "Like argmax, for the smallest element.", Reduction::ArgMin));
+      reduction("reduce_mean", {"mean"},
+                "The mean over some axes, or all. Integers and bools give float32.", ordered, mean),
+      {"mean([[1, 2], [3, 4]], axis=1)", "[1.5, 3.5]"});
+  ops.add(reduction("reduce_max", {"max"},
+                    "The largest element over some axes, or all. It is NaN if any of them is NaN.",
+                    ordered, plain<Reduction::Max>),
+          {"max([[1, 5], [3, 2]], axis=1, keepdims=true)", "[[5], [3]]"});
+  ops.add(reduction("reduce_min", {"min"},
+                    "The smallest element over some axes, or all. It is NaN if any of them is NaN.",
+                    ordered, plain<Reduction::Min>),
+          {"min([[4, 5], [3, 2]])", "2"});
+  ops.add(reduction("reduce_all", {"all"}, "Whether all elements are true.", bools,
+                    plain<Reduction::Min>),
+          {"all([[true, false], [true, true]], axis=1)", "[false, true]"});
+  ops.add(reduction("reduce_any", {"any"}, "Whether any element is true.", bools,
+                    plain<Reduction::Max>),
+          {"any([[true, false], [false, false]], axis=1)", "[true, false]"});
+  ops.add(reduction("reduce_variance", {}, "The mean squared deviation from the mean.", floats,
+                    variance),
+          {"reduce_variance([1.0, 5])", "4.0"});
+  ops.add(reduction("reduce_std", {}, "The square root of the variance.", floats,
+                    [](Value x, const Ints& axes) { return sqrt(variance(x, axes)); }),
+          {"reduce_std([1.0, 5])", "2.0"});
+  ops.add(reduction("reduce_euclidean_norm", {"norm"}, "sqrt(sum(x ** 2)).", floats,
+                    [](Value x, const Ints& axes) { return sqrt(sum(x * x, axes, true)); }),
+          {"norm([3.0, 4])", "5.0"});
+  ops.add(reduction("reduce_logsumexp", {"logsumexp"}, "log(sum(exp(x))), without overflow.",
+                    floats, log_sum_exp),
+          {"logsumexp([100.0, 100])", "100.7"});
+  ops.add(position("argmax", "arg_max",
+                   "The position of the largest element along an axis, which is axis 0 by default. "
+                   "The first of equal elements wins, and NaN counts as the largest. Over several "
+                   "axes, positions are counted in row-major order.",
+                   Reduction::ArgMax),
+          {"argmax([[1, 9, 9], [7, 0, 2]], axis=1)", "[1, 0]"});
+  ops.add(
+      position("argmin", "arg_min", "Like argmax, for the smallest element.", Reduction::ArgMin),
+      {"argmin([4, 1, 3])", "1"});
 }
 
 }  // namespace tsrun

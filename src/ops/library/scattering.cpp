@@ -152,51 +152,71 @@ void add_scattering_ops(Registry& ops) {
                   "axis of `indices`.",
            .params = {tensor("indices", dtypes::integers).apart(), tensor("updates"),
                       integers("shape")},
-           .lower = scatter_nd});
+           .lower = scatter_nd},
+          {"scatter_nd([[2], [0], [2]], [1, 2, 3], [4])", "[2, 0, 4, 0]"});
   ops.add(into_tensor(
-      "tensor_scatter_nd_update",
-      "The tensor with the updates put at those coordinates. Of two at one place the later counts.",
-      std::nullopt));
+              "tensor_scatter_nd_update",
+              "A copy of the tensor with the updates written at the coordinates along the last "
+              "axis of `indices`. If two updates have the same coordinates, the later one wins.",
+              std::nullopt),
+          {"tensor_scatter_nd_update([5, 5, 5], [[0], [2]], [1, 9])", "[1, 5, 9]"});
   ops.add(into_tensor("tensor_scatter_nd_add",
-                      "The tensor with the updates added at those coordinates.", Reduction::Sum));
+                      "The tensor with the updates added at those coordinates.", Reduction::Sum),
+          {"tensor_scatter_nd_add([5, 5, 5], [[0], [2]], [1, 9])", "[6, 5, 14]"});
   ops.add(into_tensor("tensor_scatter_nd_sub",
                       "The tensor with the updates subtracted at those coordinates.",
-                      Reduction::Sum, true));
+                      Reduction::Sum, true),
+          {"tensor_scatter_nd_sub([5, 5, 5], [[0], [2]], [1, 9])", "[4, 5, -4]"});
   ops.add(into_tensor("tensor_scatter_nd_mul",
                       "The tensor, multiplied by the updates at those coordinates.",
-                      Reduction::Product));
-  ops.add(into_tensor("tensor_scatter_nd_max",
-                      "The tensor, raised to the updates at those coordinates.", Reduction::Max));
-  ops.add(into_tensor("tensor_scatter_nd_min",
-                      "The tensor, lowered to the updates at those coordinates.", Reduction::Min));
+                      Reduction::Product),
+          {"tensor_scatter_nd_mul([5, 5, 5], [[0], [2]], [2, 9])", "[10, 5, 45]"});
+  ops.add(
+      into_tensor("tensor_scatter_nd_max",
+                  "The tensor, with the larger of the element and the update at those coordinates.",
+                  Reduction::Max),
+      {"tensor_scatter_nd_max([5, 5, 5], [[0], [2]], [1, 9])", "[5, 5, 9]"});
+  ops.add(into_tensor(
+              "tensor_scatter_nd_min",
+              "The tensor, with the smaller of the element and the update at those coordinates.",
+              Reduction::Min),
+          {"tensor_scatter_nd_min([5, 5, 5], [[0], [2]], [1, 9])", "[1, 5, 5]"});
   ops.add(
       {.name = "tensor_scatter_nd_mean",
        .doc =
            "The tensor, averaged with the updates at those coordinates. Integers are rounded down.",
        .params = {tensor("tensor", numbers), tensor("indices", dtypes::integers).apart(),
                   tensor("updates", numbers)},
-       .lower = [](Call& call) {
-         return scatter_points(call, call.tensor("tensor"), call.tensor("updates"), scatter_mean);
-       }});
-  ops.add(segments(
-      "unsorted_segment_sum",
-      "For each id below num_segments, the sum of the rows that have it. Negative ids are dropped.",
-      numbers, plain_segments<Reduction::Sum>));
-  ops.add(segments(
-      "unsorted_segment_max",
-      "Like unsorted_segment_sum, for the maximum. That of no rows is the lowest finite number.",
-      numbers, plain_segments<Reduction::Max>));
-  ops.add(segments(
-      "unsorted_segment_min",
-      "Like unsorted_segment_sum, for the minimum. That of no rows is the largest finite number.",
-      numbers, plain_segments<Reduction::Min>));
+       .lower =
+           [](Call& call) {
+             return scatter_points(call, call.tensor("tensor"), call.tensor("updates"),
+                                   scatter_mean);
+           }},
+      {"tensor_scatter_nd_mean([5, 5, 5], [[0], [2]], [1, 9])", "[3, 5, 7]"});
+  ops.add(segments("unsorted_segment_sum",
+                   "Row i of the result is the sum of the rows of `data` whose segment id is i, "
+                   "for each i below num_segments. Rows with negative ids are dropped.",
+                   numbers, plain_segments<Reduction::Sum>),
+          {"unsorted_segment_sum([1, 2, 5], [0, 1, 0], 2)", "[6, 2]"});
+  ops.add(segments("unsorted_segment_max",
+                   "Like unsorted_segment_sum, for the maximum. An empty segment gives the lowest "
+                   "finite number.",
+                   numbers, plain_segments<Reduction::Max>),
+          {"unsorted_segment_max([1, 2, 5], [0, 1, 0], 2)", "[5, 2]"});
+  ops.add(segments("unsorted_segment_min",
+                   "Like unsorted_segment_sum, for the minimum. An empty segment gives the largest "
+                   "finite number.",
+                   numbers, plain_segments<Reduction::Min>),
+          {"unsorted_segment_min([1, 2, 5], [0, 1, 0], 2)", "[1, 2]"});
   ops.add(segments("unsorted_segment_mean",
-                   "Like unsorted_segment_sum, for the mean. That of no rows is 0.", dtypes::floats,
-                   segment_mean));
+                   "Like unsorted_segment_sum, for the mean. An empty segment gives 0.",
+                   dtypes::floats, segment_mean),
+          {"unsorted_segment_mean([1.0, 2, 5], [0, 1, 0], 2)", "[3.0, 2.0]"});
   ops.add({.name = "invert_permutation",
            .doc = "The y with y[x[i]] = i.",
            .params = {tensor("x", dtypes::integers)},
-           .lower = invert_permutation});
+           .lower = invert_permutation},
+          {"invert_permutation([2, 0, 1])", "[1, 2, 0]"});
 }
 
 }  // namespace tsrun

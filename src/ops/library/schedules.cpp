@@ -54,19 +54,22 @@ void add_schedule_ops(Registry& ops) {
                   "exponent is rounded down.",
            .params = {rate, operand("global_step"), operand("decay_steps"), operand("decay_rate"),
                       flag("staircase")},
-           .lower = exponential_decay});
+           .lower = exponential_decay},
+          {"exponential_decay(0.1, [0, 100, 200], 100, 0.5)", "[0.1, 0.05, 0.025]"});
   ops.add(
       {.name = "warm_up",
        .doc = "Rises evenly from 0 at step 0 to learning_rate at warmup_steps, and stays there.",
        .params = {rate, operand("global_step"), operand("warmup_steps")},
-       .lower = warm_up});
+       .lower = warm_up},
+      {"warm_up(0.1, [0, 50, 100, 200], 100)", "[0.0, 0.05, 0.1, 0.1]"});
   ops.add({.name = "cosine_decay",
            .doc = "Rises as warm_up does, then falls along half a cosine to final_rate at "
                   "total_steps, and stays there.",
            .params = {rate, operand("global_step"), operand("total_steps"),
                       operand("warmup_steps").keyword().otherwise(0.0),
                       operand("final_rate").keyword().otherwise(0.0)},
-           .lower = cosine_decay});
+           .lower = cosine_decay},
+          {"cosine_decay(0.1, [0, 50, 100], 100, final_rate=0.02)", "[0.1, 0.06, 0.02]"});
 }
 
 }  // namespace tsrun

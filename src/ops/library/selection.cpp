@@ -162,41 +162,48 @@ void add_selection_ops(Registry& ops) {
        .aliases = {"argwhere"},
        .doc = "The int64 coordinates [count, rank] of the elements that are not 0 or false.",
        .params = {tensor("x", dtypes::ordered)},
-       .lower = [](Call& call) { return true_coordinates(cast(call.tensor("x"), DType::Bool)); }});
-  ops.add(
-      {.name = "boolean_mask",
-       .doc =
-           "The slices of the tensor where the mask, which has its axes from `axis` on, is true.",
-       .params = {tensor("tensor"), tensor("mask", dtypes::bools).apart(),
-                  integer("axis").or_none()},
-       .lower = boolean_mask});
+       .lower = [](Call& call) { return true_coordinates(cast(call.tensor("x"), DType::Bool)); }},
+      {"nonzero([[0, 7], [8, 0]])", "[[0, 1], [1, 0]]"});
+  ops.add({.name = "boolean_mask",
+           .doc = "Keeps the slices of the tensor where the mask is true. The mask covers the "
+                  "tensor's axes from `axis` on, which is 0 by default.",
+           .params = {tensor("tensor"), tensor("mask", dtypes::bools).apart(),
+                      integer("axis").or_none()},
+           .lower = boolean_mask},
+          {"boolean_mask([1, 2, 3], [true, false, true])", "[1, 3]"});
   ops.add({.name = "dynamic_partition",
-           .doc = "Several results: for each number below num_partitions, the rows of the data "
-                  "whose partition it is.",
+           .doc = "Sorts the rows of `data` into num_partitions results. `partitions` says which "
+                  "result each row goes to.",
            .params = {tensor("data"), tensor("partitions", dtypes::integers).apart(),
                       integer("num_partitions")},
-           .lower = dynamic_partition});
+           .lower = dynamic_partition},
+          {"dynamic_partition([10, 20, 30], [1, 0, 1], 2)", "[20], [10, 30]"});
   ops.add({.name = "dynamic_stitch",
            .aliases = {"flow_dynamic_stitch"},
-           .doc = "The tensor whose row indices[m][i] is data[m][i]. Later entries win, and rows "
-                  "that none names are 0.",
+           .doc = "Merges several tensors into one, whose row indices[m][i] is data[m][i]. Later "
+                  "entries win, and rows that no index names are 0.",
            .params = {tensors("indices", dtypes::integers).apart(), tensors("data")},
-           .lower = dynamic_stitch});
+           .lower = dynamic_stitch},
+          {"dynamic_stitch([[1], [0, 2]], [[20], [10, 30]])", "[10, 20, 30]"});
   ops.add({.name = "unique",
-           .doc = "Two results: the distinct elements of a vector in their order, and each "
-                  "element's place among them.",
+           .doc = "Two results: the distinct elements of a vector in the order in which they first "
+                  "occur, and for each element of x its position among them.",
            .params = {tensor("x"), dtype("out_idx").otherwise("int32")},
-           .lower = unique});
+           .lower = unique},
+          {"unique([7, 5, 7, 9])", "[7, 5, 9], [0, 1, 0, 2]"});
   ops.add({.name = "setdiff1d",
            .doc = "Two results: the elements of x that are not in y, and their positions.",
            .params = {tensor("x"), tensor("y"),
                       dtype("index_dtype").also("out_idx").otherwise("int32")},
-           .lower = setdiff1d});
+           .lower = setdiff1d},
+          {"setdiff1d([10, 20, 30], [20])", "[10, 30], [0, 2]"});
   ops.add({.name = "broadcast_gradient_args",
-           .doc = "Two results: for each of two shapes, the axes that it lacks or that have "
-                  "size 1 when they are broadcast. Equal shapes give none.",
+           .doc = "Two results, one for each shape: the axes to sum over in the gradient of a "
+                  "broadcast. Those are the axes that the shape lacks or in which it has size 1. "
+                  "Equal shapes give no axes.",
            .params = {integers("s0"), integers("s1")},
-           .lower = broadcast_gradient_args});
+           .lower = broadcast_gradient_args},
+          {"broadcast_gradient_args([2, 3, 1], [1, 4])", "[2], [0, 1]"});
 }
 
 }  // namespace tsrun

@@ -111,78 +111,96 @@ void add_shape_ops(Registry& ops) {
   ops.add({.name = "shape",
            .doc = "The sizes of the axes, as a vector.",
            .params = {tensor("input"), out_type},
-           .lower = [](Call& call) {
-             const Value x = call.tensor("input");
-             return known(call, {x.rank()}, x.shape());
-           }});
+           .lower =
+               [](Call& call) {
+                 const Value x = call.tensor("input");
+                 return known(call, {x.rank()}, x.shape());
+               }},
+          {"shape([[1, 2, 3], [4, 5, 6]])", "[2, 3]"});
   ops.add({.name = "size",
-           .doc = "The number of elements. With `axis`, the size of that axis, as a bare number.",
+           .doc = "The number of elements. With `axis`, it is the size of that axis, which takes "
+                  "its dtype from its use as a literal does.",
            .params = {tensor("input"), out_type, integer("axis").or_none()},
            .lower = [](Call& call) -> Datum {
              const Value x = call.tensor("input");
              return call.has("axis") ? Datum::of_size(call.builder(), x.size(call.axis(x.rank())))
                                      : known(call, {}, {x.count()});
-           }});
+           }},
+          {"size([[1, 2, 3], [4, 5, 6]])", "6"});
   ops.add({.name = "rank",
            .doc = "The number of axes.",
            .params = {tensor("input"), out_type},
-           .lower = [](Call& call) { return known(call, {}, {call.tensor("input").rank()}); }});
+           .lower = [](Call& call) { return known(call, {}, {call.tensor("input").rank()}); }},
+          {"rank([[1, 2, 3], [4, 5, 6]])", "2"});
   ops.add({.name = "identity",
            .doc = "The input, unchanged.",
            .params = {tensor("input")},
-           .lower = [](Call& call) {
-             Datum same = call.tensor("input");
-             same.labels = call.datum("input").labels;
-             return same;
-           }});
+           .lower =
+               [](Call& call) {
+                 Datum same = call.tensor("input");
+                 same.labels = call.datum("input").labels;
+                 return same;
+               }},
+          {"identity([1, 2])", "[1, 2]"});
   ops.add({.name = "has_dtype",
            .doc = "Whether the input has that dtype.",
            .params = {tensor("input"), dtype("dtype")},
-           .lower = [](Call& call) {
-             return call.builder().constant(
-                 Tensor::scalar(call.tensor("input").dtype() == call.dtype("dtype")));
-           }});
+           .lower =
+               [](Call& call) {
+                 return call.builder().constant(
+                     Tensor::scalar(call.tensor("input").dtype() == call.dtype("dtype")));
+               }},
+          {"has_dtype([1.5], float32)", "true"});
   ops.add({.name = "reshape",
            .doc = "The same elements under another shape, in which one size may be -1. With "
                   "`copy_zeros`, a 0 stands for the old size of that axis.",
            .params = {tensor("tensor"), integers("shape"), flag("copy_zeros").keyword()},
-           .lower = lower_reshape});
+           .lower = lower_reshape},
+          {"reshape([1, 2, 3, 4, 5, 6], [2, -1])", "[[1, 2, 3], [4, 5, 6]]"});
   ops.add({.name = "expand_dims",
            .doc = "Adds axes of size 1, at those places in the result.",
            .params = {tensor("input"), integers("axis")},
-           .lower = [](Call& call) {
-             Value x = call.tensor("input");
-             for (const std::int64_t axis :
-                  call.sorted_axes("axis", x.rank() + std::ssize(call.integers("axis"))))
-               x = expand_dims(x, axis);
-             return x;
-           }});
+           .lower =
+               [](Call& call) {
+                 Value x = call.tensor("input");
+                 for (const std::int64_t axis :
+                      call.sorted_axes("axis", x.rank() + std::ssize(call.integers("axis"))))
+                   x = expand_dims(x, axis);
+                 return x;
+               }},
+          {"expand_dims([1, 2], axis=1)", "[[1], [2]]"});
   ops.add({.name = "squeeze",
-           .doc = "Drops the named axes, or all, of size 1.",
+           .doc = "Drops axes of size 1: those that `axis` names, or else all of them.",
            .params = {tensor("input"), integers("axis").or_none()},
-           .lower = squeeze});
+           .lower = squeeze},
+          {"squeeze([[1], [2]])", "[1, 2]"});
   ops.add({.name = "transpose",
            .doc = "Axis i of the result is axis perm[i] of a. By default the axes are reversed.",
            .params = {tensor("a"), integers("perm").or_none()},
-           .lower = lower_transpose});
+           .lower = lower_transpose},
+          {"transpose([[1, 2, 3], [4, 5, 6]])", "[[1, 4], [2, 5], [3, 6]]"});
   ops.add({.name = "matrix_transpose",
            .doc = "Swaps the last two axes.",
            .params = {tensor("a")},
-           .lower = [](Call& call) {
-             const Value a = call.tensor("a");
-             if (a.rank() < 2) throw call.error("a", "must have two axes or more, not ", a.shape());
-             return swap_last_axes(a);
-           }});
-  ops.add({.name = "broadcast_to",
-           .doc = "Stretches the input to a shape.",
-           .params = {tensor("input"), integers("shape")},
-           .lower = [](Call& call) {
-             return broadcast_to(call.tensor("input"), call.shape("shape"));
-           }});
+           .lower =
+               [](Call& call) {
+                 const Value a = call.tensor("a");
+                 if (a.rank() < 2)
+                   throw call.error("a", "must have two axes or more, not ", a.shape());
+                 return swap_last_axes(a);
+               }},
+          {"matrix_transpose([[[1, 2]], [[3, 4]]])", "[[[1], [2]], [[3], [4]]]"});
+  ops.add(
+      {.name = "broadcast_to",
+       .doc = "Stretches the input to a shape.",
+       .params = {tensor("input"), integers("shape")},
+       .lower = [](Call& call) { return broadcast_to(call.tensor("input"), call.shape("shape")); }},
+      {"broadcast_to([1, 2], [2, 2])", "[[1, 2], [1, 2]]"});
   ops.add({.name = "reverse",
            .doc = "Reverses the order of the elements along some axes.",
            .params = {tensor("tensor"), integers("axis")},
-           .lower = reverse});
+           .lower = reverse},
+          {"reverse([[1, 2], [3, 4]], axis=1)", "[[2, 1], [4, 3]]"});
 }
 
 }  // namespace tsrun

@@ -47,23 +47,26 @@ void add_sound_ops(Registry& ops) {
                                "float or int16"};
   ops.add(
       {.name = "decode_audio",
-       .doc = "The float32 [samples, channels] of a sound file, on a scale from -1 to 1. It is "
-              "resampled if asked, and its channels are averaged to one, or its one is repeated.",
+       .doc = "Decodes a sound file to float32 [samples, channels], on a scale from -1 to 1. With "
+              "`sample_rate` it is resampled. With `channels`, several channels are averaged to "
+              "one, or a single channel is repeated.",
        .params = {tensor("contents", dtypes::strings), integer("sample_rate").keyword().or_none(),
                   integer("channels").keyword().or_none()},
        .lower = decode_audio,
-       .prepares = true});
+       .prepares = true},
+      {"decode_audio(encode_wav([[0.5, 0], [0.25, 0.75]], 8000), channels=1)", "[[0.25], [0.5]]"});
   ops.add({.name = "audio_sample_rate",
            .doc = "How many samples a sound file has in a second, as int64.",
            .params = {tensor("contents", dtypes::strings)},
            .lower = audio_sample_rate,
-           .prepares = true});
+           .prepares = true},
+          {"audio_sample_rate(encode_wav([0.0], 8000))", "8000"});
   ops.add({.name = "encode_wav",
-           .doc =
-               "The bytes of a 16-bit WAV file of [samples] or [samples, channels]. Leading axes "
-               "of size 1 are dropped, and floats are clipped to the range from -1 to 1.",
+           .doc = "The bytes of a 16-bit WAV file of [samples] or [samples, channels]. Leading "
+                  "axes of size 1 are dropped, and floats are clipped to the range from -1 to 1.",
            .params = {tensor("samples", levels), integer("sample_rate")},
-           .lower = write_wav});
+           .lower = write_wav},
+          {"decode_audio(encode_wav([0.5, -3], 8000))", "[[0.5], [-1.0]]"});
 }
 
 }  // namespace tsrun

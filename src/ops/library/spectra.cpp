@@ -180,38 +180,40 @@ void add_spectrum_ops(Registry& ops) {
        "The Fourier transform of real numbers along the last axis, cut or padded to n, as NumPy's. "
        "The result is [..., n // 2 + 1, 2], with the real and the imaginary part last.",
        signal,
-       rfft});
-  ops.add(
-      {"irfft", {}, "The n real numbers whose rfft is x. By default n is even.", signal, irfft});
+       rfft},
+      {"rfft([1, 2, 3, 4])", "[[10.0, 0.0], [-2.0, 2.0], [-2.0, 0.0]]"});
+  ops.add({"irfft", {}, "The n real numbers whose rfft is x. By default n is even.", signal, irfft},
+          {"irfft([[10, 0], [-2, 2], [-2, 0]])", "[1.0, 2.0, 3.0, 4.0]"});
   ops.add({"fft",
            {},
            "The Fourier transform of complex numbers [..., n, 2].",
            signal,
-           std::bind_front(complex_fft, fourier_transform)});
+           std::bind_front(complex_fft, fourier_transform)},
+          {"fft([[1, 2], [4, 5]])", "[[5.0, 7.0], [-3.0, -3.0]]"});
   ops.add({"ifft",
            {},
            "The inverse of fft.",
            signal,
-           std::bind_front(complex_fft, inverse_fourier_transform)});
-  ops.add(
-      {.name = "stft",
-       .doc =
-           "The rfft of overlapping frames along the last axis: [..., frames, n_fft // 2 + 1, 2]. "
-           "The window is a periodic Hann window by default. With `center`, the signal is "
-           "first mirrored by half a frame at each end, as in PyTorch.",
-       .params = {tensor("x", dtypes::numbers), integer("n_fft"), integer("hop_length"),
-                  tensor("window", dtypes::numbers).apart().keyword().or_none(),
-                  flag("center").keyword().otherwise(true)},
-       .lower = short_time_fft});
+           std::bind_front(complex_fft, inverse_fourier_transform)},
+          {"ifft([[5, 7], [-3, -3]])", "[[1.0, 2.0], [4.0, 5.0]]"});
+  ops.add({.name = "stft",
+           .doc = "The rfft of overlapping frames along the last axis: [..., frames, n_fft // 2 + "
+                  "1, 2]. The window is a periodic Hann window by default. With `center`, the "
+                  "signal is first mirrored by half a frame at each end, as in PyTorch.",
+           .params = {tensor("x", dtypes::numbers), integer("n_fft"), integer("hop_length"),
+                      tensor("window", dtypes::numbers).apart().keyword().or_none(),
+                      flag("center").keyword().otherwise(true)},
+           .lower = short_time_fft},
+          {"shape(stft(zeros([1600]), 400, 160))", "[11, 201, 2]"});
   ops.add({.name = "mel_filters",
-           .doc =
-               "The float32 matrix [n_fft // 2 + 1, n_mels] that sums a spectrum into triangular "
-               "bands, as librosa's transposed. The scale is Slaney's or HTK's. With `normalize`, "
-               "all bands have the same area.",
+           .doc = "The float32 matrix [n_fft // 2 + 1, n_mels] that sums a spectrum into "
+                  "triangular mel bands. It is the transpose of librosa's. The mel scale is "
+                  "Slaney's, or HTK's with `htk`. With `normalize`, all bands have the same area.",
            .params = {number("sample_rate"), integer("n_fft"), integer("n_mels"),
                       number("fmin").keyword().otherwise(0), number("fmax").keyword().or_none(),
                       flag("htk").keyword(), flag("normalize").keyword().otherwise(true)},
-           .lower = mel_filters});
+           .lower = mel_filters},
+          {"mel_filters(1000, 8, 1, normalize=false)", "[[0.0], [0.5], [1.0], [0.5], [0.0]]"});
 }
 
 }  // namespace tsrun

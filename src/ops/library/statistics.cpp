@@ -107,39 +107,44 @@ void add_statistics_ops(Registry& ops) {
   const Param x = tensor("x", dtypes::numbers);
   const Param axis = integers("axis").or_none();
   ops.add({.name = "quantile",
-           .doc =
-               "The value below which the fraction q of the elements lie, over some axes or all, "
-               "with linear "
-               "interpolation. The axes of q come first. Integers give float32, and NaN gives NaN.",
+           .doc = "The value below which the fraction q of the elements lie, over some axes or "
+                  "all, with linear interpolation. The axes of q come first. Integers give "
+                  "float32, and NaN gives NaN.",
            .params = {x, tensor("q", dtypes::numbers).apart(), axis, flag("keepdims").keyword()},
-           .lower = quantile});
+           .lower = quantile},
+          {"quantile([10, 20, 30], [0.25, 1])", "[15.0, 30.0]"});
   ops.add({.name = "median",
            .doc = "The quantile at 0.5.",
            .params = {x, axis, flag("keepdims").keyword()},
-           .lower = [](Call& call) {
-             return quantiles(call, call.builder().constant(Tensor::scalar(0.5)));
-           }});
-  ops.add({.name = "searchsorted",
-           .doc = "The int64 place in the sorted vector a at which each element of v would go: on "
-                  "the left or the right of its equals.",
-           .params = {tensor("a", dtypes::numbers), tensor("v", dtypes::numbers),
-                      text("side").otherwise("left")},
-           .lower = search_sorted});
+           .lower =
+               [](Call& call) {
+                 return quantiles(call, call.builder().constant(Tensor::scalar(0.5)));
+               }},
+          {"median([7, 1, 2, 100])", "4.5"});
   ops.add(
-      {.name = "bincount",
-       .doc =
-           "How often each number from 0 stands in a vector, as int64; or the sum of its weights.",
-       .params = {tensor("x", dtypes::integers),
-                  tensor("weights", dtypes::numbers).apart().or_none(),
-                  integer("minlength").otherwise(0)},
-       .lower = bin_count});
+      {.name = "searchsorted",
+       .doc = "For each element of v, the int64 position at which to insert it into the sorted "
+              "vector a. `side` says whether it goes to the left or the right of equal elements.",
+       .params = {tensor("a", dtypes::numbers), tensor("v", dtypes::numbers),
+                  text("side").otherwise("left")},
+       .lower = search_sorted},
+      {"searchsorted([10, 20, 30], [5, 20, 25])", "[0, 1, 2]"});
+  ops.add({.name = "bincount",
+           .doc = "Counts how often each of 0, 1, 2, ... occurs in the vector x, as int64. With "
+                  "`weights`, it sums the weights of those elements instead.",
+           .params = {tensor("x", dtypes::integers),
+                      tensor("weights", dtypes::numbers).apart().or_none(),
+                      integer("minlength").otherwise(0)},
+           .lower = bin_count},
+          {"bincount([0, 3, 3, 1])", "[1, 1, 0, 2]"});
   ops.add(
       {.name = "isclose",
        .doc = "Whether a is within atol + rtol * abs(b) of b. An infinity is close only to itself.",
        .params = {tensor("a", dtypes::numbers), tensor("b", dtypes::numbers),
                   number("rtol").otherwise(1e-5), number("atol").otherwise(1e-8),
                   flag("equal_nan")},
-       .lower = is_close});
+       .lower = is_close},
+      {"isclose([1.000001, 1.1], 1)", "[true, false]"});
 }
 
 }  // namespace tsrun

@@ -137,41 +137,52 @@ Value cast_any(Value x, DType dtype) {
 }
 
 void add_string_ops(Registry& ops) {
-  ops.add(letter_case(
-      "lower",
-      "The strings in lower case, by the rules of Unicode. Only an export to ONNX uses `locale`.",
-      false));
-  ops.add(letter_case("upper", "The same for upper case.", true));
+  ops.add(letter_case("lower",
+                      "The strings in lower case, by the rules of Unicode. Only an export to ONNX "
+                      "uses `locale`.",
+                      false),
+          {R"(lower(["Hello", "WORLD"]))", R"(["hello", "world"])"});
+  ops.add(letter_case("upper",
+                      "The strings in upper case, by the rules of Unicode. Only an export to ONNX "
+                      "uses `locale`.",
+                      true),
+          {R"(upper(["Hello", "world"]))", R"(["HELLO", "WORLD"])"});
   ops.add(
       {.name = "string_join",
        .aliases = {"join"},
        .doc = "Joins strings element by element. They broadcast.",
        .params = {tensors("inputs", dtypes::strings), text("separator").keyword().otherwise("")},
-       .lower = string_join});
+       .lower = string_join},
+      {R"(string_join([["a", "b"], "txt"], separator="."))", R"(["a.txt", "b.txt"])"});
   ops.add(
       {.name = "format_string",
        .doc = "Joins strings and integers, element by element. It is what an f-string stands for.",
        .params = {tensors("pieces").apart()},
-       .lower = format_string});
+       .lower = format_string},
+      {R"(format_string(["layer.", [0, 1]]))", R"(["layer.0", "layer.1"])"});
   ops.add({.name = "string_split",
            .doc = "Two results: the pieces of each string along a new axis, padded with \"\", and "
                   "how many each has. Without a delimiter it splits at runs of white space.",
            .params = {tensor("input", dtypes::strings), text("delimiter").otherwise(""),
                       integer("maxsplit").or_none()},
-           .lower = string_split});
+           .lower = string_split},
+          {R"(string_split(["a b", "c"]))", R"([["a", "b"], ["c", ""]], [2, 1])"});
   ops.add({.name = "regex_full_match",
            .doc = "Whether the whole of each string matches a pattern in the syntax of RE2.",
            .params = {tensor("input", dtypes::strings), text("pattern")},
-           .lower = regex_full_match});
+           .lower = regex_full_match},
+          {R"(regex_full_match(["42", "42a"], "[0-9]+"))", "[true, false]"});
   ops.add({.name = "regex_tokens",
-           .doc = "The longest matches of a pattern in each string, along a new axis; or else what "
-                  "lies between the matches of `separators`. Tokens of fewer than `min_length` "
-                  "characters are left out. With `marks`, the characters 2 and 3 enclose them.",
+           .doc = "Splits each string into tokens along a new axis. The tokens are the longest "
+                  "matches of `pattern`, or else the pieces between the matches of `separators`. "
+                  "Tokens of fewer than `min_length` characters are left out. With `marks`, the "
+                  "control characters 2 and 3 are added as the first and the last token.",
            .params = {tensor("input", dtypes::strings), text("pattern").or_none(),
                       table("separators", dtypes::strings).keyword().or_none(),
                       integer("min_length").keyword().otherwise(1),
                       text("padding").keyword().otherwise(""), flag("marks").keyword()},
-           .lower = regex_tokens});
+           .lower = regex_tokens},
+          {R"(regex_tokens(["to be, or"], "[a-z]+"))", R"([["to", "be", "or"]])"});
 }
 
 }  // namespace tsrun

@@ -118,31 +118,34 @@ void add_svm_ops(Registry& ops) {
   using dtypes::floats;
   ops.add(
       {.name = "svm_kernel",
-       .doc = "The kernel of each row of x with each of the vectors, as [rows, vectors]: "
-              "linear, poly, sigmoid or rbf, as libsvm defines them.",
+       .doc = "The kernel of each row of x with each of the vectors, as [rows, vectors]: linear, "
+              "poly, sigmoid or rbf, as libsvm defines them.",
        .params = {tensor("x", floats), tensor("vectors", floats), text("kernel").otherwise("rbf"),
                   number("gamma").keyword().otherwise(1), number("coef0").keyword().otherwise(0),
                   number("degree").keyword().otherwise(3)},
-       .lower = [](Call& call) { return narrow_like(svm_kernel(call), call.tensor("x")); }});
+       .lower = [](Call& call) { return narrow_like(svm_kernel(call), call.tensor("x")); }},
+      {"svm_kernel([[0.0, 0]], [[0, 0], [0, 1]])", "[[1.0, 0.3679]]"});
   ops.add({.name = "svm_decisions",
-           .doc =
-               "From kernels [rows, vectors] and libsvm's coefficients [classes - 1, vectors] to "
-               "a decision for each pair of classes: (0, 1), (0, 2), ..., (1, 2), ...",
+           .doc = "Computes a decision value for each pair of classes, in the order (0, 1), (0, "
+                  "2), ..., (1, 2), and so on. It takes kernels [rows, vectors] and libsvm's "
+                  "coefficients [classes - 1, vectors].",
            .params = {tensor("kernels", floats), tensor("coefficients", floats),
                       integers("vectors_per_class")},
-           .lower = [](Call& call) {
-             return narrow_like(svm_decisions(call), call.tensor("kernels"));
-           }});
-  ops.add(
-      {.name = "svm_votes",
-       .doc = "How many pairs each class wins. A positive decision is for a pair's first class.",
-       .params = {tensor("decisions", floats)},
-       .lower = svm_votes});
+           .lower =
+               [](Call& call) { return narrow_like(svm_decisions(call), call.tensor("kernels")); }},
+          {"svm_decisions([[3.0, 1]], [[1, -1]], [1, 1])", "[[2.0]]"});
+  ops.add({.name = "svm_votes",
+           .doc = "Counts how many pairs of classes each class wins. A positive decision is a vote "
+                  "for the first class of its pair.",
+           .params = {tensor("decisions", floats)},
+           .lower = svm_votes},
+          {"svm_votes([[1.0, 1, -1]])", "[[2, 0, 1]]"});
   ops.add({.name = "svm_probabilities",
            .doc = "The probability of each class, by libsvm's coupling of 1 / (1 + exp(a * "
                   "decision + b)) for each pair. There is no gradient.",
            .params = {tensor("decisions", floats), table("a", floats), table("b", floats)},
-           .lower = svm_probabilities});
+           .lower = svm_probabilities},
+          {"round(100 * svm_probabilities([[2.0]], [-1], [0]))", "[[88.0, 12.0]]"});
 }
 
 }  // namespace tsrun

@@ -160,35 +160,43 @@ Datum bytes_to_string(Call& call) {
 }  // namespace
 
 void add_token_ops(Registry& ops) {
+  constexpr std::string_view example_tokenizer = R"(constants:
+  tokenizer:
+    data: |
+      {"model": {"vocab": {"<unk>": 0, "a": 1, "b": 2}},
+       "pre_tokenizer": {"type": "Whitespace"}})";
   ops.add({.name = "tokenize",
-           .doc =
-               "Three int64 results with a new last axis: the ids of each text, a mask, and the "
-               "type ids, which tell it from its `pair`. They are padded on the right. "
-               "`tokenizer` is the text of a Hugging Face tokenizer.json. Only `max_length` cuts "
-               "a text short.",
+           .doc = "Turns each text into tokens along a new last axis. It has three int64 results, "
+                  "padded on the right: the token ids, the attention mask, and the type ids, which "
+                  "tell a text from its `pair`. `tokenizer` is the text of a Hugging Face "
+                  "tokenizer.json. A text is truncated only if `max_length` is given.",
            .params = {tensor("text", dtypes::strings), table("tokenizer", dtypes::strings),
                       tensor("pair", dtypes::strings).keyword().or_none(),
                       integer("max_length").keyword().or_none(),
                       flag("add_special_tokens").keyword().otherwise(true)},
            .lower = tokenize,
-           .prepares = true});
+           .prepares = true},
+          {R"(tokenize(["b a", "b"], tokenizer))",
+           "[[2, 1], [2, 0]], [[1, 1], [1, 0]], [[0, 0], [0, 0]]", example_tokenizer});
   ops.add({.name = "detokenize",
            .doc = "The text for the ids along the last axis.",
            .params = {tensor("ids", dtypes::integers), table("tokenizer", dtypes::strings),
                       flag("skip_special_tokens").keyword().otherwise(true)},
-           .lower = detokenize});
+           .lower = detokenize},
+          {"detokenize([2, 1], tokenizer)", R"("b a")", example_tokenizer});
   ops.add({.name = "to_bytes",
-           .doc =
-               "Two results: the uint8 bytes of each string along a new axis, padded with zeros, "
-               "and how many each has.",
+           .doc = "Two results: the uint8 bytes of each string along a new axis, padded with "
+                  "zeros, and how many each has.",
            .params = {tensor("input", dtypes::strings)},
            .lower = string_to_bytes,
-           .prepares = true});
+           .prepares = true},
+          {R"(to_bytes(["ab", "c"]))", "[[97, 98], [99, 0]], [2, 1]"});
   ops.add({.name = "from_bytes",
            .doc = "Strings of the bytes along the last axis, or of the first `lengths` of them.",
            .params = {tensor("bytes", dtypes::integers),
                       tensor("lengths", dtypes::integers).apart().or_none()},
-           .lower = bytes_to_string});
+           .lower = bytes_to_string},
+          {"from_bytes([104, 105])", R"("hi")"});
 }
 
 }  // namespace tsrun

@@ -164,13 +164,15 @@ Datum tree_ensemble(Call& call) {
 void add_tree_ops(Registry& ops) {
   ops.add(
       {.name = "tree_ensemble",
-       .doc = "From features [..., columns] to [..., targets]: the sum, mean, min or max of the "
-              "leaves that a row reaches in each tree. Node i compares x[..., features[i]] with "
-              "its threshold by <=, <, >=, >, == or !=, or asks by `in` whether it is in the next "
-              "set of `members`, where NaN ends each set. A root or a link names a node, or the "
-              "leaf -1 - link. A leaf has one value or a row of them, for the columns from its "
-              "target on. `tests` and `missing_is_true`, which says where NaN goes, have one value "
-              "for each node or one for all. There is no gradient.",
+       .doc = "Runs decision trees on features x [..., columns], and gives [..., targets]: the "
+              "sum, mean, min or max of the leaves that a row reaches. Node i compares x[..., "
+              "features[i]] with thresholds[i], and goes on to if_true[i] or if_false[i]. There "
+              "and in `roots`, a number from 0 up is a node, -1 is the first leaf, -2 the second, "
+              "and so on. A test is <=, <, >=, >, ==, != or `in`. Each `in` node asks whether the "
+              "feature is in the next set of `members`, where NaN ends each set. `missing_is_true` "
+              "says which way a NaN goes. It and `tests` have one value for each node, or one for "
+              "all. A leaf has one value or a row of values, which fill the columns from its entry "
+              "in `targets` on. There is no gradient.",
        .params = {tensor("x", dtypes::ordered), integers("roots"), integers("features"),
                   table("thresholds", dtypes::floats), integers("if_true"), integers("if_false"),
                   table("leaves", dtypes::floats),
@@ -179,7 +181,10 @@ void add_tree_ops(Registry& ops) {
                   table("members", dtypes::floats).keyword().or_none(),
                   integers("targets").keyword().or_none(), integer("n_targets").keyword().or_none(),
                   text("aggregate").keyword().otherwise("sum")},
-       .lower = tree_ensemble});
+       .lower = tree_ensemble},
+      {"tree_ensemble([[1], [7]], roots=[0], features=[0], thresholds=[5], if_true=[-1], "
+       "if_false=[-2], leaves=[10, 20])",
+       "[[10.0], [20.0]]"});
 }
 
 }  // namespace tsrun

@@ -57,47 +57,58 @@ void add_tuple_ops(Registry& ops) {
            .aliases = {"identity_n"},
            .doc = "Several results: the tensors, unchanged. Their dtypes and shapes may differ.",
            .params = {list},
-           .lower = read_tuple});
+           .lower = read_tuple},
+          {"tuple([[1, 2], 0.5])", "[1, 2], 0.5"});
   ops.add({.name = "tuple_size",
            .doc = "How many tensors a list has, as int64.",
            .params = {list},
-           .lower = [](Call& call) {
-             return call.builder().constant(
-                 Tensor::scalar<std::int64_t>(std::ssize(read_tuple(call))));
-           }});
-  ops.add(
-      {.name = "tuple_item",
-       .doc =
-           "The tensor at a position of a list, which the graph may compute. By default the last.",
-       .params = {list, position},
-       .lower = [](Call& call) {
-         const std::vector<Value> values = read_tuple(call);
-         return values[read_position(call, std::ssize(values), std::ssize(values) - 1)];
-       }});
+           .lower =
+               [](Call& call) {
+                 return call.builder().constant(
+                     Tensor::scalar<std::int64_t>(std::ssize(read_tuple(call))));
+               }},
+          {"tuple_size([[1, 2, 3], [4]])", "2"});
+  ops.add({.name = "tuple_item",
+           .doc = "The tensor at a position of a list, by default the last. The graph may compute "
+                  "the position.",
+           .params = {list, position},
+           .lower =
+               [](Call& call) {
+                 const std::vector<Value> values = read_tuple(call);
+                 return values[read_position(call, std::ssize(values), std::ssize(values) - 1)];
+               }},
+          {"tuple_item([[1, 2, 3], [4]], 0)", "[1, 2, 3]"});
   ops.add({.name = "tuple_insert",
            .doc = "Several results: the list with one more tensor, by default at its end.",
            .params = {list, tensor("item").apart(), position},
-           .lower = [](Call& call) {
-             std::vector<Value> values = read_tuple(call);
-             values.insert(
-                 values.begin() + read_position(call, std::ssize(values), std::ssize(values)),
-                 call.tensor("item"));
-             return values;
-           }});
+           .lower =
+               [](Call& call) {
+                 std::vector<Value> values = read_tuple(call);
+                 values.insert(
+                     values.begin() + read_position(call, std::ssize(values), std::ssize(values)),
+                     call.tensor("item"));
+                 return values;
+               }},
+          {"tuple_insert([[1, 2], [3]], [9], 1)", "[1, 2], [9], [3]"});
   ops.add({.name = "tuple_map",
-           .doc = "Several results: fn(item, args...) for each item of a list. Of an argument that "
-                  "is a list too, fn gets the item at the same position.",
+           .doc = "Several results: fn(item, args...) for each item of a list. If one of `args` is "
+                  "a list too, fn gets its item at the same position.",
            .params = {callee("fn"), list, tensors("args").or_none()},
-           .lower = tuple_map});
+           .lower = tuple_map},
+          {"tuple_map(total, [[1, 2], [10]])", "3, 10",
+           "functions:\n"
+           "  total(x): sum(x)"});
   ops.add({.name = "tuple_erase",
            .doc = "Several results: the list without one tensor, by default its last.",
            .params = {list, position},
-           .lower = [](Call& call) {
-             std::vector<Value> values = read_tuple(call);
-             values.erase(values.begin() +
-                          read_position(call, std::ssize(values), std::ssize(values) - 1));
-             return values;
-           }});
+           .lower =
+               [](Call& call) {
+                 std::vector<Value> values = read_tuple(call);
+                 values.erase(values.begin() +
+                              read_position(call, std::ssize(values), std::ssize(values) - 1));
+                 return values;
+               }},
+          {"tuple_erase([[1, 2], [3], [4]], 1)", "[1, 2], [4]"});
 }
 
 }  // namespace tsrun

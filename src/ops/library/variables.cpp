@@ -113,33 +113,51 @@ void add_variable_ops(Registry& ops) {
            .doc = "Stores a value of the same dtype and shape in a variable, and gives it.",
            .params = {variable("ref"), tensor("value"), flag("validate_shape").otherwise(true)},
            .lower = assign,
-           .assigns = true});
+           .assigns = true},
+          {"assign(v, [3, 4])", "[3, 4]", "variables: {v: [1, 2]}"});
   ops.add({.name = "assign_add",
            .doc = "Adds to a variable, and gives its new value.",
            .params = {variable("ref"), tensor("value")},
            .lower = update<Scalar::Add>,
-           .assigns = true});
+           .assigns = true},
+          {"assign_add(count, 1)", "11", "variables: {count: 10}"});
   ops.add({.name = "assign_sub",
            .doc = "Subtracts from a variable, and gives its new value.",
            .params = {variable("ref"), tensor("value")},
            .lower = update<Scalar::Subtract>,
-           .assigns = true});
+           .assigns = true},
+          {"assign_sub(count, 1)", "9", "variables: {count: 10}"});
   ops.add({.name = "group",
            .aliases = {"no_op", "flow_group"},
            .doc = "Runs its inputs, if any. It has no value.",
            .params = {tensors("inputs").or_none()},
-           .lower = group});
+           .lower = group},
+          {"total", "30",
+           "variables: {a: 1, b: 2}\n"
+           "nodes:\n"
+           "  both: group([assign(a, 10), assign(b, 20)])\n"
+           "  total: {expr: a + b, after: [both]}"});
   ops.add({.name = "save_variables",
            .doc = "Writes variables as tensor_stream does, or as .safetensors. The path must be a "
                   "feed on the command line.",
            .params = {text("path"), variable("variables")},
            .lower = save_variables,
-           .assigns = true});
+           .assigns = true},
+          {"save_variables(path, [w])", "",
+           "inputs: {path: string}  # -i 'path=\"w.safetensors\"'\n"
+           "variables: {w: 5.0}"});
   ops.add({.name = "restore_variables",
-           .doc = "Assigns those of the variables that a checkpoint holds. It must hold one.",
+           .doc = "Assigns each of the variables that the checkpoint holds. It is an error if the "
+                  "checkpoint holds none of them.",
            .params = {text("path"), variable("variables")},
            .lower = restore_variables,
-           .assigns = true});
+           .assigns = true},
+          {"restored", "5.0",
+           "inputs: {path: string}  # a file in which w is 5.0\n"
+           "variables: {w: 0.0}\n"
+           "nodes:\n"
+           "  load: restore_variables(path, [w])\n"
+           "  restored: {expr: w, after: [load]}"});
 }
 
 }  // namespace tsrun

@@ -280,39 +280,45 @@ void add_vision_ops(Registry& ops) {
   const auto threshold = [](std::string_view name) {
     return tensor(name, dtypes::numbers).apart();
   };
-  ops.add({.name = "grid_sample",
-           .doc =
-               "Images [batch, spatial..., channels] at the points of a grid [batch, ..., (x, y, "
-               "...)] that runs from -1 to 1, or is `in_pixels`. "
-               "The method is nearest, linear or cubic; the padding zeros, border or reflection.",
-           .params = {tensor("images", floats), tensor("grid", floats).apart(),
-                      text("method").keyword().otherwise("linear"),
-                      text("padding").keyword().otherwise("zeros"), corners,
-                      flag("in_pixels").keyword()},
-           .lower = grid_sample});
+  ops.add(
+      {.name = "grid_sample",
+       .doc = "Samples images [batch, spatial..., channels] at the points of a grid [batch, ..., "
+              "(x, y, ...)]. The coordinates run from -1 to 1, or count pixels with `in_pixels`. "
+              "The method is nearest, linear or cubic. The padding is zeros, border or reflection.",
+       .params = {tensor("images", floats), tensor("grid", floats).apart(),
+                  text("method").keyword().otherwise("linear"),
+                  text("padding").keyword().otherwise("zeros"), corners,
+                  flag("in_pixels").keyword()},
+       .lower = grid_sample},
+      {"grid_sample([[[[10.0], [20]]]], [[[[0, 0]]]])", "[[[[15.0]]]]"});
   ops.add({.name = "affine_grid",
-           .doc = "The grid of that size for grid_sample which the matrices theta [batch, axes, "
-                  "axes + 1] make.",
+           .doc = "Makes a grid of that size for grid_sample, by applying the affine matrices "
+                  "theta [batch, axes, axes + 1] to evenly spaced points.",
            .params = {tensor("theta", floats), integers("size"), corners},
-           .lower = affine_grid});
-  ops.add({.name = "roi_align",
-           .doc = "Pools each box (x1, y1, x2, y2) of the image that box_indices names to a size, "
-                  "by avg or max over `samples` "
-                  "points along each side of a bin. With 0, about one for each pixel.",
-           .params = {tensor("images", floats), tensor("boxes", floats),
-                      tensor("box_indices", dtypes::integers).apart(), integers("size"),
-                      integer("samples").keyword().otherwise(0),
-                      text("mode").keyword().otherwise("avg"),
-                      flag("half_pixel").keyword().otherwise(true)},
-           .lower = roi_align});
+           .lower = affine_grid},
+          {"affine_grid([[[1.0, 0, 0], [0, 1, 0]]], [1, 2])", "[[[[-0.5, 0.0], [0.5, 0.0]]]]"});
+  ops.add(
+      {.name = "roi_align",
+       .doc = "Cuts each box (x1, y1, x2, y2) out of the image that box_indices names, and pools "
+              "it into a grid of bins of that size. The mode is avg or max. A bin is sampled at "
+              "`samples` points along each side, or with 0 at about one point for each pixel.",
+       .params = {tensor("images", floats), tensor("boxes", floats),
+                  tensor("box_indices", dtypes::integers).apart(), integers("size"),
+                  integer("samples").keyword().otherwise(0),
+                  text("mode").keyword().otherwise("avg"),
+                  flag("half_pixel").keyword().otherwise(true)},
+       .lower = roi_align},
+      {"roi_align([[[[1.0], [2]], [[3], [4]]]], [[0, 0, 2, 2]], [0], [1, 1])", "[[[[2.5]]]]"});
   ops.add({.name = "non_max_suppression",
-           .doc = "The int64 coordinates [count, rank] in `scores` [..., boxes] of the best boxes "
-                  "of each group, best first, "
-                  "without those that overlap a better one by more than iou_threshold.",
+           .doc = "Picks the best boxes of each group in `scores` [..., boxes], and drops any that "
+                  "overlaps a better one by more than iou_threshold. It gives their int64 "
+                  "coordinates [count, rank] in `scores`, best first.",
            .params = {tensor("boxes", floats), tensor("scores", floats), integer("max_output_size"),
                       threshold("iou_threshold").otherwise(0.5),
                       threshold("score_threshold").or_none()},
-           .lower = non_max_suppression});
+           .lower = non_max_suppression},
+          {"non_max_suppression([[0.0, 0, 2, 2], [0, 0, 2, 3], [5, 5, 6, 6]], [0.5, 0.9, 0.1], 3)",
+           "[[1], [2]]"});
 }
 
 }  // namespace tsrun
