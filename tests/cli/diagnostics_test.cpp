@@ -133,6 +133,13 @@ nodes: {y: 'conv2d(x, ones([5, 5, 4, 8]), padding=VALID)'}
                  "m.yaml: 1 error\n");
 }
 
+TEST_CASE("a wrong feed is reported once, however many layers it would size") {
+  const std::string errors = complaint(
+      "run", "inputs: {x: 'float32[N, 2]'}\nnodes: {y: 'Dense(Dense(x, 3), 4)'}", {"-i", "x=[[1, 2, 3]]"});
+  CHECK(errors.starts_with("m.yaml:1:10: error: input 'x'"));
+  CHECK(errors.find("error:") == errors.rfind("error:"));
+}
+
 TEST_CASE("check accepts what some feeds would make right") {
   const std::string model = R"(
 inputs: {x: 'float32[N, ?]', y: 'float32[M, 4]', n: 'int32[]', any: float32, at: 'int32[?, ?]'}

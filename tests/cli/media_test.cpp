@@ -142,6 +142,21 @@ TEST_CASE("the pictures under a folder are rows, in order, whatever their size a
   check_contains(all, ".heic files are not read");
 }
 
+TEST_CASE("a grey picture fits an input without an axis for channels") {
+  const MediaFolder folder;
+  folder.draw("photos/grey.png", "[5, 6]", 10);
+  folder.draw("colour.png", "[5, 6, 3]", 10);
+  const auto write_model = [&](std::string_view type) {
+    folder.write("m.yaml", cat("inputs: {x: 'int32", type, "'}\nnodes: {total: sum(x)}"));
+  };
+  for (const char* type : {"[N, 5, 6]", "[N, 1, 5, 6]", "[1, 1, 5, 6]", "[H, W]", "[H, W, C]"}) {
+    write_model(type);
+    CHECK(folder.succeeds("batch m.yaml photos") == "{\"path\": \"grey.png\", \"total\": 300}\n");
+  }
+  write_model("[H, W]");
+  folder.fails("m.yaml -i x=@colour.png", 2, "[5, 6, 3]");
+}
+
 TEST_CASE("sound goes out to a WAV file, and comes in as samples or as bytes") {
   const MediaFolder folder;
   folder.write("sounds/.keep", "");

@@ -27,6 +27,7 @@ SHORTENED = {
     r"^scripts/benchmark scaling$": r"\g<0> --nodes 1000",
     r"^scripts/benchmark mpi$": r"\g<0> --rows 500 --rounds 1",
     r"^hf download \S*/SmolLM2.*": "python3 tests/manual/tiny_llama.py models",
+        r"^sudo apt-get install dataset-fashion-mnist$": "true",  # scripts/test has installed it.
     r"^srun .*?(?=tsrun-mpi)": "mpirun -n 2 ",
     r"(-d|--device) gpu\b": r"\1 opencl",
 }
@@ -71,7 +72,8 @@ def failure_of(example: Example, folder: Path) -> str:
             text = shortened(command.text)
             script += f"{text}\nexpect $? {command.exit_code} {shlex.quote(text)}\n"
     # With CI=true the scripts would configure the build again, under the other tests' feet.
-    variables = environment(CI="", TSRUN_BUILD_DIR=BUILD, CI_NODE_INDEX="1", CI_NODE_TOTAL="4")
+        variables = environment(CI="", TSRUN_BUILD_DIR=BUILD, CI_NODE_INDEX="1", CI_NODE_TOTAL="4")
+    variables["GITHUB_STEP_SUMMARY"] = "summary.txt"
     done = subprocess.run(
         ["bash", "-c", script],
         cwd=folder,
@@ -105,16 +107,17 @@ def failures_in(examples: list[Example]) -> list[str]:
     return [failure for failure in failures if failure]
 
 
-def is_benchmark(example: Example) -> bool:
-    """Those install their peers from PyPI, so they are left to benchmark_commands.py."""
-    return any(not each.is_form and each.text.startswith("scripts/benchmark ") for each in example)
+def needs_network(example: Example) -> bool:
+    """Those download peers or published models, so they are left to online_commands.py."""
+    starts = ("scripts/benchmark ", "cd models/published")
+    return any(not each.is_form and each.text.startswith(starts) for each in example)
 
 
 class DocumentedCommandsTest(unittest.TestCase):
     def test_they_all_work(self) -> None:
         for name, examples in documents():
             with self.subTest(name):
-                if failures := failures_in([each for each in examples if not is_benchmark(each)]):
+                if failures := failures_in([each for each in examples if not needs_network(each)]):
                     self.fail("\n".join(failures))
 
     def test_a_wrong_command_is_noticed_wherever_it_stands(self) -> None:
@@ -125,6 +128,8 @@ class DocumentedCommandsTest(unittest.TestCase):
             "```sh\ntsrun devices  # exits with 3\n```",
             "```\ntsrun models/missing.yaml --dim N=2\n```",
             "```yaml\njob:\n  script:\n    - tsrun test missing\n```",
+                        "```yaml\njobs:\n  a:\n    runs-on: b\n    steps:\n      - run: tsrun test no\n```",
+            "```yaml\n# m.yaml\nnodes: {y: missing}\n```\n```sh\ntsrun m.yaml\n```",
             "Try `tsrun ops\nmissing` first.",
             "Try `tsrun diff A --missing` first.",
             "Try `tsrun missing` first.",

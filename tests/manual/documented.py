@@ -1,7 +1,8 @@
 """Finds the commands that the README, the manual, the example models and `--help` show.
 
 A block marked `sh` is all commands, and so is the `script` of a CI job. Elsewhere a line of a block
-or a span of code is one if it starts with one of PROGRAMS.
+or a span of code is one if it starts with one of PROGRAMS. A `yaml` block whose first line is a
+comment with a file's name is written to that file.
 """
 
 import re
@@ -50,6 +51,11 @@ def commands_among(text: str) -> Example:
 def example_in_block(block: Block) -> Example:
     if block.language in ("sh", "bash", "shell"):
         return commands_in(block.text)
+        if block.language == "yaml" and (file := re.match(r"# (\S+\.yaml)\n", block.text)):
+        return [Command(f"cat > {file[1]} <<'END'\n{block.text}END")]
+    if block.language == "yaml" and "runs-on:" in block.text:
+        jobs = YAML(typ="safe", pure=True).load(block.text)["jobs"].values()
+        return commands_in("\n".join(step.get("run", "") for job in jobs for step in job["steps"]))
     if block.language == "yaml" and "script:" in block.text:
         jobs = YAML(typ="safe", pure=True).load(block.text).values()
         return [command_from(line) for job in jobs for line in job["script"]]

@@ -52,6 +52,20 @@ std::optional<std::int64_t> declared_channels(const DeclaredType& type, std::siz
   return size >= 1 && size <= most ? std::optional(size) : std::nullopt;
 }
 
+/// A grey picture loses its last axis for an input such as [N, 28, 28] or [1, 1, 28, 28].
+Tensor picture_for(std::string_view bytes, const DeclaredType& type) {
+  const std::optional<std::int64_t> channels = declared_channels(type, 3, 4);
+  Tensor picture = decode_upright(bytes, static_cast<int>(channels.value_or(0)));
+  if (channels || picture.shape()[2] != 1 || !type.shape || type.shape->size() < 2) return picture;
+  const std::vector<Dimension>& axes = *type.shape;
+  if (axes.size() > 2 && !axes.back().size) return picture;
+  // An open first axis is that of the batch, which one sample lacks.
+  const bool has_batch = axes.size() > 2 && !axes[0].size;
+  Shape shape(axes.size() - (has_batch ? 3 : 2), 1);
+  shape.insert(shape.end(), {picture.shape()[0], picture.shape()[1]});
+  return picture.reshaped(shape);
+}
+
 Tensor sound_for(std::string_view bytes, const DeclaredType& type) {
   if (!type.shape || type.shape->size() != 1)
     return decode_sound(bytes, {}, declared_channels(type, 2, 2));
@@ -73,9 +87,8 @@ std::optional<Literal> read_for_input(const Bytes& bytes, const std::string& pat
   try {
     if (is_sound(content)) return Literal{sound_for(content, type)};
     if (!image_format(content)) return std::nullopt;
-    return Literal{
-        decode_upright(content, static_cast<int>(declared_channels(type, 3, 4).value_or(0))), true,
-        std::make_shared<const Tensor>(as_one_string(bytes))};
+    return Literal{picture_for(content, type), true,
+                   std::make_shared<const Tensor>(as_one_string(bytes))};
   } catch (Error& error) {
     error.in_file(display_name(path));
     throw;
