@@ -11,6 +11,7 @@
 #include "io/file.h"
 #include "io/file_ledger.h"
 #include "io/text/json_writer.h"
+#include "io/text/table.h"
 #include "runtime/plan_cost.h"
 
 namespace tsrun::cli {
@@ -72,11 +73,26 @@ std::string workload_of(const Evaluation& evaluation) {
   return cat(join({feeds.begin(), feeds.end()}), " -> ", join(evaluation.names()));
 }
 
+/// A workload may name dozens of feeds. Of a long one, this gives the first that `other` lacks.
+std::string difference(const std::string& workload, const std::string& other) {
+  constexpr std::size_t longest = 60;
+  if (workload.size() <= longest) return workload;
+  const auto same = std::ranges::mismatch(workload, other).in1 - workload.begin();
+  const std::size_t last_feed = workload.substr(0, same).rfind("], ");
+  const std::size_t start = last_feed == std::string::npos ? 0 : last_feed + 3;
+  const std::size_t end = workload.find("], ", same);
+  const std::string part = end == std::string::npos
+                               ? workload.substr(start)
+                               : workload.substr(start, end + 1 - start) + ", ...";
+  return cat(start > 0 ? "..., " : "", cut_to(part, longest));
+}
+
 /// Two devices can be held against each other, but the time of other work shows nothing.
 void check_comparable(const Baseline& baseline, const std::string& device,
                       const std::string& workload, const Console& console) {
   if (!baseline.workload.empty() && baseline.workload != workload) {
-    throw Error("the baseline ran ", baseline.workload, ", and this runs ", workload)
+    throw Error("the baseline ran ", difference(baseline.workload, workload), ", and this runs ",
+                difference(workload, baseline.workload))
         .hint("give the same feeds and fetches, or save a new baseline with -o alone");
   }
   if (baseline.device.empty() || baseline.device == device) return;

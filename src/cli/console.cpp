@@ -43,6 +43,7 @@ Console Console::standard() {
           wants_colour(STDOUT_FILENO),
           wants_colour(STDERR_FILENO),
           columns_of(STDERR_FILENO),
+          columns_of(STDOUT_FILENO),
           program_invocation_name,
           isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0 ? ask_at_terminal : nullptr};
 }

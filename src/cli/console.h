@@ -20,6 +20,7 @@ struct Console {
   bool colours_err = false;
   /// The width of the terminal that standard error is, or 0 if it is none.
   int err_columns = 0;
+  int out_columns = 0;  ///< The same for standard output.
   /// What to call tsrun in a command that is printed.
   std::string program = "tsrun";
   /// Shows a prompt and gives a typed line, or nothing at the end. Set only on a terminal.

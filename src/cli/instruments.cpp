@@ -72,7 +72,8 @@ void Instruments::report_profile() {
   Profile profile = profile_of(*profiler_, context_, order_named(options_.profile_order));
   profile.title = display_name(options_.arguments[0]);
   profile.curves = curves;
-  if (options_.profile || options_.profile_files.empty()) console_.err(to_text(profile));
+  const Room room = options_.profile_all ? Room() : Room::on_terminal(console_.err_columns);
+  if (options_.profile || options_.profile_files.empty()) console_.err(to_text(profile, room));
   for (const std::string& path : options_.profile_files)
     write_file(path, {writer_for(path)(profile)});
 }

@@ -41,6 +41,7 @@ struct Options {
   std::vector<std::string> allowed;
 
   bool profile = false;
+  bool profile_all = false;
   std::vector<std::string> profile_files;
   std::string profile_order;
   bool check_numerics = false;

@@ -28,6 +28,10 @@ void add_profile_options(CLI::App& app, Options& o) {
   const std::string group = "Profiling";
   app.add_flag("--profile", o.profile, "Report where the time went on standard error")
       ->group(group);
+  app.add_flag_callback(
+         "--profile-all", [&o] { o.profile = o.profile_all = true; },
+         "The same with every kernel, and nothing cut short")
+      ->group(group);
   add_repeatable(app, "--profile-out", o.profile_files, "FILE",
                  "Write that report to .json, .trace.json or .html")
       ->group(group);

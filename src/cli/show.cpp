@@ -23,6 +23,15 @@ struct ShowArguments : Options {
   bool shows_values = false;
   std::optional<int> depth;
   std::vector<std::string> unfolded;
+  std::vector<std::string> opened;
+  bool lists_all = false;
+
+  Room room(const Console& console) const {
+    return lists_all ? Room() : Room::on_terminal(console.out_columns);
+  }
+  std::string file_name() const {
+    return std::filesystem::path(display_name(arguments[0])).filename();
+  }
 };
 
 void check_show_usage(const ShowArguments& options) {
@@ -30,6 +39,8 @@ void check_show_usage(const ShowArguments& options) {
   reserve_outputs(options);
   if (!options.unfolded.empty() && options.output.empty())
     throw Error("--unfold is for a drawing").hint("add -o FILE.svg");
+  if (!options.opened.empty() && options.output.empty() && !options.lists_nodes)
+    throw Error("--open is for a drawing or the list of nodes").hint("add -o FILE.svg or --nodes");
   if (options.depth && options.output.empty() && options.formulas.empty())
     throw Error("--depth is for a drawing or a formula").hint("add -o FILE.svg or --formula NODE");
 }
@@ -39,6 +50,7 @@ class Show {
   Show(const ShowArguments& options, const Console& console)
       : options_(options),
         console_(console),
+        room_(options.room(console)),
         graph_(require_valid(read_model(options.arguments[0])).graph),
         feeds_(read_feeds(options, &graph_)),
         context_(device_options(options, console)) {
@@ -57,8 +69,8 @@ class Show {
       json_ = json_of(overview);
       if (draws)
         write_picture(options_.output, picture_of(overview, {options_.depth, options_.unfolded}));
-      if (lists_nodes) parts_.push_back(nodes_text(overview));
-      if (!lists_nodes && !draws && !has_parts) parts_.push_back(summary_text(overview));
+      if (lists_nodes) parts_.push_back(nodes_text(overview, room_));
+      if (!lists_nodes && !draws && !has_parts) parts_.push_back(summary_text(overview, room_));
     }
     if (!options_.formulas.empty()) add_formulas();
     if (options_.shows_plan || options_.shows_source) add_plan();
@@ -76,8 +88,7 @@ class Show {
     const Assumptions known{Session(graph_, context_).types_of(feeds),
                             read_dimensions(options_, graph_)};
     Overview overview = overview_of(graph_, wanted, known, host_evaluator(context_));
-    if (overview.name.empty())
-      overview.name = std::filesystem::path(display_name(options_.arguments[0])).filename();
+    if (overview.name.empty()) overview.name = options_.file_name();
     if (options_.shows_values) add_values(overview);
     return overview;
   }
@@ -112,8 +123,8 @@ class Show {
     const Plan& plan = *plans.back();
     if (options_.shows_plan) {
       for (const Plan* earlier : std::span(plans).first(plans.size() - 1))
-        parts_.push_back("to find a size, " + plan_text(*earlier));
-      parts_.push_back(plan_text(plan));
+        parts_.push_back("to find a size, " + plan_text(*earlier, room_));
+      parts_.push_back(plan_text(plan, room_));
       json_.add("plan", plan_json(plan));
     }
     if (!options_.shows_source) return;
@@ -125,6 +136,7 @@ class Show {
 
   ShowArguments options_;
   const Console& console_;
+  Room room_;
   Graph graph_;
   std::vector<Feed> feeds_;
   Context context_;
@@ -132,9 +144,37 @@ class Show {
   JsonObject json_;
 };
 
+void show_archive(const ShowArguments& options, const Console& console) {
+  const std::string& path = options.arguments[0];
+  const auto refuse = [&](bool is_given, std::string_view option) {
+    if (is_given)
+      throw Error(option, " is for a model, and this is an archive of tensors").in_file(path);
+  };
+  refuse(options.lists_nodes, "--nodes");
+  refuse(!options.formulas.empty(), "--formula");
+  refuse(options.shows_plan, "--plan");
+  refuse(options.shows_source, "--source");
+  refuse(options.shows_values, "--values");
+  refuse(!options.output.empty(), "--output");
+  refuse(!options.fetches.empty(), "--fetch");
+  const std::vector<ArchiveMember> members = describe_archive(path);
+  for (const ArchiveMember& member : members) {
+    if (!member.type)
+      console.err(cat("tsrun: warning: cannot read '", printable(member.key),
+                      "': ", printable(member.problem), "\n"));
+  }
+  console.out(options.format == "json"
+                  ? archive_json(options.file_name(), members).text() + "\n"
+                  : archive_text(options.file_name(), members, options.room(console)));
+}
+
 int show(const ShowArguments& options, const Console& console) {
   check_show_usage(options);
-  Show(options, console).run();
+  if (has_extension(options.arguments[0], {".safetensors", ".npz", ".index.json"})) {
+    show_archive(options, console);
+  } else {
+    Show(options, console).run();
+  }
   return exit_code::success;
 }
 
@@ -151,6 +191,9 @@ void add_show_options(CLI::App& app, ShowArguments& o) {
       ->type_name("N")
       ->check(CLI::Range(1, 1000).description(""));
   add_repeatable(app, "--unfold", o.unfolded, "PATTERN", "Draw all that is in these scopes");
+  add_repeatable(app, "--open", o.opened, "FUNCTION",
+                 "Draw the nodes inside each call of this function or import");
+  app.add_flag("--all", o.lists_all, "Fold no repeated layers in lists, and cut nothing short");
   add_format(app, o, {"text", "json"});
   add_checkpoint_options(app, o, false);
   add_run_options(app, o, "Options");
@@ -160,14 +203,14 @@ void add_show_options(CLI::App& app, ShowArguments& o) {
 }
 
 void declare_show(CLI::App& app, ShowArguments& o) {
-  add_subject(app, o, "MODEL", "A model file, or - for standard input");
+  add_subject(app, o, "MODEL", "A model file, an archive of tensors, or - for standard input");
   add_show_options(app, o);
 }
 
 }  // namespace
 
 constinit const Command show_command = {
-    "show", "Describe a model, or draw it", "a model",
+    "show", "Describe a model or an archive, or draw a model", "a model",
     "  tsrun show models/mlp.yaml --nodes\n"
     "  tsrun show models/mlp.yaml --formula probs\n"
     "  tsrun show models/fusion.yaml --dim N=64 --plan\n"

@@ -40,6 +40,14 @@ class Lowering {
     std::optional<std::int64_t> trip;  ///< Of a chain.
   };
 
+  /// What a node became in one call of its function.
+  struct Outcome {
+    std::vector<Step> calls;  ///< The outermost first, and without their trips.
+    NodeId node;
+    const Datum& datum;
+    OriginId origin;  ///< That of its op's instructions, or -1.
+  };
+
   Lowering(const Graph& graph, std::vector<FeedType> feeds, Builder& builder,
            Environment environment = {});
 
@@ -54,6 +62,9 @@ class Lowering {
   /// Makes the program run the effects of all that was lowered, and keep what that assigns.
   /// Gives an error if two of those nodes assign to one variable in no definite order.
   [[nodiscard]] std::optional<Error> commit();
+
+  /// For all that has been lowered, in the order in which it began.
+  void for_each_outcome(const std::function<void(const Outcome&)>& visit) const;
 
   const std::vector<Problem>& problems() const { return problems_; }
   const State& state() const { return state_; }
@@ -92,6 +103,7 @@ class Lowering {
   struct Slot {
     bool is_finished = false;
     int callee = -1;  ///< The frame of the function that it calls.
+    OriginId origin = -1;
     std::optional<Datum> datum;
     Effects effects;
   };

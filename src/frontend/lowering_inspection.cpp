@@ -69,6 +69,17 @@ void Lowering::watch_node(Site site, Slot& slot) {
   Taps(inspection, builder_, context).watch(name, node.span, *slot.datum);
 }
 
+void Lowering::for_each_outcome(const std::function<void(const Outcome&)>& visit) const {
+  for (const auto& [site, slot] : slots_) {
+    if (!slot.datum) continue;
+    Outcome outcome{{}, site.node, *slot.datum, slot.origin};
+    for (int frame = site.frame; frame > 0; frame = frames_[frame].caller)
+      outcome.calls.push_back({frames_[frame].call, frames_[frame].function});
+    std::ranges::reverse(outcome.calls);
+    visit(outcome);
+  }
+}
+
 void Lowering::SiteContext::offer(const std::string& name, Value value) {
   const Inspection& inspection = lowering_.environment_.inspection;
   const std::string whole = cat(node().name, "/", name);

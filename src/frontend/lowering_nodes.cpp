@@ -129,7 +129,7 @@ Datum Lowering::call(Site site, const Node::Apply& apply, std::vector<Datum> arg
       return compute_with_sizes(builder_, *apply.op, arguments);
     }
   }
-  const OriginId origin = begin(site);
+  const OriginId origin = slots_.at(site).origin = begin(site);
   SiteContext context(*this, site, effects);
   const bool is_weak = gives_weak_result(*apply.op, arguments);
   Call use(*apply.op, std::move(arguments), builder_, context);

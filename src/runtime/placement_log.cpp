@@ -3,9 +3,15 @@
 #include <unordered_map>
 
 #include "core/text.h"
+#include "runtime/repeated_steps.h"
 
 namespace tsrun {
 namespace {
+
+/// A loop may have dozens of results.
+std::string short_name(const Origin& origin) {
+  return printable(join_some(result_names(origin.node), 4));
+}
 
 std::string node_lines(const Plan& plan) {
   const Program& program = plan.program();
@@ -31,7 +37,7 @@ std::string node_lines(const Plan& plan) {
                                : device != plan.placement().device_of[id]
                                    ? "only the host can do it"
                                    : plan.placement().reason[id];
-    text += cat(printable(origin.node), " : ", plan.device_name(is_folded ? host_device : device),
+    text += cat(short_name(origin), " : ", plan.device_name(is_folded ? host_device : device),
                 reason.empty() ? "" : cat(" (", printable(reason), ")"), "\n");
   }
   return text;
@@ -44,7 +50,7 @@ std::string transfer_lines(const Plan& plan) {
     if (step.kind != Schedule::Step::Kind::Transfer) continue;
     const ValueType& type = plan.program()[step.value].type;
     text += cat(step.phase == Phase::Fetch ? "fetch " : "transfer ",
-                printable(plan.program().origin_of(step.value).node), " ",
+                short_name(plan.program().origin_of(step.value)), " ",
                 plan.device_name(schedule.buffers[step.inputs[0]].device), " -> ",
                 plan.device_name(schedule.buffers[step.output].device), " (", type,
                 type.shape.is_fixed() ? ", " + byte_size(type.fixed().bytes()) : "", ")\n");

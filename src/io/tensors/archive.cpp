@@ -3,6 +3,8 @@
 #include <map>
 
 #include "io/document/document.h"
+#include "io/tensors/formats.h"
+#include "io/tensors/zip.h"
 
 namespace tsrun {
 namespace {
@@ -36,6 +38,12 @@ StoredTensors members_of_shards(const Doc& weight_map) {
   return tensors;
 }
 
+TypeAndSize type_and_size(const StoredTensor& tensor) {
+  const TensorType type =
+      tensor.open_rows ? tensor.open_rows().type() : tensor.load().tensor.type();
+  return {type, type.bytes()};
+}
+
 }  // namespace
 
 StoredTensors open_archive(const std::string& path) {
@@ -43,6 +51,26 @@ StoredTensors open_archive(const std::string& path) {
   const Doc doc = parse_document(read_source(path));
   const Doc* weight_map = doc.find("weight_map");
   return weight_map != nullptr ? members_of_shards(*weight_map) : members_of(path);
+}
+
+std::vector<ArchiveMember> describe_archive(const std::string& path) {
+  const StoredTensors tensors = open_archive(path);
+  // Opening the rows of a zip member would unpack and check all of it.
+  const Bytes bytes = read_file(path);
+  const bool is_npz = is_zip(bytes.view()) && !is_safetensors(bytes.view());
+  const auto heads = is_npz ? npz_heads(bytes) : NpzHeads();
+  std::vector<ArchiveMember> members;
+  for (const StoredTensor& tensor : tensors) {
+    ArchiveMember& member = members.emplace_back(ArchiveMember{*tensor.key});
+    try {
+      const auto head = heads.find(member.key);
+      std::tie(member.type, member.bytes) =
+          head != heads.end() ? head->second() : type_and_size(tensor);
+    } catch (const Error& error) {
+      member.problem = error.message();
+    }
+  }
+  return members;
 }
 
 }  // namespace tsrun

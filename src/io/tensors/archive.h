@@ -8,4 +8,14 @@ namespace tsrun {
 /// whose `weight_map` names the file beside it that holds each.
 StoredTensors open_archive(const std::string& path);
 
+struct ArchiveMember {
+  std::string key;
+  std::optional<TensorType> type;
+  std::size_t bytes = 0;  ///< Of its elements, unpacked.
+  std::string problem;    ///< Why it has no type.
+};
+
+/// The same tensors, from the headers alone where the format has those.
+std::vector<ArchiveMember> describe_archive(const std::string& path);
+
 }  // namespace tsrun

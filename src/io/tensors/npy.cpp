@@ -274,6 +274,23 @@ StoredTensors read_npz(const TensorFile& file) {
   return tensors;
 }
 
+NpzHeads npz_heads(const Bytes& archive) {
+  constexpr std::size_t longest_header = 1 << 16;
+  NpzHeads heads;
+  for (const ZipMember& member : zip_members(archive)) {
+    if (!member.name.ends_with(member_suffix)) continue;
+    heads[member.name.substr(0, member.name.size() - member_suffix.size())] = [archive, member] {
+      const Bytes start = unzip_start(archive, member, longest_header);
+      const NpyArray array = read_array(start);
+      const TensorType type{array.descriptor.dtype, array.shape};
+      const std::size_t bytes = member.size - (start.size - array.data.size);
+      check_data_size(type, array.descriptor.item_size, bytes);
+      return TypeAndSize(type, bytes);
+    };
+  }
+  return heads;
+}
+
 Pieces write_npz(const std::vector<NamedTensor>& tensors) {
   ZipWriter archive;
   for (const auto& [name, tensor] : tensors) {

@@ -2,7 +2,9 @@
 
 #include "io/tensors/zip.h"
 
+#include "core/memory.h"
 #include "io/tensors/compression.h"
+#include "io/tensors/inflater.h"
 
 namespace tsrun {
 namespace {
@@ -100,6 +102,24 @@ ZipMember read_entry(ByteReader& reader) {
   return member;
 }
 
+Bytes packed_contents(const Bytes& archive, const ZipMember& member) {
+  if ((member.flags & encrypted_flag) != 0) throw Error("it is encrypted");
+  if (member.method != stored && member.method != deflated) {
+    throw Error("zip compression method ", member.method, " is not supported")
+        .hint("save it with numpy.savez or numpy.savez_compressed");
+  }
+  ByteReader reader(archive, member.offset, "the zip member");
+  expect(reader, local_signature);
+  reader.skip(22);  // The directory has these fields too, and there they are always filled in.
+  const auto name_size = reader.little_endian<u16>();
+  const auto extra_size = reader.little_endian<u16>();
+  if (reader.take(name_size).view() != member.name) {
+    throw Error("the zip archive is corrupt: the member has two different names");
+  }
+  reader.skip(extra_size);
+  return reader.take(member.packed_size);
+}
+
 /// The bytes of the fields, each as wide as its type.
 template <class... Fields>
 std::string record(Fields... fields) {
@@ -137,26 +157,28 @@ std::vector<ZipMember> zip_members(const Bytes& archive) {
 
 Bytes unzip(const Bytes& archive, const ZipMember& member,
             Bytes (*inflate)(const Bytes& packed, std::uint64_t size)) {
-  if ((member.flags & encrypted_flag) != 0) throw Error("it is encrypted");
-  if (member.method != stored && member.method != deflated) {
-    throw Error("zip compression method ", member.method, " is not supported")
-        .hint("save it with numpy.savez or numpy.savez_compressed");
-  }
-  ByteReader reader(archive, member.offset, "the zip member");
-  expect(reader, local_signature);
-  reader.skip(22);  // The directory has these fields too, and there they are always filled in.
-  const auto name_size = reader.little_endian<u16>();
-  const auto extra_size = reader.little_endian<u16>();
-  if (reader.take(name_size).view() != member.name) {
-    throw Error("the zip archive is corrupt: the member has two different names");
-  }
-  reader.skip(extra_size);
-  const Bytes packed = reader.take(member.packed_size);
+  const Bytes packed = packed_contents(archive, member);
   Bytes contents = member.method == stored ? packed : inflate(packed, member.size);
   if (checksum_in_pieces(contents) != member.crc) {
     throw Error("the data is corrupt: its checksum (CRC-32) does not match");
   }
   return contents;
+}
+
+Bytes unzip_start(const Bytes& archive, const ZipMember& member, std::size_t most) {
+  const Bytes packed = packed_contents(archive, member);
+  const std::size_t size = std::min<u64>(most, member.size);
+  if (member.method == stored) return packed.slice(0, std::min(size, packed.size));
+  const Bytes start{allocate_bytes(size), size};
+  const std::span room(reinterpret_cast<char*>(start.data.get()), size);
+  Inflater inflater(Inflater::Header::None);
+  std::size_t filled = 0;
+  for (std::string_view rest = packed.view(); filled < size && !inflater.is_at_end();) {
+    const std::size_t more = inflater.unpack(rest, room.subspan(filled));
+    if (more == 0 && rest.empty()) break;
+    filled += more;
+  }
+  return start.slice(0, filled);
 }
 
 void ZipWriter::add(const std::string& name, const Pieces& contents) {

@@ -23,6 +23,9 @@ std::vector<ZipMember> zip_members(const Bytes& archive);
 Bytes unzip(const Bytes& archive, const ZipMember& member,
             Bytes (*inflate)(const Bytes& packed, std::uint64_t size));
 
+/// The first `most` bytes of the contents, unchecked.
+Bytes unzip_start(const Bytes& archive, const ZipMember& member, std::size_t most);
+
 /// Builds a Zip64 archive of stored members, each aligned so that it can be used where it lies.
 class ZipWriter {
  public:

@@ -136,7 +136,8 @@ double Profile::total_milliseconds() const {
 Profile profile_of(Profiler& profiler, Context& context, KernelOrder order) {
   profiler.enter(Stage::Write);
   Profile profile{.stage_milliseconds = profiler.stage_milliseconds(),
-                  .devices = devices_used(profiler, context.devices)};
+                  .devices = devices_used(profiler, context.devices),
+                  .order = order};
   add_steps(profiler, profile);
   add_timeline(profiler, profile);
   profile.op_types = op_types_of(profile.kernels);

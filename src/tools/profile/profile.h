@@ -6,6 +6,9 @@
 
 namespace tsrun {
 
+/// By their time over all calls.
+enum class KernelOrder : std::uint8_t { Slowest, Fastest, Execution };
+
 /// Where a command's time went, and how far that is from what the devices can do.
 struct Profile {
   /// Sums over calls.
@@ -49,6 +52,7 @@ struct Profile {
   std::string title;
   std::array<double, stage_names.size()> stage_milliseconds{};
   std::vector<DeviceUse> devices;
+  KernelOrder order = KernelOrder::Slowest;  ///< Of the kernels and the transfers.
   std::vector<Step> kernels;
   std::vector<Step> transfers;
   std::vector<OpType> op_types;  ///< Slowest first.
@@ -68,9 +72,6 @@ struct Profile {
     return all_kernels.per_millisecond(cost.shared_milliseconds);
   }
 };
-
-/// By their time over all calls.
-enum class KernelOrder : std::uint8_t { Slowest, Fastest, Execution };
 
 /// Stops the clock. A device's speed is measured the first time, and then kept in the cache.
 Profile profile_of(Profiler& profiler, Context& context, KernelOrder order = KernelOrder::Slowest);

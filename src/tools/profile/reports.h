@@ -1,12 +1,14 @@
 #pragma once
 
 #include "io/text/json_writer.h"
+#include "io/text/table.h"
 #include "tools/profile/profile.h"
 
 namespace tsrun {
 
-/// Tables for a terminal. The totals come last, where they stay in sight.
-std::string to_text(const Profile& profile);
+/// The totals, and then tables for a terminal. In a limited room, repeated layers are folded and
+/// long tables end in a line for the rest.
+std::string to_text(const Profile& profile, Room room);
 
 std::string to_json(const Profile& profile);
 JsonObject json_of(const Profile& profile);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "io/tensors/archive.h"
 #include "io/text/json_writer.h"
+#include "io/text/table.h"
 #include "runtime/plan.h"
 #include "tools/show/overview.h"
 
@@ -8,14 +10,19 @@
 
 namespace tsrun {
 
-std::string summary_text(const Overview& overview);
-std::string nodes_text(const Overview& overview);
+std::string summary_text(const Overview& overview, Room room);
+std::string nodes_text(const Overview& overview, Room room);
 /// The summary and the nodes.
 JsonObject json_of(const Overview& overview);
 
 /// The kernels and transfers in order, and then those of each loop's body.
-std::string plan_text(const Plan& plan);
+std::string plan_text(const Plan& plan, Room room);
 std::vector<JsonObject> plan_json(const Plan& plan);
+
+/// The totals, and each key with its type and size.
+std::string archive_text(const std::string& name, const std::vector<ArchiveMember>& members,
+                         Room room);
+JsonObject archive_json(const std::string& name, const std::vector<ArchiveMember>& members);
 
 /// The programs of its OpenCL devices. Empty if it uses none.
 std::string source_text(const Plan& outer, Context& context);

@@ -1,4 +1,4 @@
-#include "io/text/table.h"
+#include "io/text/repeats.h"
 #include "tools/show/listings.h"
 
 namespace tsrun {
@@ -24,11 +24,17 @@ std::vector<Entry> entries_where(const Overview& overview,
   return entries;
 }
 
-std::string typed_names(const std::string& heading, const std::vector<Entry>& entries) {
+std::string typed_names(const std::string& heading, const std::vector<Entry>& entries, Room room) {
   if (entries.empty()) return cat("no ", heading, "s\n");
-  Table table({heading, "type"});
-  for (const Entry& entry : entries) table.add({entry.name, entry.type});
-  return table.text();
+  std::vector<NamedRow> rows;
+  rows.reserve(entries.size());
+  for (const Entry& entry : entries) rows.push_back({{entry.name}, entry.type});
+  const std::vector<Repeat> repeats = find_repeats(rows, room);
+  Table table({heading, ">count", "type"});
+  for (const auto& [members, names] : repeats)
+    table.add({names, cat(members.size()), entries[members[0]].type});
+  if (repeats.size() == rows.size()) table.remove_column("count");
+  return table.text(room);
 }
 
 std::string flops_line(const Overview& overview) {
@@ -48,7 +54,7 @@ JsonObject typed_name(const Entry& entry) {
 
 }  // namespace
 
-std::string summary_text(const Overview& overview) {
+std::string summary_text(const Overview& overview, Room room) {
   Table ops({"op", ">count", ">FLOPs", ""});
   for (const auto& [name, count, flops, is_supported] : overview.ops)
     ops.add({name, cat(count), count_or_blank(flops), is_supported ? "" : "unsupported"});
@@ -58,24 +64,24 @@ std::string summary_text(const Overview& overview) {
           counted(std::ssize(overview.entries), "node"), "\nparameters: ", overview.parameters,
           " (", overview.parameters < 1000 ? "" : rounded + ", ",
           byte_size(overview.parameter_bytes), ")\n", flops_line(overview));
-  return cat(head, "\n", typed_names("input", entries_where(overview, is_input)), "\n",
-             typed_names("output", entries_where(overview, &Entry::is_output)),
+  return cat(head, "\n", typed_names("input", entries_where(overview, is_input), room), "\n",
+             typed_names("output", entries_where(overview, &Entry::is_output), room),
              overview.ops.empty() ? "" : "\n" + ops.text());
 }
 
-std::string nodes_text(const Overview& overview) {
+std::string nodes_text(const Overview& overview, Room room) {
   const bool has_values = std::ranges::any_of(
       overview.entries, [](const Entry& entry) { return entry.value.has_value(); });
-  Table table({"node", "type", "op", ">FLOPs", has_values ? "value" : "inputs"});
+  Table table({"node", "type", "op", ">FLOPs", has_values ? "value" : "~inputs"});
   for (const Entry& entry : overview.entries) {
     const auto [range, leading] = entry.value.value_or(std::pair("", ""));
     table.add({entry.name, entry.type,
                entry.what() + (entry.device.empty() ? "" : " on " + entry.device),
                count_or_blank(entry.flops),
                has_values ? cat(range, range.empty() ? "" : "  ", leading)
-                          : join_some(input_names(overview, entry), 6)});
+                          : list_of_names(input_names(overview, entry), room)});
   }
-  return table.text();
+  return table.text(room);
 }
 
 JsonObject json_of(const Overview& overview) {

@@ -1,5 +1,5 @@
-#include "io/text/table.h"
 #include "runtime/plan_cost.h"
+#include "runtime/repeated_steps.h"
 #include "tools/show/listings.h"
 
 namespace tsrun {
@@ -43,22 +43,32 @@ std::vector<std::optional<std::int64_t>> known_sizes(const Dims& shape) {
   return sizes;
 }
 
+std::string plan_table(const std::vector<Row>& rows, Room room) {
+  std::vector<StepRow> steps;
+  steps.reserve(rows.size());
+  for (const Row& row : rows) steps.push_back({&row.step, cat(row.when, row.step.open_type)});
+  const std::vector<Repeat> repeats = find_repeated_steps(steps, room);
+  Table table({"kernel", ">count", "when", "device", "~op", "~shape", ">FLOPs", "~nodes"});
+  for (const auto& [members, nodes] : repeats) {
+    const auto& [name, when, step] = rows[members[0]];
+    table.add({name, cat(members.size()), cat(when), step.device,
+               name.empty() ? "transfer from " + step.from : step.op, cat(step.open_type),
+               !step.is_open && step.work.flops > 0 ? rounded_count(step.work.flops) : "", nodes});
+  }
+  const bool is_folded = repeats.size() < rows.size();
+  if (!is_folded) table.remove_column("count");
+  return cat(table.text(room, {"FLOPs", "shape"}),
+             is_folded ? "repeated layers share a line; --all lists each\n" : "");
+}
+
 }  // namespace
 
-std::string plan_text(const Plan& plan) {
-  Table table({"kernel", "when", "device", "op", "shape", ">FLOPs", "nodes"});
-  std::int64_t kernels = 0;
+std::string plan_text(const Plan& plan, Room room) {
   const std::vector<Row> rows = rows_of(plan);
-  for (const auto& [name, when, step] : rows) {
-    kernels += name.empty() ? 0 : 1;
-    table.add({name, cat(when), step.device, name.empty() ? "transfer from " + step.from : step.op,
-               cat(step.open_type),
-               !step.is_open && step.work.flops > 0 ? rounded_count(step.work.flops) : "",
-               describe_nodes(step)});
-  }
-  return cat("plan: ", counted(kernels, "kernel"), ", ",
-             counted(std::ssize(rows) - kernels, "transfer"), ", ", byte_size(planned_memory(plan)),
-             " of buffers\n", rows.empty() ? "" : table.text());
+  const auto transfers = std::ranges::count(rows, "", &Row::name);
+  return cat("plan: ", counted(std::ssize(rows) - transfers, "kernel"), ", ",
+             counted(transfers, "transfer"), ", ", byte_size(planned_memory(plan)), " of buffers\n",
+             rows.empty() ? "" : plan_table(rows, room));
 }
 
 std::vector<JsonObject> plan_json(const Plan& plan) {
