@@ -87,7 +87,8 @@ class Show {
     if (options_.shows_values) complete_feeds(options_, graph_, feeds);
     const Assumptions known{Session(graph_, context_).types_of(feeds),
                             read_dimensions(options_, graph_)};
-    Overview overview = overview_of(graph_, wanted, known, host_evaluator(context_));
+    Overview overview =
+        overview_of(graph_, wanted, known, host_evaluator(context_), options_.opened);
     if (overview.name.empty()) overview.name = options_.file_name();
     if (options_.shows_values) add_values(overview);
     return overview;

@@ -63,7 +63,7 @@ class Lowering {
   /// Gives an error if two of those nodes assign to one variable in no definite order.
   [[nodiscard]] std::optional<Error> commit();
 
-  /// For all that has been lowered, in the order in which it began.
+  /// For all that has been lowered, in no particular order.
   void for_each_outcome(const std::function<void(const Outcome&)>& visit) const;
 
   const std::vector<Problem>& problems() const { return problems_; }

@@ -1,5 +1,7 @@
 #include "runtime/repeated_steps.h"
 
+#include <set>
+
 #include "core/text.h"
 
 namespace tsrun {
@@ -19,8 +21,11 @@ std::vector<Repeat> find_repeated_steps(const std::vector<StepRow>& steps, Room 
     NamedRow& row = rows.emplace_back();
     row.facts = cat(facts, "\n", step->op, "\n", step->from, "\n", step->device, "\n", step->type,
                     step->work.flops, " ", step->gradients_of.empty());
-    for (const std::string& node : step->nodes)
-      std::ranges::copy(result_names(node), back_inserter(row.names));
+    std::set<std::string> seen;
+    for (const std::string& node : step->nodes) {
+      std::ranges::copy_if(result_names(node), back_inserter(row.names),
+                           [&](const std::string& name) { return seen.insert(name).second; });
+    }
   }
   std::vector<Repeat> repeats = find_repeats(rows, room);
   for (Repeat& repeat : repeats) {

@@ -26,6 +26,10 @@ std::string without_middle(const std::string& text, std::size_t columns) {
   const std::size_t length = character_count(text);
   const std::size_t kept = std::max(columns, dots.size()) - dots.size();
   if (length <= kept + dots.size()) return text;
+  // Half the name of a fused op would tell nothing.
+  const std::string head = text.substr(0, offset_of(text, kept));
+  if (const auto plus = head.rfind('+'); plus != std::string::npos && 2 * plus >= head.size())
+    return cat(head.substr(0, plus + 1), dots);
   const std::size_t tail = kept / 4;
   return cat(text.substr(0, offset_of(text, kept - tail)), dots,
              text.substr(offset_of(text, length - tail)));

@@ -10,6 +10,9 @@
 
 namespace tsrun {
 
+/// Only a type with long formulas or many results is cut short.
+std::string type_within(const std::string& type, Room room);
+
 std::string summary_text(const Overview& overview, Room room);
 std::string nodes_text(const Overview& overview, Room room);
 /// The summary and the nodes.

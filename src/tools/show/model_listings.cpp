@@ -54,6 +54,10 @@ JsonObject typed_name(const Entry& entry) {
 
 }  // namespace
 
+std::string type_within(const std::string& type, Room room) {
+  return room.is_limited() ? cut_to(type, room.columns / 3) : type;
+}
+
 std::string summary_text(const Overview& overview, Room room) {
   Table ops({"op", ">count", ">FLOPs", ""});
   for (const auto& [name, count, flops, is_supported] : overview.ops)
@@ -72,10 +76,10 @@ std::string summary_text(const Overview& overview, Room room) {
 std::string nodes_text(const Overview& overview, Room room) {
   const bool has_values = std::ranges::any_of(
       overview.entries, [](const Entry& entry) { return entry.value.has_value(); });
-  Table table({"node", "type", "op", ">FLOPs", has_values ? "value" : "~inputs"});
+  Table table({"node", "type", "~op", ">FLOPs", has_values ? "value" : "~inputs"});
   for (const Entry& entry : overview.entries) {
     const auto [range, leading] = entry.value.value_or(std::pair("", ""));
-    table.add({entry.name, entry.type,
+    table.add({entry.name, type_within(entry.type, room),
                entry.what() + (entry.device.empty() ? "" : " on " + entry.device),
                count_or_blank(entry.flops),
                has_values ? cat(range, range.empty() ? "" : "  ", leading)

@@ -27,11 +27,25 @@ std::string type_text(const ValueType& type) {
   return cat(type.dtype, "[", join(sizes), "]");
 }
 
+/// Equal neighbours become one: "60 x float32[3]".
+std::vector<std::string> counted_runs(const std::vector<std::string>& texts) {
+  std::vector<std::string> runs;
+  for (auto first = texts.begin(); first != texts.end();) {
+    const auto end =
+        std::find_if(first, texts.end(), [&](const auto& one) { return one != *first; });
+    runs.push_back(end - first > 1 ? cat(end - first, " x ", *first) : *first);
+    first = end;
+  }
+  return runs;
+}
+
 std::string types_text(const Types& types) {
   std::vector<std::string> texts;
   for (const ValueType& type : types) texts.push_back(type_text(type));
   if (texts.empty()) return "no value";
-  return texts.size() == 1 ? texts[0] : cat("(", join_some(texts, 4), ")");
+  if (texts.size() == 1) return texts[0];
+  constexpr std::size_t most = 4;
+  return cat("(", join_some(texts.size() > most ? counted_runs(texts) : texts, most), ")");
 }
 
 std::vector<std::string> find_open_dimensions(const Graph& graph, Assumptions known) {
@@ -60,7 +74,10 @@ Bindings in_first_trip(const Program& program, ValueId value, Bindings sizes) {
   return sizes;
 }
 
-void count_flops(const Program& program, const Bindings& sizes, NodeFacts& facts) {
+/// Gives those of each origin.
+std::map<OriginId, double> count_flops(const Program& program, const Bindings& sizes,
+                                       NodeFacts& facts) {
+  std::map<OriginId, double> by_origin;
   // What depends on a placeholder is the body of a loop, which the loop itself counts.
   std::vector<bool> is_in_body(program.size());
   for (ValueId value = 0; value < program.size(); ++value) {
@@ -75,13 +92,36 @@ void count_flops(const Program& program, const Bindings& sizes, NodeFacts& facts
     if (flops == 0) continue;
     facts.nodes[program.origin_of(value).node].flops += flops;
     facts.flops_by_op[program.origin_of(value).op] += flops;
+    by_origin[program[value].origin] += flops;
   }
+  return by_origin;
+}
+
+void add_calls(const Graph& graph, const Lowering& lowering,
+               const std::map<OriginId, double>& flops, NodeFacts& facts) {
+  lowering.for_each_outcome([&](const Lowering::Outcome& outcome) {
+    NodeFacts::CallPath path;
+    for (const Lowering::Step& step : outcome.calls) {
+      if (graph.functions[step.function].is_initial) return;
+      path.emplace_back(step.node, step.function);
+    }
+    NodeFacts::Call& call = facts.calls[path];
+    if (!path.empty() && graph.functions[path.back().second].result == outcome.node) ++call.times;
+    if (const auto own = flops.find(outcome.origin); own != flops.end())
+      call.flops[outcome.node] += own->second;
+    if (outcome.datum.is(Datum::Kind::Variable))
+      call.variables[outcome.node].insert(lowering.state().variables()[outcome.datum.number].name);
+    Types types;
+    add_types(outcome.datum, types);
+    if (!types.empty()) call.types[outcome.node].insert(types_text(types));
+  });
 }
 
 }  // namespace
 
 NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes,
-                          const Assumptions& known, const HostEvaluator& evaluate) {
+                          const Assumptions& known, const HostEvaluator& evaluate,
+                          bool wants_calls) {
   NodeFacts facts{.open_dimensions = find_open_dimensions(graph, known)};
   std::vector<FeedType> feeds = assumed_feeds(graph, known);
   Symbols open;
@@ -103,7 +143,8 @@ NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes,
         types, [&](const ValueType& type) { return ones.has_all(type.count().symbols()); });
     if (node.is_counted && types.size() == 1) node.sized = ones.estimate(types[0]);
   }
-  count_flops(builder.program(), ones, facts);
+  const std::map<OriginId, double> flops = count_flops(builder.program(), ones, facts);
+  if (wants_calls) add_calls(graph, lowering, flops, facts);
   return facts;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "frontend/check.h"
 
 namespace tsrun {
@@ -13,13 +15,25 @@ struct NodeFacts {
     double flops = 0;
   };
 
+  /// The nodes that lead to a call, each with the function that it calls. Empty outside functions.
+  using CallPath = std::vector<std::pair<NodeId, int>>;
+  /// Over all the times that a call is made, as in the trips of a chain.
+  struct Call {
+    std::int64_t times = 0;
+    std::map<NodeId, std::set<std::string>> types;
+    std::map<NodeId, double> flops;
+    std::map<NodeId, std::set<std::string>> variables;  ///< Those that a node stands for.
+  };
+
   std::map<std::string, Facts> nodes;
+  std::map<CallPath, Call> calls;  ///< Only on request.
   std::map<std::string, double> flops_by_op;
   /// The dimensions that nothing binds, which count as 1. "?" stands for the unnamed ones.
   std::vector<std::string> open_dimensions;
 };
 
 NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes,
-                          const Assumptions& known, const HostEvaluator& evaluate);
+                          const Assumptions& known, const HostEvaluator& evaluate,
+                          bool wants_calls);
 
 }  // namespace tsrun

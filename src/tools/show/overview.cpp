@@ -5,7 +5,7 @@
 
 #include "frontend/analysis.h"
 #include "frontend/owned_variables.h"
-#include "tools/show/node_facts.h"
+#include "tools/show/open_calls.h"
 
 namespace tsrun {
 namespace {
@@ -33,8 +33,9 @@ class Surveyor {
     }
   }
 
-  Overview run(const Assumptions& known, const HostEvaluator& evaluate) {
-    facts_ = find_node_facts(graph_, nodes_, known, evaluate);
+  Overview run(const Assumptions& known, const HostEvaluator& evaluate,
+               const std::vector<std::string>& opened) {
+    facts_ = find_node_facts(graph_, nodes_, known, evaluate, !opened.empty());
     // A call may never reach some variables of its function.
     std::erase_if(nodes_, [&](NodeId id) {
       const NodeId owner = owner_of(graph_, id);
@@ -55,6 +56,7 @@ class Surveyor {
     std::ranges::stable_sort(overview.ops, std::greater<>(), [](const Overview::OpCount& op) {
       return std::pair(op.flops, op.count);
     });
+    if (!opened.empty()) open_calls(graph_, facts_, opened, overview);
     return overview;
   }
 
@@ -187,13 +189,14 @@ class Surveyor {
 }  // namespace
 
 std::string Overview::Entry::what() const {
-  constexpr std::array<std::string_view, 4> kinds = {"input", "constant", "variable", "result"};
+  constexpr std::array<std::string_view, 5> kinds = {"input", "constant", "variable", "result",
+                                                     "parameter"};
   return ops.empty() ? std::string(kinds[static_cast<int>(kind)]) : join_some(ops, 5);
 }
 
 Overview overview_of(const Graph& graph, const std::vector<Port>& wanted, const Assumptions& known,
-                     const HostEvaluator& evaluate) {
-  return Surveyor(graph, wanted).run(known, evaluate);
+                     const HostEvaluator& evaluate, const std::vector<std::string>& opened) {
+  return Surveyor(graph, wanted).run(known, evaluate, opened);
 }
 
 std::string rounded_count(double count) {

@@ -6,7 +6,7 @@ namespace tsrun {
 
 /// A model as people think of it: its named nodes, with their expressions and functions inside.
 struct Overview {
-  enum class Kind : std::uint8_t { Input, Constant, Variable, Op };
+  enum class Kind : std::uint8_t { Input, Constant, Variable, Op, Parameter };
 
   struct Entry {
     std::string name;
@@ -35,7 +35,9 @@ struct Overview {
   std::string name;
   std::string format;
   std::vector<Entry> entries;  ///< As written.
-  std::vector<OpCount> ops;    ///< The most work first.
+  /// The scopes that are opened calls, such as "logits/block()", and how often each is made.
+  std::map<std::string, std::int64_t> calls;
+  std::vector<OpCount> ops;  ///< The most work first.
   /// The elements of the variables, and of the float constants that are no scalars, if ops use
   /// them.
   std::int64_t parameters = 0;
@@ -45,9 +47,10 @@ struct Overview {
   std::vector<std::string> open_dimensions;  ///< They count as 1.
 };
 
-/// Of what `wanted` needs; or if that is empty, of all.
+/// Of what `wanted` needs; or if that is empty, of all. The functions that match a pattern in
+/// `opened` get entries for their nodes.
 Overview overview_of(const Graph& graph, const std::vector<Port>& wanted, const Assumptions& known,
-                     const HostEvaluator& evaluate);
+                     const HostEvaluator& evaluate, const std::vector<std::string>& opened = {});
 
 /// "950", "11.7 M", "3.63 G".
 std::string rounded_count(double count);

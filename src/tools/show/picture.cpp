@@ -36,7 +36,10 @@ std::string shortened(const std::string& text) {
 class Painter {
  public:
   Painter(const Overview& overview, const Folding& folding)
-      : entries_(overview.entries), folding_(folding), picture_{overview.name} {
+      : entries_(overview.entries),
+        calls_(overview.calls),
+        folding_(folding),
+        picture_{overview.name} {
     find_hidden_weights();
     find_paths();
     if (!folding.depth) group_loose_entries();
@@ -87,6 +90,7 @@ class Painter {
   }
 
   /// The scopes around each entry, without those that hold only one thing. Inputs stand outside.
+  /// Opened calls, and the scopes around them, are never folded.
   void find_paths() {
     paths_.resize(entries_.size());
     std::map<std::string, std::set<std::string>> children;
@@ -98,29 +102,45 @@ class Painter {
                                                              : entries_[i].name);
     }
     for (std::vector<std::string>& path : paths_)
-      std::erase_if(path, [&](const std::string& scope) { return children[scope].size() == 1; });
+      std::erase_if(path, [&](const std::string& scope) {
+        return children[scope].size() == 1 && !calls_.contains(scope);
+      });
     for (std::size_t i = 0; i < entries_.size(); ++i) {
-      if (is_unfolded(entries_[i].name)) forced_open_.insert(paths_[i].begin(), paths_[i].end());
+      const std::size_t open = is_unfolded(entries_[i].name) ? paths_[i].size() : calls_around(i);
+      forced_open_.insert(paths_[i].begin(), paths_[i].begin() + open);
     }
   }
 
-  /// Where too many ops stand in no scope, each run of them is folded as if it were one.
+  /// How many of an entry's scopes there are up to its innermost call.
+  std::size_t calls_around(std::size_t entry) const {
+    std::size_t count = paths_[entry].size();
+    while (count > 0 && !calls_.contains(paths_[entry][count - 1])) --count;
+    return count;
+  }
+
+  /// Where too many ops stand in no scope, or right in a call, each run of them is folded as if it
+  /// were one.
   void group_loose_entries() {
-    constexpr std::size_t most_loose = 120;
-    constexpr std::size_t groups = 40;
-    std::vector<std::size_t> loose;
+    std::map<std::string, std::vector<std::size_t>> by_call;
     for (std::size_t i = 0; i < entries_.size(); ++i) {
       const Entry& entry = entries_[i];
-      if (entry.kind == Overview::Kind::Op && !entry.is_output && paths_[i].empty() &&
-          !is_unfolded(entry.name))
-        loose.push_back(i);
+      const std::string scope = paths_[i].empty() ? "" : paths_[i].back();
+      if (entry.kind == Overview::Kind::Op && !entry.is_output &&
+          (scope.empty() || calls_.contains(scope)) && !is_unfolded(entry.name))
+        by_call[scope].push_back(i);
     }
+    for (const auto& [call, loose] : by_call) group_runs(loose, call.empty() ? 0 : call.size() + 1);
+  }
+
+  void group_runs(const std::vector<std::size_t>& loose, std::size_t prefix) {
+    constexpr std::size_t most_loose = 120;
+    constexpr std::size_t groups = 40;
     for (std::size_t group = 0; loose.size() > most_loose && group < groups; ++group) {
       const std::size_t first = loose.size() * group / groups;
       const std::size_t end = loose.size() * (group + 1) / groups;
       const std::string name =
-          cat(entries_[loose[first]].name, " to ", entries_[loose[end - 1]].name);
-      for (std::size_t i = first; i < end; ++i) paths_[loose[i]] = {name};
+          cat(entries_[loose[first]].name, " to ", entries_[loose[end - 1]].name.substr(prefix));
+      for (std::size_t i = first; i < end; ++i) paths_[loose[i]].push_back(name);
     }
   }
 
@@ -135,8 +155,9 @@ class Painter {
     std::set<std::string> folded;
     std::size_t alone = 0;
     for (std::size_t i = 0; i < entries_.size(); ++i) {
-      if (levels < paths_[i].size()) folded.insert(paths_[i][levels]);
-      alone += !is_hidden_[i] && levels >= paths_[i].size() ? 1 : 0;
+      const std::size_t open = std::max(levels, calls_around(i));
+      if (open < paths_[i].size()) folded.insert(paths_[i][open]);
+      alone += !is_hidden_[i] && open >= paths_[i].size() ? 1 : 0;
     }
     return alone + folded.size();
   }
@@ -156,7 +177,10 @@ class Painter {
     std::size_t prefix = 0;
     for (const std::string& scope : around) {
       const auto [known, is_new] = frames_.try_emplace(scope, picture_.frames.size());
-      if (is_new) picture_.frames.push_back({shortened(scope.substr(prefix)), frame});
+      const auto call = calls_.find(scope);
+      const std::string trips =
+          call != calls_.end() && call->second > 1 ? cat(", ", call->second, " trips") : "";
+      if (is_new) picture_.frames.push_back({shortened(scope.substr(prefix)) + trips, frame});
       frame = known->second;
       prefix = scope.size() + 1;
     }
@@ -188,10 +212,12 @@ class Painter {
       box.what = counted(std::ssize(members), "node");
       box.type = join_some({leaving.begin(), leaving.end()}, 2);
     } else {
-      box.look = last.is_output                       ? Look::Output
-                 : last.kind == Overview::Kind::Input ? Look::Input
-                 : last.is_weight()                   ? Look::Weight
-                                                      : Look::Op;
+      const bool is_given =
+          last.kind == Overview::Kind::Input || last.kind == Overview::Kind::Parameter;
+      box.look = last.is_output     ? Look::Output
+                 : is_given         ? Look::Input
+                 : last.is_weight() ? Look::Weight
+                                    : Look::Op;
       box.what = last.what() + (last.device.empty() ? "" : " on " + last.device);
       box.type = last.type;
     }
@@ -222,6 +248,7 @@ class Painter {
   }
 
   const std::vector<Entry>& entries_;
+  const std::map<std::string, std::int64_t>& calls_;
   const Folding& folding_;
   Picture picture_;
   std::vector<bool> is_hidden_;

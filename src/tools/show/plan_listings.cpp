@@ -48,11 +48,12 @@ std::string plan_table(const std::vector<Row>& rows, Room room) {
   steps.reserve(rows.size());
   for (const Row& row : rows) steps.push_back({&row.step, cat(row.when, row.step.open_type)});
   const std::vector<Repeat> repeats = find_repeated_steps(steps, room);
-  Table table({"kernel", ">count", "when", "device", "~op", "~shape", ">FLOPs", "~nodes"});
+  Table table({"kernel", ">count", "when", "device", "~op", "shape", ">FLOPs", "~nodes"});
   for (const auto& [members, nodes] : repeats) {
     const auto& [name, when, step] = rows[members[0]];
     table.add({name, cat(members.size()), cat(when), step.device,
-               name.empty() ? "transfer from " + step.from : step.op, cat(step.open_type),
+               name.empty() ? "transfer from " + step.from : step.op,
+               type_within(cat(step.open_type), room),
                !step.is_open && step.work.flops > 0 ? rounded_count(step.work.flops) : "", nodes});
   }
   const bool is_folded = repeats.size() < rows.size();
