@@ -10,8 +10,8 @@
 #include "formats/model.h"
 #include "io/file.h"
 #include "io/file_ledger.h"
+#include "io/text/cutting.h"
 #include "io/text/json_writer.h"
-#include "io/text/table.h"
 #include "runtime/plan_cost.h"
 
 namespace tsrun::cli {

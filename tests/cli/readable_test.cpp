@@ -1,5 +1,6 @@
 // Reports on large models: their width, the folding of layers, archives, and opened calls.
 
+#include "io/text/cutting.h"
 #include "io/text/repeats.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
@@ -71,9 +72,33 @@ TEST_CASE("a cell is cut between items or characters, and never beyond its room"
   CHECK(cut_to("alpha, beta, gamma, delta", 16) == "alpha, beta +2");
   CHECK(cut_to("step (gradient of a, b, c, d)", 26) == "step (gradient of a, b +2)");
   CHECK(cut_to("matmul+add+multiply+erf", 18) == "matmul+add+...");
-  CHECK(cut_to(repeated("é", 30), 11) == "éééééé...éé");
+  CHECK(cut_to("float32[3, 3, 512, 512]", 20) == "float32[3, 3, ...");
+  CHECK(cut_to(repeated("é", 30), 7) == "éééé...");
   for (std::size_t room = 3; room < 40; ++room)
     CHECK(cut_to("a/rather/long/name, float32[2, 3], third, last", room).size() <= room);
+}
+
+TEST_CASE("a name keeps the end that tells it from others") {
+  const std::string name = "/backbone/layer3/conv2/Conv_output_0";
+  CHECK(cut_to(name, 36) == name);
+  CHECK(cut_to(name, 30) == "/backbone/layer3/conv2/Conv...");
+  CHECK(cut_to(name, 27) == "/backbone/layer3/conv2/Conv");
+  CHECK(cut_to(name + ", other", 23) == "...layer3/conv2/Conv +1");
+  CHECK(cut_to("model.layers.3.mlp.weight", 13) == "...mlp.weight");
+  CHECK(cut_to("model.layers.{0..29}.mlp.weight", 18) == "...mlp.weight");
+  CHECK(cut_to(repeated("é/", 30), 7) == "...é/é/");
+}
+
+TEST_CASE("one long cell sticks out of a long table, and widens a short one") {
+  const auto first_lines = [](int rows) {
+    Table table({"extra", "name", "~last"});
+    table.add({"e", repeated("n", 30), "x"});
+    for (int i = 0; i < rows; ++i) table.add({"e", "n", "x"});
+    const std::vector<std::string> lines = split(table.text({40}, {"extra"}), '\n');
+    return cat(lines[1], "\n", lines[2]);
+  };
+  CHECK(first_lines(9) == cat(repeated("n", 30), "  x\nn", repeated(" ", 31), "x"));
+  CHECK(first_lines(40) == cat("e      ", repeated("n", 30), "  x\ne      n     x"));
 }
 
 TEST_CASE("a table gives up columns before it makes its names unreadable") {
@@ -155,6 +180,9 @@ TEST_CASE("a loop with sixty results makes no long line") {
   check_contains(text, "state{0..59}");
   check_contains(text, "(60 x float32[2])");
   check_contains(report({"show", model, "--nodes", "--all"}), all);
+  const Json json(report({"show", model, "--format", "json"}));
+  CHECK(json["nodes"].with("name", "rows")["type"].text() ==
+        "(float32[2], float32[2], float32[2], float32[2] and 56 more)");
 }
 
 TEST_CASE("a benchmark of many feeds names the one that differs from the baseline") {
@@ -259,6 +287,7 @@ nodes: {z: 'net(a, 2.0) + net(-a, 3.0)'}
   const std::string graphml = drawing(outer, "net", "a.graphml");
   check_contains(graphml, "net()</y:NodeLabel>");
   check_contains(graphml, "net()#2</y:NodeLabel>");
+  check_contains(dot, "argument: float32[2, 4]");
   check_contains(drawing(outer, "net_block", "a.dot"), "net_block(), 3 trips>");
 
   check_contains(tsrun_with({"show", inner, "--open", "blok", "-o", "-"}).err,

@@ -4,63 +4,19 @@
 #include <numeric>
 
 #include "core/text.h"
+#include "io/text/cutting.h"
 
 namespace tsrun {
 namespace {
 
 constexpr std::size_t gap = 2;
-constexpr std::string_view dots = "...";
+constexpr std::size_t readable = 17;  ///< What should be left of a cell that is cut.
 
 std::size_t total_of(const std::vector<std::size_t>& widths) {
   return std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1));
 }
 
-/// Where the character of that number starts.
-std::size_t offset_of(std::string_view text, std::size_t character) {
-  std::size_t offset = 0;
-  while (character-- > 0) offset += std::max<std::size_t>(utf8_length(text.substr(offset)), 1);
-  return offset;
-}
-
-std::string without_middle(const std::string& text, std::size_t columns) {
-  const std::size_t length = character_count(text);
-  const std::size_t kept = std::max(columns, dots.size()) - dots.size();
-  if (length <= kept + dots.size()) return text;
-  // Half the name of a fused op would tell nothing.
-  const std::string head = text.substr(0, offset_of(text, kept));
-  if (const auto plus = head.rfind('+'); plus != std::string::npos && 2 * plus >= head.size())
-    return cat(head.substr(0, plus + 1), dots);
-  const std::size_t tail = kept / 4;
-  return cat(text.substr(0, offset_of(text, kept - tail)), dots,
-             text.substr(offset_of(text, length - tail)));
-}
-
-/// Where the commas of a list stand. Those of a shape do not count.
-std::vector<std::size_t> ends_of_items(std::string_view text) {
-  std::vector<std::size_t> ends;
-  int depth = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    depth += text[i] == '[' ? 1 : text[i] == ']' ? -1 : 0;
-    if (depth == 0 && text.substr(i).starts_with(", ")) ends.push_back(i);
-  }
-  return ends;
-}
-
 }  // namespace
-
-std::string cut_to(const std::string& text, std::size_t columns) {
-  if (character_count(text) <= columns) return text;
-  const std::vector<std::size_t> ends = ends_of_items(text);
-  for (std::size_t items = std::min(ends.size(), columns); items > 0; --items) {
-    const std::string head = text.substr(0, ends[items - 1]);
-    const bool is_open = std::ranges::count(head, '(') > std::ranges::count(head, ')');
-    const std::string rest = cat(" +", ends.size() + 1 - items, is_open ? ")" : "");
-    if (character_count(head) + rest.size() <= columns) return head + rest;
-    if (items == 1 && columns > rest.size() + dots.size())
-      return without_middle(head, columns - rest.size()) + rest;
-  }
-  return without_middle(text, columns);
-}
 
 Table::Table(std::vector<std::string> headings) {
   for (std::string& heading : headings) {
@@ -91,13 +47,31 @@ Table::Widths Table::widths(std::size_t percentile) const {
   for (std::size_t i = 0; i < styles_.size(); ++i) {
     Widths lengths;
     for (const auto& row : rows_) lengths.push_back(character_count(row[i]));
-    const std::size_t heading = lengths[0];
+    std::size_t least = lengths[0];
     std::ranges::sort(lengths);
+    if (styles_[i] == Style::Cut) least = std::max(least, std::min(lengths.back(), readable));
     const std::size_t beyond = styles_[i] == Style::Right ? 0 : 100 - percentile;
-    widths.push_back(
-        std::max(heading, lengths[lengths.size() - 1 - lengths.size() * beyond / 100]));
+    widths.push_back(std::max(least, lengths[lengths.size() - 1 - lengths.size() * beyond / 100]));
   }
   return widths;
+}
+
+/// Where room is short, a few long cells stick out of their columns rather than widen all lines.
+/// In a short table that looks untidy, so it gives up columns first.
+Table::Widths Table::widths_for(Room room, bool may_lose_columns) const {
+  constexpr std::size_t most_cells = 90;  // Per cent.
+  constexpr std::size_t short_table = 30;
+  Widths aligned = widths(100);
+  const bool stays_aligned =
+      room.is_limited()
+          ? is_readable(aligned, room.columns) || (may_lose_columns && rows_.size() <= short_table)
+          : std::ranges::count(styles_, Style::Cut) == 0 ||
+                total_of(aligned) <= Room::on_terminal(0).columns;
+  return stays_aligned ? aligned : widths(most_cells);
+}
+
+bool Table::is_readable(const Widths& widths, std::size_t columns) const {
+  return total_of(squeezed(widths, columns, readable)) <= columns;
 }
 
 /// Narrows the widest of the columns that may be cut, but none below `least`. The last column holds
@@ -133,15 +107,10 @@ std::string Table::line(const std::vector<std::string>& row, const Widths& width
 }
 
 std::string Table::text(Room room, const std::vector<std::string>& expendable) const {
-  constexpr std::size_t most_cells = 90;  // Per cent. A few long ones should not widen all lines.
-  constexpr std::size_t readable = 18;
   constexpr std::size_t narrowest = 6;
-  Widths chosen = widths(100);
-  const bool may_be_ragged = room.is_limited() || std::ranges::count(styles_, Style::Cut) > 0;
-  if (may_be_ragged && total_of(chosen) > (room.is_limited() ? room : Room::on_terminal(0)).columns)
-    chosen = widths(most_cells);
+  Widths chosen = widths_for(room, !expendable.empty());
   if (room.is_limited()) {
-    if (!expendable.empty() && total_of(squeezed(chosen, room.columns, readable)) > room.columns) {
+    if (!expendable.empty() && !is_readable(chosen, room.columns)) {
       Table narrower = *this;
       narrower.remove_column(expendable[0]);
       return narrower.text(room, {expendable.begin() + 1, expendable.end()});

@@ -33,15 +33,13 @@ class Table {
   using Widths = std::vector<std::size_t>;
 
   Widths widths(std::size_t percentile) const;
+  Widths widths_for(Room room, bool may_lose_columns) const;
+  bool is_readable(const Widths& widths, std::size_t columns) const;
   Widths squeezed(Widths widths, std::size_t columns, std::size_t least) const;
   std::string line(const std::vector<std::string>& row, const Widths& widths, Room room) const;
 
   std::vector<Style> styles_;
   std::vector<std::vector<std::string>> rows_;
 };
-
-/// At most `columns` characters. A list with commas keeps its first items and counts the others,
-/// as in "a, b +3"; other text loses its middle.
-std::string cut_to(const std::string& text, std::size_t columns);
 
 }  // namespace tsrun

@@ -1,4 +1,3 @@
-#include "io/text/repeats.h"
 #include "tools/show/listings.h"
 
 namespace tsrun {
@@ -53,10 +52,7 @@ std::string key_table(const Members& members, Room room) {
     table.add({keys, cat(total.tensors), rows[repeated[0]].facts,
                is_known ? total.rounded_elements() : "", is_known ? byte_size(total.bytes) : ""});
   }
-  const bool is_folded = repeats.size() < rows.size();
-  if (!is_folded) table.remove_column("count");
-  return cat(table.text(room, {"elements"}),
-             is_folded ? "repeated layers share a line; --all lists each\n" : "");
+  return folded_text(std::move(table), repeats, room, {"elements"});
 }
 
 JsonObject member_json(const ArchiveMember& member) {

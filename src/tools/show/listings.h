@@ -2,7 +2,7 @@
 
 #include "io/tensors/archive.h"
 #include "io/text/json_writer.h"
-#include "io/text/table.h"
+#include "io/text/repeats.h"
 #include "runtime/plan.h"
 #include "tools/show/overview.h"
 
@@ -12,6 +12,10 @@ namespace tsrun {
 
 /// Only a type with long formulas or many results is cut short.
 std::string type_within(const std::string& type, Room room);
+
+/// Of a table with a line for each repeat. Its column "count" goes if nothing repeats.
+std::string folded_text(Table table, const std::vector<Repeat>& repeats, Room room,
+                        const std::vector<std::string>& expendable = {});
 
 std::string summary_text(const Overview& overview, Room room);
 std::string nodes_text(const Overview& overview, Room room);

@@ -1,4 +1,4 @@
-#include "io/text/repeats.h"
+#include "io/text/cutting.h"
 #include "tools/show/listings.h"
 
 namespace tsrun {
@@ -33,8 +33,7 @@ std::string typed_names(const std::string& heading, const std::vector<Entry>& en
   Table table({heading, ">count", "type"});
   for (const auto& [members, names] : repeats)
     table.add({names, cat(members.size()), entries[members[0]].type});
-  if (repeats.size() == rows.size()) table.remove_column("count");
-  return table.text(room);
+  return folded_text(std::move(table), repeats, room);
 }
 
 std::string flops_line(const Overview& overview) {
@@ -49,13 +48,24 @@ std::string flops_line(const Overview& overview) {
 }
 
 JsonObject typed_name(const Entry& entry) {
-  return JsonObject().add("name", entry.name).add("type", entry.type);
+  return JsonObject()
+      .add("name", entry.name)
+      .add("type", entry.spelt_out_type.empty() ? entry.type : entry.spelt_out_type);
 }
 
 }  // namespace
 
 std::string type_within(const std::string& type, Room room) {
   return room.is_limited() ? cut_to(type, room.columns / 3) : type;
+}
+
+std::string folded_text(Table table, const std::vector<Repeat>& repeats, Room room,
+                        const std::vector<std::string>& expendable) {
+  const bool is_folded =
+      std::ranges::any_of(repeats, [](const Repeat& repeat) { return repeat.rows.size() > 1; });
+  if (!is_folded) table.remove_column("count");
+  return cat(table.text(room, expendable),
+             is_folded ? "repeated layers share a line; --all lists each\n" : "");
 }
 
 std::string summary_text(const Overview& overview, Room room) {

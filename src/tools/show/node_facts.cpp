@@ -39,13 +39,14 @@ std::vector<std::string> counted_runs(const std::vector<std::string>& texts) {
   return runs;
 }
 
-std::string types_text(const Types& types) {
+std::string types_text(const Types& types, bool counts_runs = true) {
   std::vector<std::string> texts;
   for (const ValueType& type : types) texts.push_back(type_text(type));
   if (texts.empty()) return "no value";
   if (texts.size() == 1) return texts[0];
   constexpr std::size_t most = 4;
-  return cat("(", join_some(texts.size() > most ? counted_runs(texts) : texts, most), ")");
+  return cat("(", join_some(counts_runs && texts.size() > most ? counted_runs(texts) : texts, most),
+             ")");
 }
 
 std::vector<std::string> find_open_dimensions(const Graph& graph, Assumptions known) {
@@ -139,6 +140,7 @@ NodeFacts find_node_facts(const Graph& graph, const std::vector<NodeId>& nodes,
     Types types;
     add_types(*datum, types);
     node.type = types_text(types);
+    if (types.size() > 1) node.spelt_out_type = types_text(types, false);
     node.is_counted = std::ranges::all_of(
         types, [&](const ValueType& type) { return ones.has_all(type.count().symbols()); });
     if (node.is_counted && types.size() == 1) node.sized = ones.estimate(types[0]);

@@ -10,6 +10,8 @@ namespace tsrun {
 struct NodeFacts {
   struct Facts {
     std::string type;  ///< "float32[N + P, 4*T, ?]", or several in parentheses. Empty if unknown.
+    /// Of several results only. JSON does not count equal ones, as in "(60 x float32[2])".
+    std::string spelt_out_type;
     std::optional<TensorType> sized;  ///< If it is one tensor: its type at the assumed sizes.
     bool is_counted = false;          ///< Whether its FLOPs are known.
     double flops = 0;

@@ -3,41 +3,10 @@
 #include <deque>
 #include <utility>
 
-#include "core/pattern.h"
-#include "frontend/analysis.h"
+#include "tools/show/opened_functions.h"
 
 namespace tsrun {
 namespace {
-
-/// Those that a node calls, or gives to its op to call.
-std::vector<int> functions_called_by(const Node& node) {
-  std::vector<int> functions;
-  if (const auto* invoke = node.as<Node::Invoke>()) functions.push_back(invoke->function);
-  for (const Operand* operand : operands_of(node, Operands::Written)) {
-    for_each_part(*operand, [&](const Operand& part) {
-      if (part.kind == Operand::Kind::Function && node.as<Node::Own>() == nullptr)
-        functions.push_back(part.function);
-    });
-  }
-  return functions;
-}
-
-/// The built-in layers must be named in full, so that `*` means the model's own functions.
-std::vector<NodeId> results_of_matching(const Graph& graph, const std::string& pattern) {
-  std::vector<NodeId> results;
-  std::vector<std::string> names;
-  for (const Function& function : graph.functions) {
-    if (function.is_initial) continue;
-    if (!function.is_from_library) names.push_back(function.name);
-    if (function.is_from_library ? pattern == function.name
-                                 : matches_pattern(pattern, function.name))
-      results.push_back(function.result);
-  }
-  if (!results.empty()) return results;
-  throw Error("no function or import matches --open '", pattern, "'")
-      .hint(names.empty() ? "the model has none of its own"
-                          : suggestion(pattern, names, "its functions and imports are"));
-}
 
 /// The trips of a chain may differ in their types.
 std::string one_of(const std::set<std::string>& types) {
@@ -45,6 +14,15 @@ std::string one_of(const std::set<std::string>& types) {
              types.size() > 1 ? " or " + counted(std::ssize(types) - 1, "other") : "");
 }
 
+std::vector<Port> ports_of(const Graph& graph, const Overview& overview) {
+  std::vector<Port> ports;
+  ports.reserve(overview.entries.size());
+  for (const Overview::Entry& entry : overview.entries) ports.push_back(*graph.find(entry.name));
+  return ports;
+}
+
+/// Walks the expression of each entry that calls an opened function. Each call on the way gets
+/// entries of its own, whose expressions are walked in turn.
 class CallOpener {
   using Entry = Overview::Entry;
   using Kind = Overview::Kind;
@@ -68,29 +46,20 @@ class CallOpener {
   };
 
  public:
-  CallOpener(const Graph& graph, const NodeFacts& facts, const std::vector<NodeId>& results,
+  CallOpener(const Graph& graph, const NodeFacts& facts, const std::vector<std::string>& patterns,
              Overview& overview)
       : graph_(graph),
         facts_(facts),
         overview_(overview),
         entries_(overview.entries),
-        matches_(results.begin(), results.end()),
-        members_(graph.functions.size()) {
-    std::vector<Port> shown;
-    for (int i = 0; i < std::ssize(entries_); ++i) {
-      shown.push_back(*graph.find(entries_[i].name));
-      calls_[0].entries[shown.back().node] = i;
-    }
-    const std::vector<bool> is_needed = find_needed_nodes(graph, shown);
-    for (NodeId id = 0; id < graph.size(); ++id) {
-      if (graph[id].function >= 0 && is_needed[id]) members_[graph[id].function].push_back(id);
-    }
+        opened_(graph, patterns, ports_of(graph, overview)) {
+    for (int i = 0; const Port port : ports_of(graph, overview)) calls_[0].entries[port.node] = i++;
   }
 
   void run() {
     std::map<int, std::vector<int>> old_inputs;
     for (const auto& [node, entry] : calls_[0].entries) {
-      if (entries_[entry].kind != Kind::Op || !calls_opened_function(node)) continue;
+      if (entries_[entry].kind != Kind::Op || !opened_.are_called_by(node)) continue;
       old_inputs[entry] = std::exchange(entries_[entry].inputs, {});
       entries_[entry].ops.clear();
       entries_[entry].flops = 0;
@@ -106,54 +75,6 @@ class CallOpener {
   }
 
  private:
-  bool has_entry(NodeId id) const {
-    return graph_[id].role != Node::Role::Part && graph_[id].as<Node::Own>() == nullptr;
-  }
-
-  /// Readers of other formats also use functions to spell out single ops. Those have only parts.
-  bool is_written(int function) const {
-    const Node& result = graph_[graph_.functions[function].result];
-    const bool is_native = graph_.format.empty() && !result.is_imported;
-    return is_native || result.as<Node::Define>() == nullptr ||
-           std::ranges::any_of(members_[function], [&](NodeId id) {
-             return has_entry(id) && graph_[id].as<Node::Parameter>() == nullptr;
-           });
-  }
-
-  /// Whether it was asked for, or calls one that was.
-  bool opens(int function) {
-    if (const auto known = opens_.find(function); known != opens_.end()) return known->second;
-    const auto calls_one = [&](NodeId id) { return opens_a_call(graph_[id]); };
-    const bool is_wanted = matches_.contains(graph_.functions[function].result) ||
-                           std::ranges::any_of(members_[function], calls_one);
-    return opens_[function] = is_wanted && is_written(function);
-  }
-
-  bool opens_a_call(const Node& node) {
-    return std::ranges::any_of(functions_called_by(node),
-                               [&](int called) { return opens(called); });
-  }
-
-  bool calls_opened_function(NodeId named) {
-    std::set<NodeId> seen;
-    for (std::vector<NodeId> stack = {named}; !stack.empty();) {
-      const NodeId id = stack.back();
-      stack.pop_back();
-      if (graph_[id].function >= 0 || (id != named && has_entry(id)) || !seen.insert(id).second)
-        continue;
-      if (opens_a_call(graph_[id])) return true;
-      std::ranges::copy(operand_nodes(id), back_inserter(stack));
-    }
-    return false;
-  }
-
-  std::vector<NodeId> operand_nodes(NodeId id) const {
-    std::vector<NodeId> nodes;
-    for (const Operand* operand : operands_of(graph_[id], Operands::Written))
-      std::ranges::copy(nodes_in(*operand), back_inserter(nodes));
-    return nodes;
-  }
-
   /// A node of a surrounding function belongs to the call of that function which led here.
   int call_with(NodeId node, int call) const {
     while (call > 0 && calls_[call].function != graph_[node].function) call = calls_[call].caller;
@@ -218,19 +139,15 @@ class CallOpener {
   std::vector<NodeId> take_in(Site site, int entry) {
     const auto [call, id] = site;
     const Node& node = graph_[id];
-    const NodeFacts::Call& facts = facts_of(calls_[call].path);
+    const std::map<NodeId, double>& flops = facts_of(calls_[call].path).flops;
     // The results of one op share its parts, which count towards the first of them.
     const bool is_first = counted_.insert(site).second;
-    if (is_first && facts.flops.contains(id)) entries_[entry].flops += facts.flops.at(id);
-    if (facts.variables.contains(id)) {
-      for (const std::string& name : facts.variables.at(id)) add_variable(entry, name);
-    }
-    if (const auto* variable = node.as<Node::Variable>())
-      add_variable(entry, graph_.variables[variable->index].name);
+    if (is_first && flops.contains(id)) entries_[entry].flops += flops.at(id);
+    add_variables_of(site, entry);
 
     bool is_opened = false;
     for (const int function : functions_called_by(node)) {
-      if (opens(function)) {
+      if (opened_.contains(function)) {
         add_input(entry, result_of(site, function, entry));
         is_opened = true;
       } else if (is_first) {
@@ -244,11 +161,20 @@ class CallOpener {
     return needs_of(site);
   }
 
+  void add_variables_of(Site site, int entry) {
+    const auto [call, id] = site;
+    if (const auto& owned = facts_of(calls_[call].path).variables; owned.contains(id)) {
+      for (const std::string& name : owned.at(id)) add_variable(entry, name);
+    }
+    if (const auto* variable = graph_[id].as<Node::Variable>())
+      add_variable(entry, graph_.variables[variable->index].name);
+  }
+
   /// Its operands, and what its closed functions take from around them.
   std::vector<NodeId> needs_of(Site site) {
-    std::vector<NodeId> needs = operand_nodes(site.second);
+    std::vector<NodeId> needs = operand_nodes(graph_[site.second]);
     for (const int function : functions_called_by(graph_[site.second])) {
-      if (!opens(function))
+      if (!opened_.contains(function))
         std::ranges::copy(outer_nodes(function, site.first), back_inserter(needs));
     }
     return needs;
@@ -310,10 +236,8 @@ class CallOpener {
     const std::int64_t outer = std::max<std::int64_t>(facts_of(calls_[site.first].path).times, 1);
     const bool is_chain = apply != nullptr && apply->op->name == "chain";
     overview_.calls[call.scope] = is_chain ? facts_of(path).times / outer : 1;
-    for (const NodeId id : members_[function]) {
-      if (has_entry(id) && id != result) add_member(known->second, id, site, caller);
-    }
-    add_member(known->second, result, site, caller);
+    for (const NodeId id : opened_.shown_nodes(function))
+      add_member(known->second, id, site, caller);
     return call.entries.at(result);
   }
 
@@ -323,7 +247,7 @@ class CallOpener {
     const auto* parameter = node.as<Node::Parameter>();
     const std::string name = id == graph_.functions[call.function].result ? "returns" : node.name;
     Entry made{.name = cat(call.scope, name.starts_with('/') ? "" : "/", name),
-               .kind = parameter != nullptr                ? Kind::Parameter
+               .kind = parameter != nullptr                ? Kind::Argument
                        : node.role == Node::Role::Constant ? Kind::Constant
                                                            : Kind::Op,
                .device = node.device.spec};
@@ -356,16 +280,14 @@ class CallOpener {
   const NodeFacts& facts_;
   Overview& overview_;
   std::vector<Entry>& entries_;
-  std::set<NodeId> matches_;                  ///< The results of the functions that were asked for.
-  std::vector<std::vector<NodeId>> members_;  ///< For each function, its nodes that are needed.
-  std::map<int, bool> opens_;
+  OpenedFunctions opened_;
   std::deque<Call> calls_ = {Call()};
   std::map<NodeFacts::CallPath, int> by_path_;
-  std::map<Site, int> starts_;
+  std::map<Site, int> starts_;        ///< The entries that start_of() made.
   std::map<int, std::string> hosts_;  ///< For an entry of arguments, the name of the caller.
   std::deque<Task> tasks_;
   std::set<Site> counted_;
-  std::set<int> used_;
+  std::set<int> used_;  ///< Entries that have become an input.
   std::size_t added_ = 0;
 };
 
@@ -373,10 +295,7 @@ class CallOpener {
 
 void open_calls(const Graph& graph, const NodeFacts& facts,
                 const std::vector<std::string>& patterns, Overview& overview) {
-  std::vector<NodeId> results;
-  for (const std::string& pattern : patterns)
-    std::ranges::copy(results_of_matching(graph, pattern), back_inserter(results));
-  CallOpener(graph, facts, results, overview).run();
+  CallOpener(graph, facts, patterns, overview).run();
 }
 
 }  // namespace tsrun

@@ -82,6 +82,7 @@ class Surveyor {
     const NodeFacts::Facts& facts = facts_.nodes[node.name];
     Overview::Entry entry{.name = node.name,
                           .kind = kind_of(node),
+                          .spelt_out_type = facts.spelt_out_type,
                           .device = node.device.spec,
                           .is_output = outputs_.contains(id)};
     if (!facts.type.empty()) entry.type = facts.type;
@@ -89,6 +90,7 @@ class Surveyor {
       entry.type = input->type.text();
     if (node.as<Node::Archive>() != nullptr) {
       entry.type = counted(std::ssize(node.owned), "tensor");
+      entry.spelt_out_type.clear();
       look_inside(id, entry);
     }
     if (entry.kind == Kind::Op) {
@@ -190,7 +192,7 @@ class Surveyor {
 
 std::string Overview::Entry::what() const {
   constexpr std::array<std::string_view, 5> kinds = {"input", "constant", "variable", "result",
-                                                     "parameter"};
+                                                     "argument"};
   return ops.empty() ? std::string(kinds[static_cast<int>(kind)]) : join_some(ops, 5);
 }
 

@@ -6,7 +6,7 @@ namespace tsrun {
 
 /// A model as people think of it: its named nodes, with their expressions and functions inside.
 struct Overview {
-  enum class Kind : std::uint8_t { Input, Constant, Variable, Op, Parameter };
+  enum class Kind : std::uint8_t { Input, Constant, Variable, Op, Argument };
 
   struct Entry {
     std::string name;
@@ -14,7 +14,8 @@ struct Overview {
     std::vector<std::string> ops;  ///< As the file calls them, each once and the outermost last.
     std::vector<int> inputs;       ///< Entries.
     std::string type = "?";
-    std::string device;  ///< If it names one.
+    std::string spelt_out_type;  ///< As in NodeFacts.
+    std::string device;          ///< If it names one.
     double flops = 0;
     std::int64_t parameters = 0;
     bool is_output = false;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/pattern.h"
+#include "io/text/cutting.h"
 
 namespace tsrun {
 namespace {
@@ -12,6 +13,7 @@ using Look = Picture::Box::Look;
 
 constexpr std::size_t most_readable_boxes = 60;
 constexpr std::size_t fewest_useful_boxes = 5;
+constexpr std::size_t longest_title = 56;
 /// In a larger model, weights are only counted in the box that uses them.
 constexpr std::size_t most_entries_with_weights = 30;
 
@@ -23,14 +25,6 @@ std::vector<std::string> scopes_of(const std::string& name) {
     if (name[i] == '/' && name[i - 1] != '/') scopes.push_back(name.substr(0, i));
   }
   return scopes;
-}
-
-std::string shortened(const std::string& text) {
-  constexpr std::size_t longest = 56;
-  if (text.size() <= longest) return text;
-  std::size_t start = text.size() - longest + 3;
-  while (start < text.size() && utf8_length(std::string_view(text).substr(start)) == 0) ++start;
-  return "..." + text.substr(start);
 }
 
 class Painter {
@@ -180,12 +174,14 @@ class Painter {
       const auto call = calls_.find(scope);
       const std::string trips =
           call != calls_.end() && call->second > 1 ? cat(", ", call->second, " trips") : "";
-      if (is_new) picture_.frames.push_back({shortened(scope.substr(prefix)) + trips, frame});
+      if (is_new)
+        picture_.frames.push_back(
+            {cut_at_start(scope.substr(prefix), longest_title) + trips, frame});
       frame = known->second;
       prefix = scope.size() + 1;
     }
     picture_.boxes.push_back(
-        {.name = name, .title = shortened(name.substr(prefix)), .frame = frame});
+        {.name = name, .title = cut_at_start(name.substr(prefix), longest_title), .frame = frame});
   }
 
   /// Gives the types that leave each box.
@@ -213,7 +209,7 @@ class Painter {
       box.type = join_some({leaving.begin(), leaving.end()}, 2);
     } else {
       const bool is_given =
-          last.kind == Overview::Kind::Input || last.kind == Overview::Kind::Parameter;
+          last.kind == Overview::Kind::Input || last.kind == Overview::Kind::Argument;
       box.look = last.is_output     ? Look::Output
                  : is_given         ? Look::Input
                  : last.is_weight() ? Look::Weight

@@ -56,10 +56,7 @@ std::string plan_table(const std::vector<Row>& rows, Room room) {
                type_within(cat(step.open_type), room),
                !step.is_open && step.work.flops > 0 ? rounded_count(step.work.flops) : "", nodes});
   }
-  const bool is_folded = repeats.size() < rows.size();
-  if (!is_folded) table.remove_column("count");
-  return cat(table.text(room, {"FLOPs", "shape"}),
-             is_folded ? "repeated layers share a line; --all lists each\n" : "");
+  return folded_text(std::move(table), repeats, room, {"FLOPs", "shape"});
 }
 
 }  // namespace

@@ -37,6 +37,9 @@ function meter(fraction, decimals) {
   return html("span", { class: "meter", style }, percent(fraction, decimals));
 }
 
+// A line may break after each +, rather than within a word.
+const fusedOps = (op) => op.split(/(?<=\+)/).map((part) => [part, html("wbr")]);
+
 const timeColumn = { title: "time", value: (row) => row.total_ms, show: (ms) => duration(ms) };
 const callsColumn = { title: "calls", value: (row) => row.calls };
 const costColumns = [
@@ -54,7 +57,7 @@ function kernelTable() {
     ...costColumns,
     callsColumn,
     { title: "device", value: (row) => row.device },
-    { title: "op", value: (row) => row.op, class: "wraps" },
+    { title: "op", value: (row) => row.op, show: fusedOps, class: "wraps" },
     { title: "shape", value: typeOf },
     { title: "nodes", value: (row) => nodesOf(row).join(", "), class: "cut" },
   ];
