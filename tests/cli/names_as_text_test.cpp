@@ -67,6 +67,21 @@ TEST_CASE("in SVG, DOT, GraphML and JUnit") {
   }
 }
 
+TEST_CASE("in the frame of an opened call, and in the list of an archive") {
+  const TempDir folder;
+  const std::string model =
+      folder.write("model.json", cat(R"json({"functions": {"f(v)": "exp(v)"}, "nodes": {)json",
+                                     json_string(picture + "\x1b"), R"json(: "f(1.0)"}})json"));
+  for (const char* file : {"graph.svg", "graph.graphml"}) {
+    REQUIRE(tsrun_with({"show", model, "--open", "f", "-o", folder.path(file)}).code == 0);
+    check_contains(ask(folder.path(file), "string(/)"), picture + "\\x1b/f()");
+    CHECK(ask(folder.path(file), "count(//*[local-name()='img'])") == "0\n");
+  }
+  REQUIRE(tsrun_with({model, "-o", folder.path("y.safetensors")}).code == 0);
+  check_contains(tsrun_with({"show", folder.path("y.safetensors")}).out,
+                 picture + "\\x1b  float32[]");
+}
+
 TEST_CASE("in HTML and in a trace") {
   for (const std::string& name : {picture, names[1], std::string("</script><img src=x>")}) {
     const Named model(name);

@@ -83,10 +83,11 @@ TEST_CASE("a name keeps the end that tells it from others") {
   CHECK(cut_to(name, 36) == name);
   CHECK(cut_to(name, 30) == "/backbone/layer3/conv2/Conv...");
   CHECK(cut_to(name, 27) == "/backbone/layer3/conv2/Conv");
-  CHECK(cut_to(name + ", other", 23) == "...layer3/conv2/Conv +1");
+  CHECK(cut_to(name + ", other", 23) == ".../conv2/Conv +1");
   CHECK(cut_to("model.layers.3.mlp.weight", 13) == "...mlp.weight");
   CHECK(cut_to("model.layers.{0..29}.mlp.weight", 18) == "...mlp.weight");
-  CHECK(cut_to(repeated("é/", 30), 7) == "...é/é/");
+  CHECK(cut_to("model/layers.{0..29}/mlp", 17) == "...rs.{0..29}/mlp");
+  CHECK(cut_to("a." + repeated("é", 30), 7) == "...éééé");
 }
 
 TEST_CASE("one long cell sticks out of a long table, and widens a short one") {
@@ -130,8 +131,8 @@ TEST_CASE("a profile leads with its totals, folds layers and fits the terminal")
     CHECK(text.starts_with("profile: 30 kernels"));
     CHECK(split(text, '\n')[1].starts_with("total "));
     CHECK(widest_line(text) <= (columns > 0 ? columns : 120));
-    CHECK(lines_with(text, "encoder/") == 1);
-    check_contains(text, "encoder/layer.{0..29}/projection");
+    CHECK(lines_with(text, "/projection") == 1);
+    check_contains(text, cat(columns == 60 ? "..." : "encoder", "/layer.{0..29}/projection"));
   }
   command.back() = "--profile-all";
   CHECK(lines_with(report(command, 60), "/projection") == 30);

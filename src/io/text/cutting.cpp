@@ -73,7 +73,8 @@ std::string cut_at_start(const std::string& text, std::size_t columns) {
   const std::size_t length = character_count(text);
   if (length <= columns) return text;
   std::string tail = text.substr(offset_of(text, length - beside_dots(columns)));
-  // Half of {0..29}, or a fourth dot, would be hard to read.
+  // Half of a scope or of {0..29} would be hard to read, and so would a fourth dot.
+  if (const std::size_t slash = tail.find('/'); slash < tail.find('{')) tail.erase(0, slash);
   if (const std::size_t close = tail.find('}'); close < tail.find('{')) tail.erase(0, close + 1);
   return cat(dots, tail.erase(0, tail.find_first_not_of('.')));
 }

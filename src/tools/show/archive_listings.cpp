@@ -52,7 +52,7 @@ std::string key_table(const Members& members, Room room) {
     table.add({keys, cat(total.tensors), rows[repeated[0]].facts,
                is_known ? total.rounded_elements() : "", is_known ? byte_size(total.bytes) : ""});
   }
-  return folded_text(std::move(table), repeats, room, {"elements"});
+  return folded_text(std::move(table), repeats, room, {"elements", "size"});
 }
 
 JsonObject member_json(const ArchiveMember& member) {
