@@ -1,5 +1,7 @@
 // Reports on large models: their width, the folding of layers, archives, and opened calls.
 
+#include <algorithm>
+
 #include "io/text/cutting.h"
 #include "io/text/repeats.h"
 #include "tests/support/command.h"
@@ -46,6 +48,11 @@ std::string thirty_layers(bool widen) {
     last = name;
   }
   return text + nodes;
+}
+
+std::vector<std::string> profile_command(const TempDir& folder, const std::string& model) {
+  const std::string path = folder.write("m.yaml", model);
+  return {path, "-d", "cpu", "--random-feeds", "-o", folder.path("y.npy"), "--profile"};
 }
 
 std::string folded_names(const std::vector<int>& numbers) {
@@ -119,13 +126,7 @@ TEST_CASE("a folded name tells which numbers there are") {
 
 TEST_CASE("a profile leads with its totals, folds layers and fits the terminal") {
   const TempDir folder;
-  std::vector<std::string> command = {folder.write("m.yaml", thirty_layers(false)),
-                                      "-d",
-                                      "cpu",
-                                      "--random-feeds",
-                                      "-o",
-                                      folder.path("y.npy"),
-                                      "--profile"};
+  std::vector<std::string> command = profile_command(folder, thirty_layers(false));
   for (const int columns : {0, 60, 80, 200}) {
     const std::string text = report(command, columns);
     CHECK(text.starts_with("profile: 30 kernels"));
@@ -140,13 +141,7 @@ TEST_CASE("a profile leads with its totals, folds layers and fits the terminal")
 
 TEST_CASE("kernels of other shapes stay apart, and a long table ends in their sum") {
   const TempDir folder;
-  std::vector<std::string> command = {folder.write("m.yaml", thirty_layers(true)),
-                                      "-d",
-                                      "cpu",
-                                      "--random-feeds",
-                                      "-o",
-                                      folder.path("y.npy"),
-                                      "--profile"};
+  std::vector<std::string> command = profile_command(folder, thirty_layers(true));
   const std::string text = report(command);
   CHECK(lines_with(text, "encoder/") == 20);
   check_contains(text, "and 10 more kernels in ");
