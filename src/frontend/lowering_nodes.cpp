@@ -346,8 +346,9 @@ Datum Lowering::fed_value(std::size_t feed) {
     }
   }
   Datum datum = *entry->second;
-if (const auto* input = graph_[port.node].as<Node::Input>(); input != nullptr && input->is_weak) weaken(datum);
-return datum;
+  if (const auto* input = graph_[port.node].as<Node::Input>(); input != nullptr && input->is_weak)
+    weaken(datum);
+  return datum;
 }
 
 }  // namespace tsrun
