@@ -129,7 +129,7 @@ Datum Lowering::call(Site site, const Node::Apply& apply, std::vector<Datum> arg
       return compute_with_sizes(builder_, *apply.op, arguments);
     }
   }
-  const OriginId origin = begin(site);
+  const OriginId origin = slots_.at(site).origin = begin(site);
   SiteContext context(*this, site, effects);
   const bool is_weak = gives_weak_result(*apply.op, arguments);
   Call use(*apply.op, std::move(arguments), builder_, context);
@@ -346,8 +346,9 @@ Datum Lowering::fed_value(std::size_t feed) {
     }
   }
   Datum datum = *entry->second;
-if (const auto* input = graph_[port.node].as<Node::Input>(); input != nullptr && input->is_weak) weaken(datum);
-return datum;
+  if (const auto* input = graph_[port.node].as<Node::Input>(); input != nullptr && input->is_weak)
+    weaken(datum);
+  return datum;
 }
 
 }  // namespace tsrun
