@@ -38,6 +38,10 @@ endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections $<$<BOOL:${TSRUN_WERROR}>:-Werror>)
 add_link_options(-Wl,--gc-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 14)
+  # With this pass, GCC 14.2 drops the stores to a list that a function hands to std::min.
+  add_compile_options(-fno-ipa-modref)
+endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 include(scripts/bundles.cmake)
 

@@ -7,15 +7,16 @@ build_dir=${TSRUN_BUILD_DIR:-$root/build}
 source_dir=$root
 cmake_options=()
 
-build_packages=(g++ make ninja-build cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev
+# ccache comes with the first build, since to add it later would change every command.
+build_packages=(g++ ccache make ninja-build cmake libcli11-dev nlohmann-json3-dev libboost-dev libyaml-dev
   zlib1g-dev libpng-dev libjpeg-dev libexif-dev libprotozero-dev libutf8proc-dev opencl-c-headers
   libwebp-dev libonig-dev libsndfile1-dev libsoxr-dev libeigen3-dev libre2-dev
   pkg-config python3-pip doctest-dev lowdown)
 # The tests generate a German locale from the sources in `locales`, and open reports and drawings with
 # the programs that users would. The second line is for tests/manual and the commands that it runs.
-# ccache lets scripts/test-install reuse the build.
+
 # shellcheck disable=SC2034 # The scripts that source this use it.
-test_packages=(ccache locales libonnx-testdata python3-pyqt6.qtwebengine qt6-qpa-plugins graphviz libxml2-utils
+test_packages=(locales libonnx-testdata python3-pyqt6.qtwebengine qt6-qpa-plugins graphviz libxml2-utils
   python3-jsonschema python3-ruamel.yaml python3-venv zsh fish man-db time dataset-fashion-mnist
   libopenmpi-dev openmpi-bin)
 
@@ -46,6 +47,8 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq >&2 </dev/null || say "apt-get update failed; trying without it."
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+  # `build` then configures again, and finds what has come, such as MPI.
+  rm -f "$build_dir/compile_commands.json"
 }
 
 # The packages that OpenCL still needs here: the ICD loader, and PoCL if there is no driver.

@@ -40,7 +40,7 @@ RUN_BY_TEST_INSTALL = {
 
 PRELUDE = """set -o pipefail
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export OMPI_MCA_rmaps_base_oversubscribe=1
+export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 sudo() { echo 'a command that needs root belongs in scripts/test-install' >&2; return 1; }
 expect() { [ "$1" = "$2" ] || { echo "exit code $1 and not $2 from: $3" >&2; exit 1; }; }
 """

@@ -22,15 +22,19 @@ class JobFolder : public TempDir {
   Outcome run(const std::string& script) const {
     // mpirun refuses root, and more ranks than cores. It would also probe for networks, and pause
     // after a failure. Open MPI leaks, in modules that are unloaded before they could be named.
-    return shell(cat("cd ", path(), R"sh( || exit
+    Outcome outcome = shell(cat("cd ", path(), R"sh( || exit
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_odls_base_sigkill_timeout=0
+export OMPI_MCA_orte_execute_quiet=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 export ASAN_OPTIONS=detect_leaks=0
-launch() { timeout 120 mpirun -q "$@"; }
+launch() { timeout 120 mpirun "$@"; }
 ranks() { n=$1; shift; launch -n "$n" tsrun-mpi "$@"; }
 await() { timeout 120 sh -c "until $1; do sleep 0.02; done"; }
 )sh",
                      script));
+    // Open MPI 5 has no way to leave out its notice of a failed rank.
+    outcome.err = std::regex_replace(outcome.err, std::regex("-{70,}\\n[^]*?\\n-{70,}\\n"), "");
+    return outcome;
   }
 
   /// Checks that the ranks print what one process does, and end with its exit code. `before` may be
