@@ -36,13 +36,15 @@ foreach(target tsrun_engine tsrun_library)
   target_compile_options(${target} PRIVATE $<$<BOOL:${TSRUN_FUZZ}>:-fsanitize=fuzzer-no-link>)
 endforeach()
 bundle_sources(tsrun_engine
-  JOIN ir+ir/primitives+ir/composites+transforms frontend+runtime backends+backends/cpu
-       tools/batch+tools/ranks+tools/train io/csv+io/tables+io/document+io/protobuf+io/checkpoints
-       system+core io+io/text+io/images+io/sound+io/parquet
+  JOIN ir+ir/primitives+ir/composites+transforms frontend+runtime schedule+backends+backends/cpu
+       tools/batch+tools/ranks+tools/train
+       io/csv+io/tables+io/document+io/protobuf+io/checkpoints+io/tokenizer
+       system+core io+io/text+io/images+io/sound+io/parquet+io/tensors
   APART ../grammar/protobuf_text.cpp core/factorizations.cpp)
 bundle_sources(tsrun_library
-  JOIN formats/export+formats/precision formats/onnx+formats/onnx/microsoft+formats/onnx/ml
-       ops+ops/library formats+formats/native tools/show+tools/profile+tools/debug+generate
+  JOIN formats+formats/native+formats/export+formats/precision
+       formats/onnx+formats/onnx/microsoft+formats/onnx/ml
+       ops+ops/library tools/show+tools/profile+tools/debug+generate
        tools/diff+tools/test+tools/report)
 target_sources(tsrun_library PRIVATE
   $<TARGET_OBJECTS:tsrun_engine> ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)

@@ -12,7 +12,6 @@
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
-constexpr std::int64_t width = lanes<float>;
 constexpr std::int64_t panel = panel_columns<float>;
 constexpr std::int64_t block_keys = 96;
 
@@ -31,9 +30,7 @@ inline Floats weight_of(Floats x) {
   return x < negligible ? Floats{} : multiply_add(fraction, scale, scale);
 }
 
-/// A NaN may be missed, since it spoils the sum anyway.
-constexpr auto better = [](auto a, auto b) { return a > b ? a : b; };
-constexpr auto plus = [](auto a, auto b) { return a + b; };
+constexpr auto add_two = [](auto a, auto b) { return a + b; };
 
 /// A hidden key is so whatever its score.
 inline Floats biased(Floats scores, Floats bias, float hidden_score) {
@@ -48,9 +45,9 @@ inline Floats shift_for(Floats largest) { return largest == -infinity ? Floats{}
 /// NaN if there is one. `count` is whole vectors.
 float largest_magnitude(const float* values, std::int64_t count) {
   Ints largest{};
-  for (std::int64_t i = 0; i < count; i += width)
-    largest = better(largest, bits_as<Ints>(magnitude(load(values + i))));
-  return bits_as<float>(across_lanes(largest, better));
+  for (std::int64_t i = 0; i < count; i += float_lanes)
+    largest = larger_score(largest, bits_as<Ints>(magnitude(load(values + i))));
+  return bits_as<float>(across_lanes(largest, larger_score));
 }
 
 inline MatrixView transposed(const MatrixView& matrix) {
@@ -218,7 +215,7 @@ class QueryLanes {
       load_block(at_.queries + query * form_.depth, panel, transposed(task_.query),
                  {0, task_.first_query + query, form_.depth, count_from(query)}, at_.spare);
     }
-    for (std::int64_t i = 0; i < padded * form_.depth; i += width)
+    for (std::int64_t i = 0; i < padded * form_.depth; i += float_lanes)
       store(at_.queries + i,
             in_doubles([&](Doubles x) { return x * task_.scale; }, load(at_.queries + i)));
     __builtin_memset(at_.sums, 0, padded * form_.value_depth * sizeof(float));
@@ -262,16 +259,17 @@ class QueryLanes {
     if (bias == Bias::None) return false;
     const std::int64_t count = keys_.rows * (bias == Bias::ByKey ? 1 : panel);
     if (!(at_.bias[count - 1] < negligible)) return false;
-    for (std::int64_t i = count; i % width != 0; ++i) at_.bias[i] = -infinity;
+    for (std::int64_t i = count; i % float_lanes != 0; ++i) at_.bias[i] = -infinity;
     Floats highest = splat(-infinity);
-    for (std::int64_t i = 0; i < count; i += width) highest = larger(highest, load(at_.bias + i));
+    for (std::int64_t i = 0; i < count; i += float_lanes)
+      highest = larger(highest, load(at_.bias + i));
     if (!any(highest != -infinity)) return true;
     if (any(~(highest < negligible))) return false;
     load_keys();
     const std::int64_t elements = keys_.rows * form_.depth;
-    for (std::int64_t i = elements; i % width != 0; ++i) at_.keys[i] = 0;
+    for (std::int64_t i = elements; i % float_lanes != 0; ++i) at_.keys[i] = 0;
     const float reach =
-        across_lanes(highest, better) +
+        across_lanes(highest, larger_score) +
         2 * static_cast<float>(form_.depth) * largest_magnitude(at_.keys, elements) *
             largest_magnitude(at_.queries + query * form_.depth, panel * form_.depth);
     bool is_hidden = true;
@@ -283,7 +281,7 @@ class QueryLanes {
   template <int Vectors = panel_vectors<float>>
   void attend(std::int64_t query) {
     if constexpr (Vectors > 1) {
-      if (count_from(query) <= (Vectors - 1) * width) return attend<Vectors - 1>(query);
+      if (count_from(query) <= (Vectors - 1) * float_lanes) return attend<Vectors - 1>(query);
     }
     if (form_.is_causal && keys_.row >= task_.first_query + query + count_from(query)) return;
     const Bias bias = prepare_bias(query);
@@ -319,7 +317,7 @@ class QueryLanes {
     float* scores = at_.scores;
     for (std::int64_t key = 0, keys = keys_.rows; key < keys; ++key, scores += panel) {
       for (int v = 0; v < Vectors; ++v)
-        store(scores + v * width, change(load(scores + v * width), key, v));
+        store(scores + v * float_lanes, change(load(scores + v * float_lanes), key, v));
     }
   }
 
@@ -334,7 +332,7 @@ class QueryLanes {
           [=](Floats x, std::int64_t key, int) { return biased(x, splat(bias[key]), hidden); });
     if (kind == Bias::ByQuery) {
       change_scores<Vectors>([=](Floats x, std::int64_t key, int v) {
-        return biased(x, load(bias + key * panel + v * width), hidden);
+        return biased(x, load(bias + key * panel + v * float_lanes), hidden);
       });
     }
   }
@@ -345,10 +343,10 @@ class QueryLanes {
     Floats largest[Vectors];
     Floats shift[Vectors];
     Floats total[Vectors] = {};
-    for (int v = 0; v < Vectors; ++v) largest[v] = load(at_.largest + query + v * width);
+    for (int v = 0; v < Vectors; ++v) largest[v] = load(at_.largest + query + v * float_lanes);
     for (std::int64_t key = 0; key < keys_.rows; ++key) {
       for (int v = 0; v < Vectors; ++v)
-        largest[v] = better(load(at_.scores + key * panel + v * width), largest[v]);
+        largest[v] = larger_score(load(at_.scores + key * panel + v * float_lanes), largest[v]);
     }
     for (int v = 0; v < Vectors; ++v) shift[v] = shift_for(largest[v]);
     change_scores<Vectors>([&](Floats x, std::int64_t, int v) {
@@ -357,12 +355,12 @@ class QueryLanes {
       return weight;
     });
     for (int v = 0; v < Vectors; ++v) {
-      const std::int64_t first = query + v * width;
+      const std::int64_t first = query + v * float_lanes;
       const Floats factor = weight_of(load(at_.largest + first) - shift[v]);
       store(at_.total + first, load(at_.total + first) * factor + total[v]);
       store(at_.largest + first, largest[v]);
       if (keys_.row == 0 || !any(factor != 1)) continue;
-      float* sums = at_.sums + query * form_.value_depth + v * width;
+      float* sums = at_.sums + query * form_.value_depth + v * float_lanes;
       for (std::int64_t d = 0; d < form_.value_depth; ++d)
         store(sums + d * panel, load(sums + d * panel) * factor);
     }
@@ -370,7 +368,7 @@ class QueryLanes {
 
   void finish(std::int64_t query) const {
     float* sums = at_.sums + query * form_.value_depth;
-    for (std::int64_t lane = 0; lane < count_from(query); lane += width) {
+    for (std::int64_t lane = 0; lane < count_from(query); lane += float_lanes) {
       const Floats total = load(at_.total + query + lane);
       for (std::int64_t d = 0; d < form_.value_depth; ++d)
         store(sums + d * panel + lane, normalised(load(sums + d * panel + lane), total, form_));
@@ -419,8 +417,8 @@ class LoneQuery {
                        .result = at_.sums,
                        .adds = first > 0});
     }
-    for (std::int64_t d = form_.value_depth; d % width != 0; ++d) at_.sums[d] = 0;
-    for (std::int64_t d = 0; d < form_.value_depth; d += width)
+    for (std::int64_t d = form_.value_depth; d % float_lanes != 0; ++d) at_.sums[d] = 0;
+    for (std::int64_t d = 0; d < form_.value_depth; d += float_lanes)
       store(at_.sums + d, normalised(load(at_.sums + d), total, form_));
     for (std::int64_t d = 0; d < form_.value_depth; ++d)
       task_.result[query * task_.result_row_stride + d * task_.result_column_stride] = at_.sums[d];
@@ -461,7 +459,7 @@ class LoneQuery {
   [[gnu::flatten]] void score(std::int64_t query, std::int64_t first, std::int64_t count) const {
     const Rows keys = rows_of(transposed(task_.key), {first, 0, count, form_.depth});
     float* scores = at_.scores + first;
-    for (std::int64_t key = 0; key < round_up(count, width); key += 4) {
+    for (std::int64_t key = 0; key < round_up(count, float_lanes); key += 4) {
       Floats sums[4] = {};
       for_each_vector(form_.depth, [&](std::int64_t d, const auto& used) {
         for (int i = 0; i < 4; ++i) {
@@ -469,11 +467,11 @@ class LoneQuery {
           sums[i] = multiply_add(used.load(at_.query + d), used.load(own + d), sums[i]);
         }
       });
-      for (int i = 0; i < 4; ++i) scores[key + i] = across_lanes(sums[i], plus);
+      for (int i = 0; i < 4; ++i) scores[key + i] = across_lanes(sums[i], add_two);
     }
     load_bias(at_.bias, 1, task_, {first, query, count, 1}, at_.spare);
-    for (std::int64_t key = count; key % width != 0; ++key) at_.bias[key] = -infinity;
-    for (std::int64_t key = 0; key < count; key += width) {
+    for (std::int64_t key = count; key % float_lanes != 0; ++key) at_.bias[key] = -infinity;
+    for (std::int64_t key = 0; key < count; key += float_lanes) {
       const Floats plain = load(scores + key);
       store(scores + key, biased(form_.softcap > 0 ? capped(plain, form_.softcap) : plain,
                                  load(at_.bias + key), form_.hidden_score));
@@ -483,20 +481,20 @@ class LoneQuery {
   /// Turns the scores into weights, and gives their sum.
   float weigh(std::int64_t keys) const {
     Floats largest = splat(-infinity);
-    for (std::int64_t key = 0; key < keys; key += width)
-      largest = better(load(at_.scores + key), largest);
-    const Floats shift = shift_for(splat(across_lanes(largest, better)));
+    for (std::int64_t key = 0; key < keys; key += float_lanes)
+      largest = larger_score(load(at_.scores + key), largest);
+    const Floats shift = shift_for(splat(across_lanes(largest, larger_score)));
     Floats total{};
     for (std::int64_t first = 0; first < keys; first += block_keys) {
       Floats sum{};
-      for (std::int64_t key = first; key < minimum(first + block_keys, keys); key += width) {
+      for (std::int64_t key = first; key < minimum(first + block_keys, keys); key += float_lanes) {
         const Floats weight = weight_of(load(at_.scores + key) - shift);
         store(at_.scores + key, weight);
         sum += weight;
       }
       total += sum;
     }
-    return across_lanes(total, plus);
+    return across_lanes(total, add_two);
   }
 
   const AttentionTask& task_;

@@ -6,8 +6,6 @@
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
-constexpr std::int64_t width = lanes<float>;
-
 /// Calls `use` with a zero of a type that can_narrow_to().
 template <class Use>
 [[gnu::always_inline]] inline void with_narrow_type(DType dtype, const Use& use) {
@@ -18,14 +16,14 @@ template <class Use>
 
 template <class T>
 [[gnu::noinline]] Floats load_some(const T* from, int count) {
-  T padded[width] = {};
+  T padded[float_lanes] = {};
   __builtin_memcpy(padded, from, count * sizeof(T));
   return load_floats(padded);
 }
 
 template <class T>
 [[gnu::noinline]] void store_some(T* to, Floats values, int count) {
-  T padded[width];
+  T padded[float_lanes];
   store_floats(padded, values);
   __builtin_memcpy(to, padded, count * sizeof(T));
 }
@@ -33,9 +31,9 @@ template <class T>
 /// `Count` vectors along a row, or else down the rows. Those may have only some lanes.
 /// Without `HasCasts` all is float32, and the code is small enough to keep its values in registers.
 template <bool HasCasts, int Count, bool GoesDown, bool IsRagged = false>
-class Block {
+class ChainBlock {
  public:
-  Block(std::int64_t row, std::int64_t column, int used_lanes = 0)
+  ChainBlock(std::int64_t row, std::int64_t column, int used_lanes = 0)
       : row_(row), column_(column), used_lanes_(used_lanes), ragged_(used_lanes) {}
 
   [[gnu::always_inline]] void run(const Chain& chain) {
@@ -56,7 +54,7 @@ class Block {
   template <class T>
   [[gnu::always_inline]] void start_from(const BlockOperand& operand) {
     const T* from = static_cast<const T*>(operand.values) + row_ * operand.row_stride + column_;
-    const std::int64_t step = GoesDown ? operand.row_stride : width;
+    const std::int64_t step = GoesDown ? operand.row_stride : float_lanes;
 #pragma GCC unroll 16
     for (int i = 0; i < Count; ++i)
       values_[i] =
@@ -66,7 +64,7 @@ class Block {
   template <class T>
   [[gnu::always_inline]] void end_in(const Chain& chain) const {
     T* to = static_cast<T*>(chain.result) + row_ * chain.result_row_stride + column_;
-    const std::int64_t step = GoesDown ? chain.result_row_stride : width;
+    const std::int64_t step = GoesDown ? chain.result_row_stride : float_lanes;
 #pragma GCC unroll 16
     for (int i = 0; i < Count; ++i) {
       if constexpr (!IsRagged) {
@@ -95,7 +93,7 @@ class Block {
         values_[i] = function(values_[i], splat(from[i * operand.row_stride]));
       return;
     }
-    const std::int64_t step = GoesDown ? operand.row_stride : width;
+    const std::int64_t step = GoesDown ? operand.row_stride : float_lanes;
 #pragma GCC unroll 16
     for (int i = 0; i < Count; ++i) values_[i] = function(values_[i], fetch(from + i * step));
   }
@@ -145,10 +143,10 @@ template <bool HasCasts, int Count>
 [[gnu::noinline, gnu::flatten]] void run_down(const Chain& chain, std::int64_t row,
                                               std::int64_t first) {
   std::int64_t column = first;
-  for (; column + width <= chain.columns; column += width)
-    Block<HasCasts, Count, true>(row, column).run(chain);
+  for (; column + float_lanes <= chain.columns; column += float_lanes)
+    ChainBlock<HasCasts, Count, true>(row, column).run(chain);
   if (column < chain.columns)
-    Block<HasCasts, Count, true, true>(row, column, chain.columns - column).run(chain);
+    ChainBlock<HasCasts, Count, true, true>(row, column, chain.columns - column).run(chain);
 }
 
 /// Going down, an operand such as a bias is loaded once for all the rows of a block.
@@ -171,10 +169,10 @@ template <bool HasCasts>
 [[gnu::noinline, gnu::flatten]] void run_blocks(const Chain& chain) {
   constexpr int count = 8;
   const std::int64_t whole =
-      should_go_down(chain) ? 0 : chain.columns - chain.columns % (count * width);
+      should_go_down(chain) ? 0 : chain.columns - chain.columns % (count * float_lanes);
   for (std::int64_t row = 0; whole > 0 && row < chain.rows; ++row) {
-    for (std::int64_t column = 0; column < whole; column += count * width)
-      Block<HasCasts, count, false>(row, column).run(chain);
+    for (std::int64_t column = 0; column < whole; column += count * float_lanes)
+      ChainBlock<HasCasts, count, false>(row, column).run(chain);
   }
   if (whole == chain.columns) return;
   std::int64_t row = 0;

@@ -5,7 +5,9 @@
 // The float32 exponential and logarithm, and the functions made from them. Where a function has a
 // short way for ordinary arguments, that gives them the same bits as the long way does.
 
-namespace tsrun::cpu::TSRUN_ISA {
+namespace tsrun::cpu::TSRUN_ISA {  /// For the maximum that a softmax subtracts. A NaN may be
+                                   /// missed, since it spoils the sum anyway.
+inline constexpr auto larger_score = [](auto a, auto b) { return a > b ? a : b; };
 
 // The high part is short enough that its product with an exponent is exact.
 inline constexpr float ln2_high = 0x1.62e4p-1F;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int block = forest_block_rows;
 constexpr int team = 4;
-using Link = std::int32_t;
+using NodeLink = std::int32_t;
 
 /// How many of 2^steps - 1 sorted thresholds lie below each number.
 template <class T>
@@ -95,7 +95,7 @@ class Walkers {
   }
 
   /// Moves each link on to a leaf.
-  void descend(Link* __restrict links, int count) {
+  void descend(NodeLink* __restrict links, int count) {
     std::uint64_t going[block / 64] = {};
     for (int first = 0; first < count; first += 64) {
       std::uint64_t mask = 0;
@@ -114,7 +114,7 @@ class Walkers {
 
  private:
   /// Moves the walkers in a mask, and returns those that are still at a split.
-  std::uint64_t step(Link* __restrict links, const T* const* rows, std::uint64_t going) const {
+  std::uint64_t step(NodeLink* __restrict links, const T* const* rows, std::uint64_t going) const {
     std::uint64_t arrived = 0;
     for (std::uint64_t rest = going; rest != 0; rest &= rest - 1) {
       const int i = __builtin_ctzll(rest);
@@ -124,7 +124,7 @@ class Walkers {
     return going & ~arrived;
   }
 
-  Link follow(Link link, const T* row) const {
+  NodeLink follow(NodeLink link, const T* row) const {
     const Split<T>& split = splits_[link];
     const T x = row[split.feature >> 1];
     const int is_not_low = x <= split.threshold ? 0 : 1;
@@ -185,7 +185,7 @@ class ForestRun {
   }
 
   void run_from_top(std::int64_t tree) {
-    const Link* exit_links = task_.tops->exits + leave_top(tree, exits_[0]);
+    const NodeLink* exit_links = task_.tops->exits + leave_top(tree, exits_[0]);
     for (std::int64_t row = 0; row < task_.rows; ++row) links_[row] = exit_links[exits_[0][row]];
     if (!task_.tops->tops[tree].is_whole) walkers_.descend(links_, static_cast<int>(task_.rows));
     add(task_.trees[tree], [&](std::int64_t row) { return links_[row]; });
@@ -236,7 +236,7 @@ class ForestRun {
   const ForestTask<T>& task_;
   Walkers<T> walkers_;
   Combine combine_;
-  alignas(64) Link links_[block];
+  alignas(64) NodeLink links_[block];
   alignas(64) std::uint8_t exits_[team][block];
 };
 

@@ -6,13 +6,13 @@
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
-constexpr int strip_rows = has_byte_dot ? 6 : 4;
+constexpr int byte_strip_rows = has_byte_dot ? 6 : 4;
 constexpr int tile_panels = vector_registers / 8;
 constexpr int turn_depth = SmallRows::group;  ///< Of one turn of the loop.
 constexpr int turn_bytes = turn_depth * lanes<float>;
 
 /// Where a tile's operands and sums start.
-struct Corner {
+struct ByteCorner {
   const std::byte* left;
   const std::byte* panels;
   std::int32_t* sums;
@@ -24,14 +24,15 @@ struct Corner {
 /// How many lines a turn of the loop reads, and how many it asks for. Few rows wait for memory.
 template <int Panels>
 constexpr int read_lines = (Panels * turn_bytes + 63) / 64;
-template <int Panels, int Rows = strip_rows>
-constexpr int fetched_lines = Rows < strip_rows ? read_lines<Panels> : (read_lines<Panels> + 3) / 4;
+template <int Panels, int Rows = byte_strip_rows>
+constexpr int fetched_lines = Rows < byte_strip_rows ? read_lines<Panels>
+                                                     : (read_lines<Panels> + 3) / 4;
 
 template <int Rows, int Panels>
-class Tile {
+class ByteTile {
  public:
-  [[gnu::always_inline]] Tile(const PanelProduct& product, const std::byte* panels,
-                              std::int32_t left_zero)
+  [[gnu::always_inline]] ByteTile(const PanelProduct& product, const std::byte* panels,
+                                  std::int32_t left_zero)
       : left_stride_(product.left_stride), panel_bytes_(product.format.panel_bytes()) {
 #pragma GCC unroll 32
     for (int i = 0; i < Rows * Panels; ++i)
@@ -63,7 +64,7 @@ class Tile {
   }
 
   /// `at.left` is now the end of the first row.
-  [[gnu::always_inline]] void write(const Corner& at, std::int64_t stride) const {
+  [[gnu::always_inline]] void write(const ByteCorner& at, std::int64_t stride) const {
 #pragma GCC unroll 32
     for (int i = 0; i < Rows * Panels; ++i) {
       std::int32_t* to = at.sums + i / Panels * stride + i % Panels * lanes<float>;
@@ -81,16 +82,16 @@ class Tile {
 };
 
 /// Makes a tile of `rows`, which are at most `Rows`.
-template <bool SignedCodes, int Panels, int Rows = strip_rows>
+template <bool SignedCodes, int Panels, int Rows = byte_strip_rows>
 [[gnu::noinline, gnu::flatten]] void multiply_tile(const PanelProduct& product,
-                                                   const Corner& corner, int rows,
+                                                   const ByteCorner& corner, int rows,
                                                    std::int32_t left_zero) {
   if constexpr (Rows > 1) {
     if (rows < Rows)
       return multiply_tile<SignedCodes, Panels, Rows - 1>(product, corner, rows, left_zero);
   }
-  Corner at = corner;
-  Tile<Rows, Panels> tile(product, at.panels, at.has_upper_digits ? 0 : left_zero);
+  ByteCorner at = corner;
+  ByteTile<Rows, Panels> tile(product, at.panels, at.has_upper_digits ? 0 : left_zero);
   const Shorts weight = splat<std::int16_t>(at.has_upper_digits ? 16 : 1);
   const std::byte* right = at.panels + product.format.codes_offset();
   const std::byte* const end = at.panels + product.format.panel_bytes();
@@ -116,7 +117,7 @@ SmallRows small_rows(const PanelProduct& product) {
 template <bool SignedCodes, int Panels>
 void multiply_panels(const PanelProduct& product, std::int64_t first, std::int32_t left_zero) {
   const std::int64_t bytes = Panels * product.format.panel_bytes();
-  const std::int64_t strips = (product.rows + strip_rows - 1) / strip_rows;
+  const std::int64_t strips = (product.rows + byte_strip_rows - 1) / byte_strip_rows;
   const std::byte* panels = product.panels + first * product.format.panel_bytes();
   const std::int64_t upcoming_step =
       minimum<std::int64_t>(64 * read_lines<Panels> / (strips * fetched_lines<Panels>)+1, 64);
@@ -124,8 +125,9 @@ void multiply_panels(const PanelProduct& product, std::int64_t first, std::int32
   for (std::int64_t strip = 0, row = 0; strip < strips; ++strip) {
     // A strip of a row or two would wait for its loads, so it shares the rows of the one before.
     const std::int64_t rest = product.rows - row;
-    const int rows = minimum<std::int64_t>(strip + 2 == strips ? (rest + 1) / 2 : rest, strip_rows);
-    Corner at = {
+    const int rows =
+        minimum<std::int64_t>(strip + 2 == strips ? (rest + 1) / 2 : rest, byte_strip_rows);
+    ByteCorner at = {
         product.left + row * product.left_stride, panels,
         static_cast<std::int32_t*>(product.sums) + row * product.sums_stride + first * lanes<float>,
         panels + bytes + strip * (bytes / strips), upcoming_step};
@@ -206,7 +208,7 @@ constinit const DotKernels dot_kernels = {
     .strip_rows = 16,
 #else
     .depth_multiple = turn_depth,
-    .strip_rows = strip_rows,
+    .strip_rows = byte_strip_rows,
 #endif
     .tile_panels = tile_panels,
     .codes = has_byte_dot ? DType::Int8 : DType::UInt8,

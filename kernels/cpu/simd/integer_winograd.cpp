@@ -8,7 +8,7 @@ namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
 constexpr int planes = 16;
-constexpr int panel_columns = 2 * lanes<std::int32_t>;
+constexpr int word_panel_columns = 2 * lanes<std::int32_t>;
 
 template <class V>
 [[gnu::always_inline]] inline void transform_four(V& a, V& b, V& c, V& d) {
@@ -55,8 +55,8 @@ template <int Rows>
   Ints sums[2 * Rows] = {};
 #pragma GCC unroll 2
   for (const std::int16_t* end = left + channels; left != end;
-       left += 2, right += 2 * panel_columns) {
-    const Shorts weights[2] = {load(right), load(right + panel_columns)};
+       left += 2, right += 2 * word_panel_columns) {
+    const Shorts weights[2] = {load(right), load(right + word_panel_columns)};
 #pragma GCC unroll 16
     for (int i = 0; i < 2 * Rows; ++i) {
       sums[i] = plus(
@@ -70,16 +70,17 @@ template <int Rows>
 }
 
 /// Each strip fetches its share of the filter's next plane.
-void multiply(std::int32_t* sums, const IntegerTiles& tiles, const std::int16_t* filter) {
+void multiply_transformed(std::int32_t* sums, const IntegerTiles& tiles,
+                          const std::int16_t* filter) {
   constexpr int strip_rows = 5;
   const std::int64_t strips = (tiles.count + strip_rows - 1) / strip_rows;
-  const std::int64_t plane_size = tiles.channels * panel_columns;
-  const std::int64_t step = (4 * panel_columns + strips - 1) / strips;
+  const std::int64_t plane_size = tiles.channels * word_panel_columns;
+  const std::int64_t step = (4 * word_panel_columns + strips - 1) / strips;
   for (int plane = 0; plane < planes; ++plane, filter += plane_size) {
     const auto* upcoming = reinterpret_cast<const char*>(filter + plane_size);
     for (std::int64_t strip = 0, tile = 0; strip < strips; ++strip) {
       const int rows = (tiles.count - tile) / (strips - strip);
-      multiply_strip<strip_rows>(sums + (plane * tiles.count + tile) * panel_columns,
+      multiply_strip<strip_rows>(sums + (plane * tiles.count + tile) * word_panel_columns,
                                  tiles.images + plane * tiles.plane_stride + tile * tiles.channels,
                                  tiles.channels, filter, rows,
                                  upcoming + strip * step * tiles.channels / 2, step);
@@ -113,7 +114,7 @@ void finish(std::int32_t* results, std::int64_t line_stride, std::int64_t pixel_
 
 }  // namespace
 
-constinit const IntegerWinogradKernels integer_winograd_kernels = {panel_columns, transform,
-                                                                   multiply, finish};
+constinit const IntegerWinogradKernels integer_winograd_kernels = {word_panel_columns, transform,
+                                                                   multiply_transformed, finish};
 
 }  // namespace tsrun::cpu::TSRUN_ISA

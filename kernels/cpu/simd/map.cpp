@@ -18,7 +18,7 @@ TSRUN_FROM_C(float_abs, fabs)
 TSRUN_FROM_C(square_root, sqrt)
 TSRUN_FROM_C(round_down, floor)
 TSRUN_FROM_C(round_up, ceil)
-TSRUN_FROM_C(round_to_even, rint)
+TSRUN_FROM_C(round_one, rint)
 TSRUN_FROM_C(float_remainder, fmod)
 TSRUN_FROM_C(with_sign_of, copysign)
 
@@ -252,7 +252,7 @@ MapLoop float_loop(Scalar function) {
     case Scalar::Sqrt: return unary_loop<T, square_root<T>>;
     case Scalar::Floor: return unary_loop<T, round_down<T>>;
     case Scalar::Ceil: return unary_loop<T, round_up<T>>;
-    case Scalar::Round: return unary_loop<T, round_to_even<T>>;
+    case Scalar::Round: return unary_loop<T, round_one<T>>;
     default: return number_loop<T>(function);
   }
 }

@@ -7,8 +7,6 @@
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
-constexpr std::int64_t width = lanes<float>;
-
 /// Takes the links of a chain one by one, if they are of the expected kind.
 class LinkReader {
  public:
@@ -103,7 +101,7 @@ template <class Formula>
     const auto* sums =
         static_cast<const std::int32_t*>(chain.first.values) + row * chain.first.row_stride;
     std::byte* to = static_cast<std::byte*>(chain.result) + row * chain.result_row_stride;
-    for (std::int64_t column = 0; column < chain.columns; column += width)
+    for (std::int64_t column = 0; column < chain.columns; column += float_lanes)
       store(to + column, low_bytes(formula(load_floats(sums + column), row, column)));
   }
 }
@@ -146,7 +144,7 @@ template <class T>
 }  // namespace
 
 bool requantize(const Chain& chain) {
-  if (chain.columns % width != 0) return false;
+  if (chain.columns % float_lanes != 0) return false;
   return (chain.result_dtype == DType::UInt8 && requantize_to<std::uint8_t>(chain)) ||
          (chain.result_dtype == DType::Int8 && requantize_to<std::int8_t>(chain));
 }

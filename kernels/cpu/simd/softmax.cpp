@@ -4,32 +4,31 @@
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
-constexpr std::int64_t width = lanes<float>;
 constexpr int ways = 4;
 
 /// The exponentials of all but the longest rows wait in aligned memory that is always cached.
 constexpr std::int64_t most_waiting = 4096;
 
-/// A NaN may be missed, since it spoils the sum anyway.
-constexpr auto better = [](auto a, auto b) { return a > b ? a : b; };
-
 /// A row's whole vectors, and the rest.
 class Row {
  public:
   explicit Row(std::int64_t columns)
-      : columns_(columns), whole_(columns - columns % width), rest_(columns % width) {
-    for (int i = 0; i < width; ++i) is_in_rest_[i] = i < columns % width ? -1 : 0;
+      : columns_(columns), whole_(columns - columns % float_lanes), rest_(columns % float_lanes) {
+    for (int i = 0; i < float_lanes; ++i) is_in_rest_[i] = i < columns % float_lanes ? -1 : 0;
   }
 
   float largest(const float* in) const {
     const Floats last = rest_for_largest(in);
     Floats parts[ways] = {last, last, last, last};
     std::int64_t i = 0;
-    for (; i + ways * width <= whole_; i += ways * width) {
-      for (int p = 0; p < ways; ++p) parts[p] = better(parts[p], load(in + i + p * width));
+    for (; i + ways * float_lanes <= whole_; i += ways * float_lanes) {
+      for (int p = 0; p < ways; ++p)
+        parts[p] = larger_score(parts[p], load(in + i + p * float_lanes));
     }
-    for (; i < whole_; i += width) parts[0] = better(parts[0], load(in + i));
-    return across_lanes(better(better(parts[0], parts[1]), better(parts[2], parts[3])), better);
+    for (; i < whole_; i += float_lanes) parts[0] = larger_score(parts[0], load(in + i));
+    return across_lanes(
+        larger_score(larger_score(parts[0], parts[1]), larger_score(parts[2], parts[3])),
+        larger_score);
   }
 
   Floats rest_for_largest(const float* in) const {
@@ -41,12 +40,12 @@ class Row {
   float store_exponentials(float* out, const float* in, float shift,
                            const Meanwhile& meanwhile) const {
     // Short chains of additions keep a long row's sum accurate.
-    constexpr std::int64_t stretch = 32 * width;
+    constexpr std::int64_t stretch = 32 * float_lanes;
     Floats total{};
     for (std::int64_t first = 0; first < whole_; first += stretch) {
       Floats sum{};
       const std::int64_t end = first + stretch < whole_ ? first + stretch : whole_;
-      for (std::int64_t i = first; i < end; i += width) {
+      for (std::int64_t i = first; i < end; i += float_lanes) {
         meanwhile(i);
         const Floats power = exp_of_negative(load(in + i) - shift);
         store(out + i, power);
@@ -63,7 +62,7 @@ class Row {
   }
 
   void scale(float* out, const float* in, float factor) const {
-    for (std::int64_t i = 0; i < whole_; i += width) store(out + i, load(in + i) * factor);
+    for (std::int64_t i = 0; i < whole_; i += float_lanes) store(out + i, load(in + i) * factor);
     scale_rest(out, in, factor);
   }
 
@@ -86,7 +85,7 @@ void softmax_in_passes(float* out, const float* in, std::int64_t rows, std::int6
   float numbers[most_together];
   alignas(64) float waiting[most_waiting];
   const bool waits = columns <= most_waiting;
-  const std::int64_t stride = (columns + width - 1) / width * width;
+  const std::int64_t stride = (columns + float_lanes - 1) / float_lanes * float_lanes;
   for (std::int64_t first = 0; first < rows; first += together) {
     const std::int64_t count = rows - first < together ? rows - first : together;
     const float* from = in + first * columns;
@@ -125,9 +124,9 @@ void softmax_in_step(float* out, const float* in, std::int64_t rows, std::int64_
       __builtin_prefetch(next + columns + i);
       __builtin_prefetch(out + columns + i, 1);
       store(out + i, load(waiting + i) * factor);
-      best = better(best, load(next + i));
+      best = larger_score(best, load(next + i));
     });
-    shift = across_lanes(best, better);
+    shift = across_lanes(best, larger_score);
   }
   row.scale(out, waiting, factor);
 }

@@ -36,6 +36,7 @@ using Vector = typename VectorType<T, Bytes>::Type;
 
 template <class T>
 inline constexpr int lanes = vector_bytes / static_cast<int>(sizeof(T));
+inline constexpr std::int64_t float_lanes = lanes<float>;
 
 template <class V>
 using Lane = std::remove_cvref_t<decltype(std::declval<V>()[0])>;

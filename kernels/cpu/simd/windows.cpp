@@ -6,12 +6,11 @@
 namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
-constexpr std::int64_t width = lanes<float>;
-
 /// Zeros, if `from` is null.
 [[gnu::always_inline]] inline void copy_run(float* to, const float* from, std::int64_t count) {
   std::int64_t i = 0;
-  for (; i + width <= count; i += width) store(to + i, from != nullptr ? load(from + i) : Floats{});
+  for (; i + float_lanes <= count; i += float_lanes)
+    store(to + i, from != nullptr ? load(from + i) : Floats{});
   if (i >= count) return;
   const FirstLanes<float> rest(count - i);
   rest.store(to + i, from != nullptr ? rest.load(from + i) : Floats{});
@@ -47,13 +46,13 @@ template <int Windows, int Count, bool IsRagged, class Rule>
          ++c, from += column_step, tap += g.channels) {
 #pragma GCC unroll 8
       for (int i = 0; i < Windows * Count; ++i)
-        values[i] = rule(values[i], fetch(from + i / Count * window_step + i % Count * width),
-                         tap + i % Count * width, fetch);
+        values[i] = rule(values[i], fetch(from + i / Count * window_step + i % Count * float_lanes),
+                         tap + i % Count * float_lanes, fetch);
     }
   }
 #pragma GCC unroll 8
   for (int i = 0; i < Windows * Count; ++i) {
-    float* to = out + i / Count * g.channels + channel + i % Count * width;
+    float* to = out + i / Count * g.channels + channel + i % Count * float_lanes;
     IsRagged ? ragged.store(to, values[i]) : store(to, values[i]);
   }
 }
@@ -64,9 +63,9 @@ template <int Windows, class Rule>
   constexpr int most = Windows == 1 ? 4 : 2;
   const std::int64_t channels = run.geometry->channels;
   std::int64_t c = 0;
-  for (; c + most * width <= channels; c += most * width)
+  for (; c + most * float_lanes <= channels; c += most * float_lanes)
     combine_taps<Windows, most, false>(out, run, window, c, rule);
-  for (; c + width <= channels; c += width)
+  for (; c + float_lanes <= channels; c += float_lanes)
     combine_taps<Windows, 1, false>(out, run, window, c, rule);
   if (c < channels) combine_taps<Windows, 1, true>(out, run, window, c, rule);
 }
@@ -130,7 +129,7 @@ void copy_clipped(float* to, const WindowRun& run, const Window& window, const P
 
 /// Copies a piece of each of `windows`, in moves of `Size` elements of which the last may overlap.
 /// Masked moves would be several times slower.
-template <int Size = width>
+template <int Size = float_lanes>
 void copy_pieces(float* to, std::int64_t to_step, const float* from, std::int64_t from_step,
                  std::int64_t windows, std::int64_t count) {
   if constexpr (Size > 1) {
@@ -139,7 +138,7 @@ void copy_pieces(float* to, std::int64_t to_step, const float* from, std::int64_
   constexpr std::size_t bytes = Size * sizeof(float);
   for (; windows > 0; --windows, to += to_step, from += from_step) {
     __builtin_memcpy(to, from, bytes);
-    if constexpr (Size == width) {
+    if constexpr (Size == float_lanes) {
       for (std::int64_t i = Size; i + Size < count; i += Size) store(to + i, load(from + i));
     }
     __builtin_memcpy(to + count - Size, from + count - Size, bytes);

@@ -9,21 +9,21 @@ namespace tsrun::cpu::TSRUN_ISA {
 namespace {
 
 template <int Count>
-struct Line {
+struct TileLine {
   Floats at[Count];
 };
 
-Line<4> of_taps(const Line<3>& line) {
+TileLine<4> of_taps(const TileLine<3>& line) {
   const auto& [a, b, c] = line.at;
   return {a, (a + c + b) * 0.5F, (a + c - b) * 0.5F, c};
 }
 
-Line<4> of_pixels(const Line<4>& line) {
+TileLine<4> of_pixels(const TileLine<4>& line) {
   const auto& [a, b, c, d] = line.at;
   return {a - c, b + c, c - b, b - d};
 }
 
-Line<2> of_sums(const Line<4>& line) {
+TileLine<2> of_sums(const TileLine<4>& line) {
   const auto& [a, b, c, d] = line.at;
   return {a + b + c, b - c - d};
 }
@@ -36,19 +36,19 @@ Floats least_result(Floats largest) {
 
 /// `get` and `put` take a row and a column.
 template <int From, int To, class Get, class Put>
-[[gnu::always_inline]] inline void transform_square(Line<To> (*transform)(const Line<From>&),
-                                                    const Get& get, const Put& put) {
-  Line<From> rows[To];
+[[gnu::always_inline]] inline void transform_square(
+    TileLine<To> (*transform)(const TileLine<From>&), const Get& get, const Put& put) {
+  TileLine<From> rows[To];
 #pragma GCC unroll 4
   for (int c = 0; c < From; ++c) {
-    Line<From> column;
+    TileLine<From> column;
     for (int r = 0; r < From; ++r) column.at[r] = get(r, c);
-    const Line<To> transformed = transform(column);
+    const TileLine<To> transformed = transform(column);
     for (int r = 0; r < To; ++r) rows[r].at[c] = transformed.at[r];
   }
 #pragma GCC unroll 4
   for (int r = 0; r < To; ++r) {
-    const Line<To> transformed = transform(rows[r]);
+    const TileLine<To> transformed = transform(rows[r]);
     for (int c = 0; c < To; ++c) put(r, c, transformed.at[c]);
   }
 }

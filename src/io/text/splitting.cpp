@@ -13,7 +13,7 @@
 namespace tsrun {
 namespace {
 
-using Pieces = std::vector<std::string_view>;
+using Tokens = std::vector<std::string_view>;
 using Regex = std::shared_ptr<const RE2>;
 
 Regex compile_regex(const std::string& pattern) {
@@ -39,8 +39,8 @@ void for_each_match(const RE2& regex, std::string_view text, const Visit& visit)
   }
 }
 
-void split_at_matches(std::span<const Regex> separators, std::string_view text, Pieces& pieces) {
-  Pieces all = {text};
+void split_at_matches(std::span<const Regex> separators, std::string_view text, Tokens& pieces) {
+  Tokens all = {text};
   for (const Regex& separator : separators) {
     for (const std::string_view whole : std::exchange(all, {})) {
       std::size_t start = 0;
@@ -54,7 +54,7 @@ void split_at_matches(std::span<const Regex> separators, std::string_view text, 
   pieces.insert(pieces.end(), all.begin(), all.end());
 }
 
-void split_at_spaces(std::string_view text, std::int64_t most_splits, Pieces& pieces) {
+void split_at_spaces(std::string_view text, std::int64_t most_splits, Tokens& pieces) {
   constexpr std::string_view spaces = " \t\n\v\f\r";
   text = text.substr(0, text.find_last_not_of(spaces) + 1);
   while (!text.empty()) {
@@ -67,7 +67,7 @@ void split_at_spaces(std::string_view text, std::int64_t most_splits, Pieces& pi
 }  // namespace
 
 Splitter make_splitter(DelimiterRule rule) {
-  return [rule = std::move(rule)](std::string_view text, Pieces& pieces) {
+  return [rule = std::move(rule)](std::string_view text, Tokens& pieces) {
     std::int64_t splits = rule.most_splits.value_or(INT64_MAX);
     if (rule.delimiter.empty()) return split_at_spaces(text, splits, pieces);
     for (std::size_t at = 0; splits-- > 0 && (at = text.find(rule.delimiter)) != text.npos;) {
@@ -82,7 +82,7 @@ Splitter make_splitter(const PatternRule& rule) {
   std::vector<Regex> separators(rule.separators.size());
   std::ranges::transform(rule.separators, separators.begin(), compile_regex);
   const Regex token = separators.empty() ? compile_regex(rule.pattern) : nullptr;
-  return [=](std::string_view text, Pieces& pieces) {
+  return [=](std::string_view text, Tokens& pieces) {
     if (!is_utf8(text))
       throw Error("the text '", printable(text.substr(0, 40)), "' is not UTF-8")
           .as(Error::Kind::Runtime);

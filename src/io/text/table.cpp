@@ -9,11 +9,11 @@
 namespace tsrun {
 namespace {
 
-constexpr std::size_t gap = 2;
+constexpr std::size_t column_gap = 2;
 constexpr std::size_t readable = 17;  ///< What should be left of a cell that is cut.
 
 std::size_t total_of(const std::vector<std::size_t>& widths) {
-  return std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1));
+  return std::accumulate(widths.begin(), widths.end(), column_gap * (widths.size() - 1));
 }
 
 }  // namespace
@@ -91,8 +91,8 @@ std::string Table::line(const std::vector<std::string>& row, const Widths& width
                         Room room) const {
   std::string text;
   std::size_t used = 0;
-  for (std::size_t i = 0, start = 0; i < row.size(); start += widths[i++] + gap) {
-    std::size_t place = i == 0 ? 0 : std::max(start, used + gap);
+  for (std::size_t i = 0, start = 0; i < row.size(); start += widths[i++] + column_gap) {
+    std::size_t place = i == 0 ? 0 : std::max(start, used + column_gap);
     const std::size_t space =
         i + 1 < row.size() ? widths[i] : room.columns - std::min(place, room.columns);
     const std::string cell =
