@@ -14,7 +14,6 @@ build_packages=(g++ ccache make ninja-build cmake libcli11-dev nlohmann-json3-de
   pkg-config python3-pip doctest-dev lowdown)
 # The tests generate a German locale from the sources in `locales`, and open reports and drawings with
 # the programs that users would. The second line is for tests/manual and the commands that it runs.
-
 # shellcheck disable=SC2034 # The scripts that source this use it.
 test_packages=(locales libonnx-testdata python3-pyqt6.qtwebengine qt6-qpa-plugins graphviz libxml2-utils
   python3-jsonschema python3-ruamel.yaml python3-venv zsh fish man-db time dataset-fashion-mnist

@@ -23,7 +23,7 @@ function(add_instruction_set name vector_bytes sources)
   # the exception flags, and giving them up lets loops with sqrt or a choice vectorise.
   target_compile_options(${target} PRIVATE
     ${kernel_optimization} -ffp-contract=off -fno-math-errno -fno-trapping-math ${ARGN})
-    # Each file would spend half its time on the header of the intrinsics.
+  # Each file would spend half its time on the header of the intrinsics.
   bundle_sources(${target} APART simd/windows.cpp)
   target_sources(tsrun_cpu_kernels PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()

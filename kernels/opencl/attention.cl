@@ -37,7 +37,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) 
     EACH(j, OWN_V) sums[i][j] = 0;
   }
   FOR_RUNS(QUERY, TILE_Q, PADDED, BRING(QUERY, queries, (long)first_query + x, k))
-    // At least one trip, in which SCORE may hide every key: PoCL 6 aborts if a group can skip the barriers.
+  // At least one trip, in which SCORE may hide every key: PoCL 6 aborts if a group can skip the barriers.
   for (INDEX first_key = split * CHUNK; first_key < max(end, (INDEX)(split * CHUNK + 1)); first_key += TILE_K) {
     FOR_RUNS(KEY, TILE_K, PADDED, BRING(KEY, block, (long)first_key + x, k))
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -50,14 +50,13 @@ void hint_at_long_text(const Graph& graph, Error& error) {
 std::vector<Error> errors_for(const Graph& graph, const std::vector<NodeError>& found) {
   std::vector<Error> errors;
   std::map<std::string, std::set<NodeId>> lacking;
-  std::set<std::pair<NodeId, std::string>> seen;  // A node may be lowered for each variable too.
+  // A wrong feed is met again for each variable that takes its shape from it.
+  std::set<std::tuple<SourcePtr, std::uint32_t, std::string>> seen;
   for (const auto& [node, error] : found) {
-    if (!seen.emplace(node, error.message()).second) continue;
-    const auto* invalid = lacking_op(graph, node);
-    if (invalid == nullptr) {
-      errors.push_back(Error(error).of_node(node).in_file(graph.binary_file));
-    } else {
+    if (const auto* invalid = lacking_op(graph, node)) {
       lacking[invalid->op].insert(node);
+    } else if (seen.emplace(error.span().source, error.span().begin, error.message()).second) {
+      errors.push_back(Error(error).of_node(node).in_file(graph.binary_file));
     }
   }
   if (lacking.empty()) return errors;

@@ -134,10 +134,16 @@ nodes: {y: 'conv2d(x, ones([5, 5, 4, 8]), padding=VALID)'}
 }
 
 TEST_CASE("a wrong feed is reported once, however many layers it would size") {
-  const std::string errors = complaint(
-      "run", "inputs: {x: 'float32[N, 2]'}\nnodes: {y: 'Dense(Dense(x, 3), 4)'}", {"-i", "x=[[1, 2, 3]]"});
+  const std::string errors =
+      complaint("run", "inputs: {x: 'float32[N, 2]'}\nnodes: {y: 'Dense(Dense(x, 3), 4)'}",
+                {"-i", "x=[[1, 2, 3]]"});
   CHECK(errors.starts_with("m.yaml:1:10: error: input 'x'"));
   CHECK(errors.find("error:") == errors.rfind("error:"));
+}
+
+TEST_CASE("a missing import is reported once, and its calls are not") {
+  check_contains(complaint("check", "imports: {net: lost.onnx}\nnodes: {y: net(1), z: y + net(2)}"),
+                 "m.yaml: 1 error\n");
 }
 
 TEST_CASE("check accepts what some feeds would make right") {

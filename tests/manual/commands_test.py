@@ -27,7 +27,7 @@ SHORTENED = {
     r"^scripts/benchmark scaling$": r"\g<0> --nodes 1000",
     r"^scripts/benchmark mpi$": r"\g<0> --rows 500 --rounds 1",
     r"^hf download \S*/SmolLM2.*": "python3 tests/manual/tiny_llama.py models",
-        r"^sudo apt-get install dataset-fashion-mnist$": "true",  # scripts/test has installed it.
+    r"^sudo apt-get install dataset-fashion-mnist$": "true",  # scripts/test has installed it.
     r"^srun .*?(?=tsrun-mpi)": "mpirun -n 2 ",
     r"(-d|--device) gpu\b": r"\1 opencl",
 }
@@ -72,7 +72,7 @@ def failure_of(example: Example, folder: Path) -> str:
             text = shortened(command.text)
             script += f"{text}\nexpect $? {command.exit_code} {shlex.quote(text)}\n"
     # With CI=true the scripts would configure the build again, under the other tests' feet.
-        variables = environment(CI="", TSRUN_BUILD_DIR=BUILD, CI_NODE_INDEX="1", CI_NODE_TOTAL="4")
+    variables = environment(CI="", TSRUN_BUILD_DIR=BUILD, CI_NODE_INDEX="1", CI_NODE_TOTAL="4")
     variables["GITHUB_STEP_SUMMARY"] = "summary.txt"
     done = subprocess.run(
         ["bash", "-c", script],
@@ -128,7 +128,7 @@ class DocumentedCommandsTest(unittest.TestCase):
             "```sh\ntsrun devices  # exits with 3\n```",
             "```\ntsrun models/missing.yaml --dim N=2\n```",
             "```yaml\njob:\n  script:\n    - tsrun test missing\n```",
-                        "```yaml\njobs:\n  a:\n    runs-on: b\n    steps:\n      - run: tsrun test no\n```",
+            "```yaml\njobs:\n  a:\n    runs-on: b\n    steps:\n      - run: tsrun test no\n```",
             "```yaml\n# m.yaml\nnodes: {y: missing}\n```\n```sh\ntsrun m.yaml\n```",
             "Try `tsrun ops\nmissing` first.",
             "Try `tsrun diff A --missing` first.",

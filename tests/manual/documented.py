@@ -51,7 +51,7 @@ def commands_among(text: str) -> Example:
 def example_in_block(block: Block) -> Example:
     if block.language in ("sh", "bash", "shell"):
         return commands_in(block.text)
-        if block.language == "yaml" and (file := re.match(r"# (\S+\.yaml)\n", block.text)):
+    if block.language == "yaml" and (file := re.match(r"# (\S+\.yaml)\n", block.text)):
         return [Command(f"cat > {file[1]} <<'END'\n{block.text}END")]
     if block.language == "yaml" and "runs-on:" in block.text:
         jobs = YAML(typ="safe", pure=True).load(block.text)["jobs"].values()

@@ -1,4 +1,4 @@
-"""The folders of src are those that tsrun-internals(7) lists, and none includes a later one."""
+"""The folders of src are those that CONTRIBUTING.md lists, and none includes a later one."""
 
 import re
 import unittest
@@ -9,7 +9,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 
 class Layers(unittest.TestCase):
     def test_includes_point_upwards(self) -> None:
-        page = (SOURCE / "man/tsrun-internals.7.md").read_text()
+        page = (SOURCE / "CONTRIBUTING.md").read_text()
         order = re.findall(r"^\| `src/(\w+)` \|", page, re.MULTILINE)
         folders = [path.name for path in (SOURCE / "src").iterdir() if path.is_dir()]
         self.assertCountEqual(order, folders)

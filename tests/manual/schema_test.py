@@ -114,6 +114,7 @@ def ask_tsrun(document: Any) -> tuple[bool, str]:
         folder = Path(name)
         for example in (SOURCE / "models").iterdir():
             (folder / example.name).symlink_to(example)
+        (folder / "models").symlink_to(SOURCE / "models")
         (folder / "document.json").write_text(json.dumps(document))
         has_cases = "cases" in document or "tests" in document
         command = "test" if has_cases else "check"

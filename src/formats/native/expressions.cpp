@@ -174,6 +174,7 @@ Operand ExpressionReader::apply(std::string_view op, std::vector<Operand> argume
 
 Operand ExpressionReader::call(const std::string& name, const Span& span,
                                const ArgumentReader& read_arguments) {
+  if (names_.is_failed_import(name)) return graph_.add_part(place_.node, Node::Invalid{}, span);
   try {
     if (const std::optional<int> function = names_.callable(name, place_)) {
       return graph_.add_part(

@@ -25,6 +25,11 @@ class Names {
   /// Adds a node to the graph, and its name to its function if it has one.
   NodeId declare(Node node);
   void declare_scope(const std::string& name) { scopes_.insert(name); }
+  void declare_import(const std::string& name) { imports_.insert(name); }
+  /// Whether it is an import that could not be read, which has been reported.
+  bool is_failed_import(const std::string& name) const {
+    return imports_.contains(name) && !function_named(name);
+  }
 
   /// Looks in the function, from the scope outwards; then the same in the model; then at
   /// dimensions.
@@ -59,6 +64,8 @@ class Names {
   std::vector<std::pair<NodeId, Place>> presumed_;
   std::map<std::pair<int, std::string>, NodeId> locals_;
   std::set<std::string> scopes_;
+  std::set<std::string> imports_;
+
   /// Of the first `indexed_` functions. Imports add theirs to the graph directly.
   mutable std::map<std::string, int, std::less<>> function_by_name_;
   mutable int indexed_;

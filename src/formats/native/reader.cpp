@@ -66,7 +66,10 @@ void NativeReader::read(const Doc& doc) {
   each_entry(doc, "variables", [&](const Doc::Entry& entry) {
     is_archive(entry.value) ? declare_archive(entry, true) : declare_variable(entry);
   });
-  each_entry(doc, "imports", [&](const Doc::Entry& entry) { add_import(graph_, entry); });
+  each_entry(doc, "imports", [&](const Doc::Entry& entry) {
+    names_.declare_import(entry.name());
+    add_import(graph_, entry);
+  });
   each_entry(doc, "functions", [&](const Doc::Entry& entry) { declare_function(entry, -1); });
   each_entry(doc, "layers", [&](const Doc::Entry& entry) { declare_layer(entry); });
   section(doc, "nodes", [&](const Doc& nodes) { declare_nodes(nodes, {}); });
