@@ -1,5 +1,6 @@
-# How alike two sentences are in meaning, up to 1. In this folder, after the download
-# that embed.yaml gives:
+# How alike two sentences are in meaning, up to 1. In this folder:
+#   curl -fL --create-dirs -o 'minilm/#1' \
+#     'https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/{tokenizer.json,onnx/model.onnx}'
 #   tsrun similar.yaml -i 'a=The cat sleeps.' -i 'b=A kitten is napping.'
 #   tsrun batch similar.yaml pairs.csv --keep '*' -o scores.csv
 #   tsrun test similar.yaml

@@ -156,6 +156,26 @@ std::string outcome_text(const Outcome& outcome) {
              significant(outcome.threshold_percent, 6), "%\n");
 }
 
+/// One sample is a usual batch, but one pixel is no picture.
+void note_unit_sizes(const BenchArguments& options, const Graph& graph,
+                     const std::vector<Feed>& given, const Console& console) {
+  if (!options.random_feeds) return;
+  const auto sizes = read_dimensions(options, graph);
+  for (const NodeId id : graph.inputs()) {
+    const DeclaredType& type = graph[id].as<Node::Input>()->type;
+    if (!type.shape || type.shape->empty() ||
+        std::ranges::count(given, graph[id].name, &Feed::name) > 0)
+      continue;
+    for (const Dimension& axis : std::span(*type.shape).subspan(1)) {
+      const std::string name = axis.name.empty() ? "?" : axis.name;
+      if (!axis.size && !sizes.contains(name))
+        return console.err(printable(cat("tsrun: note: the open sizes of '", graph[id].name, "', ",
+                                         type.text(), ", are 1 unless --dim sets them")) +
+                           "\n");
+    }
+  }
+}
+
 Outcome measure(const BenchArguments& options, const Console& console, Instruments& instruments) {
   std::optional<Baseline> baseline;
   if (!options.baseline.empty()) {
@@ -165,8 +185,10 @@ Outcome measure(const BenchArguments& options, const Console& console, Instrumen
   const Model model = require_valid(read_model(options.arguments[0]));
   SessionOptions settings = instruments.session_options(model.graph);
   settings.placement.expected_runs = 1'000'000;  // So that `auto` does not count waking a device.
-  Evaluation evaluation(model.graph, read_feeds(options, &model.graph), options,
-                        instruments.context(), std::move(settings));
+  std::vector<Feed> feeds = read_feeds(options, &model.graph);
+  note_unit_sizes(options, model.graph, feeds, console);
+  Evaluation evaluation(model.graph, std::move(feeds), options, instruments.context(),
+                        std::move(settings));
   const Profiler::Scope running(instruments.profiler(), Stage::Run);
   Session& session = evaluation.session();
   // Only a first run shows which plans serve: a GPU that `auto` chose may fail, and so may a check.

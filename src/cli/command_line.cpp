@@ -87,7 +87,9 @@ void take_leftovers(const CLI::App& app, const Command& command, Options& option
       throw Error("unknown option '", word, "'")
           .hint(suggestion(word.substr(0, word.find('=')), names));
     } else {
-      throw Error("unexpected argument '", word, "'").hint("quote a value that holds spaces");
+      throw Error("unexpected argument '", word, "'")
+          .hint(&command == &train_command ? "give the data with --data FILE"
+                                           : "quote a value that holds spaces");
     }
   }
 }

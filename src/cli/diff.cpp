@@ -6,6 +6,7 @@
 #include "cli/shared_options.h"
 #include "cli/shell_words.h"
 #include "formats/model.h"
+#include "frontend/analysis.h"
 #include "io/confinement.h"
 #include "io/file.h"
 #include "tools/diff/over_rows.h"
@@ -93,7 +94,8 @@ void prepare_state(Side& reference, Side& candidate, const DiffArguments& option
   }
 }
 
-/// What has changed is worth most when a side fails to run.
+/// What has changed is worth most when a side fails to run. With rows, the fault is more often
+/// theirs.
 Comparison with_changes(const Side& reference, const Side& candidate,
                         const std::function<Comparison()>& compare, const DiffArguments& options,
                         const Console& console) {
@@ -105,7 +107,7 @@ Comparison with_changes(const Side& reference, const Side& candidate,
     comparison.changes = std::move(changes);
     return comparison;
   } catch (const Error&) {
-    if (changes)
+    if (changes && options.rows.source.path.empty())
       console.out(options.format == "json" ? to_json(*changes)
                                            : to_text(*changes, options.verbose));
     throw;
@@ -122,6 +124,10 @@ Comparison compare(Side& reference, Side& candidate, std::span<Graph> graphs,
     return with_changes(
         reference, candidate, [&] { return rounds.compare(limits); }, options, console);
   }
+  if (options.restore.empty() && options.run_first.empty() &&
+      std::ranges::any_of(graphs, needs_training))
+    console.err(
+        "tsrun: note: the variables have their initial values; --restore loads trained ones\n");
   candidate.feeds = translate_feeds(given, reference.graph, candidate.graph);
   RowsToCompare rows = options.rows;
   rows.source.table = options.tables;

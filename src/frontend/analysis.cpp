@@ -91,6 +91,10 @@ std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>&
   return needed;
 }
 
+bool needs_training(const Graph& graph) {
+  return graph.checkpoint.empty() && std::ranges::any_of(graph.variables, &Variable::is_trainable);
+}
+
 std::vector<bool> find_assigning_nodes(const Graph& graph) {
   std::vector<NodeId> assignments;
   for (NodeId id = 0; id < graph.size(); ++id) {

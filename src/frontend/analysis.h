@@ -19,6 +19,9 @@ std::vector<bool> find_dependents(const Graph& graph, const std::vector<NodeId>&
 std::vector<bool> find_needed_nodes(const Graph& graph, const std::vector<Port>& outputs,
                                     Operands which = Operands::All);
 
+/// Whether it has trainable variables, and no checkpoint of its own for them.
+bool needs_training(const Graph& graph);
+
 /// For each node, whether running it may assign to a variable.
 std::vector<bool> find_assigning_nodes(const Graph& graph);
 

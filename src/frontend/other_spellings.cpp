@@ -42,6 +42,7 @@ std::span<const OtherSpelling> other_spellings_of_ops() {
                                     {"dense", "Dense(x, 8)"},
                                     {"diagonal", "diag(x)"},
                                     {"diff", "x[..., 1:] - x[..., :-1]"},
+                                    {"fillna", "impute(x, 0)"},
                                     {"flatten", "reshape(x, [-1])"},
                                     {"flip", "reverse(x, axis=0)"},
                                     {"full", "fill([2, 3], 0.5)"},

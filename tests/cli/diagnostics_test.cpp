@@ -2,6 +2,7 @@
 
 #include "tests/support/command.h"
 #include "tests/support/files.h"
+#include "tests/support/work_folder.h"
 
 using namespace tsrun;
 
@@ -144,6 +145,27 @@ TEST_CASE("a wrong feed is reported once, however many layers it would size") {
 TEST_CASE("a missing import is reported once, and its calls are not") {
   check_contains(complaint("check", "imports: {net: lost.onnx}\nnodes: {y: net(1), z: y + net(2)}"),
                  "m.yaml: 1 error\n");
+}
+
+TEST_CASE("the usual slips with data are traced to their cause") {
+  const WorkFolder folder;
+  folder.write("m.yaml", R"(
+inputs: {x: 'float32[N, 2]', y: 'float32[N]'}
+nodes: {loss: 'mean(square(Dense(x, 1)[:, 0] - y))', step: minimize(loss)})");
+  folder.write("gap.csv", "a,b,y\n1,2,3\n4,5,6\n7,,9\n");
+  folder.fails("train m.yaml --data gap.csv", 3, "first in row 3 of 'x', in column 2; impute(");
+  folder.fails("train m.yaml gap.csv", 2, "give the data with --data FILE");
+  folder.write("wide.csv", "id,a,b,y\n1,2,3,4\n");
+  folder.fails("train m.yaml --data wide.csv", 2, "3 columns are left for it: id, a, b");
+
+  folder.write("fixed.yaml", "inputs: {x: 'float32[2, 3]'}\nnodes: {y: 'reshape(x, [2, 3])'}");
+  folder.fails("batch fixed.yaml gap.csv", 2, "export it with an open batch size");
+  folder.write("planes.yaml", "inputs: {x: 'float32[N, 3, 8, W]'}\nnodes: {y: sum(x)}");
+  folder.succeeds("eval 'ones([1, 8, 8, 3])' -o rows.npy");
+  folder.fails("batch planes.yaml rows.npy", 2, "a picture has its channels last");
+  check_contains(folder.tsrun("bench planes.yaml --random-feeds --runs 1").err,
+                 "are 1 unless --dim");
+  CHECK(folder.tsrun("bench planes.yaml --random-feeds --runs 1 --dim W=8").err.empty());
 }
 
 TEST_CASE("check accepts what some feeds would make right") {

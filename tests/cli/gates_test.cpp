@@ -50,6 +50,35 @@ TEST_CASE("metrics are means, extremes, sums and areas under the ROC curve") {
       R"("rows": 4, "metrics": {"hits": 0.75, "both": 0.5, "least": 0.25, "most": 1.75, "all": 14, "area": 0.8333333333333334})");
 }
 
+TEST_CASE("a reduction that can only mean all rows is refused") {
+  const Gates folder;
+  const auto with_metric = [](std::string_view metric) {
+    return cat("rows: rows.csv, columns: {x: [a, b]}, metrics: {m: ", metric, "}");
+  };
+  for (const char* metric : {"'sqrt(mean(square(probs[:, 1] - label)))'", "'max(probs[:, 1])'",
+                             "{max: 'mean(probs[:, 1])'}", "'median(probs[:, 1], axis=0)'"})
+    folder.check_fails(with_metric(metric) + ", assert: m > 0", "would reduce just one number");
+  for (const auto& [metric, value] : {std::pair("'100 * mean(probs[:, 1])'", "56.25"),
+                                      {"{max: 'max(probs[:, 1])'}", "0.75"},
+                                      {"'square(mean(probs))'", "0.25"},
+                                      {"'max(probs)'", "0.6875"}})
+    CHECK(folder.metrics_of(with_metric(metric)) ==
+          cat(R"("rows": 4, "metrics": {"m": )", value, "}"));
+}
+
+TEST_CASE("a failed gate points at the cause") {
+  const Gates folder;
+  folder.check_fails(
+      "rows: rows.csv, metrics: {mse: 'square(probs[:, 1] - label)'}, assert: sqrt(mse) <= 0.1",
+      "'mse' is highest at rows.csv:4 (0.5625)");
+  folder.check_fails(cat("rows: rows.csv, columns: {x: a,b}, ", accuracy), "'b' has no columns");
+  folder.write("wide.csv", "a,b,c,label\n1,2,3,0\n");
+  folder.check_fails(cat("rows: wide.csv, ", accuracy), "a case picks columns with `columns:");
+  folder.write("m.yaml", "inputs: {x: 'float32[N, 2]'}\nnodes: {probs: 'Dense(x, 2)'}");
+  folder.check_fails(cat("rows: rows.csv, ", accuracy, ", assert: accuracy > 1"),
+                     "`restore: FILE` loads trained ones");
+}
+
 TEST_CASE("a gate reads each source of rows alike") {
   const Gates folder;
   folder.write("rows.jsonl",

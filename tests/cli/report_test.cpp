@@ -31,7 +31,8 @@ TEST_CASE("a Markdown report has the metrics and the failures, as text") {
   const std::string report = folder.read("r.md");
   CHECK(report.starts_with("## tsrun test: 0 passed, 1 failed\n"));
   check_contains(
-      report, R"(| m.yaml: a\|b, \<script\>@<!---->all 5% | cpu | failed | 3 | hits | 0.666667 |)");
+      report,
+      R"(| m.yaml: a\|b, \<script\>@<!---->all 5% | cpu | failed | 3 | hits | 0.666667 | hits \> 0.9 FAILS |)");
   check_contains(report, "\n```\nm.yaml:8:13: error: the assertion is false");
 }
 

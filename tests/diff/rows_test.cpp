@@ -116,7 +116,8 @@ nodes:
   for (const auto& [source, file] : {std::pair("m.yaml", "q.onnx"),
                                      {"m.yaml", "q.yaml"},
                                      {"m.onnx", "q.onnx"},
-                                     {"outer.yaml", "q.yaml"}}) {
+                                     {"outer.yaml", "q.yaml"},
+                                     {"outer.yaml", "q.onnx"}}) {
     model = source;
     scope = model == "outer.yaml" ? "out/" : "";
     const std::string both = cat(source, " to ", file);

@@ -31,7 +31,7 @@ launch() { timeout 120 mpirun "$@"; }
 ranks() { n=$1; shift; launch -n "$n" tsrun-mpi "$@"; }
 await() { timeout 120 sh -c "until $1; do sleep 0.02; done"; }
 )sh",
-                     script));
+                                script));
     // Open MPI 5 has no way to leave out its notice of a failed rank.
     outcome.err = std::regex_replace(outcome.err, std::regex("-{70,}\\n[^]*?\\n-{70,}\\n"), "");
     return outcome;

@@ -52,6 +52,10 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
                                  CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   const std::string platform_name = query_text(cl().clGetPlatformInfo, platform, CL_PLATFORM_NAME);
   const cl_uint generation = nvidia_generation(id);
+  const bool is_pocl = platform_name == "Portable Computing Language";
+  // PoCL 5 consults a stale table of which values all items share, so now and then it gives every
+  // item the last one's. Groups of one item are safe from that, and take about twice as long.
+  const bool mixes_items = is_pocl && text(CL_DRIVER_VERSION).starts_with("5.");
   return {
       .platform = platform,
       .id = id,
@@ -62,11 +66,12 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
                .memory_bytes = property<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
                .compute_units = compute_units,
                .has_float64 = property<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0},
-      .limits = {static_cast<std::int64_t>(
-                     property<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+      .limits = {mixes_items ? 1
+                             : static_cast<std::int64_t>(
+                                   property<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
                  static_cast<std::int64_t>(property<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE)),
                  compute_units, generation >= 8 ? TensorCores::Split : TensorCores::Off,
-                 generation == 9, platform_name != "Portable Computing Language"},
+                 generation == 9, !is_pocl},
       .largest_buffer = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       // Otherwise a quotient may be 2.5 ulp off, and floor(x / y) a whole unit.
       .build_options = cat("-cl-std=CL1.2 -w",

@@ -32,12 +32,20 @@ Refs Steps::write(const std::vector<ValueId>& values) {
 }
 
 void Steps::keep_names() {
+  // In an import, the parts of a node come before the whole, and share its name.
+  std::map<std::string, const Origin*> last_inside;
   for (const Origin& origin : program_.origins) {
-    if (!origin.is_whole || origin.result < 0 || !is_done(origin.result)) continue;
+    if (!origin.inner.empty() && !origin.is_repeated) last_inside[origin.path()] = &origin;
+  }
+  for (const Origin& origin : program_.origins) {
+    const auto inside = last_inside.find(origin.path());
+    const bool is_whole =
+        origin.is_whole || (inside != last_inside.end() && inside->second == &origin);
+    if (!is_whole || origin.result < 0 || !is_done(origin.result)) continue;
     const Held& held = *held_[origin.result];
     const auto& [dtype, sizes] = program_[origin.result].type;
     const Ref ref = held.array.shape == sizes ? held.array.ref : held.exact;
-    if (ref != absent && target_.net()[ref].dtype == dtype) target_.net().call(ref, origin.node);
+    if (ref != absent && target_.net()[ref].dtype == dtype) target_.net().call(ref, origin.path());
   }
 }
 

@@ -185,7 +185,7 @@ void DocEditor::add_value(const Doc& map, const std::string& key, const std::str
     const std::size_t end = end_of_last_line(map, text);
     return edits_.push_back({end, end, cat(line_break(column_of(begin_of(map))), key, ": ", json)});
   }
-const std::size_t end = layout_of(map, text, end_of(map) - 1).end_of_items;
+  const std::size_t end = layout_of(map, text, end_of(map) - 1).end_of_items;
   std::string separator;
   if (const auto old = map.as_map(""); !old.empty()) {
     const bool has_lines = map.spelling().find('\n') != npos;

@@ -17,8 +17,8 @@ class DocEditor {
   void replace_value(const Doc::Entry& entry, const std::string& json);
   /// Adds a last key to `map`, whose value is a map of these entries.
   void add_map(const Doc& map, const std::string& key, const Entries& entries);
-/// The same for any value.
-void add_value(const Doc& map, const std::string& key, const std::string& json);
+  /// The same for any value.
+  void add_value(const Doc& map, const std::string& key, const std::string& json);
 
   /// The text with all changes.
   std::string text() const;

@@ -18,6 +18,18 @@ Error unlike_training(const Header& header, const ColumnRequest& request, const 
             request.name, "=@", header.file, ":COLUMNS");
 }
 
+/// Here the names of the columns are still at hand, which a later error of shape would lack.
+void refuse_surplus(const Header& header, const ColumnRequest& request, const Columns& columns,
+                    const std::string& how_to_pick) {
+  if (request.type == nullptr || !request.type->shape || request.type->shape->size() != 2) return;
+  const std::optional<std::int64_t> width = request.type->shape->back().size;
+  if (header.names.empty() || !width || std::ssize(columns) <= *width) return;
+  throw Error("input '", request.name, "' is ", request.type->text(), ", but ", columns.size(),
+              " columns are left for it: ", join_some(column_names(header, columns)))
+      .in_file(header.file)
+      .hint("name its columns: ", how_to_pick, "COLUMNS");
+}
+
 /// Held-out data has the columns of the training data, in any order, unless the user names others.
 Columns columns_as_trained(const Header& header, const ColumnRequest& request) {
   const std::string selection = request.repeats_selection ? "" : request.selection;
@@ -69,7 +81,9 @@ std::vector<Columns> choose_columns(const Header& header,
   });
   for_each_open([&](const ColumnRequest& request) {
     if (request.is_optional) return Columns();
-    return matcher.take_rest(request.name, request.type, how_to_pick(request));
+    const Columns rest = matcher.take_rest(request.name, request.type, how_to_pick(request));
+    refuse_surplus(header, request, rest, how_to_pick(request));
+    return rest;
   });
   return chosen;
 }

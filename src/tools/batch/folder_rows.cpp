@@ -124,7 +124,8 @@ class FolderRows : public RowSource {
 
   void read(Row& row) override {
     row.kept = {{path_}};
-if (options_.path_input != nullptr) row.fields = {fit_text(*options_.path_input, Tensor::of_strings({}, {path_}))};
+    if (options_.path_input != nullptr)
+      row.fields = {fit_text(*options_.path_input, Tensor::of_strings({}, {path_}))};
     row.file = whole_path();
     row.load = [&input = input_, file = row.file] { return read_row_file(input, file); };
   }

@@ -63,8 +63,13 @@ Field fit_value(const RowInput& input, const Literal& literal) {
   if (!input.type.shape || fits(*input.type.shape, shape)) return field;
   const Axes axes = *input.type.shape;
   if (axes.empty() || !fits(axes.subspan(1), shape)) {
+    const bool has_channels_first =
+        shape.size() == 3 && axes.size() == 4 && axes[1].size == shape[2];
     throw Error("input '", input.name, "' is ", input.type.text(), ", but this row has the shape ",
-                shape);
+                shape)
+        .hint(has_channels_first ? "a picture has its channels last; import this model into one "
+                                   "that transposes and scales it, as in tsrun-media(7)"
+                                 : "");
   }
   shape.insert(shape.begin(), 1);
   return {&input, field.value.reshaped(std::move(shape)), true};
@@ -164,8 +169,8 @@ void RowInputs::require_all(const std::vector<Field>& fields, std::string_view p
     const std::optional<std::string> near = closest(input.name, unused);
     throw Error("there is no ", place, " for input '", input.name, "'")
         .hint(near ? cat("is it '", *near, "'?") : "")
-        .hint(place == "tensor" ? cat("pick it with --data ", input.name, "=@FILE")
-                                : cat("pick it with --columns ", input.name, "=NAMES"),
+        .hint("pick it with --columns ", input.name, "=NAMES",
+              place == "tensor" ? cat(" or batch's --data ", input.name, "=@FILE") : "",
               ", or give all rows one value with -i ", input.name, "=VALUE");
   }
 }

@@ -19,6 +19,17 @@ std::int64_t fewer_rows(std::int64_t rows) {
   return rows > 64 ? rows / 8 : rows >= 8 ? rows / 4 : 1;
 }
 
+/// An exporter may have written the size of its example's batch into a reshape.
+Error with_hint_at_fixed_batch(Error error, const Form& form) {
+  for (const Form::Part& part : form.parts) {
+    if (!part.has_batch_axis || error.kind() == Error::Kind::Runtime) continue;
+    if (const std::int64_t rows = part.input->type.shape->front().size.value_or(1); rows > 1)
+      return error.hint("each row runs as a batch of 1, but the model declares ", rows,
+                        "; export it with an open batch size");
+  }
+  return error;
+}
+
 /// Whether a row is one sample of a batch. A model that declares a single image means just that.
 bool splits_batch(const Form& form) {
   return std::ranges::any_of(form.parts, [](const Form::Part& part) {
@@ -201,7 +212,7 @@ Outcome Runner::run_alone(const Group& group, std::int64_t row) {
     if (abort.cause() == Abort::Cause::Memory) return {.error = abort.error()};
     if (!recovers_from(abort)) throw;
   } catch (const std::exception&) {
-    return {.error = current_error().all()[0]};
+    return {.error = with_hint_at_fixed_batch(current_error().all()[0], group.form())};
   }
   return run_alone(group, row);
 }

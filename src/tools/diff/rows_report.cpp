@@ -44,6 +44,8 @@ std::string likeness_text(const OutputDrift& output, const std::string& rows) {
     text += "\n    " + miss;
   if (!output.missed_bounds || !output.drift.mismatch.empty())
     text += "\n    " + output.drift.text();
+  if (!output.missed_bounds && output.drift.wrong > 0 && !likeness.is_one_number())
+    text += "\n    to allow such differences, give --min-cosine or --min-agreement";
   const std::string worst = worst_rows_text(likeness, rows);
   return worst.empty()
              ? text
@@ -108,12 +110,13 @@ void add_rows_to(Page& page, const Comparison& comparison) {
   page.heading("The nodes that add most error");
   page.table(rows);
   for (const auto& [caption, member] :
-       {std::pair("The error that each node adds, in the order of running", &AddedError::added),
-        {"The error of each node, with those before it", &AddedError::total}}) {
+       {std::pair("The error that each node adds, in percent and in the order of running",
+                  &AddedError::added),
+        {"The error of each node with those before it, in percent", &AddedError::total}}) {
     std::vector<std::pair<std::string, double>> bars;
     bars.reserve(comparison.added_errors.size());
     for (const AddedError& error : comparison.added_errors)
-      bars.emplace_back(error.node, error.*member);
+      bars.emplace_back(error.node, 100 * error.*member);
     page.plot(caption, plot_bars(bars));
   }
 }

@@ -39,7 +39,7 @@ struct Box {
 
 /// A plot whose values go from `lowest` at the bottom to `highest`.
 struct Chart {
-  static constexpr Box area = {80, 10, 800, 180};
+  static constexpr Box area = {100, 10, 800, 180};
   static constexpr double foot = area.y + area.height + 14;
 
   double lowest;
@@ -51,10 +51,15 @@ struct Chart {
 
   std::string around(const std::string& marks, const std::string& first,
                      const std::string& last) const {
+    // Enough to tell cosines near 1 apart.
+    int digits = 3;
+    while (digits < 12 && significant(lowest + (highest - lowest) / 4, digits) ==
+                              significant(highest - (highest - lowest) / 4, digits))
+      ++digits;
     std::string inside;
     for (const double value : {lowest, (lowest + highest) / 2, highest})
       inside += Box{area.x, y_of(value), area.width, 1}.filled("#888", 0.3) +
-                label(area.x - 6, y_of(value), "end", significant(value, 4));
+                label(area.x - 6, y_of(value), "end", significant(value, digits + 1));
 
     return svg(area.x + area.width + 10, foot + 12,
                inside + marks + label(area.x, foot, "start", first) +
@@ -132,13 +137,19 @@ std::string plot_bars(const std::vector<std::pair<std::string, double>>& bars) {
   if (chart.highest == 0) return {};
   const double step = Chart::area.width / static_cast<double>(bars.size());
   std::string marks;
+  std::string name_of_highest;
   for (double x = Chart::area.x; const auto& [name, value] : bars) {
     const double top = chart.y_of(std::fmin(value, chart.highest));
     marks += Box{x, top, std::max(0.85 * step, 1.5), chart.y_of(0) - top}.filled(
         value < chart.highest ? blue : red, 1, cat(name, ": ", significant(value, 3)));
+    if (value == chart.highest) {
+      const bool is_left = x < Chart::area.x + Chart::area.width / 2;
+      name_of_highest = label(is_left ? x + step + 4 : x - 4, top + 10, is_left ? "start" : "end",
+                              shortened(name, longest_name));
+    }
     x += step;
   }
-  return chart.around(marks, shortened(bars.front().first, longest_name),
+  return chart.around(marks + name_of_highest, shortened(bars.front().first, longest_name),
                       shortened(bars.back().first, longest_name));
 }
 

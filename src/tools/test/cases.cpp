@@ -88,32 +88,46 @@ void read_gate(const Doc& doc, TestCase& test) {
   const Doc* rows = doc.find("rows");
   for (const Doc::Entry& entry : doc.as_map("a case")) {
     const std::string& key = entry.name();
-    if (rows == nullptr && (key == "metrics" || key == "columns")) throw Error("'", key, "' needs 'rows'").at(entry.key.span());
+    if (rows == nullptr && (key == "metrics" || key == "columns"))
+      throw Error("'", key, "' needs 'rows'").at(entry.key.span());
     if (rows != nullptr && (key == "expect" || key == "fetch" || key == "rtol" || key == "atol"))
-      throw Error("a case with 'rows' has no '", key, "'").at(entry.key.span()).hint("it checks its `metrics` with `assert`");
+      throw Error("a case with 'rows' has no '", key, "'")
+          .at(entry.key.span())
+          .hint("it checks its `metrics` with `assert`");
   }
   if (rows == nullptr) return;
   test.rows = named_at(rows->span(), rows->as_string("'rows'"));
   if (const Doc* columns = doc.find("columns")) {
     for (const Doc::Entry& entry : columns->as_map("'columns'")) {
       std::vector<std::string> parts;
-      for (const Doc& part : one_or_many(entry.value)) parts.push_back(part.is(Doc::Kind::Integer) ? std::string(part.spelling()) : part.as_string("a column"));
+      for (const Doc& part : one_or_many(entry.value))
+        parts.push_back(part.is(Doc::Kind::Integer) ? std::string(part.spelling())
+                                                    : part.as_string("a column"));
+      if (parts.empty())
+        throw Error("'", entry.name(), "' has no columns")
+            .at(entry.key.span())
+            .hint("put several in brackets, as in {x: [width, height]}");
       test.columns.emplace_back(entry.name(), join(parts, ","));
     }
   }
   if (const Doc* metrics = doc.find("metrics")) {
-    for (const Doc::Entry& entry : metrics->as_map("'metrics'")) test.metrics.push_back(read_metric(entry));
+    for (const Doc::Entry& entry : metrics->as_map("'metrics'"))
+      test.metrics.push_back(read_metric(entry));
   }
-  if (test.metrics.empty()) throw Error("a case with 'rows' needs 'metrics'").at(doc.span()).hint("as in {accuracy: 'argmax(probs, axis=-1) == label'}");
+  if (test.metrics.empty())
+    throw Error("a case with 'rows' needs 'metrics'")
+        .at(doc.span())
+        .hint("as in {accuracy: 'argmax(probs, axis=-1) == label'}");
 }
 
 }  // namespace
 
 TestCase read_case(const Doc& doc) {
-  require_known_keys(doc,
-                     {"name", "feeds", "run", "fetch", "expect", "assert", "expect_error", "rtol",
-                      "atol", "seed", "restore", "max_kernels", "max_memory", "strict_placement", "rows", "columns", "metrics"},
-                     "a case");
+  require_known_keys(
+      doc,
+      {"name", "feeds", "run", "fetch", "expect", "assert", "expect_error", "rtol", "atol", "seed",
+       "restore", "max_kernels", "max_memory", "strict_placement", "rows", "columns", "metrics"},
+      "a case");
   TestCase test{.feeds = named_tensors(doc, "feeds"),
                 .rtol = read_tolerance(doc, "rtol"),
                 .atol = read_tolerance(doc, "atol"),
@@ -130,7 +144,7 @@ TestCase read_case(const Doc& doc) {
   if (const Doc* file = doc.find("restore"))
     test.restore = named_at(file->span(), file->as_string("'restore'"));
   read_gate(doc, test);
-if (const Doc* error = doc.find("expect_error")) {
+  if (const Doc* error = doc.find("expect_error")) {
     if (error->is(Doc::Kind::String)) {
       test.expect_error = error->as_string("'expect_error'");
     } else if (error->as_bool("'expect_error'")) {

@@ -24,9 +24,9 @@ struct TestCase {
   std::vector<NamedLiteral> expect;
   std::vector<Fetch> blanks;  ///< Names under `expect` that have no value yet.
   std::vector<Doc> assertions;
-std::string rows;  ///< If it has any, it is a gate, whose assertions are about its metrics.
-std::vector<std::pair<std::string, std::string>> columns;  ///< Each name with its selection.
-std::vector<Metric> metrics;
+  std::string rows;  ///< If it has any, it is a gate, whose assertions are about its metrics.
+  std::vector<std::pair<std::string, std::string>> columns;  ///< Each name with its selection.
+  std::vector<Metric> metrics;
   std::optional<std::string> expect_error;  ///< A piece of the message; empty for any.
   std::optional<double> rtol;
   std::optional<double> atol;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/native/spelling.h"
+#include "frontend/analysis.h"
 #include "grammar/expression.h"
 #include "io/file.h"
 #include "tools/test/assertion.h"
@@ -10,6 +11,17 @@
 
 namespace tsrun {
 namespace {
+
+/// The hints of a source name the options of `batch`.
+auto open_rows(const batch::RowInputs& inputs, const batch::SourceOptions& from) {
+  try {
+    return batch::open_rows(inputs, from);
+  } catch (Error& error) {
+    if (!error.hints().empty())
+      error.hint("a case picks columns with `columns: {NAME: [a, b]}`, and has `feeds` for -i");
+    throw;
+  }
+}
 
 std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& context,
                         SessionOptions options, std::vector<Tally>& tallies) {
@@ -34,8 +46,8 @@ std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& conte
   run_steps(test, session);
   batch::Runner runner(session, test.feeds, extended.fetches(), 0);
   from.trained_on = session.restored_columns();
-  return batch::walk_rows(
-      *batch::open_rows(inputs, from), std::array{&runner},
+  const std::int64_t rows = batch::walk_rows(
+      *tsrun::open_rows(inputs, from), std::array{&runner},
       {.preparation = preparation.is_empty() ? nullptr : &preparation,
        .threads = threads,
        .devices = &session.devices()},
@@ -43,7 +55,10 @@ std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& conte
         if (results[0].all->size() != extended.fetches().size())
           throw Error("each metric must have a value").at(test.span);
         for (Tally& tally : tallies) tally.add(place, results[0]);
+        extended.note_sizes(results[0]);
       });
+  if (rows > 1) extended.check_reductions();
+  return rows;
 }
 
 /// The metrics as constants, and `rows` unless one has that name.
@@ -106,6 +121,7 @@ class Gate {
 
   GateOutcome run(const Graph& model, SessionOptions options) {
     Measures& measures = outcome_.measures;
+    is_untrained_ = options.restore.empty() && test_.run.empty() && needs_training(model);
     // A slip in an assertion should not wait for all the rows.
     for (const Doc& assertion : test_.assertions) judge(assertion, measures, context_);
     measures.rows = tally_rows(test_, model, context_, std::move(options), tallies_);
@@ -121,15 +137,17 @@ class Gate {
   void check(std::size_t number) {
     const Doc& assertion = test_.assertions[number];
     auto [failure, subjects] = judge(assertion, outcome_.measures, context_);
+    for (Measure& metric : outcome_.measures.metrics) {
+      if (std::ranges::count(subjects, metric.name, &Fetch::name) > 0)
+        metric.bounds += cat(metric.bounds.empty() ? "" : "; ", assertion.as_string("an assertion"),
+                             failure ? " FAILS" : "");
+    }
     if (!failure) return;
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
       const std::string& name = outcome_.measures.metrics[i].name;
       const double value = outcome_.measures.metrics[i].value;
       if (std::ranges::count(subjects, name, &Fetch::name) == 0) continue;
-      // Which way it would have to go tells which rows are the worst.
-      Measures lowered = outcome_.measures;
-      lowered.metrics[i].value = -HUGE_VAL;
-      const bool is_too_low = judge(assertion, lowered, context_).failure.has_value();
+      const bool is_too_low = !holds_if_lower(assertion, i);
       failure
           ->hint("'", name, "' is ", significant(value, 6), " over ",
                  counted(outcome_.measures.rows, "row"))
@@ -137,7 +155,19 @@ class Gate {
       if (std::isfinite(value) && is_plain_bound(assertion))
         outcome_.bounds.replaced[number] = bound_for(name, value, is_too_low);
     }
+    if (is_untrained_)
+      failure->hint("the variables have their initial values; `restore: FILE` loads trained ones");
     outcome_.failures.push_back(*failure);
+  }
+
+  /// Which way a metric would have to go tells which rows are the worst. A root is defined only
+  /// down to 0.
+  bool holds_if_lower(const Doc& assertion, std::size_t metric) const {
+    Measures lowered = outcome_.measures;
+    return std::ranges::any_of(std::array{-HUGE_VAL, 0.0}, [&](double value) {
+      lowered.metrics[metric].value = std::fmin(value, outcome_.measures.metrics[metric].value);
+      return !judge(assertion, lowered, context_).failure;
+    });
   }
 
   void propose_bounds() {
@@ -159,6 +189,7 @@ class Gate {
   Context& context_;
   std::vector<Tally> tallies_;
   GateOutcome outcome_;
+  bool is_untrained_ = false;
 };
 
 }  // namespace

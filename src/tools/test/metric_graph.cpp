@@ -5,6 +5,8 @@
 #include "frontend/analysis.h"
 #include "grammar/expression.h"
 #include "io/file.h"
+#include "ops/registry.h"
+#include "tools/test/row_reductions.h"
 
 namespace tsrun {
 namespace {
@@ -86,6 +88,7 @@ void MetricGraph::add_metric(const Metric& metric) {
   const std::size_t first_result = fetches_.size() - ports.size();
   tallies_.emplace_back(metric, first_result,
                         metric.kind == Metric::Kind::Mean && fetch_sides(ports[0].node));
+  if (metric.kind != Metric::Kind::Auc) watch_reductions(metric, ports[0].node);
   const std::vector<bool> needed = find_needed_nodes(graph_, ports);
   if (hiding == nullptr || std::count(needed.begin(), needed.begin() + first_added_, true) > 0)
     return;
@@ -100,12 +103,35 @@ bool MetricGraph::fetch_sides(NodeId comparison) {
   const auto* apply = graph_[comparison].as<Node::Apply>();
   if (apply == nullptr || apply->op->name != "equal") return false;
   const std::vector<Operand> sides = apply->arguments;
-  for (const Operand& side : sides) {
-    const std::string name = cat(graph_[comparison].name, " ", graph_.size());
-    graph_.add({Node::Define{side}, name});
-    fetches_.push_back({name});
-  }
+  for (const Operand& side : sides) fetch(Node::Define{side}, comparison);
   return true;
+}
+
+void MetricGraph::fetch(Node::Body body, NodeId beside) {
+  const std::string name = cat(graph_[beside].name, " ", graph_.size());
+  graph_.add({std::move(body), name});
+  fetches_.push_back({name});
+}
+
+void MetricGraph::watch_reductions(const Metric& metric, NodeId value) {
+  const Op& size = registry().at("size");
+  for (const NodeId id : find_row_reductions(graph_, value, metric.kind)) {
+    reductions_.push_back({id, &metric, fetches_.size()});
+    std::vector<Operand> arguments(size.params.size());
+    arguments[0] = graph_[id].as<Node::Apply>()->arguments[0];
+    fetch(Node::Apply{&size, arguments}, id);
+  }
+}
+
+void MetricGraph::note_sizes(const batch::RowResults& results) {
+  for (Reduction& reduction : reductions_)
+    reduction.has_several = reduction.has_several || results.number(reduction.size, 0) > 1;
+}
+
+void MetricGraph::check_reductions() const {
+  for (const Reduction& reduction : reductions_) {
+    if (!reduction.has_several) throw reduces_one_number(graph_[reduction.node], *reduction.metric);
+  }
 }
 
 void MetricGraph::set_guess(Column& column, std::size_t guess) {

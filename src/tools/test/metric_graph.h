@@ -16,6 +16,11 @@ class MetricGraph {
   /// Empty ones, for the results of those.
   const std::vector<Tally>& tallies() const { return tallies_; }
 
+  /// Notes how many numbers a row has given to the reductions of row_reductions.h.
+  void note_sizes(const batch::RowResults& results);
+  /// Throws if one of those has never had more than one.
+  void check_reductions() const;
+
   /// Nothing declares the types of the columns, so this finds ones under which the first row can be
   /// read and the metrics lowered.
   void type_columns(Context& context, const SessionOptions& options);
@@ -31,7 +36,16 @@ class MetricGraph {
     std::vector<std::size_t> readable;  ///< The guesses that the first row allows.
   };
 
+  struct Reduction {
+    NodeId node;
+    const Metric* metric;
+    std::size_t size;  ///< Among the fetches: that of its operand.
+    bool has_several = false;
+  };
+
   void add_columns();
+  void watch_reductions(const Metric& metric, NodeId value);
+  void fetch(Node::Body body, NodeId beside);
   void add_column(const std::string& name, const Span& span);
   void add_metric(const Metric& metric);
   bool fetch_sides(NodeId comparison);
@@ -46,6 +60,7 @@ class MetricGraph {
   std::vector<Column> columns_;
   std::vector<Fetch> fetches_;
   std::vector<Tally> tallies_;
+  std::vector<Reduction> reductions_;
 };
 
 }  // namespace tsrun

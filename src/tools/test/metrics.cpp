@@ -119,7 +119,9 @@ double Tally::area_under_curve() {
   return static_cast<double>(wins / negatives.size() / positives.size());
 }
 
-Measure Tally::measure() { return {metric_.name, value(), by_row_, confusion_}; }
+Measure Tally::measure() {
+  return {metric_.name, value(), by_row_, confusion_, metric_.expressions[0].as_string("a metric")};
+}
 
 double Tally::value() {
   switch (metric_.kind) {
@@ -133,7 +135,7 @@ double Tally::value() {
 }
 
 std::optional<bool> Tally::should_be_high() const {
-  if (metric_.kind == Kind::Min || metric_.kind == Kind::Auc) return true;
+  if (metric_.kind == Kind::Min || metric_.kind == Kind::Auc || compares_) return true;
   if (metric_.kind == Kind::Max) return false;
   return std::nullopt;
 }

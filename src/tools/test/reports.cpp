@@ -86,13 +86,14 @@ std::string test_case(const CaseResult& result, const std::string& name) {
 }
 
 void add_gates(Page& page, Results results) {
-  std::vector<Page::Row> rows = {{"case", "device", "status", "rows", "metric", "value"}};
+  std::vector<Page::Row> rows = {{"case", "device", "status", "rows", "metric", "value", "bounds"}};
   for (const CaseResult& result : results) {
     Page::Row start = {result.id.text(), result.id.device,
                        status_names[static_cast<int>(result.status)], cat(result.measures.rows)};
     for (const Measure& metric : result.measures.metrics) {
       rows.push_back(std::exchange(start, Page::Row(start.size())));
-      rows.back().insert(rows.back().end(), {metric.name, significant(metric.value, 6)});
+      rows.back().insert(rows.back().end(),
+                         {metric.name, significant(metric.value, 6), metric.bounds});
     }
   }
   if (rows.size() > 1) page.table(rows);
@@ -172,7 +173,8 @@ void write_report(Results results, const std::string& path) {
     for (const Measure& metric : result.measures.metrics) {
       const std::string subject = cat(result.id.text(), ": ", metric.name);
       page.plot(subject + ", by row", plot_by_row(metric.by_row));
-      page.plot(subject + ", with the right side of its == down, and the left side across",
+      page.plot(cat(subject, ". The columns are the left side of ", metric.expression,
+                    ", and the rows the right side."),
                 plot_confusion(metric.confusion));
     }
   }

@@ -8,8 +8,8 @@ namespace tsrun {
 
 std::vector<std::string> Measures::pack() const {
   std::vector<std::string> words = {cat(rows)};
-  for (const auto& [name, value, by_row, confusion] : metrics) {
-    words.insert(words.end(), {name, cat(value), cat(by_row.stretches().size()),
+  for (const auto& [name, value, by_row, confusion, expression, bounds] : metrics) {
+    words.insert(words.end(), {name, cat(value), expression, bounds, cat(by_row.stretches().size()),
                                cat(confusion.counts().size())});
     for (const auto& [lowest, highest, total, count] : by_row.stretches())
       words.insert(words.end(), {cat(lowest), cat(highest), cat(total), cat(count)});
@@ -26,6 +26,8 @@ Measures Measures::unpack(std::span<const std::string> words) {
   Measures measures{integer()};
   while (next != words.end()) {
     Measure& measure = measures.metrics.emplace_back(Measure{*next++, number()});
+    measure.expression = *next++;
+    measure.bounds = *next++;
     std::vector<RowSeries::Stretch> stretches(integer());
     const std::int64_t pairs = integer();
     for (RowSeries::Stretch& stretch : stretches)

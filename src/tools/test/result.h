@@ -25,6 +25,8 @@ struct Measure {
   double value = 0;
   RowSeries by_row;
   Confusion confusion;  ///< For `A == B`: the rows are B, and the columns A.
+  std::string expression;
+  std::string bounds;  ///< The assertions that name it, with a mark on those that fail.
 };
 
 /// What a case with `rows` has found.

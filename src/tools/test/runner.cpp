@@ -60,7 +60,7 @@ std::optional<std::string> check_expectation(const TestCase& test, const NamedLi
 std::vector<NamedTensor> play(const TestCase& test, Session session,
                               const std::vector<Fetch>& fetches) {
   run_steps(test, session);
-return session.run(test.feeds, fetches);
+  return session.run(test.feeds, fetches);
 }
 
 /// For a look at values that the case does not fetch. What cannot be had is left out.
@@ -128,7 +128,7 @@ CaseOutcome SuiteRunner::run_expecting_error(TestCase test, const Span& place) {
   try {
     // An assertion's own error is never the expected one, so only the nodes that it names are run.
     for (const Doc& expression : std::exchange(test.assertions, {})) {
-if (!test.rows.empty()) break;
+      if (!test.rows.empty()) break;
       Graph graph = model().graph;
       is_in_assertion = true;
       for (const Fetch& node : Assertion(graph, expression).subjects()) test.fetch.push_back(node);
@@ -183,12 +183,12 @@ SessionOptions SuiteRunner::options_for(const TestCase& test, std::vector<Error>
 
 CaseOutcome SuiteRunner::execute(const TestCase& test) {
   if (!test.rows.empty()) {
-  CaseOutcome outcome;
-  GateOutcome gate = run_gate(test, model().graph, context_, options_for(test, outcome.failures));
-  std::ranges::move(gate.failures, std::back_inserter(outcome.failures));
-  return {std::move(outcome.failures), {}, std::move(gate.measures), std::move(gate.bounds)};
-}
-std::optional<Graph> extended;
+    CaseOutcome outcome;
+    GateOutcome gate = run_gate(test, model().graph, context_, options_for(test, outcome.failures));
+    std::ranges::move(gate.failures, std::back_inserter(outcome.failures));
+    return {std::move(outcome.failures), {}, std::move(gate.measures), std::move(gate.bounds)};
+  }
+  std::optional<Graph> extended;
   if (!test.assertions.empty()) extended = model().graph;
   const Graph& graph = extended ? *extended : model().graph;
 

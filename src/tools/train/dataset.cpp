@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <cmath>
+
 namespace tsrun {
 namespace {
 
@@ -93,6 +95,26 @@ void Dataset::fill(std::span<const std::int64_t> rows, std::vector<Feed>& feeds)
     if (own[i].literal.tensor.dtype() != dtypes_[i])
       own[i].literal = {convert(own[i].literal, dtypes_[i])};
   }
+}
+
+std::string Dataset::first_nan() const {
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    if (!is_float(dtypes_[i])) continue;
+    std::int64_t before = 0;
+    bool is_found = false;
+    for_each_converted(columns_[i].rows, DType::Float64, [&](const Tensor& piece) {
+      if (is_found) return;
+      const auto values = piece.elements<double>();
+      const auto nan = std::ranges::find_if(values, [](double x) { return std::isnan(x); });
+      before += nan - values.begin();
+      is_found = nan != values.end();
+    });
+    if (!is_found) continue;
+    const std::int64_t width = element_count(columns_[i].rows.type().shape) / rows_;
+    return cat("row ", before / width + 1, " of '", columns_[i].name, "'",
+               width > 1 ? cat(", in column ", before % width + 1) : "");
+  }
+  return {};
 }
 
 std::int64_t Dataset::fingerprint() const {

@@ -225,9 +225,13 @@ Metrics Trainer::evaluate() {
 }
 
 Error Trainer::diverged(const std::string& what) const {
+  const std::string gap = data_.first_nan();
   return Error("training stopped: ", what)
       .as(Error::Kind::Runtime)
-      .hint("lower the learning rate, and check the data for NaN and for very large values")
+      .hint(gap.empty() ? ""
+                        : cat("the data has NaN or an empty cell, first in ", gap,
+                              "; impute(x, VALUE) fills those"))
+      .hint("lower the learning rate, and check the data for very large values")
       .hint("--check-numerics names the node where it starts")
       .hint(saved_steps_ ? cat(options_.save, " holds the state after step ", *saved_steps_) : "");
 }
