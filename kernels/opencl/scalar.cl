@@ -4,6 +4,12 @@
 // So that a fused kernel rounds as its unfused steps would.
 #pragma OPENCL FP_CONTRACT OFF
 
+// A work-group of one item has nothing to wait for, and PoCL 5 aborts on some loops with barriers in one.
+#ifdef LONE_ITEMS
+#undef barrier
+#define barrier(fence)
+#endif
+
 // Keeps the first fault for the host: which launch, which place in it, and the value at fault.
 static void report(global int* faults, int launch, int site, long value) {
   if (atomic_cmpxchg(faults, 0, launch) != 0) return;

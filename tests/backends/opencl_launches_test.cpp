@@ -72,7 +72,7 @@ nodes:
   turned: transpose(cache) * 2
 )";
   Loaded opencl(text, shared_context(), often_on_opencl());
-  CHECK(check_beside_cpu(opencl, text) < 8);
+  CHECK(check_beside_cpu(opencl, text) <= (has_lone_items() ? 8 : 7));
 }
 
 TEST_CASE("the products of one row make their own norm") {

@@ -101,7 +101,8 @@ functions:
   kept(x): x[argsort(range(shape(x)[0]) + cast(a[0, 0] * 0, int32))]
 )yaml";
 
-/// `macro` must be in the kernel's text, unless a GPU has run it.
+/// `macro` must be in the kernel's text, unless a GPU has run it. Without warps, the portable
+/// kernel runs.
 void check_on(cl_uint generation, const std::string& expression, const std::string& macro,
               double tolerance) {
   INFO(expression, " on generation ", generation);
@@ -116,7 +117,7 @@ void check_on(cl_uint generation, const std::string& expression, const std::stri
   options.placement.device = "opencl";
   const Tensor got = Loaded(text, context, options).run(feeds).at(0).tensor;
   CHECK(compare(got, {cpu.run(feeds).at(0).tensor}, {tolerance, tolerance}).value_or("") == "");
-  if (has_gpu) return;
+  if (has_gpu || has_lone_items()) return;
   check_contains(last_program, generation == hopper ? "wgmma" : "mma.sync");
   check_contains(last_program, macro);
 }
@@ -203,7 +204,7 @@ TEST_CASE("plainer products take over if the driver refuses PTX") {
   CHECK(tsrun_with({"eval", "max((ones([1024, 1024]) * one) @ (ones([1024, 1024]) + one))",
                     "-ione=1.0", "-dopencl"})
             .out == "2048.0\n");
-  CHECK(refusals == 2);
+  CHECK(refusals == (has_lone_items() ? 0 : 2));
 }
 
 }  // namespace

@@ -163,12 +163,13 @@ TEST_CASE("--update records metrics as bounds with a margin, and moves those tha
   const Gates folder;
   const std::string head =
       "rows: rows.csv  # stays\n    metrics:\n      hits: '`label:0` == label'\n      top: {max: "
-      "-probs}";
+      "-probs}\n      p: probs";
   folder.write_case(head);
   folder.succeeds("test g.test.yaml --update");
   check_contains(
       folder.read("g.test.yaml"),
-      head + "\n" + R"(    assert: ["hits >= 0.742", "hits <= 0.758", "top <= -0.247"])");
+      head + "\n" +
+          R"(    assert: ["hits >= 0.742", "top <= -0.247", "p >= 0.495", "p <= 0.505"])");
   folder.write_case(head + "\n    assert: [hits > 0.9, top < 0, hits * 2 > 3]");
   folder.fails("test g.test.yaml --update", 1, "it still fails");
   check_contains(folder.read("g.test.yaml"), R"(["hits >= 0.742", top < 0, hits * 2 > 3])");

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "backends/opencl/api.h"
+#include "tests/support/evaluate.h"
 
 namespace tsrun {
 
@@ -11,6 +12,13 @@ inline const opencl::Api& unchanged_driver() {
   REQUIRE(opencl::load_api());
   static const opencl::Api api = opencl::cl();
   return api;
+}
+
+/// Whether the first OpenCL device gets work-groups of only one item, as that of PoCL 5 does.
+inline bool has_lone_items() {
+  DeviceCatalog& devices = shared_context().devices;
+  const DeviceInfo& info = devices[devices.find(parse_device_spec("opencl")).value()].info();
+  return info.platform == "Portable Computing Language" && info.driver.starts_with("5.");
 }
 
 }  // namespace tsrun

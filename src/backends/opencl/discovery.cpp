@@ -74,7 +74,7 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
                  generation == 9, !is_pocl},
       .largest_buffer = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       // Otherwise a quotient may be 2.5 ulp off, and floor(x / y) a whole unit.
-      .build_options = cat("-cl-std=CL1.2 -w",
+      .build_options = cat("-cl-std=CL1.2 -w", mixes_items ? " -DLONE_ITEMS" : "",
                            rounds_correctly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "")};
 }
 
