@@ -18,7 +18,8 @@ namespace {
 /// A folder in which to run tsrun, and `ranks N ARGUMENTS`.
 class JobFolder : public TempDir {
  public:
-  /// `await CONDITION` waits until that shell command succeeds.
+  /// `await CONDITION` waits until that shell command succeeds. `apart ARGUMENTS` runs two
+  /// ranks, of which the second is in the folder `other`.
   Outcome run(const std::string& script) const {
     // mpirun refuses root, and more ranks than cores. It would also probe for networks, and pause
     // after a failure. Open MPI leaks, in modules that are unloaded before they could be named.
@@ -29,6 +30,7 @@ export OMPI_MCA_orte_execute_quiet=1 PRTE_MCA_rmaps_default_mapping_policy=:over
 export ASAN_OPTIONS=detect_leaks=0
 launch() { timeout 120 mpirun "$@"; }
 ranks() { n=$1; shift; launch -n "$n" tsrun-mpi "$@"; }
+apart() { launch -n 2 sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || cd other; exec tsrun-mpi "$@"' sh "$@"; }
 await() { timeout 120 sh -c "until $1; do sleep 0.02; done"; }
 )sh",
                                 script));
@@ -240,8 +242,7 @@ tests:
   const Outcome outcome = folder.run(R"(
     mkdir other
     sed 's/there, feeds: {step: 1/there, feeds: {step: 0/' m.yaml > other/m.yaml
-    job='tsrun-mpi test m.yaml -j 1 --timeout 2'
-    launch -n 1 $job : -n 1 --wdir "$PWD/other" $job)");
+    apart test m.yaml -j 1 --timeout 2)");
   check_contains(outcome.out,
                  "FAIL m.yaml: there\nm.yaml: error: it ran past the time limit of 2 s");
   check_contains(outcome.out, "1 passed");
@@ -356,9 +357,7 @@ TEST_CASE("mpi: ranks with other data are refused") {
     folder.write(place + "net.yaml", job_network);
     folder.write(place + "rows.csv", job_rows(place.empty() ? 40 : 50));
   }
-  const std::string job = "tsrun-mpi " + job_training;
-  const Outcome outcome =
-      folder.run(cat("launch -n 1 ", job, " : -n 1 --wdir \"$PWD/other\" ", job));
+  const Outcome outcome = folder.run("apart " + job_training);
   CHECK(outcome.code == 2);
   CHECK(occurrences(outcome.err, "rank 0 starts on 40 rows .*, but rank 1 on 50 rows") == 1);
 }
