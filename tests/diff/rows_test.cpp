@@ -34,7 +34,7 @@ TEST_CASE("diff --rows gives the cosines, the agreement and the worst rows") {
 TEST_CASE("diff --rows blames the node that adds the error, and not those that inherit it") {
   const TwoModels folder;
   // The mean of 0, 1 / sqrt(10) and twice 2 / sqrt(13): the first three rows, and the worst.
-  const std::string text = folder.compared("", 1, "reference's inputs\n      35.6%  middle\n\n");
+  folder.compared("", 1, "reference's inputs\n      35.6%  middle\n\n");
   const std::string json = folder.compared("--format json", 1, R"("added_errors": [)");
   for (const char* piece : {R"("rows": 3, "cosine_mean": 0.96925)", R"("cosine_min": 0.94299)",
                             R"({"line": 4, "place": "rows.csv:4", "cosine": 0.94299)",

@@ -12,7 +12,7 @@ from PyQt6.QtWebEngineWidgets import QWebEngineView
 from PyQt6.QtWidgets import QApplication
 
 
-class Page(QWebEnginePage):
+class Page(QWebEnginePage):  # type: ignore[misc]  # The lint has no PyQt6.
     def javaScriptConsoleMessage(self, _level: object, message: str, *_place: object) -> None:
         print(message, flush=True)
         if message.startswith("ANSWER "):

@@ -119,19 +119,20 @@ void add_row(const Side& reference, const Side& candidate, std::vector<AddedErro
 
 }  // namespace
 
-std::vector<AddedError> find_added_errors(const Side& first, const Side& second,
+std::vector<AddedError> find_added_errors(const Side& reference, const Side& candidate,
                                           const std::vector<std::vector<Feed>>& rows) {
-  const std::array graphs = {with_calls_inlined(first.graph), with_calls_inlined(second.graph)};
-  Side reference = with_graph(first, graphs[0]);
-  Side candidate = with_graph(second, graphs[1]);
+  const std::array graphs = {with_calls_inlined(reference.graph),
+                             with_calls_inlined(candidate.graph)};
+  Side theirs = with_graph(reference, graphs[0]);
+  Side ours = with_graph(candidate, graphs[1]);
   std::vector<AddedError> errors;
   for (const std::vector<Feed>& row : rows) {
-    reference.feeds = first.feeds;
-    candidate.feeds = second.feeds;
-    std::ranges::copy(row, std::back_inserter(reference.feeds));
-    std::ranges::copy(translate_feeds(row, reference.graph, candidate.graph),
-                      std::back_inserter(candidate.feeds));
-    add_row(reference, candidate, errors, 1 / static_cast<double>(rows.size()));
+    theirs.feeds = reference.feeds;
+    ours.feeds = candidate.feeds;
+    std::ranges::copy(row, std::back_inserter(theirs.feeds));
+    std::ranges::copy(translate_feeds(row, theirs.graph, ours.graph),
+                      std::back_inserter(ours.feeds));
+    add_row(theirs, ours, errors, 1 / static_cast<double>(rows.size()));
   }
   return errors;
 }
