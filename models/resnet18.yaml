@@ -16,7 +16,12 @@ nodes:
 outputs: [logits]
 
 tests:
-  - name: it learns two colours
-    feeds: {images: [[[[0, 0, 1]]], [[[1, 0, 0]]]], labels: [3, 8], training: true}
-    run: [{node: step, times: 3}]
+  # Batch norm over fewer pictures would magnify rounding until it decided the outcome.
+  - name: it learns eight colours
+    feeds:
+      images: [[[[0, 0, 0]]], [[[0, 0, 1]]], [[[0, 1, 0]]], [[[0, 1, 1]]],
+               [[[1, 0, 0]]], [[[1, 0, 1]]], [[[1, 1, 0]]], [[[1, 1, 1]]]]
+      labels: [0, 1, 2, 3, 4, 5, 6, 7]
+      training: true
+    run: [{node: step, times: 5}]
     assert: [loss < 0.5]
