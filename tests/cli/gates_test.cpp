@@ -66,6 +66,20 @@ TEST_CASE("a reduction that can only mean all rows is refused") {
           cat(R"("rows": 4, "metrics": {"m": )", value, "}"));
 }
 
+TEST_CASE("a missing column of labels is not made up for by the model's own") {
+  const Gates folder;
+  folder.write(
+      "m.yaml",
+      "inputs: {x: 'float32[N, 2]'}\nnodes: {probs: softmax(x), label: 'argmax(x, axis=1)'}");
+  folder.write("bare.csv", "a,b\n3,1\n1,3\n");
+  for (const std::string_view metrics : {accuracy, {"metrics: {m: {auc: [label, 'probs[:, 1]']}}"}})
+    folder.check_fails(cat("rows: bare.csv, ", metrics, ", assert: rows > 0"),
+                       "the rows have no column 'label'");
+  CHECK(folder.metrics_of(
+            "rows: bare.csv, metrics: {m: label == 1, n: 'argmax(probs, axis=1) == `label:0`'}") ==
+        R"("rows": 2, "metrics": {"m": 0.5, "n": 1})");
+}
+
 TEST_CASE("a failed gate points at the cause") {
   const Gates folder;
   folder.check_fails(

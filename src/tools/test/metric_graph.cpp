@@ -1,5 +1,7 @@
 #include "tools/test/metric_graph.h"
 
+#include <re2/re2.h>
+
 #include "formats/native/reader.h"
 #include "formats/native/written_text.h"
 #include "frontend/analysis.h"
@@ -21,6 +23,12 @@ void add_names(const grammar::Expression& expression, std::vector<std::string>& 
   if (expression.kind == Syntax::Name) names.emplace_back(expression.token);
   if (expression.kind == Syntax::QuotedName) names.push_back(grammar::unquote(expression.token));
   for (const grammar::Expression& child : expression.children) add_names(child, names);
+}
+
+std::vector<std::string> names_in(const Doc& expression) {
+  std::vector<std::string> names;
+  add_names(WrittenText(expression, "a metric").parse(grammar::parse_expression), names);
+  return names;
 }
 
 /// Lines of text have no header, and need not even be a table.
@@ -45,9 +53,7 @@ void MetricGraph::add_columns() {
   for (const auto& [name, selection] : test_.columns) offered.insert(lower_case(name));
   for (const Metric& metric : test_.metrics) {
     for (const Doc& expression : metric.expressions) {
-      std::vector<std::string> names;
-      add_names(WrittenText(expression, "a metric").parse(grammar::parse_expression), names);
-      for (const std::string& name : names) {
+      for (const std::string& name : names_in(expression)) {
         if (offered.contains(lower_case(name))) add_column(name, expression.span());
       }
     }
@@ -85,6 +91,7 @@ void MetricGraph::add_metric(const Metric& metric) {
       });
     }
   }
+  refuse_own_labels(metric, ports);
   const std::size_t first_result = fetches_.size() - ports.size();
   tallies_.emplace_back(metric, first_result,
                         metric.kind == Metric::Kind::Mean && fetch_sides(ports[0].node));
@@ -96,6 +103,30 @@ void MetricGraph::add_metric(const Metric& metric) {
               "' is the column of that name")
       .at(metric.expressions[0].span())
       .hint("the model's node is `", hiding->name, ":0`, with the backquotes");
+}
+
+/// If the column of right answers is missing, its name may still be that of the model's own answer,
+/// with which the model always agrees.
+void MetricGraph::refuse_own_labels(const Metric& metric, std::span<const Port> ports) const {
+  const auto* apply = graph_[ports[0].node].as<Node::Apply>();
+  const bool compares = apply != nullptr &&
+                        (apply->op->name == "equal" || apply->op->name == "not_equal") &&
+                        !apply->arguments[0].literal && !apply->arguments[1].literal;
+  const std::vector<bool> needed = find_needed_nodes(graph_, {ports.begin(), ports.end()});
+  if ((!compares && metric.kind != Metric::Kind::Auc) ||
+      std::ranges::any_of(columns_, [&](const Column& column) { return needed[column.input]; }))
+    return;
+  for (const std::string& name : names_in(metric.expressions[0])) {
+    const std::optional<Port> node = graph_.find(name);
+    if (!RE2::FullMatch(name, "(?i)(labels?|targets?|class)") || !node ||
+        graph_[node->node].as<Node::Input>() != nullptr ||
+        std::ranges::count(graph_.outputs, name) == 0)
+      continue;
+    throw Error("the rows have no column '", name, "', so this would be the model's own output")
+        .at(metric.expressions[0].span())
+        .hint("pick the column with `columns: {", name, ": NAME}`, or write `", name,
+              ":0` in backquotes if you mean the output");
+  }
 }
 
 /// Those of `A == B` make a confusion matrix. Gives whether it is such a node.

@@ -48,6 +48,7 @@ class MetricGraph {
   void fetch(Node::Body body, NodeId beside);
   void add_column(const std::string& name, const Span& span);
   void add_metric(const Metric& metric);
+  void refuse_own_labels(const Metric& metric, std::span<const Port> ports) const;
   bool fetch_sides(NodeId comparison);
   void set_guess(Column& column, std::size_t guess);
   bool can_read(const Column& column) const;
