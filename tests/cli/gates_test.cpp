@@ -72,12 +72,52 @@ TEST_CASE("a missing column of labels is not made up for by the model's own") {
       "m.yaml",
       "inputs: {x: 'float32[N, 2]'}\nnodes: {probs: softmax(x), label: 'argmax(x, axis=1)'}");
   folder.write("bare.csv", "a,b\n3,1\n1,3\n");
-  for (const std::string_view metrics : {accuracy, {"metrics: {m: {auc: [label, 'probs[:, 1]']}}"}})
+  for (const std::string_view metrics :
+       {accuracy,
+        {"metrics: {m: {auc: [label, 'probs[:, 1]']}}"},
+        {"metrics: {m: 'abs(argmax(probs, axis=1) - label) < 1'}"}})
     folder.check_fails(cat("rows: bare.csv, ", metrics, ", assert: rows > 0"),
                        "the rows have no column 'label'");
   CHECK(folder.metrics_of(
             "rows: bare.csv, metrics: {m: label == 1, n: 'argmax(probs, axis=1) == `label:0`'}") ==
         R"("rows": 2, "metrics": {"m": 0.5, "n": 1})");
+}
+
+TEST_CASE("a narrow model does not round or wrap the right answers") {
+  const Gates folder;
+  folder.write("m.yaml", R"(
+inputs: {x: 'float32[N]'}
+nodes: {half: 'cast(x * 1024, float16)', brain: 'cast(x * 1024, bfloat16)', byte: 'cast(x, uint8)'})");
+  folder.write("r.csv", "x,y,k\n16,16391,272\n2,2047,258\n");
+  CHECK(folder.metrics_of(R"(rows: r.csv, metrics: {h: abs(half - y), b: abs(brain - y),
+      same: byte == k, far: square(byte - k), cast: 'cast(k, int32) - byte'})") ==
+        R"("rows": 2, "metrics": {"h": 4, "b": 4, "same": 0, "far": 65536, "cast": 256})");
+}
+
+TEST_CASE("a gap among the right answers fails its row, unless a metric allows for it") {
+  const Gates folder;
+  folder.write("gap.csv", "a,b,y\n3,1,0\n1,3,\n1,3,1\n");
+  for (const char* metric : {"{auc: [y == 1, 'probs[:, 1]']}", "'abs(probs[:, 1] - y) > 0.5'"}) {
+    folder.check_fails(cat("rows: gap.csv, metrics: {m: ", metric, "}, assert: m >= 0"),
+                       "the column 'y' has no value here");
+    folder.fails("test g.test.yaml", 1, "gap.csv:3");
+  }
+  CHECK(folder.metrics_of("rows: gap.csv, metrics: {m: {sum: 'where(is_nan(y), 0, probs[:, 1] - "
+                          "y)'}, n: {sum: is_nan(y)}}") ==
+        R"("rows": 3, "metrics": {"m": 0, "n": 1})");
+}
+
+TEST_CASE("--update writes no bound that could not fail") {
+  const Gates folder;
+  folder.write("gaps.csv", "a,b,label\n1,1,1\n,1,1\n");
+  for (const char* keys :
+       {"{rows: gaps.csv, metrics: {m: probs, n: gain + 0 * label}}",
+        "{rows: rows.csv, metrics: {m: '`label:0` == label + 5'}}",
+        "{rows: rows.csv, metrics: {m: '`label:0` == label + 5'}, assert: m > 0.9}"}) {
+    folder.write_case(keys);
+    folder.fails("test g.test.yaml --update", 1, "'m' is ");
+    check_contains(folder.read("g.test.yaml"), keys);
+  }
 }
 
 TEST_CASE("a failed gate points at the cause") {

@@ -54,8 +54,8 @@ std::int64_t tally_rows(const TestCase& test, const Graph& model, Context& conte
       [&](const batch::RowPlace& place, std::span<const batch::RowResults> results) {
         if (results[0].all->size() != extended.fetches().size())
           throw Error("each metric must have a value").at(test.span);
+        extended.check_row(results[0]);
         for (Tally& tally : tallies) tally.add(place, results[0]);
-        extended.note_sizes(results[0]);
       });
   if (rows > 1) extended.check_reductions();
   return rows;
@@ -152,7 +152,7 @@ class Gate {
           ->hint("'", name, "' is ", significant(value, 6), " over ",
                  counted(outcome_.measures.rows, "row"))
           .hint(tallies_[i].worst_rows(is_too_low, display_name(test_.rows)));
-      if (std::isfinite(value) && is_plain_bound(assertion))
+      if (can_bound(i, is_too_low) && is_plain_bound(assertion))
         outcome_.bounds.replaced[number] = bound_for(name, value, is_too_low);
     }
     if (is_untrained_)
@@ -170,19 +170,31 @@ class Gate {
     });
   }
 
+  /// No share can fall below 0.
+  bool can_bound(std::size_t metric, bool is_lower) const {
+    const double value = outcome_.measures.metrics[metric].value;
+    return std::isfinite(value) && !(is_lower && value == 0 && tallies_[metric].is_share());
+  }
+
+  /// For all the metrics or for none, so that no metric seems to be checked and is not.
   void propose_bounds() {
-    outcome_.failures.push_back(
-        Error("this case checks nothing")
-            .at(test_.span)
-            .hint("give it `assert`; --update records its metrics as bounds"));
+    Error& failure =
+        outcome_.failures.emplace_back(Error("this case checks nothing").at(test_.span));
+    std::vector<std::string> bounds;
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
-      const std::string& name = outcome_.measures.metrics[i].name;
-      const double value = outcome_.measures.metrics[i].value;
+      const Measure& metric = outcome_.measures.metrics[i];
+      const std::size_t before = bounds.size();
       for (const bool is_lower : {true, false}) {
-        if (std::isfinite(value) && tallies_[i].should_be_high() != !is_lower)
-          outcome_.bounds.added.push_back(bound_for(name, value, is_lower));
+        if (can_bound(i, is_lower) && tallies_[i].should_be_high() != !is_lower)
+          bounds.push_back(bound_for(metric.name, metric.value, is_lower));
       }
+      if (bounds.size() > before) continue;
+      failure.hint("give it `assert`; '", metric.name, "' is ", significant(metric.value, 6),
+                   ", for which --update records no bound");
+      return;
     }
+    failure.hint("give it `assert`; --update records its metrics as bounds");
+    outcome_.bounds.added = std::move(bounds);
   }
 
   const TestCase& test_;

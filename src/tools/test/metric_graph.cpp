@@ -9,6 +9,7 @@
 #include "io/file.h"
 #include "ops/registry.h"
 #include "tools/test/row_reductions.h"
+#include "tools/test/widening.h"
 
 namespace tsrun {
 namespace {
@@ -43,6 +44,12 @@ MetricGraph::MetricGraph(Graph model, const TestCase& test)
     : graph_(std::move(model)), test_(test), first_added_(graph_.size()) {
   add_columns();
   for (const Metric& metric : test.metrics) add_metric(metric);
+  std::vector<NodeId> inputs;
+  for (Column& column : columns_) {
+    inputs.push_back(column.input);
+    watch_gaps(column);
+  }
+  widen_what_meets(graph_, inputs);
 }
 
 void MetricGraph::add_columns() {
@@ -91,7 +98,7 @@ void MetricGraph::add_metric(const Metric& metric) {
       });
     }
   }
-  refuse_own_labels(metric, ports);
+  refuse_own_labels(metric);
   const std::size_t first_result = fetches_.size() - ports.size();
   tallies_.emplace_back(metric, first_result,
                         metric.kind == Metric::Kind::Mean && fetch_sides(ports[0].node));
@@ -107,19 +114,19 @@ void MetricGraph::add_metric(const Metric& metric) {
 
 /// If the column of right answers is missing, its name may still be that of the model's own answer,
 /// with which the model always agrees.
-void MetricGraph::refuse_own_labels(const Metric& metric, std::span<const Port> ports) const {
-  const auto* apply = graph_[ports[0].node].as<Node::Apply>();
-  const bool compares = apply != nullptr &&
-                        (apply->op->name == "equal" || apply->op->name == "not_equal") &&
-                        !apply->arguments[0].literal && !apply->arguments[1].literal;
-  const std::vector<bool> needed = find_needed_nodes(graph_, {ports.begin(), ports.end()});
-  if ((!compares && metric.kind != Metric::Kind::Auc) ||
-      std::ranges::any_of(columns_, [&](const Column& column) { return needed[column.input]; }))
-    return;
-  for (const std::string& name : names_in(metric.expressions[0])) {
-    const std::optional<Port> node = graph_.find(name);
-    if (!RE2::FullMatch(name, "(?i)(labels?|targets?|class)") || !node ||
-        graph_[node->node].as<Node::Input>() != nullptr ||
+void MetricGraph::refuse_own_labels(const Metric& metric) const {
+  std::set<std::string> computed;
+  for (const Doc& expression : metric.expressions) {
+    for (const std::string& name : names_in(expression)) {
+      const std::optional<Port> node = graph_.find(name);
+      if (node && graph_[node->node].as<Node::Input>() == nullptr &&
+          graph_[node->node].role != Node::Role::Constant &&
+          std::ranges::count(columns_, name, &Column::name) == 0)
+        computed.insert(name);
+    }
+  }
+  for (const std::string& name : computed) {
+    if (computed.size() == 1 || !RE2::FullMatch(name, "(?i)(labels?|targets?|class)") ||
         std::ranges::count(graph_.outputs, name) == 0)
       continue;
     throw Error("the rows have no column '", name, "', so this would be the model's own output")
@@ -154,7 +161,25 @@ void MetricGraph::watch_reductions(const Metric& metric, NodeId value) {
   }
 }
 
-void MetricGraph::note_sizes(const batch::RowResults& results) {
+/// A comparison would turn a gap into a silent "false". A metric that asks for gaps may have them.
+void MetricGraph::watch_gaps(Column& column) {
+  const std::vector<bool> depends = find_dependents(graph_, {column.input});
+  for (NodeId id = first_added_; id < graph_.size(); ++id) {
+    const auto* apply = graph_[id].as<Node::Apply>();
+    if (depends[id] && apply != nullptr &&
+        RE2::FullMatch(apply->op->name, "is_nan|is_finite|impute"))
+      return;
+  }
+  column.result = fetches_.size();
+  fetch(Node::Define{Operand::of(Port{column.input})}, column.input);
+}
+
+void MetricGraph::check_row(const batch::RowResults& results) {
+  for (const Column& column : columns_) {
+    if (column.result && count_nans(results.view(*column.result)) > 0)
+      throw Error("the column '", column.name, "' has no value here")
+          .hint("a metric can allow for that, as in where(is_nan(", column.name, "), 0, ...)");
+  }
   for (Reduction& reduction : reductions_)
     reduction.has_several = reduction.has_several || results.number(reduction.size, 0) > 1;
 }

@@ -16,8 +16,9 @@ class MetricGraph {
   /// Empty ones, for the results of those.
   const std::vector<Tally>& tallies() const { return tallies_; }
 
-  /// Notes how many numbers a row has given to the reductions of row_reductions.h.
-  void note_sizes(const batch::RowResults& results);
+  /// Throws for a gap in a column, and notes how many numbers the row has given to the reductions
+  /// of row_reductions.h.
+  void check_row(const batch::RowResults& results);
   /// Throws if one of those has never had more than one.
   void check_reductions() const;
 
@@ -34,6 +35,7 @@ class MetricGraph {
     NodeId input;
     std::size_t guess = 0;
     std::vector<std::size_t> readable;  ///< The guesses that the first row allows.
+    std::optional<std::size_t> result;  ///< Among the fetches, unless it may have gaps.
   };
 
   struct Reduction {
@@ -48,7 +50,8 @@ class MetricGraph {
   void fetch(Node::Body body, NodeId beside);
   void add_column(const std::string& name, const Span& span);
   void add_metric(const Metric& metric);
-  void refuse_own_labels(const Metric& metric, std::span<const Port> ports) const;
+  void refuse_own_labels(const Metric& metric) const;
+  void watch_gaps(Column& column);
   bool fetch_sides(NodeId comparison);
   void set_guess(Column& column, std::size_t guess);
   bool can_read(const Column& column) const;

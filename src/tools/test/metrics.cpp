@@ -47,6 +47,7 @@ void Tally::add(const batch::RowPlace& place, const batch::RowResults& results) 
           .at(metric_.expressions[i].span());
   }
   ++rows_;
+  has_truths_ = results.tensor(first_).dtype() == DType::Bool;
   if (metric_.kind == Kind::Auc) return add_scores(place, results);
   const double value = add_values(results);
   lowest_.add(value, place);

@@ -30,6 +30,8 @@ class Tally {
   Measure measure();
   /// Whether more of it is better, as far as its kind tells.
   std::optional<bool> should_be_high() const;
+  /// Whether it counts truths, or is an AUC.
+  bool is_share() const { return has_truths_ || metric_.kind == Metric::Kind::Auc; }
   /// A sentence on the rows that pull it down, or else up.
   std::string worst_rows(bool is_too_low, const std::string& source) const;
 
@@ -43,6 +45,7 @@ class Tally {
   const Metric& metric_;
   std::size_t first_;
   bool compares_;
+  bool has_truths_ = false;
   RowSeries by_row_;
   Confusion confusion_;
   std::int64_t rows_ = 0;
