@@ -66,6 +66,57 @@ TEST_CASE("bounds on the cosine and the agreement decide in place of the toleran
   folder.fails("diff a.yaml b.yaml --min-cosine 0.9", 2, "--rows");
 }
 
+/// Both take rows of two floats as `x`.
+class Pair : public TwoModels {
+ public:
+  Pair(std::string_view reference, std::string_view candidate) {
+    for (const auto& [name, nodes] : {std::pair("a.yaml", reference), {"b.yaml", candidate}})
+      write(name, cat("inputs: {x: 'float32[N, 2]'}\nnodes: {", nodes, "}"));
+  }
+};
+
+TEST_CASE("an output that no bound applies to is held to the tolerance") {
+  const Pair scaled("p: x + 0, s: 'sum(x, axis=1)'", "p: x + 0, s: '2 * sum(x, axis=1)'");
+  for (const std::string bound : {"--min-cosine 0.9", "--min-agreement 0.9"}) {
+    scaled.compared(bound, 1, "give --atol or --rtol");
+    scaled.compared(bound + " --atol 6", 0, "The outputs agree");
+  }
+  Pair("p: x + 0, s: 'x[:, 0] * 1e-6'", "p: x + 0, s: 'x[:, 0] * -1e-6'")
+      .compared("--min-cosine 0.9 --atol 1e-4", 0, "The outputs agree");
+}
+
+TEST_CASE("under --min-cosine, labels may change only as often as the scores pick another") {
+  const std::string_view sound = "p: x + 0, label: 'argmax(x, axis=1)'";
+  Pair(sound, "p: 'x * [1, 2]', label: 'argmax(x * [1, 2], axis=1)'")
+      .compared("--min-cosine 0.9", 0, "agreement 0.666667");
+  Pair(sound, "p: x + 0, label: 'argmin(x, axis=1)'")
+      .compared("--min-cosine 0.9", 1, "give --min-agreement");
+}
+
+TEST_CASE("masks, spare axes and extreme values hide no difference") {
+  Pair("y: 'concat([x, x * 0 - 1e9], axis=1)'", "y: 'concat([-x, x * 0 - 1e9], axis=1)'")
+      .compared("--min-cosine 0.9", 1, "-1 at least");
+  Pair("y: 'x[..., None]'", "y: '-x[..., None]'").compared("--min-agreement 0.9", 1, "agreement 0");
+  Pair("y: 'cast(x, float64) * 1e-200'", "y: 'cast(x * [1, 2], float64) * 1e-200'")
+      .compared("--min-cosine 0.99", 1, "0.94299 at least");
+  Pair("y: 'cast(x, int64) + 1000000000000000000'", "y: 'cast(x, int64) + 1000000000000000007'")
+      .compared("--min-agreement 0.9", 1, "agreement 0");
+  Pair("y: log(x * 0)", "y: log(x * 0)").compared("", 1, "which shows nothing");
+}
+
+TEST_CASE("the same scores under other labels differ") {
+  const Pair folder(R"(y: 'zip_map(x, ["cat", "dog"])')", R"(y: 'zip_map(x, ["dog", "cat"])')");
+  folder.compared("--min-agreement 0.9", 1, "its label 0 is 'dog', but was 'cat'");
+  folder.fails("diff a.yaml b.yaml", 1, "its label 0 is 'dog', but was 'cat'");
+}
+
+TEST_CASE("the nodes are ranked on a row that differs, whichever output shows it") {
+  const Pair folder("label: 'argmax(x, axis=1)', p: x + 0",
+                    "label: 'argmax(x, axis=1)', p: 'minimum(x, 5)'");
+  folder.write("rows.csv", "p,q\n1,0\n1,0\n1,0\n1,0\n10,0\n");
+  folder.compared("", 1, "12.5%  p\n");
+}
+
 TEST_CASE("a comparison over rows that could not fail is refused") {
   const TwoModels folder;
   folder.write("none.csv", "p,q\n");
@@ -127,6 +178,25 @@ nodes:
     CHECK(blamed(file, "--exclude '*emb*'") == "hidden");
   }
   folder.fails("convert m.yaml q.onnx --quantize int8 --exclude hiden", 2, "did you mean 'hidden'");
+}
+
+TEST_CASE("a node inside a function is excluded by the name under which it is ranked") {
+  const WorkFolder folder;
+  folder.write("m.yaml", R"(
+inputs: {x: 'float32[N, 32]'}
+constants: {v: {file: v.npy}, w: {file: w.npy}}
+functions:
+  dense(x, weights): x @ weights
+  block(x): {nodes: {p: 'dense(x, v)', q: relu(p) @ w + 1}, returns: q}
+nodes: {y: block(x)})");
+  folder.succeeds("eval 'random_normal([32, 32])' -o v.npy");
+  folder.succeeds("eval 'random_normal([32, 32])' --seed 1 -o w.npy");
+  folder.succeeds("eval 'random_normal([4, 32])' --seed 2 -o rows.npy");
+  for (const auto& [kept, quantised] : {std::pair("y/p", "y/q"), {"y/q", "y/p"}}) {
+    folder.succeeds(cat("convert m.yaml q.yaml --quantize int8 --exclude ", kept));
+    CHECK(folder.fails("diff m.yaml q.yaml --rows rows.npy", 1, cat("%  ", quantised))
+              .find(cat("%  ", kept)) == std::string::npos);
+  }
 }
 
 TEST_CASE("to exclude a large weight takes no bits from a small one") {

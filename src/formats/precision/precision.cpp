@@ -6,6 +6,7 @@
 #include "core/pattern.h"
 #include "formats/export/formula.h"
 #include "formats/precision/quantizer.h"
+#include "frontend/inlining.h"
 
 namespace tsrun {
 namespace {
@@ -153,17 +154,26 @@ Expr stored_as(const NodeWriter& n, const ModelWeight& weight, DType dtype) {
                          : quantized(n, weight, bit_width_of(dtype));
 }
 
-/// A weight stays as it is if any of its readers is excluded.
+std::vector<ModelWeight> weights_of(const Graph& graph, const ExportOptions& options) {
+  return find_weights(
+      exporting::lower_formula(graph, options, exporting::Flags::Fixed, true).program);
+}
+
+/// A weight stays as it is if any of its readers is excluded. One inside a function goes by its
+/// caller's name, and also by the one under which `diff` ranks it.
 std::vector<ModelWeight> without(const std::vector<std::string>& patterns,
-                                 const std::vector<ModelWeight>& weights) {
-  std::vector<ModelWeight> rest = weights;
+                                 std::vector<ModelWeight> rest, const Graph& graph,
+                                 const ExportOptions& options) {
+  if (patterns.empty()) return rest;
+  std::vector<ModelWeight> weights = weights_of(with_calls_inlined(graph), options);
+  weights.insert(weights.end(), rest.begin(), rest.end());
   for (const std::string& pattern : patterns) {
     std::vector<std::string> readers;
     bool has_match = false;
     for (const ModelWeight& weight : weights) {
-      readers.push_back(weight.reader.path());
-      if (!matches_pattern(pattern, readers.back()) &&
-          !matches_pattern(pattern, weight.reader.node))
+      const std::string path = weight.reader.path();
+      if (std::ranges::count(readers, path) == 0) readers.push_back(path);
+      if (!matches_pattern(pattern, path) && !matches_pattern(pattern, weight.reader.node))
         continue;
       has_match = true;
       std::erase_if(rest,
@@ -198,7 +208,7 @@ bool change_precision(Graph& graph, const WeightStorage& precision, const Export
   const exporting::Formula formula =
       exporting::lower_formula(graph, options, exporting::Flags::Fixed, true);
   const std::vector<ModelWeight> all = find_weights(formula.program);
-  const std::vector<ModelWeight> weights = without(precision.excluded, all);
+  const std::vector<ModelWeight> weights = without(precision.excluded, all, graph, options);
   // Of all, so that to exclude one weight takes no bits from another.
   const std::int64_t fewest = fewest_for_four_bits(all);
   const bool has_changed =

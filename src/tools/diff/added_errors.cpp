@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "frontend/analysis.h"
-#include "tools/diff/inlining.h"
+#include "frontend/inlining.h"
 #include "tools/diff/order.h"
 #include "tools/diff/pairing.h"
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "io/tensors/tensor_text.h"
 #include "tools/diff/pairing.h"
 #include "tools/diff/rounding.h"
 #include "tools/diff/state.h"
@@ -10,9 +11,18 @@
 namespace tsrun {
 namespace {
 
-std::vector<NamedTensor> first_results(const Side& side) {
+struct FirstResults {
+  std::vector<NamedTensor> tensors;
+  std::map<std::string, Labels> labels;
+};
+
+FirstResults first_results(const Side& side) {
   try {
-    return side.results(side.options.on_new_plan);
+    const std::unique_ptr<Session> session = side.start(side.options.on_new_plan);
+    FirstResults results{session->run(side.feeds, side.fetches)};
+    for (std::size_t i = 0; i < results.tensors.size(); ++i)
+      results.labels[results.tensors[i].name] = session->current().labels.at(i);
+    return results;
   } catch (const Error& error) {
     std::vector<Error> errors = errors_in(error);
     errors.back().note("this was in " + side.label, {});
@@ -23,9 +33,7 @@ std::vector<NamedTensor> first_results(const Side& side) {
 /// NaN shows nothing in any output. An infinity or an empty tensor may be right, beside other
 /// results.
 void mark_blanks(const std::vector<NamedTensor>& wanted, std::vector<OutputDrift>& outputs) {
-  const bool has_value = std::ranges::any_of(wanted, [](const NamedTensor& one) {
-    return one.tensor.count() > 0 && !has_no_finite_value(one.tensor);
-  });
+  const bool has_value = std::ranges::any_of(wanted, shows_value, &NamedTensor::tensor);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& want = wanted[i].tensor;
     if (outputs[i].drift.differs()) continue;
@@ -92,15 +100,29 @@ void trace(const Side& reference, const Side& candidate, const std::vector<Named
 
 }  // namespace
 
+std::string labels_mismatch(const Labels& got, const Labels& want) {
+  for (std::int64_t i = 0; got && want && i < std::min(got->count(), want->count()); ++i) {
+    if (element_text(*got, i) != element_text(*want, i))
+      return cat("its label ", i, " is '", printable(element_text(*got, i)), "', but was '",
+                 printable(element_text(*want, i)), "'");
+  }
+  return "";
+}
+
+bool shows_value(const Tensor& tensor) {
+  return tensor.count() > 0 && !has_no_finite_value(tensor);
+}
+
 bool Comparison::differs() const { return std::ranges::any_of(outputs, &OutputDrift::differs); }
 
 Comparison compare_sides(const Side& reference, Side& candidate, const Limits& limits) {
-  const std::vector<NamedTensor> wanted = first_results(reference);
+  const auto [wanted, wanted_labels] = first_results(reference);
   if (wanted.empty()) throw Error("there is no value to compare").hint("name one with --fetch");
   Comparison comparison{reference.label, candidate.label,
                         pair_results(reference, wanted, candidate)};
   TensorsByName got;
-  for (auto& [name, tensor] : first_results(candidate)) got[name] = std::move(tensor);
+  FirstResults others = first_results(candidate);
+  for (auto& [name, tensor] : others.tensors) got[name] = std::move(tensor);
 
   const bool is_widened = reference.options.precision == Precision::Float64;
   RoundingNoise ours(reference);
@@ -126,6 +148,10 @@ Comparison compare_sides(const Side& reference, Side& candidate, const Limits& l
       output.former_dtype = want.dtype();
       retyped.push_back({output.other_name, want});
     }
+    if (const std::string other =
+            labels_mismatch(others.labels.at(output.other_name), wanted_labels.at(output.name));
+        !other.empty())
+      output.drift = {.mismatch = other, .excess = HUGE_VAL};
   }
   mark_blanks(wanted, comparison.outputs);
   if (is_widened) judge_rounding(ours, wanted, got, comparison.outputs);

@@ -27,7 +27,8 @@ struct OutputDrift {
   std::string blank;
 
   std::optional<Likeness> likeness;  ///< If it was compared over rows.
-  /// With a least cosine or agreement, those it misses, in words. They then decide for the drift.
+  /// If a least cosine or agreement applies to it, those it misses, in words. They then decide for
+  /// the drift.
   std::optional<std::vector<std::string>> missed_bounds;
 
   bool has_other_values() const {
@@ -51,6 +52,12 @@ struct Comparison {
 
   bool differs() const;
 };
+
+/// For Drift::mismatch. Empty if they are the same, or if a side has none.
+std::string labels_mismatch(const Labels& got, const Labels& want);
+
+/// Whether it has an element that is neither NaN nor infinite.
+bool shows_value(const Tensor& tensor);
 
 /// Runs both, and traces a difference. The candidate's fetches are set here.
 Comparison compare_sides(const Side& reference, Side& candidate, const Limits& limits);

@@ -3,21 +3,30 @@
 namespace tsrun {
 namespace {
 
-/// An infinity that both have, as a masked logit is, counts for nothing. Two zeros are alike.
+/// A masked logit or an infinity that both have counts for nothing. Two zeros are alike.
 double cosine_of(const Tensor& got, const Tensor& want) {
-  double product = 0;
-  double ours = 0;
-  double theirs = 0;
+  constexpr double masked = -1e4;
+  // The squares of float64 values may lie beyond float64.
+  long double product = 0;
+  long double ours = 0;
+  long double theirs = 0;
   for (std::int64_t i = 0, count = got.count(); i < count; ++i) {
-    const double a = got.number_at(i);
-    const double b = want.number_at(i);
-    if (a == b && std::isinf(a)) continue;
+    const long double a = got.number_at(i);
+    const long double b = want.number_at(i);
+    if (a == b && (a <= masked || std::isinf(a))) continue;
     product += a * b;
     ours += a * a;
     theirs += b * b;
   }
   if (!std::isnan(product) && (ours == 0 || theirs == 0)) return ours == theirs ? 1 : 0;
-  return std::clamp(product / std::sqrt(ours * theirs), -1.0, 1.0);
+  return std::clamp(static_cast<double>(product / std::sqrt(ours * theirs)), -1.0, 1.0);
+}
+
+/// The last size above 1, since a convolution gives its classes as [1000, 1, 1].
+std::int64_t classes_in(const Tensor& scores) {
+  std::int64_t classes = 1;
+  for (const std::int64_t size : scores.shape()) classes = size > 1 ? size : classes;
+  return classes;
 }
 
 /// -1 if one of them is NaN.
@@ -58,7 +67,7 @@ bool Likeness::add(const batch::RowPlace& place, const Tensor& got, const Tensor
 }
 
 bool Likeness::has_same_classes(const Tensor& got, const Tensor& want) {
-  const std::int64_t width = kind_ == Kind::Labels || want.rank() == 0 ? 1 : want.shape().back();
+  const std::int64_t width = kind_ == Kind::Labels ? 1 : classes_in(want);
   bool are_same = true;
   for (std::int64_t start = 0; kind_ != Kind::Numbers && start < want.count(); start += width) {
     const auto class_in = [&](const Tensor& tensor) {

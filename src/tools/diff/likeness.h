@@ -12,9 +12,9 @@ class Likeness {
   bool add(const batch::RowPlace& place, const Tensor& got, const Tensor& want);
 
   std::int64_t rows() const { return rows_; }
-  /// Only floats have these two.
   /// The cosine of one number with another only compares their signs.
   bool is_one_number() const { return kind_ == Kind::Numbers; }
+  /// Only floats have these two.
   std::optional<double> cosine_mean() const;
   std::optional<double> cosine_min() const;
   /// The share of rows with the same argmax along the last axis; or unless it has floats, with the

@@ -60,29 +60,51 @@ class RowComparer {
         output.drift = {.mismatch = "the candidate lacks it", .excess = HUGE_VAL};
         continue;
       }
-      const Tensor want = sides[0].view(i);
-      const Tensor own = sides[1].view(result - got.begin());
-      output.type = own.type();
-      if (count_nans(want) > 0 && count_nans(want) == want.count())
-        output.blank = "all NaN in a row";
-      if (own.dtype() != want.dtype() && is_float(own.dtype()) && !is_widened_)
-        output.former_dtype = want.dtype();
-      add_to(output.drift, measure_drift(own, want, limits_));
-      if (!output.likeness) output.likeness.emplace();
-      if (output.likeness->add(place, own, want) && i == 0) worst_row_ = sides[0].feeds();
+      if (const std::string other = labels_mismatch(result->labels, wanted[i].labels);
+          !other.empty())
+        output.drift = {.mismatch = other, .excess = HUGE_VAL};
+      if (compare(output, place, sides[1].view(result - got.begin()), sides[0].view(i)))
+        worst_rows_[output.name] = sides[0].feeds();
     }
     if (first_rows_.size() < sampled_rows) first_rows_.push_back(sides[0].feeds());
   }
 
-  std::vector<OutputDrift>& outputs() { return outputs_; }
+  std::vector<OutputDrift> outputs() const {
+    std::vector<OutputDrift> outputs = outputs_;
+    for (OutputDrift& output : outputs) {
+      if (!has_value_ && output.blank.empty() && !output.drift.differs())
+        output.blank = "without a finite value";
+    }
+    return outputs;
+  }
 
-  std::vector<std::vector<Feed>> sample() const {
+  /// The first rows, and the worst of an output that differs. Labels tell less than scores.
+  std::vector<std::vector<Feed>> sample(std::vector<OutputDrift> outputs) const {
+    std::erase_if(outputs, [&](const OutputDrift& one) { return !worst_rows_.contains(one.name); });
+    const auto telling = std::ranges::max_element(outputs, {}, [](const OutputDrift& one) {
+      return std::pair(one.has_other_values(), is_float(one.type.dtype));
+    });
     std::vector<std::vector<Feed>> rows = first_rows_;
-    if (!worst_row_.empty()) rows.push_back(worst_row_);
+    if (telling != outputs.end()) rows.push_back(worst_rows_.at(telling->name));
     return rows;
   }
 
  private:
+  /// Gives whether it is the worst so far of the rows that differ.
+  bool compare(OutputDrift& output, const batch::RowPlace& place, const Tensor& got,
+               const Tensor& want) {
+    output.type = got.type();
+    has_value_ = has_value_ || shows_value(want);
+    if (count_nans(want) > 0 && count_nans(want) == want.count()) output.blank = "all NaN in a row";
+    if (got.dtype() != want.dtype() && is_float(got.dtype()) && !is_widened_)
+      output.former_dtype = want.dtype();
+    const Drift drift = measure_drift(got, want, limits_);
+    add_to(output.drift, drift);
+    if (!output.likeness) output.likeness.emplace();
+    const bool is_worst = output.likeness->add(place, got, want);
+    return drift.unequal > 0 && (is_worst || !worst_rows_.contains(output.name));
+  }
+
   std::string other_name(const std::string& name) const {
     return are_outputs_ ? pairs_.for_output(name) : pairs_.for_fetch(name);
   }
@@ -104,31 +126,53 @@ class RowComparer {
   bool is_widened_;
   std::vector<OutputDrift> outputs_;
   std::vector<std::vector<Feed>> first_rows_;
-  std::vector<Feed> worst_row_;
+  std::map<std::string, std::vector<Feed>> worst_rows_;
+  bool has_value_ = false;
 };
 
+/// Gives whether it applies to any.
+bool hold_to(std::vector<OutputDrift>& outputs, std::string_view what, double bound,
+             std::optional<double> (Likeness::*measure)() const) {
+  bool applies = false;
+  for (OutputDrift& output : outputs) {
+    if (!output.likeness || output.likeness->is_one_number()) continue;
+    const std::optional<double> value = (*output.likeness.*measure)();
+    if (!value) continue;
+    applies = true;
+    if (!output.missed_bounds) output.missed_bounds.emplace();
+    if (!(*value >= bound)) output.missed_bounds->push_back(cat(what, " is below ", bound));
+  }
+  return applies;
+}
+
+/// Labels have no cosine, but may change as often as the argmax of scores that have one.
+void let_labels_follow_scores(std::vector<OutputDrift>& outputs) {
+  double least = HUGE_VAL;
+  for (const OutputDrift& output : outputs) {
+    if (output.missed_bounds && output.likeness)
+      least = std::min(least, output.likeness->agreement().value_or(1));
+  }
+  for (OutputDrift& output : outputs) {
+    if (!output.missed_bounds && output.likeness && output.likeness->agreement() >= least)
+      output.missed_bounds.emplace();
+  }
+}
+
+/// An output that no bound applies to stays with the tolerance.
 void hold_to_bounds(std::vector<OutputDrift>& outputs, const RowsToCompare& rows) {
-  const auto hold = [&](std::string_view option, std::string_view what, std::optional<double> bound,
-                        std::optional<double> (Likeness::*measure)() const) {
-    bool applies = false;
-    for (OutputDrift& output : outputs) {
-      const std::optional<double> value =
-          bound && output.likeness ? (*output.likeness.*measure)() : std::nullopt;
-      if (!value) continue;
-      applies = applies || !output.likeness->is_one_number();
-      if (!(*value >= *bound)) output.missed_bounds->push_back(cat(what, " is below ", *bound));
-    }
-    if (bound && !applies && std::ranges::all_of(outputs, [](const OutputDrift& output) {
-          return output.likeness.has_value();
-        }))
-      throw Error(option, " would check nothing, since no output has ",
-                  option == "--min-cosine" ? "several floats in a row" : "classes")
+  const auto refuse = [&](std::string_view option, std::string_view lacking) {
+    if (std::ranges::all_of(outputs,
+                            [](const OutputDrift& one) { return one.likeness.has_value(); }))
+      throw Error(option, " would check nothing, since no output has ", lacking)
           .hint("without it, the values are held to --rtol and --atol");
   };
-  if (!rows.min_cosine && !rows.min_agreement) return;
-  for (OutputDrift& output : outputs) output.missed_bounds.emplace();
-  hold("--min-cosine", "its least cosine", rows.min_cosine, &Likeness::cosine_min);
-  hold("--min-agreement", "its agreement", rows.min_agreement, &Likeness::agreement);
+  if (rows.min_cosine &&
+      !hold_to(outputs, "its least cosine", *rows.min_cosine, &Likeness::cosine_min))
+    refuse("--min-cosine", "several floats in a row");
+  if (rows.min_agreement &&
+      !hold_to(outputs, "its agreement", *rows.min_agreement, &Likeness::agreement))
+    refuse("--min-agreement", "classes");
+  let_labels_follow_scores(outputs);
 }
 
 }  // namespace
@@ -153,7 +197,7 @@ Comparison compare_over_rows(const Side& reference, Side& candidate, std::span<G
       {.threads = rows.source.threads}, std::bind_front(&RowComparer::add, &comparer));
   Comparison comparison{.reference = reference.label,
                         .candidate = candidate.label,
-                        .outputs = std::move(comparer.outputs()),
+                        .outputs = comparer.outputs(),
                         .rows = display_name(rows.source.path)};
   if (count == 0) throw Error("there are no rows, so nothing is compared").in_file(comparison.rows);
   hold_to_bounds(comparison.outputs, rows);
@@ -161,7 +205,8 @@ Comparison compare_over_rows(const Side& reference, Side& candidate, std::span<G
                           [](const OutputDrift& output) { return output.drift.unequal == 0; }))
     return comparison;
   try {
-    comparison.added_errors = find_added_errors(reference, candidate, comparer.sample());
+    comparison.added_errors =
+        find_added_errors(reference, candidate, comparer.sample(comparison.outputs));
   } catch (const Error& error) {
     comparison.trace_failure = error.message();
   }

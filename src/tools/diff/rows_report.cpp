@@ -36,7 +36,6 @@ std::string likeness_text(const OutputDrift& output, const std::string& rows) {
   const Likeness& likeness = *output.likeness;
   std::string text = counted(likeness.rows(), "row");
   if (likeness.cosine_mean() && !likeness.is_one_number())
-
     text += cat(", cosine ", or_dash(likeness.cosine_mean()), " on average and ",
                 or_dash(likeness.cosine_min()), " at least");
   if (likeness.agreement()) text += cat(", agreement ", or_dash(likeness.agreement()));
@@ -44,8 +43,11 @@ std::string likeness_text(const OutputDrift& output, const std::string& rows) {
     text += "\n    " + miss;
   if (!output.missed_bounds || !output.drift.mismatch.empty())
     text += "\n    " + output.drift.text();
-  if (!output.missed_bounds && output.drift.wrong > 0 && !likeness.is_one_number())
-    text += "\n    to allow such differences, give --min-cosine or --min-agreement";
+  if (!output.missed_bounds && output.drift.wrong > 0)
+    text += cat("\n    to allow such differences, give ",
+                likeness.is_one_number() ? "--atol or --rtol"
+                : likeness.cosine_min()  ? "--min-cosine or --min-agreement"
+                                         : "--min-agreement");
   const std::string worst = worst_rows_text(likeness, rows);
   return worst.empty()
              ? text

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/text.h"
+#include "io/tensors/tensor_text.h"
 
 namespace tsrun {
 namespace {
@@ -34,8 +35,9 @@ void RowSeries::add(double value) {
 }
 
 std::string class_name(const Tensor& tensor, std::int64_t index) {
-  return tensor.dtype() == DType::String ? std::string(tensor.string_at(index))
-                                         : significant(tensor.number_at(index), 15);
+  return tensor.dtype() == DType::String || is_integer(tensor.dtype())
+             ? element_text(tensor, index)
+             : significant(tensor.number_at(index), 15);
 }
 
 void Confusion::add(std::string row, std::string column, std::int64_t count) {

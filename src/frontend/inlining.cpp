@@ -1,4 +1,4 @@
-#include "tools/diff/inlining.h"
+#include "frontend/inlining.h"
 
 namespace tsrun {
 namespace {
@@ -29,8 +29,13 @@ class Inliner {
   void replace(NodeId id, const Node::Invoke& call) {
     const std::string caller = callers_.contains(id) ? callers_.at(id) : graph_[id].name;
     std::map<NodeId, NodeId> copies;
-    for (const NodeId member : members_[call.function])
+    std::map<std::string, std::string> names;
+    for (const NodeId member : members_[call.function]) {
       copies.emplace(member, graph_.size() + std::ssize(copies));
+      const Node& node = graph_[member];
+      if (node.role != Node::Role::Part && node.as<Node::Parameter>() == nullptr)
+        names.emplace(node.name, free_name(caller, node.name));
+    }
     for (const NodeId member : members_[call.function]) {
       Node copy = graph_[member];
       change_operands(copy, [&](Operand& operand) {
@@ -43,7 +48,7 @@ class Inliner {
         copy.role = Node::Role::Part;
       }
       copy.function = -1;
-      copy.name = copy.role == Node::Role::Part ? caller : free_name(caller, copy.name);
+      copy.name = names.contains(copy.name) ? names.at(copy.name) : graph_[id].name;
       if (copy.device.spec.empty()) copy.device = graph_[id].device;
       callers_.emplace(graph_.add(std::move(copy)), caller);
     }
