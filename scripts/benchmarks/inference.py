@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import shutil
 import statistics
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def write_minilm(folder: Path, name: str, seed: int) -> None:
     from huggingface_hub import hf_hub_download
 
     model = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    (folder / f"{name}.onnx").symlink_to(model)
+    shutil.copyfile(model, folder / f"{name}.onnx")  # A test may not follow a link out.
     shape = (SENTENCE_BATCHES[name], 128)
     random = np.random.default_rng(seed)
     lengths = random.integers(64, 129, (shape[0], 1))

@@ -16,14 +16,16 @@ SHORTENED = {
     r"^scripts/test$": "scripts/test --source-file='*tests/core/*'",
     r"^scripts/train-fashion .*": r"\g<0> --max-steps 3",
     r"^scripts/benchmark processes$": r"\g<0> --data small-fashion",
-    r"^scripts/benchmark inference\b.*": r"\g<0> --only mlp_b1 --rounds 1 --peers onnxruntime",
+    r"^scripts/benchmark inference\b.*": (
+        r"\g<0> --only mlp_b1 minilm_b1 --rounds 1 --peers onnxruntime"
+    ),
     r"^scripts/benchmark networks$": r"\g<0> --only minilm_int8 --rounds 1",
     r"^scripts/benchmark gpu\b.*": r"\g<0> --only seed_model --device opencl --peers",
     r"^scripts/benchmark training$": r"\g<0> --data small-fashion --peers",
     r"^scripts/benchmark batch$": r"\g<0> --millions 1",
     r"^scripts/benchmark tables$": r"\g<0> --trees 10 --rows 20000 --rounds 1",
     r"^scripts/benchmark media$": r"\g<0> --sentences 40 --pictures 0 --rounds 1",
-    r"^scripts/benchmark sizes$": r"\g<0> --sentences 40 --layers 1 --rounds 1",
+    r"^scripts/benchmark sizes$": r"\g<0> --sentences 40 --layers 1 --tokens 64 --rounds 1",
     r"^scripts/benchmark scaling$": r"\g<0> --nodes 1000",
     r"^scripts/benchmark mpi$": r"\g<0> --rows 500 --rounds 1",
     r"^hf download \S*/SmolLM2.*": "python3 tests/manual/tiny_llama.py models",
