@@ -159,6 +159,15 @@ std::vector<ModelWeight> weights_of(const Graph& graph, const ExportOptions& opt
       exporting::lower_formula(graph, options, exporting::Flags::Fixed, true).program);
 }
 
+std::vector<std::string> readers_of(const std::vector<ModelWeight>& weights) {
+  std::vector<std::string> readers;
+  for (const ModelWeight& weight : weights) {
+    const std::string path = weight.reader.path();
+    if (std::ranges::count(readers, path) == 0) readers.push_back(path);
+  }
+  return readers;
+}
+
 /// A weight stays as it is if any of its readers is excluded. One inside a function goes by its
 /// caller's name, and also by the one under which `diff` ranks it.
 std::vector<ModelWeight> without(const std::vector<std::string>& patterns,
@@ -168,12 +177,10 @@ std::vector<ModelWeight> without(const std::vector<std::string>& patterns,
   std::vector<ModelWeight> weights = weights_of(with_calls_inlined(graph), options);
   weights.insert(weights.end(), rest.begin(), rest.end());
   for (const std::string& pattern : patterns) {
-    std::vector<std::string> readers;
     bool has_match = false;
     for (const ModelWeight& weight : weights) {
-      const std::string path = weight.reader.path();
-      if (std::ranges::count(readers, path) == 0) readers.push_back(path);
-      if (!matches_pattern(pattern, path) && !matches_pattern(pattern, weight.reader.node))
+      if (!matches_pattern(pattern, weight.reader.path()) &&
+          !matches_pattern(pattern, weight.reader.node))
         continue;
       has_match = true;
       std::erase_if(rest,
@@ -181,7 +188,7 @@ std::vector<ModelWeight> without(const std::vector<std::string>& patterns,
     }
     if (!has_match)
       throw Error("no node that reads weights matches --exclude '", pattern, "'")
-          .hint(suggestion(pattern, readers, "those are"));
+          .hint(suggestion(pattern, readers_of(weights), "those are"));
   }
   return rest;
 }

@@ -52,6 +52,8 @@ class RowComparer {
   void add(const batch::RowPlace& place, std::span<const batch::RowResults> sides) {
     const batch::Results& wanted = *sides[0].all;
     const batch::Results& got = *sides[1].all;
+    // The rows of one block of results share their labels.
+    const bool starts_block = sides[0].row == 0 || sides[1].row == 0;
     if (wanted.empty()) throw Error("there is no value to compare").hint("name one with --fetch");
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       OutputDrift& output = output_named(wanted[i].name);
@@ -60,9 +62,11 @@ class RowComparer {
         output.drift = {.mismatch = "the candidate lacks it", .excess = HUGE_VAL};
         continue;
       }
-      if (const std::string other = labels_mismatch(result->labels, wanted[i].labels);
-          !other.empty())
-        output.drift = {.mismatch = other, .excess = HUGE_VAL};
+      if (starts_block) {
+        if (const std::string other = labels_mismatch(result->labels, wanted[i].labels);
+            !other.empty())
+          output.drift = {.mismatch = other, .excess = HUGE_VAL};
+      }
       if (compare(output, place, sides[1].view(result - got.begin()), sides[0].view(i)))
         worst_rows_[output.name] = sides[0].feeds();
     }
@@ -95,7 +99,7 @@ class RowComparer {
                const Tensor& want) {
     output.type = got.type();
     has_value_ = has_value_ || shows_value(want);
-    if (count_nans(want) > 0 && count_nans(want) == want.count()) output.blank = "all NaN in a row";
+    if (want.count() > 0 && count_nans(want) == want.count()) output.blank = "all NaN in a row";
     if (got.dtype() != want.dtype() && is_float(got.dtype()) && !is_widened_)
       output.former_dtype = want.dtype();
     const Drift drift = measure_drift(got, want, limits_);

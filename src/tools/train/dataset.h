@@ -25,7 +25,7 @@ class Dataset {
   /// Puts those rows into the last feeds, one for each column.
   void fill(std::span<const std::int64_t> rows, std::vector<Feed>& feeds) const;
 
-  /// "row 18 of 'x', at position 3", both from 1. Empty if no value is NaN.
+  /// "row 18 of 'x', in column 3", both from 1. Empty if no value is NaN.
   std::string first_nan() const;
 
   /// A checksum of the values, which tells one set of data from another.
