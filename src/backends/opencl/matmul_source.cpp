@@ -173,6 +173,20 @@ std::int64_t runs_at_once(const Region& epilogue, const MatMulTiling& tiling, st
              : 2;
 }
 
+/// Finds run `u` of an item in the product and in the epilogue, and loads its sums as `cores`.
+std::string run_place(KernelWriter& writer, const MatMulKernel& kernel, const MatMulTiling& tiling,
+                      std::int64_t width, std::int64_t row_step) {
+  const std::string run = run_type(kernel.sum_dtype(), width);
+  return cat(
+      clamped("row", cat("first_row + r + u * ", row_step), last_of(kernel.m, tiling.m, writer)),
+      clamped("column", "first_column + c",
+              is_multiple(kernel.n, tiling.n) ? "" : writer.arguments().number(kernel.n - width)),
+      "  const bool is_inside = wanted_row == row && wanted_column == column;\n",
+      epilogue_coordinates(writer, kernel), "  const ", run, " cores = *(local const ", run,
+      "*)(sums + (uint)(row - first_row) * ", tiling.handed_row(),
+      " + (uint)(column - first_column));\n", width == 1 ? "  const uint w = 0;\n" : "");
+}
+
 /// An item keeps to one run of columns, so that it loads a bias once.
 Macros epilogue_macros(KernelWriter& writer, const MatMulKernel& kernel,
                        const MatMulTiling& tiling) {
@@ -187,20 +201,10 @@ Macros epilogue_macros(KernelWriter& writer, const MatMulKernel& kernel,
   const std::int64_t runs =
       std::min(tiling.pass_rows() / step, runs_at_once(region, tiling, width));
   const std::string sum = run_type(kernel.sum_dtype(), 1);
-  const std::string run = run_type(kernel.sum_dtype(), width);
-  const Share share = {
-      .runs = runs,
-      .place = cat(
-          clamped("row", cat("first_row + r + u * ", step), last_of(kernel.m, tiling.m, writer)),
-          clamped(
-              "column", "first_column + c",
-              is_multiple(kernel.n, tiling.n) ? "" : writer.arguments().number(kernel.n - width)),
-          "  const bool is_inside = wanted_row == row && wanted_column == column;\n",
-          epilogue_coordinates(writer, kernel), "  const ", run, " cores = *(local const ", run,
-          "*)(sums + (uint)(row - first_row) * ", tiling.handed_row(),
-          " + (uint)(column - first_column));\n", width == 1 ? "  const uint w = 0;\n" : ""),
-      .width = width,
-      .core = cat("  ", sum, " core = ((const ", sum, "*)&cores)[w];\n")};
+  const Share share = {.runs = runs,
+                       .place = run_place(writer, kernel, tiling, width, step),
+                       .width = width,
+                       .core = cat("  ", sum, " core = ((const ", sum, "*)&cores)[w];\n")};
   const std::string store = writer.add_function(
       "void", "store",
       cat("INDEX batch, INDEX first_row, INDEX first_column, uint r, uint c, local const ", sum,
