@@ -20,6 +20,7 @@ class DeviceCatalog {
   Device& operator[](int number) { return *devices_[number]; }
   /// Notes the device that feeds go to.
   void set_fed(Device& device) { fed_ = &device; }
+  void forget_fed() { fed_ = nullptr; }
   /// Whether there is one, and the tensor is worth sending ahead. Any thread may ask.
   bool would_upload_early(const Tensor& tensor) const {
     constexpr std::size_t fewest_bytes = 256 << 10;
@@ -27,9 +28,10 @@ class DeviceCatalog {
   }
   /// If so: Device::upload_early(), with a handle that also keeps the tensor.
   std::shared_ptr<void> upload_early(const Tensor& tensor) const {
-    if (!would_upload_early(tensor)) return nullptr;
+    Device* const device = fed_;  // Another thread may forget it.
+    if (device == nullptr || !would_upload_early(tensor)) return nullptr;
     return std::make_shared<std::pair<Tensor, std::shared_ptr<void>>>(
-        tensor, fed_.load()->upload_early(tensor.raw()));
+        tensor, device->upload_early(tensor.raw()));
   }
   /// How many there are, with OpenCL's.
   int size();

@@ -112,6 +112,7 @@ bool Session::recovers_from(const Abort& abort) {
       abort.cause() == Abort::Cause::Memory && std::exchange(has_completed_, false);
   if (leaves_gpu) {
     settled = host_device;
+    context_.devices.forget_fed();
     if (options_.on_failed_device) options_.on_failed_device(abort.error());
   }
   is_cache_stale_ = is_cache_stale_ || leaves_gpu || frees_memory;

@@ -86,6 +86,7 @@ nodes:
     for (int run = 0; run < 2; ++run) CHECK(loaded.run(feeds).at(0).tensor.number_at(0) == 7);
     REQUIRE(warnings.size() == 1);
     check_contains(warnings[0], failure.message);
+    CHECK_FALSE(context.devices.would_upload_early(feeds[0].literal.tensor));
   }
 }
 
