@@ -160,9 +160,7 @@ void show_archive(const ShowArguments& options, const Console& console) {
   refuse(!options.fetches.empty(), "--fetch");
   const std::vector<ArchiveMember> members = describe_archive(path);
   for (const ArchiveMember& member : members) {
-    if (!member.type)
-      console.err(cat("tsrun: warning: cannot read '", printable(member.key),
-                      "': ", printable(member.problem), "\n"));
+    if (!member.type) console.err(cat("tsrun: warning: ", printable(member.problem), "\n"));
   }
   console.out(options.format == "json"
                   ? archive_json(options.file_name(), members).text() + "\n"

@@ -13,9 +13,19 @@ Tensor::Tensor(TensorType type) : type_(std::move(type)), data_(allocate_bytes(t
 
 struct Tensor::Mapping {
   Evict evict;
+  std::function<Tensor()> load;  ///< Of a deferred tensor.
   std::mutex mutex;
   std::atomic<bool> is_ready = false;
-  std::shared_ptr<std::byte> aligned;
+  Tensor ready;  ///< What `load` gave, or else the aligned elements.
+
+  template <class Make>
+  const Tensor& make_once(const Make& make) {
+    if (is_ready) return ready;
+    const std::lock_guard lock(mutex);
+    if (!is_ready) ready = make();
+    is_ready = true;
+    return ready;
+  }
 };
 
 Tensor Tensor::in_file(TensorType type, std::shared_ptr<std::byte> data, Evict evict) {
@@ -24,6 +34,15 @@ Tensor Tensor::in_file(TensorType type, std::shared_ptr<std::byte> data, Evict e
   tensor.mapping_->evict = std::move(evict);
   return tensor;
 }
+
+Tensor Tensor::deferred(TensorType type, std::function<Tensor()> load) {
+  Tensor tensor(std::move(type), nullptr);
+  tensor.mapping_ = std::make_shared<Mapping>();
+  tensor.mapping_->load = std::move(load);
+  return tensor;
+}
+
+const Tensor& Tensor::loaded() const { return mapping_->make_once(mapping_->load); }
 
 std::shared_ptr<std::byte> Tensor::aligned_copy() const {
   constexpr std::size_t piece_bytes = 4 << 20;
@@ -38,14 +57,12 @@ std::shared_ptr<std::byte> Tensor::aligned_copy() const {
 }
 
 const std::shared_ptr<std::byte>& Tensor::aligned() const {
-  if (mapping_->is_ready) return mapping_->aligned;
-  const std::lock_guard lock(mapping_->mutex);
-  if (!mapping_->aligned) mapping_->aligned = aligned_copy();
-  mapping_->is_ready = true;
-  return mapping_->aligned;
+  if (is_deferred()) return loaded().storage();
+  return mapping_->make_once([&] { return Tensor(type_, aligned_copy()); }).data_;
 }
 
 void Tensor::lend(const std::function<void(const std::shared_ptr<std::byte>&)>& use) const {
+  if (is_deferred()) return loaded().lend(use);
   if (!mapping_ || mapping_->is_ready) return use(storage());
   use(aligned_copy());
   mapping_->evict(0, bytes());

@@ -27,6 +27,9 @@ class Tensor {
   using Evict = std::function<void(std::size_t offset, std::size_t bytes)>;
   /// Elements in a mapped file. If they are not aligned, they are copied once something reads them.
   static Tensor in_file(TensorType type, std::shared_ptr<std::byte> data, Evict evict);
+  /// Stands for the tensor of that type which `load` gives, once something reads the elements. That
+  /// reader gets any Error of `load`.
+  static Tensor deferred(TensorType type, std::function<Tensor()> load);
 
   static Tensor zeros(TensorType type);
   static Tensor of_strings(Shape shape, std::vector<std::string> strings);
@@ -56,7 +59,9 @@ class Tensor {
   const std::byte* data() const { return storage().get(); }
   const std::shared_ptr<std::byte>& storage() const { return mapping_ ? aligned() : data_; }
   /// The elements wherever they lie, for comparing or copying as bytes.
-  std::span<const std::byte> raw() const { return {data_.get(), bytes()}; }
+  std::span<const std::byte> raw() const {
+    return {is_deferred() ? loaded().data_.get() : data_.get(), bytes()};
+  }
   /// For a last use, such as packing a weight: afterwards those of a mapped file take no memory.
   void lend(const std::function<void(const std::shared_ptr<std::byte>&)>& use) const;
 
@@ -81,6 +86,8 @@ class Tensor {
  private:
   struct Mapping;
 
+  bool is_deferred() const { return mapping_ && !data_; }
+  const Tensor& loaded() const;
   const std::shared_ptr<std::byte>& aligned() const;
   std::shared_ptr<std::byte> aligned_copy() const;
 

@@ -241,7 +241,7 @@ TEST_CASE("the list of an .npz comes from its headers, and goes on past one that
   bytes.replace(bytes.find("<i4"), 3, "<c8");
   const std::string text = report({"show", folder.write("changed.npz", bytes)});
   check_contains(text, "a    float32[4]");
-  check_contains(text, "cannot read 'b': the NumPy dtype '<c8'");
+  check_contains(text, "warning: tensor 'b': the NumPy dtype '<c8'");
 }
 
 TEST_CASE("an opened call shows its nodes, with their types, inputs and share of the work") {

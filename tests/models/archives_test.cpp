@@ -103,6 +103,36 @@ nodes: {y: 'x @ transpose(W["result"])'}
   folder.succeeds("diff big.yaml small.yaml --atol 0.3");
 }
 
+TEST_CASE("of a compressed archive, only the tensors that are used are unpacked") {
+  const WorkFolder folder;
+  folder.write("make.py", R"py(
+import struct, zipfile
+def npy(count, data):
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({count},)}}\n".encode()
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + data
+with zipfile.ZipFile("all.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+    archive.writestr("large.npy", npy(1 << 24, bytes(1 << 26)))
+    archive.writestr("small.npy", npy(2, struct.pack("<2f", 3, 4)))
+    archive.writestr("damaged.npy", npy(1, bytes(4)))
+    archive.filelist[-1].CRC ^= 1
+)py");
+  REQUIRE(folder.sh("python3 make.py").code == 0);
+  for (const char* dtype : {"", ", dtype: float64"}) {
+    const auto write_sum = [&](std::string_view key) {
+      folder.write("m.yaml", cat("constants: {W: {archive: all.npz", dtype,
+                                 "}}\nnodes:\n  y: sum(W['", key, "'])"));
+    };
+    write_sum("small");
+    CHECK(folder.succeeds("m.yaml --memory-limit 40MiB --format csv") == "y\n7.0\n");
+    write_sum("large");
+    CHECK(folder.succeeds("m.yaml --format csv") == "y\n0.0\n");
+    folder.fails("m.yaml --memory-limit 40MiB", 3, "which --memory-limit sets");
+    write_sum("damaged");
+    folder.fails("m.yaml", 2, "tensor 'damaged': the data is corrupt");
+  }
+  folder.fails("convert m.yaml copy.yaml", 2, "all.npz: ");
+}
+
 TEST_CASE("a mistake with an archive is named") {
   const Archives folder;
   const auto refuses = [&](std::string_view entry, std::string_view node, std::string_view cause) {

@@ -43,7 +43,7 @@ class ArchiveReader {
     if (graph_.find(name)) return;
     const NodeId id = graph_.add({{}, name, Node::Role::Constant, whole_.span, whole_.device});
     try {
-      define(id, stored.load());
+      define(id, load_when_read(stored));
     } catch (Error& error) {
       // It matters only if the model uses it.
       graph_[id].body = Node::Invalid{error.at(file.span())};

@@ -3,8 +3,7 @@
 #include <map>
 
 #include "io/document/document.h"
-#include "io/tensors/formats.h"
-#include "io/tensors/zip.h"
+#include "io/tensors/stored_rows.h"
 
 namespace tsrun {
 namespace {
@@ -39,6 +38,7 @@ StoredTensors members_of_shards(const Doc& weight_map) {
 }
 
 TypeAndSize type_and_size(const StoredTensor& tensor) {
+  if (tensor.read_head) return tensor.read_head();
   const TensorType type =
       tensor.open_rows ? tensor.open_rows().type() : tensor.load().tensor.type();
   return {type, type.bytes()};
@@ -53,19 +53,18 @@ StoredTensors open_archive(const std::string& path) {
   return weight_map != nullptr ? members_of_shards(*weight_map) : members_of(path);
 }
 
+Literal load_when_read(const StoredTensor& tensor) {
+  if (!tensor.read_head) return tensor.load();
+  return {
+      Tensor::deferred(tensor.read_head().first, [load = tensor.load] { return load().tensor; })};
+}
+
 std::vector<ArchiveMember> describe_archive(const std::string& path) {
-  const StoredTensors tensors = open_archive(path);
-  // Opening the rows of a zip member would unpack and check all of it.
-  const Bytes bytes = read_file(path);
-  const bool is_npz = is_zip(bytes.view()) && !is_safetensors(bytes.view());
-  const auto heads = is_npz ? npz_heads(bytes) : NpzHeads();
   std::vector<ArchiveMember> members;
-  for (const StoredTensor& tensor : tensors) {
+  for (const StoredTensor& tensor : open_archive(path)) {
     ArchiveMember& member = members.emplace_back(ArchiveMember{*tensor.key});
     try {
-      const auto head = heads.find(member.key);
-      std::tie(member.type, member.bytes) =
-          head != heads.end() ? head->second() : type_and_size(tensor);
+      std::tie(member.type, member.bytes) = type_and_size(tensor);
     } catch (const Error& error) {
       member.problem = error.message();
     }

@@ -8,6 +8,9 @@ namespace tsrun {
 /// whose `weight_map` names the file beside it that holds each.
 StoredTensors open_archive(const std::string& path);
 
+/// As its `load`, but nothing is unpacked or checked until the elements are read.
+Literal load_when_read(const StoredTensor& tensor);
+
 struct ArchiveMember {
   std::string key;
   std::optional<TensorType> type;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "io/tensors/binary.h"
 #include "io/tensors/stored_rows.h"
 #include "io/tensors/tensor_files.h"
@@ -23,10 +21,6 @@ StoredRows npy_rows(const Bytes& bytes);
 Pieces encode_npy(const Tensor& tensor);
 
 StoredTensors read_npz(const TensorFile& file);
-using TypeAndSize = std::pair<TensorType, std::size_t>;
-/// For each key, what reads the header of its array and no more.
-using NpzHeads = std::map<std::string, std::function<TypeAndSize()>>;
-NpzHeads npz_heads(const Bytes& archive);
 Pieces write_npz(const std::vector<NamedTensor>& tensors);
 
 bool is_safetensors(std::string_view bytes);

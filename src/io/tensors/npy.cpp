@@ -215,6 +215,16 @@ bool is_clutter(std::string_view name) {
   return name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
 }
 
+TypeAndSize read_member_head(const Bytes& archive, const ZipMember& member) {
+  constexpr std::size_t longest_header = 1 << 16;
+  const Bytes start = unzip_start(archive, member, longest_header);
+  const NpyArray array = read_array(start);
+  const TensorType type{array.descriptor.dtype, array.shape};
+  const std::size_t bytes = member.size - (start.size - array.data.size);
+  check_data_size(type, array.descriptor.item_size, bytes);
+  return {type, bytes};
+}
+
 }  // namespace
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(magic); }
@@ -266,29 +276,16 @@ StoredTensors read_npz(const TensorFile& file) {
     const auto open_rows = [archive = file.bytes, member] {
       return npy_rows(unzip(archive, member, inflate_to_spool));
     };
+    const auto read_head = [archive = file.bytes, member] {
+      return read_member_head(archive, member);
+    };
     tensors.push_back({.key = key,
                        .load = load,
                        .is_tensor = is_array(member) || !has_arrays,
-                       .open_rows = open_rows});
+                       .open_rows = open_rows,
+                       .read_head = read_head});
   }
   return tensors;
-}
-
-NpzHeads npz_heads(const Bytes& archive) {
-  constexpr std::size_t longest_header = 1 << 16;
-  NpzHeads heads;
-  for (const ZipMember& member : zip_members(archive)) {
-    if (!member.name.ends_with(member_suffix)) continue;
-    heads[member.name.substr(0, member.name.size() - member_suffix.size())] = [archive, member] {
-      const Bytes start = unzip_start(archive, member, longest_header);
-      const NpyArray array = read_array(start);
-      const TensorType type{array.descriptor.dtype, array.shape};
-      const std::size_t bytes = member.size - (start.size - array.data.size);
-      check_data_size(type, array.descriptor.item_size, bytes);
-      return TypeAndSize(type, bytes);
-    };
-  }
-  return heads;
 }
 
 Pieces write_npz(const std::vector<NamedTensor>& tensors) {

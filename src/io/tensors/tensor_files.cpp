@@ -199,6 +199,7 @@ StoredTensors list_tensors(const Bytes& bytes, const std::string& path, bool one
     for (StoredTensor& stored : tensors) {
       name_in_errors(stored.load, stored.key, display_name(path));
       name_in_errors(stored.open_rows, stored.key, display_name(path));
+      name_in_errors(stored.read_head, stored.key, display_name(path));
     }
     return tensors;
   } catch (Error& error) {

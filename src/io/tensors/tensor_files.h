@@ -22,6 +22,8 @@ struct NamedLiteral {
   Span span;  ///< Of the name, in a text file.
 };
 
+using TypeAndSize = std::pair<TensorType, std::size_t>;
+
 /// A tensor that a file holds. It is read on demand, so one that is not wanted costs nothing and
 /// cannot fail.
 struct StoredTensor {
@@ -31,6 +33,8 @@ struct StoredTensor {
   bool is_tensor = true;  ///< Not so for a file of another kind in a zip archive.
   /// In place of `load`, if the format can leave the elements in the file.
   std::function<StoredRows()> open_rows;
+  /// If `load` must read all the elements: this reads only their header.
+  std::function<TypeAndSize()> read_head;
 };
 
 using StoredTensors = std::vector<StoredTensor>;
