@@ -10,9 +10,9 @@ target_link_libraries(tsrun_cpu_kernels PRIVATE tsrun_library Threads::Threads)
 set(dot_sources simd/integer_product.cpp simd/rounded_product.cpp)
 set(all_sources ${dot_sources}
   simd/attention.cpp simd/cast.cpp simd/chain.cpp simd/copy.cpp simd/decode.cpp simd/depthwise.cpp
-  simd/forest.cpp simd/integer_winograd.cpp simd/kernel_set.cpp simd/map.cpp simd/math.cpp
-  simd/multiply.cpp simd/reduce.cpp simd/requantize.cpp simd/softmax.cpp simd/windows.cpp
-  simd/winograd.cpp)
+  simd/forest.cpp simd/integer_winograd.cpp simd/kernel_set.cpp simd/lone_attention.cpp
+  simd/map.cpp simd/math.cpp simd/multiply.cpp simd/reduce.cpp simd/requantize.cpp simd/softmax.cpp
+  simd/windows.cpp simd/winograd.cpp)
 
 # Compiles `sources` into the namespace tsrun::cpu::<name>, with the flags that follow them.
 function(add_instruction_set name vector_bytes sources)

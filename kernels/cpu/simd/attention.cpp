@@ -1,8 +1,4 @@
-#include "kernels/cpu/simd/elements.h"
-#include "kernels/cpu/simd/exponential.h"
-#include "kernels/cpu/simd/kernel_set.h"
-#include "kernels/cpu/simd/tile.h"
-#include "kernels/cpu/simd/windows.h"
+#include "kernels/cpu/simd/attention_blocks.h"
 
 // Attention, a block of keys at a time. The scores are transposed: each lane has a query of its
 // own, so that the softmax never works across lanes, and keys and values need no rearranging. The
@@ -10,37 +6,8 @@
 // down.
 
 namespace tsrun::cpu::TSRUN_ISA {
+namespace attention {
 namespace {
-
-constexpr std::int64_t panel = panel_columns<float>;
-constexpr std::int64_t block_keys = 96;
-
-/// A key that far below the largest score gets no weight. That keeps subnormals away.
-constexpr float negligible = -70;
-
-constexpr std::int64_t round_up(std::int64_t count, std::int64_t unit) {
-  return (count + unit - 1) / unit * unit;
-}
-
-/// exp(x), for x up to 0.
-inline Floats weight_of(Floats x) {
-  const Nearest<Floats> n = nearest(x, 1 / ln2);
-  const Floats fraction = expm1_near_zero(multiply_add(n.value, splat<float>(-ln2), x));
-  const Floats scale = power_of_two(n.low_bits);
-  return x < negligible ? Floats{} : multiply_add(fraction, scale, scale);
-}
-
-constexpr auto add_two = [](auto a, auto b) { return a + b; };
-
-/// A hidden key is so whatever its score.
-inline Floats biased(Floats scores, Floats bias, float hidden_score) {
-  return bias <= hidden_score ? bias : scores + bias;
-}
-
-inline Floats capped(Floats scores, float softcap) { return tanh(scores / softcap) * softcap; }
-
-/// What to take from the scores. A query that has seen no key must not get NaN.
-inline Floats shift_for(Floats largest) { return largest == -infinity ? Floats{} : largest; }
 
 /// NaN if there is one. `count` is whole vectors.
 float largest_magnitude(const float* values, std::int64_t count) {
@@ -48,97 +15,6 @@ float largest_magnitude(const float* values, std::int64_t count) {
   for (std::int64_t i = 0; i < count; i += float_lanes)
     largest = larger_score(largest, bits_as<Ints>(magnitude(load(values + i))));
   return bits_as<float>(across_lanes(largest, larger_score));
-}
-
-inline MatrixView transposed(const MatrixView& matrix) {
-  return {matrix.data, matrix.dtype, matrix.offset, matrix.column_stride, matrix.row_stride};
-}
-
-/// A part of a matrix.
-struct Block {
-  std::int64_t row;
-  std::int64_t column;
-  std::int64_t rows;
-  std::int64_t columns;
-};
-
-void copy_block(void* out, std::int64_t out_stride, const MatrixView& matrix, const Block& block,
-                std::int64_t element_bytes) {
-  const std::int64_t to_strides[] = {out_stride, 1};
-  const std::int64_t from_strides[] = {matrix.row_stride, matrix.column_stride};
-  const std::int64_t extents[] = {block.rows, block.columns};
-  copy_box(out, to_strides, matrix.data + matrix.position(block.row, block.column) * element_bytes,
-           from_strides, extents, element_bytes);
-}
-
-/// As float32. `spare` has as much room as `out`.
-void load_block(float* out, std::int64_t out_stride, const MatrixView& matrix, const Block& block,
-                float* spare) {
-  if (matrix.dtype == DType::Float32) return copy_block(out, out_stride, matrix, block, 4);
-  copy_block(spare, block.columns, matrix, block, 2);
-  const MapLoop widen_row = find_cast_loop(matrix.dtype, DType::Float32);
-  for (std::int64_t row = 0; row < block.rows; ++row) {
-    widen_row(out + row * out_stride, reinterpret_cast<std::uint16_t*>(spare) + row * block.columns,
-              nullptr, nullptr, block.columns);
-  }
-}
-
-/// Hands out parts of a task's scratch memory, or without any only counts them.
-class Arena {
- public:
-  explicit Arena(float* memory) : memory_(memory) {}
-  float* take(std::int64_t count) {
-    const std::int64_t first = taken_;
-    taken_ += round_up(count, 16) + 16;
-    return memory_ != nullptr ? memory_ + first : nullptr;
-  }
-  std::int64_t taken() const { return taken_; }
-
- private:
-  float* memory_;
-  std::int64_t taken_ = 0;
-};
-
-template <class Buffers>
-Buffers buffers_for(const AttentionTask& task) {
-  Arena counted(nullptr);
-  Buffers(task, counted);
-  Arena arena(task.scratch(counted.taken()));
-  return {task, arena};
-}
-
-/// Writes the biases, the mask and causality as one bias [keys, queries], whose rows are `stride`
-/// apart.
-void load_bias(float* out, std::int64_t stride, const AttentionTask& task, const Block& block,
-               float* spare) {
-  if (task.bias.data != nullptr) {
-    load_block(out, stride, transposed(task.bias), block, spare);
-  } else {
-    for (std::int64_t i = 0; i < block.rows * stride; ++i) out[i] = 0;
-  }
-  if (task.mask.data != nullptr) {
-    copy_block(spare, stride, transposed(task.mask), block, 1);
-    const auto* __restrict seen = reinterpret_cast<const Flag*>(spare);
-    const bool hides = task.form.mask_hides;
-    const float hidden = task.form.hidden_score;
-    for (std::int64_t i = 0; i < block.rows * stride; ++i)
-      out[i] = (seen[i] != 0) != hides ? out[i] : hidden;
-  }
-  if (task.late_bias.data != nullptr) {
-    float* late = spare + block.rows * stride;
-    load_block(late, stride, transposed(task.late_bias), block, spare);
-    for (std::int64_t i = 0; i < block.rows * stride; ++i) out[i] += late[i];
-  }
-  for (std::int64_t row = 0; task.form.is_causal && row < block.rows; ++row) {
-    const std::int64_t earlier = minimum(block.row + row - block.column, block.columns);
-    for (std::int64_t query = 0; query < earlier; ++query) out[row * stride + query] = -infinity;
-  }
-}
-
-inline Floats normalised(Floats sums, Floats total, const AttentionForm& form) {
-  const Ints is_cleared = ((total == 0) & (form.zeroes_blind_queries ? -1 : 0)) |
-                          (is_nan_lane(total) & (form.zeroes_nan_weights ? -1 : 0));
-  return is_cleared ? Floats{} : sums / total;
 }
 
 /// out [rows, Vectors] = left [rows, depth] @ right [depth, Vectors]. The last two are panels.
@@ -387,127 +263,12 @@ class QueryLanes {
   bool has_keys_ = false;
 };
 
-/// One query, as in decoding. It reads float32 keys and values where they are.
-class LoneQuery {
- public:
-  explicit LoneQuery(const AttentionTask& task)
-      : task_(task), form_(task.form), at_(buffers_for<Buffers>(task)) {}
-
-  void run(std::int64_t query) const {
-    const std::int64_t number = task_.first_query + query;
-    const std::int64_t keys = form_.is_causal ? minimum(form_.keys, number + 1) : form_.keys;
-    load_block(at_.query, 0, task_.query, {number, 0, 1, form_.depth}, at_.spare);
-    for (std::int64_t d = 0; d < form_.depth; ++d)
-      at_.query[d] = static_cast<float>(at_.query[d] * task_.scale);
-    for (std::int64_t first = 0; first < keys; first += block_keys)
-      score(number, first, minimum(block_keys, keys - first));
-    const Floats total = splat(weigh(keys));
-    for (std::int64_t first = 0; first < keys; first += block_keys) {
-      const Block block = {first, 0, minimum(block_keys, keys - first), form_.value_depth};
-      const auto [values, stride] = rows_of(task_.values, block);
-      find_multiply_kernels(DType::Float32)
-          ->by_panels({.rows = 1,
-                       .columns = block.columns,
-                       .depth = block.rows,
-                       .left = at_.scores + first,
-                       .left_depth_stride = 1,
-                       .right = values,
-                       .right_depth_stride = stride,
-                       .right_group_stride = panel,
-                       .result = at_.sums,
-                       .adds = first > 0});
-    }
-    for (std::int64_t d = form_.value_depth; d % float_lanes != 0; ++d) at_.sums[d] = 0;
-    for (std::int64_t d = 0; d < form_.value_depth; d += float_lanes)
-      store(at_.sums + d, normalised(load(at_.sums + d), total, form_));
-    for (std::int64_t d = 0; d < form_.value_depth; ++d)
-      task_.result[query * task_.result_row_stride + d * task_.result_column_stride] = at_.sums[d];
-  }
-
- private:
-  struct Buffers {
-    Buffers(const AttentionTask& task, Arena& arena) {
-      const std::int64_t depth = maximum(task.form.depth, task.form.value_depth);
-      query = arena.take(depth);
-      sums = arena.take(depth);
-      scores = arena.take(task.form.keys);
-      bias = arena.take(block_keys);
-      rows = arena.take(block_keys * depth);
-      spare = arena.take(block_keys * (depth + 1));
-    }
-    float* query;
-    float* sums;
-    float* scores;
-    float* bias;
-    float* rows;
-    float* spare;
-  };
-  struct Rows {
-    const float* first;
-    std::int64_t stride;
-  };
-
-  Rows rows_of(const MatrixView& matrix, const Block& block) const {
-    if (matrix.dtype == DType::Float32 && matrix.column_stride == 1)
-      return {reinterpret_cast<const float*>(matrix.data) + matrix.position(block.row, 0),
-              matrix.row_stride};
-    load_block(at_.rows, block.columns, matrix, block, at_.spare);
-    return {at_.rows, block.columns};
-  }
-
-  /// Leaves -inf up to the end of the last vector.
-  [[gnu::flatten]] void score(std::int64_t query, std::int64_t first, std::int64_t count) const {
-    const Rows keys = rows_of(transposed(task_.key), {first, 0, count, form_.depth});
-    float* scores = at_.scores + first;
-    for (std::int64_t key = 0; key < round_up(count, float_lanes); key += 4) {
-      Floats sums[4] = {};
-      for_each_vector(form_.depth, [&](std::int64_t d, const auto& used) {
-        for (int i = 0; i < 4; ++i) {
-          const float* own = keys.first + minimum(key + i, count - 1) * keys.stride;
-          sums[i] = multiply_add(used.load(at_.query + d), used.load(own + d), sums[i]);
-        }
-      });
-      for (int i = 0; i < 4; ++i) scores[key + i] = across_lanes(sums[i], add_two);
-    }
-    load_bias(at_.bias, 1, task_, {first, query, count, 1}, at_.spare);
-    for (std::int64_t key = count; key % float_lanes != 0; ++key) at_.bias[key] = -infinity;
-    for (std::int64_t key = 0; key < count; key += float_lanes) {
-      const Floats plain = load(scores + key);
-      store(scores + key, biased(form_.softcap > 0 ? capped(plain, form_.softcap) : plain,
-                                 load(at_.bias + key), form_.hidden_score));
-    }
-  }
-
-  /// Turns the scores into weights, and gives their sum.
-  float weigh(std::int64_t keys) const {
-    Floats largest = splat(-infinity);
-    for (std::int64_t key = 0; key < keys; key += float_lanes)
-      largest = larger_score(load(at_.scores + key), largest);
-    const Floats shift = shift_for(splat(across_lanes(largest, larger_score)));
-    Floats total{};
-    for (std::int64_t first = 0; first < keys; first += block_keys) {
-      Floats sum{};
-      for (std::int64_t key = first; key < minimum(first + block_keys, keys); key += float_lanes) {
-        const Floats weight = weight_of(load(at_.scores + key) - shift);
-        store(at_.scores + key, weight);
-        sum += weight;
-      }
-      total += sum;
-    }
-    return across_lanes(total, add_two);
-  }
-
-  const AttentionTask& task_;
-  const AttentionForm form_;
-  const Buffers at_;
-};
-
 }  // namespace
+}  // namespace attention
 
 void attend(const AttentionTask& task) {
-  if (task.form.queries >= AttentionForm::fewest_for_lanes) return QueryLanes(task).run();
-  const LoneQuery lone(task);
-  for (std::int64_t query = 0; query < task.queries; ++query) lone.run(query);
+  if (task.form.queries < AttentionForm::fewest_for_lanes) return attention::attend_each(task);
+  attention::QueryLanes(task).run();
 }
 
 }  // namespace tsrun::cpu::TSRUN_ISA
