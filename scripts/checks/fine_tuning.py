@@ -25,6 +25,7 @@ import torch
 import transformers
 from safetensors.numpy import load_file
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+from verdicts import report
 
 EXAMPLES = Path(__file__).parents[2] / "models/published"
 REPOSITORIES = runpy.run_path(str(EXAMPLES / "export.py"))["REPOSITORIES"]
@@ -255,8 +256,7 @@ def main() -> int:
         timing = checks.speed(arguments.turns) if arguments.turns else iter(())
         for verdicts in checks.steps(), checks.export(), timing:
             for text, passes in verdicts:
-                print(f"{'ok  ' if passes else 'FAIL'} {name}: {text}", flush=True)
-                failures += not passes
+                failures += not report(passes, f"{name}: {text}")
     return 1 if failures else 0
 
 

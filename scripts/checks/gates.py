@@ -20,6 +20,7 @@ import pandas
 from numpy.typing import NDArray
 from onnxruntime import quantization
 from sklearn import datasets, metrics
+from verdicts import report
 
 ROOT = Path(__file__).resolve().parents[2]
 WEIGHTS = np.array([1.5, -2.0, 0.5, 0.25], np.float32)
@@ -33,11 +34,6 @@ nodes:
 ACCURACY = {"accuracy": "(score > 0) == (label == 1)"}
 AREA = {"area": {"auc": ["label", "score"]}}
 random = np.random.default_rng(0)
-
-
-def report(passes: bool, text: str) -> bool:
-    print("ok  " if passes else "FAIL", text, flush=True)
-    return passes
 
 
 def run(tsrun: Path, folder: Path, *words: str) -> tuple[int, Any, float]:

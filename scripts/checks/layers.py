@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from verdicts import report
 
 MODELS = Path(__file__).resolve().parents[2] / "models"
 LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -87,11 +88,6 @@ def cases() -> Iterator[Case]:
     yield attention_case()
     yield recurrent_case(nn.LSTM(8, 4, batch_first=True), [0, 3, 1, 2])
     yield recurrent_case(nn.GRU(8, 4, batch_first=True), [1, 0, 2])
-
-
-def report(passes: bool, text: str) -> bool:
-    print("ok  " if passes else "FAIL", text, flush=True)
-    return passes
 
 
 def layer_agrees(tsrun: list[str], case: Case, folder: Path) -> bool:
