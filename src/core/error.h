@@ -56,6 +56,7 @@ class Error : public std::exception {
   const std::string& message() const { return message_; }
   const std::vector<std::string>& hints() const { return hints_; }
   const std::vector<Note>& notes() const { return notes_; }
+  const std::string& file() const { return file_; }
   const Span& span() const { return span_; }
   Kind kind() const { return kind_; }
   bool is_misfit() const { return is_misfit_; }

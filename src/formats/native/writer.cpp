@@ -277,11 +277,10 @@ class StagedWeights {
     if (fs::exists(old) && (!fs::is_regular_file(old) || access(path.c_str(), W_OK) != 0))
       throw failure("it is no file that may be replaced");
     staged_ = target_.parent_path() / cat(".tsrun-", getpid(), ".safetensors");
-    // Deferred tensors are read first, so that a fault in one names the file that it is from.
-    for (const NamedTensor& weight : weights) weight.tensor.raw();
     try {
       write_tensors(staged_, weights);
     } catch (const Error& cause) {
+      if (!cause.file().empty() && cause.file() != staged_.string()) throw;
       // The user knows nothing of the staged file.
       std::string message = cause.message();
       const std::size_t at = message.find(staged_.string());
