@@ -1,12 +1,12 @@
 // Attention, with no more than a block of scores at a time. A work-group takes TILE_Q queries of one head
 // past the keys, TILE_K at a time. When a query's largest score grows, what it has summed so far is scaled
-// down. The keys may be cut into SPLITS chunks of CHUNK, whose results attention_merge.cl puts together.
+// down.
 //
 // The operands are as in slabs.cl: QUERY is [query, DEPTH], KEY is [key, DEPTH], and VALUE is
 // [VALUE_DEPTH, key]. Their slabs have room for both depths rounded up, as PADDED and PADDED_VALUES.
-//   FACTOR                                  what the products are multiplied by
-//   SCORE(batch, query, key, product)       the score that comes of such a product, or -inf
-//   STORE(batch, query, split, column, sum, total, largest)
+//   FACTOR                                    what the products are multiplied by
+//   SCORE(batch, query, key, product)         the score that comes of such a product, or -inf
+//   FINISH(batch, query, column, sum, total)  stores a result, from the sum and the total of its weights
 //
 // The items form a grid of GRID_Q x LANES. The lanes of a row share its queries, and take turns along the
 // keys and along the values' depth.
@@ -24,10 +24,9 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) 
   const uint id = get_local_id(0) % GROUP;
   const uint lane = id % LANES;
   const INDEX tiles = (QUERIES + TILE_Q - 1) / TILE_Q;
-  const INDEX split = (INDEX)get_group_id(0) % SPLITS;
-  const INDEX first_query = (INDEX)get_group_id(0) / SPLITS % tiles * TILE_Q;
-  const INDEX batch = (INDEX)get_group_id(0) / SPLITS / tiles;
-  const INDEX end = min((INDEX)((split + 1) * CHUNK), IS_CAUSAL ? min((INDEX)KEYS, first_query + TILE_Q) : (INDEX)KEYS);
+  const INDEX first_query = (INDEX)get_group_id(0) % tiles * TILE_Q;
+  const INDEX batch = (INDEX)get_group_id(0) / tiles;
+  const INDEX end = IS_CAUSAL ? min((INDEX)KEYS, first_query + TILE_Q) : (INDEX)KEYS;
   const bool is_whole = false;
   const float factor = FACTOR;
 
@@ -38,7 +37,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) 
   }
   FOR_RUNS(QUERY, TILE_Q, PADDED, BRING(QUERY, queries, (long)first_query + x, k))
   // At least one trip, in which SCORE may hide every key: PoCL 6 aborts if a group can skip the barriers.
-  for (INDEX first_key = split * CHUNK; first_key < max(end, (INDEX)(split * CHUNK + 1)); first_key += TILE_K) {
+  for (INDEX first_key = 0; first_key < max(end, (INDEX)1); first_key += TILE_K) {
     FOR_RUNS(KEY, TILE_K, PADDED, BRING(KEY, block, (long)first_key + x, k))
     barrier(CLK_LOCAL_MEM_FENCE);
     float scores[OWN_Q][OWN_K];
@@ -89,7 +88,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) 
     for (uint other = 0; other < LANES; ++other) total += parts[ROW(i)][other];
     EACH(j, OWN_V) {
       if (first_query + ROW(i) < QUERIES && j * LANES + lane < VALUE_DEPTH)
-        STORE(batch, first_query + ROW(i), split, j * LANES + lane, sums[i][j], total, largest[i]);
+        FINISH(batch, first_query + ROW(i), j * LANES + lane, sums[i][j], total);
     }
   }
 }

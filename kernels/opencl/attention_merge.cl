@@ -1,9 +1,9 @@
 // One work-item for each of the COUNT results of an attention whose keys were cut into SPLITS chunks. For
 // each query and chunk the scratch buffer has VALUE_DEPTH sums, their weights' total and the largest score.
 
-kernel void NAME(PARAMETERS) {
+ENTRY {
   // In a large program, Intel's CPU runtime lets the spare items past an early return.
-  const INDEX i = min((INDEX)get_global_id(0), (INDEX)(COUNT - 1));
+  const INDEX i = min(group * GROUP + id, (INDEX)(COUNT - 1));
   const INDEX row = i / VALUE_DEPTH;
   const uint column = i % VALUE_DEPTH;
   global const float* const first = (global const float*)scratch + row * SPLITS * (VALUE_DEPTH + 2);
@@ -17,5 +17,5 @@ kernel void NAME(PARAMETERS) {
     sum = fma(chunk[column], decay, sum);
     total = fma(chunk[VALUE_DEPTH], decay, total);
   }
-  if (i == get_global_id(0)) FINISH(row / QUERIES, row % QUERIES, column, sum, total);
+  if (i == group * GROUP + id) FINISH(row / QUERIES, row % QUERIES, column, sum, total);
 }

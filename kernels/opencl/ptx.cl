@@ -42,3 +42,9 @@
 // The float of the lane whose number differs from its own by `bit`.
 #define FROM_OTHER_LANE(to, value, bit) \
   __asm__ volatile("shfl.sync.bfly.b32 %0, %1, " PTX_STRING(bit) ", 31, -1;" : "=f"(to) : "f"(value))
+
+// Waits until a counter has reached `count`. The item then sees all that was written before those counted up.
+#define AWAIT_COUNT(counter, count) \
+  for (uint seen = 0; seen < (count);) __asm__ volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory")
+// The last of `total` calls sets it back to 0.
+#define COUNT_UP(counter, total) __asm__ volatile("red.release.gpu.global.inc.u32 [%0], %1;" ::"l"(counter), "r"((total) - 1) : "memory")

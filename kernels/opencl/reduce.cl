@@ -20,14 +20,13 @@
 #define ABSORB(value, position, other, other_position) value = COMBINE(value, other)
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) {
+ENTRY {
   // Neighbouring work-items must read neighbouring elements: of one result, or of adjacent ones.
-  const uint id = get_local_id(0);
   const uint slots = GROUP / LANES;
   const uint lane = LANES_ARE_NEIGHBOURS ? id % LANES : id / slots;
   const uint slot = LANES_ARE_NEIGHBOURS ? id / LANES : id % slots;
-  const INDEX split = (INDEX)get_group_id(0) % SPLITS;
-  const INDEX result = (INDEX)get_group_id(0) / SPLITS * slots + slot;
+  const INDEX split = group % SPLITS;
+  const INDEX result = group / SPLITS * slots + slot;
 
   T total = START;
   INDEX position = (INDEX)-1;
@@ -47,8 +46,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) 
   }
 
 #if LANES > 1
-  local T totals[GROUP];
-  local INDEX positions[FINDS_POSITION ? GROUP : 1];
+  local T* const totals = (local T*)local_room;
+  local INDEX* const positions = (local INDEX*)(local_room + GROUP);
   for (uint width = LANES / 2; width > 0; width /= 2) {
     if (lane >= width && lane < 2 * width) {
       totals[id] = total;

@@ -1,7 +1,7 @@
 #include "runtime/job_forecast.h"
 
 #include "backends/opencl/build_forecast.h"
-#include "backends/opencl/bundle_source.h"
+#include "backends/opencl/chain_source.h"
 #include "schedule/binding.h"
 #include "schedule/fusion.h"
 #include "schedule/schedule.h"
@@ -120,12 +120,12 @@ void add_builds(Program unfused, const std::vector<Bindings>& samples, bool is_r
         schedule.buffers[step.output].device != host_device)
       launched.push_back(&schedule.kernels[step.kernel]);
   }
-  const std::vector<std::vector<Kernel>> bundles = opencl::bundles_of(launched);
+  const std::vector<std::vector<Kernel>> chains = opencl::chains_of(launched, forecast.limits());
   for (const Bindings& sizes : samples) {
-    for (const std::vector<Kernel>& bundle : bundles) {
-      const Symbols symbols = opencl::symbols_of(bundle);
+    for (const std::vector<Kernel>& chain : chains) {
+      const Symbols symbols = opencl::symbols_of(chain);
       if (&sizes == samples.data() || !symbols.empty())
-        forecast.add(bundle, with_estimates(sizes, symbols, program.usual));
+        forecast.add(chain, with_estimates(sizes, symbols, program.usual));
     }
     forecast.end_build();
   }

@@ -6,43 +6,60 @@
 namespace tsrun {
 namespace {
 
+template <class... Kinds>
+bool is_one_of(const Kernel& kernel) {
+  return (std::holds_alternative<Kinds>(*kernel.work) || ...);
+}
+
 class Bundler {
  public:
   using Step = Schedule::Step;
 
   Bundler(const Program& program, const std::set<const Symbol*>& late, Schedule& schedule)
       : program_(program), schedule_(schedule), steps_(schedule.steps) {
-    suits_.resize(schedule.kernels.size());
+    small_work_.resize(schedule.kernels.size());
     for (const Step& step : steps_) {
       if (step.kind != Step::Kind::Launch || step.phase != Phase::Compute || step.is_lazy ||
           step.flag >= 0 || device_of(step) == host_device)
         continue;
       const Kernel& kernel = schedule.kernels[step.kernel];
-      suits_[step.kernel] =
-          std::ranges::none_of(kernel.symbols,
-                               [&](const Symbol* symbol) { return late.contains(symbol); }) &&
-          is_small(kernel);
+      if (std::ranges::none_of(kernel.symbols,
+                               [&](const Symbol* symbol) { return late.contains(symbol); }))
+        small_work_[step.kernel] = work_if_small(kernel);
     }
   }
 
   void run() {
     for (std::size_t first = 0; first < steps_.size();)
       first = suits(steps_[first]) ? fill(first) : first + 1;
+    find_chains();  // A later layer may add a head, at which the earlier ones are then cut too.
+    link(with_short_ones_joined(find_chains()));
   }
 
  private:
-  int device_of(const Step& step) const { return schedule_.buffers[step.output].device; }
-  bool suits(const Step& step) const { return step.kernel >= 0 && suits_[step.kernel]; }
+  /// The FLOPs and bytes of a bundle, which are the same in each layer of a network.
+  using Likeness = std::pair<double, double>;
+  struct Chain {
+    std::size_t first;
+    std::size_t end;
+    std::vector<Likeness> bundles;
+  };
 
-  /// Whether a launch is a good part of its time on a GPU.
-  bool is_small(const Kernel& kernel) const {
+  int device_of(const Step& step) const { return schedule_.buffers[step.output].device; }
+  bool is_small(const Step& step) const { return step.kernel >= 0 && small_work_[step.kernel]; }
+  bool suits(const Step& step) const {
+    return is_small(step) && is_one_of<MapKernel, MatMulKernel>(schedule_.kernels[step.kernel]);
+  }
+
+  /// Small is one of whose time on a GPU a launch is a good part.
+  std::optional<Work> work_if_small(const Kernel& kernel) const {
     constexpr double most_bytes = 32 << 20;
     constexpr double most_flops = 1e10;
-    if (!std::holds_alternative<MapKernel>(*kernel.work) &&
-        !std::holds_alternative<MatMulKernel>(*kernel.work))
-      return false;
+    if (!is_one_of<MapKernel, MatMulKernel, ReduceKernel, AttentionKernel>(kernel))
+      return std::nullopt;
     const Work work = work_of(program_, kernel, with_estimates({}, kernel.symbols, program_.usual));
-    return work.bytes <= most_bytes && work.flops <= most_flops;
+    return work.bytes <= most_bytes && work.flops <= most_flops ? std::optional(work)
+                                                                : std::nullopt;
   }
 
   /// Moves later steps up behind the first. Gives the end of the bundle.
@@ -63,12 +80,74 @@ class Bundler {
           !std::ranges::all_of(all.subspan(first, end - first), can_join) ||
           !std::ranges::all_of(all.subspan(end, next - end), can_pass))
         continue;
-      schedule_.kernels[step.kernel].joins_previous = true;
+      schedule_.kernels[step.kernel].link = Link::Beside;
       std::ranges::rotate(all.subspan(end, next + 1 - end),
                           all.subspan(end, next + 1 - end).end() - 1);
       ++end;
     }
     return end;
+  }
+
+  /// Where the bundle that starts at a small step ends.
+  std::pair<std::size_t, Likeness> bundle_at(std::size_t step) const {
+    Likeness likeness;
+    do {
+      likeness.first += small_work_[steps_[step].kernel]->flops;
+      likeness.second += small_work_[steps_[step].kernel]->bytes;
+    } while (++step < steps_.size() && is_small(steps_[step]) &&
+             schedule_.kernels[steps_[step].kernel].link == Link::Beside);
+    return {step, likeness};
+  }
+
+  bool follows(std::size_t step, const std::vector<Chain>& chains) const {
+    return !chains.empty() && chains.back().end == step &&
+           device_of(steps_[step - 1]) == device_of(steps_[step]);
+  }
+
+  /// A chain is compiled as a whole. So it has no bundle twice, and all layers are cut alike.
+  std::vector<Chain> find_chains() {
+    constexpr std::size_t most_kernels = 32;
+    std::vector<Chain> chains;
+    for (std::size_t step = 0; step < steps_.size(); ++step) {
+      if (!is_small(steps_[step])) continue;
+      const auto [end, likeness] = bundle_at(step);
+      if (follows(step, chains) && (std::ranges::count(chains.back().bundles, likeness) > 0 ||
+                                    end - chains.back().first > most_kernels))
+        heads_.insert(likeness);
+      if (!follows(step, chains) || heads_.contains(likeness)) chains.push_back({step});
+      chains.back().end = end;
+      chains.back().bundles.push_back(likeness);
+      step = end - 1;
+    }
+    return chains;
+  }
+
+  /// For layers of only one or two bundles.
+  std::vector<Chain> with_short_ones_joined(const std::vector<Chain>& chains) const {
+    constexpr std::size_t most_bundles = 6;
+    std::vector<Chain> all;
+    for (const Chain& chain : chains) {
+      if (!follows(chain.first, all) ||
+          all.back().bundles.size() + chain.bundles.size() > most_bundles)
+        all.push_back({chain.first});
+      all.back().end = chain.end;
+      std::ranges::copy(chain.bundles, std::back_inserter(all.back().bundles));
+    }
+    return all;
+  }
+
+  /// Kernels that are alike are no longer compiled once if their chains differ, hence the budget.
+  void link(const std::vector<Chain>& chains) {
+    std::size_t kernels_left = 96;
+    std::set<std::vector<Likeness>> taken;
+    for (const auto& [first, end, bundles] : chains) {
+      if (bundles.size() == 1) continue;
+      if (end - first <= kernels_left && taken.insert(bundles).second) kernels_left -= end - first;
+      for (std::size_t step = first + 1; step < end && taken.contains(bundles); ++step) {
+        Link& link = schedule_.kernels[steps_[step].kernel].link;
+        if (link == Link::None) link = Link::After;
+      }
+    }
   }
 
   static bool reads(const Step& step, int buffer) {
@@ -107,7 +186,8 @@ class Bundler {
   const Program& program_;
   Schedule& schedule_;
   std::vector<Step>& steps_;
-  std::vector<bool> suits_;  ///< For each kernel.
+  std::vector<std::optional<Work>> small_work_;  ///< For each kernel.
+  std::set<Likeness> heads_;                     ///< Of the bundles that must start a chain.
 };
 
 }  // namespace

@@ -279,6 +279,13 @@ using AccumulateKernel = BasicAccumulateKernel<Dim>;
 using SortKernel = BasicSortKernel<Dim>;
 using TreesKernel = BasicTreesKernel<Dim>;
 
+/// How a kernel stands to that of the step before it: see schedule/bundles.h.
+enum class Link : std::uint8_t {
+  None,
+  Beside,  ///< In one bundle.
+  After,   ///< In the next bundle of one chain.
+};
+
 struct Kernel {
   using Work = BasicWork<Dim>;
 
@@ -296,8 +303,7 @@ struct Kernel {
   std::vector<ValueId> covers;   ///< The instructions that it computes, in order.
   std::vector<ValueId> binders;  ///< Those that it must wait for.
   Symbols symbols;               ///< All that its work and the size of its output depend on.
-  /// It is in one bundle with the kernel of the step before it: see schedule/bundles.h.
-  bool joins_previous = false;
+  Link link = Link::None;
 };
 
 /// Thrown by a device whose kernel met a Fault.

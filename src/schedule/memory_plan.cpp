@@ -138,7 +138,7 @@ void share_buffers(Schedule& schedule) {
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
     Schedule::Step& step = schedule.steps[i];
     // The kernels of a bundle may run at once, so their inputs are free only after the last.
-    if (step.kernel < 0 || !schedule.kernels[step.kernel].joins_previous) {
+    if (step.kernel < 0 || schedule.kernels[step.kernel].link != Link::Beside) {
       for (const int buffer : unread) plan.release(buffer);
       unread.clear();
     }

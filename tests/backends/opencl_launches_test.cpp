@@ -6,6 +6,7 @@
 #include "tests/support/command.h"
 #include "tests/support/driver.h"
 #include "tests/support/evaluate.h"
+#include "tests/support/nvidia_driver.h"
 #include "tools/test/compare.h"
 
 namespace tsrun {
@@ -86,12 +87,57 @@ nodes:
 outputs: [normal, query, key, other]
 )";
   Loaded opencl(text, shared_context(), often_on_opencl(OpenSizes::Changing));
-  const Device& device =
-      shared_context().devices[*require_device("opencl", shared_context().devices)];
-  const bool is_pocl = device.info().platform == "Portable Computing Language";
   for (const std::int64_t rows : {1, 40, 2, 0, 1}) {
     const int launches = check_beside_cpu(opencl, text, {{"T", rows}});
-    if (rows == 1) CHECK(launches == (is_pocl ? 4 : 1));
+    if (rows == 1) CHECK(launches == (is_pocl() ? 4 : 1));
+  }
+}
+
+/// Each layer is a map and a bundle of two, neither of which can be fused into the other.
+std::string layers_of_maps(int layers) {
+  std::string text = "inputs: {x0: 'float32[N, 70]'}\nnodes:\n";
+  for (int i = 0; i < layers; ++i) {
+    text += cat("  a", i, ": sin(x", i, " + x", i, "[::-1])\n  b", i, ": concat([a", i,
+                "[::-1] * a", i, ", cos(a", i, ") - a", i, "[:, ::-1]], axis=1)\n  x", i + 1,
+                ": tanh(b", i, "[:, :70] - b", i, "[::-1, 70:]) / 4\n");
+  }
+  return text;
+}
+
+TEST_CASE("small kernels that follow each other are one launch, which layers share") {
+  const ScopedValue changed(opencl::cl(), nvidia_driver(ampere));
+  Context context;
+  const std::string text = layers_of_maps(12);
+  Loaded opencl(text, context, often_on_opencl(OpenSizes::Changing));
+  for (const std::int64_t rows : {3, 2, 5}) {
+    const int launches = check_beside_cpu(opencl, text, {{"N", rows}});
+    CHECK(launches == (has_lone_items() ? 25 : 6));
+  }
+  CHECK(
+      context.devices[*require_device("opencl", context.devices)].build_counts().compiled_kernels <=
+      6);
+  CHECK(check_beside_cpu(opencl, text, {{"N", 0}}) == 0);
+  CHECK(check_beside_cpu(opencl, text, {{"N", 9000}}) == 25);
+}
+
+TEST_CASE("a decoder's layer is one launch, however long its cache grows") {
+  const std::string text = R"(
+inputs: {x: "float32[1, 64]", w: "float32[6, 64, 64]", keys: "float32[P, 64]", values: "float32[P, 64]"}
+nodes:
+  normal: layer_norm(x)
+  new_keys: concat([keys, sin(normal @ w[0])[:, ::-1]])
+  new_values: concat([values, normal @ w[1]])
+  seen: attention((normal @ w[2] / 8)[None], new_keys[None], new_values[None])[0]
+  mixed: x + seen @ w[3] / 8
+  y: tanh(layer_norm(mixed) @ w[4] / 8) @ w[5] / 8
+outputs: [y, new_keys, new_values]
+)";
+  const ScopedValue changed(opencl::cl(), nvidia_driver(ampere));
+  Context context;
+  Loaded opencl(text, context, often_on_opencl(OpenSizes::Changing));
+  for (const std::int64_t cached : {5, 9, 300, 0, 1100, 1}) {
+    const int launches = check_beside_cpu(opencl, text, {{"P", cached}});
+    if (!is_pocl()) CHECK(launches <= (cached < 300 ? 1 : 2));
   }
 }
 

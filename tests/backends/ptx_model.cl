@@ -66,6 +66,9 @@ static __attribute__((noinline)) uint4 matrices_for(global const uint* warp, uin
 #define FROM_OTHER_LANE(to, value, bit) SHOWING(*OF_LANE(LANE) = as_uint(value), to = as_float(*OF_LANE(LANE ^ bit)))
 #define POWER_OF_2(to, x) to = exp2(x)
 
+#define AWAIT_COUNT(counter, count) while (atomic_add(counter, 0) < (count))
+#define COUNT_UP(counter, total) if (atomic_inc(counter) == (total) - 1) atomic_xchg(counter, 0)
+
 // kernels/opencl/ptx_hopper.cl. Products are made at once.
 
 typedef struct {

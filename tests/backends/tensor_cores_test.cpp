@@ -1,96 +1,16 @@
 // The kernels for NVIDIA's tensor cores. On a CPU's driver, a model stands in for their
 // instructions.
 
-#include <sys/mman.h>
-
 #include <cstring>
-#include <fstream>
-#include <sstream>
 
-#include "core/embedded.h"
 #include "core/scoped_value.h"
 #include "tests/support/command.h"
-#include "tests/support/driver.h"
 #include "tests/support/evaluate.h"
+#include "tests/support/nvidia_driver.h"
 #include "tools/test/compare.h"
 
 namespace tsrun {
 namespace {
-
-constexpr cl_uint ampere = 8;
-constexpr cl_uint hopper = 9;
-cl_uint pretended_generation = ampere;
-
-cl_int info_with_tensor_cores(cl_device_id device, cl_device_info what, std::size_t size,
-                              void* value, std::size_t* used) {
-  constexpr cl_device_info compute_capability_major = 0x4000;
-  constexpr std::string_view extension = "cl_nv_device_attribute_query";
-  if (what == compute_capability_major) {
-    *static_cast<cl_uint*>(value) = pretended_generation;
-  } else if (what == CL_DEVICE_EXTENSIONS) {
-    if (used != nullptr) *used = extension.size();
-    if (value != nullptr) std::memcpy(value, extension.data(), extension.size());
-  } else {
-    return unchanged_driver().clGetDeviceInfo(device, what, size, value, used);
-  }
-  return CL_SUCCESS;
-}
-
-/// A CPU's driver shares this process's memory. The address is part of each program, so it should
-/// be the same in each run, for the sake of the driver's cache.
-std::string ptx_model() {
-  static void* const exchange =
-      mmap(reinterpret_cast<void*>(0x2000'0000'0000), 64 << 20, PROT_READ | PROT_WRITE,
-           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  std::stringstream text;
-  text << "#define EXCHANGE ((global uint*)" << exchange << "UL)\n"
-       << std::ifstream(TSRUN_SOURCE_DIR "/tests/backends/ptx_model.cl").rdbuf();
-  return text.str();
-}
-
-std::string last_program;
-
-cl_program program_with_model(cl_context context, cl_uint count, const char** text,
-                              const std::size_t* sizes, cl_int* status) {
-  std::string source = last_program = *text;
-  for (const std::string_view name : {"ptx.cl", "ptx_hopper.cl"}) {
-    const std::string_view ptx = embedded_file(name);
-    if (const std::size_t start = source.find(ptx); start != std::string::npos)
-      source.replace(start, ptx.size(), name == "ptx.cl" ? ptx_model() : "");
-  }
-  const char* modelled = source.c_str();
-  return unchanged_driver().clCreateProgramWithSource(context, count, &modelled, sizes, status);
-}
-
-/// NVIDIA's binaries are text.
-cl_int binary_as_text(cl_program /*program*/, cl_program_info what, std::size_t /*size*/,
-                      void* value, std::size_t* /*used*/) {
-  constexpr std::string_view text = ".target sm_90, texmode_independent\n//sm_90a wgmma;";
-  if (what == CL_PROGRAM_BINARY_SIZES) *static_cast<std::size_t*>(value) = text.size();
-  if (what == CL_PROGRAM_BINARIES) std::ranges::copy(text, *static_cast<char**>(value));
-  return CL_SUCCESS;
-}
-
-cl_program program_from_text(cl_context context, cl_uint /*count*/, const cl_device_id* /*devices*/,
-                             const std::size_t* sizes, const unsigned char** binaries,
-                             cl_int* /*statuses*/, cl_int* status) {
-  CHECK(std::string_view(reinterpret_cast<const char*>(*binaries), *sizes) ==
-        ".target sm_90a, texmode_independent\n         wgmma;");
-  const std::string source = last_program;
-  const char* text = source.c_str();
-  return program_with_model(context, 1, &text, nullptr, status);
-}
-
-/// A GPU is tested as it is, and a Hopper as an Ampere too.
-opencl::Api driver_with_tensor_cores(bool has_gpu) {
-  opencl::Api driver = unchanged_driver();
-  if (!has_gpu || pretended_generation == ampere) driver.clGetDeviceInfo = info_with_tensor_cores;
-  if (has_gpu) return driver;
-  driver.clCreateProgramWithSource = program_with_model;
-  driver.clGetProgramInfo = binary_as_text;
-  driver.clCreateProgramWithBinary = program_from_text;
-  return driver;
-}
 
 const std::string tensor_inputs = R"yaml(
 inputs: {a: "float32[264, 264]", images: "float32[2, 30, 30, 24]", q: "float32[2, 70, 24]", k: "float32[2, 72, 24]", long: "float32[2, 400, 64]"}
@@ -109,17 +29,15 @@ void check_on(cl_uint generation, const std::string& expression, const std::stri
   const std::string text = cat(tensor_inputs, "nodes:\n  y: |\n    ", expression, "\n");
   Loaded cpu(text, "cpu");
   const std::vector<Feed> feeds = random_feeds(cpu.graph(), {}, {}, 1);
-  const bool has_gpu = shared_context().devices.find(parse_device_spec("gpu")).has_value();
-  const ScopedValue pretended(pretended_generation, generation);
-  const ScopedValue changed(opencl::cl(), driver_with_tensor_cores(has_gpu));
+  const ScopedValue changed(opencl::cl(), nvidia_driver(generation));
   Context context;
   SessionOptions options;
   options.placement.device = "opencl";
   const Tensor got = Loaded(text, context, options).run(feeds).at(0).tensor;
   CHECK(compare(got, {cpu.run(feeds).at(0).tensor}, {tolerance, tolerance}).value_or("") == "");
-  if (has_gpu || has_lone_items()) return;
-  check_contains(last_program, generation == hopper ? "wgmma" : "mma.sync");
-  check_contains(last_program, macro);
+  if (has_gpu() || has_lone_items()) return;
+  check_contains(last_modelled_program(), generation == hopper ? "wgmma" : "mma.sync");
+  check_contains(last_modelled_program(), macro);
 }
 
 void check_on_both(const std::string& expression, const std::string& macro, double tolerance) {
@@ -189,9 +107,8 @@ TEST_CASE("the tensor cores pass over the blocks that a mask hides, and no other
 
 TEST_CASE("plainer products take over if the driver refuses PTX") {
   static int refusals = 0;
-  const ScopedValue pretended(pretended_generation, hopper);
   opencl::Api driver = unchanged_driver();
-  driver.clGetDeviceInfo = info_with_tensor_cores;
+  driver.clGetDeviceInfo = nvidia_driver(hopper).clGetDeviceInfo;
   driver.clCreateProgramWithSource = [](auto context, auto count, const char** text, auto sizes,
                                         cl_int* status) {
     const char* broken = "this is no kernel";

@@ -4,6 +4,7 @@
 #include "core/current_error.h"
 #include "core/scoped_value.h"
 #include "tests/support/command.h"
+#include "tests/support/driver.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
 #include "tests/support/scoped_cache.h"
@@ -161,7 +162,8 @@ TEST_CASE("a kernel cache that is garbage, read-only or shared only costs time")
     CHECK(outcome.err == "");
   };
   check_runs(cat("for i in 1 2 3 4; do ", run, " & done; wait; ", run), 5);
-  CHECK(capped_shell(folder.path(), "ls -A cache | wc -l").out == "2\n");
+  // The program, its kernel, and for a GPU what `auto` must know of it.
+  CHECK(capped_shell(folder.path(), "ls -A cache | wc -l").out == (has_gpu() ? "3\n" : "2\n"));
   check_runs(
       "for f in cache/*; do printf 'not this' | dd of=$f bs=1 seek=$(($(wc -c <$f) - 99)) "
       "conv=notrunc status=none; done; " +

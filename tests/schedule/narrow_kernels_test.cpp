@@ -180,6 +180,16 @@ TEST_CASE("attention takes one query past many keys, and any depths") {
   check_kernels("attention(x[None, :5, :37], x[None, :, 1:38], x[None], softcap=2)", "attention");
 }
 
+TEST_CASE("the last chunks of a query's keys may be empty") {
+  // Whole blocks of keys, and more of them than a CPU or a GPU has chunks for.
+  for (const auto& [heads, keys] : {std::pair(1, 5 * 128), std::pair(24, 17 * 128)}) {
+    const std::string table = cat("wave([1, ", keys, ", 64])");
+    check_kernels(
+        cat("attention(reshape(q, [70, 1, 64])[:", heads, "], ", table, ", ", table, " * 2)"),
+        "attention");
+  }
+}
+
 TEST_CASE("only a mask or a bias makes a query blind") {
   for (const std::string& device : back_ends) {
     Loaded model = narrow_model("attention(abs(q), q * 0 - inf, q, is_causal=true)", true, device);

@@ -14,11 +14,18 @@ inline const opencl::Api& unchanged_driver() {
   return api;
 }
 
-/// Whether the first OpenCL device gets work-groups of only one item, as that of PoCL 5 does.
-inline bool has_lone_items() {
-  DeviceCatalog& devices = shared_context().devices;
-  const DeviceInfo& info = devices[devices.find(parse_device_spec("opencl")).value()].info();
-  return info.platform == "Portable Computing Language" && info.driver.starts_with("5.");
+inline bool has_gpu() {
+  return shared_context().devices.find(parse_device_spec("gpu")).has_value();
 }
+
+inline DeviceInfo first_opencl_device() {
+  DeviceCatalog& devices = shared_context().devices;
+  return devices[devices.find(parse_device_spec("opencl")).value()].info();
+}
+
+inline bool is_pocl() { return first_opencl_device().platform == "Portable Computing Language"; }
+
+/// Whether the first OpenCL device gets work-groups of only one item, as that of PoCL 5 does.
+inline bool has_lone_items() { return is_pocl() && first_opencl_device().driver.starts_with("5."); }
 
 }  // namespace tsrun

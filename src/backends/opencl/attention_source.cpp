@@ -23,20 +23,21 @@ class AttentionWriter {
 
   void write() {
     constexpr std::int64_t most_alone = 4;
-    const bool has_few_queries = arguments_.holds(kernel_.queries <= most_alone);
+    writer_.needs().dtypes.insert(DType::Float32);
+    if (arguments_.holds(kernel_.queries <= most_alone)) return write_lone();
     const auto is_sent = [&](const MatMulOperand* operand) {
       return operand->dtype() == kernel_.result_dtype && operand->has_runs_of(8);
     };
     const AttentionTiling tiling =
-        choose_tiling(kernel_, writer_.limits(), has_few_queries,
+        choose_tiling(kernel_, writer_.limits(),
                       std::ranges::all_of(std::array{&query_, &key_, &values_}, is_sent));
     writer_.set_tiled(tiling.ptx);
-    writer_.needs().dtypes.insert(DType::Float32);
-    KernelWriter::Macros macros = common_macros(tiling);
+    KernelWriter::Macros macros = common_macros();
+    macros += tile_macros(tiling);
     macros += operand_macros(tiling);
     const Dim tiles = element_count(kernel_.batch) * divide_up(kernel_.queries, tiling.queries);
     if (tiling.ptx != Ptx::None) return write_halves(tiling, tiles, macros);
-    write_plain(tiling, tiles, has_few_queries ? splits_for(tiling, tiles) : 1, macros);
+    writer_.add_pass("attention", macros, tiles, tiling.items());
   }
 
  private:
@@ -102,56 +103,80 @@ class AttentionWriter {
                                     "  return ", offset(layout, arguments_), ";\n"));
   }
 
-  /// Enough to fill the device, if that is worth a second launch.
-  Dim splits_for(const AttentionTiling& tiling, Dim tiles) {
-    const Dim blocks = divide_up(kernel_.keys, tiling.keys);
-    const Dim to_fill_device = Dim(4 * writer_.limits().compute_units) / tiles;
-    return arguments_.holds(blocks > 4) && arguments_.holds(to_fill_device > 1)
-               ? min(blocks, to_fill_device)
-               : 1;
+  /// Up to two blocks of keys are not worth a second pass. It asks nothing about the sizes, so that
+  /// one variant serves a cache as it grows.
+  Dim splits_for(Dim rows, Dim blocks) const {
+    const Dim to_fill_device = Dim(2 * writer_.limits().compute_units) / rows;
+    return max(min(min(blocks, 2 * blocks - 3), to_fill_device), 1);
   }
 
-  void write_plain(const AttentionTiling& tiling, Dim tiles, Dim splits,
-                   KernelWriter::Macros macros) {
+  void write_lone() {
+    const LoneTiling tiling = choose_lone_tiling(kernel_, writer_.limits());
     const Dim rows = element_count(kernel_.batch) * kernel_.queries;
+    const Dim blocks = divide_up(kernel_.keys, tiling.keys());
+    const Dim splits = splits_for(rows, blocks);
     const Dim record = kernel_.value_depth + 2;
-    const std::string chunk =
-        cat("((global float*)scratch + (((batch) * QUERIES + (query)) * SPLITS + (split)) * ",
-            record, ")");
-    macros += {{"SPLITS", writer_.index(splits)},
-               {"CHUNK", writer_.index(divide_up(divide_up(kernel_.keys, tiling.keys), splits) *
-                                       tiling.keys)},
-               {"STORE(batch, query, split, column, sum, total, largest)",
-                splits == 1 ? "FINISH(batch, query, column, sum, total)"
-                            : cat("{ global float* const to = ", chunk,
-                                  "; to[column] = sum; if ((column) == 0) to[VALUE_DEPTH] = total, "
-                                  "to[VALUE_DEPTH + 1] = largest; }")}};
-    writer_.add_pass("attention", macros, tiles * splits, tiling.items());
+    KernelWriter::Macros macros = common_macros();
+    macros += lone_operand_macros(tiling);
+    macros += {{"GROUP", cat(tiling.items)},
+               {"LANES", cat(tiling.lanes)},
+               {"OWN", cat(tiling.own)},
+               {"TOGETHER", cat(tiling.together)},
+               {"SPLITS", writer_.index(splits)},
+               {"CHUNK", writer_.index(divide_up(blocks, splits) * tiling.keys())},
+               {"IS_SPLIT", splits == 1 ? "0" : "1"}};
+    writer_.reaches(2 * blocks * tiling.keys() + rows * splits * record);
+    writer_.add_entry("lone_attention", macros, rows * splits, tiling.items, tiling.local_bytes());
     if (splits == 1) return;
+    const Dim count = rows * kernel_.value_depth;
     writer_.set_scratch(rows * splits * record * 4);
-    writer_.add_items("attention_merge", rows * kernel_.value_depth, macros);
+    macros.emplace_back("COUNT", writer_.index(count));
+    writer_.add_entry("attention_merge", macros,
+                      divide_up(count, tiling.items) * min(splits - 1, 1), tiling.items, 0);
   }
 
-  KernelWriter::Macros common_macros(const AttentionTiling& tiling) {
-    const std::string bias = add_bias();
-    return {{"T", run_type(tiling.dtype, 1)},
-            {"GROUP", cat(tiling.items())},
-            {"GRID_Q", cat(tiling.rows)},
-            {"LANES", cat(tiling.lanes)},
-            {"TILE_Q", cat(tiling.queries)},
-            {"TILE_K", cat(tiling.keys)},
-            {"PADDED", cat(tiling.depth)},
-            {"PADDED_VALUES", cat(tiling.value_depth)},
-            {"VALUE_DEPTH", cat(kernel_.value_depth)},
+  KernelWriter::Macros lone_operand_macros(const LoneTiling& tiling) {
+    KernelWriter::Macros macros;
+    const auto add = [&](std::string_view name, const MatMulOperand& operand) {
+      const bool is_deep_in_k = &operand != &values_;
+      std::int64_t width = operand.is_along_k() == is_deep_in_k ? 8 : 1;
+      while (width > 1 && !operand.has_runs_of(width)) width /= 2;
+      const std::int64_t padded = tiling.lanes * tiling.own;
+      macros += operand.add_to(
+          writer_, name,
+          {DType::Float32, width, is_deep_in_k ? 1 : padded, is_deep_in_k ? padded : 1});
+    };
+    add("QUERY", query_);
+    add("KEY", key_);
+    add("VALUE", values_);
+    return macros;
+  }
+
+  KernelWriter::Macros common_macros() {
+    bias_ = add_bias();
+    biased_ = add_biased();
+    return {{"VALUE_DEPTH", cat(kernel_.value_depth)},
             {"QUERIES", writer_.index(kernel_.queries)},
             {"KEYS", writer_.index(kernel_.keys)},
             {"IS_CAUSAL", kernel_.op.is_causal ? "1" : "0"},
             {"FACTOR", factor()},
-            {"BIAS(batch, query, key)", bias + "batch, query, key)"},
-            {"SCORE(batch, query, key, product)",
-             add_score(tiling, bias) + "batch, query, key, product)"},
+            {"BIAS(batch, query, key)", bias_ + "batch, query, key)"},
+            {"BIASED(product, bias)", biased_ + "product, bias)"},
             {"FINISH(batch, query, column, sum, total)",
              add_finish() + "batch, query, column, sum, total)"}};
+  }
+
+  KernelWriter::Macros tile_macros(const AttentionTiling& tiling) {
+    return {
+        {"T", run_type(tiling.dtype, 1)},
+        {"GROUP", cat(tiling.items())},
+        {"GRID_Q", cat(tiling.rows)},
+        {"LANES", cat(tiling.lanes)},
+        {"TILE_Q", cat(tiling.queries)},
+        {"TILE_K", cat(tiling.keys)},
+        {"PADDED", cat(tiling.depth)},
+        {"PADDED_VALUES", cat(tiling.value_depth)},
+        {"SCORE(batch, query, key, product)", add_score(tiling) + "batch, query, key, product)"}};
   }
 
   KernelWriter::Macros operand_macros(const AttentionTiling& tiling) {
@@ -254,22 +279,26 @@ class AttentionWriter {
   }
 
   /// A key that the bias hides is so whatever its product.
-  std::string add_score(const AttentionTiling& tiling, const std::string& bias) {
+  std::string add_biased() {
     const composite::Attention& op = kernel_.op;
+    std::string text;
+    if (op.softcap > 0)
+      text += cat("  product = tanh_float32(product / ", float_literal(op.softcap), ") * ",
+                  float_literal(op.softcap), ";\n");
+    text += is_adjusted() ? cat("  return bias <= ", float_literal(op.hidden_score),
+                                " ? bias : product + bias;\n")
+                          : "  return product;\n";
+    return writer_.add_function("float", "biased", "float product, float bias", text);
+  }
+
+  std::string add_score(const AttentionTiling& tiling) {
     std::string text = "  if (false";
     if (!is_multiple(kernel_.queries, tiling.queries))
       text += cat(" || query >= ", writer_.index(kernel_.queries));
     if (!is_multiple(kernel_.keys, tiling.keys))
       text += cat(" || key >= ", writer_.index(kernel_.keys));
-    text += cat(op.is_causal ? " || key > query" : "", ") return -INFINITY;\n");
-    if (op.softcap > 0)
-      text += cat("  product = tanh_float32(product / ", float_literal(op.softcap), ") * ",
-                  float_literal(op.softcap), ";\n");
-    text += is_adjusted()
-                ? cat("  const float bias = ", bias,
-                      "batch, query, key);\n  return bias <= ", float_literal(op.hidden_score),
-                      " ? bias : product + bias;\n")
-                : "  return product;\n";
+    text += cat(kernel_.op.is_causal ? " || key > query" : "", ") return -INFINITY;\n  return ",
+                biased_, "product, ", bias_, "batch, query, key));\n");
     return writer_.add_function("float", "score",
                                 "INDEX batch, INDEX query, INDEX key, float product", text);
   }
@@ -319,6 +348,8 @@ class AttentionWriter {
   MatMulOperand query_;
   MatMulOperand key_;
   MatMulOperand values_;
+  std::string bias_;  ///< The start of a call, as is the next.
+  std::string biased_;
 };
 
 }  // namespace

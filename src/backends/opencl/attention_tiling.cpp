@@ -38,16 +38,15 @@ bool fits_local_memory(const AttentionTiling& tiling, const Limits& limits) {
 }
 
 /// Halves the tile until it fits into local memory, and its sums into registers.
-AttentionTiling plain_tiling(const AttentionKernel& kernel, const Limits& limits,
-                             bool has_few_queries) {
+AttentionTiling plain_tiling(const AttentionKernel& kernel, const Limits& limits) {
   constexpr std::int64_t most_sums = 64;
   const auto group = static_cast<std::int64_t>(
       std::bit_floor<std::uint64_t>(std::min(limits.work_group_size, usual_items)));
-  const std::int64_t lanes = std::min<std::int64_t>(has_few_queries ? 64 : 8, group);
-  const std::int64_t rows = has_few_queries ? 1 : group / lanes;
+  const std::int64_t lanes = std::min<std::int64_t>(8, group);
+  const std::int64_t rows = group / lanes;
   AttentionTiling tiling = {.dtype = DType::Float32,
-                            .queries = has_few_queries ? 1 : 4 * rows,
-                            .keys = std::max<std::int64_t>(32, lanes),
+                            .queries = 4 * rows,
+                            .keys = 32,
                             .rows = rows,
                             .lanes = lanes,
                             .depth = padded_depth(kernel.depth, 4)};
@@ -65,11 +64,28 @@ AttentionTiling plain_tiling(const AttentionKernel& kernel, const Limits& limits
 
 }  // namespace
 
-AttentionTiling choose_tiling(const AttentionKernel& kernel, const Limits& limits,
-                              bool has_few_queries, bool can_send) {
+AttentionTiling choose_tiling(const AttentionKernel& kernel, const Limits& limits, bool can_send) {
   const std::optional<AttentionTiling> for_halves =
-      can_send && !has_few_queries ? tensor_tiling(kernel, limits) : std::nullopt;
-  return for_halves ? *for_halves : plain_tiling(kernel, limits, has_few_queries);
+      can_send ? tensor_tiling(kernel, limits) : std::nullopt;
+  return for_halves ? *for_halves : plain_tiling(kernel, limits);
+}
+
+LoneTiling choose_lone_tiling(const AttentionKernel& kernel, const Limits& limits) {
+  constexpr std::int64_t run = 8;
+  constexpr std::int64_t most_items = 256;  // As the kernels have that it may share a launch with.
+  constexpr std::int64_t most_on_their_way = 32;
+  const std::int64_t runs = divide_up(max(kernel.depth, kernel.value_depth).fixed(), run);
+  auto items = static_cast<std::int64_t>(
+      std::bit_floor<std::uint64_t>(std::min(limits.work_group_size, most_items)));
+  for (;; items /= 2) {
+    const std::int64_t lanes = std::min(bit_ceil(runs).fixed(), items);
+    const std::int64_t own = divide_up(runs, lanes) * run;
+    const std::int64_t needed =
+        kernel.keys.is_fixed() ? divide_up(kernel.keys.fixed(), items / lanes) : most_on_their_way;
+    const LoneTiling tiling{items, lanes, own,
+                            std::max<std::int64_t>(std::min(needed, most_on_their_way / own), 1)};
+    if (items == 1 || tiling.local_bytes() <= limits.local_bytes) return tiling;
+  }
 }
 
 }  // namespace tsrun::opencl

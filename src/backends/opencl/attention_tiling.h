@@ -17,9 +17,20 @@ struct AttentionTiling {
   std::int64_t items() const { return rows * lanes; }
 };
 
-/// With few queries, each has a group to itself. `can_send` says that the operands have the
-/// result's dtype, and aligned runs of eight.
-AttentionTiling choose_tiling(const AttentionKernel& kernel, const Limits& limits,
-                              bool has_few_queries, bool can_send);
+/// `can_send` says that the operands have the result's dtype, and aligned runs of eight.
+AttentionTiling choose_tiling(const AttentionKernel& kernel, const Limits& limits, bool can_send);
+
+/// The same for lone_attention.cl, in which each query has a group to itself.
+struct LoneTiling {
+  std::int64_t items;
+  std::int64_t lanes;     ///< The items that share a key,
+  std::int64_t own;       ///< and how much of its depth each has.
+  std::int64_t together;  ///< The keys that they take at once.
+
+  std::int64_t keys() const { return items / lanes * together; }
+  std::int64_t local_bytes() const { return 4 * (items * (together + own) + items / lanes); }
+};
+
+LoneTiling choose_lone_tiling(const AttentionKernel& kernel, const Limits& limits);
 
 }  // namespace tsrun::opencl

@@ -12,10 +12,11 @@ class BuildForecast {
   explicit BuildForecast(TensorCores use);
 
   /// Counts the variant for those sizes, unless it is cached or has been counted.
-  void add(std::span<const Kernel> bundle, const Bindings& sizes);
+  void add(std::span<const Kernel> chain, const Bindings& sizes);
   /// What is added from now on is needed only later, and so takes another build.
   void end_build() { is_building_ = false; }
 
+  const Limits& limits() const { return limits_; }
   std::int64_t kernels() const { return kernels_; }
   double seconds() const { return seconds_; }
 

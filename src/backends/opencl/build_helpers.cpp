@@ -24,7 +24,7 @@ std::vector<Sources> BuildHelpers::share(Sources sources) const {
   constexpr std::size_t memory_for_each = std::size_t{4} << 30;
   constexpr std::size_t most_helpers = 7;
   double seconds = 0;
-  for (const KernelSource* source : sources) seconds += source->seconds_to_compile();
+  for (const KernelSource* source : sources) seconds += source->seconds_to_compile;
   const auto paying =
       static_cast<std::size_t>(std::max((seconds - start_seconds) / least_seconds - 1, 0.0));
   if (executable_.empty() || paying == 0) return {sources};
@@ -36,7 +36,7 @@ std::vector<Sources> BuildHelpers::share(Sources sources) const {
   std::ranges::stable_sort(sources, std::greater<>(), &KernelSource::seconds_to_compile);
   for (const KernelSource* source : sources) {
     const auto earliest = std::ranges::min_element(ends);
-    *earliest += source->seconds_to_compile();
+    *earliest += source->seconds_to_compile;
     shares[earliest - ends.begin()].push_back(source);
   }
   return shares;

@@ -10,17 +10,17 @@ namespace {
 
 class MemberLaunch : public Launch {
  public:
-  MemberLaunch(std::shared_ptr<BundleLaunch> bundle, std::size_t member)
-      : bundle_(std::move(bundle)), member_(member) {}
+  MemberLaunch(std::shared_ptr<ChainLaunch> chain, std::size_t member)
+      : chain_(std::move(chain)), member_(member) {}
 
-  void resize(const Bindings& sizes) override { bundle_->resize(sizes); }
-  bool is_built() const override { return bundle_->is_built(); }
+  void resize(const Bindings& sizes) override { chain_->resize(sizes); }
+  bool is_built() const override { return chain_->is_built(); }
   void run(std::span<std::byte* const> inputs, std::byte* output) override {
-    bundle_->run(member_, inputs, output);
+    chain_->run(member_, inputs, output);
   }
 
  private:
-  std::shared_ptr<BundleLaunch> bundle_;
+  std::shared_ptr<ChainLaunch> chain_;
   std::size_t member_;
 };
 
@@ -29,7 +29,7 @@ class MemberLaunch : public Launch {
 Compiler::Compiler(Queue& queue, const FoundDevice& device, const DeviceOptions& options,
                    Allocate allocate_scratch)
     : queue_(queue),
-      limits_(device.limits.with(options.tensor_cores)),
+      limits_(device.limits.with(options)),
       library_(queue, {ProgramCache::from_environment(), device},
                BuildHelpers(device, options.executable),
                [tell = options.on_compiling, spec = device.info.spec](std::size_t kernels) {
@@ -40,35 +40,35 @@ Compiler::Compiler(Queue& queue, const FoundDevice& device, const DeviceOptions&
 std::vector<std::unique_ptr<Launch>> Compiler::launches_for(
     std::span<const Kernel* const> kernels) {
   std::vector<std::unique_ptr<Launch>> launches;
-  for (std::vector<Kernel>& members : bundles_of(kernels)) {
+  for (std::vector<Kernel>& members : chains_of(kernels, limits_)) {
     const std::size_t count = members.size();
-    const auto bundle = std::make_shared<BundleLaunch>(*this, queue_, std::move(members));
+    const auto chain = std::make_shared<ChainLaunch>(*this, queue_, std::move(members));
     for (std::size_t i = 0; i < count; ++i)
-      launches.push_back(std::make_unique<MemberLaunch>(bundle, i));
+      launches.push_back(std::make_unique<MemberLaunch>(chain, i));
   }
   return launches;
 }
 
-void Compiler::wait_for(BundleLaunch& launch) {
+void Compiler::wait_for(ChainLaunch& launch) {
   if (!std::exchange(launch.is_waiting, true)) waiting_.push_back(&launch);
 }
 
-void Compiler::stop_waiting(BundleLaunch& launch) {
+void Compiler::stop_waiting(ChainLaunch& launch) {
   if (std::exchange(launch.is_waiting, false)) std::erase(waiting_, &launch);
 }
 
 void Compiler::build() {
-  std::vector<BundleLaunch*> launches = std::exchange(waiting_, {});
-  for (BundleLaunch* launch : launches) launch->is_waiting = false;
+  std::vector<ChainLaunch*> launches = std::exchange(waiting_, {});
+  for (ChainLaunch* launch : launches) launch->is_waiting = false;
   while (!launches.empty()) launches = try_to_build(launches);
 }
 
-std::vector<BundleLaunch*> Compiler::try_to_build(const std::vector<BundleLaunch*>& launches) {
-  std::vector<BundleVariant> variants;
+std::vector<ChainLaunch*> Compiler::try_to_build(const std::vector<ChainLaunch*>& launches) {
+  std::vector<ChainVariant> variants;
   variants.reserve(launches.size());
   std::vector<const KernelSource*> sources;
-  for (const BundleLaunch* launch : launches) {
-    for (const BundleVariant::Part& part : variants.emplace_back(launch->write(limits_)).parts)
+  for (const ChainLaunch* launch : launches) {
+    for (const LaunchSource& part : variants.emplace_back(launch->write(limits_)).launches)
       sources.push_back(&part.source);
   }
   try {
@@ -78,10 +78,13 @@ std::vector<BundleLaunch*> Compiler::try_to_build(const std::vector<BundleLaunch
     const Ptx ptx = newest_ptx(sources);
     if (abort.cause() != Abort::Cause::Device || ptx == Ptx::None) throw;
     limits_.has_warpgroups = false;
-    if (ptx == Ptx::Ampere) limits_.tensor_cores = TensorCores::Off;
+    if (ptx == Ptx::Ampere) {
+      limits_.tensor_cores = TensorCores::Off;
+      limits_.has_chains = false;
+    }
     return launches;
   }
-  std::vector<BundleLaunch*> unfit;
+  std::vector<ChainLaunch*> unfit;
   for (std::size_t i = 0; i < launches.size(); ++i) {
     if (!launches[i]->take(std::move(variants[i]),
                            std::bind_front(&KernelLibrary::program_with, &library_)))

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/opencl/bundle_launch.h"
+#include "backends/opencl/chain_launch.h"
 #include "backends/opencl/kernel_library.h"
 
 namespace tsrun::opencl {
@@ -23,18 +23,18 @@ class Compiler {
   const BuildCounts& counts() const { return library_.counts(); }
 
   // For its launches.
-  void wait_for(BundleLaunch& launch);
-  void stop_waiting(BundleLaunch& launch);
+  void wait_for(ChainLaunch& launch);
+  void stop_waiting(ChainLaunch& launch);
   DeviceMemory scratch_of(std::size_t bytes);
 
  private:
   /// Gives those that must be written again.
-  std::vector<BundleLaunch*> try_to_build(const std::vector<BundleLaunch*>& launches);
+  std::vector<ChainLaunch*> try_to_build(const std::vector<ChainLaunch*>& launches);
 
   Queue& queue_;
   Limits limits_;
   KernelLibrary library_;
-  std::vector<BundleLaunch*> waiting_;
+  std::vector<ChainLaunch*> waiting_;
   Allocate allocate_scratch_;
   /// Kernels run one after the other, so they share it.
   std::weak_ptr<std::byte> scratch_;

@@ -71,7 +71,7 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
                                    property<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
                  static_cast<std::int64_t>(property<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE)),
                  compute_units, generation >= 8 ? TensorCores::Split : TensorCores::Off,
-                 generation == 9, !is_pocl},
+                 generation == 9, !is_pocl, generation >= 8},
       .largest_buffer = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       // Otherwise a quotient may be 2.5 ulp off, and floor(x / y) a whole unit.
       .build_options = cat("-cl-std=CL1.2 -w", mixes_items ? " -DLONE_ITEMS" : "",

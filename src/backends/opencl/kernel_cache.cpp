@@ -7,7 +7,7 @@
 namespace tsrun::opencl {
 namespace {
 
-constexpr std::string_view first_gpu_key = "first GPU 2\n";
+constexpr std::string_view first_gpu_key = "first GPU 3\n";
 
 std::string identity_of(const FoundDevice& device) {
   const DeviceInfo& info = device.info;
@@ -32,7 +32,7 @@ KernelCache KernelCache::of_first_gpu(ProgramCache files) {
   int tensor_cores = 0;
   std::string identity;
   entry >> limits.work_group_size >> limits.local_bytes >> limits.compute_units >> tensor_cores >>
-      limits.has_warpgroups;
+      limits.has_warpgroups >> limits.has_chains;
   limits.tensor_cores = static_cast<TensorCores>(tensor_cores);
   if (entry.ignore() && std::getline(entry, identity, '\0'))
     return {std::move(files), identity, limits};
@@ -58,7 +58,7 @@ void KernelCache::store(std::span<const KernelSource* const> sources,
   files_.store(first_gpu_key,
                cat(limits_.work_group_size, " ", limits_.local_bytes, " ", limits_.compute_units,
                    " ", static_cast<int>(limits_.tensor_cores), " ", limits_.has_warpgroups ? 1 : 0,
-                   "\n", identity_));
+                   " ", limits_.has_chains ? 1 : 0, "\n", identity_));
 }
 
 }  // namespace tsrun::opencl

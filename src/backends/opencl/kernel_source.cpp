@@ -142,17 +142,15 @@ void KernelWriter::add_items(std::string_view source, Dim count, Macros macros) 
   add_pass(source, macros, divide_up(count, group_size()), group_size());
 }
 
-void KernelWriter::set_entry(Dim groups, std::int64_t group_size, std::int64_t local_bytes) {
-  if (!variant_.recipe.passes.empty())
-    return add_pass("entry",
-                    {{"GROUP", cat(group_size)}, {"WORDS", cat(divide_up(local_bytes, 8))}}, groups,
-                    group_size);
-  variant_.entry = {{}, local_bytes};
-  variant_.recipe.passes = {{"$_entry", groups, static_cast<std::size_t>(group_size)}};
+void KernelWriter::add_entry(std::string_view source, const Macros& macros, Dim groups,
+                             std::int64_t group_size, std::int64_t local_bytes) {
+  add_pass(source, macros, groups, group_size);
+  variant_.recipe.passes.back().local_bytes = local_bytes;
 }
 
 void KernelWriter::set_tiled(Ptx ptx) {
-  variant_.source.has_tiles = true;
+  variant_.has_tiles = true;
+  variant_.source.seconds_to_compile = 0.4;
   variant_.source.ptx = ptx;
 }
 
@@ -169,7 +167,7 @@ KernelWriter::Macros KernelWriter::signature() {
   const auto add = [&](const std::string& type, const std::string& name) {
     parameters.push_back(cat(type, " ", name));
     names.push_back(name);
-    if (variant_.entry) variant_.entry->parameters.push_back(type);
+    variant_.parameters.push_back(type);
   };
   for (std::size_t i = 0; i < needs_.inputs.size(); ++i) {
     add(cat("global const ", type_name(needs_.inputs[i]), "* restrict"), cat("in", i));
@@ -185,17 +183,21 @@ KernelWriter::Macros KernelWriter::signature() {
           {"PARAMETERS", join(parameters)},
           {"ARGUMENTS", join(names)},
           {"ENTRY",
-           "static inline __attribute__((always_inline)) void $_entry(PARAMETERS, INDEX group, "
+           "static inline __attribute__((always_inline)) void NAME(PARAMETERS, INDEX group, "
            "uint id, local ulong* local_room)"}};
 }
 
 Variant KernelWriter::finish() {
-  auto& [source, recipe, guards, entry] = variant_;
+  KernelSource& source = variant_.source;
+  Recipe& recipe = variant_.recipe;
   source.text = with_macros(signature(), source.text);
   source.dtypes = needs_.dtypes;
   recipe.sites = needs_.sites;
   recipe.arguments = arguments().values();
-  guards = arguments().guards();
+  variant_.guards = arguments().guards();
+  variant_.elements = needs_.inputs;
+  variant_.elements.push_back(output_);
+  recipe.buffers = variant_.elements.size();
   return std::move(variant_);
 }
 

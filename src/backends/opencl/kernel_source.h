@@ -14,11 +14,10 @@ enum class Ptx : std::uint8_t { None, Ampere, Hopper };
 struct KernelSource {
   std::string text;        ///< With $ wherever its name goes.
   std::set<DType> dtypes;  ///< Whose scalar functions it calls.
-  bool has_tiles = false;  ///< It is a tiled product, which is slow to compile.
   Ptx ptx = Ptx::None;
-
   /// About how long a GPU's driver takes for it. Measured with NVIDIA's driver 580.
-  double seconds_to_compile() const { return has_tiles ? 0.4 : 0.06; }
+  double seconds_to_compile = 0.06;
+
   /// It follows from the text, so it is the same in any program.
   std::string name() const;
 };
@@ -26,38 +25,41 @@ struct KernelSource {
 /// Puts `name` in the place of each $.
 std::string with_name(std::string_view text, std::string_view name);
 
-/// How to launch that text. Each pass takes the kernel's
-/// inputs and its output; then a scratch buffer if `scratch_bytes` is not 0; then the fault buffer
-/// and a launch number if there are sites; and then the arguments, as longs.
+/// How to launch that text. Each pass takes the `buffers`, which for one kernel are its inputs and
+/// its output; then a scratch buffer if `scratch_bytes` is not 0; then the fault buffer and a
+/// launch number if there are sites, or a chain's counter; and then the arguments, as longs.
 struct Recipe {
   struct Pass {
     std::string name;  ///< With $, as in the text.
     Dim groups;
     std::size_t group_size;
+    /// With this it is an ENTRY: a function for one work-group, so that it can share a launch. A
+    /// variant's text has no kernel for it yet: see launch_source.h.
+    std::optional<std::int64_t> local_bytes;
+  };
+  /// The work-groups of one kernel in a shared launch.
+  struct Range {
+    Dim groups;
+    std::vector<std::size_t> buffers;  ///< Which of the launch's are its inputs and its output.
   };
 
   std::vector<Pass> passes;
+  std::size_t buffers = 0;
   Dim scratch_bytes;
   std::vector<Site> sites;
   Dims arguments;
-  /// If several kernels share its one pass: how many buffers and groups each has. The ends of their
-  /// groups then follow the arguments, as uints.
-  std::vector<std::pair<std::size_t, Dim>> members;
-};
-
-/// A variant of one pass may be a function for one work-group, so that it can share a launch. Its
-/// text then has no kernel yet: see bundle_source.h.
-struct Entry {
-  std::vector<std::string>
-      parameters;  ///< Their types: of the inputs, the output and the arguments.
-  std::int64_t local_bytes;
+  /// If several kernels share its one pass. Their ends then follow the arguments, as uints.
+  std::vector<Range> ranges;
+  bool is_chain = false;  ///< Some of those wait for others.
 };
 
 struct Variant {
   KernelSource source;
   Recipe recipe;
   std::vector<Guard> guards;
-  std::optional<Entry> entry;
+  std::vector<DType> elements;          ///< Of its buffers.
+  std::vector<std::string> parameters;  ///< The types of all that a pass takes.
+  bool has_tiles = false;               ///< It needs most of the registers of a compute unit.
 };
 
 /// The variant of a kernel for those sizes, at which it must have points and terms.
@@ -99,9 +101,9 @@ class KernelWriter {
   /// Adds a template that has no kernel of its own.
   void add_functions(std::string_view source, const Macros& macros);
   void add_pass(std::string_view source, const Macros& macros, Dim groups, std::int64_t group_size);
-  /// The last pass: a template has defined the function ENTRY, which sees `group`, `id` and
-  /// `local_room`.
-  void set_entry(Dim groups, std::int64_t group_size, std::int64_t local_bytes);
+  /// A pass whose template defines the function ENTRY, which sees `group`, `id` and `local_room`.
+  void add_entry(std::string_view source, const Macros& macros, Dim groups, std::int64_t group_size,
+                 std::int64_t local_bytes);
   /// A pass with one work-item for each of COUNT things.
   void add_items(std::string_view source, Dim count, Macros macros);
 

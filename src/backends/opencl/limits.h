@@ -16,12 +16,20 @@ struct Limits {
   bool has_warpgroups = false;
   /// PoCL gives wrong results if two branches of a kernel have barriers.
   bool has_barriers_in_branches = true;
+  /// The work-groups of a launch can wait for the earlier ones, as on NVIDIA's GPUs.
+  bool has_chains = false;
 
   /// With its tensor cores, if it has any, put to that use.
   Limits with(TensorCores use) const {
     Limits limits = *this;
     if (tensor_cores != TensorCores::Off) limits.tensor_cores = use;
     if (use == TensorCores::Off) limits.has_warpgroups = false;
+    return limits;
+  }
+  /// A profile times each launch, so its kernels take no turns in one.
+  Limits with(const DeviceOptions& options) const {
+    Limits limits = with(options.tensor_cores);
+    limits.has_chains = has_chains && !options.profile;
     return limits;
   }
 };

@@ -12,14 +12,17 @@ Share in_order(const Region& region, KernelWriter& writer) {
   constexpr std::size_t longest_repeated_formula = 64;
   const Dim count = region.space.count();
   const std::int64_t group = writer.group_size();
+  const bool fills_device =
+      !writer.needs().is_small && surely(count >= 4 * group * writer.limits().compute_units);
   const bool takes_several = region.terms.size() <= longest_repeated_formula &&
-                             writer.arguments().holds(is_large(region, writer));
+                             (fills_device || writer.arguments().holds(is_large(region, writer)));
   const std::int64_t points = takes_several ? 4 : 1;
   const std::int64_t width = takes_several ? run_width(region, writer) : 1;
   const std::int64_t runs = points / width;
   // Small maps that differ only in their length are one kernel.
-  const std::string last = writer.needs().is_small ? writer.arguments().constant(count.fixed() - 1)
-                                                   : last_of(count / width, group * runs, writer);
+  const std::string last = writer.needs().is_small
+                               ? writer.arguments().constant(count.fixed() / width - 1)
+                               : last_of(count / width, group * runs, writer);
   const Dims& extents = region.space.extents;
   return {
       divide_up(count, group * points), runs,
@@ -112,8 +115,8 @@ void write(const MapKernel& kernel, KernelWriter& writer) {
       writer.add_function("void", "points", "INDEX group, uint id, local ulong* room",
                           point_loops(region, share, writer.needs()));
   const std::int64_t group = writer.group_size();
-  writer.add_functions("map", {{"POINTS(group, id, room)", points + "group, id, room)"}});
-  writer.set_entry(share.groups, group, reduces_rows(region) ? group * sizeof(std::uint64_t) : 0);
+  writer.add_entry("map", {{"POINTS(group, id, room)", points + "group, id, room)"}}, share.groups,
+                   group, reduces_rows(region) ? group * sizeof(std::uint64_t) : 0);
 }
 
 }  // namespace tsrun::opencl

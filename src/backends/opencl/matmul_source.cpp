@@ -95,8 +95,8 @@ void write_matvec(const MatMulKernel& kernel, KernelWriter& writer) {
   macros += product_macros(writer, kernel);
   macros += left.add_to(writer, "LEFT", {dtype, reads_left_in_runs ? width : 1});
   macros += right.add_to(writer, "RIGHT", {dtype, width});
-  writer.add_functions("matvec", macros);
-  writer.set_entry(element_count(kernel.batch) * kernel.m * divide_up(kernel.n, columns), group,
+  writer.add_entry("matvec", macros,
+                   element_count(kernel.batch) * kernel.m * divide_up(kernel.n, columns), group,
                    lanes * columns * size_of(dtype));
 }
 
@@ -257,8 +257,7 @@ void write_tiles(const MatMulKernel& kernel, KernelWriter& writer) {
                                       "multiply_tf32_in_groups", "multiply_halves_in_groups"};
   writer.add_functions(arithmetics.at(static_cast<std::size_t>(tiling.arithmetic)), macros);
   if (tiling.uses_tensor_cores()) writer.add_functions("warp_sums", macros);
-  writer.add_functions("matmul", macros);
-  writer.set_entry(tiling.groups(kernel), tiling.items(),
+  writer.add_entry("matmul", macros, tiling.groups(kernel), tiling.items(),
                    tiling.room() * size_of(kernel.sum_dtype()));
 }
 

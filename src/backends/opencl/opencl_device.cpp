@@ -85,11 +85,11 @@ class OpenClDevice : public Device {
     std::deque<KernelSource> all;
     std::set<std::string_view> seen;
     std::vector<const KernelSource*> distinct;
-    for (const std::vector<Kernel>& bundle : bundles_of(kernels)) {
-      const Bindings sizes = with_estimates({}, symbols_of(bundle));
-      for (auto& part :
-           write_bundle(bundle, found_.limits.with(options_.tensor_cores), sizes).parts) {
-        if (seen.insert(all.emplace_back(std::move(part.source)).text).second)
+    const Limits limits = found_.limits.with(options_);
+    for (const std::vector<Kernel>& chain : chains_of(kernels, limits)) {
+      const Bindings sizes = with_estimates({}, symbols_of(chain));
+      for (LaunchSource& launch : write_chain(chain, limits, sizes).launches) {
+        if (seen.insert(all.emplace_back(std::move(launch.source)).text).second)
           distinct.push_back(&all.back());
       }
     }

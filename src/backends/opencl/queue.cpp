@@ -180,20 +180,22 @@ void Queue::abandon() {
   timers_ = 0;
   cl().clFinish(queue_.get());
   timed_.clear();
-  if (!std::exchange(watched_, {}).empty()) clear_faults();
+  if (!std::exchange(watched_, {}).empty()) clear(faults_.get());
+}
+
+cl_mem Queue::chain_counter() {
+  if (!counter_) clear((counter_ = allocate(sizeof(FaultRecord))).get());
+  return counter_.get();
 }
 
 cl_mem Queue::fault_buffer() {
-  if (!faults_) {
-    faults_ = allocate(sizeof(FaultRecord));
-    clear_faults();
-  }
+  if (!faults_) clear((faults_ = allocate(sizeof(FaultRecord))).get());
   return faults_.get();
 }
 
-void Queue::clear_faults() {
-  const FaultRecord none;
-  check(cl().clEnqueueWriteBuffer(queue_.get(), faults_.get(), CL_TRUE, 0, sizeof none, &none, 0,
+void Queue::clear(cl_mem buffer) {
+  const FaultRecord zeros;
+  check(cl().clEnqueueWriteBuffer(queue_.get(), buffer, CL_TRUE, 0, sizeof zeros, &zeros, 0,
                                   nullptr, nullptr),
         "copy to the device");
 }
@@ -211,7 +213,7 @@ void Queue::throw_fault() {
                                  nullptr, nullptr),
         "copy from the device");
   if (record.launch == 0) return;
-  clear_faults();
+  clear(faults_.get());
   KernelFault fault = watched.at(record.launch - 1)->at(record.site);
   fault.index = record.value;
   throw KernelFault(fault);

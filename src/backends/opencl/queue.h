@@ -50,6 +50,8 @@ class Queue {
   cl_context context() const { return context_.get(); }
   void abandon();
 
+  /// How many groups of a chain have ended. Between launches it is 0.
+  cl_mem chain_counter();
   cl_mem fault_buffer();
   /// The number under which a launch reports a fault at one of `sites`.
   cl_int watch(std::shared_ptr<const std::vector<KernelFault>> sites);
@@ -75,13 +77,14 @@ class Queue {
   };
 
   Owned<cl_program> for_hopper(cl_program built) const;
-  void clear_faults();
+  void clear(cl_mem buffer);
   void throw_fault();
 
   const FoundDevice& device_;
   bool profile_;
   Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;
+  Owned<cl_mem> counter_;
   Owned<cl_mem> faults_;
   std::vector<std::shared_ptr<const std::vector<KernelFault>>> watched_;
   std::vector<Timed> timed_;

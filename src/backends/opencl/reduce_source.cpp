@@ -79,8 +79,8 @@ void add_pass(KernelWriter& writer, const PassShape& shape, Macros macros, const
        {"LANES_ARE_NEIGHBOURS", shape.lanes_are_neighbours ? "1" : "0"},
        {"SPLITS", writer.index(shape.splits)},
        {"CHUNK", writer.index(divide_up(shape.length, shape.splits * shape.lanes) * shape.lanes)}};
-  writer.add_pass("reduce", macros, divide_up(shape.results, group / shape.lanes) * shape.splits,
-                  group);
+  writer.add_entry("reduce", macros, divide_up(shape.results, group / shape.lanes) * shape.splits,
+                   group, shape.lanes > 1 ? 2 * group * sizeof(std::uint64_t) : 0);
 }
 
 }  // namespace
