@@ -9,7 +9,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS) 
   const INDEX key = min((INDEX)(group % BLOCKS * TILE_K + id % TILE_K), (INDEX)(KEYS - 1));
   const INDEX first_query = group / BLOCKS % RANGE_TILES * TILE_Q;
   float lowest = INFINITY, highest = -INFINITY;
-  _Pragma("unroll 8") for (uint row = 0; row < RANGE_QUERIES; row += GROUP / TILE_K) {
+  _Pragma("unroll 32") for (uint row = 0; row < RANGE_QUERIES; row += GROUP / TILE_K) {
     const float bias = BIAS(batch, min((INDEX)(first_query + row + id / TILE_K), (INDEX)(QUERIES - 1)), key);
     lowest = fmin(lowest, bias);
     highest = maximum_float32(highest, bias);

@@ -1,8 +1,8 @@
 // A depthwise convolution or a maximum pooling of IMAGES [batch, HEIGHT, WIDTH, CHANNELS]. Each of
 // COUNT work-items takes one channel of TOGETHER windows that lie side by side and share their loads.
 //
-// ABSORB(total, pixel, tap) takes in a pixel, which is START in the padding. STORE(i, value) takes the
-// result at row-major position i.
+// ABSORB(total, pixel, tap) takes in a pixel that WIDE has made a float. PADDING is START as a pixel is stored.
+// STORE(i, value) takes the result at row-major position i.
 
 kernel void NAME(PARAMETERS) {
   const INDEX i = get_global_id(0);
@@ -21,7 +21,7 @@ kernel void NAME(PARAMETERS) {
     UNROLL for (uint c = 0; c < TAPS_ACROSS; ++c) {
       _Pragma("unroll") for (uint w = 0; w < TOGETHER; ++w) {
         const INDEX x = first * STRIDE_ACROSS - BEFORE_ACROSS + (w * STRIDE_ACROSS + c * DILATION_ACROSS);
-        const float pixel = y < HEIGHT && x < WIDTH ? IMAGES[row + x * CHANNELS] : START;
+        const float pixel = WIDE(y < HEIGHT && x < WIDTH ? IMAGES[row + x * CHANNELS] : PADDING);
         totals[w] = ABSORB(totals[w], pixel, (r * TAPS_ACROSS + c) * CHANNELS + channel);
       }
     }

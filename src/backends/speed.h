@@ -14,7 +14,9 @@ struct Speed {
   double gflops = 0;  ///< Of float32 multiply-adds.
   /// GB/s, read plus written, for each size. Small copies stay in a cache.
   std::vector<double> copy_gbps;
-  double int8_gflops = 0;  ///< Of 8-bit integers, if the device has kernels for those.
+  // Each is 0 unless the device has faster arithmetic for them.
+  double int8_gflops = 0;  ///< Of 8-bit integers.
+  double half_gflops = 0;  ///< Of 16-bit floats.
 
   /// For a copy of any size, by interpolation.
   double gbps_for(double bytes) const;

@@ -51,7 +51,7 @@ void Profiler::note_sizes(int entry, const Bindings& sizes, Work work) {
   StepOutline& step = entries_[entry].step;
   const double share = 1 / static_cast<double>(entries_[entry].calls);
   step.work = {std::lerp(step.work.flops, work.flops, share),
-               std::lerp(step.work.bytes, work.bytes, share), work.multiplies_bytes};
+               std::lerp(step.work.bytes, work.bytes, share), work.operands};
   const TensorType type = sizes.estimate(step.open_type);
   if (entries_[entry].calls == 1 || type.count() > step.type.count()) step.type = type;
 }

@@ -25,7 +25,8 @@ WindowKernel window_kernel(FusionState& state, Kernel& kernel, const WindowMatch
                            Region epilogue) {
   const std::optional<int> filter =
       match.filter ? std::optional(state.add_input(kernel, *match.filter)) : std::nullopt;
-  return {match.geometry, add_images(state, kernel, match), filter, std::move(epilogue)};
+  return {match.geometry, add_images(state, kernel, match),      filter, std::move(epilogue),
+          std::nullopt,   state.program[match.images].type.dtype};
 }
 
 GatherKernel gather_kernel(FusionState& state, Kernel& kernel) {

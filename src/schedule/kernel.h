@@ -194,6 +194,7 @@ struct BasicWindowKernel {
   /// Only on the host: it makes the images, a few lines at a time. Its inputs are those from
   /// `images` on.
   std::optional<BasicMatMulKernel<Size>> source;
+  DType dtype = DType::Float32;  ///< Of the images. Only off the host may it be a 16-bit float.
 };
 
 /// prim::Gather. `table` and `indices` are numbers of inputs.
@@ -332,5 +333,8 @@ Kernel without_terms(Kernel kernel);
 
 /// A short formula for the profile, such as "add, max".
 std::string describe(const Kernel& kernel);
+
+/// The input that a kernel copies whole, and as it is, to the start of its output before all else.
+std::optional<std::size_t> copied_input(const Kernel& kernel);
 
 }  // namespace tsrun

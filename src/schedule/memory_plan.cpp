@@ -51,24 +51,6 @@ void find_pooled_buffers(Schedule& schedule) {
   }
 }
 
-/// The input that a kernel copies whole, and as it is, to the start of its output before all else.
-std::optional<std::size_t> copied_input(const Kernel& kernel) {
-  if (const auto* scatter = std::get_if<ScatterKernel>(&*kernel.work)) {
-    const int table = scatter->gather.table;
-    return table != scatter->updates && table != scatter->gather.indices
-               ? std::optional<std::size_t>(table)
-               : std::nullopt;
-  }
-  const auto* map = std::get_if<MapKernel>(&*kernel.work);
-  if (map == nullptr || kernel.condition || map->body.terms.size() != 1) return std::nullopt;
-  const Term& term = map->body.terms[0];
-  const Space& space = map->body.space;
-  const bool is_plain_copy = term.kind == Term::Kind::Load &&
-                             space.is_row_major(space.layouts[0]) &&
-                             space.is_row_major(space.layouts[term.layout]);
-  return is_plain_copy ? std::optional<std::size_t>(term.operand) : std::nullopt;
-}
-
 /// Finds the updates and appends that can be made in place.
 void find_reuses(Schedule& schedule, const std::vector<std::size_t>& last_read) {
   std::vector<bool> is_taken(schedule.buffers.size());  // Read out of order, or after the run.

@@ -271,9 +271,9 @@ bool RegionBuilder::try_core(ValueId value, const Wanted& wanted) {
       is_product ? std::nullopt : match_window_reduction(state_, value, kernel_.output);
   if (is_product || windows) {
     const Dim columns = windows ? Dim(windows->geometry.channels) : instruction.type.shape.back();
-    const bool suits_dtype = instruction.type.dtype == program_[kernel_.output].type.dtype ||
-                             (is_product ? has_encoding(state_, value, kernel_.output)
-                                         : state_.is_on_host(kernel_.output));
+    const bool suits_dtype = !is_product ||
+                             instruction.type.dtype == program_[kernel_.output].type.dtype ||
+                             has_encoding(state_, value, kernel_.output);
     if (!suits_dtype || space_.extents.empty() || !is_multiple(space_.extents.back(), columns)) {
       return false;
     }

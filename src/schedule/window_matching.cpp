@@ -29,6 +29,18 @@ void look_through_padding(const FusionState& state, WindowMatch& match, const Is
   match.images = padded.inputs[1];
 }
 
+/// Moves the match from widened images to their 16-bit floats.
+void look_through_widening(const FusionState& state, WindowMatch& match, ValueId root) {
+  const ValueId wide = state.program.storage_of(match.images);
+  const Instruction& widening = state.program[wide];
+  const auto* map = widening.as<prim::Map>();
+  if (map == nullptr || map->function != Scalar::Cast || !state.can_join(wide, root) ||
+      !is_half(state.program[widening.inputs[0]].type.dtype))
+    return;
+  match.covers.push_back(wide);
+  match.images = widening.inputs[0];
+}
+
 std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value,
                                          const IsPadding& is_padding, ValueId root) {
   value = state.program.storage_of(value);
@@ -114,6 +126,7 @@ std::optional<WindowMatch> match_window_reduction(const FusionState& state, Valu
   if (axes != axis_range(1 + rank, 1 + 2 * rank) ||
       (terms.type.shape != windows && terms.type.shape != joined(windows, {1})))
     return std::nullopt;
+  if (!state.is_on_host(root)) look_through_widening(state, *match, root);
   if (!is_weighted) return match;
   match->covers.push_back(input);
   match->filter = repeated_tensor(program, terms.inputs[1],

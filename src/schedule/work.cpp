@@ -5,6 +5,19 @@
 #include <set>
 
 namespace tsrun {
+namespace {
+
+Work::Operands operands_of(const Kernel& kernel) {
+  using enum Work::Operands;
+  if (const auto* attention = kernel.work ? std::get_if<AttentionKernel>(&*kernel.work) : nullptr)
+    return is_half(attention->result_dtype) ? Halves : Wide;
+  const auto* product = product_in(kernel).first;
+  if (product == nullptr || !product->encoding) return Wide;
+  if (is_half(product->left.dtype)) return Halves;
+  return is_byte(product->left.dtype) || product->encoding->may_round_left ? Bytes : Wide;
+}
+
+}  // namespace
 
 Work work_of(const Program& program, const Kernel& kernel, const Bindings& sizes) {
   const auto number = [&](Dim size) { return static_cast<double>(sizes.estimate(size)); };
@@ -19,8 +32,7 @@ Work work_of(const Program& program, const Kernel& kernel, const Bindings& sizes
   for (const ValueId value : std::set(kernel.covers.begin(), kernel.covers.end()))
     work.flops += std::min(cost_of(program, value, sizes).flops, points);
 
-  if (const auto* product = product_in(kernel).first; product != nullptr && product->encoding)
-    work.multiplies_bytes = is_byte(product->left.dtype) || product->encoding->may_round_left;
+  work.operands = operands_of(kernel);
 
   const bool picks_rows = program[kernel.output].as<prim::Gather>() != nullptr;
   std::vector<double> most_read(kernel.inputs.size(), map != nullptr ? 0

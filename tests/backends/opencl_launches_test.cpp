@@ -109,13 +109,12 @@ TEST_CASE("small kernels that follow each other are one launch, which layers sha
   Context context;
   const std::string text = layers_of_maps(12);
   Loaded opencl(text, context, often_on_opencl(OpenSizes::Changing));
-  for (const std::int64_t rows : {3, 2, 5}) {
-    const int launches = check_beside_cpu(opencl, text, {{"N", rows}});
-    CHECK(launches == (has_lone_items() ? 25 : 6));
-  }
-  CHECK(
-      context.devices[*require_device("opencl", context.devices)].build_counts().compiled_kernels <=
-      6);
+  const int launches = has_lone_items() ? 25 : 6;
+  CHECK(check_beside_cpu(opencl, text, {{"N", 3}}) == launches);
+  const Device& device = context.devices[*require_device("opencl", context.devices)];
+  CHECK(device.build_counts().compiled_kernels <= 4);
+  for (const std::int64_t rows : {2, 5})
+    CHECK(check_beside_cpu(opencl, text, {{"N", rows}}) == launches);
   CHECK(check_beside_cpu(opencl, text, {{"N", 0}}) == 0);
   CHECK(check_beside_cpu(opencl, text, {{"N", 9000}}) == 25);
 }

@@ -81,6 +81,19 @@ TEST_CASE("a profile gives each kernel's nodes, work and speed, and its stages a
   }
 }
 
+TEST_CASE("products of narrow operands have a limit on any device") {
+  for (const std::string& device : back_ends) {
+    for (const auto& [narrow, wide] :
+         {std::pair("int8", "int32"), std::pair("float16", "float16")}) {
+      const std::string model = cat("inputs: {a: '", narrow, "[64, 64]'}\nnodes:\n  y: cast(a, ",
+                                    wide, ") @ cast(a, ", wide, ")");
+      const Json profile = profile_from("run", model, "--random-feeds -d " + device);
+      const double share = profile["kernels"].with("op_type", "matmul")["of_limit"].number();
+      CHECK((share > 0 && std::isfinite(share)));
+    }
+  }
+}
+
 TEST_CASE("a kernel that computes a slice is charged for just that") {
   const Json profile = profile_from(
       "run", "{inputs: {x: 'float32[1000, 8]'}, nodes: {y: 'exp(x)[:2]'}}", "--random-feeds");

@@ -136,6 +136,15 @@ TEST_CASE("a quantised table is widened only after its rows are picked") {
                 "argmax gather gather cast");
 }
 
+TEST_CASE("off the host, windows of 16-bit floats are read and written as they are stored") {
+  const std::string halves = "cast(cumsum(v, axis=1), float16)";
+  check_kernels(cat("max_pool(", halves, ", 3, 2, padding=SAME)"), "cumsum cast max_pool", 1e-5,
+                {"opencl"});
+  check_kernels(
+      cat("depthwise_conv2d(", halves, ", cast(wave([3, 3, 16, 1]), float16), padding=SAME)"),
+      "cumsum cast depthwise", 1e-2, {"opencl"});
+}
+
 TEST_CASE("rotary positions are one kernel") {
   check_kernels(
       "q * wave([70, 8]) + concat([-q[..., 4:], q[..., :4]], axis=-1) * cos(wave([70, 8]))",

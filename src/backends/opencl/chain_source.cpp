@@ -127,7 +127,9 @@ class ChainWriter {
     for (std::size_t parameters = 0; limits_.has_chains && count < stages.size(); ++count) {
       parameters += count_parameters(stages[count]);
       if (parameters > most_parameters || !std::ranges::all_of(stages[count], can_link)) break;
-      for (const Member& member : stages[count]) groups += member.passes()[0].groups;
+      // The copy of a growing cache is left out, since an append in place does without it.
+      for (const Member& member : stages[count])
+        groups += copied_input(*member.kernel) ? 0 : member.passes()[0].groups;
     }
     const std::int64_t most_groups = 8 * limits_.compute_units * static_cast<std::int64_t>(count);
     return count >= fewest_stages && questions_.holds(groups <= most_groups) ? count : 1;

@@ -18,10 +18,12 @@ void add_axis(KernelWriter::Macros& macros, std::string_view name,
 void write(const WindowKernel& kernel, KernelWriter& writer) {
   const auto& [batch, rows, columns, channels] = kernel.geometry;
   writer.reaches(kernel.geometry.elements());
-  writer.needs().inputs[kernel.images] = DType::Float32;
+  writer.needs().inputs[kernel.images] = kernel.dtype;
   if (kernel.filter) writer.needs().inputs[*kernel.filter] = DType::Float32;
   const std::int64_t across = writer.arguments().bucket(columns.results, {}, 4);
   const std::int64_t together = divide_up(across, divide_up(across, 4));
+  const std::string start =
+      identity_literal(kernel.filter ? Reduction::Sum : Reduction::Max, DType::Float32);
   KernelWriter::Macros macros = {
       {"IMAGES", cat("in", kernel.images)},
       {"HEIGHT", writer.index(rows.size)},
@@ -29,7 +31,9 @@ void write(const WindowKernel& kernel, KernelWriter& writer) {
       {"CHANNELS", cat(channels)},
       {"TOGETHER", cat(together)},
       {"UNROLL", rows.window * columns.window <= 49 ? "_Pragma(\"unroll\")" : ""},
-      {"START", identity_literal(kernel.filter ? Reduction::Sum : Reduction::Max, DType::Float32)},
+      {"START", start},
+      {"PADDING", converted(start, DType::Float32, kernel.dtype)},
+      {"WIDE(pixel)", converted("(pixel)", kernel.dtype, DType::Float32)},
       {"ABSORB(total, pixel, tap)", kernel.filter
                                         ? cat("fma(pixel, in", *kernel.filter, "[tap], total)")
                                         : "maximum_float32(total, pixel)"},

@@ -10,14 +10,16 @@ std::vector<Value> composite::Convolution::decompose(const Inputs& inputs) const
   const Value filter = *inputs[1];
   const Dim depth = filter.size(-2);
   const Dim filters = filter.size(-1);
-  const Value windows = unfold(x, geometry, scalar_like(x, 0));
+  const bool is_depthwise = depth == 1 && groups > 1;
+  const Value images = is_depthwise ? widen(x) : x;
+  const Value windows = unfold(images, geometry, scalar_like(images, 0));
   const Dims places = part_of(windows.shape(), 0, x.rank() - 1);
   const Dims result = joined(places, {filters});
-  if (depth == 1 && groups > 1) {
-    // Depthwise: the products would be of single columns, so it is a fused sum.
+  if (is_depthwise) {
+    // The products would be of single columns, so it is a fused sum.
     const Value weights =
         reshape(filter, joined(Dims(geometry.sliding.size), {groups, filters / groups}));
-    const Value terms = widen(expand_dims(windows, windows.rank())) * widen(weights);
+    const Value terms = expand_dims(windows, windows.rank()) * widen(weights);
     return {cast(reshape(sum(terms, geometry.sliding.window_axes()), result), x.dtype())};
   }
   const Dim rows = element_count(places);

@@ -13,15 +13,15 @@ namespace {
 Speed speed_of(Device& device, const DeviceInfo& info) {
   const auto cache = opencl::ProgramCache::from_environment();
   const std::string key =
-      cat("speed 2\n", info.platform, "\n", info.name, "\n", info.driver, "\n", info.compute_units);
-  if (const auto kept = cache.load(key); kept && kept->size() >= 3 * sizeof(double)) {
+      cat("speed 3\n", info.platform, "\n", info.name, "\n", info.driver, "\n", info.compute_units);
+  if (const auto kept = cache.load(key); kept && kept->size() >= 4 * sizeof(double)) {
     std::vector<double> numbers(kept->size() / sizeof(double));
     std::memcpy(numbers.data(), kept->data(), numbers.size() * sizeof(double));
-    return {numbers[0], {numbers.begin() + 2, numbers.end()}, numbers[1]};
+    return {numbers[0], {numbers.begin() + 3, numbers.end()}, numbers[1], numbers[2]};
   }
   Speed speed = device.measure_speed();
   std::vector<double> numbers = speed.copy_gbps;
-  numbers.insert(numbers.begin(), {speed.gflops, speed.int8_gflops});
+  numbers.insert(numbers.begin(), {speed.gflops, speed.int8_gflops, speed.half_gflops});
   cache.store(key,
               {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double)});
   return speed;
@@ -50,8 +50,11 @@ void add_kernel(Profile::Step step, Profile& profile) {
       std::ranges::find(profile.devices, step.outline.device, [](const Profile::DeviceUse& use) {
         return use.info.spec;
       })->speed;
-  const auto [flops, bytes, multiplies_bytes] = step.outline.work;
-  const double float_flops = multiplies_bytes ? flops * speed.gflops / speed.int8_gflops : flops;
+  const auto [flops, bytes, operands] = step.outline.work;
+  const double narrow_gflops = operands == Work::Operands::Bytes    ? speed.int8_gflops
+                               : operands == Work::Operands::Halves ? speed.half_gflops
+                                                                    : 0;
+  const double float_flops = narrow_gflops > 0 ? flops * speed.gflops / narrow_gflops : flops;
   const auto calls = static_cast<double>(step.cost.calls);
   step.cost.work = {calls * flops, calls * bytes};
   step.cost.least_milliseconds = calls * speed.least_milliseconds(float_flops, bytes);
