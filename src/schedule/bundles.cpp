@@ -1,7 +1,7 @@
 #include "schedule/bundles.h"
 
 #include "schedule/binding.h"
-#include "schedule/work.h"
+#include "schedule/chains.h"
 
 namespace tsrun {
 namespace {
@@ -32,26 +32,17 @@ class Bundler {
   void run() {
     for (std::size_t first = 0; first < steps_.size();)
       first = suits(steps_[first]) ? fill(first) : first + 1;
-    find_chains();  // A later layer may add a head, at which the earlier ones are then cut too.
-    link(with_short_ones_joined(find_chains()));
+    form_chains(small_work_, schedule_);
   }
 
  private:
-  /// The FLOPs and bytes of a bundle, which are the same in each layer of a network.
-  using Likeness = std::pair<double, double>;
-  struct Chain {
-    std::size_t first;
-    std::size_t end;
-    std::vector<Likeness> bundles;
-  };
-
   int device_of(const Step& step) const { return schedule_.buffers[step.output].device; }
   bool is_small(const Step& step) const { return step.kernel >= 0 && small_work_[step.kernel]; }
   bool suits(const Step& step) const {
     return is_small(step) && is_one_of<MapKernel, MatMulKernel>(schedule_.kernels[step.kernel]);
   }
 
-  /// Small is one of whose time on a GPU a launch is a good part.
+  /// A kernel is small if its launch is a good part of its time on a GPU.
   std::optional<Work> work_if_small(const Kernel& kernel) const {
     constexpr double most_bytes = 32 << 20;
     constexpr double most_flops = 1e10;
@@ -86,68 +77,6 @@ class Bundler {
       ++end;
     }
     return end;
-  }
-
-  /// Where the bundle that starts at a small step ends.
-  std::pair<std::size_t, Likeness> bundle_at(std::size_t step) const {
-    Likeness likeness;
-    do {
-      likeness.first += small_work_[steps_[step].kernel]->flops;
-      likeness.second += small_work_[steps_[step].kernel]->bytes;
-    } while (++step < steps_.size() && is_small(steps_[step]) &&
-             schedule_.kernels[steps_[step].kernel].link == Link::Beside);
-    return {step, likeness};
-  }
-
-  bool follows(std::size_t step, const std::vector<Chain>& chains) const {
-    return !chains.empty() && chains.back().end == step &&
-           device_of(steps_[step - 1]) == device_of(steps_[step]);
-  }
-
-  /// A chain is compiled as a whole. So it has no bundle twice, and all layers are cut alike.
-  std::vector<Chain> find_chains() {
-    constexpr std::size_t most_kernels = 32;
-    std::vector<Chain> chains;
-    for (std::size_t step = 0; step < steps_.size(); ++step) {
-      if (!is_small(steps_[step])) continue;
-      const auto [end, likeness] = bundle_at(step);
-      if (follows(step, chains) && (std::ranges::count(chains.back().bundles, likeness) > 0 ||
-                                    end - chains.back().first > most_kernels))
-        heads_.insert(likeness);
-      if (!follows(step, chains) || heads_.contains(likeness)) chains.push_back({step});
-      chains.back().end = end;
-      chains.back().bundles.push_back(likeness);
-      step = end - 1;
-    }
-    return chains;
-  }
-
-  /// For layers of only one or two bundles.
-  std::vector<Chain> with_short_ones_joined(const std::vector<Chain>& chains) const {
-    constexpr std::size_t most_bundles = 6;
-    std::vector<Chain> all;
-    for (const Chain& chain : chains) {
-      if (!follows(chain.first, all) ||
-          all.back().bundles.size() + chain.bundles.size() > most_bundles)
-        all.push_back({chain.first});
-      all.back().end = chain.end;
-      std::ranges::copy(chain.bundles, std::back_inserter(all.back().bundles));
-    }
-    return all;
-  }
-
-  /// Kernels that are alike are no longer compiled once if their chains differ, hence the budget.
-  void link(const std::vector<Chain>& chains) {
-    std::size_t kernels_left = 96;
-    std::set<std::vector<Likeness>> taken;
-    for (const auto& [first, end, bundles] : chains) {
-      if (bundles.size() == 1) continue;
-      if (end - first <= kernels_left && taken.insert(bundles).second) kernels_left -= end - first;
-      for (std::size_t step = first + 1; step < end && taken.contains(bundles); ++step) {
-        Link& link = schedule_.kernels[steps_[step].kernel].link;
-        if (link == Link::None) link = Link::After;
-      }
-    }
   }
 
   static bool reads(const Step& step, int buffer) {
@@ -187,7 +116,6 @@ class Bundler {
   Schedule& schedule_;
   std::vector<Step>& steps_;
   std::vector<std::optional<Work>> small_work_;  ///< For each kernel.
-  std::set<Likeness> heads_;                     ///< Of the bundles that must start a chain.
 };
 
 }  // namespace

@@ -10,9 +10,7 @@ namespace tsrun {
 /// values, or the updates of an optimiser. A device may run such a bundle in one launch. Its
 /// kernels are not lazy, their sizes are known before the run, and they write different elements.
 /// If the first is a norm or a softmax, the products among the others may read it.
-///
-/// Small bundles, reductions and attentions that follow each other then become chains. A device
-/// whose work-groups can wait for each other may run a whole chain in one launch.
+/// It then links the bundles: see chains.h.
 void form_bundles(const Program& program, const std::set<const Symbol*>& late_symbols,
                   Schedule& schedule);
 

@@ -280,7 +280,7 @@ using AccumulateKernel = BasicAccumulateKernel<Dim>;
 using SortKernel = BasicSortKernel<Dim>;
 using TreesKernel = BasicTreesKernel<Dim>;
 
-/// How a kernel stands to that of the step before it: see schedule/bundles.h.
+/// How a kernel stands to that of the step before it: see bundles.h and chains.h.
 enum class Link : std::uint8_t {
   None,
   Beside,  ///< In one bundle.

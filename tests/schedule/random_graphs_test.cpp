@@ -6,7 +6,9 @@
 #include <random>
 #include <set>
 
+#include "core/scoped_value.h"
 #include "tests/support/evaluate.h"
+#include "tests/support/nvidia_driver.h"
 #include "tests/support/sanitizers.h"
 #include "tools/test/compare.h"
 
@@ -258,20 +260,18 @@ class RandomGraph {
 /// The places in the variant Primitive of those that have run.
 using Seen = std::set<std::size_t>;
 
-void check_against_float64(unsigned seed, const std::string& device, bool optimize, Seen& seen) {
+void check_against_float64(unsigned seed, SessionOptions options, Seen& seen,
+                           Context& context = shared_context()) {
   const std::string text = RandomGraph(seed, seed % 2 == 1).text();
-  INFO("seed ", seed, " on ", device, ":\n", text);
+  INFO("seed ", seed, " on ", options.placement.device, ":\n", text);
   Loaded reference(text, shared_context(),
                    {.placement = {"cpu"}, .optimize = false, .precision = Precision::Float64});
   const std::vector<Feed> feeds = random_feeds(reference.graph(), {}, {}, seed);
   const std::vector<NamedTensor> want = reference.run(feeds);
-  const auto note = [&](const Plan& plan) {
+  options.on_new_plan = [&](const Plan& plan) {
     for (const Instruction& one : plan.program().instructions) seen.insert(one.primitive.index());
   };
-  const std::vector<NamedTensor> got =
-      Loaded(text, shared_context(),
-             {.placement = {device}, .optimize = optimize, .on_new_plan = note})
-          .run(feeds);
+  const std::vector<NamedTensor> got = Loaded(text, context, options).run(feeds);
   REQUIRE(got.size() == want.size());
   for (std::size_t i = 0; i < got.size(); ++i) {
     INFO(got[i].name);
@@ -295,15 +295,29 @@ void check_all_primitives_ran(Seen seen) {
 TEST_CASE("random graphs of all primitives are right on the CPU") {
   Seen seen;
   for (unsigned seed = 0; seed < seeds(2000); ++seed)
-    check_against_float64(seed, "cpu", true, seen);
+    check_against_float64(seed, {.placement = {"cpu"}}, seen);
   check_all_primitives_ran(seen);
 }
 
 TEST_CASE("random graphs of all primitives are right on OpenCL, fused or not") {
   Seen seen;
-  for (unsigned seed = 0; seed < 20; ++seed) check_against_float64(seed, "opencl", true, seen);
-  for (unsigned seed = 0; seed < 2; ++seed) check_against_float64(seed, "opencl", false, seen);
+  for (unsigned seed = 0; seed < 20; ++seed)
+    check_against_float64(seed, {.placement = {"opencl"}}, seen);
+  for (unsigned seed = 0; seed < 2; ++seed)
+    check_against_float64(seed, {.placement = {"opencl"}, .optimize = false}, seen);
   check_all_primitives_ran(seen);
+}
+
+TEST_CASE("random graphs are right on OpenCL when their kernels share launches") {
+  const ScopedValue changed(opencl::cl(), nvidia_driver(ampere));
+  Context context;
+  Seen seen;
+  for (unsigned seed = 20; seed < (has_gpu() ? 120 : 32); ++seed) {
+    check_against_float64(seed,
+                          {.placement = {.device = "opencl", .expected_runs = 100},
+                           .open_sizes = seed % 4 < 2 ? OpenSizes::None : OpenSizes::All},
+                          seen, context);
+  }
 }
 
 TEST_CASE("the number of threads changes no bit") {

@@ -2,7 +2,7 @@
 
 #include "backends/opencl/launch_source.h"
 
-// Finds which kernels of a chain can share a launch: see schedule/bundles.h.
+// Finds which kernels of a chain can share a launch: see schedule/chains.h.
 
 namespace tsrun::opencl {
 
