@@ -4,7 +4,7 @@
 // The keys may be cut into SPLITS chunks of CHUNK, whose results attention_merge.cl puts together.
 //
 // The operands are as in attention.cl, but are not brought to local memory. An item has OWN of their depth.
-// BIASED(product, BIAS(batch, query, key)) is a score. Unless it IS_SPLIT at some sizes, it has no scratch.
+// BIASED(product, BIAS(batch, query, key)) is a score. IS_SPLIT says that SPLITS can be more than 1.
 
 #define ROWS (GROUP / LANES)
 #define LINE (LANES * OWN + 1)  // A row's sums, and then the total of its weights.

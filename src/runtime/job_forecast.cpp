@@ -181,7 +181,7 @@ std::size_t largest_stored_bytes(const Program& program, const FusionOptions& op
 
 CompileForecast forecast_compiling(const Program& program, const DeviceOptions& options,
                                    std::int64_t runs) {
-  opencl::BuildForecast forecast(options.tensor_cores);
+  opencl::BuildForecast forecast(options);
   add_builds(program, sizes_of_job(program, runs), runs > 1, forecast);
   return {forecast.kernels(), forecast.seconds()};
 }

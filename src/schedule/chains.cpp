@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "core/text.h"
+
 namespace tsrun {
 namespace {
 
@@ -16,8 +18,8 @@ class Chainer {
   }
 
  private:
-  /// The FLOPs and bytes of a bundle, which are the same in each layer of a network.
-  using Likeness = std::pair<double, double>;
+  /// What a bundle does and how much, which is the same in each layer of a network.
+  using Likeness = std::string;
   struct Chain {
     std::size_t first;
     std::size_t end;
@@ -33,8 +35,9 @@ class Chainer {
   std::pair<std::size_t, Likeness> bundle_at(std::size_t step) const {
     Likeness likeness;
     do {
-      likeness.first += small_work_[steps_[step].kernel]->flops;
-      likeness.second += small_work_[steps_[step].kernel]->bytes;
+      const int kernel = steps_[step].kernel;
+      likeness += cat(describe(schedule_.kernels[kernel]), " ", small_work_[kernel]->flops, " ",
+                      small_work_[kernel]->bytes, "\n");
     } while (++step < steps_.size() && is_small(step) &&
              schedule_.kernels[steps_[step].kernel].link == Link::Beside);
     return {step, likeness};

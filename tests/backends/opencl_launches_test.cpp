@@ -119,6 +119,23 @@ TEST_CASE("small kernels that follow each other are one launch, which layers sha
   CHECK(check_beside_cpu(opencl, text, {{"N", 9000}}) == 25);
 }
 
+TEST_CASE("kernels are launched one by one if the driver refuses their chain") {
+  static auto* create = nvidia_driver(ampere).clCreateProgramWithSource;
+  opencl::Api driver = nvidia_driver(ampere);
+  driver.clCreateProgramWithSource = [](auto context, auto count, const char** text, auto... rest) {
+    const char* broken = "this is no kernel";
+    return create(context, count,
+                  std::string_view(*text).find("AWAIT_COUNT(ended") != std::string_view::npos
+                      ? &broken
+                      : text,
+                  rest...);
+  };
+  const ScopedValue changed(opencl::cl(), driver);
+  Context context;
+  Loaded opencl(layers_of_maps(2), context, often_on_opencl());
+  CHECK(check_beside_cpu(opencl, layers_of_maps(2), {{"N", 3}}) == 5);
+}
+
 TEST_CASE("a decoder's layer is one launch, however long its cache grows") {
   const std::string text = R"(
 inputs: {x: "float32[1, 64]", w: "float32[6, 64, 64]", keys: "float32[P, 64]", values: "float32[P, 64]"}

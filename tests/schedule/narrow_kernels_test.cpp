@@ -186,6 +186,8 @@ TEST_CASE("the GELU of 16-bit floats multiplies in place of its division, with t
 TEST_CASE("attention takes one query past many keys, and any depths") {
   check_kernels("attention(long[:, :1], long, long, bias=long[0, :, 0])", "attention");
   check_kernels("attention(long[:, :1], long, long, is_causal=true)", "attention");
+  const std::string many = "reshape(long, [175, 4, 6])";
+  check_kernels(cat("attention(", many, ", ", many, ", ", many, ", is_causal=true)"), "attention");
   check_kernels("attention(x[None, :5, :37], x[None, :, 1:38], x[None], softcap=2)", "attention");
 }
 

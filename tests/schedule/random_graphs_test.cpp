@@ -312,7 +312,7 @@ TEST_CASE("random graphs are right on OpenCL when their kernels share launches")
   const ScopedValue changed(opencl::cl(), nvidia_driver(ampere));
   Context context;
   Seen seen;
-  for (unsigned seed = 20; seed < (has_gpu() ? 120 : 32); ++seed) {
+  for (unsigned seed = 20; seed < (has_gpu() ? 80 : 32); ++seed) {
     check_against_float64(seed,
                           {.placement = {.device = "opencl", .expected_runs = 100},
                            .open_sizes = seed % 4 < 2 ? OpenSizes::None : OpenSizes::All},

@@ -107,12 +107,13 @@ class AttentionWriter {
   /// one variant serves a cache as it grows.
   Dim splits_for(Dim rows, Dim blocks) const {
     const Dim to_fill_device = Dim(2 * writer_.limits().compute_units) / rows;
-    return max(min(min(blocks, 2 * blocks - 3), to_fill_device), 1);
+    const Dim has_several = min(max(blocks - 2, 0), 1);
+    return max(has_several * min(blocks, to_fill_device), 1);
   }
 
   void write_lone() {
-    const LoneTiling tiling = choose_lone_tiling(kernel_, writer_.limits());
     const Dim rows = element_count(kernel_.batch) * kernel_.queries;
+    const LoneTiling tiling = choose_lone_tiling(kernel_, writer_.limits(), arguments_);
     const Dim blocks = divide_up(kernel_.keys, tiling.keys());
     const Dim splits = splits_for(rows, blocks);
     const Dim record = kernel_.value_depth + 2;

@@ -6,9 +6,9 @@
 
 namespace tsrun::opencl {
 
-BuildForecast::BuildForecast(TensorCores use)
+BuildForecast::BuildForecast(const DeviceOptions& options)
     : cache_(KernelCache::of_first_gpu(ProgramCache::from_environment())),
-      limits_(cache_.limits().with(use)) {}
+      limits_(cache_.limits().with(options)) {}
 
 void BuildForecast::add(std::span<const Kernel> chain, const Bindings& sizes) {
   // Measured with NVIDIA's driver 580.

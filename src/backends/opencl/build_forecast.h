@@ -9,7 +9,7 @@ namespace tsrun::opencl {
 /// What the first GPU would have to compile for a job. It loads no driver.
 class BuildForecast {
  public:
-  explicit BuildForecast(TensorCores use);
+  explicit BuildForecast(const DeviceOptions& options);
 
   /// Counts the variant for those sizes, unless it is cached or has been counted.
   void add(std::span<const Kernel> chain, const Bindings& sizes);

@@ -57,9 +57,11 @@ class ChainWriter {
     for (std::span rest = kernels_; !rest.empty(); rest = rest.subspan(first_bundle(rest).size()))
       std::ranges::move(stages_of(first_bundle(rest)), std::back_inserter(stages));
     for (std::span rest(stages); !rest.empty();) {
-      const std::size_t count = count_linked(rest);
-      chain_.launches.push_back(write_launch(rest.first(count)));
-      rest = rest.subspan(count);
+      const std::span run = rest.first(count_linkable(rest));
+      const std::size_t together = pays_to_link(run) ? run.size() : 1;
+      for (std::size_t first = 0; first < run.size(); first += together)
+        chain_.launches.push_back(write_launch(run.subspan(first, together)));
+      rest = rest.subspan(run.size());
     }
     std::ranges::copy(questions_.guards(), std::back_inserter(chain_.guards));
     return std::move(chain_);
@@ -114,25 +116,34 @@ class ChainWriter {
     std::rotate(stages.begin(), led, led + 1);
   }
 
-  /// How many stages take the next launch. Each group pays for its turn, so there must be few.
-  std::size_t count_linked(std::span<const Stage> stages) {
-    constexpr std::size_t fewest_stages = 3;
+  /// How many of the first stages could be one launch.
+  std::size_t count_linkable(std::span<const Stage> stages) const {
     constexpr std::size_t most_parameters = 4096 / 8 - 2;  // Any of NVIDIA's drivers takes so many.
     const auto can_link = [&](const Member& member) {
       return !member.variant.has_tiles && can_share(stages[0][0], member, limits_) &&
              (limits_.has_barriers_in_branches || !has_barriers(member));
     };
     std::size_t count = 0;
-    Dim groups = 0;
     for (std::size_t parameters = 0; limits_.has_chains && count < stages.size(); ++count) {
       parameters += count_parameters(stages[count]);
       if (parameters > most_parameters || !std::ranges::all_of(stages[count], can_link)) break;
-      // The copy of a growing cache is left out, since an append in place does without it.
-      for (const Member& member : stages[count])
+    }
+    return std::max<std::size_t>(count, 1);
+  }
+
+  /// Each group takes time to wait for its turn, so there must be few. The copy of a growing cache
+  /// does not count, since an append in place does without it.
+  bool pays_to_link(std::span<const Stage> stages) {
+    constexpr std::size_t fewest_stages = 3;
+    constexpr std::int64_t most_groups_per_unit = 8;
+    Dim groups = 0;
+    for (const Stage& stage : stages) {
+      for (const Member& member : stage)
         groups += copied_input(*member.kernel) ? 0 : member.passes()[0].groups;
     }
-    const std::int64_t most_groups = 8 * limits_.compute_units * static_cast<std::int64_t>(count);
-    return count >= fewest_stages && questions_.holds(groups <= most_groups) ? count : 1;
+    return stages.size() >= fewest_stages &&
+           questions_.holds(groups <=
+                            most_groups_per_unit * limits_.compute_units * std::ssize(stages));
   }
 
   std::span<const Kernel> kernels_;

@@ -67,9 +67,12 @@ std::vector<ChainLaunch*> Compiler::try_to_build(const std::vector<ChainLaunch*>
   std::vector<ChainVariant> variants;
   variants.reserve(launches.size());
   std::vector<const KernelSource*> sources;
+  bool has_chain = false;
   for (const ChainLaunch* launch : launches) {
-    for (const LaunchSource& part : variants.emplace_back(launch->write(limits_)).launches)
-      sources.push_back(&part.source);
+    for (const LaunchSource& one : variants.emplace_back(launch->write(limits_)).launches) {
+      sources.push_back(&one.source);
+      has_chain = has_chain || one.recipe.is_chain;
+    }
   }
   try {
     library_.add(sources);
@@ -77,10 +80,12 @@ std::vector<ChainLaunch*> Compiler::try_to_build(const std::vector<ChainLaunch*>
     // Inline PTX is no part of OpenCL, so a driver may refuse it. Plainer kernels take over.
     const Ptx ptx = newest_ptx(sources);
     if (abort.cause() != Abort::Cause::Device || ptx == Ptx::None) throw;
-    limits_.has_warpgroups = false;
-    if (ptx == Ptx::Ampere) {
-      limits_.tensor_cores = TensorCores::Off;
+    if (ptx == Ptx::Hopper) {
+      limits_.has_warpgroups = false;
+    } else if (has_chain) {
       limits_.has_chains = false;
+    } else {
+      limits_ = limits_.with(TensorCores::Off);
     }
     return launches;
   }

@@ -62,6 +62,8 @@ class SharedWriter {
     const Recipe::Pass* pass;
     std::vector<std::string> arguments;
   };
+  using Extent =
+      std::pair<std::size_t, std::size_t>;  ///< Where the ranges of a stage start and end.
   struct Buffer {
     ValueId value;
     std::string element;
@@ -145,10 +147,10 @@ class SharedWriter {
   /// NVIDIA's GPUs start the groups in order, so those that are awaited have begun.
   std::string in_turn(std::string_view body) {
     launch_.source.ptx = Ptx::Ampere;
-    std::string awaited;
-    for (const auto& [first, end] : stages_)
-      awaited += cat(end < ranges_.size() ? cat("group < end", end - 1, " ? ") : "",
-                     start_of(first), end < ranges_.size() ? " : " : "");
+    const auto start_of_stage = [&](std::size_t range) {
+      return start_of(std::ranges::upper_bound(stages_, range, {}, &Extent::second)->first);
+    };
+    const std::string awaited = chosen(0, ranges_.size(), start_of_stage);
     return cat("  const uint awaited = ", awaited, ";\n",
                "  if (id == 0 && awaited > 0) AWAIT_COUNT(ended, awaited);\n",
                "  barrier(CLK_GLOBAL_MEM_FENCE);\n", body, "  barrier(CLK_GLOBAL_MEM_FENCE);\n",
@@ -174,8 +176,7 @@ class SharedWriter {
   void add_source(std::size_t range) {
     const KernelSource& own = ranges_[range].member->variant.source;
     KernelSource& source = launch_.source;
-    source.seconds_to_compile =
-        own.seconds_to_compile + (range > 0 ? source.seconds_to_compile : 0);
+    source.seconds_to_compile += own.seconds_to_compile;
     source.text += with_name(own.text, cat("$_", range));
     source.dtypes.insert(own.dtypes.begin(), own.dtypes.end());
     source.ptx = std::max(source.ptx, own.ptx);
@@ -200,6 +201,7 @@ class SharedWriter {
   }
 
   /// Its own group makes the lead's true output. If the lead is not to run, it has no group.
+  /// The text ends in an empty branch for that group, which the calls of the others continue.
   std::string lead_call(std::size_t lead, std::size_t stage_end) {
     const Member& member = *ranges_[lead].member;
     std::size_t last = lead;
@@ -218,10 +220,10 @@ class SharedWriter {
   }
 
   std::vector<Range> ranges_;
-  std::vector<std::pair<std::size_t, std::size_t>> stages_;  ///< Where their ranges start and end.
+  std::vector<Extent> stages_;
   std::vector<Buffer> buffers_;
   std::int64_t local_bytes_ = 0;
-  LaunchSource launch_;
+  LaunchSource launch_{{.seconds_to_compile = 0}};
 };
 
 }  // namespace

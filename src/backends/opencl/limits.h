@@ -19,17 +19,17 @@ struct Limits {
   /// The work-groups of a launch can wait for the earlier ones, as on NVIDIA's GPUs.
   bool has_chains = false;
 
-  /// With its tensor cores, if it has any, put to that use.
+  /// With its tensor cores, if it has any, put to that use. Off leaves only portable kernels.
   Limits with(TensorCores use) const {
     Limits limits = *this;
     if (tensor_cores != TensorCores::Off) limits.tensor_cores = use;
-    if (use == TensorCores::Off) limits.has_warpgroups = false;
+    if (use == TensorCores::Off) limits.has_warpgroups = limits.has_chains = false;
     return limits;
   }
   /// A profile times each launch, so its kernels take no turns in one.
   Limits with(const DeviceOptions& options) const {
     Limits limits = with(options.tensor_cores);
-    limits.has_chains = has_chains && !options.profile;
+    if (options.profile) limits.has_chains = false;
     return limits;
   }
 };

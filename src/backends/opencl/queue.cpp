@@ -180,23 +180,23 @@ void Queue::abandon() {
   timers_ = 0;
   cl().clFinish(queue_.get());
   timed_.clear();
-  if (!std::exchange(watched_, {}).empty()) clear(faults_.get());
+  if (!std::exchange(watched_, {}).empty()) clear(faults_.get(), sizeof(FaultRecord));
 }
 
 cl_mem Queue::chain_counter() {
-  if (!counter_) clear((counter_ = allocate(sizeof(FaultRecord))).get());
+  if (!counter_) clear((counter_ = allocate(sizeof(cl_uint))).get(), sizeof(cl_uint));
   return counter_.get();
 }
 
 cl_mem Queue::fault_buffer() {
-  if (!faults_) clear((faults_ = allocate(sizeof(FaultRecord))).get());
+  if (!faults_) clear((faults_ = allocate(sizeof(FaultRecord))).get(), sizeof(FaultRecord));
   return faults_.get();
 }
 
-void Queue::clear(cl_mem buffer) {
-  const FaultRecord zeros;
-  check(cl().clEnqueueWriteBuffer(queue_.get(), buffer, CL_TRUE, 0, sizeof zeros, &zeros, 0,
-                                  nullptr, nullptr),
+void Queue::clear(cl_mem buffer, std::size_t bytes) {
+  const std::vector<std::byte> zeros(bytes);
+  check(cl().clEnqueueWriteBuffer(queue_.get(), buffer, CL_TRUE, 0, bytes, zeros.data(), 0, nullptr,
+                                  nullptr),
         "copy to the device");
 }
 
@@ -213,7 +213,7 @@ void Queue::throw_fault() {
                                  nullptr, nullptr),
         "copy from the device");
   if (record.launch == 0) return;
-  clear(faults_.get());
+  clear(faults_.get(), sizeof(FaultRecord));
   KernelFault fault = watched.at(record.launch - 1)->at(record.site);
   fault.index = record.value;
   throw KernelFault(fault);

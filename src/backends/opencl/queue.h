@@ -77,7 +77,7 @@ class Queue {
   };
 
   Owned<cl_program> for_hopper(cl_program built) const;
-  void clear(cl_mem buffer);
+  void clear(cl_mem buffer, std::size_t bytes);
   void throw_fault();
 
   const FoundDevice& device_;
