@@ -119,6 +119,14 @@ TEST_CASE("small kernels that follow each other are one launch, which layers sha
   CHECK(check_beside_cpu(opencl, text, {{"N", 9000}}) == 25);
 }
 
+TEST_CASE("no pointer in a chain is restrict, since its kernels read each other's results") {
+  const ScopedValue changed(opencl::cl(), nvidia_driver(ampere));
+  Context context;
+  Loaded opencl(layers_of_maps(1), context, often_on_opencl());
+  CHECK(check_beside_cpu(opencl, layers_of_maps(1), {{"N", 3}}) == (has_lone_items() ? 3 : 1));
+  if (!has_lone_items()) CHECK(last_modelled_program().find("restrict") == std::string::npos);
+}
+
 TEST_CASE("kernels are launched one by one if the driver refuses their chain") {
   static auto* create = nvidia_driver(ampere).clCreateProgramWithSource;
   opencl::Api driver = nvidia_driver(ampere);

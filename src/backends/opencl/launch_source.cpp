@@ -17,6 +17,15 @@ std::string kernel_text(const Recipe::Pass& pass, Ptx ptx,
              pass.group_size, ";\n", body, "}\n");
 }
 
+/// NVIDIA's compiler takes what a `const restrict` pointer reads to be constant for the whole
+/// launch, even if that is a parameter of a function.
+std::string without_restrict(std::string text) {
+  constexpr std::string_view word = " restrict ";
+  for (std::size_t at = 0; (at = text.find(word, at)) != std::string::npos;)
+    text.replace(at, word.size(), " ");
+  return text;
+}
+
 /// Gives a kernel to each pass that is a function.
 LaunchSource write_alone(const Member& member) {
   LaunchSource launch{member.variant.source, member.variant.recipe, {member.place}};
@@ -41,6 +50,7 @@ class SharedWriter {
       for (std::size_t pass = 0; pass < stage[0].passes().size(); ++pass) add_stage(stage, pass);
     }
     launch_.recipe.is_chain = stages_.size() > 1;
+    reads_own_results_ = launch_.recipe.is_chain || stages[0][0].is_lead();
   }
 
   LaunchSource write() && {
@@ -111,13 +121,12 @@ class SharedWriter {
     return cat("n", launch_.recipe.arguments.size() - 1);
   }
 
-  /// In a chain, one stage may write to the memory that another reads as a different value.
   std::vector<std::string> parameters() const {
     const Recipe& recipe = launch_.recipe;
     std::vector<std::string> all;
     for (const Buffer& buffer : buffers_)
       all.push_back(cat(buffer.is_written ? "global " : "global const ", buffer.element,
-                        recipe.is_chain ? "* b" : "* restrict b", all.size()));
+                        reads_own_results_ ? "* b" : "* restrict b", all.size()));
     if (recipe.scratch_bytes != 0) all.emplace_back("global ulong* scratch");
     if (recipe.is_chain) all.emplace_back("global uint* ended");
     for (std::size_t i = 0; i < recipe.arguments.size(); ++i) all.push_back(cat("long n", i));
@@ -177,7 +186,8 @@ class SharedWriter {
     const KernelSource& own = ranges_[range].member->variant.source;
     KernelSource& source = launch_.source;
     source.seconds_to_compile += own.seconds_to_compile;
-    source.text += with_name(own.text, cat("$_", range));
+    const std::string text = with_name(own.text, cat("$_", range));
+    source.text += reads_own_results_ ? without_restrict(text) : text;
     source.dtypes.insert(own.dtypes.begin(), own.dtypes.end());
     source.ptx = std::max(source.ptx, own.ptx);
   }
@@ -223,6 +233,7 @@ class SharedWriter {
   std::vector<Extent> stages_;
   std::vector<Buffer> buffers_;
   std::int64_t local_bytes_ = 0;
+  bool reads_own_results_ = false;
   LaunchSource launch_{{.seconds_to_compile = 0}};
 };
 
