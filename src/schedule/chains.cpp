@@ -38,7 +38,8 @@ class Chainer {
       const int kernel = steps_[step].kernel;
       likeness += cat(describe(schedule_.kernels[kernel]), " ", small_work_[kernel]->flops, " ",
                       small_work_[kernel]->bytes, "\n");
-    } while (++step < steps_.size() && is_small(step) &&
+      ++step;
+    } while (step < steps_.size() && is_small(step) &&
              schedule_.kernels[steps_[step].kernel].link == Link::Beside);
     return {step, likeness};
   }
