@@ -72,8 +72,8 @@ class SharedWriter {
     const Recipe::Pass* pass;
     std::vector<std::string> arguments;
   };
-  using Extent =
-      std::pair<std::size_t, std::size_t>;  ///< Where the ranges of a stage start and end.
+  /// Where the ranges of a stage start and end.
+  using Extent = std::pair<std::size_t, std::size_t>;
   struct Buffer {
     ValueId value;
     std::string element;
@@ -105,12 +105,10 @@ class SharedWriter {
     const bool is_output = index == member.kernel->inputs.size();
     const Buffer wanted{is_output ? member.kernel->output : member.kernel->inputs[index],
                         std::string(type_name(member.variant.elements[index]))};
-    const std::size_t place = std::ranges::find_if(buffers_,
-                                                   [&](const Buffer& buffer) {
-                                                     return buffer.value == wanted.value &&
-                                                            buffer.element == wanted.element;
-                                                   }) -
-                              buffers_.begin();
+    const auto is_it = [&](const Buffer& buffer) {
+      return buffer.value == wanted.value && buffer.element == wanted.element;
+    };
+    const std::size_t place = std::ranges::find_if(buffers_, is_it) - buffers_.begin();
     if (place == buffers_.size()) buffers_.push_back(wanted);
     buffers_[place].is_written |= is_output;
     return place;
