@@ -28,7 +28,7 @@ ENTRY {
   EACH(i, OWN) sums[i] = 0;
   // At least one trip: PoCL 6 aborts if a group can skip the barriers.
   for (INDEX first = split * CHUNK; first < max(end, (INDEX)(split * CHUNK + 1)); first += TOGETHER * ROWS) {
-    float keys[TOGETHER][OWN], values[TOGETHER][OWN], scores[TOGETHER];
+    float keys[TOGETHER][OWN] = {{0}}, values[TOGETHER][OWN] = {{0}}, scores[TOGETHER] = {0};
     if (end > 0) EACH(t, TOGETHER) {
       const INDEX key = min(first + t * ROWS + row, end - 1);
       READ_OWN(KEY, keys[t], key, d)

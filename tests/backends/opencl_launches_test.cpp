@@ -165,6 +165,16 @@ outputs: [y, new_keys, new_values]
   }
 }
 
+TEST_CASE("a lone query's kernel also serves no keys") {
+  const std::string text = R"(
+inputs: {q: "float32[2, 1, 16]", k: "float32[2, P, 16]", bias: "float32[P]"}
+nodes:
+  y: attention(q, k, k, bias=bias)
+)";
+  Loaded opencl(text, shared_context(), often_on_opencl(OpenSizes::Changing));
+  for (const std::int64_t keys : {5, 9, 0, 900}) check_beside_cpu(opencl, text, {{"P", keys}});
+}
+
 TEST_CASE("pieces that overlap keep their order") {
   const std::string text = R"(
 inputs: {x: "float32[300, 70]", y: "float32[]"}
