@@ -37,9 +37,9 @@ class Bundler {
 
  private:
   int device_of(const Step& step) const { return schedule_.buffers[step.output].device; }
-  bool is_small(const Step& step) const { return step.kernel >= 0 && small_work_[step.kernel]; }
   bool suits(const Step& step) const {
-    return is_small(step) && is_one_of<MapKernel, MatMulKernel>(schedule_.kernels[step.kernel]);
+    return step.kernel >= 0 && small_work_[step.kernel] &&
+           is_one_of<MapKernel, MatMulKernel>(schedule_.kernels[step.kernel]);
   }
 
   /// A kernel is small if its launch is a good part of its time on a GPU.

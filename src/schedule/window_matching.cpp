@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/algebra.h"
+#include "transforms/narrow_source.h"
 
 namespace tsrun {
 namespace {
@@ -32,13 +33,10 @@ void look_through_padding(const FusionState& state, WindowMatch& match, const Is
 /// Moves the match from widened images to their 16-bit floats.
 void look_through_widening(const FusionState& state, WindowMatch& match, ValueId root) {
   const ValueId wide = state.program.storage_of(match.images);
-  const Instruction& widening = state.program[wide];
-  const auto* map = widening.as<prim::Map>();
-  if (map == nullptr || map->function != Scalar::Cast || !state.can_join(wide, root) ||
-      !is_half(state.program[widening.inputs[0]].type.dtype))
-    return;
+  const std::optional<Composite::Operand> halves = cast_from(state.program, wide, is_half);
+  if (!halves || !state.can_join(wide, root)) return;
   match.covers.push_back(wide);
-  match.images = widening.inputs[0];
+  match.images = halves->storage;
 }
 
 std::optional<WindowMatch> match_windows(const FusionState& state, ValueId value,

@@ -12,15 +12,6 @@ bool applies(const Instruction& instruction, Scalar function) {
   return map != nullptr && map->function == function;
 }
 
-/// The elements that it is a cast of, if they are of such a dtype.
-std::optional<Composite::Operand> cast_from(const Program& program, ValueId value,
-                                            bool (*is_wanted)(DType)) {
-  const Instruction& cast = program[program.storage_of(value)];
-  if (!applies(cast, Scalar::Cast) || !is_wanted(program[cast.inputs[0]].type.dtype))
-    return std::nullopt;
-  return Composite::Operand{cast.inputs[0], program[value].type.shape};
-}
-
 std::optional<NarrowSource> centred(const Program& program, ValueId value) {
   if (const auto codes = cast_from(program, value, is_byte))
     return NarrowSource{Kind::Centred, *codes};
@@ -72,6 +63,14 @@ std::vector<bool> through_reshape(const std::vector<bool>& marked, const Dims& f
 }
 
 }  // namespace
+
+std::optional<Composite::Operand> cast_from(const Program& program, ValueId value,
+                                            bool (*is_wanted)(DType)) {
+  const Instruction& cast = program[program.storage_of(value)];
+  if (!applies(cast, Scalar::Cast) || !is_wanted(program[cast.inputs[0]].type.dtype))
+    return std::nullopt;
+  return Composite::Operand{cast.inputs[0], program[value].type.shape};
+}
 
 std::optional<NarrowSource> find_narrow_source(const Program& program, ValueId value) {
   std::vector<ValueId> steps;

@@ -23,6 +23,10 @@ struct NarrowSource {
 
 std::optional<NarrowSource> find_narrow_source(const Program& program, ValueId value);
 
+/// The elements that a value is a cast of, if they are of such a dtype.
+std::optional<Composite::Operand> cast_from(const Program& program, ValueId value,
+                                            bool (*is_wanted)(DType));
+
 /// Whether a step only makes a batch of the matrices in its input.
 bool repeats_matrices(const Program& program, const Instruction& step);
 

@@ -111,7 +111,7 @@ TEST_CASE("small kernels that follow each other are one launch, which layers sha
   Loaded opencl(text, context, often_on_opencl(OpenSizes::Changing));
   const int launches = has_lone_items() ? 25 : 6;
   CHECK(check_beside_cpu(opencl, text, {{"N", 3}}) == launches);
-  const Device& device = context.devices[*require_device("opencl", context.devices)];
+  const Device& device = opencl_device_of(context);
   CHECK(device.build_counts().compiled_kernels <= 4);
   for (const std::int64_t rows : {2, 5})
     CHECK(check_beside_cpu(opencl, text, {{"N", rows}}) == launches);
@@ -192,7 +192,7 @@ TEST_CASE("other processes build a part of a large program, and it is built with
     Context context({.executable = program});
     Loaded opencl(text, context, {.placement = {.device = "opencl"}});
     check_beside_cpu(opencl, text);
-    const Device& device = context.devices[*require_device("opencl", context.devices)];
+    const Device& device = opencl_device_of(context);
     const bool can_help = program.ends_with("tsrun") && cpu::available_threads() > 1 &&
                           device.info().memory_bytes >= std::size_t{4} << 30;
     CHECK(device.build_counts().helpers == (can_help ? 1 : 0));

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "backends/opencl/kernel_source.h"
+#include "tests/support/driver.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/sanitizers.h"
 #include "tools/test/compare.h"
@@ -61,10 +62,6 @@ std::string random_chain(unsigned seed) {
     text += cat("  n", i + 1, ": '", join(split(on_axis, '$'), cat("n", i)), "'\n");
   }
   return text;
-}
-
-Device& opencl_device_of(Context& context) {
-  return context.devices[*require_device("opencl", context.devices)];
 }
 
 }  // namespace

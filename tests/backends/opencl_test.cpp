@@ -2,6 +2,7 @@
 
 #include "backends/opencl/program_cache.h"
 #include "tests/support/command.h"
+#include "tests/support/driver.h"
 #include "tests/support/evaluate.h"
 #include "tests/support/files.h"
 #include "tests/support/scoped_cache.h"
@@ -174,8 +175,7 @@ TEST_CASE("a changed model compiles only the kernels that changed") {
         "inputs: {x: 'int32[3]'}\nnodes:\n  a: cumsum(cumsum(x))\n  b: " + last;
     CHECK(Loaded(text, context, {.placement = {"opencl"}}).fetch("b", "x: [1, 2, 3]") ==
           Loaded(text).fetch("b", "x: [1, 2, 3]"));
-    const BuildCounts counts =
-        context.devices[*require_device("opencl", context.devices)].build_counts();
+    const BuildCounts counts = opencl_device_of(context).build_counts();
     return cat(counts.compiled_kernels, " compiled, ", counts.loaded_kernels, " loaded");
   };
   CHECK(counts_for("a * 5") == "2 compiled, 0 loaded");

@@ -18,10 +18,11 @@ inline bool has_gpu() {
   return shared_context().devices.find(parse_device_spec("gpu")).has_value();
 }
 
-inline DeviceInfo first_opencl_device() {
-  DeviceCatalog& devices = shared_context().devices;
-  return devices[devices.find(parse_device_spec("opencl")).value()].info();
+inline Device& opencl_device_of(Context& context) {
+  return context.devices[*require_device("opencl", context.devices)];
 }
+
+inline DeviceInfo first_opencl_device() { return opencl_device_of(shared_context()).info(); }
 
 inline bool is_pocl() { return first_opencl_device().platform == "Portable Computing Language"; }
 

@@ -113,7 +113,7 @@ class AttentionWriter {
 
   void write_lone() {
     const Dim rows = element_count(kernel_.batch) * kernel_.queries;
-    const LoneTiling tiling = choose_lone_tiling(kernel_, writer_.limits(), arguments_);
+    const LoneTiling tiling = choose_lone_tiling(kernel_, writer_);
     const Dim blocks = divide_up(kernel_.keys, tiling.keys());
     const Dim splits = splits_for(rows, blocks);
     const Dim record = kernel_.value_depth + 2;

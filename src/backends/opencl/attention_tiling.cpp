@@ -70,19 +70,18 @@ AttentionTiling choose_tiling(const AttentionKernel& kernel, const Limits& limit
   return for_halves ? *for_halves : plain_tiling(kernel, limits);
 }
 
-LoneTiling choose_lone_tiling(const AttentionKernel& kernel, const Limits& limits,
-                              Arguments& arguments) {
+LoneTiling choose_lone_tiling(const AttentionKernel& kernel, KernelWriter& writer) {
   constexpr std::int64_t run = 8;
   constexpr std::int64_t warp = 32;
-  constexpr std::int64_t most_items = 256;  // As the kernels have that it may share a launch with.
   constexpr std::int64_t most_on_their_way = 32;
   const std::int64_t runs = divide_up(max(kernel.depth, kernel.value_depth).fixed(), run);
-  auto items = static_cast<std::int64_t>(
-      std::bit_floor<std::uint64_t>(std::min(limits.work_group_size, most_items)));
+  const Limits& limits = writer.limits();
+  std::int64_t items = writer.group_size();
   // With few keys most items would idle, which matters once the queries fill the device.
   const Dim busy = max(bit_ceil(runs) * divide_up(kernel.keys, most_on_their_way / run), warp);
   if (busy.is_fixed() && 2 * busy.fixed() <= items &&
-      arguments.holds(element_count(kernel.batch) * kernel.queries >= 4 * limits.compute_units))
+      writer.arguments().holds(element_count(kernel.batch) * kernel.queries >=
+                               4 * limits.compute_units))
     items = bit_ceil(busy).fixed();
   for (;; items /= 2) {
     const std::int64_t lanes = std::min(bit_ceil(runs).fixed(), items);

@@ -31,7 +31,6 @@ struct LoneTiling {
   std::int64_t local_bytes() const { return 4 * (items * (together + own) + items / lanes); }
 };
 
-LoneTiling choose_lone_tiling(const AttentionKernel& kernel, const Limits& limits,
-                              Arguments& arguments);
+LoneTiling choose_lone_tiling(const AttentionKernel& kernel, KernelWriter& writer);
 
 }  // namespace tsrun::opencl

@@ -136,13 +136,13 @@ class ChainWriter {
   bool pays_to_link(std::span<const Stage> stages) {
     constexpr std::size_t fewest_stages = 3;
     constexpr std::int64_t most_groups_per_unit = 8;
+    if (stages.size() < fewest_stages) return false;
     Dim groups = 0;
     for (const Stage& stage : stages) {
       for (const Member& member : stage)
         groups += copied_input(*member.kernel) ? 0 : member.passes()[0].groups;
     }
-    return stages.size() >= fewest_stages &&
-           questions_.holds(groups <=
+    return questions_.holds(groups <=
                             most_groups_per_unit * limits_.compute_units * std::ssize(stages));
   }
 
